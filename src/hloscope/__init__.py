@@ -1,0 +1,1 @@
+"""hloscope: XLA's HLO graph analyses."""

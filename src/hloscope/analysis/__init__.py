@@ -1,0 +1,1 @@
+"""Analyses of a module. They know no file format, terminal or HTML."""

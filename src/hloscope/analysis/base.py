@@ -1,0 +1,50 @@
+"""What every analysis shares: it answers for one revision of one module."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+from hloscope.errors import HloError, StaleAnalysisError
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+
+Rules: TypeAlias = Literal["sound", "xla"]
+
+
+def is_sound(rules: str) -> bool:
+    """Whether `rules` names the sound rules, as opposed to XLA's."""
+    if rules not in ("sound", "xla"):
+        raise HloError(f"rules must be 'sound' or 'xla', not {rules!r}")
+    return rules == "sound"
+
+
+class Analysis:
+    """Results in side tables, indexed by the dense ids of instructions and computations."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._revision = module._revision
+
+    @property
+    def module(self) -> Module:
+        """The module that was analysed."""
+        return self._module
+
+    def _check_fresh(self) -> None:
+        if self._revision != self._module._revision:
+            kind = type(self).__name__
+            raise StaleAnalysisError(
+                f"{self._module._name} was edited after this {kind} was built; build a new one"
+            )
+
+    def _instruction_id(self, instruction: Instruction) -> int:
+        """The instruction's row in side tables, if it belongs to this revision of the module."""
+        self._computation_id(instruction.parent)
+        return instruction._id
+
+    def _computation_id(self, computation: Computation) -> int:
+        self._check_fresh()
+        if computation._module is not self._module:
+            raise HloError(f"%{computation._name} is not in the module that was analysed")
+        return computation._id

@@ -1,0 +1,1 @@
+"""The mutable IR. It knows no analysis and no file format."""

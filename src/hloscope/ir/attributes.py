@@ -1,0 +1,79 @@
+"""The attributes of an instruction or module, kept as text until they are read."""
+
+from __future__ import annotations
+
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
+from typing import Any, Final, final
+
+from hloscope.errors import HloError
+from hloscope.ir import attribute_table
+from hloscope.ir.scanner import TextError
+
+
+@final
+class Attributes:
+    """An immutable mapping from attribute names to decoded values.
+
+    Instructions that are written alike share one of these, so each distinct
+    value is decoded once. An unknown attribute decodes to its own text. Callees,
+    control edges and metadata are not here: the instruction holds them.
+    """
+
+    def __init__(self, texts: dict[str, str], has_unknown: bool = False) -> None:
+        self._texts: Final = texts
+        self._has_unknown: Final = has_unknown
+        # For unknown attributes that name computations: the text around the names.
+        self._callee_gaps: dict[str, tuple[str, ...]] = {}
+        self._values: dict[str, Any] = {}
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self._values:
+            text = self._texts[key]
+            try:
+                self._values[key] = attribute_table.decode(key, text)
+            except TextError as error:
+                raise HloError(f"cannot read {key}={text[:80]}: {error.cause}") from None
+        return self._values[key]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._texts
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._texts)
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Attributes) and self._texts == other._texts
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._texts.items()))
+
+    def __repr__(self) -> str:
+        return "{" + ", ".join([f"{key}={text}" for key, text in self._texts.items()]) + "}"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Attributes, (self._texts, self._has_unknown)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        """The decoded value, or `default` if the attribute is absent."""
+        return self[key] if key in self._texts else default
+
+    def text(self, key: str) -> str | None:
+        """The value as HLO text spells it, or `None` if the attribute is absent."""
+        return self._texts.get(key)
+
+    def keys(self) -> KeysView[str]:
+        return self._texts.keys()
+
+    def values(self) -> ValuesView[Any]:
+        return {key: self[key] for key in self._texts}.values()
+
+    def items(self) -> ItemsView[str, Any]:
+        return {key: self[key] for key in self._texts}.items()
+
+
+Mapping.register(Attributes)
+
+NO_ATTRIBUTES: Final = Attributes({})

@@ -1,0 +1,319 @@
+"""`Computation`: XLA's `HloComputation`, which counts its callers and callees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Final, final
+
+from mypy_extensions import i64
+
+from hloscope.errors import EditError, HloError, listing
+from hloscope.ir import checks, links, ordering
+from hloscope.ir.attributes import NO_ATTRIBUTES
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.names import checked_name
+from hloscope.ir.opcodes import PARAMETER, Opcode, opcode_named
+from hloscope.ir.shape import Shape
+from hloscope.ir.shape_reader import parse_shape
+from hloscope.ir.views import CallCounts
+
+if TYPE_CHECKING:
+    from hloscope.ir.module import Module
+
+MAIN_THREAD: Final = "main"
+
+
+@final
+class Computation:
+    """A function: instructions in an order that is a valid schedule, and a root.
+
+    A new or cloned computation belongs to no module, and counts as nobody's
+    caller, until `Module.add_computation` takes it.
+    """
+
+    def __init__(self, name: str, *, thread: str = MAIN_THREAD) -> None:
+        self._name = name
+        self._thread = thread
+        self._module: Module | None = None
+        self._id: i64 = -1  # dense in the module, and rising in the module's order
+        self._level: i64 = 0  # higher than that of every callee
+        self._root: Instruction | None = None
+        self._parameters: list[Instruction] = []
+        self._first: Instruction | None = None
+        self._last: Instruction | None = None
+        self._size: i64 = 0
+        self._snapshot: tuple[Instruction, ...] | None = None
+        self._sites: dict[Instruction, None] = {}  # own instructions that call something
+        self._callees: dict[Computation, int] = {}
+        self._callers: dict[Computation, int] = {}
+        self._caller_sites: dict[Instruction, None] = {}
+
+    def __repr__(self) -> str:
+        return f"<Computation %{self._name} with {self._size} instructions>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return self.module.computation, (self._name,)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Computation:
+        return self.module.__deepcopy__(memo).computation(self._name)
+
+    @property
+    def name(self) -> str:
+        """The name without its `%`, unique in the module."""
+        return self._name
+
+    @property
+    def thread(self) -> str:
+        """The execution thread."""
+        return self._thread
+
+    @property
+    def module(self) -> Module:
+        if self._module is None:
+            raise HloError(f"%{self._name} is not in a module; add it with add_computation()")
+        return self._module
+
+    @property
+    def root(self) -> Instruction:
+        """The result. Until one is set, it is the last instruction."""
+        root = self._root or self._last
+        if root is None:
+            raise HloError(f"%{self._name} has no instructions yet")
+        return root
+
+    @root.setter
+    def root(self, new: Instruction) -> None:
+        checks.member(self, new)
+        if self._callers and not new._shape.compatible(self.root._shape):
+            raise EditError(
+                f"cannot make %{new._name} the root of %{self._name}: "
+                f"its callers expect {self.root._shape._bare}, not {new._shape._bare}"
+            )
+        self._root = new
+        self._touch()
+
+    @property
+    def parameters(self) -> tuple[Instruction, ...]:
+        """The parameters, by number."""
+        return tuple(self._parameters)
+
+    @property
+    def instructions(self) -> tuple[Instruction, ...]:
+        """Every instruction, each after its operands and control predecessors.
+
+        In a scheduled module this is the schedule. It is a snapshot, so a loop
+        over it may edit; the loop still sees what it removes, and not what it adds.
+        """
+        if self._snapshot is None:
+            found: list[Instruction] = []
+            instruction = self._first
+            while instruction is not None:
+                found.append(instruction)
+                instruction = instruction._next
+            self._snapshot = tuple(found)
+        return self._snapshot
+
+    @property
+    def instruction_count(self) -> int:
+        return self._size
+
+    @property
+    def callees(self) -> Mapping[Computation, int]:
+        """The computations that this one calls, and how many references each has from here."""
+        return CallCounts(self._callees)
+
+    @property
+    def callers(self) -> Mapping[Computation, int]:
+        """The computations that call this one, and how many references each makes."""
+        return CallCounts(self._callers)
+
+    @property
+    def call_sites(self) -> tuple[Instruction, ...]:
+        """The instructions that call this computation, each once, in the module's order."""
+        return tuple(sorted(self._caller_sites, key=_place))
+
+    def __contains__(self, instruction: object) -> bool:
+        return isinstance(instruction, Instruction) and instruction._parent is self
+
+    def add(
+        self,
+        opcode: Opcode | str,
+        shape: Shape | str,
+        operands: Iterable[Instruction] = (),
+        *,
+        name: str | None = None,
+        calls: Iterable[Computation] = (),
+        attributes: Mapping[str, str] | None = None,
+        literal: str | None = None,
+        before: Instruction | None = None,
+    ) -> Instruction:
+        """Add an instruction and return it.
+
+        `attributes` maps names to HLO text, as in `{"dimensions": "{0}"}`, and may
+        hold `"metadata"`. `literal` is a constant's value. A parameter takes the
+        next number. The instruction goes before `before`, or else last, and moves
+        to just before its first user when it gets one.
+        """
+        row = opcode if isinstance(opcode, Opcode) else opcode_named(checked_name(opcode))
+        texts: dict[str, str | None] = dict(attributes or {})
+        metadata = checks.metadata_text(texts.pop("metadata", None) or "")
+        instruction = Instruction(
+            checked_name(name or row.name),
+            row,
+            shape if isinstance(shape, Shape) else parse_shape(shape),
+            list(operands),
+            checks.updated_attributes(row, NO_ATTRIBUTES, texts),
+        )
+        instruction._callees = tuple(calls)
+        instruction._metadata = metadata
+        instruction._literal = checks.literal_text(instruction, literal)
+        self._check_and_insert(instruction, before)
+        return instruction
+
+    def remove(self, inst: Instruction) -> None:
+        """Remove an instruction that nothing uses.
+
+        Its control predecessors stay ahead of its control successors. Later
+        parameters move up by one, so a parameter goes only while nothing calls this.
+        """
+        checks.member(self, inst)
+        refusal = f"cannot remove %{inst._name} from %{self._name}"
+        if inst.user_count:
+            raise EditError(
+                f"{refusal}: it is still used by {listing([f'%{u._name}' for u in inst.users])}.\n"
+                "Call replace_all_uses_with() on it first, or remove its users."
+            )
+        if inst is self._root:
+            raise EditError(f"{refusal}: it is the root. Set another root first.")
+        if inst._opcode is PARAMETER:
+            checks.signature_is_free(self, refusal)
+        for predecessor in inst.control_predecessors:
+            for successor in inst.control_successors:
+                links.add_control_edge(predecessor, successor)
+        self._erase(inst)
+
+    def replace(self, old: Instruction, new: Instruction) -> None:
+        """Put `new` in the place of `old`, and remove `old`.
+
+        `new` takes over the uses, the control successors and the root, and those
+        successors keep waiting for the predecessors of `old`. If `new` comes after
+        `old`, as a freshly added instruction does, it waits for them too, and
+        takes the metadata and the sharding where it has none.
+        """
+        checks.member(self, old)
+        checks.substitutable(old, new)
+        if new is old:
+            return
+        refusal = f"cannot replace %{old._name} with %{new._name}"
+        if old._opcode is PARAMETER:
+            checks.signature_is_free(self, refusal)
+        moved = ordering.in_the_way([new], old)
+        if old in moved:
+            raise EditError(f"{refusal}, which depends on it. Use replace_all_uses_with().")
+        if moved:
+            ordering.move_before(self, moved, old)
+            self._inherit(old, new)
+        old.replace_all_uses_with(new)
+        for successor in old.control_successors:
+            links.add_control_edge(new, successor)
+        self.remove(old)
+
+    def _inherit(self, old: Instruction, new: Instruction) -> None:
+        for predecessor in old.control_predecessors:
+            links.add_control_edge(predecessor, new)
+        new._metadata = new._metadata or old._metadata
+        sharding = old._attributes.text("sharding")
+        if sharding is not None and "sharding" not in new._attributes:
+            new._attributes = checks.with_texts(new._opcode, new._attributes, {"sharding": sharding})
+
+    def reorder(self, instructions: Iterable[Instruction]) -> None:
+        """Put the instructions in this order, which must be a valid schedule of them all."""
+        order = list(instructions)
+        checks.valid_order(self, order)
+        self._first = self._last = None
+        for instruction in order:
+            ordering.append(self, instruction)
+        self._touch()
+
+    def rename(self, name: str) -> None:
+        """Take a new name, or the nearest free one if it is taken."""
+        name = checked_name(name)
+        if self._module is not None:
+            self._module._computation_names.release(self._name)
+            name = self._module._computation_names.claim(name, self)
+        self._name = name
+        self._touch()
+
+    def clone(self, name: str | None = None) -> Computation:
+        """A copy that calls the same computations. Add it with `Module.add_computation`."""
+        return self._copy(checked_name(name or f"{self._name}.clone"), None)
+
+    def _copy(self, name: str, callees: dict[Computation, Computation] | None) -> Computation:
+        copy = Computation(name, thread=self._thread)
+        twins: dict[Instruction, Instruction] = {}
+        instruction = self._first
+        while instruction is not None:
+            twin = instruction._copy([twins[operand] for operand in instruction._operands])
+            if callees is not None and twin._callees:
+                twin._callees = tuple([callees[callee] for callee in twin._callees])
+            copy._insert(twin, None)
+            for predecessor in instruction._predecessors or ():
+                links.add_control_edge(twins[predecessor], twin)
+            twins[instruction] = twin
+            instruction = instruction._next
+        copy._parameters = [twins[parameter] for parameter in self._parameters]
+        copy._root = twins[self._root] if self._root is not None else None
+        return copy
+
+    def _check_and_insert(self, instruction: Instruction, before: Instruction | None) -> None:
+        checks.addable(self, instruction)
+        if before is not None:
+            checks.member(self, before)
+            ordering.move_before(self, checks.schedulable(instruction._operands, [before]), before)
+        if instruction._opcode is PARAMETER:
+            instruction._number = len(self._parameters)
+            self._parameters.append(instruction)
+        self._insert(instruction, before)
+        self._touch()
+
+    def _insert(self, instruction: Instruction, before: Instruction | None) -> None:
+        """Link in a new instruction, unchecked. The caller keeps `_parameters` right."""
+        instruction._parent = self
+        self._size += 1
+        if before is None:
+            ordering.append(self, instruction)
+        else:
+            ordering.insert_before(self, instruction, before)
+        for operand in instruction._operands:
+            links.add_use(operand, instruction)
+        if instruction._callees:
+            links.add_calls(instruction, self)
+        if self._module is not None:
+            self._module._register(instruction)
+
+    def _erase(self, instruction: Instruction) -> None:
+        """Unlink an instruction that has no users, unchecked."""
+        for predecessor in instruction.control_predecessors:
+            links.drop_control_edge(predecessor, instruction)
+        for successor in instruction.control_successors:
+            links.drop_control_edge(instruction, successor)
+        if instruction._opcode is PARAMETER:
+            del self._parameters[instruction._number]
+            for later in self._parameters[instruction._number :]:
+                later._number -= 1
+        links.set_operands(instruction, [])
+        links.set_callees(instruction, self, ())
+        ordering.unlink(self, instruction)
+        instruction._parent = None
+        self._size -= 1
+        if self._module is not None:
+            self._module._instruction_names.release(instruction._name)
+        self._touch()
+
+    def _touch(self) -> None:
+        if self._module is not None:
+            self._module._revision += 1
+
+
+def _place(site: Instruction) -> tuple[int, int]:
+    return site.parent._id, site._rank

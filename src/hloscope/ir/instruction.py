@@ -1,0 +1,287 @@
+"""`Instruction`: XLA's `HloInstruction`, as one class with the opcode as data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, final
+
+from mypy_extensions import i64
+
+from hloscope.errors import EditError, HloError
+from hloscope.ir import checks, links, ordering
+from hloscope.ir.attributes import Attributes
+from hloscope.ir.metadata import Metadata, parse_metadata
+from hloscope.ir.names import checked_name
+from hloscope.ir.opcodes import CONSTANT, GET_TUPLE_ELEMENT, PARAMETER, Effect, Opcode
+from hloscope.ir.shape import Shape
+from hloscope.ir.sharding import Sharding
+from hloscope.ir.source import Source, source_of
+
+if TYPE_CHECKING:
+    from hloscope.ir.computation import Computation
+
+
+@final
+class Instruction:
+    """One operation. Make it with `Computation.add` or `clone`, never directly.
+
+    Sequences such as `operands` and `users` are snapshots, so a loop over one may edit.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        opcode: Opcode,
+        shape: Shape,
+        operands: list[Instruction],
+        attributes: Attributes,
+    ) -> None:
+        self._name = name
+        self._opcode = opcode
+        self._shape = shape
+        self._operands = operands
+        self._attributes = attributes
+        self._callees: tuple[Computation, ...] = ()
+        self._metadata = ""  # its text, braces included
+        self._literal = ""  # the text of a constant's value
+        self._number: i64 = -1  # a parameter's number, or the index of a get-tuple-element
+        self._id: i64 = -1  # dense in the module: an index for side tables
+        self._rank: i64 = 0
+        self._parent: Computation | None = None
+        self._previous: Instruction | None = None
+        self._next: Instruction | None = None
+        self._only_user: Instruction | None = None
+        self._use_counts: dict[Instruction, int] | None = None
+        self._slots: dict[Instruction, set[int]] | None = None  # see `links.slots_of`
+        self._predecessors: dict[Instruction, None] | None = None
+        self._successors: dict[Instruction, None] | None = None
+
+    def __repr__(self) -> str:
+        return f"<Instruction %{self._name} = {self._shape._bare[:80]} {self._opcode.name}>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return self.parent.module.instruction, (self._name,)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Instruction:
+        return self.parent.module.__deepcopy__(memo).instruction(self._name)
+
+    @property
+    def name(self) -> str:
+        """The name without its `%`, unique in the module."""
+        return self._name
+
+    @property
+    def opcode(self) -> Opcode:
+        return self._opcode
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+    @property
+    def parent(self) -> Computation:
+        """The computation that holds this instruction."""
+        if self._parent is None:
+            raise HloError(f"%{self._name} has been removed from its computation")
+        return self._parent
+
+    @property
+    def operands(self) -> tuple[Instruction, ...]:
+        return tuple(self._operands)
+
+    @property
+    def users(self) -> tuple[Instruction, ...]:
+        """The instructions that have this one as an operand, each once, oldest first."""
+        if self._use_counts is not None:
+            return tuple(self._use_counts)
+        return () if self._only_user is None else (self._only_user,)
+
+    @property
+    def user_count(self) -> int:
+        """`len(users)`, in constant time."""
+        if self._use_counts is not None:
+            return len(self._use_counts)
+        return 0 if self._only_user is None else 1
+
+    @property
+    def called_computations(self) -> tuple[Computation, ...]:
+        """The callees in XLA's slot order: for a `while`, the body and then the condition."""
+        return self._callees
+
+    @property
+    def control_predecessors(self) -> tuple[Instruction, ...]:
+        return tuple(self._predecessors or ())
+
+    @property
+    def control_successors(self) -> tuple[Instruction, ...]:
+        return tuple(self._successors or ())
+
+    @property
+    def attributes(self) -> Attributes:
+        return self._attributes
+
+    @property
+    def sharding(self) -> Sharding | None:
+        sharding: Sharding | None = self._attributes.get("sharding")
+        return sharding
+
+    @property
+    def metadata(self) -> Metadata:
+        return parse_metadata(self._metadata)
+
+    @property
+    def source(self) -> Source | None:
+        """The line of the user's program that made this, and the stack around it."""
+        module = self.parent._module
+        return source_of(self.metadata, module._frames if module is not None else None)
+
+    @property
+    def parameter_number(self) -> int | None:
+        return self._number if self._opcode is PARAMETER else None
+
+    @property
+    def tuple_index(self) -> int | None:
+        """Which element a `get-tuple-element` picks."""
+        return self._number if self._opcode is GET_TUPLE_ELEMENT else None
+
+    @property
+    def literal(self) -> str | None:
+        """A constant's value as text. It holds `...` where the dump left the value out."""
+        return self._literal if self._opcode is CONSTANT else None
+
+    @property
+    def has_side_effect(self) -> bool:
+        """Whether this instruction itself has one; its callees do not count.
+
+        Unknown opcodes and attributes are assumed to.
+        """
+        effect = self._opcode.effect
+        attributes = self._attributes
+        if effect is Effect.ALWAYS or attributes._has_unknown:
+            return True
+        if effect is Effect.NEVER:
+            return False
+        if effect is Effect.DECLARED:
+            return bool(attributes.get("custom_call_has_side_effect"))
+        if attributes.get("constrain_layout"):
+            return True
+        module = self.parent._module
+        return "channel_id" in attributes and (module is None or module.num_partitions == 1)
+
+    def replace_operand(self, i: int, new: Instruction) -> None:
+        """Make `new` operand number `i`. It must have the old operand's shape, layout aside."""
+        computation = checks.editable(self)
+        if not 0 <= i < len(self._operands):
+            raise EditError(f"%{self._name} has no operand {i}: it has {len(self._operands)}")
+        checks.substitutable(self._operands[i], new)
+        ordering.move_before(computation, checks.schedulable([new], [self]), self)
+        links.set_operand(self, i, new)
+        computation._touch()
+
+    def replace_all_uses_with(self, new: Instruction) -> None:
+        """Make every user read `new` instead, and make `new` the root if this was.
+
+        If `new` is itself a user it keeps reading this instruction, as in XLA,
+        which is how one instruction is put after another.
+        """
+        computation = checks.editable(self)
+        checks.substitutable(self, new)
+        if new is self:
+            return
+        users = [user for user in self.users if user is not new]
+        if users:
+            waiting = ordering.in_order(users)
+            ordering.move_before(computation, checks.schedulable([new], waiting), waiting[0])
+        for user in users:
+            for number in links.slots_of(user, self):
+                links.set_operand(user, number, new)
+        if computation._root is self:
+            computation._root = new
+        computation._touch()
+
+    def replace_callee(self, old: Computation, new: Computation) -> None:
+        """Call `new` wherever this instruction calls `old`. The signatures must agree."""
+        checks.editable(self)
+        if old not in self._callees:
+            raise EditError(f"%{self._name} does not call %{old._name}")
+        self.set_called_computations([new if each is old else each for each in self._callees])
+
+    def set_called_computations(self, callees: Iterable[Computation]) -> None:
+        """Replace the callees slot by slot. Each must have the signature of the old one."""
+        computation = checks.editable(self)
+        new = tuple(callees)
+        if len(new) != len(self._callees):
+            raise EditError(f"%{self._name} has {len(self._callees)} callees, not {len(new)}")
+        for before, after in zip(self._callees, new, strict=True):
+            if after is not before:
+                checks.callable_from(computation, after)
+                checks.same_signature(before, after)
+        links.set_callees(self, computation, new)
+        computation._touch()
+
+    def add_control_predecessor(self, predecessor: Instruction) -> None:
+        """Make this instruction wait for `predecessor`."""
+        computation = checks.editable(self)
+        checks.member(computation, predecessor)
+        ordering.move_before(computation, checks.schedulable([predecessor], [self]), self)
+        links.add_control_edge(predecessor, self)
+        computation._touch()
+
+    def remove_control_predecessor(self, predecessor: Instruction) -> None:
+        computation = checks.editable(self)
+        if predecessor not in (self._predecessors or ()):
+            raise EditError(f"%{predecessor._name} is not a control predecessor of %{self._name}")
+        links.drop_control_edge(predecessor, self)
+        computation._touch()
+
+    def set_attribute(self, key: str, text: str | None) -> None:
+        """Set an attribute from its HLO text, such as `"{0,1}"`, or with `None` remove it.
+
+        The key `"metadata"` sets the metadata.
+        """
+        computation = checks.editable(self)
+        if key == "metadata":
+            self._metadata = checks.metadata_text(text or "")
+        else:
+            attributes = checks.updated_attributes(self._opcode, self._attributes, {key: text})
+            if self._opcode is GET_TUPLE_ELEMENT:
+                self._number = checks.tuple_index(self._operands[0], self._shape, attributes)
+            self._attributes = attributes
+        computation._touch()
+
+    def rename(self, name: str) -> None:
+        """Take a new name, or the nearest free one if it is taken."""
+        computation = checks.editable(self)
+        name = checked_name(name)
+        module = computation._module
+        if module is not None:
+            module._instruction_names.release(self._name)
+            name = module._instruction_names.claim(name, self)
+        self._name = name
+        computation._touch()
+
+    def clone(
+        self,
+        *,
+        operands: Iterable[Instruction] | None = None,
+        into: Computation | None = None,
+        before: Instruction | None = None,
+    ) -> Instruction:
+        """Add a copy to this computation, or to `into`, and return it.
+
+        The copy calls the same computations and has no users or control edges.
+        A parameter's copy becomes the last parameter.
+        """
+        computation = checks.editable(self) if into is None else into
+        copy = self._copy(list(self._operands if operands is None else operands))
+        computation._check_and_insert(copy, before)
+        return copy
+
+    def _copy(self, operands: list[Instruction]) -> Instruction:
+        """An unlinked twin with other operands."""
+        copy = Instruction(self._name, self._opcode, self._shape, operands, self._attributes)
+        copy._callees = self._callees
+        copy._metadata = self._metadata
+        copy._literal = self._literal
+        copy._number = self._number
+        return copy

@@ -1,0 +1,253 @@
+"""`Module`: XLA's `HloModule`."""
+
+from __future__ import annotations
+
+from typing import final
+
+from mypy_extensions import i64
+
+from hloscope.collector import collector_paused
+from hloscope.errors import EditError, HloError, did_you_mean, listing
+from hloscope.ir import checks, links, snapshot
+from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.names import Names, checked_name
+from hloscope.ir.origin import Origin
+from hloscope.ir.source import FrameTable
+
+
+@final
+class Module:
+    """A whole program: computations, one of them the entry, and the header's attributes."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._entry: Computation | None = None
+        self._is_scheduled = False
+        self._attributes = NO_ATTRIBUTES
+        self._frames: FrameTable | None = None
+        self._origin = Origin()
+        self._revision: i64 = 0
+        self._computations: dict[Computation, None] = {}
+        self._snapshot: tuple[Computation, ...] | None = None
+        self._computation_names: Names[Computation] = Names()
+        self._instruction_names: Names[Instruction] = Names()
+        # Ids are never reused, so these are the sizes that side tables need.
+        self._computation_ids: i64 = 0
+        self._instruction_ids: i64 = 0
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self._computations)} computations, {self.instruction_count} instructions"
+        return f"<Module {self._name}: {sizes}>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Module, (self._name,), snapshot.take(self)
+
+    def __setstate__(self, state: tuple[object, ...]) -> None:
+        snapshot.restore(self, state)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Module:
+        copy = memo.get(id(self))
+        if not isinstance(copy, Module):
+            copy = memo[id(self)] = self.clone()
+        return copy
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def entry(self) -> Computation:
+        if self._entry is None:
+            raise HloError(f"the module {self._name} has no entry computation yet")
+        return self._entry
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Whether the order of the instructions is the order in which they run."""
+        return self._is_scheduled
+
+    @is_scheduled.setter
+    def is_scheduled(self, value: bool) -> None:
+        self._is_scheduled = value
+        self._revision += 1
+
+    @property
+    def attributes(self) -> Attributes:
+        """The attributes of the `HloModule` line, apart from `is_scheduled`."""
+        return self._attributes
+
+    @property
+    def num_partitions(self) -> int:
+        return int(self._attributes.get("num_partitions", 1))
+
+    @property
+    def replica_count(self) -> int:
+        return int(self._attributes.get("replica_count", 1))
+
+    @property
+    def origin(self) -> Origin:
+        """Where the module was read from."""
+        return self._origin
+
+    @property
+    def revision(self) -> int:
+        """A number that every edit raises."""
+        return self._revision
+
+    @property
+    def computations(self) -> tuple[Computation, ...]:
+        """Every computation, in the order they were added. A snapshot: a loop over it may edit."""
+        if self._snapshot is None:
+            self._snapshot = tuple(self._computations)
+        return self._snapshot
+
+    @property
+    def instruction_count(self) -> int:
+        return len(self._instruction_names.owners)
+
+    def computation(self, name: str) -> Computation:
+        """The computation of this name, with or without its `%`."""
+        owners = self._computation_names.owners
+        bare = name.removeprefix("%")
+        if bare not in owners:
+            raise HloError(f"{self._name} has no computation %{bare}.{did_you_mean(bare, owners)}")
+        return owners[bare]
+
+    def instruction(self, name: str) -> Instruction:
+        """The instruction of this name, with or without its `%`."""
+        owners = self._instruction_names.owners
+        bare = name.removeprefix("%")
+        if bare not in owners:
+            raise HloError(f"{self._name} has no instruction %{bare}.{did_you_mean(bare, owners)}")
+        return owners[bare]
+
+    def post_order(self) -> list[Computation]:
+        """Every computation after all that it calls, and otherwise in the module's order."""
+        order: list[Computation] = []
+        placed: set[Computation] = set()
+        pending = list(self._computations)
+        pending.reverse()
+        while pending:
+            computation = pending.pop()
+            if computation in placed:
+                continue
+            waiting = [callee for callee in computation._callees if callee not in placed]
+            if waiting:
+                pending.append(computation)
+                pending.extend(sorted(waiting, key=_latest_first))
+            else:
+                placed.add(computation)
+                order.append(computation)
+        return order
+
+    def add_computation(self, computation: Computation, *, entry: bool = False) -> Computation:
+        """Take in a new or cloned computation, renaming whatever clashes, and return it."""
+        checks.adoptable(self, computation)
+        computation._name = checked_name(computation._name)
+        self._adopt(computation)
+        if entry:
+            self._set_entry(computation)
+        return computation
+
+    def remove_computation(self, computation: Computation) -> None:
+        """Remove a computation that is not the entry and that nothing calls."""
+        checks.held_by(self, computation)
+        refusal = f"cannot remove %{computation._name} from {self._name}"
+        if computation is self._entry:
+            raise EditError(f"{refusal}: it is the entry")
+        if computation._callers:
+            sites = listing([f"%{site._name}" for site in computation.call_sites])
+            raise EditError(
+                f"{refusal}: it is still called by {sites}.\n"
+                "Use replace_computation(), or remove its call sites first."
+            )
+        for site in computation._sites:
+            for callee in site._callees:
+                links.drop_caller(site, computation, callee)
+        for instruction in computation.instructions:
+            self._instruction_names.release(instruction._name)
+        self._computation_names.release(computation._name)
+        del self._computations[computation]
+        computation._module = None
+        self._snapshot = None
+        self._revision += 1
+
+    def replace_computation(self, old: Computation, new: Computation) -> None:
+        """Make every call of `old` call `new`, and remove `old`.
+
+        `new` must have the same signature. It is added first if it is in no module.
+        """
+        checks.held_by(self, old)
+        if new is old:
+            return
+        if new._module is None:
+            checks.adoptable(self, new)
+        else:
+            checks.held_by(self, new)
+        checks.same_signature(old, new)
+        checks.no_call_cycle(old, new)
+        if new._module is None:
+            self.add_computation(new)
+        for site in old.call_sites:
+            callees = [new if callee is old else callee for callee in site._callees]
+            links.set_callees(site, site.parent, tuple(callees))
+        if old is self._entry:
+            self._entry = new
+        self.remove_computation(old)
+
+    def set_attribute(self, key: str, text: str | None) -> None:
+        """Set a header attribute from its HLO text, or with `None` remove it."""
+        self._attributes = checks.updated_attributes(None, self._attributes, {key: text})
+        self._revision += 1
+
+    def clone(self) -> Module:
+        """An independent copy, with the same names and order."""
+        copy = Module(self._name)
+        copy._is_scheduled = self._is_scheduled
+        copy._attributes = self._attributes
+        copy._frames = self._frames
+        copy._origin = Origin(self._origin.file, self._origin.stage, self._origin.platform)
+        twins: dict[Computation, Computation] = {}
+        with collector_paused():
+            for computation in self.post_order():
+                twins[computation] = computation._copy(computation._name, twins)
+            for computation in self._computations:
+                copy._adopt(twins[computation])
+        copy._entry = twins[self._entry] if self._entry is not None else None
+        return copy
+
+    def _set_entry(self, computation: Computation) -> None:
+        """Change the entry, dropping what the header said about the former one's signature."""
+        if self._entry is not None:
+            stale: dict[str, str | None] = dict.fromkeys(checks.SIGNATURE_ATTRIBUTES)
+            self._attributes = checks.with_texts(None, self._attributes, stale)
+        self._entry = computation
+
+    def _adopt(self, computation: Computation) -> None:
+        """Take in a computation, unchecked."""
+        computation._module = self
+        computation._root = computation.root
+        computation._name = self._computation_names.claim(computation._name, computation)
+        computation._id = self._computation_ids
+        self._computation_ids += 1
+        self._computations[computation] = None
+        instruction = computation._first
+        while instruction is not None:
+            self._register(instruction)
+            instruction = instruction._next
+        for site in computation._sites:
+            for callee in site._callees:
+                links.add_caller(site, computation, callee)
+        self._snapshot = None
+        self._revision += 1
+
+    def _register(self, instruction: Instruction) -> None:
+        instruction._name = self._instruction_names.claim(instruction._name, instruction)
+        instruction._id = self._instruction_ids
+        self._instruction_ids += 1
+
+
+def _latest_first(computation: Computation) -> int:
+    return -computation._id

@@ -1,0 +1,33 @@
+"""Where a module was read from, and what the compiler wrote beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+
+class Companion(Enum):
+    """Evidence about a module that is not part of it."""
+
+    ASSIGNMENT_PROTO = "a serialized BufferAssignmentProto"
+    MODULE_PROTO = "the serialized HloModuleProto whose ids that assignment uses"
+    ASSIGNMENT_TEXT = "-buffer-assignment.txt"
+    VALUES_TEXT = "-buffer-assignment-values.txt"
+    LIVE_RANGE_TEXT = "-live-range.txt"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The file or object behind a module.
+
+    `companions` read their bytes only when called. They describe the module as
+    it was at `revision`, so edits, clones and pickles leave them behind.
+    `platform` is "cpu", "gpu" or "tpu" where the source says so.
+    """
+
+    file: str | None = None
+    stage: str | None = None
+    platform: str | None = None
+    revision: int = 0
+    companions: Mapping[Companion, Callable[[], bytes]] = field(default_factory=dict)

@@ -1,0 +1,319 @@
+"""Shapes and layouts: XLA's `Shape`, `Layout` and the parts of `ShapeUtil` that we need.
+
+Shapes are immutable, and equal when they print the same. The nodes of a shape
+(itself, and every tuple and array inside it) are numbered in pre-order, so an
+analysis can keep one flat list or bit mask per instruction.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Final, NamedTuple, TypeAlias, final
+
+from hloscope.errors import HloError
+from hloscope.ir.scanner import MAX_NESTING
+
+Index: TypeAlias = tuple[int, ...]
+"""A path into a tuple shape. `()` is the whole shape."""
+
+ELEMENT_BITS: Final[dict[str, int]] = {
+    "pred": 8,
+    **{f"{sign}{bits}": bits for sign in "su" for bits in (1, 2, 4, 8, 16, 32, 64)},
+    **dict.fromkeys(("f8e5m2", "f8e4m3", "f8e4m3fn", "f8e4m3b11fnuz", "f8e3m4"), 8),
+    **dict.fromkeys(("f8e5m2fnuz", "f8e4m3fnuz", "f8e8m0fnu"), 8),
+    **{"f4e2m1fn": 4, "f6e3m2fn": 6, "f6e2m3fn": 6},
+    **{"f16": 16, "bf16": 16, "f32": 32, "f64": 64, "c64": 64, "c128": 128},
+    **{"token": 0, "opaque": 64},
+}
+"""The width of each element type."""
+
+UNBOUNDED: Final = -1
+"""The size of a dimension written `?`."""
+
+COMBINED: Final = -1
+"""A tile dimension written `*`, which merges with the next one."""
+
+POINTER_BYTES: Final = 8
+HOST_MEMORY_SPACE: Final = 5
+
+
+class Layout(NamedTuple):
+    """How an array lies in memory."""
+
+    minor_to_major: tuple[int, ...] = ()
+    tiles: tuple[tuple[int, ...], ...] = ()
+    tail_padding: int = 1
+    index_type: str = ""
+    pointer_type: str = ""
+    element_bits: int = 0
+    memory_space: int = 0
+    splits: tuple[tuple[int, tuple[int, ...]], ...] = ()
+    metadata_prefix_bytes: int = 0
+
+
+def default_layout(rank: int) -> Layout:
+    """Row-major, which XLA assumes where the text gives no layout."""
+    return Layout(tuple(range(rank - 1, -1, -1)))
+
+
+def index_text(index: Index) -> str:
+    """An index as HLO spells it: `{1,0}`."""
+    return "{" + _commas(index) + "}"
+
+
+def _commas(numbers: tuple[int, ...]) -> str:
+    return ",".join([str(number) for number in numbers])
+
+
+def _layout_text(layout: Layout) -> str:
+    tiles = "".join(
+        ["(" + ",".join(["*" if n < 0 else str(n) for n in tile]) + ")" for tile in layout.tiles]
+    )
+    splits = "".join([f"({axis}:{_commas(points)})" for axis, points in layout.splits])
+    extras = "".join(
+        [
+            f"T{tiles}" if tiles else "",
+            f"L({layout.tail_padding})" if layout.tail_padding != 1 else "",
+            f"#({layout.index_type})" if layout.index_type else "",
+            f"*({layout.pointer_type})" if layout.pointer_type else "",
+            f"E({layout.element_bits})" if layout.element_bits else "",
+            f"S({layout.memory_space})" if layout.memory_space else "",
+            f"SC{splits}" if splits else "",
+            f"M({layout.metadata_prefix_bytes})" if layout.metadata_prefix_bytes else "",
+        ]
+    )
+    inside = _commas(layout.minor_to_major) + (f":{extras}" if extras else "")
+    return "{" + inside + "}" if inside else ""
+
+
+def join_numbered(texts: list[str]) -> str:
+    """Join with commas, marking every fifth item with its index as XLA does."""
+    if len(texts) > 5:
+        texts = [f"/*index={i}*/{t}" if i and not i % 5 else t for i, t in enumerate(texts)]
+    return ", ".join(texts)
+
+
+@final
+class Shape:
+    """An array, a token or a tuple of shapes. Make one with `array_shape` or `tuple_shape`."""
+
+    def __init__(
+        self,
+        element_type: str,
+        dimensions: tuple[int, ...],
+        dynamic: tuple[bool, ...],
+        layout: Layout | None,
+        elements: tuple[Shape, ...],
+        is_buffer: bool,
+    ) -> None:
+        self.element_type: Final = element_type
+        self.dimensions: Final = dimensions
+        self.dynamic: Final = dynamic
+        self.layout: Final = layout
+        self.elements: Final = elements
+        self.is_buffer: Final = is_buffer
+        self.is_tuple: Final = element_type == "tuple"
+
+        offsets: list[int] = []
+        nodes = 1
+        depth = 0
+        for element in elements:
+            offsets.append(nodes)
+            nodes += element.node_count
+            depth = max(depth, element._depth + 1)
+        if depth > MAX_NESTING:
+            raise HloError(f"tuples may nest at most {MAX_NESTING} deep")
+        self.node_count: Final[int] = nodes
+        self._offsets: Final = offsets
+        self._depth: Final[int] = depth
+
+        if element_type == "tuple":
+            text = "(" + join_numbered([element._text for element in elements]) + ")"
+            bare = "(" + ", ".join([element._bare for element in elements]) + ")"
+        else:
+            sizes = [
+                "?" if size == UNBOUNDED else f"<={size}" if bounded else str(size)
+                for size, bounded in zip(dimensions, dynamic, strict=True)
+            ]
+            bare = f"{element_type}[{','.join(sizes)}]"
+            text = bare + _layout_text(layout) if layout is not None else bare
+        self._text: Final[str] = f"b({text})" if is_buffer else text
+        self._bare: Final[str] = f"b({bare})" if is_buffer else bare
+        self._indices: tuple[Index, ...] = ()
+        self._subshapes: tuple[Shape, ...] = ()
+        self._bytes = -1
+
+    def __str__(self) -> str:
+        return self._text
+
+    def __repr__(self) -> str:
+        return f"<Shape {self._text}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Shape) and self._text == other._text
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        fields = (self.dimensions, self.dynamic, self.layout, self.elements, self.is_buffer)
+        return Shape, (self.element_type, *fields)
+
+    @property
+    def is_array(self) -> bool:
+        """Whether this is neither a tuple, a token nor an opaque handle."""
+        return self.layout is not None
+
+    @property
+    def without_layout(self) -> str:
+        """The shape as text, with no layouts: `f32[8,128]`."""
+        return self._bare
+
+    @property
+    def memory_space(self) -> int:
+        """Where an array lives: 0 is device memory and 5 the host's."""
+        return self.layout.memory_space if self.layout is not None else 0
+
+    @property
+    def element_count(self) -> int:
+        """The number of elements of an array. Dynamic dimensions count at their bound."""
+        if not self.is_array:
+            return 0
+        return math.prod([max(size, 0) for size in self.dimensions])
+
+    def compatible(self, other: Shape) -> bool:
+        """Whether the shapes are equal apart from layouts and which dimensions are dynamic."""
+        if self._bare == other._bare:
+            return True
+        if self.element_type != other.element_type or self.is_buffer != other.is_buffer:
+            return False
+        if len(self.elements) != len(other.elements):
+            return False
+        if len(self.dimensions) != len(other.dimensions):
+            return False
+        sizes = zip(self.dimensions, other.dimensions, strict=True)
+        return all(a == b or UNBOUNDED in (a, b) for a, b in sizes) and all(
+            a.compatible(b) for a, b in zip(self.elements, other.elements, strict=True)
+        )
+
+    @property
+    def indices(self) -> tuple[Index, ...]:
+        """The index of every node, in pre-order."""
+        if not self._indices:
+            found: list[Index] = [()]
+            for number, element in enumerate(self.elements):
+                found.extend([(number, *index) for index in element.indices])
+            self._indices = tuple(found)
+        return self._indices
+
+    @property
+    def subshapes(self) -> tuple[Shape, ...]:
+        """Every node, in the order of `indices`."""
+        if not self._subshapes:
+            found = [self]
+            for element in self.elements:
+                found.extend(element.subshapes)
+            self._subshapes = tuple(found)
+        return self._subshapes
+
+    def node_number(self, index: Index) -> int:
+        """Where `index` stands in `indices`. Costs the length of the index."""
+        shape = self
+        number = 0
+        for step in index:
+            if not 0 <= step < len(shape.elements):
+                shown = self._bare if len(self._bare) < 200 else f"{self._bare[:200]}..."
+                raise HloError(f"the shape {shown} has no index {index_text(index)}")
+            number += shape._offsets[step]
+            shape = shape.elements[step]
+        return number
+
+    def subshape(self, index: Index) -> Shape:
+        """The node at `index`."""
+        return self.subshapes[self.node_number(index)] if index else self
+
+    @property
+    def data_bytes(self) -> int:
+        """The bytes of all arrays in the shape, with no tile padding.
+
+        Elements narrower than a byte are packed only where the layout says so (`E(4)`).
+        """
+        if self.is_tuple:
+            return sum([element.data_bytes for element in self.elements])
+        return self._bytes_of(self.element_count)
+
+    @property
+    def bytes(self) -> int:
+        """The bytes that all arrays in the shape take in memory, tile padding included."""
+        if self._bytes < 0:
+            if self.is_tuple:
+                self._bytes = sum([element.bytes for element in self.elements])
+            else:
+                self._bytes = self._bytes_of(self._padded_element_count())
+        return self._bytes
+
+    def _bytes_of(self, count: int) -> int:
+        packed = self.layout.element_bits if self.layout is not None else 0
+        return -(-count * (packed or max(8, ELEMENT_BITS[self.element_type])) // 8)
+
+    def _padded_element_count(self) -> int:
+        layout = self.layout
+        if layout is None:
+            return 0
+        sizes = [max(self.dimensions[axis], 0) for axis in reversed(layout.minor_to_major)]
+        for tile in layout.tiles:
+            sizes = _tiled(sizes, tile)
+        multiple = max(layout.tail_padding, 1)
+        return -(-math.prod(sizes) // multiple) * multiple
+
+
+def _tiled(sizes: list[int], tile: tuple[int, ...]) -> list[int]:
+    """Major-to-minor sizes after tiling: untouched axes, tile counts, then the tile itself."""
+    sizes = [1] * (len(tile) - len(sizes)) + sizes
+    untouched = len(sizes) - len(tile)
+    counts: list[int] = []
+    extents: list[int] = []
+    merged = 1
+    for size, extent in zip(sizes[untouched:], tile, strict=True):
+        merged *= size
+        if extent > 0:
+            counts.append(-(-merged // extent))
+            extents.append(extent)
+            merged = 1
+    return [*sizes[:untouched], merged, *counts, *extents]
+
+
+def array_shape(
+    element_type: str,
+    dimensions: Iterable[int] = (),
+    *,
+    dynamic: Iterable[bool] | None = None,
+    layout: Layout | None = None,
+    is_buffer: bool = False,
+) -> Shape:
+    """An array or token shape, row-major unless a layout is given."""
+    sizes = tuple(dimensions)
+    flags = tuple([size == UNBOUNDED for size in sizes] if dynamic is None else dynamic)
+    if element_type not in ELEMENT_BITS:
+        raise HloError(f"'{element_type}' is not an element type")
+    if len(flags) != len(sizes):
+        raise HloError(f"there are {len(sizes)} dimensions but {len(flags)} dynamic flags")
+    if any(size < (UNBOUNDED if flag else 0) for size, flag in zip(sizes, flags, strict=True)):
+        raise HloError("a dimension cannot be negative")
+    if element_type in ("token", "opaque"):
+        if sizes:
+            raise HloError(f"a {element_type} has no dimensions")
+        return Shape(element_type, (), (), None, (), False)
+    if layout is None:
+        layout = default_layout(len(sizes))
+    elif len(layout.minor_to_major) != len(sizes):
+        raise HloError(f"the layout orders {len(layout.minor_to_major)} of {len(sizes)} dimensions")
+    elif any(not 0 <= axis < len(sizes) for axis in layout.minor_to_major):
+        raise HloError(f"the layout names a dimension that a shape of rank {len(sizes)} lacks")
+    return Shape(element_type, sizes, flags, layout, (), is_buffer)
+
+
+def tuple_shape(elements: Iterable[Shape]) -> Shape:
+    """A tuple of the given shapes."""
+    return Shape("tuple", (), (), None, tuple(elements), False)
