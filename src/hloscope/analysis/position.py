@@ -1,0 +1,47 @@
+"""`Position`: XLA's `HloPosition`, one node of an instruction's shape."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Final, final
+
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.shape import Index, Shape, index_text
+
+
+@final
+class Position:
+    """An instruction and an index into its shape.
+
+    It prints as `name{1,0}`, and unpacks, hashes and compares like the pair of them.
+    """
+
+    # Not a NamedTuple: mypyc drops their methods, and builds them several times slower.
+    def __init__(self, instruction: Instruction, index: Index = ()) -> None:
+        self.instruction: Final = instruction
+        self.index: Final = index
+
+    @property
+    def shape(self) -> Shape:
+        """The shape at this position."""
+        return self.instruction._shape.subshape(self.index)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.instruction, self.index))
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Position):
+            return self.instruction is other.instruction and self.index == other.index
+        return (self.instruction, self.index) == other
+
+    def __hash__(self) -> int:
+        return hash((self.instruction, self.index))
+
+    def __str__(self) -> str:
+        return self.instruction._name + index_text(self.index)
+
+    def __repr__(self) -> str:
+        return f"<Position %{self}>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Position, (self.instruction, self.index)
