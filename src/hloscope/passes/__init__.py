@@ -1,0 +1,1 @@
+"""Functions that edit a module in place and return what they changed."""
