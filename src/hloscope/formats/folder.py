@@ -1,0 +1,255 @@
+"""The modules and stages of a dump folder, or of an archive of one, found without parsing any.
+
+Listing costs one look at each file's name and size. It reads what XLA's
+`DumpHloModuleIfEnabled` and `DumpHloModuleBetweenPassesIfEnabled` write.
+"""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hloscope.errors import HloError, ParseError, printable
+from hloscope.formats import archives, streams
+from hloscope.formats.choosing import Option, matching, pick, stage_option
+from hloscope.formats.contents import read_module, set_origin
+from hloscope.formats.dump_names import DumpName, find_companions, read_name, split_format
+from hloscope.formats.stored import StoredFile
+from hloscope.ir.module import Module
+from hloscope.ir.origin import Companion
+
+_SNIFFED_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One module at one point of compilation. It pickles, and loads by itself.
+
+    `files` has the formats "text" and "proto" as far as they exist, the one to
+    load first; `size` is that file's. Only pass-by-pass files have a `step`;
+    `pass_name` is the pass that ran last, or "pipeline-start".
+    """
+
+    name: str
+    files: Mapping[str, StoredFile]
+    size: int
+    companions: Mapping[Companion, Callable[[], bytes]] = field(repr=False)
+    platform: str | None = None
+    step: int | None = None
+    pipeline: str | None = None
+    pass_name: str | None = None
+
+    @property
+    def file(self) -> StoredFile:
+        return next(iter(self.files.values()))
+
+    def load(self, *, strict: bool = False) -> Module:
+        module = read_module(self.file, strict=strict)
+        return set_origin(module, self.file.name, self.name, self.platform, self.companions)
+
+
+@dataclass(frozen=True)
+class DumpedModule:
+    """One module and its stages, in the order of compilation.
+
+    `label` is unique in the dump. A file that XLA did not name has no `id`.
+    """
+
+    id: int | None
+    name: str
+    label: str
+    stages: tuple[Stage, ...]
+
+    @property
+    def size(self) -> int:
+        """The size of the last stage's file."""
+        return self.stages[-1].size
+
+    @property
+    def passes(self) -> tuple[Stage, ...]:
+        """The stages that were dumped pass by pass."""
+        return tuple(stage for stage in self.stages if stage.step is not None)
+
+    def stage(self, wanted: str | int | None = None) -> Stage:
+        """The stage with this name, step, pass name or unique fragment; by default the last."""
+        if wanted is None:
+            return self.stages[-1]
+        return self.stages[pick(wanted, self._options(), "stage", self.label)]
+
+    def _options(self) -> list[Option]:
+        return [stage_option(each.name, each.step, each.pass_name) for each in self.stages]
+
+
+@dataclass(frozen=True)
+class Dump:
+    """The modules of a folder or an archive, by folder and then by id."""
+
+    path: str | None
+    modules: tuple[DumpedModule, ...]
+
+    def module(
+        self, wanted: str | int | None = None, stage: str | int | None = None
+    ) -> DumpedModule:
+        """The module with this id, name or unique fragment.
+
+        By default the largest, among those that have `stage` if one is given.
+        """
+        if wanted is not None:
+            options = [
+                Option(each.label, (each.name, each.label.partition(".")[0]), each.id)
+                for each in self.modules
+            ]
+            return self.modules[pick(wanted, options, "module", self.path)]
+        having = [
+            each for each in self.modules if stage is None or matching(stage, each._options())
+        ]
+        return max(having or self.modules, key=lambda each: (each.id is not None, each.size))
+
+    def choose(self, module: str | int | None = None, stage: str | int | None = None) -> Stage:
+        return self.module(module, stage).stage(stage)
+
+
+class _Found(NamedTuple):
+    file: StoredFile
+    size: int
+
+
+def is_dump(path: str | os.PathLike[str]) -> bool:
+    """Whether `path` is a folder or an archive. Pipes are left unread, and are neither."""
+    name = os.fspath(path)
+    return os.path.isdir(name) or (os.path.isfile(name) and StoredFile.at(name).is_archive())
+
+
+def list_dump(path: str | os.PathLike[str] | StoredFile) -> Dump:
+    """The modules in a folder and its subfolders, or in a tar or zip archive."""
+    root = path if isinstance(path, StoredFile) else StoredFile.at(os.fspath(path))
+    with streams.reading(root.name):
+        if isinstance(root.place, str) and os.path.isdir(root.place):
+            found = dict(sorted(_walk(root.place, root.name or "")))
+        elif root.is_archive():
+            found = dict(sorted(_members(root)))
+        else:
+            raise HloError(printable(f"{root.name} is neither a folder nor an archive"))
+    modules = _Grouping(found).modules()
+    if not modules:
+        raise ParseError(
+            f"no HLO module among the {len(found):,} files here. Pass the folder that"
+            " XLA_FLAGS=--xla_dump_to=FOLDER filled (a compilation cache hit dumps nothing),"
+            " or one file",
+            root.name,
+        )
+    return Dump(root.name, tuple(modules))
+
+
+def _walk(place: str, name: str) -> Iterator[tuple[str, _Found]]:
+    os.scandir(place).close()  # os.walk would take an unreadable folder for an empty one
+    count = 0
+    for folder, subfolders, files in os.walk(place):
+        subfolders[:] = [each for each in subfolders if not _is_hidden(each)]
+        count += len(files)
+        archives.check_file_count(count, name)
+        for file in files:
+            path = os.path.join(folder, file)
+            if not _is_hidden(file) and os.path.isfile(path):
+                inside = path[len(place) :].lstrip(os.sep)
+                stored = StoredFile(os.path.join(name, inside), path)
+                yield inside.replace(os.sep, "/"), _Found(stored, os.path.getsize(path))
+
+
+def _members(root: StoredFile) -> Iterator[tuple[str, _Found]]:
+    for member, size in archives.open_archive(root.place, root.name).sizes.items():
+        if not any(map(_is_hidden, member.split("/"))):
+            name = f"{root.name}/{member}" if root.name else member
+            yield member, _Found(StoredFile(name, root.place, member), size)
+
+
+def _is_hidden(name: str) -> bool:
+    return name == "__MACOSX" or (name.startswith(".") and name != "..")
+
+
+class _Key(NamedTuple):
+    """What tells modules apart. Two runs that dump into one folder reuse ids."""
+
+    folder: str
+    id: int
+    timestamp: str
+    name: str
+
+
+class _Grouping:
+    """Sorts files into stages, and stages into modules."""
+
+    def __init__(self, found: Mapping[str, _Found]) -> None:
+        self._found = found
+        self._by_stem: dict[str, dict[str, _Found]] = {}
+        for path, file in found.items():
+            stem, kind = split_format(path)
+            if kind is not None:
+                self._by_stem.setdefault(stem, {}).setdefault(kind, file)
+        self._names = {stem: read_name(posixpath.basename(stem)) for stem in self._by_stem}
+
+    def modules(self) -> list[DumpedModule]:
+        groups = self._stems_by_module()
+        loose = [stem for stem in self._by_stem if self._is_loose_module(stem, bool(groups))]
+        folders = {key.folder for key in groups} | {posixpath.dirname(stem) for stem in loose}
+        common = posixpath.commonpath(folders) if folders else ""
+        repeats = Counter((key.folder, key.id, key.name) for key in groups)
+        modules = []
+        for key, stems in sorted(groups.items()):
+            timestamp = key.timestamp if repeats[key.folder, key.id, key.name] > 1 else ""
+            label = ".".join(filter(None, (timestamp, f"module_{key.id:04}", key.name)))
+            label = posixpath.join(key.folder[len(common) :], label).lstrip("/")
+            stages = tuple(self._stage(stem) for _, stem in sorted(stems))
+            modules.append(DumpedModule(key.id, key.name, label, stages))
+        for stem in loose:
+            label = stem[len(common) :].lstrip("/")
+            modules.append(
+                DumpedModule(None, posixpath.basename(stem), label, (self._stage(stem),))
+            )
+        return modules
+
+    def _stems_by_module(self) -> dict[_Key, list[tuple[tuple[int, int, str], str]]]:
+        keys = {stem: (_key(stem, name), name) for stem, name in self._names.items() if name}
+        # XLA leaves the module's name out of a file name that would be too long.
+        named = {key._replace(name=""): key for key, _ in keys.values() if key.name}
+        groups: dict[_Key, list[tuple[tuple[int, int, str], str]]] = {}
+        for stem, (key, name) in keys.items():
+            groups.setdefault(named.get(key, key), []).append((name.order, stem))
+        return groups
+
+    def _is_loose_module(self, stem: str, among_dumps: bool) -> bool:
+        """Whether a file that XLA did not name holds a module, by its suffix or else its start."""
+        if self._names[stem] is not None:
+            return False
+        files = self._by_stem[stem]
+        if any(".hlo" in (each.file.name or "")[-11:] for each in files.values()):
+            return True
+        if among_dumps:
+            return False
+        from hloscope.formats.diagnosis import starts_like_hlo
+
+        return any(starts_like_hlo(each.file.head(_SNIFFED_BYTES)) for each in files.values())
+
+    def _stage(self, stem: str) -> Stage:
+        # Text goes first: it reads faster, and has the names and lines that the user sees.
+        found = dict(sorted(self._by_stem[stem].items(), reverse=True))
+        files = {kind: each.file for kind, each in found.items()}
+        size = next(iter(found.values())).size
+        companions = find_companions(stem, self._lookup, twin="text" in files)
+        name = self._names[stem]
+        if name is None:
+            return Stage("as_saved", files, size, companions)
+        details = name.platform, name.step, name.pipeline, name.pass_name
+        return Stage(name.stage, files, size, companions, *details)
+
+    def _lookup(self, path: str) -> StoredFile | None:
+        found = self._found.get(path)
+        return found.file if found else None
+
+
+def _key(stem: str, name: DumpName) -> _Key:
+    return _Key(posixpath.dirname(stem), name.module_id, name.timestamp, name.module_name)

@@ -1,0 +1,150 @@
+"""`load` and `loads`: a module from whatever the user has."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from typing import IO, cast
+
+from hloscope.errors import HloError, ParseError, printable
+from hloscope.formats import streams
+from hloscope.formats.choosing import matching, stage_option
+from hloscope.formats.contents import confirmed, read_module, read_text, set_origin
+from hloscope.formats.dump_names import DumpName, find_companions, read_name, split_format
+from hloscope.formats.stored import StoredFile
+from hloscope.ir.module import Module
+
+_STDIN = "<stdin>"
+_LONGEST_PATH = 4096
+_ONLY_IN_TEXT = re.compile(r"[\n\0]|HloModule\s|\s=\s.*\(")
+
+
+def load(
+    source: object,
+    *,
+    module: str | int | None = None,
+    stage: str | int | None = None,
+    strict: bool = False,
+) -> Module:
+    """Read a module from a path, `-`, text, bytes, an open file or a live JAX object.
+
+    A path may name a file, a dump folder or an archive of one. There the default
+    is the largest module at its last stage; `module` and `stage` choose another by
+    name, number or unique fragment. A `Module` is returned as it is.
+
+    `strict` refuses what XLA would refuse, and repairs no pasted text.
+    """
+    if isinstance(source, Module):
+        return source
+    found = _locate(source)
+    if isinstance(found, StoredFile):
+        return _load_file(found, module, stage, strict)
+    _check_stage(None, stage)
+    if isinstance(found, str):
+        streams.check_size(len(found), None)
+        return read_text(found, None, strict=strict, wanted=module)
+    from hloscope.formats.live import read_live
+
+    live = read_live(source, strict=strict)
+    if live is None:
+        raise HloError(
+            f"cannot load a {type(source).__name__}: pass a path, HLO text, the bytes of a proto,"
+            " or the result of jax.jit(f).lower(...) or of its compile()"
+        )
+    return confirmed(live, module, None)
+
+
+def loads(text: str | bytes, *, strict: bool = False) -> Module:
+    """Read a module from text, or from the bytes of a file. It is never taken for a path."""
+    if isinstance(text, bytes | bytearray | memoryview):
+        return load(text, strict=strict)
+    if not isinstance(text, str):
+        raise HloError(f"loads() takes text, not a {type(text).__name__}; load() takes the rest")
+    streams.check_size(len(text), None)
+    return read_text(text, None, strict=strict, wanted=None)
+
+
+def _locate(source: object) -> StoredFile | str | None:
+    """Where the source's bytes lie, or its text, or `None` for some other kind of object."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return StoredFile(None, bytes(source))
+    if isinstance(source, str) and _is_text(source):
+        return source
+    if isinstance(source, str) and source == "-":
+        if sys.stdin is None:
+            raise HloError("standard input is closed")
+        return _drain(getattr(sys.stdin, "buffer", sys.stdin), _STDIN)
+    if isinstance(source, str | os.PathLike):
+        return _locate_path(os.fsdecode(source))
+    if hasattr(source, "read"):
+        name = getattr(source, "name", None)
+        return _drain(source, name if isinstance(name, str) else None)
+    return None
+
+
+def _is_text(source: str) -> bool:
+    if not source or len(source) > _LONGEST_PATH:
+        return True
+    return _ONLY_IN_TEXT.search(source) is not None and not os.path.exists(source)
+
+
+def _locate_path(path: str) -> StoredFile:
+    if not os.path.lexists(path):
+        if "://" in path:
+            raise HloError(printable(f"{path}: this is an address; download it and pass the file"))
+        path = os.path.expanduser(path)
+    with streams.reading(path):
+        if os.path.isfile(path) or os.path.isdir(path):
+            return StoredFile.at(path)
+        # A pipe can be read only once.
+        return StoredFile(path, StoredFile.at(path).read())
+
+
+def _drain(stream: object, name: str | None) -> StoredFile:
+    reader = cast("IO[bytes]", stream)
+    try:
+        with streams.reading(name):
+            if isinstance(reader.read(0), str):
+                text = cast("IO[str]", stream).read(streams.size_limit() + 1)
+                return StoredFile(name, text.encode("utf-8", "surrogateescape"))
+            return StoredFile(name, streams.read_all(reader, name))
+    except UnicodeError as error:
+        raise ParseError(f"{error}; open the file in binary mode", name) from None
+    except ValueError as error:
+        raise ParseError(f"cannot read this file object: {error}", name) from None
+
+
+def _load_file(
+    file: StoredFile, module: str | int | None, stage: str | int | None, strict: bool
+) -> Module:
+    if (isinstance(file.place, str) and os.path.isdir(file.place)) or file.is_archive():
+        from hloscope.formats.folder import list_dump
+
+        return list_dump(file).choose(module, stage).load(strict=strict)
+    stem, kind = split_format(file.name or "")
+    name = read_name(os.path.basename(stem))
+    _check_stage(file.name, stage, name)
+    if name is not None and str(module).zfill(10) == f"{name.module_id:010}":
+        module = None
+    loaded = read_module(file, strict=strict, wanted=module)
+    on_disk = isinstance(file.place, str)
+    companions = find_companions(stem, _on_disk, twin=kind != "proto") if on_disk else {}
+    if name is None:
+        return set_origin(loaded, file.name, None, None, companions)
+    return set_origin(loaded, file.name, name.stage, name.platform, companions)
+
+
+def _on_disk(path: str) -> StoredFile | None:
+    return StoredFile.at(path) if os.path.isfile(path) else None
+
+
+def _check_stage(file: str | None, wanted: str | int | None, name: DumpName | None = None) -> None:
+    """Refuse a stage that a single module is not known to be at."""
+    if wanted is None:
+        return
+    if name is None or not matching(wanted, [stage_option(name.stage, name.step, name.pass_name)]):
+        raise HloError(
+            printable(f"cannot choose the stage '{wanted}' of {file or 'this input'}:")
+            + " only a dump folder has stages to choose from"
+        )

@@ -1,0 +1,104 @@
+"""`dumps` and `save`, and the one way in which hloscope writes a file."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+import sys
+from importlib import import_module
+
+from hloscope.errors import HloError, printable
+from hloscope.formats.streams import COMPRESSORS, without_compression_suffix
+from hloscope.formats.text.printer import print_module
+from hloscope.ir.module import Module
+
+_PROTO_SUFFIXES = (".pb", ".binpb")
+_STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
+
+
+def dumps(module: Module) -> str:
+    """The module as HLO text that XLA reads."""
+    return print_module(module)
+
+
+def save(module: Module, path: str | os.PathLike[str]) -> None:
+    """Write the module as text, or as an `HloModuleProto` if `path` ends in `.pb`.
+
+    A further `.gz`, `.xz` or `.bz2` compresses it. A failed write leaves the old file.
+    """
+    name = os.fspath(path)
+    if without_compression_suffix(name).endswith(_PROTO_SUFFIXES):
+        from hloscope.formats.jaxlib_bridge import to_proto_bytes
+
+        data = to_proto_bytes(module)
+    else:
+        data = _encoded(print_module(module))
+    if compressor := COMPRESSORS.get(os.path.splitext(name)[1]):
+        # Without a time stamp, the same module gives the same bytes.
+        options = {"mtime": 0, "compresslevel": 6} if compressor == "gzip" else {}
+        data = import_module(compressor).compress(data, **options)
+    write_atomically(name, data)
+
+
+def write_atomically(path: str | os.PathLike[str], data: str | bytes) -> None:
+    """Put `data` at `path` whole, or leave what was there and raise `HloError`.
+
+    Links are followed and permissions kept. `-` is standard output; devices and
+    pipes, which cannot be replaced, are written to directly.
+    """
+    name = os.fspath(path)
+    content = _encoded(data) if isinstance(data, str) else data
+    try:
+        if name in _STANDARD_OUTPUT:
+            _write_standard_output(content)
+        elif os.path.exists(name) and not os.path.isfile(name):
+            with open(name, "wb") as stream:
+                stream.write(content)
+        else:
+            _replace(name, content)
+    except BrokenPipeError:
+        raise  # The reader left, as `head` does: not a fault to report.
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise HloError(printable(f"cannot write {name}: {reason}")) from None
+
+
+def _encoded(text: str) -> bytes:
+    try:
+        return text.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode("utf-8", "backslashreplace")
+
+
+def _write_standard_output(content: bytes) -> None:
+    sys.stdout.flush()
+    if hasattr(sys.stdout, "buffer"):
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    else:  # a notebook
+        sys.stdout.write(content.decode("utf-8", "replace"))
+
+
+def _replace(name: str, content: bytes) -> None:
+    if not os.path.basename(name):
+        raise ValueError("it is not the name of a file")
+    target = os.path.realpath(name)
+    mode = None
+    with contextlib.suppress(FileNotFoundError):
+        # Renaming would get round a file's write protection, so try the file itself first.
+        os.close(os.open(target, os.O_WRONLY))
+        mode = stat.S_IMODE(os.stat(target).st_mode)
+    temporary = os.path.join(os.path.dirname(target), f".hloscope-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as stream:
+            if mode is not None:
+                os.chmod(temporary, mode)
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(temporary, target)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        raise
