@@ -1,0 +1,223 @@
+"""Orders of devices, and meshes with named axes: XLA's `TileAssignment`, `Mesh` and `AxisRef`.
+
+Shardings and replica groups are both made of these. An order is kept as the
+recipe that the text gives, so reading costs the length of the text however many
+devices it stands for.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Final, NamedTuple
+
+from hloscope.errors import HloError, did_you_mean
+from hloscope.ir import grammars
+from hloscope.ir.grammars import fault, next_offset
+from hloscope.ir.scanner import COLON, COMMA, OPEN_BRACKET, Scanner
+
+MAX_LISTED_DEVICES: Final = 1 << 22
+"""The most devices that are ever spelled out one by one."""
+
+_MAX_COUNT: Final = 2**63 - 1
+
+
+class DeviceOrder(NamedTuple):
+    """`listed`, or else 0, 1, 2 and so on; reshaped and transposed by each step in turn."""
+
+    size: int
+    listed: tuple[int, ...] = ()
+    steps: tuple[tuple[tuple[int, ...], tuple[int, ...]], ...] = ()
+
+
+class Mesh(NamedTuple):
+    """Devices on a grid with named axes. A maximal mesh has one device and no axes."""
+
+    names: tuple[str, ...]
+    sizes: tuple[int, ...]
+    order: DeviceOrder
+
+
+class Axis(NamedTuple):
+    """A mesh's axis, or the factor `size` of it that follows a factor `pre_size`."""
+
+    number: int
+    pre_size: int
+    size: int
+
+
+def transposed(
+    order: DeviceOrder, dimensions: tuple[int, ...], permutation: tuple[int, ...]
+) -> DeviceOrder:
+    if permutation == tuple(range(len(permutation))):
+        return order
+    return DeviceOrder(order.size, order.listed, (*order.steps, (dimensions, permutation)))
+
+
+def device_ids(order: DeviceOrder) -> tuple[int, ...]:
+    """Every device, in order."""
+    if order.size > MAX_LISTED_DEVICES:
+        raise HloError(f"{order.size:,} devices are too many to list (over {MAX_LISTED_DEVICES:,})")
+    ids = order.listed or tuple(range(order.size))
+    for dimensions, permutation in order.steps:
+        strides = [1] * len(dimensions)
+        for axis in range(len(dimensions) - 1, 0, -1):
+            strides[axis - 1] = strides[axis] * dimensions[axis]
+        places = [0]
+        for axis in permutation:
+            if dimensions[axis] > 1:
+                offsets = range(0, dimensions[axis] * strides[axis], strides[axis])
+                places = [place + offset for place in places for offset in offsets]
+        ids = tuple([ids[place] for place in places])
+    return ids
+
+
+def same_devices(first: DeviceOrder, second: DeviceOrder) -> bool:
+    return first == second or (
+        first.size == second.size and device_ids(first) == device_ids(second)
+    )
+
+
+def in_groups(ids: tuple[int, ...], size: int) -> tuple[tuple[int, ...], ...]:
+    return tuple([ids[start : start + size] for start in range(0, len(ids), size)])
+
+
+def with_axes_moved(mesh: Mesh, axes: tuple[Axis, ...], *, last: bool) -> DeviceOrder:
+    """The mesh's devices with `axes` varying slowest, or fastest if `last`."""
+    cuts = [{1, size} for size in mesh.sizes]
+    for axis in axes:
+        cuts[axis.number].update((axis.pre_size, axis.pre_size * axis.size))
+    factors = [
+        Axis(number, low, high // low)
+        for number, points in enumerate(cuts)
+        for low, high in itertools.pairwise(sorted(points))
+    ]
+    others = {factor: place for place, factor in enumerate(factors)}
+    moved = [others.pop(axis) for axis in axes if axis.size > 1]
+    permutation = (*others.values(), *moved) if last else (*moved, *others.values())
+    return transposed(mesh.order, tuple([factor.size for factor in factors]), permutation)
+
+
+def axes_size(axes: tuple[Axis, ...]) -> int:
+    return math.prod([axis.size for axis in axes])
+
+
+def _check_sizes(scanner: Scanner, start: int, sizes: tuple[int, ...]) -> None:
+    count = 1
+    for size in sizes:
+        count *= size
+        if not 0 < count <= _MAX_COUNT:
+            cause = "sizes must be positive" if count < 1 else "these sizes overflow 64 bits"
+            raise fault(scanner, start, cause)
+
+
+def read_dimensions(scanner: Scanner) -> tuple[int, ...]:
+    """`[2,4]`."""
+    start = next_offset(scanner)
+    scanner.expect("[")
+    sizes = grammars.separated(scanner)
+    scanner.expect("]", "or ','")
+    _check_sizes(scanner, start, sizes)
+    return sizes
+
+
+def read_iota(scanner: Scanner, size: int) -> DeviceOrder:
+    """`[8]` or `[2,4]T(1,0)`, which must come to `size` devices."""
+    start = next_offset(scanner)
+    dimensions = read_dimensions(scanner)
+    if math.prod(dimensions) != size:
+        raise fault(scanner, start, f"expected {size} devices, found {math.prod(dimensions)}")
+    if len(dimensions) == 1:
+        return DeviceOrder(size)
+    if not scanner.accept_word("T"):
+        raise scanner.expected("a transpose, such as T(1,0)")
+    permutation = grammars.items(scanner, grammars.int64, "(", ")")
+    if sorted(permutation) != list(range(len(dimensions))):
+        raise fault(scanner, start, f"T(...) must order the {len(dimensions)} dimensions before it")
+    return transposed(DeviceOrder(size), dimensions, permutation)
+
+
+def read_listed(scanner: Scanner, size: int) -> DeviceOrder:
+    """`0,2,1,3`, which must be `size` devices."""
+    start = next_offset(scanner)
+    listed = grammars.separated(scanner)
+    if len(listed) != size:
+        raise fault(scanner, start, f"expected {size} devices, found {len(listed)}")
+    return DeviceOrder(size, listed)
+
+
+def read_mesh(scanner: Scanner) -> Mesh | None:
+    """The mesh that comes next, if one does."""
+    start = next_offset(scanner)
+    if scanner.accept_word("maximal_mesh"):
+        scanner.expect("[")
+        scanner.expect("device_id=")
+        order = read_listed(scanner, 1)
+        scanner.expect("]")
+        return Mesh((), (), order)
+    if not scanner.accept_word("mesh"):
+        return None
+    axes = grammars.items(scanner, _named_size, "[", "]")
+    names = tuple([name for name, _ in axes])
+    sizes = tuple([size for _, size in axes])
+    if len(set(names)) != len(names):
+        raise fault(scanner, start, "two axes of this mesh have the same name")
+    _check_sizes(scanner, start, sizes)
+    return Mesh(names, sizes, _mesh_order(scanner, math.prod(sizes)) if axes else DeviceOrder(0))
+
+
+def _named_size(scanner: Scanner) -> tuple[str, int]:
+    name = scanner.string()
+    scanner.expect("=", "after the axis's name")
+    return name, grammars.int64(scanner)
+
+
+def _mesh_order(scanner: Scanner, size: int) -> DeviceOrder:
+    start = scanner.position
+    if not (scanner.accept_code(COMMA) and scanner.accept("device_ids=")):
+        scanner.position = start
+        return DeviceOrder(size)
+    scanner.expect("(")
+    start = next_offset(scanner)
+    is_iota = scanner.peek() == OPEN_BRACKET
+    order = read_iota(scanner, size) if is_iota else read_listed(scanner, size)
+    if not is_iota and sorted(order.listed) != list(range(size)):
+        raise fault(scanner, start, f"device_ids must hold each of 0 to {size - 1} once")
+    scanner.expect(")")
+    return order
+
+
+def read_axis(scanner: Scanner, mesh: Mesh) -> Axis:
+    """`'x'`, `'x':(2)4`, or the same with the axis's number in the quotes."""
+    start = next_offset(scanner)
+    name = scanner.string()
+    if name in mesh.names:
+        number = mesh.names.index(name)
+    elif name.isdecimal() and len(name) < 10 and int(name) < len(mesh.names):
+        number = int(name)
+    else:
+        hint = did_you_mean(name, mesh.names, prefix="")
+        raise fault(scanner, start, f"the mesh has no axis '{name[:40]}'.{hint}")
+    whole = mesh.sizes[number]
+    if not scanner.accept_code(COLON):
+        return Axis(number, 1, whole)
+    scanner.expect("(")
+    pre_size = grammars.int64(scanner)
+    scanner.expect(")")
+    size = grammars.int64(scanner)
+    if pre_size < 1 or not 1 < size < whole or whole % (pre_size * size):
+        raise fault(scanner, start, f"this is not a proper factor of an axis of size {whole}")
+    return Axis(number, pre_size, size)
+
+
+def read_axes(scanner: Scanner, mesh: Mesh) -> tuple[Axis, ...]:
+    return grammars.items(scanner, lambda _: read_axis(scanner, mesh))
+
+
+def check_disjoint(scanner: Scanner, start: int, axes: tuple[Axis, ...]) -> None:
+    """Refuse axes that overlap, or that no one factoring of their mesh axis holds."""
+    for before, after in itertools.pairwise(sorted(axes)):
+        if before.number == after.number and (
+            before == after or after.pre_size % (before.pre_size * before.size)
+        ):
+            raise fault(scanner, start, "these axes overlap")

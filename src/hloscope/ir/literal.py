@@ -1,0 +1,269 @@
+"""The values of constants, from their text: XLA's `Literal` as its parser reads one.
+
+A constant stays text in the IR. Checking it takes linear time and constant
+memory, and runs of plain numbers are converted in bulk.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any, Final, NamedTuple, final
+
+from mypy_extensions import i64
+
+from hloscope.ir import grammars
+from hloscope.ir.element_formats import COMPLEX_PARTS, FLOAT_FORMATS, integer_range, rounded
+from hloscope.ir.grammars import fault, next_offset
+from hloscope.ir.scanner import (
+    CLOSE_BRACE,
+    CLOSE_PAREN,
+    COMMA,
+    DOT,
+    MAX_NESTING,
+    OPEN_BRACE,
+    OPEN_PAREN,
+    Scanner,
+    continues_word,
+)
+from hloscope.ir.shape import Shape, tuple_shape
+
+_DOTS: Final = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*|(\.\.\.)", re.S)
+_NAN: Final = re.compile(r"(-?)nan(?:\(0x([0-9a-fA-F]+)\))?")
+_PLAIN_RUN: Final = re.compile(r"[-+0-9.e, \n]{0,65536}")
+_LONG_INTEGER: Final = re.compile(r"[0-9]{19}")
+_SHORTEST_BULK_ROW: Final = 4
+
+
+class Literal(NamedTuple):
+    """The `literal` attribute of a custom call. `values` is as `literal_values` gives it."""
+
+    shape: Shape
+    values: tuple[Any, ...] | None
+
+
+def is_elided(text: str) -> bool:
+    """Whether the text leaves values out, as `{...}` does."""
+    return "..." in text and any(_DOTS.findall(text))
+
+
+def check_literal(shape: Shape, text: str) -> None:
+    """Raise `TextError` unless `text` is a value of `shape`."""
+    _read_all(shape, text, None)
+
+
+def literal_values(shape: Shape, text: str) -> tuple[Any, ...] | None:
+    """The elements in row-major order, leaf after leaf, or `None` if any are left out.
+
+    Spellings of one value give equal results: floats are rounded to their type, a
+    complex number gives its two parts, and a NaN gives a string (`"nan"`,
+    `"-nan(0x1)"`), since no float NaN equals itself. Python holds that `0.0 == -0.0`,
+    so compare the `repr` where the sign of zero matters.
+    """
+    if is_elided(text):
+        return None
+    values: list[Any] = []
+    _read_all(shape, text, values)
+    return tuple(values)
+
+
+def read_shaped_literal(scanner: Scanner) -> Literal:
+    """A literal that brings its own shapes: `(s32[] 1, f32[2]{0} {2, 3})`."""
+    start = scanner.position
+    values: list[Any] = []
+    shape = _read_shaped(scanner, values, 0)
+    elided = is_elided(scanner.text[start : scanner.position])
+    return Literal(shape, None if elided else tuple(values))
+
+
+def _read_shaped(scanner: Scanner, values: list[Any], depth: int) -> Shape:
+    if scanner.peek() != OPEN_PAREN:
+        shape = grammars.shape(scanner)
+        _read(scanner, shape, values)
+        return shape
+    if depth >= MAX_NESTING:
+        raise scanner.error(f"tuples may nest at most {MAX_NESTING} deep")
+    scanner.position += 1
+    elements: list[Shape] = []
+    while not scanner.accept_code(CLOSE_PAREN):
+        elements.append(_read_shaped(scanner, values, depth + 1))
+        scanner.accept_code(COMMA)
+    return tuple_shape(elements)
+
+
+def _read_all(shape: Shape, text: str, values: list[Any] | None) -> None:
+    # XLA prints any tuple constant like this, although it cannot read that back.
+    if text == "{...}" and (shape.dimensions or not shape.is_array):
+        return
+    scanner = Scanner(text)
+    _read(scanner, shape, values)
+    scanner.expect_end()
+
+
+def _read(scanner: Scanner, shape: Shape, values: list[Any] | None) -> None:
+    if shape.is_tuple:
+        scanner.expect("(", "to open a tuple's value")
+        for number, element in enumerate(shape.elements):
+            if number:
+                scanner.accept_code(COMMA)
+            _read(scanner, element, values)
+        scanner.expect(")", f"to close a tuple of {len(shape.elements)}")
+    elif not shape.is_array or (shape.dimensions and min(shape.dimensions) < 0):
+        raise scanner.error(f"a constant cannot have the shape {shape}")
+    else:
+        _ArrayReader(scanner, shape, values).read()
+
+
+@final
+class _ArrayReader:
+    """Reads one array, and adds its elements to `values` unless that is `None`."""
+
+    def __init__(self, scanner: Scanner, shape: Shape, values: list[Any] | None) -> None:
+        self._scanner = scanner
+        self._shape = shape
+        self._values = values
+        self._is_complex = shape.element_type in COMPLEX_PARTS
+        self._type = COMPLEX_PARTS.get(shape.element_type, shape.element_type)
+        self._format = FLOAT_FORMATS.get(self._type)
+        # Where the last run that was tried in bulk ends, so that none is tried twice.
+        self._tried_until: i64 = 0
+
+    def read(self) -> None:
+        scanner = self._scanner
+        sizes = self._shape.dimensions
+        if not sizes:
+            self._element()
+            return
+        scanner.expect("{", f"to open a value of {self._shape.without_layout}")
+        counts = [0]
+        while counts:
+            code = scanner.peek()
+            if code == COMMA:
+                scanner.position += 1
+            elif code == CLOSE_BRACE:
+                count = counts.pop()
+                size = sizes[len(counts)]
+                if count != size:
+                    raise scanner.error(
+                        f"dimension {len(counts)} of {self._shape.without_layout} "
+                        f"needs {size} elements, but has {count}"
+                    )
+                scanner.position += 1
+            elif code == DOT and len(counts) == 1 and scanner.accept("..."):
+                counts[0] = max(counts[0], sizes[0])
+            elif len(counts) == len(sizes):
+                counts[-1] += self._some_elements()
+            elif code == OPEN_BRACE:
+                scanner.position += 1
+                counts[-1] += 1
+                counts.append(0)
+            else:
+                raise scanner.expected(f"'{{' in a value of {self._shape.without_layout}")
+
+    def _some_elements(self) -> int:
+        is_long = self._shape.dimensions[-1] >= _SHORTEST_BULK_ROW
+        if is_long and not self._is_complex and self._scanner.position >= self._tried_until:
+            count = self._plain_run()
+            if count:
+                return count
+        self._element()
+        return 1
+
+    def _plain_run(self) -> int:
+        """Step over ordinary numbers with commas between them. Gives 0 if any is in doubt."""
+        scanner = self._scanner
+        match = _PLAIN_RUN.match(scanner.text, scanner.position)
+        assert match is not None
+        self._tried_until = match.end()
+        run: str = match.group()
+        if scanner.at(self._tried_until) != CLOSE_BRACE:
+            run = run.rpartition(",")[0]
+        numbers = self._plain_numbers(run)
+        if numbers:
+            scanner.position += len(run)
+            self._tried_until = scanner.position
+            if self._values is not None:
+                self._values.extend([self._stored(number) for number in numbers])
+        return len(numbers)
+
+    def _plain_numbers(self, run: str) -> list[Any]:
+        form = self._format
+        if run.count("+") != run.count("e+") or (form is not None and form.is_positive):
+            return []
+        try:
+            numbers: list[Any] = list(map(int if form is None else float, run.split(",")))
+        except ValueError:
+            return []
+        least, most = min(numbers), max(numbers)
+        if form is None:
+            low, high = integer_range(self._type)
+            return numbers if low <= least and most <= high else []
+        size = max(most, -least)
+        return [] if size > form.largest or (size > 1e18 and _LONG_INTEGER.search(run)) else numbers
+
+    def _stored(self, number: Any) -> Any:
+        if self._format is not None:
+            return rounded(number, self._format)
+        return bool(number) if self._type == "pred" else number
+
+    def _element(self) -> None:
+        if not self._is_complex:
+            self._number()
+            return
+        self._scanner.expect("(", "to open a complex number")
+        self._number()
+        self._scanner.expect(",", "after the real part")
+        self._number()
+        self._scanner.expect(")", "to close a complex number")
+
+    def _number(self) -> None:
+        scanner = self._scanner
+        start = next_offset(scanner)
+        value: object = self._integer(start) if self._format is None else self._float(start)
+        if continues_word(scanner.at(scanner.position)):
+            scanner.position = start
+            raise scanner.expected(f"a value of type {self._type}")
+        if self._values is not None:
+            self._values.append(value)
+
+    def _integer(self, start: int) -> object:
+        scanner = self._scanner
+        if self._type == "pred":
+            is_word = scanner.sees("t") or scanner.sees("f")
+            return grammars.boolean(scanner) if is_word else bool(grammars.int64(scanner))
+        value = grammars.int64(scanner)
+        if self._type == "u64":
+            return value % (1 << 64)
+        low, high = integer_range(self._type)
+        if not low <= value <= high:
+            raise fault(scanner, start, f"{value} is outside {self._type}'s range, {low} to {high}")
+        return value
+
+    def _float(self, start: int) -> object:
+        scanner = self._scanner
+        form = self._format
+        assert form is not None
+        if scanner.sees("nan") or scanner.sees("-nan"):
+            return self._nan(start)
+        value = grammars.float64(scanner)
+        # XLA rounds a real number before it checks the range, but not a complex one.
+        stored = rounded(value, form)
+        overflows = abs(value if self._is_complex else stored) > form.largest
+        if not math.isinf(value) and (overflows or (form.is_positive and value <= 0)):
+            raise fault(scanner, start, f"{value} is outside {self._type}'s range")
+        return stored
+
+    def _nan(self, start: int) -> str:
+        scanner = self._scanner
+        match = _NAN.match(scanner.text, start)
+        assert match is not None
+        assert self._format is not None
+        scanner.position = match.end()
+        sign, digits = match.groups()
+        bits = self._format.mantissa_bits if self._format.has_nan_payloads else 0
+        quiet = 1 << 51
+        payload = int(digits, 16) if digits else quiet
+        if payload != quiet and not 0 < payload < 1 << bits:
+            raise fault(scanner, start, f"a NaN of type {self._type} cannot have this payload")
+        is_default = payload == quiet or 2 * payload == 1 << bits
+        return f"{sign}nan" if is_default else f"{sign}nan({payload:#x})"

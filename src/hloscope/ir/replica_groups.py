@@ -1,0 +1,80 @@
+"""The devices that take part in a collective together: XLA's `CollectiveDeviceListBase`.
+
+Lists, iotas and mesh axes all become one kind of value. The last two are
+expanded only when `groups` is read.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from hloscope.ir import devices, grammars
+from hloscope.ir.devices import DeviceOrder
+from hloscope.ir.scanner import OPEN_BRACE, Scanner
+
+
+@final
+class ReplicaGroups:
+    """`group_count` groups, the largest of `group_size`. No groups means all devices as one.
+
+    Two values are equal when their groups are, however they were written.
+    """
+
+    def __init__(
+        self, text: str, listed: tuple[tuple[int, ...], ...], order: DeviceOrder, group_size: int
+    ) -> None:
+        self.group_size: Final = group_size
+        self.group_count: Final[int] = order.size // group_size if order.size else len(listed)
+        self._text: Final = text
+        self._order: Final = order
+        self._groups = listed
+
+    @property
+    def groups(self) -> tuple[tuple[int, ...], ...]:
+        """The ids in each group. Raises `HloError` beyond `MAX_LISTED_DEVICES` devices."""
+        if self._order.size and not self._groups:
+            self._groups = devices.in_groups(devices.device_ids(self._order), self.group_size)
+        return self._groups
+
+    def __str__(self) -> str:
+        return self._text
+
+    def __repr__(self) -> str:
+        return f"<ReplicaGroups {self._text}>"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ReplicaGroups):
+            return False
+        if self.group_count != other.group_count or self.group_size != other.group_size:
+            return False
+        return self._text == other._text or self.groups == other.groups
+
+    def __hash__(self) -> int:
+        return hash((self.group_count, self.group_size))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return ReplicaGroups, (self._text, self._groups, self._order, self.group_size)
+
+
+def read_replica_groups(scanner: Scanner) -> ReplicaGroups:
+    """`{{0,1},{2,3}}`, `[2,2]<=[4]` or `mesh['x'=2,'y'=2] {'y'}`."""
+    start = grammars.next_offset(scanner)
+    listed: tuple[tuple[int, ...], ...] = ()
+    mesh = devices.read_mesh(scanner)
+    if mesh is not None:
+        axes = devices.read_axes(scanner, mesh)
+        devices.check_disjoint(scanner, start, axes)
+        order = devices.with_axes_moved(mesh, axes, last=True)
+        size = devices.axes_size(axes)
+    elif scanner.peek() == OPEN_BRACE:
+        listed = grammars.items(scanner, grammars.integers)
+        order = DeviceOrder(0)
+        size = max([len(group) for group in listed], default=0)
+    else:
+        dimensions = devices.read_dimensions(scanner)
+        if len(dimensions) != 2:
+            raise grammars.fault(scanner, start, "expected [groups,devices per group]")
+        scanner.expect("<=")
+        size = dimensions[1]
+        order = devices.read_iota(scanner, dimensions[0] * size)
+    return ReplicaGroups(scanner.text[start : scanner.position], listed, order, size)

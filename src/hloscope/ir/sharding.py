@@ -1,0 +1,203 @@
+"""How a value is spread over devices: XLA's `HloSharding`.
+
+A sharding is normalised as XLA normalises it, so different spellings of one
+placement are equal. Devices are listed only when asked for or compared.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Final, NamedTuple, final
+
+from hloscope.ir.devices import (
+    Axis,
+    DeviceOrder,
+    Mesh,
+    axes_size,
+    device_ids,
+    in_groups,
+    same_devices,
+    transposed,
+    with_axes_moved,
+)
+from hloscope.ir.shape import Shape
+
+SUBGROUP_KINDS: Final = ("maximal", "manual", "unreduced", "replicated")
+"""What a trailing tile dimension can stand for, in the order that XLA sorts them."""
+
+_MOST_HASHED_DEVICES: Final = 1 << 16
+
+
+class Placement(NamedTuple):
+    """A sharding in terms of tiles. The last `len(subgroups)` dimensions do not split the data."""
+
+    kind: str
+    dimensions: tuple[int, ...] = ()
+    subgroups: tuple[str, ...] = ()
+    order: DeviceOrder = DeviceOrder(0)
+
+
+class MeshAxes(NamedTuple):
+    """A sharding in terms of a mesh: XLA's `NamedSharding`."""
+
+    mesh: Mesh
+    dimensions: tuple[tuple[Axis, ...], ...] = ()
+    open_dimensions: tuple[int, ...] = ()
+    manual: tuple[Axis, ...] = ()
+    unreduced: tuple[Axis, ...] = ()
+
+
+def tiled(dimensions: tuple[int, ...], subgroups: tuple[str, ...], order: DeviceOrder) -> Placement:
+    """The normal form: one subgroup of each kind at most, sorted, and none of size 1."""
+    rank = len(dimensions) - len(subgroups)
+    data = dimensions[:rank]
+    is_whole = math.prod(data) == 1
+    if is_whole and len(set(subgroups)) == 1 and subgroups[0] != "maximal":
+        return Placement(subgroups[0])
+    permutation = list(range(rank))
+    sizes: dict[str, int] = {}
+    for kind in SUBGROUP_KINDS:
+        for axis, other in enumerate(subgroups, rank):
+            if other == kind:
+                permutation.append(axis)
+                if dimensions[axis] > 1:
+                    sizes[kind] = sizes.get(kind, 1) * dimensions[axis]
+    kinds = tuple(sizes)
+    if is_whole and kinds in (("replicated",), ("manual",)):
+        return Placement(kinds[0])
+    order = transposed(order, dimensions, tuple(permutation))
+    return Placement("tiled", (*data, *sizes.values()), kinds, order)
+
+
+def placement_on(axes: MeshAxes) -> Placement:
+    """The tiles that a sharding over a mesh comes to."""
+    mesh = axes.mesh
+    if not mesh.names and mesh.order.size:
+        return Placement("maximal", order=mesh.order)
+    sizes = [axes_size(dimension) for dimension in axes.dimensions]
+    if math.prod(sizes) == 1 and not axes.manual and not axes.unreduced:
+        return Placement("replicated")
+    subgroups: list[str] = []
+    for kind, group in (("manual", axes.manual), ("unreduced", axes.unreduced)):
+        if group:
+            subgroups.append(kind)
+            sizes.append(axes_size(group))
+    copies = mesh.order.size // math.prod(sizes)
+    if copies > 1:
+        subgroups.append("replicated")
+        sizes.append(copies)
+    used = [axis for group in (*axes.dimensions, axes.manual, axes.unreduced) for axis in group]
+    return tiled(tuple(sizes), tuple(subgroups), with_axes_moved(mesh, tuple(used), last=False))
+
+
+@final
+class Sharding:
+    """An immutable sharding. `str()` gives its text without metadata, which equality ignores.
+
+    `kind` is `replicated`, `maximal`, `tiled`, `manual`, `unreduced`, `unknown` or
+    `tuple`. A tuple has one of `elements` per leaf of its shape, in pre-order.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        placement: Placement,
+        elements: tuple[Sharding, ...] = (),
+        axes: MeshAxes | None = None,
+        shard_group: tuple[str, int] | None = None,
+        reduction: str = "sum",
+    ) -> None:
+        self.kind: Final[str] = placement.kind
+        self.elements: Final = elements
+        # ("shard_as", 3) or ("shard_like", 3).
+        self.shard_group: Final = shard_group
+        # How unreduced parts are to be combined.
+        self.reduction: Final = reduction
+        self._text: Final = text
+        self._placement: Final = placement
+        self._axes: Final = axes
+        self._devices: tuple[int, ...] = ()
+        self._hash = 0
+
+    @property
+    def tile_dimensions(self) -> tuple[int, ...]:
+        """Into how many pieces each dimension of the data is cut. Empty unless tiled."""
+        dimensions = self._placement.dimensions
+        return dimensions[: len(dimensions) - len(self._placement.subgroups)]
+
+    @property
+    def subgroups(self) -> tuple[tuple[str, int], ...]:
+        """The kind and size of each further dimension, such as `("replicated", 2)`."""
+        sizes = self._placement.dimensions[len(self.tile_dimensions) :]
+        return tuple(zip(self._placement.subgroups, sizes, strict=True))
+
+    @property
+    def devices(self) -> tuple[int, ...]:
+        """The devices of a tiled or maximal sharding, tile by tile in row-major order."""
+        placement = self._placement
+        if not self._devices:
+            ids = device_ids(placement.order)
+            if "replicated" in placement.subgroups:
+                # Devices that hold the same data are interchangeable.
+                groups = in_groups(ids, placement.dimensions[-1])
+                ids = tuple([device for group in groups for device in sorted(group)])
+            self._devices = ids
+        return self._devices
+
+    @property
+    def mesh_axes(self) -> tuple[tuple[str, ...], ...] | None:
+        """The names of the axes that cut each dimension, if it was written over a mesh."""
+        if self._axes is None:
+            return None
+        names = self._axes.mesh.names
+        return tuple([tuple([names[a.number] for a in axes]) for axes in self._axes.dimensions])
+
+    def spread_over(self, shape: Shape) -> Sharding:
+        """One copy per leaf if `shape` is a tuple and this is not, as XLA's parser stores it."""
+        if not shape.is_tuple or self.kind == "tuple":
+            return self
+        leaves = sum([not subshape.elements for subshape in shape.subshapes])
+        return tuple_sharding((self,) * leaves)
+
+    def __str__(self) -> str:
+        return self._text
+
+    def __repr__(self) -> str:
+        return f"<Sharding {self._text}>"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Sharding) or self._outline() != other._outline():
+            return False
+        if self._axes is not None and other._axes is not None and self.kind != "replicated":
+            return _same_axes(self._axes, other._axes)
+        return self._placement.order == other._placement.order or self.devices == other.devices
+
+    def __hash__(self) -> int:
+        if not self._hash:
+            is_small = self._placement.order.size <= _MOST_HASHED_DEVICES
+            self._hash = hash((self._outline(), self.devices if is_small else ()))
+        return self._hash
+
+    def __reduce__(self) -> tuple[object, ...]:
+        rest = (self.elements, self._axes, self.shard_group, self.reduction)
+        return Sharding, (self._text, self._placement, *rest)
+
+    def _outline(self) -> tuple[object, ...]:
+        """All that equality looks at, apart from the devices."""
+        tiles = (self._placement.dimensions, self._placement.subgroups)
+        return (self.kind, tiles, self.elements, self.shard_group, self.reduction)
+
+
+def _same_axes(first: MeshAxes, second: MeshAxes) -> bool:
+    """XLA compares two shardings over meshes axis by axis, whatever the axes are called."""
+    return (
+        first[1:] == second[1:]
+        and first.mesh.sizes == second.mesh.sizes
+        and same_devices(first.mesh.order, second.mesh.order)
+    )
+
+
+def tuple_sharding(elements: tuple[Sharding, ...]) -> Sharding:
+    """The sharding of a tuple whose leaves are sharded as `elements`."""
+    text = "{" + ", ".join([str(element) for element in elements]) + "}"
+    return Sharding(text, Placement("tuple"), elements)
