@@ -1,0 +1,136 @@
+"""Which positions a module needs, and why: XLA's `HloLivenessAnalysis`.
+
+The time is linear in the positions and operands of the module. The rules are in
+`liveness_solver`.
+"""
+
+from __future__ import annotations
+
+from typing import final
+
+from hloscope.analysis.base import Analysis, Rules, is_sound
+from hloscope.analysis.liveness_solver import NO_CAUSE, Demands, Solver
+from hloscope.analysis.position import Position
+from hloscope.collector import collector_paused
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import PARAMETER, Flow
+from hloscope.ir.shape import Index
+
+
+@final
+class Liveness(Analysis):
+    """What the entry's result and the side effects depend on, index by index.
+
+    Under the sound rules a dead position can hold anything without changing what the
+    module does. `rules="xla"` gives XLA's answers, which call some needed values dead.
+    """
+
+    def __init__(
+        self, module: Module, *, rules: Rules = "sound", _also: Demands | None = None
+    ) -> None:
+        super().__init__(module)
+        with collector_paused():
+            self._solver = Solver(module, is_sound(rules), _also)
+        self._steps: dict[tuple[Instruction, int], int] = {}
+
+    def is_live(self, inst: Instruction, index: Index = ()) -> bool:
+        """Whether the position is needed. A tuple is live if any part of it is.
+
+        An element of a `while` is live if the loop's users, condition or body need it.
+        """
+        self._instruction_id(inst)
+        return self._solver.is_live(inst, inst._shape.node_number(index))
+
+    def runs(self, inst: Instruction) -> bool:
+        """Whether the instruction is needed, for its result or for a side effect below it.
+
+        Only an instruction that does not run may be removed.
+        """
+        self._instruction_id(inst)
+        return self._solver.runs(inst)
+
+    def live_indices(self, inst: Instruction) -> tuple[Index, ...]:
+        """The live indices of the instruction's shape, in pre-order."""
+        self._instruction_id(inst)
+        return tuple(self._indices(inst, True))
+
+    def dead_positions(self) -> tuple[Position, ...]:
+        """Every dead position, inner tuples included, in the module's order."""
+        self._check_fresh()
+        dead: list[Position] = []
+        with collector_paused():
+            for computation in self._module.computations:
+                instruction = computation._first
+                while instruction is not None:
+                    if not self._solver.is_wholly_live(instruction):
+                        for index in self._indices(instruction, False):
+                            dead.append(Position(instruction, index))
+                    instruction = instruction._next
+        return tuple(dead)
+
+    def why_live(self, inst: Instruction, index: Index = ()) -> tuple[Position, ...]:
+        """A shortest chain from this position to the entry's result or to a side effect.
+
+        Each position is needed by the next. The chain is empty for a dead position. It
+        leaves a shared computation by the call that it entered by, where that call needs
+        the result, even if another call would give a shorter chain.
+        """
+        if not self.is_live(inst, index):
+            return ()
+        solver = self._solver
+        chain: list[Position] = []
+        entered: list[tuple[Instruction, int]] = []  # open calls, and the steps of their arguments
+        returned: set[Instruction] = set()
+        step = self._step_of(inst, inst._shape.node_number(index))
+        while step != NO_CAUSE:
+            instruction = solver.instructions[step]
+            chain.append(Position(instruction, instruction._shape.indices[solver.nodes[step]]))
+            step = self._next_step(step, entered, returned)
+        return tuple(chain)
+
+    def _next_step(
+        self, step: int, entered: list[tuple[Instruction, int]], returned: set[Instruction]
+    ) -> int:
+        solver = self._solver
+        cause = solver.causes[step]
+        if cause == NO_CAUSE:
+            return cause
+        here, there = solver.instructions[step], solver.instructions[cause]
+        if there._opcode is PARAMETER and there._parent is not here._parent:
+            site = self._site_entered(here, there)
+            if site is not None:
+                entered.append((site, step))
+        elif entered and here._parent in there._callees:
+            site, argument = entered.pop()
+            own = self._step_of(site, solver.nodes[cause])
+            # Only earlier steps are safe from leading back here. Returning to each site
+            # once keeps the chain short where calls double at every level.
+            if here._parent in site._callees and 0 <= own < argument and site not in returned:
+                returned.add(site)
+                return own
+        return cause
+
+    def _site_entered(self, argument: Instruction, parameter: Instruction) -> Instruction | None:
+        """The call by which a chain gets from `argument` to `parameter`."""
+        callee = parameter.parent
+        if argument._opcode.flow is Flow.WHILE and callee in argument._callees:
+            return argument
+        for site in argument.users:
+            if callee in site._callees and self._solver.runs(site):
+                is_conditional = site._opcode.flow is Flow.CONDITIONAL
+                if is_conditional or argument in site._operands[parameter._number :][:1]:
+                    return site
+        return None
+
+    def _step_of(self, instruction: Instruction, node: int) -> int:
+        if not self._steps:
+            with collector_paused():
+                positions = zip(self._solver.instructions, self._solver.nodes, strict=True)
+                self._steps = {position: step for step, position in enumerate(positions)}
+        return self._steps.get((instruction, node), NO_CAUSE)
+
+    def _indices(self, instruction: Instruction, live: bool) -> list[Index]:
+        solver = self._solver
+        indices = instruction._shape.indices
+        return [i for node, i in enumerate(indices) if solver.is_live(instruction, node) == live]

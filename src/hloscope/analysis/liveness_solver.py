@@ -1,0 +1,278 @@
+"""The search behind `Liveness`, and the two sets of rules that it can follow.
+
+It works backwards, breadth first, from the entry's result and the side effects. There
+are two facts: a position is *live*, and an instruction *runs*. Each position is pushed
+once and pushes only its own sources, so the time is linear even in a loop whose state
+is thousands of elements wide, where a bit mask per instruction would be copied once
+per element. A position is an instruction and the pre-order number of a node of its shape.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import Final, TypeAlias, final
+
+from mypy_extensions import i64
+
+from hloscope.analysis.call_graph import CallGraph
+from hloscope.analysis.effects import SideEffects
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import CallContext, Flow
+
+NO_CAUSE: Final = -1
+
+Demands: TypeAlias = Callable[[Instruction], list[tuple[Instruction, bool]]]
+"""What else a running instruction needs: others, each wholly (`True`) or only at `{}`."""
+
+# What is known about an instruction.
+_LIVE: Final = 1  # at index {}, as it is whenever any index is live
+_WHOLLY_LIVE: Final = 2
+_RUNS: Final = 4
+
+
+def followed_flow(instruction: Instruction, sound: bool) -> Flow:
+    """How liveness passes through, where `COMPUTE` means that all operands are needed."""
+    flow = instruction._opcode.flow
+    if flow is Flow.COMPUTE or flow is Flow.PARAMETER:
+        return flow
+    if instruction._attributes._has_unknown:
+        return Flow.COMPUTE
+    if flow is Flow.ELEMENT or flow is Flow.TUPLE or flow is Flow.WHILE or flow is Flow.CALL:
+        return flow
+    if not sound:
+        return Flow.COMPUTE
+    if flow is Flow.COPY or flow is Flow.FORWARD:
+        return Flow.FORWARD
+    if flow is Flow.FUSION:
+        # The emitter of a custom fusion may read whatever it is handed.
+        return Flow.COMPUTE if instruction._attributes.text("kind") == "kCustom" else Flow.CALL
+    return flow if flow is Flow.CONDITIONAL else Flow.COMPUTE
+
+
+@final
+class _Callee:
+    """The two halves of the rule that joins a computation's parameters to its callers."""
+
+    def __init__(self) -> None:
+        self.live_parameters: list[int] = []  # as steps of the search
+        self.sites: list[Instruction] = []
+        self.first_operands: list[int] = []  # for each site, the operand behind parameter 0
+
+
+@final
+class Solver:
+    """Solves on construction.
+
+    Step `i` of the search found node `nodes[i]` of `instructions[i]` live because of the
+    earlier step `causes[i]`, or for `NO_CAUSE` because it is a result or an effect.
+    """
+
+    def __init__(self, module: Module, sound: bool, also: Demands | None) -> None:
+        self.instructions: Final[list[Instruction]] = []
+        self.nodes: Final[list[int]] = []
+        self.causes: Final[list[int]] = []
+        self._sound: Final = sound
+        self._also: Final = also
+        self._facts: Final = [0] * module._instruction_ids
+        self._inner: Final[dict[Instruction, list[bool]]] = {}  # live nodes of tuples
+        self._callees: Final[list[_Callee | None]] = [None] * module._computation_ids
+        self._graph: Final = None if sound else CallGraph(module)
+        self._need_all(module.entry.root, NO_CAUSE)
+        self._need_effects(module)
+        self._search()
+
+    def runs(self, instruction: Instruction) -> bool:
+        return bool(self._facts[instruction._id] & _RUNS)
+
+    def is_wholly_live(self, instruction: Instruction) -> bool:
+        """True only if every node is live. It may be false even so."""
+        return bool(self._facts[instruction._id] & _WHOLLY_LIVE)
+
+    def is_live(self, instruction: Instruction, node: i64) -> bool:
+        if not node:
+            return bool(self._facts[instruction._id] & _LIVE)
+        inner = self._inner.get(instruction)
+        return inner is not None and inner[node]
+
+    def _need_effects(self, module: Module) -> None:
+        effects = SideEffects(module)
+        if not self._sound:
+            for effect in effects._own:
+                self._need_all(effect, NO_CAUSE)
+            return
+        if not effects._own:
+            return
+        reached = _reached_from(module.entry)
+        steps: dict[Instruction, int] = {}
+        for effect in effects._own:
+            if effect._parent in reached:
+                steps[effect] = 0 if effect is module.entry.root else len(self.instructions)
+                self._need_all(effect, NO_CAUSE)
+        for instruction, effect in effects._of_instruction.items():
+            if instruction._parent in reached and effect in steps:
+                self._run(instruction, followed_flow(instruction, True), steps[effect])
+
+    def _search(self) -> None:
+        step: i64 = 0
+        while step < len(self.instructions):
+            instruction = self.instructions[step]
+            node: i64 = self.nodes[step]
+            flow = followed_flow(instruction, self._sound)
+            if not node:
+                self._run(instruction, flow, step)
+            if flow is not Flow.COMPUTE:
+                self._follow(instruction, node, flow, step)
+            step += 1
+
+    def _run(self, instruction: Instruction, flow: Flow, cause: i64) -> None:
+        """Need what an instruction needs in order to run, whichever results are wanted."""
+        facts: i64 = self._facts[instruction._id]
+        if facts & _RUNS:
+            return
+        self._facts[instruction._id] = facts | _RUNS
+        operands = instruction._operands
+        if flow is Flow.COMPUTE:
+            for operand in operands:
+                self._need_all(operand, cause)
+            for callee in instruction._callees:
+                self._need_all(callee.root, cause)
+        elif flow is Flow.ELEMENT:
+            self._need(operands[0], 0, cause)
+        elif flow is Flow.FORWARD:
+            for token in operands[1:]:
+                self._need_all(token, cause)
+        elif flow is Flow.WHILE:
+            self._need_all(instruction._callees[1].root, cause)
+        elif flow is Flow.CONDITIONAL:
+            self._need_all(operands[0], cause)
+        if self._also is not None:
+            for needed, wholly in self._also(instruction):
+                if wholly:
+                    self._need_all(needed, cause)
+                else:
+                    self._need(needed, 0, cause)
+        if self._graph is not None:
+            self._wake_callers_as_xla(self._graph, instruction.parent, cause)
+        elif flow is Flow.CALL or flow is Flow.WHILE or flow is Flow.CONDITIONAL:
+            for slot, callee in enumerate(instruction._callees):
+                self._connect(instruction, callee, slot + 1 if flow is Flow.CONDITIONAL else 0)
+
+    def _follow(self, instruction: Instruction, node: i64, flow: Flow, step: i64) -> None:
+        """Need the positions that one live position takes its value from."""
+        operands = instruction._operands
+        if flow is Flow.ELEMENT:
+            offsets = operands[0]._shape._offsets
+            if instruction._number < len(offsets):
+                self._need(operands[0], offsets[instruction._number] + node, step)
+        elif flow is Flow.PARAMETER:
+            self._reach_callers(instruction.parent, step)
+        elif flow is Flow.TUPLE:
+            offsets = instruction._shape._offsets
+            is_flat = instruction._shape.node_count == len(offsets) + 1
+            element: i64 = node - 1 if is_flat else bisect_right(offsets, node) - 1
+            if 0 <= element < len(operands):
+                self._need(operands[element], node - offsets[element], step)
+        elif flow is Flow.FORWARD:
+            self._need(operands[0], node, step)
+        elif flow is Flow.WHILE:
+            self._need(operands[0], node, step)
+            self._need(instruction._callees[0].root, node, step)
+        else:
+            for callee in instruction._callees:
+                self._need(callee.root, node, step)
+
+    def _wake_callers_as_xla(self, graph: CallGraph, computation: Computation, cause: i64) -> None:
+        """XLA's rule: anything live in pure control flow involves every caller, dead or not."""
+        if self._callees[computation._id] is not None:
+            return
+        self._callee(computation)
+        node = graph.node(computation)
+        if node._context is not CallContext.CONTROL_FLOW:
+            return
+        for caller in node._caller_sites:
+            site = caller.instruction
+            flow = followed_flow(site, False)
+            if site._opcode.flow is Flow.CONDITIONAL:
+                self._need(site, 0, cause)
+            elif flow is not Flow.COMPUTE:
+                self._connect(site, computation, 0)
+                if flow is Flow.WHILE:
+                    self._need_all(site._callees[1].root, cause)
+
+    def _callee(self, computation: Computation) -> _Callee:
+        callee = self._callees[computation._id]
+        if callee is None:
+            callee = self._callees[computation._id] = _Callee()
+        return callee
+
+    def _connect(self, site: Instruction, computation: Computation, first_operand: int) -> None:
+        """From now on, and for those found so far, pass live parameters on to `site`."""
+        callee = self._callee(computation)
+        callee.sites.append(site)
+        callee.first_operands.append(first_operand)
+        for step in callee.live_parameters:
+            self._need_argument(site, first_operand, step)
+
+    def _reach_callers(self, computation: Computation, step: i64) -> None:
+        callee = self._callee(computation)
+        callee.live_parameters.append(step)
+        for i in range(len(callee.sites)):
+            self._need_argument(callee.sites[i], callee.first_operands[i], step)
+
+    def _need_argument(self, site: Instruction, first_operand: i64, step: i64) -> None:
+        number = first_operand + self.instructions[step]._number
+        if site._opcode.flow is Flow.WHILE:
+            # The loop stands for its state, and leads on to the operand and the body's root.
+            self._need(site, self.nodes[step], step)
+        elif number < len(site._operands):
+            self._need(site._operands[number], self.nodes[step], step)
+
+    def _need(self, instruction: Instruction, node: i64, cause: i64) -> None:
+        facts: i64 = self._facts[instruction._id]
+        count: i64 = instruction._shape.node_count
+        if facts & _WHOLLY_LIVE:
+            return
+        if count == 1 or node >= count:  # the second only where shapes disagree
+            self._need_all(instruction, cause)
+        elif node:
+            self._need_inner(instruction, node, cause)
+        elif not facts & _LIVE:
+            self._facts[instruction._id] = facts | _LIVE
+            self._push(instruction, 0, cause)
+
+    def _need_all(self, instruction: Instruction, cause: i64) -> None:
+        facts: i64 = self._facts[instruction._id]
+        if facts & _WHOLLY_LIVE:
+            return
+        self._facts[instruction._id] = facts | _LIVE | _WHOLLY_LIVE
+        if not facts & _LIVE:
+            self._push(instruction, 0, cause)
+        for node in range(1, instruction._shape.node_count):
+            self._need_inner(instruction, node, cause)
+
+    def _need_inner(self, instruction: Instruction, node: i64, cause: i64) -> None:
+        inner = self._inner.get(instruction)
+        if inner is None:
+            inner = self._inner[instruction] = [False] * instruction._shape.node_count
+        if not inner[node]:
+            inner[node] = True
+            self._push(instruction, node, cause)
+
+    def _push(self, instruction: Instruction, node: i64, cause: i64) -> None:
+        self.instructions.append(instruction)
+        self.nodes.append(node)
+        self.causes.append(cause)
+
+
+def _reached_from(entry: Computation) -> set[Computation]:
+    reached = {entry}
+    pending = [entry]
+    while pending:
+        for callee in pending.pop()._callees:
+            if callee not in reached:
+                reached.add(callee)
+                pending.append(callee)
+    return reached
