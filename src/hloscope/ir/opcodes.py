@@ -7,7 +7,7 @@ of names. The attributes that an opcode takes are in `attribute_table`.
 from __future__ import annotations
 
 from enum import Enum, auto
-from typing import Final, final
+from typing import Any, Final, NamedTuple, final
 
 VARIADIC: Final = -1
 """The arity of an opcode that takes any number of operands."""
@@ -70,6 +70,40 @@ class Phase(Enum):
     DONE = auto()
 
 
+class Reads(Enum):
+    """How much of its operands an instruction uses, in the sense of XLA's `HloUse`."""
+
+    ALL = auto()
+    TOP = auto()
+    """The top level only: an array, or a tuple's table but not its elements."""
+    NOTHING = auto()
+
+
+class InPlace(Enum):
+    """Which operands an instruction must overwrite with its results."""
+
+    NEVER = auto()
+    FIRST = auto()
+    SECOND = auto()
+    EACH = auto()
+    """Result `i` overwrites operand `i`."""
+    SLICES = auto()
+    """Operand 1, in the form of a permute that moves slices from one buffer into another."""
+    DECLARED = auto()
+    """What `output_to_operand_aliasing` says, and for a fusion also what its body does."""
+
+
+class Handover(NamedTuple):
+    """What one half of an asynchronous operation passes on: its result at `into` is
+    its operand at `out_of`. Several operands stand side by side under `into`.
+    """
+
+    into: tuple[int, ...]
+    out_of: tuple[int, ...]
+    leaves_only: bool = False
+    """Whether the tuples around what is passed on are new."""
+
+
 @final
 class Opcode:
     """One row of the table. It equals its name, so `instruction.opcode == "while"` works."""
@@ -84,6 +118,10 @@ class Opcode:
         flow: Flow = Flow.COMPUTE,
         effect: Effect = Effect.NEVER,
         phase: Phase = Phase.WHOLE,
+        reads: Reads = Reads.ALL,
+        in_place: InPlace = InPlace.NEVER,
+        handover: Handover | None = None,
+        may_reuse: int | None = None,
         collective: str = "",
         is_elementwise: bool = False,
         is_known: bool = True,
@@ -96,6 +134,11 @@ class Opcode:
         self.flow: Final = flow
         self.effect: Final = effect
         self.phase: Final = phase
+        self.reads: Final = reads
+        self.in_place: Final = in_place
+        self.handover: Final = handover
+        # The one operand whose buffer the result may take over, for an opcode that has one.
+        self.may_reuse: Final = may_reuse
         # The kind of collective that this is, starts or ends.
         self.collective: Final = collective
         self.is_elementwise: Final = is_elementwise
@@ -117,17 +160,23 @@ class Opcode:
         return opcode_named, (self.name,)
 
 
-def _embedding(name: str, arity: int = VARIADIC, *keys: str, flow: Flow = Flow.COMPUTE) -> Opcode:
+def _embedding(name: str, arity: int = VARIADIC, *keys: str, **columns: Any) -> Opcode:
     keys = keys or ("to_apply",)
-    return Opcode(name, arity, callee_attributes=keys, call_context=CallContext.EMBEDDED, flow=flow)
+    return Opcode(name, arity, callee_attributes=keys, call_context=CallContext.EMBEDDED, **columns)
 
 
-def _control(name: str, arity: int, flow: Flow, *keys: str, phase: Phase = Phase.WHOLE) -> Opcode:
+def _control(name: str, arity: int, flow: Flow, *keys: str, **columns: Any) -> Opcode:
     context = CallContext.CONTROL_FLOW
-    return Opcode(name, arity, callee_attributes=keys, call_context=context, flow=flow, phase=phase)
+    return Opcode(name, arity, callee_attributes=keys, call_context=context, flow=flow, **columns)
 
 
-def _collective(name: str, effect: Effect, arity: int = VARIADIC, reduces: bool = False) -> Opcode:
+def _async(name: str, arity: int, flow: Flow, phase: Phase, *keys: str) -> Opcode:
+    return _control(name, arity, flow, *keys, phase=phase, in_place=InPlace.DECLARED)
+
+
+def _collective(
+    name: str, effect: Effect, arity: int = VARIADIC, reduces: bool = False, **columns: Any
+) -> Opcode:
     kind = name.removesuffix("-start").removesuffix("-done")
     phase = Phase.WHOLE if name == kind else Phase.START if name.endswith("-start") else Phase.DONE
     return Opcode(
@@ -138,8 +187,13 @@ def _collective(name: str, effect: Effect, arity: int = VARIADIC, reduces: bool 
         effect=effect,
         phase=phase,
         collective=kind,
+        **columns,
     )
 
+
+# A start that gives `(operands, results, ...)`, and the done that takes the results out.
+_HOLDS_OPERANDS: Final = Handover((0,), (), leaves_only=True)
+_TAKES_RESULTS: Final = Handover((), (1,), leaves_only=True)
 
 _ELEMENTWISE: Final = {
     1: """abs acos acosh asin asinh atanh bitcast-convert cbrt ceil convert cosh cosine
@@ -155,30 +209,37 @@ _PLAIN: Final = {
     0: "constant iota partition-id replica-id",
     1: """broadcast cholesky fft get-dimension-size reshape reverse rng-bit-generator slice topk
         transpose""",
-    2: "convolution dot gather pad set-dimension-size triangular-solve",
+    2: "convolution dot gather pad",
     3: "batch-norm-training ragged-dot",
     4: "scaled-dot",
     5: "batch-norm-grad batch-norm-inference",
-    VARIADIC: "after-all concatenate dynamic-reshape dynamic-slice dynamic-update-slice",
+    VARIADIC: "after-all concatenate dynamic-reshape dynamic-slice",
 }
 
 _ROWS: Final = [
-    *[Opcode(n, k, is_elementwise=True) for k, names in _ELEMENTWISE.items() for n in names.split()],
+    *[
+        Opcode(n, k, is_elementwise=True)
+        for k, names in _ELEMENTWISE.items()
+        for n in names.split()
+    ],
     *[Opcode(n, k) for k, names in _PLAIN.items() for n in names.split()],
+    Opcode("dynamic-update-slice", in_place=InPlace.FIRST, may_reuse=0),
+    Opcode("set-dimension-size", 2, in_place=InPlace.FIRST, may_reuse=0),
+    Opcode("triangular-solve", 2, may_reuse=1),
     Opcode("parameter", 0, flow=Flow.PARAMETER),
-    Opcode("tuple", flow=Flow.TUPLE),
-    Opcode("get-tuple-element", 1, flow=Flow.ELEMENT),
+    Opcode("tuple", flow=Flow.TUPLE, reads=Reads.NOTHING),
+    Opcode("get-tuple-element", 1, flow=Flow.ELEMENT, reads=Reads.TOP),
     Opcode("bitcast", 1, flow=Flow.BITCAST),
-    Opcode("copy", 1, flow=Flow.COPY, is_elementwise=True),
-    Opcode("domain", 1, flow=Flow.FORWARD),
+    Opcode("copy", 1, flow=Flow.COPY, reads=Reads.TOP, is_elementwise=True),
+    Opcode("domain", 1, flow=Flow.FORWARD, reads=Reads.NOTHING),
     Opcode("opt-barrier", 1, flow=Flow.FORWARD),
     Opcode("add-dependency", 2, flow=Flow.FORWARD),
-    Opcode("copy-start", 1, phase=Phase.START),
-    Opcode("copy-done", 1, phase=Phase.DONE),
-    Opcode("send", 2, effect=Effect.ALWAYS, phase=Phase.START),
+    Opcode("copy-start", 1, phase=Phase.START, handover=Handover((1,), ())),
+    Opcode("copy-done", 1, phase=Phase.DONE, handover=Handover((), (0,))),
+    Opcode("send", 2, effect=Effect.ALWAYS, phase=Phase.START, handover=Handover((0,), ())),
     Opcode("send-done", 1, effect=Effect.ALWAYS, phase=Phase.DONE),
     Opcode("recv", 1, effect=Effect.ALWAYS, phase=Phase.START),
-    Opcode("recv-done", 1, effect=Effect.ALWAYS, phase=Phase.DONE),
+    Opcode("recv-done", 1, effect=Effect.ALWAYS, phase=Phase.DONE, handover=Handover((0,), (0,))),
     Opcode("infeed", 1, effect=Effect.ALWAYS),
     Opcode("outfeed", 2, effect=Effect.ALWAYS),
     Opcode("rng", effect=Effect.ALWAYS),
@@ -186,30 +247,34 @@ _ROWS: Final = [
     _control("call", VARIADIC, Flow.CALL, "to_apply"),
     _control("while", 1, Flow.WHILE, "body", "condition"),
     _control("conditional", VARIADIC, Flow.CONDITIONAL, "branch_computations"),
-    _control("async-start", VARIADIC, Flow.ASYNC_START, "calls", phase=Phase.START),
-    _control("async-update", VARIADIC, Flow.ASYNC_UPDATE, phase=Phase.UPDATE),
-    _control("async-done", 1, Flow.ASYNC_DONE, phase=Phase.DONE),
-    _embedding("fusion", VARIADIC, "calls", flow=Flow.FUSION),
+    _async("async-start", VARIADIC, Flow.ASYNC_START, Phase.START, "calls"),
+    _async("async-update", VARIADIC, Flow.ASYNC_UPDATE, Phase.UPDATE),
+    _async("async-done", 1, Flow.ASYNC_DONE, Phase.DONE),
+    _embedding("fusion", VARIADIC, "calls", flow=Flow.FUSION, in_place=InPlace.DECLARED),
     _embedding("select-and-scatter", 3, "select", "scatter"),
-    *[_embedding(name) for name in ("map", "reduce", "reduce-window", "scan", "scatter", "sort")],
+    _embedding("scatter", in_place=InPlace.EACH, may_reuse=0),
+    *[_embedding(name) for name in ("map", "reduce", "reduce-window", "scan", "sort")],
     Opcode(
         "custom-call",
         callee_attributes=("called_computations",),
         call_context=CallContext.EMBEDDED,
         effect=Effect.DECLARED,
+        in_place=InPlace.DECLARED,
     ),
     _collective("all-gather", Effect.COLLECTIVE),
-    _collective("all-gather-start", Effect.ALWAYS),
-    _collective("all-gather-done", Effect.ALWAYS, 1),
+    _collective("all-gather-start", Effect.ALWAYS, handover=_HOLDS_OPERANDS),
+    _collective("all-gather-done", Effect.ALWAYS, 1, handover=_TAKES_RESULTS),
     _collective("all-reduce", Effect.COLLECTIVE, reduces=True),
-    _collective("all-reduce-start", Effect.ALWAYS, reduces=True),
-    _collective("all-reduce-done", Effect.ALWAYS, 1),
+    _collective("all-reduce-start", Effect.ALWAYS, reduces=True, in_place=InPlace.EACH),
+    _collective("all-reduce-done", Effect.ALWAYS, 1, handover=Handover((), ())),
     _collective("all-to-all", Effect.COLLECTIVE),
     _collective("collective-broadcast", Effect.ALWAYS),
-    _collective("collective-permute", Effect.COLLECTIVE),
-    _collective("collective-permute-start", Effect.ALWAYS),
-    _collective("collective-permute-done", Effect.ALWAYS, 1),
-    _collective("ragged-all-to-all", Effect.NEVER, 6),
+    _collective("collective-permute", Effect.COLLECTIVE, in_place=InPlace.SLICES),
+    _collective(
+        "collective-permute-start", Effect.ALWAYS, in_place=InPlace.SLICES, handover=_HOLDS_OPERANDS
+    ),
+    _collective("collective-permute-done", Effect.ALWAYS, 1, handover=_TAKES_RESULTS),
+    _collective("ragged-all-to-all", Effect.NEVER, 6, in_place=InPlace.SECOND),
     _collective("reduce-scatter", Effect.COLLECTIVE, reduces=True),
 ]
 
@@ -228,17 +293,25 @@ def opcode_named(name: str) -> Opcode:
 
 
 # Rows that are singled out by identity, where no role would say more than the name.
+ADD: Final = OPCODES["add"]
 ASYNC_DONE: Final = OPCODES["async-done"]
 ASYNC_START: Final = OPCODES["async-start"]
 ASYNC_UPDATE: Final = OPCODES["async-update"]
+BITCAST_CONVERT: Final = OPCODES["bitcast-convert"]
 CALL: Final = OPCODES["call"]
 CONDITIONAL: Final = OPCODES["conditional"]
 CONSTANT: Final = OPCODES["constant"]
+CONVOLUTION: Final = OPCODES["convolution"]
 COPY: Final = OPCODES["copy"]
 CUSTOM_CALL: Final = OPCODES["custom-call"]
 DOMAIN: Final = OPCODES["domain"]
+DOT: Final = OPCODES["dot"]
+DYNAMIC_UPDATE_SLICE: Final = OPCODES["dynamic-update-slice"]
 FUSION: Final = OPCODES["fusion"]
 GET_TUPLE_ELEMENT: Final = OPCODES["get-tuple-element"]
+MAP: Final = OPCODES["map"]
 PARAMETER: Final = OPCODES["parameter"]
+RNG: Final = OPCODES["rng"]
+SORT: Final = OPCODES["sort"]
 TUPLE: Final = OPCODES["tuple"]
 WHILE: Final = OPCODES["while"]

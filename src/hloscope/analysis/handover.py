@@ -1,0 +1,133 @@
+"""Which values the parts of an asynchronous operation pass on, and which they make.
+
+These are the rules of XLA's `HloDataflowAnalysis` for `async-start` chains and
+for the native pairs such as `copy-start` and `copy-done`. Each question costs
+the length of an index.
+"""
+
+from __future__ import annotations
+
+from typing import final
+
+from hloscope.analysis.position import Position
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.opcodes import Flow, Handover, InPlace, Phase
+from hloscope.ir.shape import Index, Shape
+
+
+def shape_at(shape: Shape, index: Index) -> Shape | None:
+    """The node at `index`, or `None` where the shape has none, as an unbound result has not."""
+    for step in index:
+        if not 0 <= step < len(shape.elements):
+            return None
+        shape = shape.elements[step]
+    return shape
+
+
+@final
+class AsyncChains:
+    """Finds the start of each `async-update` and `async-done`, walking each link once."""
+
+    def __init__(self) -> None:
+        self._starts: dict[Instruction, Instruction | None] = {}
+
+    def start_of(self, link: Instruction) -> Instruction | None:
+        """The `async-start` behind `link`; `None` if the chain passes through anything else."""
+        walked: list[Instruction] = []
+        while link not in self._starts and _continues_chain(link):
+            walked.append(link)
+            link = link._operands[0]
+        start = link if link._opcode.flow is Flow.ASYNC_START else self._starts.get(link)
+        for later in walked:
+            self._starts[later] = start
+        return start
+
+    def wrapped_by(self, link: Instruction) -> Computation | None:
+        """The computation that the chain of `link` runs."""
+        start = self.start_of(link)
+        return start._callees[0] if start is not None and start._callees else None
+
+
+def _continues_chain(link: Instruction) -> bool:
+    flow = link._opcode.flow
+    return bool(link._operands) and (flow is Flow.ASYNC_UPDATE or flow is Flow.ASYNC_DONE)
+
+
+def bound_count(link: Instruction) -> int:
+    """How many operands a chain has been given by the time of this start or update."""
+    elements = link._shape.elements
+    return len(elements[0].elements) if elements else 0
+
+
+def operand_shift(link: Instruction) -> int:
+    """What to add to an operand number of a start or update to get the parameter's number."""
+    return bound_count(link._operands[0]) - 1 if _continues_chain(link) else 0
+
+
+def async_source(link: Instruction, index: Index, wrapped: Computation | None) -> Position | None:
+    """Where a link of an `async-start` chain gets its value at `index`; `None` if it makes it.
+
+    With no `wrapped` computation to look into, the start makes the results.
+    """
+    flow = link._opcode.flow
+    if link._shape.subshape(index).is_tuple:
+        return None
+    place = (1, *index) if flow is Flow.ASYNC_DONE else index
+    if wrapped is not None and place[:1] == (1,):
+        return _leaf(wrapped.root, place[1:])
+    if len(place) > 1 and place[0] == 0:
+        number = place[1] - operand_shift(link)
+        if int(_continues_chain(link)) <= number < len(link._operands):
+            return _leaf(link._operands[number], place[2:])
+    return _leaf(link._operands[0], place) if _continues_chain(link) else None
+
+
+def native_source(instruction: Instruction, index: Index, rule: Handover) -> Position | None:
+    """Where a native start or done gets its value at `index`; `None` if it makes it."""
+    depth = len(rule.into)
+    operands = instruction._operands
+    if index[:depth] != rule.into or not operands:
+        return None
+    inner = rule.out_of + index[depth:]
+    if not rule.leaves_only:
+        found = shape_at(operands[0]._shape, inner) is not None
+        return Position(operands[0], inner) if found else None
+    if len(operands) > 1 and not moves_slices(instruction):
+        found = bool(inner) and inner[0] < len(operands)
+        return _leaf(operands[inner[0]], inner[1:]) if found else None
+    return _leaf(operands[0], inner)
+
+
+def _leaf(instruction: Instruction, index: Index) -> Position | None:
+    shape = shape_at(instruction._shape, index)
+    return None if shape is None or shape.is_tuple else Position(instruction, index)
+
+
+def moves_slices(instruction: Instruction) -> bool:
+    """Whether this is a permute from slices of operand 0 into slices of operand 1."""
+    is_permute = instruction._opcode.in_place is InPlace.SLICES
+    return is_permute and "slice_sizes" in instruction._attributes
+
+
+def has_no_value(instruction: Instruction, index: Index, sound: bool) -> bool:
+    """Whether XLA leaves this position of an asynchronous instruction without any value.
+
+    Today's XLA does so for the tuple around a permute's operands. The XLA of
+    `rules="xla"` also loses tokens in a chain, and what is nested in a copy or permute.
+    """
+    opcode = instruction._opcode
+    shape = instruction._shape.subshape(index)
+    rule = opcode.handover
+    starts_permute = opcode.in_place is InPlace.SLICES
+    if starts_permute and index == (0,):
+        return shape.is_tuple
+    if sound:
+        return False
+    if rule is None:
+        is_context = opcode.phase is Phase.START and bool(index) and index[0] > 1
+        return not (shape.is_array or shape.is_tuple or is_context)
+    if starts_permute:
+        return len(index) > 1 and index[0] == 1 and len(instruction._operands) == 1
+    is_copy = not opcode.collective and not instruction.has_side_effect
+    return is_copy and len(index) > int(opcode.phase is Phase.START)

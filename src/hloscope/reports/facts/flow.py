@@ -1,0 +1,48 @@
+"""The sections of the facts document that stand on the dataflow, as plain JSON data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from hloscope.analysis.aliasing import Aliasing
+from hloscope.analysis.base import Rules
+from hloscope.analysis.dataflow import Dataflow, Value
+from hloscope.analysis.heap import minimum_bytes
+from hloscope.analysis.live_ranges import LiveRanges
+from hloscope.ir.module import Module
+
+
+def values(module: Module, rules: Rules) -> dict[str, Any]:
+    return {str(value): _value(value) for value in Dataflow(module, rules=rules).values}
+
+
+def values_ssa(module: Module, rules: Rules) -> dict[str, Any]:
+    dataflow = Dataflow(module, ssa=True, rules=rules)
+    return {str(value): {**_value(value), "is_phi": value.is_phi} for value in dataflow.values}
+
+
+def _value(value: Value) -> dict[str, Any]:
+    uses = [[u.instruction.name, u.operand_number, list(u.operand_index)] for u in value.uses]
+    return {
+        "positions": sorted(map(str, value.positions)),
+        "live_out": value.live_out,
+        "uses": sorted(uses),
+    }
+
+
+def buffers(module: Module, rules: Rules) -> list[list[str]]:
+    return sorted(sorted(map(str, buffer)) for buffer in Aliasing(module, rules=rules).buffers)
+
+
+def live_ranges(module: Module, rules: Rules) -> dict[str, Any]:
+    ranges = LiveRanges(module, rules=rules)
+    bounds = ((value, ranges.range_of(value)) for value in ranges.dataflow.values)
+    return {
+        "sequence": [instruction.name for instruction in ranges.sequence],
+        "computations": {each.name: list(span) for each, span in ranges.spans.items()},
+        "values": {str(value): list(times) for value, times in bounds if times is not None},
+    }
+
+
+def memory(module: Module, rules: Rules) -> dict[str, int]:
+    return {"minimum_bytes": minimum_bytes(LiveRanges(module, rules=rules))}
