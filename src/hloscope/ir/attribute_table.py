@@ -39,12 +39,14 @@ _HEADER: Final = (
     "allow_spmd_sharding_propagation_to_output",
     "origin_recovery_table",
     "debug_attributes",
+    "backend_config",
 )
 
 _GROUPS: Final = "channel_id replica_groups"
 _REDUCTION: Final = f"{_GROUPS} constrain_layout use_global_device_ids mode"
 _DOT: Final = """lhs_batch_dims lhs_contracting_dims rhs_batch_dims rhs_contracting_dims
     operand_precision"""
+_COMPRESSED: Final = "algorithm sparsity_config block_scaling_config"
 _CONVOLUTION: Final = "window feature_group_count batch_group_count operand_precision"
 
 # Opcodes, and their keys. A key that ends in `!` is required.
@@ -62,15 +64,16 @@ _ROWS: Final = {
     "cholesky": "lower",
     "collective-broadcast": f"{_GROUPS} has_dynamic_root",
     "collective-permute collective-permute-start": "channel_id source_target_pairs! slice_sizes",
+    "collective-reduce": f"{_GROUPS} constrain_layout use_global_device_ids has_dynamic_root",
     "compare": "direction! type order",
     "concatenate get-dimension-size reduce reverse set-dimension-size transpose": "dimensions!",
-    "convolution": f"{_CONVOLUTION} dim_labels! convolution_kind algorithm sparsity_config",
+    "convolution": f"{_CONVOLUTION} dim_labels! convolution_kind {_COMPRESSED}",
     "copy-start": "cross_program_prefetch_index",
     "custom-call": f"""custom_call_target! {_CONVOLUTION} dim_labels padding_type literal schedule
         operand_layout_constraints custom_call_has_side_effect output_to_operand_aliasing
         api_version""",
     "domain": "domain!",
-    "dot scaled-dot": f"{_DOT} algorithm",
+    "dot": f"{_DOT} {_COMPRESSED}",
     "dynamic-slice": "dynamic_slice_sizes!",
     "fft": "fft_type! fft_length!",
     "fusion": "kind! output_to_operand_aliasing",
@@ -91,10 +94,12 @@ _ROWS: Final = {
     "rng": "distribution!",
     "rng-bit-generator": "algorithm!",
     "rng-get-and-update-state": "delta!",
+    "scaled-dot": f"{_DOT} algorithm",
     "scan": "dimensions! num_carries! is_reverse is_associative",
     "scatter": """update_window_dims! inserted_window_dims! scatter_dims_to_operand_dims!
         index_vector_dim! input_batching_dims scatter_indices_batching_dims indices_are_sorted
         unique_indices""",
+    "shuffle": "dimensions! mode! shifts!",
     "slice": "slice!",
     "sort": "dimensions! is_stable",
     "topk": "k! largest is_stable",
@@ -135,7 +140,7 @@ _GRAMMARS: Final[dict[str, Grammar]] = {
         inserted_window_dims lhs_batch_dims lhs_contracting_dims lhs_ragged_dims offset_dims
         operand_batching_dims rhs_batch_dims rhs_contracting_dims rhs_group_dims
         scatter_dims_to_operand_dims scatter_indices_batching_dims start_index_map
-        start_indices_batching_dims update_window_dims""",
+        start_indices_batching_dims shifts update_window_dims""",
         grammars.integers,
     ),
     **_each(
@@ -157,6 +162,7 @@ _GRAMMARS: Final[dict[str, Grammar]] = {
         any_case=True,
     ),
     "backend_config": grammars.json_or_string,
+    "block_scaling_config": grammars_arrays.block_scaling_config,
     "buffer_donor": grammars_module.donors,
     "convolution_kind": Choice("fprop wgrad dgrad unset"),
     "cross_program_prefetch_index": grammars.int32,
@@ -172,10 +178,10 @@ _GRAMMARS: Final[dict[str, Grammar]] = {
     "input_output_alias": grammars_module.aliases,
     "kind": Choice("kLoop kInput kOutput kCustom"),
     "literal": read_shaped_literal,
-    "mode": Choice("cross_replica cross_partition cross_replica_and_partition flattened_id"),
+    "mode": Choice("cross_replica cross_partition cross_replica_and_partition flattened_id rotate"),
     "operand_layout_constraints": grammars.shapes,
     "operand_precision": grammars_arrays.precisions,
-    "order": Choice("TOTAL PARTIAL"),
+    "order": Choice("TOTAL PARTIAL WEAK"),
     "origin": grammars_module.origin,
     "origin_recovery_table": grammars_module.recovery_table,
     "outfeed_shape": grammars.shape,

@@ -19,6 +19,8 @@ from hloscope.ir.scanner import COLON, COMMA, OPEN_BRACKET, Scanner
 MAX_LISTED_DEVICES: Final = 1 << 22
 """The most devices that are ever spelled out one by one."""
 
+MAX_AXES: Final = 100
+
 _MAX_COUNT: Final = 2**63 - 1
 
 
@@ -160,6 +162,8 @@ def read_mesh(scanner: Scanner) -> Mesh | None:
     axes = grammars.items(scanner, _named_size, "[", "]")
     names = tuple([name for name, _ in axes])
     sizes = tuple([size for _, size in axes])
+    if len(names) > MAX_AXES:
+        raise fault(scanner, start, f"a mesh may have at most {MAX_AXES} axes")
     if len(set(names)) != len(names):
         raise fault(scanner, start, "two axes of this mesh have the same name")
     _check_sizes(scanner, start, sizes)
@@ -214,9 +218,14 @@ def read_axes(scanner: Scanner, mesh: Mesh) -> tuple[Axis, ...]:
     return grammars.items(scanner, lambda _: read_axis(scanner, mesh))
 
 
-def check_disjoint(scanner: Scanner, start: int, axes: tuple[Axis, ...]) -> None:
-    """Refuse axes that overlap, or that no one factoring of their mesh axis holds."""
-    for before, after in itertools.pairwise(sorted(axes)):
+def check_axes(scanner: Scanner, start: int, groups: list[tuple[Axis, ...]]) -> None:
+    """Refuse factors that should be written as one, and axes that overlap in any of the groups."""
+    for group in groups:
+        for before, after in itertools.pairwise(group):
+            is_next = after.pre_size == before.pre_size * before.size > 1
+            if before.number == after.number and is_next:
+                raise fault(scanner, start, "neighbouring factors of an axis must be merged")
+    for before, after in itertools.pairwise(sorted([axis for group in groups for axis in group])):
         if before.number == after.number and (
             before == after or after.pre_size % (before.pre_size * before.size)
         ):

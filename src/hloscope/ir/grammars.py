@@ -192,12 +192,13 @@ def key(scanner: Scanner) -> str:
     return name
 
 
-def fields(scanner: Scanner, grammars: dict[str, Grammar]) -> dict[str, Any]:
-    """`{a=1 b=2}`, with or without commas. Each key is one of `grammars`, at most once."""
+def fields(scanner: Scanner, grammars: dict[str, Grammar], commas: bool = True) -> dict[str, Any]:
+    """`{a=1 b=2}`, with or without `commas`. Each key is one of `grammars`, at most once."""
     found: dict[str, Any] = {}
     scanner.expect("{")
     while not scanner.accept_code(CLOSE_BRACE):
-        scanner.accept_code(COMMA)
+        if commas:
+            scanner.accept_code(COMMA)
         start = next_offset(scanner)
         name = key(scanner)
         if name not in grammars:

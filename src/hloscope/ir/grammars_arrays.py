@@ -56,15 +56,6 @@ class ResultAccuracy(NamedTuple):
     ulps: float = 0.0
 
 
-class Sparsity(NamedTuple):
-    """`non_zero` of each `block_size` elements along `dimension` are stored."""
-
-    non_zero: int
-    block_size: int
-    dimension: int
-    stride: int
-
-
 def _joins(scanner: Scanner, code: int) -> bool:
     """Step over the `x` or `_` within one token, where XLA allows no spaces."""
     if scanner.at(scanner.position) != code:
@@ -75,7 +66,7 @@ def _joins(scanner: Scanner, code: int) -> bool:
     return True
 
 
-def _sizes(scanner: Scanner) -> list[int]:
+def _sizes(scanner: Scanner) -> tuple[int, ...]:
     """`3x3`."""
     start = next_offset(scanner)
     sizes = [grammars.int64(scanner)]
@@ -83,7 +74,7 @@ def _sizes(scanner: Scanner) -> list[int]:
         sizes.append(grammars.int64(scanner))
     if len(sizes) > 1 and min(sizes) < 0:
         raise fault(scanner, start, "these sizes cannot be negative")
-    return sizes
+    return tuple(sizes)
 
 
 def _pads(scanner: Scanner, has_interior: bool) -> tuple[Padding, ...]:
@@ -121,9 +112,7 @@ _WINDOW_FIELDS: Final[dict[str, Grammar]] = {
 
 def window(scanner: Scanner) -> tuple[WindowDimension, ...]:
     start = next_offset(scanner)
-    found = grammars.fields(scanner, _WINDOW_FIELDS)
-    if "," in scanner.text[start : scanner.position]:
-        raise fault(scanner, start, "spaces, not commas, part the fields of a window")
+    found = grammars.fields(scanner, _WINDOW_FIELDS, commas=False)
     rank = len(found.get("size", ()))
     for name, values in found.items():
         if len(values) != rank:
@@ -199,7 +188,7 @@ def source_target_pairs(scanner: Scanner) -> tuple[tuple[int, ...], ...]:
     return grammars.items(scanner, _pair)
 
 
-_PRECISION: Final = Choice("default high highest packed_nibble", any_case=True)
+_PRECISION: Final = Choice("default high highest", any_case=True)
 
 
 def precisions(scanner: Scanner) -> tuple[str, ...]:
@@ -225,15 +214,36 @@ def result_accuracy(scanner: Scanner) -> ResultAccuracy:
     return ResultAccuracy(found.get("mode", ""), **found.get("tolerance", {}))
 
 
-def _sparsity(scanner: Scanner) -> Sparsity:
+def _ratio(scanner: Scanner) -> tuple[int, ...]:
     start = next_offset(scanner)
-    number = grammars.int64
-    found = grammars.fields(scanner, {"sparsity": _sizes, "dimension": number, "stride": number})
-    ratio = found.get("sparsity", [0, 0])
+    ratio = _sizes(scanner)
     if len(ratio) != 2:
         raise fault(scanner, start, "expected a sparsity of two numbers, such as 1x4")
-    return Sparsity(ratio[0], ratio[1], found.get("dimension", 0), found.get("stride", 0))
+    return ratio
 
 
-def sparsity_config(scanner: Scanner) -> Mapping[str, Sparsity]:
-    return MappingProxyType(grammars.fields(scanner, {"lhs": _sparsity, "rhs": _sparsity}))
+_SPARSITY_FIELDS: Final[dict[str, Grammar]] = {
+    "sparsity": _ratio,
+    **dict.fromkeys(("dimension", "stride", "idx"), grammars.int64),
+}
+_SCALING_FIELDS: Final[dict[str, Grammar]] = {
+    **dict.fromkeys(("scale_idx", "zero_idx"), grammars.int64),
+    **dict.fromkeys(("strides", "steps", "block_sizes"), _sizes),
+}
+
+
+def _per_side(scanner: Scanner, fields: dict[str, Grammar]) -> Mapping[str, Mapping[str, Any]]:
+    """`{lhs={...} rhs={...}}`."""
+
+    def side(_: Scanner) -> Mapping[str, Any]:
+        return MappingProxyType(grammars.fields(scanner, fields, commas=False))
+
+    return MappingProxyType(grammars.fields(scanner, {"lhs": side, "rhs": side}, commas=False))
+
+
+def sparsity_config(scanner: Scanner) -> Mapping[str, Mapping[str, Any]]:
+    return _per_side(scanner, _SPARSITY_FIELDS)
+
+
+def block_scaling_config(scanner: Scanner) -> Mapping[str, Mapping[str, Any]]:
+    return _per_side(scanner, _SCALING_FIELDS)

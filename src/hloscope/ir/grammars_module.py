@@ -58,6 +58,14 @@ class OriginalArray(NamedTuple):
     shape_index: tuple[int, ...]
 
 
+class Origin(NamedTuple):
+    """Where each leaf of a result comes from. A leaf with no name has no known origin."""
+
+    leaves: tuple[OriginalArray, ...]
+    call_hierarchy: str = ""
+    is_synthetic_call: bool = False
+
+
 class Recovery(NamedTuple):
     """`replaced` can be computed from `replacement`, by the HLO in `module` if there is any."""
 
@@ -163,8 +171,7 @@ def _original_array(scanner: Scanner) -> OriginalArray:
     return OriginalArray(name, index)
 
 
-def origin(scanner: Scanner) -> tuple[OriginalArray, ...] | None:
-    """One array per leaf, nameless where it is unknown; `None` for `[synthetic_call]`."""
+def origin(scanner: Scanner) -> Origin:
     start = next_offset(scanner)
     scanner.expect("{")
     if scanner.accept("["):
@@ -172,19 +179,24 @@ def origin(scanner: Scanner) -> tuple[OriginalArray, ...] | None:
             raise scanner.expected("synthetic_call")
         scanner.expect("]")
         scanner.expect("}")
-        return None
+        return Origin((), "", True)
     leaves: list[OriginalArray] = []
+    call_hierarchy = ""
     depth = 0
     while not scanner.accept_code(CLOSE_BRACE):
         if scanner.accept_code(OPEN_PAREN):
             depth += 1
         elif depth and scanner.accept_code(CLOSE_PAREN):
             depth -= 1
-        elif not (depth and scanner.accept_code(COMMA)):
+        elif not scanner.accept_code(COMMA):
             leaves.append(_original_array(scanner))
+        elif not depth:
+            scanner.expect("[", "before the call hierarchy")
+            call_hierarchy = scanner.string()
+            scanner.expect("]")
     if depth:
         raise fault(scanner, start, "a '(' in this origin is never closed")
-    return tuple(leaves)
+    return Origin(tuple(leaves), call_hierarchy)
 
 
 def recovery_table(scanner: Scanner) -> tuple[Recovery, ...]:

@@ -63,7 +63,7 @@ def read_replica_groups(scanner: Scanner) -> ReplicaGroups:
     mesh = devices.read_mesh(scanner)
     if mesh is not None:
         axes = devices.read_axes(scanner, mesh)
-        devices.check_disjoint(scanner, start, axes)
+        devices.check_axes(scanner, start, [axes])
         order = devices.with_axes_moved(mesh, axes, last=True)
         size = devices.axes_size(axes)
     elif scanner.peek() == OPEN_BRACE:

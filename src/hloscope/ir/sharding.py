@@ -152,6 +152,16 @@ class Sharding:
         names = self._axes.mesh.names
         return tuple([tuple([names[a.number] for a in axes]) for axes in self._axes.dimensions])
 
+    @property
+    def single(self) -> Sharding | None:
+        """The one sharding that all leaves have, if there is one: `ExtractSingleSharding`."""
+        if self.kind != "tuple":
+            return self
+        for element in self.elements:
+            if element != self.elements[0]:
+                return None
+        return self.elements[0] if self.elements else None
+
     def spread_over(self, shape: Shape) -> Sharding:
         """One copy per leaf if `shape` is a tuple and this is not, as XLA's parser stores it."""
         if not shape.is_tuple or self.kind == "tuple":
@@ -166,6 +176,8 @@ class Sharding:
         return f"<Sharding {self._text}>"
 
     def __eq__(self, other: object) -> bool:
+        if self is other:
+            return True
         if not isinstance(other, Sharding) or self._outline() != other._outline():
             return False
         if self._axes is not None and other._axes is not None and self.kind != "replicated":

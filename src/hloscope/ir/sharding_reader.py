@@ -23,6 +23,7 @@ from hloscope.ir.sharding import (
 _UNTILED_KINDS: Final = ("replicated", "maximal", "manual", "unknown", "unreduced")
 _SUBGROUP: Final = Choice(" ".join(SUBGROUP_KINDS))
 _REDUCTION: Final = Choice("sum max min")
+_NOTED_REDUCTIONS: Final = {"MAX": "max", "MIN": "min"}
 _PART: Final = Choice(
     "devices device last_tile_dim_replicate last_tile_dims metadata shard_as shard_like "
     + " ".join(_UNTILED_KINDS)
@@ -40,7 +41,7 @@ _METADATA_FIELDS: Final[dict[str, Grammar]] = {
 class DomainSides(NamedTuple):
     """The `domain` attribute. `entry` holds on the users' side and `exit` on the operand's.
 
-    The sides are `Sharding`s for the kind `sharding`, and their own text for any other.
+    The sides are `Sharding`s for the kind `sharding`, and strings for any other.
     """
 
     kind: str
@@ -93,14 +94,18 @@ def _over_devices(scanner: Scanner, start: int) -> Sharding:
         elif name == "last_tile_dims":
             parts[name] = grammars.items(scanner, _SUBGROUP)
         elif name == "metadata":
-            parts[name] = _skip_metadata(scanner, before)
+            _read_metadata(scanner, before, parts)
         elif name in ("device", "shard_as", "shard_like"):
             parts[name] = grammars.int64(scanner)
         else:
             parts[name] = True
     groups = [(name, parts[name]) for name in ("shard_as", "shard_like") if name in parts]
-    placement = _placement(scanner, start, parts)
-    return Sharding(_text(scanner, start, parts), placement, (), None, groups[0] if groups else None)
+    return Sharding(
+        _text(scanner, start, parts),
+        _placement(scanner, start, parts),
+        shard_group=groups[0] if groups else None,
+        reduction=parts.get("noted_reduction", "sum"),
+    )
 
 
 def _equals_sign(scanner: Scanner) -> None:
@@ -159,7 +164,7 @@ def _over_mesh(scanner: Scanner, start: int, mesh: Mesh) -> Sharding:
     _mesh_parts(scanner, mesh, parts)
     manual, unreduced = parts.get("manual", ()), parts.get("unreduced", ())
     groups = [*dimensions, manual, unreduced, parts.get("replicated", ())]
-    devices.check_disjoint(scanner, start, tuple([axis for group in groups for axis in group]))
+    devices.check_axes(scanner, start, groups)
     named = MeshAxes(mesh, tuple(dimensions), tuple(open_dimensions), manual, unreduced)
     reduction = parts.get("reduction", "sum") if unreduced else "sum"
     return Sharding(_text(scanner, start, parts), placement_on(named), (), named, None, reduction)
@@ -198,7 +203,7 @@ def _mesh_parts(scanner: Scanner, mesh: Mesh, parts: dict[str, Any]) -> None:
         name = _MESH_PART(scanner)
         _equals_sign(scanner)
         if name == "metadata":
-            parts[name] = _skip_metadata(scanner, before)
+            _read_metadata(scanner, before, parts)
         else:
             if name == "unreduced" and starts_word(scanner.peek()):
                 parts["reduction"] = _REDUCTION(scanner)
@@ -212,13 +217,15 @@ def _metadata(scanner: Scanner) -> dict[str, Any]:
     return grammars.fields(scanner, _METADATA_FIELDS)
 
 
-def _skip_metadata(scanner: Scanner, start: int) -> tuple[int, int]:
-    """Check one metadata or a list of them, and give the span to leave out of the text."""
-    if grammars.sees_nested(scanner):
-        grammars.items(scanner, _metadata)
-    else:
-        _metadata(scanner)
-    return start, scanner.position
+def _read_metadata(scanner: Scanner, start: int, parts: dict[str, Any]) -> None:
+    """Check one metadata or a list of them, and note the span to leave out of the text."""
+    is_list = grammars.sees_nested(scanner)
+    for fields in grammars.items(scanner, _metadata) if is_list else (_metadata(scanner),):
+        # Tiles have no syntax for a reduction, so XLA carries it here.
+        if fields.get("op_type") == "sdy::reduction_op":
+            parts["noted_reduction"] = _NOTED_REDUCTIONS.get(fields.get("op_name", ""), "sum")
+    if "noted_reduction" not in parts:
+        parts["metadata"] = (start, scanner.position)
 
 
 def _text(scanner: Scanner, start: int, parts: dict[str, Any]) -> str:
@@ -241,15 +248,15 @@ def read_domain(scanner: Scanner) -> DomainSides:
     if len(found) != 3:
         raise fault(scanner, start, "a domain needs a kind, an entry and an exit")
     kind = found["kind"]
-    return DomainSides(kind, _side(scanner, kind, found["entry"]), _side(scanner, kind, found["exit"]))
+    return DomainSides(
+        kind, _side(scanner, kind, found["entry"]), _side(scanner, kind, found["exit"])
+    )
 
 
 def _side(scanner: Scanner, kind: str, span: tuple[int, int]) -> Sharding | str:
     start, stop = span
-    if kind != "sharding":
-        return scanner.text[start:stop]
     inner = Scanner(scanner.text, start)
-    sharding = read_sharding(inner)
+    side: Sharding | str = read_sharding(inner) if kind == "sharding" else inner.string()
     if inner.position != stop:
         raise inner.expected("',' or '}'")
-    return sharding
+    return side

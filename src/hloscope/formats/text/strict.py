@@ -50,10 +50,22 @@ def _broadcast(instruction: Instruction) -> str:
 
 def _group_mode(instruction: Instruction) -> str:
     attributes = instruction._attributes
+    if attributes.get("mode") == "rotate":
+        return "cannot use the mode rotate"
     implies_mode = "channel_id" in attributes or "mode" in attributes
     if attributes.get("use_global_device_ids") and not implies_mode:
         return "needs a channel_id to go with use_global_device_ids=true"
     return ""
+
+
+def _shuffle(instruction: Instruction) -> str:
+    mode = instruction._attributes["mode"]
+    return "" if mode == "rotate" else f"cannot use the mode {mode}"
+
+
+def _compare(instruction: Instruction) -> str:
+    texts = instruction._attributes._texts
+    return "cannot have both a type and an order" if "type" in texts and "order" in texts else ""
 
 
 def _permute(instruction: Instruction) -> str:
@@ -168,6 +180,7 @@ _CHECKS: Final[dict[str, tuple[Callable[[Instruction], str], ...]]] = {
     "broadcast": (_broadcast,),
     "collective-permute": (_permute,),
     "collective-permute-start": (_permute,),
+    "compare": (_compare,),
     "concatenate": (_one_dimension,),
     "convolution": (_algorithm,),
     "custom-call": (_layout_constraints,),
@@ -191,5 +204,6 @@ _CHECKS: Final[dict[str, tuple[Callable[[Instruction], str], ...]]] = {
     "scatter": (_scatter,),
     "send-done": (_same_channel,),
     "set-dimension-size": (_one_dimension,),
+    "shuffle": (_shuffle,),
     "sort": (_one_dimension,),
 }
