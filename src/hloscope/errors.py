@@ -87,3 +87,8 @@ def listing(items: Iterable[str], conjunction: str = "and", most: int = 4) -> st
     if len(words) < 2:
         return "".join(words)
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """`1 operand`, `1,200 operands`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -25,6 +25,7 @@ class Attributes:
         # For unknown attributes that name computations: the text around the names.
         self._callee_gaps: dict[str, tuple[str, ...]] = {}
         self._values: dict[str, Any] = {}
+        self._printed: tuple[str, str, str] | None = None  # the printer's cache
 
     def __getitem__(self, key: str) -> Any:
         if key not in self._values:

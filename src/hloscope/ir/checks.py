@@ -168,6 +168,13 @@ def valid_order(computation: Computation, order: list[Instruction]) -> None:
         raise EditError(f"an order must hold each instruction of %{computation._name} once")
 
 
+def known_opcode(name: str) -> Opcode:
+    if name not in OPCODES:
+        suggestion = did_you_mean(name, OPCODES, prefix="")
+        raise EditError(f"'{name}' is not an opcode that hloscope knows.{suggestion}")
+    return OPCODES[name]
+
+
 def literal_text(instruction: Instruction, literal: str | None) -> str:
     if (instruction._opcode is CONSTANT) != (literal is not None):
         raise EditError("a constant needs a literal, and nothing else takes one")
@@ -192,9 +199,6 @@ def updated_attributes(
     opcode: Opcode | None, attributes: Attributes, changes: Mapping[str, str | None]
 ) -> Attributes:
     """`attributes` with checked changes. An opcode of `None` stands for the module's header."""
-    if opcode is not None and not opcode.is_known and not attributes._texts:
-        suggestion = did_you_mean(opcode.name, OPCODES, prefix="")
-        raise EditError(f"'{opcode.name}' is not an opcode that hloscope knows.{suggestion}")
     for key, text in changes.items():
         if key in attributes._callee_gaps:
             raise EditError(f"'{key}' names computations; use replace_callee()")

@@ -12,7 +12,7 @@ from hloscope.ir import checks, links, ordering
 from hloscope.ir.attributes import NO_ATTRIBUTES
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.names import checked_name
-from hloscope.ir.opcodes import PARAMETER, Opcode, opcode_named
+from hloscope.ir.opcodes import PARAMETER, Opcode
 from hloscope.ir.shape import Shape
 from hloscope.ir.shape_reader import parse_shape
 from hloscope.ir.views import CallCounts
@@ -154,7 +154,7 @@ class Computation:
         next number. The instruction goes before `before`, or else last, and moves
         to just before its first user when it gets one.
         """
-        row = opcode if isinstance(opcode, Opcode) else opcode_named(checked_name(opcode))
+        row = opcode if isinstance(opcode, Opcode) else checks.known_opcode(opcode)
         texts: dict[str, str | None] = dict(attributes or {})
         metadata = checks.metadata_text(texts.pop("metadata", None) or "")
         instruction = Instruction(
@@ -224,7 +224,9 @@ class Computation:
         new._metadata = new._metadata or old._metadata
         sharding = old._attributes.text("sharding")
         if sharding is not None and "sharding" not in new._attributes:
-            new._attributes = checks.with_texts(new._opcode, new._attributes, {"sharding": sharding})
+            new._attributes = checks.with_texts(
+                new._opcode, new._attributes, {"sharding": sharding}
+            )
 
     def reorder(self, instructions: Iterable[Instruction]) -> None:
         """Put the instructions in this order, which must be a valid schedule of them all."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, final
 
 from mypy_extensions import i64
@@ -44,6 +44,7 @@ class Instruction:
         self._callees: tuple[Computation, ...] = ()
         self._metadata = ""  # its text, braces included
         self._literal = ""  # the text of a constant's value
+        self._literal_source: Callable[[], str] | None = None  # or what will spell it when asked
         self._number: i64 = -1  # a parameter's number, or the index of a get-tuple-element
         self._id: i64 = -1  # dense in the module: an index for side tables
         self._rank: i64 = 0
@@ -147,6 +148,10 @@ class Instruction:
     @property
     def literal(self) -> str | None:
         """A constant's value as text. It holds `...` where the dump left the value out."""
+        source = self._literal_source
+        if source is not None:
+            self._literal = source()
+            self._literal_source = None
         return self._literal if self._opcode is CONSTANT else None
 
     @property
@@ -283,5 +288,6 @@ class Instruction:
         copy._callees = self._callees
         copy._metadata = self._metadata
         copy._literal = self._literal
+        copy._literal_source = self._literal_source
         copy._number = self._number
         return copy

@@ -28,6 +28,7 @@ class Module:
         self._attributes = NO_ATTRIBUTES
         self._frames: FrameTable | None = None
         self._origin = Origin()
+        self._fault_when_read = ""  # see `verify.require_well_formed`
         self._revision: i64 = 0
         self._computations: dict[Computation, None] = {}
         self._snapshot: tuple[Computation, ...] | None = None
@@ -208,6 +209,7 @@ class Module:
         copy._is_scheduled = self._is_scheduled
         copy._attributes = self._attributes
         copy._frames = self._frames
+        copy._fault_when_read = self._fault_when_read
         copy._origin = Origin(self._origin.file, self._origin.stage, self._origin.platform)
         twins: dict[Computation, Computation] = {}
         with collector_paused():

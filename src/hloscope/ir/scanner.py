@@ -331,7 +331,9 @@ class Scanner:
         # In ASCII each closing bracket comes one or two codes after its opening one.
         distance = self.at(stop - 1) - self.at(start)
         if distance != 1 and distance != 2:
-            raise TextError(f"this '{self.text[start]}' is closed by '{self.text[stop - 1]}'", start)
+            raise TextError(
+                f"this '{self.text[start]}' is closed by '{self.text[stop - 1]}'", start
+            )
         return stop
 
     def _starts_comment(self, position: i64) -> bool:

@@ -221,7 +221,7 @@ class ShapeReader:
         if not scanner.accept(mark):
             return ""
         scanner.expect("(")
-        if not any(scanner.sees(f"u{bits}") for bits in (1, 2, 4, 8, 32, 64)):
+        if not any(scanner.sees(f"u{bits}") for bits in (1, 2, 4, 8, 16, 32, 64)):
             raise scanner.expected("an unsigned integer type")
         element_type = scanner.word()
         scanner.expect(")")

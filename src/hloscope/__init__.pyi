@@ -1,0 +1,34 @@
+from . import passes as passes
+from .analysis.call_graph import CallGraph as CallGraph
+from .analysis.liveness import Liveness as Liveness
+from .analysis.position import Position as Position
+from .build import is_compiled as is_compiled
+from .errors import EditError as EditError
+from .errors import HloError as HloError
+from .errors import HloWarning as HloWarning
+from .errors import ParseError as ParseError
+from .errors import StaleAnalysisError as StaleAnalysisError
+from .formats.folder import list_dump as list_dump
+from .formats.loading import load as load
+from .formats.loading import loads as loads
+from .formats.saving import dumps as dumps
+from .formats.saving import save as save
+from .ir.computation import Computation as Computation
+from .ir.instruction import Instruction as Instruction
+from .ir.metadata import Metadata as Metadata
+from .ir.module import Module as Module
+from .ir.opcodes import CallContext as CallContext
+from .ir.opcodes import Opcode as Opcode
+from .ir.shape import Layout as Layout
+from .ir.shape import Shape as Shape
+from .ir.shape_reader import parse_shape as parse_shape
+from .ir.sharding import Sharding as Sharding
+from .ir.source import Frame as Frame
+from .ir.source import Source as Source
+from .ir.verify import verify as verify
+from .reports.common import Report as Report
+from .reports.common import SourceLine as SourceLine
+from .reports.facts import facts as facts
+from .reports.summary import summary as summary
+
+__version__: str

@@ -1,0 +1,6 @@
+"""`python -m hloscope`."""
+
+from hloscope.cli.main import run
+
+if __name__ == "__main__":
+    run()

@@ -1,0 +1,1 @@
+"""The command line: it parses options and renders reports, and computes nothing itself."""

@@ -1,0 +1,73 @@
+"""`hloscope summary`."""
+
+from __future__ import annotations
+
+import shlex
+from itertools import islice
+
+import click
+
+from hloscope.cli.options import Input, reads_source, shows_report
+from hloscope.cli.output import Output
+from hloscope.errors import counted
+from hloscope.reports.common import human_bytes
+from hloscope.reports.summary import ListedModule, Summary, summary, with_listing
+
+
+@click.command("summary")
+@reads_source
+@shows_report
+def command(source: Input, out: Output) -> None:
+    """What is in here, and where should I look?"""
+    out.show(with_listing(summary(source.load()), source.path), _render)
+    if not out.as_json:
+        out.line()
+        out.note(f"Next: hloscope memory|check|dead|calls {shlex.quote(source.path)}")
+
+
+def _render(report: Summary, out: Output) -> None:
+    traits = [
+        report.stage,
+        report.platform,
+        "scheduled" if report.is_scheduled else "not scheduled",
+        counted(report.partitions, "partition") if report.partitions > 1 else None,
+        counted(report.replicas, "replica") if report.replicas > 1 else None,
+    ]
+    out.heading(f"{report.module} ({', '.join(filter(None, traits))})")
+    out.line(
+        f"  {counted(report.instructions, 'instruction')}"
+        f" in {counted(report.computations, 'computation')}:"
+        f" {counted(report.loops, 'loop')}, {counted(report.fusions, 'fusion')},"
+        f" {counted(report.copies, 'copy', 'copies')}, {counted(report.collectives, 'collective')}"
+    )
+    out.line(
+        f"  takes {human_bytes(report.argument_bytes)} in {counted(report.arguments, 'argument')},"
+        f" returns {human_bytes(report.output_bytes)}"
+    )
+    common = islice(report.opcodes.items(), None if out.limit is None else 5)
+    out.line(f"  most common: {', '.join(f'{count:,} {name}' for name, count in common)}")
+    if report.largest:
+        out.heading("Largest arrays")
+        out.table(
+            [">size", ">alike", "shape", "made by", "source"],
+            (
+                [
+                    human_bytes(group.bytes),
+                    group.count if group.count > 1 else None,
+                    group.shape,
+                    f"{group.opcode} %{group.name}",
+                    group.sources[0] if group.sources else None,
+                ]
+                for group in report.largest
+            ),
+        )
+    if report.modules:
+        out.heading(f"{counted(len(report.modules), 'module')} in this dump")
+        largest_first = sorted(report.modules, key=lambda each: -each.bytes)
+        out.table([">file", "module", "stages"], map(_module_row, largest_first))
+
+
+def _module_row(module: ListedModule) -> list[str]:
+    stages = module.stages
+    shown = ", ".join(stages) if len(stages) < 4 else f"{len(stages)}, up to {stages[-1]}"
+    return [human_bytes(module.bytes), module.label, shown]

@@ -1,0 +1,91 @@
+"""The arguments and options that commands share."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hloscope.cli.output import DEFAULT_ROWS, Output, tell
+
+if TYPE_CHECKING:
+    from hloscope.ir.module import Module
+
+Command = Callable[..., None]
+
+BAD_INPUT = 2
+"""The exit status for bad input or usage."""
+
+SOURCE = click.Path(allow_dash=True, readable=False)
+"""The type of a source: it completes as a path, and leaves the errors to `load`."""
+
+
+@dataclass(frozen=True)
+class Input:
+    """A source as the user named it."""
+
+    path: str
+    module: str | None = None
+    stage: str | None = None
+    strict: bool = False
+
+    def load(self) -> Module:
+        """The module. Where it was picked from several, standard error says which."""
+        from hloscope.formats.loading import load
+
+        module = load(self.path, module=self.module, stage=self.stage, strict=self.strict)
+        origin = module.origin
+        if origin.stage and origin.file and not _is_same_file(origin.file, self.path):
+            advice = "" if self.module or self.stage else "; --module and --stage choose another"
+            tell(f"using {module.name} at {origin.stage}{advice}")
+        return module
+
+
+def _is_same_file(chosen: str, named: str) -> bool:
+    return os.path.abspath(chosen) == os.path.abspath(named)
+
+
+def chooses_module(command: Command) -> Command:
+    """Add `--module`, `--stage` and `--strict`."""
+    command = click.option(
+        "--strict", is_flag=True, help="Refuse unknown syntax, check every value, repair nothing."
+    )(command)
+    command = click.option(
+        "--stage", metavar="NAME", help="The stage to take from a dump. [default: the last]"
+    )(command)
+    return click.option(
+        "--module", metavar="NAME", help="The module to take from a dump. [default: the largest]"
+    )(command)
+
+
+def reads_source(command: Command) -> Command:
+    """Add SOURCE and the options that choose within it, passed on as `source: Input`."""
+
+    @functools.wraps(command)
+    def with_input(source: str, module: str, stage: str, strict: bool, **others: Any) -> None:
+        command(source=Input(source, module, stage, strict), **others)
+
+    return click.argument("source", type=SOURCE)(chooses_module(with_input))
+
+
+def shows_report(command: Command) -> Command:
+    """Add `--json`, `--top` and `--full`, passed on as `out: Output`."""
+
+    @click.option("--json", "as_json", is_flag=True, help="Print the whole answer as JSON.")
+    @click.option(
+        "--top",
+        type=click.IntRange(min=1),
+        default=DEFAULT_ROWS,
+        metavar="N",
+        help=f"Show at most N rows of each table. [default: {DEFAULT_ROWS}]",
+    )
+    @click.option("--full", is_flag=True, help="Show every row, and shorten nothing.")
+    @functools.wraps(command)
+    def with_output(as_json: bool, top: int, full: bool, **others: Any) -> None:
+        command(out=Output(as_json=as_json, limit=None if full else top), **others)
+
+    return with_output

@@ -1,0 +1,181 @@
+"""Reads `key=value` pairs into shared `Attributes`.
+
+The lists seen so far form a tree with one root per opcode, in which each pair's
+text leads to the next list. So a pair that was seen before costs one lookup,
+and each distinct value is validated once.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from hloscope.errors import did_you_mean
+from hloscope.ir import attribute_table
+from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
+from hloscope.ir.computation import Computation
+from hloscope.ir.metadata import check_metadata
+from hloscope.ir.opcodes import Opcode
+from hloscope.ir.scanner import COMMA, OPEN_BRACE, Scanner, TextError
+from hloscope.ir.shape_reader import ShapeReader
+
+MAX_ATTRIBUTES: Final = 200
+"""How many attributes one instruction may have. The most that any opcode takes is about 25."""
+
+_STRING_OR_NAME: Final = re.compile(
+    r""""(?:[^"\\]|\\.)*"|'[^']*'|%?(?<![\w.-])([A-Za-z_][\w.-]*)(?![\w.=\[-])""", re.ASCII
+)
+
+
+@final
+class AttributeList:
+    """The pairs read so far on one instruction. `opcodes` says who may take them."""
+
+    def __init__(self, opcodes: tuple[Opcode | None, ...], texts: dict[str, str]) -> None:
+        self.opcodes: Final = opcodes
+        self.texts: Final = texts
+        self.longer: Final[dict[str, AttributeList]] = {}
+        self.has_unknown = False
+        # The computations that unknown attributes name, and the text around those names.
+        self.callees: tuple[Computation, ...] = ()
+        self.callee_gaps: dict[str, tuple[str, ...]] = {}
+        self.finished: Attributes | None = None
+
+
+@final
+class AttributeReader:
+    """Extends lists by the pair at a scanner's cursor."""
+
+    def __init__(
+        self,
+        scanner: Scanner,
+        shapes: ShapeReader,
+        computations: dict[str, Computation],
+        strict: bool,
+    ) -> None:
+        self._scanner = scanner
+        self._shapes = shapes
+        self._computations = computations
+        self._strict = strict
+        self._values: dict[str, str] = {}  # by the text of the whole pair
+        self._metadata: dict[str, str] = {}
+        self.unknown: dict[str, int] = {}  # where each unknown attribute first stands
+
+    def extended(self, shorter: AttributeList, key: str, start: i64) -> AttributeList:
+        """The list with one more pair, which begins at `start`. The cursor is at its value."""
+        scanner = self._scanner
+        value_start = scanner.position
+        if key == "backend_config":  # long, repetitive, and last on its line: skip the scan
+            line_end: i64 = scanner.text.find("\n", value_start, value_start + 4096)
+            known = shorter.longer.get(scanner.text[start:line_end]) if line_end > 0 else None
+            if known is not None:
+                scanner.position = line_end
+                return known
+        stop = scanner.position = self._value_end(key, value_start)
+        pair = scanner.text[start:stop]
+        longer = shorter.longer.get(pair)
+        if longer is None:
+            value = self._values.get(pair)
+            if value is None:
+                value = self._values[pair] = self._checked_value(key, value_start, stop)
+            longer = shorter.longer[pair] = self._new_list(shorter, key, value, start)
+        return longer
+
+    def metadata(self) -> str:
+        """The text of the metadata at the cursor."""
+        scanner = self._scanner
+        if scanner.peek() != OPEN_BRACE:
+            raise scanner.expected("'{' to open the metadata")
+        start = scanner.position
+        scanner.position = scanner.group_end(start)
+        text = scanner.text[start : scanner.position]
+        shared = self._metadata.setdefault(text, text)
+        if self._strict and shared is text:
+            try:
+                check_metadata(text)
+            except TextError as error:
+                raise TextError(error.cause, start + error.offset, error.length) from None
+        return shared
+
+    def finish(self, pairs: AttributeList, name_start: i64) -> Attributes:
+        """The `Attributes` of a whole list."""
+        if pairs.finished is not None:
+            return pairs.finished
+        opcode = pairs.opcodes[0]
+        for key in attribute_table.required(opcode):
+            if self._strict and key not in pairs.texts:
+                raise TextError(f"{opcode} needs the attribute '{key}'", name_start)
+        attributes = NO_ATTRIBUTES
+        if pairs.texts:
+            attributes = Attributes(pairs.texts, pairs.has_unknown)
+            attributes._callee_gaps = pairs.callee_gaps
+        pairs.finished = attributes
+        return attributes
+
+    def _value_end(self, key: str, start: i64) -> i64:
+        scanner = self._scanner
+        if key == "literal":  # a shape, a space, and then the value
+            self._shapes.read()
+            scanner.peek()
+            return scanner.value_end(scanner.position)
+        stop = scanner.value_end(start)
+        if scanner.sees("mesh["):  # a mesh may list its devices after a comma
+            scanner.position = stop
+            if scanner.accept_code(COMMA) and scanner.accept_word("device_ids"):
+                return scanner.value_end(scanner.position)
+        return stop
+
+    def _checked_value(self, key: str, start: i64, stop: i64) -> str:
+        scanner = self._scanner
+        if stop == start:
+            raise scanner.expected(f"a value for '{key}'")
+        value = scanner.text[start:stop]
+        if self._strict:
+            try:
+                attribute_table.decode(key, value)
+            except TextError as error:
+                cause = f"cannot read {key}: {error.cause}"
+                raise TextError(cause, start + error.offset, error.length) from None
+        return value
+
+    def _new_list(self, shorter: AttributeList, key: str, value: str, start: i64) -> AttributeList:
+        if key in shorter.texts:
+            raise TextError(f"the attribute '{key}' is given twice", start, len(key))
+        if len(shorter.texts) >= MAX_ATTRIBUTES:
+            raise TextError(f"an instruction may have at most {MAX_ATTRIBUTES} attributes", start)
+        texts = shorter.texts.copy()
+        texts[key] = value
+        longer = AttributeList(shorter.opcodes, texts)
+        longer.has_unknown = shorter.has_unknown
+        longer.callees = shorter.callees
+        longer.callee_gaps = shorter.callee_gaps
+        for opcode in shorter.opcodes:
+            if attribute_table.takes(opcode, key):
+                return longer
+        self._keep_unknown(longer, key, start)
+        return longer
+
+    def _keep_unknown(self, pairs: AttributeList, key: str, start: i64) -> None:
+        opcode = pairs.opcodes[0]
+        if self._strict:
+            advice = did_you_mean(key, attribute_table.keys_of(opcode), prefix="")
+            cause = f"{opcode or 'the header'} takes no attribute '{key}'.{advice}"
+            raise TextError(cause, start, len(key))
+        if opcode is None or opcode.is_known:
+            self.unknown.setdefault(f"attribute '{key}' of {opcode or 'the header'}", start)
+        pairs.has_unknown = True
+        value = pairs.texts[key]
+        callees: list[Computation] = []
+        gaps: list[str] = []
+        gap_start = 0
+        for match in _STRING_OR_NAME.finditer(value):
+            callee = self._computations.get(match.group(1) or "")
+            if callee is not None:
+                callees.append(callee)
+                gaps.append(value[gap_start : match.start()])
+                gap_start = match.end()
+        if callees:
+            pairs.callees = (*pairs.callees, *callees)
+            pairs.callee_gaps = {**pairs.callee_gaps, key: (*gaps, value[gap_start:])}

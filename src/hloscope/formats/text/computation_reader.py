@@ -1,0 +1,396 @@
+"""Reads computations and their instructions into a module, in one pass.
+
+It recurses only where the text nests (inline instructions and computations), to a fixed depth.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from hloscope.errors import HloError, did_you_mean
+from hloscope.formats.text import shorthand
+from hloscope.formats.text.attribute_reader import AttributeReader
+from hloscope.formats.text.fixed_shapes import FIXED_SHAPES
+from hloscope.formats.text.inference import infer_shape
+from hloscope.formats.text.operand_reader import OperandReader
+from hloscope.formats.text.scope import Scope
+from hloscope.formats.text.spelling import Spelling
+from hloscope.formats.text.strict import strict_fault
+from hloscope.ir import links
+from hloscope.ir.attributes import NO_ATTRIBUTES
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.literal import check_literal
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import (
+    ASYNC_DONE,
+    ASYNC_START,
+    CALLEE_LISTS,
+    CONDITIONAL,
+    CONSTANT,
+    GET_TUPLE_ELEMENT,
+    OPCODES,
+    PARAMETER,
+    Phase,
+    opcode_named,
+)
+from hloscope.ir.rules import form_fault, shape_fault
+from hloscope.ir.scanner import (
+    CLOSE_BRACE,
+    CLOSE_PAREN,
+    COLON,
+    COMMA,
+    END,
+    EQUALS,
+    OPEN_BRACE,
+    OPEN_BRACKET,
+    OPEN_PAREN,
+    PERCENT,
+    Scanner,
+    TextError,
+    is_digit,
+    starts_word,
+)
+from hloscope.ir.shape import Shape, tuple_shape
+from hloscope.ir.shape_reader import ShapeReader
+
+MAX_INLINE_DEPTH: Final = 50
+"""How deep instructions and computations may be written inside one another."""
+
+_NOT_YET_INFERRED: Final = tuple_shape([])
+
+
+@final
+class ComputationReader:
+    """Adds the computations at a scanner's cursor to `module`."""
+
+    def __init__(self, scanner: Scanner, module: Module, strict: bool, wraps: bool) -> None:
+        self._scanner = scanner
+        self._module = module
+        self._strict = strict
+        self._computations: Final[dict[str, Computation]] = {}  # by their written names
+        self._spellings: Final[dict[str, Spelling]] = {}
+        self._literals: Final[dict[str, Shape]] = {}  # those checked so far
+        self.shapes: Final = ShapeReader(scanner)
+        self.operands: Final = OperandReader(scanner)
+        self.attributes: Final = AttributeReader(scanner, self.shapes, self._computations, strict)
+        self.chains: Final = shorthand.Chains(module, wraps)
+        self.shape_fault: TextError | None = None  # the first, which `verify` will report
+
+    def computation(self) -> Computation:
+        """`%name (signature) -> shape { ... }`."""
+        scanner = self._scanner
+        scanner.peek()
+        start = scanner.position
+        name = scanner.name("a computation")
+        if name in self._computations:
+            raise TextError(f"the computation %{name} is defined twice", start, len(name))
+        result = self._signature() if scanner.peek() == OPEN_PAREN else None
+        computation = self._body(Scope(name, 0), start)
+        if result is not None and not result.compatible(computation.root._shape):
+            root = computation.root
+            raise TextError(
+                f"%{name} is declared to return {result._bare[:200]}, "
+                f"but its root %{root._name} is {root._shape._bare[:200]}",
+                start,
+            )
+        if scanner.accept_code(COMMA):
+            scanner.expect("execution_thread", "after the computation")
+            scanner.expect("=")
+            computation._thread = scanner.string()
+        self._computations[name] = computation
+        return computation
+
+    def lone_instruction(self, name: str) -> Computation:
+        """A computation of the one instruction at the cursor, with its operands as parameters."""
+        scope = Scope(name, 0)
+        scope.is_open = True
+        if self.shapes.sees_shape():
+            self._definition(scope, name, self._scanner.position, True)
+        else:
+            self._instruction(scope)
+        self._module._adopt(scope.close(0))
+        return scope.computation
+
+    def _signature(self) -> Shape:
+        """The result's shape. XLA compares the parameters with nothing, so nor do we."""
+        scanner = self._scanner
+        scanner.position += 1
+        more = not scanner.accept_code(CLOSE_PAREN)
+        while more:
+            scanner.name("a parameter's name")
+            if not scanner.accept_code(COLON):
+                raise scanner.expected("':' after the parameter's name")
+            self.shapes.read()
+            more = scanner.accept_code(COMMA)
+            if not more and not scanner.accept_code(CLOSE_PAREN):
+                raise scanner.expected("',' or ')' in the signature")
+        scanner.expect("->", "before the result's shape")
+        return self.shapes.read()
+
+    def _body(self, scope: Scope, start: i64) -> Computation:
+        scanner = self._scanner
+        name = scope.computation._name
+        if not scanner.accept_code(OPEN_BRACE):
+            raise scanner.expected(f"'{{' to open the computation %{name}")
+        if scanner.peek() == CLOSE_BRACE:
+            raise scanner.error(f"the computation %{name} has no instructions")
+        while not scanner.accept_code(CLOSE_BRACE):
+            if scanner.position == scanner.end:
+                raise scanner.expected(f"'}}' to close %{name}")
+            self._instruction(scope)
+        self._module._adopt(scope.close(start))
+        return scope.computation
+
+    def _instruction(self, scope: Scope) -> None:
+        """`ROOT %name = ...`."""
+        scanner = self._scanner
+        is_root = scanner.accept_word("ROOT")
+        scanner.peek()
+        start = scanner.position
+        name = scanner.name("an instruction")
+        if not scanner.accept_code(EQUALS):
+            raise scanner.expected(f"'=' after %{name}")
+        instruction = self._definition(scope, name, start, True)
+        computation = scope.computation
+        if scope.names.setdefault(name, instruction) is not instruction:
+            raise TextError(f"%{name} is defined twice in %{computation._name}", start, len(name))
+        if is_root:
+            if computation._root is not None:
+                cause = f"%{computation._name} already has a ROOT, %{computation._root._name}"
+                raise TextError(cause, start, len(name))
+            computation._root = instruction
+
+    def _definition(self, scope: Scope, name: str, start: i64, has_attributes: bool) -> Instruction:
+        """`shape opcode(operands), attributes`. An empty name is made up."""
+        shape = self.shapes.read() if self.shapes.sees_shape() else _NOT_YET_INFERRED
+        spelling = self._spelling()
+        opcode = spelling.opcode
+        name = name or f"{opcode.name}.anon"
+        instruction = Instruction(name, opcode, shape, [], NO_ATTRIBUTES)
+        if opcode is PARAMETER:
+            self._parameter_number(scope, instruction)
+        elif opcode is CONSTANT:
+            self._literal(instruction)
+        else:
+            self._operands(scope, instruction._operands)
+        if opcode.collective and opcode.phase is not Phase.WHOLE:
+            spelling = self._as_jax_means_it(instruction, spelling)
+        predecessors = self._attributes(scope, instruction, spelling, start, has_attributes)
+        try:
+            self._complete(instruction, spelling, start)
+        except HloError as error:
+            raise TextError(f"%{name} {error}", start, len(name)) from None
+        scope.computation._insert(instruction, None)
+        if predecessors is not None:
+            for predecessor in predecessors:
+                links.add_control_edge(predecessor, instruction)
+        return instruction
+
+    def _complete(self, instruction: Instruction, spelling: Spelling, start: i64) -> None:
+        """Work out what the text leaves implicit, and check. A fault follows the name."""
+        if spelling.is_async:
+            self.chains.link(instruction, spelling.wrapped, self._strict)
+        elif spelling.opcode is GET_TUPLE_ELEMENT:
+            if "index" not in instruction._attributes._texts:
+                raise HloError("needs the attribute 'index'")
+            instruction._number = min(max(instruction._attributes["index"], -1), 1 << 62)
+        fault = form_fault(instruction)
+        if fault:
+            raise HloError(fault)
+        if instruction._shape is _NOT_YET_INFERRED:
+            instruction._shape = _inferred_shape(instruction)
+        if spelling.has_fixed_shape:
+            instruction._shape = FIXED_SHAPES[spelling.opcode.name](instruction)
+        fault = strict_fault(instruction) if self._strict else ""
+        if fault:
+            raise HloError(fault)
+        fault = shape_fault(instruction)
+        if fault and self.shape_fault is None:
+            self.shape_fault = TextError(f"%{instruction._name} {fault}", start)
+
+    def _spelling(self) -> Spelling:
+        """The opcode and its opening parenthesis."""
+        scanner = self._scanner
+        word = scanner.word("an opcode")
+        start = scanner.position - len(word)
+        if not scanner.accept_code(OPEN_PAREN):
+            if scanner.peek() == OPEN_BRACKET:
+                raise TextError(f"'{word}' is not an element type", start, len(word))
+            raise scanner.expected(f"'(' after the opcode '{word}'")
+        spelling = self._spellings.get(word)
+        if spelling is None:
+            spelling = self._spellings[word] = self._new_spelling(word, start)
+        return spelling
+
+    def _new_spelling(self, word: str, start: i64) -> Spelling:
+        if word in OPCODES:
+            return Spelling(OPCODES[word])
+        pair = shorthand.split_shorthand(word)
+        if pair is not None:
+            return Spelling(pair[0], pair[1])
+        if self._strict:
+            advice = did_you_mean(word, OPCODES, prefix="")
+            raise TextError(f"'{word}' is not an opcode.{advice}", start, len(word))
+        self.attributes.unknown[f"opcode '{word}'"] = start
+        return Spelling(opcode_named(word))
+
+    def _as_jax_means_it(self, instruction: Instruction, native: Spelling) -> Spelling:
+        if not self.chains.is_wrapped_collective(instruction):
+            return native
+        key = f"async {native.opcode.name}"
+        if key not in self._spellings:
+            opcode = ASYNC_START if native.opcode.phase is Phase.START else ASYNC_DONE
+            self._spellings[key] = Spelling(opcode, OPCODES[native.opcode.collective])
+        instruction._opcode = self._spellings[key].opcode
+        return self._spellings[key]
+
+    def _parameter_number(self, scope: Scope, parameter: Instruction) -> None:
+        scanner = self._scanner
+        if not is_digit(scanner.peek()):
+            raise scanner.expected("the parameter's number")
+        start = scanner.position
+        parameter._number = min(scanner.integer(), 1 << 62)
+        scope.add_parameter(parameter, start)
+        if not scanner.accept_code(CLOSE_PAREN):
+            raise scanner.expected("')' after the parameter's number")
+
+    def _literal(self, constant: Instruction) -> None:
+        scanner = self._scanner
+        start = scanner.position
+        scanner.position = scanner.group_end(start - 1)
+        text = scanner.text[start : scanner.position - 1]
+        constant._literal = text.strip()
+        if self._strict and self._literals.get(text) is not constant._shape:
+            try:
+                check_literal(constant._shape, text)
+            except TextError as error:
+                raise TextError(error.cause, start + error.offset, error.length) from None
+            self._literals[text] = constant._shape
+        elif not constant._literal:
+            raise TextError("this constant has no value", start)
+
+    def _operands(self, scope: Scope, operands: list[Instruction]) -> None:
+        scanner = self._scanner
+        if scanner.accept_code(CLOSE_PAREN):
+            return
+        operands.append(self._operand(scope))
+        while scanner.accept_code(COMMA):
+            operands.append(self._operand(scope))
+        if not scanner.accept_code(CLOSE_PAREN):
+            raise scanner.expected("',' or ')' after an operand")
+
+    def _operand(self, scope: Scope) -> Instruction:
+        """A name, with or without a shape before it, or an instruction written inline."""
+        scanner = self._scanner
+        if scanner.peek() == PERCENT:
+            return self.operands.named(scope, None)
+        start = scanner.position
+        shape = self.shapes.read() if self.shapes.sees_shape() else None
+        is_word = starts_word(scanner.peek())
+        if not is_word or scanner.at(scanner.word_end(scanner.position)) != OPEN_PAREN:
+            return self.operands.named(scope, shape)
+        scanner.position = start
+        scope.depth = self._deeper(scope)
+        inline = self._definition(scope, "", start, False)
+        scope.depth -= 1
+        return inline
+
+    def _deeper(self, scope: Scope) -> i64:
+        if scope.depth >= MAX_INLINE_DEPTH:
+            raise self._scanner.error(f"inline text may nest at most {MAX_INLINE_DEPTH} deep")
+        return scope.depth + 1
+
+    def _attributes(
+        self, scope: Scope, instruction: Instruction, spelling: Spelling, start: i64, written: bool
+    ) -> list[Instruction] | None:
+        """Set the attributes, metadata and callees, and return the control predecessors."""
+        scanner = self._scanner
+        pairs = spelling.no_attributes
+        predecessors: list[Instruction] | None = None
+        callees: dict[str, list[Computation]] | None = None
+        while written and scanner.accept_code(COMMA):
+            key = scanner.word("an attribute")
+            key_start = scanner.position - len(key)
+            if not scanner.accept_code(EQUALS):
+                raise scanner.expected(f"'=' after '{key}'")
+            if scanner.peek() == END:
+                raise scanner.expected(f"a value for '{key}'")
+            if key == "metadata":
+                is_repeat = bool(instruction._metadata)
+                instruction._metadata = self.attributes.metadata()
+            elif key == "control-predecessors":
+                is_repeat = predecessors is not None
+                predecessors = self.operands.listed(scope)
+            elif key in spelling.callee_slots:
+                callees = callees or {}
+                is_repeat = key in callees
+                callees[key] = self._callees(scope, key)
+            else:
+                is_repeat = False
+                pairs = self.attributes.extended(pairs, key, key_start)
+            if is_repeat:
+                raise TextError(f"the attribute '{key}' is given twice", key_start, len(key))
+        instruction._attributes = self.attributes.finish(pairs, start)
+        if callees is not None:
+            instruction._callees = _in_slot_order(instruction, spelling, callees, start)
+        if pairs.has_unknown:
+            instruction._callees = (*instruction._callees, *pairs.callees)
+        return predecessors
+
+    def _callees(self, scope: Scope, key: str) -> list[Computation]:
+        if key not in CALLEE_LISTS:
+            return [self._callee(scope)]
+        scanner = self._scanner
+        scanner.expect("{", "to open a list of computations")
+        callees: list[Computation] = []
+        while not scanner.accept_code(CLOSE_BRACE):
+            if callees:
+                scanner.expect(",", "or '}'")
+            callees.append(self._callee(scope))
+        return callees
+
+    def _callee(self, scope: Scope) -> Computation:
+        scanner = self._scanner
+        is_inline = scanner.peek() == OPEN_BRACE
+        start = scanner.position
+        if is_inline:
+            return self._body(Scope("_", self._deeper(scope)), start)
+        name = scanner.name("the name of a computation")
+        callee = self._computations.get(name)
+        if callee is None:
+            raise TextError(
+                f"the computation %{name} is not defined before this use; is it missing from "
+                f"the text?{did_you_mean(name, self._computations)}",
+                start,
+                scanner.position - start,
+            )
+        return callee
+
+
+def _in_slot_order(
+    site: Instruction, spelling: Spelling, written: dict[str, list[Computation]], start: i64
+) -> tuple[Computation, ...]:
+    slots = spelling.callee_slots
+    if spelling.owner is CONDITIONAL and site._operands:
+        by_pred = site._operands[0]._shape._bare == "pred[]"
+        if by_pred == ("branch_computations" in written):
+            form = "true_computation and false_computation" if by_pred else "branch_computations"
+            raise TextError(f"%{site._name} needs {form}, to suit its selector", start)
+    if len(written) == 1:
+        for callees in written.values():
+            return tuple(callees)
+    by_slot = {slots[key]: callees for key, callees in written.items()}
+    if len(by_slot) < len(written):
+        raise TextError(f"%{site._name} names its callees in two ways", start)
+    return tuple([callee for slot in sorted(by_slot) for callee in by_slot[slot]])
+
+
+def _inferred_shape(instruction: Instruction) -> Shape:
+    operands, callees = instruction._operands, instruction._callees
+    try:
+        return infer_shape(instruction._opcode, operands, instruction._attributes, callees)
+    except HloError as error:
+        raise HloError(f"is written without a shape: {error}") from None

@@ -1,0 +1,128 @@
+"""HLO text to a `Module`: XLA's `HloParser`, in one pass and linear time.
+
+This takes clean text. Repairing what people paste is the business of `formats.pasted`.
+"""
+
+from __future__ import annotations
+
+import warnings
+from typing import Final
+
+from hloscope.collector import collector_paused
+from hloscope.errors import HloWarning, ParseError, listing
+from hloscope.formats.text.attribute_reader import AttributeList
+from hloscope.formats.text.computation_reader import ComputationReader
+from hloscope.formats.text.frames import read_frames
+from hloscope.ir.module import Module
+from hloscope.ir.origin import Origin
+from hloscope.ir.scanner import COMMA, END, EQUALS, PERCENT, Scanner, TextError, starts_word
+
+_LONGEST_EXCERPT: Final = 100_000
+
+
+def parse_module(text: str, *, strict: bool = False, file: str | None = None) -> Module:
+    """The module that `text` spells. The header may be missing, as may all but one instruction."""
+    with collector_paused():
+        try:
+            module, reader = _read(text, strict, False)
+            if reader.chains.wraps_collectives and reader.chains.assumed_native:
+                module, reader = _read(text, strict, True)
+        except TextError as error:
+            raise _located(error, text, file) from None
+    module._origin = Origin(file, revision=module._revision)
+    if reader.shape_fault is not None:
+        module._fault_when_read = str(_located(reader.shape_fault, text, file)).partition("\n")[0]
+    if reader.attributes.unknown:
+        _warn_of(reader.attributes.unknown, text, file)
+    return module
+
+
+def _read(text: str, strict: bool, wraps_collectives: bool) -> tuple[Module, ComputationReader]:
+    scanner = Scanner(text)
+    module = Module("")
+    reader = ComputationReader(scanner, module, strict, wraps_collectives)
+    if scanner.accept_word("HloModule"):
+        _header(scanner, module, reader)
+    module._frames = read_frames(scanner)
+    if not module._name and _sees_instruction(scanner, reader):
+        module._name = "module"
+        module._entry = reader.lone_instruction("main")
+        module._is_scheduled = True
+        if scanner.peek() != END:
+            raise scanner.error("several instructions need a computation around them: main { ... }")
+    else:
+        _computations(scanner, module, reader)
+    module._name = module._name or f"module_{module.entry._name}"
+    reader.operands.name_elements(module)
+    return module, reader
+
+
+def _header(scanner: Scanner, module: Module, reader: ComputationReader) -> None:
+    module._name = scanner.name("the module's name")
+    pairs = AttributeList((None,), {})
+    scanner.accept(":")  # XLA lexes `name:` as one token, and old text has it
+    while scanner.accept_code(COMMA):
+        key = scanner.word("an attribute of the module")
+        start = scanner.position - len(key)
+        scanner.expect("=", f"after '{key}'")
+        if key != "is_scheduled":
+            scanner.peek()
+            pairs = reader.attributes.extended(pairs, key, start)
+        elif scanner.accept_word("true"):
+            module._is_scheduled = True
+        elif not scanner.accept_word("false"):
+            raise scanner.expected("true or false")
+    module._attributes = reader.attributes.finish(pairs, 0)
+
+
+def _sees_instruction(scanner: Scanner, reader: ComputationReader) -> bool:
+    code = scanner.peek()
+    if code != PERCENT and reader.shapes.sees_shape():
+        return True
+    start = scanner.position
+    found = scanner.accept_word("ROOT")
+    if not found and (code == PERCENT or starts_word(code)):
+        scanner.name()
+        found = scanner.peek() == EQUALS
+    scanner.position = start
+    return found
+
+
+def _computations(scanner: Scanner, module: Module, reader: ComputationReader) -> None:
+    if scanner.peek() == END:
+        raise scanner.error("there is no computation here; is the text cut short?")
+    while True:
+        start = scanner.position
+        if scanner.accept_word("HloModule"):
+            raise TextError("a second module starts here", start, len("HloModule"))
+        is_entry = scanner.accept_word("ENTRY")
+        if is_entry and module._entry is not None:
+            raise TextError(f"%{module._entry._name} is already the ENTRY", start, len("ENTRY"))
+        computation = reader.computation()
+        at_end = scanner.peek() == END
+        if is_entry or (at_end and module._entry is None):
+            module._entry = computation
+        if at_end:
+            return
+
+
+def _located(error: TextError, text: str, file: str | None) -> ParseError:
+    offset = error.offset if error.offset < len(text) else len(text.rstrip())
+    line_start = text.rfind("\n", 0, offset) + 1
+    line_end = text.find("\n", offset)
+    excerpt = text[line_start : line_end if line_end >= 0 else len(text)].rstrip("\r")
+    line = text.count("\n", 0, offset) + 1
+    column = offset - line_start + 1
+    shown = excerpt if len(excerpt) <= _LONGEST_EXCERPT else ""
+    return ParseError(error.cause, file, line, column, shown, error.length)
+
+
+def _warn_of(unknown: dict[str, int], text: str, file: str | None) -> None:
+    line = text.count("\n", 0, min(unknown.values())) + 1
+    place = f"{file}:{line}" if file else f"line {line}"
+    warnings.warn(
+        f"{place}: hloscope does not know the {listing(unknown, most=8)}. It keeps what it does "
+        "not know, and assumes that it has side effects and reads all of its operands.",
+        HloWarning,
+        stacklevel=2,
+    )

@@ -1,0 +1,127 @@
+"""Which line of the user's program made an instruction: XLA's `StackFrameIndexProto`."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import Final, NamedTuple, final
+
+from hloscope.ir.metadata import Metadata
+
+# A package's name alone is not enough: people keep their own scripts in a folder called jax.
+_FRAMEWORK: Final = re.compile(
+    r"""(?:^|/)(?:
+        jax/(?:_src|experimental|example_libraries|interpreters|lax|nn|numpy|scipy)/ | jaxlib/
+      | flax/(?:core|linen|nnx|training)/ | (?:optax|haiku|chex|orbax)/(?:_src|contrib)/
+      | optax/(?:losses|schedules|transforms|tree|tree_utils)/ | equinox/(?:_|nn/|internal/)
+      | tensorflow/python/ | (?:tf_)?keras/src/ | torch/(?:_|autograd/|nn/|optim/|utils/)
+      | torch_xla/(?:_|core/|distributed/) | absl/(?:app\.py|testing/) | _pytest/
+      | (?:site|dist)-packages>?/(?:jax|flax|optax|haiku|equinox|tensorflow|keras|torch|torch_xla)/
+      | lib/python3[.0-9]*/(?!site-packages|dist-packages)
+    ) | ^<frozen\ """,
+    re.VERBOSE,
+)
+_INSTALLED: Final = re.compile(r"(?:site|dist)-packages>?/")
+
+_OWN_CODE: Final = 0
+_INSTALLED_CODE: Final = 1
+_FRAMEWORK_CODE: Final = 2
+
+
+class Frame(NamedTuple):
+    """One call on a Python stack. `function` is empty and `column` 0 where they are unknown."""
+
+    file: str
+    line: int
+    function: str = ""
+    column: int = 0
+
+
+class Source(NamedTuple):
+    """The most telling frame of a stack, and the whole `stack`, innermost first.
+
+    That is the innermost frame in the user's own files, or else in an installed
+    package other than the framework. With no such frame `is_user` is false.
+    """
+
+    file: str
+    line: int
+    function: str
+    column: int
+    stack: tuple[Frame, ...]
+    is_user: bool
+
+
+@final
+class FrameTable:
+    """A module's stack frames. Ids count from 1, and 0 means none.
+
+    A location is (file id, function id, line, end line, column, end column). A
+    frame is (location id, parent frame id), with the parent as protos hold it.
+    """
+
+    def __init__(
+        self,
+        files: list[str],
+        functions: list[str],
+        locations: list[tuple[int, int, int, int, int, int]],
+        frames: list[tuple[int, int]],
+    ) -> None:
+        self.files: Final = files
+        self.functions: Final = functions
+        self.locations: Final = locations
+        self.frames: Final = frames
+        self._sources: dict[int, Source | None] = {}
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return FrameTable, (self.files, self.functions, self.locations, self.frames)
+
+    def source(self, frame_id: int) -> Source | None:
+        """The source whose innermost frame this is. Ids that lead nowhere end the stack."""
+        if frame_id not in self._sources:
+            self._sources[frame_id] = _most_telling(self._stack(frame_id))
+        return self._sources[frame_id]
+
+    def _stack(self, frame_id: int) -> list[Frame]:
+        stack: list[Frame] = []
+        seen: set[int] = set()
+        while 0 < frame_id <= len(self.frames) and frame_id not in seen:
+            seen.add(frame_id)
+            location_id, frame_id = self.frames[frame_id - 1]
+            if 0 < location_id <= len(self.locations):
+                file_id, function_id, line, _, column, _ = self.locations[location_id - 1]
+                file = _entry(self.files, file_id)
+                stack.append(Frame(file, line, _entry(self.functions, function_id), column))
+        return stack
+
+
+def source_of(metadata: Metadata, frames: FrameTable | None) -> Source | None:
+    """The source from the frame table or, failing that, from the older inline fields."""
+    source = frames.source(metadata.stack_frame_id) if frames is not None else None
+    if source is not None or not metadata.source_file:
+        return source
+    function, _, file = metadata.source_file.partition("@")  # PyTorch/XLA: forward@model.py
+    if not file or "/" in function:
+        function, file = "", metadata.source_file
+    return _most_telling([Frame(file, metadata.source_line, function, metadata.source_column)])
+
+
+def _entry(names: list[str], number: int) -> str:
+    return names[number - 1] if 0 < number <= len(names) else ""
+
+
+def _most_telling(stack: list[Frame]) -> Source | None:
+    if not stack:
+        return None
+    distances = [_distance_from_user(frame.file) for frame in stack]
+    nearest = min(distances)
+    file, line, function, column = stack[distances.index(nearest)]
+    return Source(file, line, function, column, tuple(stack), nearest != _FRAMEWORK_CODE)
+
+
+@lru_cache(maxsize=4096)
+def _distance_from_user(file: str) -> int:
+    path = file.replace("\\", "/")
+    if not path or _FRAMEWORK.search(path):
+        return _FRAMEWORK_CODE
+    return _INSTALLED_CODE if _INSTALLED.search(path) else _OWN_CODE

@@ -1,0 +1,113 @@
+"""`verify`: the structural part of XLA's `HloVerifier`, in time linear in the module.
+
+It does not infer the shapes of arithmetic: only those that values flow through unchanged.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from hloscope.errors import HloError
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import PARAMETER
+from hloscope.ir.rules import instruction_fault
+
+
+def verify(module: Module) -> None:
+    """Raise `HloError` at the first fault in the module.
+
+    It checks links, operand counts, call signatures, tuple shapes, cycles and the schedule.
+    """
+    if module.entry._module is not module:
+        raise HloError(f"the entry of {module._name} is not one of its computations")
+    callers: dict[Computation, Counter[Computation]] = {c: Counter() for c in module.computations}
+    for computation in module.computations:
+        _check_order(module, computation)
+        _check_users(computation)
+        _check_parameters(computation)
+        for callee, count in _checked_callees(module, computation).items():
+            callers[callee][computation] = count
+    for computation, found in callers.items():
+        sites = Counter([s._parent for s in computation._caller_sites if computation in s._callees])
+        if found != computation._callers or sites.keys() != found.keys():
+            raise HloError(f"%{computation._name} has lost count of its callers")
+    _check_instructions(module)
+
+
+def require_well_formed(module: Module) -> None:
+    """Refuse a module that was read with a fault of shape, as XLA's parser allows.
+
+    Analyses that follow values call this. It costs nothing for any other module,
+    since edits never add such a fault.
+    """
+    if module._fault_when_read:
+        _check_instructions(module)
+        module._fault_when_read = ""
+
+
+def _check_instructions(module: Module) -> None:
+    for computation in module.computations:
+        for instruction in computation.instructions:
+            fault = instruction_fault(instruction)
+            if fault:
+                located = module._fault_when_read  # the same words, after a file and a line
+                if located.endswith(fault):
+                    raise HloError(located)
+                raise HloError(f"%{instruction._name} in %{computation._name} {fault}")
+
+
+def _check_order(module: Module, computation: Computation) -> None:
+    """Each instruction follows all that it needs, which also rules out cycles."""
+    placed: set[Instruction] = set()
+    for instruction in computation.instructions:
+        registered = module._instruction_names.owners.get(instruction._name)
+        if instruction._parent is not computation or registered is not instruction:
+            raise HloError(f"%{instruction._name} is listed in %{computation._name} but not in it")
+        for needed in (*instruction._operands, *instruction.control_predecessors):
+            if needed not in placed:
+                raise HloError(
+                    f"%{instruction._name} needs %{needed._name}, "
+                    f"which does not come before it in %{computation._name}"
+                )
+        placed.add(instruction)
+    if computation.root not in placed or len(placed) != computation._size:
+        raise HloError(f"%{computation._name} has lost its root or count of its instructions")
+
+
+def _check_users(computation: Computation) -> None:
+    uses: dict[Instruction, dict[Instruction, int]] = {i: {} for i in computation.instructions}
+    successors: dict[Instruction, set[Instruction]] = {}
+    for user in computation.instructions:
+        for operand in user._operands:
+            counts = uses[operand]
+            counts[user] = counts.get(user, 0) + 1
+        for predecessor in user.control_predecessors:
+            successors.setdefault(predecessor, set()).add(user)
+    for instruction, counts in uses.items():
+        if counts != (instruction._use_counts or dict.fromkeys(instruction.users, 1)):
+            raise HloError(f"%{instruction._name} has lost count of its users")
+        waiting = successors.get(instruction)
+        if (waiting or instruction._successors) and waiting != set(instruction.control_successors):
+            raise HloError(f"%{instruction._name} has lost count of its control successors")
+
+
+def _check_parameters(computation: Computation) -> None:
+    listed = {parameter: number for number, parameter in enumerate(computation._parameters)}
+    found = {i: i._number for i in computation.instructions if i._opcode is PARAMETER}
+    if listed != found:
+        raise HloError(f"the parameters of %{computation._name} are not numbered from 0")
+
+
+def _checked_callees(module: Module, computation: Computation) -> Counter[Computation]:
+    sites = [instruction for instruction in computation.instructions if instruction._callees]
+    callees = Counter([callee for site in sites for callee in site._callees])
+    for callee in callees:
+        if callee._module is not module:
+            raise HloError(f"%{computation._name} calls %{callee._name}, which is in no module")
+        if callee._level >= computation._level:
+            raise HloError(f"%{computation._name} and %{callee._name} call each other")
+    if callees != computation._callees or set(sites) != set(computation._sites):
+        raise HloError(f"%{computation._name} has lost count of its callees")
+    return callees

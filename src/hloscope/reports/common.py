@@ -1,0 +1,95 @@
+"""What all reports share: their base class, source lines and units."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.opcodes import Flow
+from hloscope.ir.source import Source
+
+_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+_MOST_SOURCES = 8
+
+
+class Report:
+    """The answer to one question: a frozen dataclass of plain data."""
+
+    def to_json(self) -> dict[str, Any]:
+        """What `--json` prints, as dicts, lists, strings and numbers."""
+        data: dict[str, Any] = plain_data(self)
+        return data
+
+
+def plain_data(value: Any) -> Any:
+    """`value` as JSON can hold it. Fields whose names start with `_` are left out."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if dataclasses.is_dataclass(value):
+        names = [field.name for field in dataclasses.fields(value) if field.name[0] != "_"]
+        return {name: plain_data(getattr(value, name)) for name in names}
+    if isinstance(value, Mapping):
+        return {str(plain_data(key)): plain_data(item) for key, item in value.items()}
+    if hasattr(value, "_asdict"):
+        return plain_data(value._asdict())
+    return [plain_data(item) for item in value]
+
+
+@dataclasses.dataclass(frozen=True)
+class SourceLine:
+    """A line of the user's program. It prints as `file:line`."""
+
+    file: str
+    line: int
+    function: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def sources_of(instruction: Instruction) -> tuple[SourceLine, ...]:
+    """The lines that made an instruction, the most telling first.
+
+    After its own comes, for a fusion or an asynchronous wrapper, the line of the
+    root inside and then those with the most instructions. The framework's lines
+    are given only where there is none of the user's.
+    """
+    own = instruction.source
+    found = [own] if own is not None else []
+    if instruction.opcode.flow in (Flow.FUSION, Flow.ASYNC_START):
+        found += _sources_inside(instruction)
+    found = [source for source in found if source.is_user] or found
+    lines = {(s.file, s.line): SourceLine(s.file, s.line, s.function) for s in reversed(found)}
+    order = dict.fromkeys((source.file, source.line) for source in found)
+    return tuple(lines[place] for place in order)[:_MOST_SOURCES]
+
+
+def _sources_inside(wrapper: Instruction) -> list[Source]:
+    bodies = [wrapper.called_computations[0]]
+    root = bodies[0].root
+    if root.opcode.flow is Flow.FUSION:  # an asynchronous fusion
+        bodies.append(root.called_computations[0])
+    counts = Counter(each.source for body in bodies for each in body.instructions)
+    ranked = [*(body.root.source for body in bodies), *(s for s, _ in counts.most_common())]
+    return [source for source in ranked if source is not None]
+
+
+def human_bytes(count: int) -> str:
+    """A size in binary units, to three figures: `1.50 MiB`."""
+    power = min(max(abs(count).bit_length() - 1, 0) // 10, len(_UNITS) - 1)
+    if power == 0:
+        return f"{count} B"
+    if abs(count).bit_length() > 100:
+        return "over 1e12 EiB"
+    size = count / 1024**power
+    decimals = 0 if abs(size) >= 99.95 else 1 if abs(size) >= 9.995 else 2
+    return f"{size:.{decimals}f} {_UNITS[power]}"

@@ -1,0 +1,68 @@
+"""`facts`: all of the analyses as plain data, for other programs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from hloscope.analysis.base import Rules, is_sound
+from hloscope.collector import collector_paused
+from hloscope.errors import HloError, did_you_mean
+from hloscope.formats.loading import load
+from hloscope.ir.module import Module
+from hloscope.reports.facts import flow, graph, structure
+
+SECTIONS: dict[str, Callable[[Module, Rules], Any]] = {
+    "structure": structure.structure,
+    "call_counts": graph.call_counts,
+    "call_graph": graph.call_graph,
+    "domains": graph.domains,
+    "liveness": graph.liveness,
+    "values": flow.values,
+    "values_ssa": flow.values_ssa,
+    "buffers": flow.buffers,
+    "live_ranges": flow.live_ranges,
+    "memory": flow.memory,
+}
+
+_NEED_A_SCHEDULE = ("live_ranges", "memory")
+
+
+def facts(
+    source: object,
+    *,
+    only: Iterable[str] | None = None,
+    rules: Rules = "sound",
+    module: str | int | None = None,
+    stage: str | int | None = None,
+) -> dict[str, Any]:
+    """The module's name and each section, or those in `only`.
+
+    A section that cannot be computed is explained under `"omitted"`. Those
+    that need a schedule are simply absent without one.
+    """
+    wanted = checked_sections(only)
+    is_sound(rules)
+    loaded = load(source, module=module, stage=stage)
+    document: dict[str, Any] = {"module": loaded.name}
+    omitted: dict[str, str] = {}
+    with collector_paused():
+        for name in wanted:
+            if loaded.is_scheduled or name not in _NEED_A_SCHEDULE:
+                try:
+                    document[name] = SECTIONS[name](loaded, rules)
+                except HloError as error:
+                    omitted[name] = str(error)
+    return {**document, "omitted": omitted} if omitted else document
+
+
+def checked_sections(only: Iterable[str] | None) -> list[str]:
+    """The named sections in the document's order; all of them for `None`."""
+    if only is None:
+        return list(SECTIONS)
+    names = [name.strip() for name in (only.split(",") if isinstance(only, str) else only)]
+    for name in names:
+        if name not in SECTIONS:
+            advice = did_you_mean(name, SECTIONS, prefix="") or f" There are {', '.join(SECTIONS)}."
+            raise HloError(f"there is no section '{name}'.{advice}")
+    return [name for name in SECTIONS if name in names]

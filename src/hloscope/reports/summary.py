@@ -1,0 +1,141 @@
+"""`summary`: what is in a module, from one pass over it and no analysis."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+
+from hloscope.analysis.census import Census
+from hloscope.formats.folder import Dump, is_dump, list_dump
+from hloscope.formats.loading import load
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import COPY, FUSION, WHILE, Phase
+from hloscope.reports.common import Report, SourceLine, sources_of
+
+_LONGEST_LIST = 100
+
+
+@dataclass(frozen=True)
+class ArrayGroup:
+    """The `count` instructions that one line makes with one shape. `name` is the first."""
+
+    name: str
+    opcode: str
+    shape: str
+    bytes: int
+    count: int
+    sources: tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True)
+class ListedModule:
+    """A module of a dump folder. `bytes` is the size of its last stage's file."""
+
+    id: int | None
+    name: str
+    label: str
+    bytes: int
+    stages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Summary(Report):
+    """Counts and sizes. `largest` holds up to 100 of the results made outside fusions."""
+
+    module: str
+    computations: int
+    instructions: int
+    file: str | None
+    stage: str | None
+    platform: str | None
+    entry: str
+    is_scheduled: bool
+    partitions: int
+    replicas: int
+    arguments: int
+    argument_bytes: int
+    output_bytes: int
+    loops: int
+    fusions: int
+    copies: int
+    collectives: int
+    opcodes: dict[str, int]
+    largest: tuple[ArrayGroup, ...]
+    modules: tuple[ListedModule, ...] = ()
+
+
+def summary(
+    source: object, *, module: str | int | None = None, stage: str | int | None = None
+) -> Summary:
+    """What is in here, and where should I look? For a folder, `modules` lists all of it."""
+    return with_listing(_summary(load(source, module=module, stage=stage)), source)
+
+
+def with_listing(report: Summary, source: object) -> Summary:
+    """`report` with the modules of `source`, if that is a dump folder or an archive."""
+    if isinstance(source, str | os.PathLike) and is_dump(source):
+        return replace(report, modules=_listed(list_dump(source)))
+    return report
+
+
+def _listed(dump: Dump) -> tuple[ListedModule, ...]:
+    return tuple(
+        ListedModule(each.id, each.name, each.label, each.size, tuple(s.name for s in each.stages))
+        for each in dump.modules
+    )
+
+
+def _summary(module: Module) -> Summary:
+    census = Census(module)
+    entry = module.entry
+    opcodes = sorted(census.opcodes.items(), key=lambda pair: (-pair[1], pair[0].name))
+    return Summary(
+        module=module.name,
+        computations=len(module.computations),
+        instructions=module.instruction_count,
+        file=module.origin.file,
+        stage=module.origin.stage,
+        platform=module.origin.platform,
+        entry=entry.name,
+        is_scheduled=module.is_scheduled,
+        partitions=module.num_partitions,
+        replicas=module.replica_count,
+        arguments=len(entry.parameters),
+        argument_bytes=sum(parameter.shape.bytes for parameter in entry.parameters),
+        output_bytes=entry.root.shape.bytes,
+        loops=census.opcodes.get(WHILE, 0),
+        fusions=census.opcodes.get(FUSION, 0),
+        copies=sum(each.opcode is COPY for each in census.makers),
+        collectives=sum(n for op, n in opcodes if op.collective and op.phase is not Phase.DONE),
+        opcodes={opcode.name: count for opcode, count in opcodes},
+        largest=_largest(census.makers),
+    )
+
+
+def _largest(makers: list[Instruction]) -> tuple[ArrayGroup, ...]:
+    """`makers` comes largest first, so only the head of it needs source lines."""
+    groups: dict[object, list[Instruction]] = {}
+    last_bytes = 1
+    for instruction in makers:
+        size = instruction.shape.bytes
+        if not size or (len(groups) >= _LONGEST_LIST and size < last_bytes):
+            break
+        last_bytes = size
+        source = instruction.source
+        key = (instruction.opcode, instruction.shape.without_layout, source and source[:2])
+        groups.setdefault(key, []).append(instruction)
+    return tuple(_group(alike) for alike in list(groups.values())[:_LONGEST_LIST])
+
+
+def _group(alike: list[Instruction]) -> ArrayGroup:
+    first = alike[0]
+    shape = first.shape
+    return ArrayGroup(
+        first.name,
+        first.opcode.name,
+        shape.without_layout,
+        shape.bytes,
+        len(alike),
+        sources_of(first),
+    )
