@@ -207,8 +207,8 @@ _ELEMENTWISE: Final = {
 
 _PLAIN: Final = {
     0: "constant iota partition-id replica-id",
-    1: """broadcast cholesky fft get-dimension-size reshape reverse rng-bit-generator slice topk
-        transpose""",
+    1: """broadcast cholesky fft get-dimension-size reshape reverse rng-bit-generator shuffle slice
+        topk transpose""",
     2: "convolution dot gather pad",
     3: "batch-norm-training ragged-dot",
     4: "scaled-dot",
@@ -274,6 +274,7 @@ _ROWS: Final = [
         "collective-permute-start", Effect.ALWAYS, in_place=InPlace.SLICES, handover=_HOLDS_OPERANDS
     ),
     _collective("collective-permute-done", Effect.ALWAYS, 1, handover=_TAKES_RESULTS),
+    _collective("collective-reduce", Effect.COLLECTIVE, reduces=True),
     _collective("ragged-all-to-all", Effect.NEVER, 6, in_place=InPlace.SECOND),
     _collective("reduce-scatter", Effect.COLLECTIVE, reduces=True),
 ]
