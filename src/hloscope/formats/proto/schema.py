@@ -8,7 +8,7 @@ the same messages. Names and numbers are XLA's, but types are chosen for reading
 - Packed floats stay `bytes`, which keeps the bits of every NaN.
 - A scalar whose presence matters is a list of at most one.
 - An instruction is split in two. `HloInstructionProto` has what differs from one
-  instruction to the next, and `InstructionForm` has the rest.
+  instruction to the next, and `InstructionForm` has the opcode and the rest.
 """
 
 from __future__ import annotations
@@ -23,7 +23,9 @@ Message: TypeAlias = Any
 
 # Each field is `name=number`, then `:type` unless it is an int64, then `*` if it repeats.
 _CONTAINERS: Final = {
+    "Nothing": "",
     "HloSnapshot": "hlo=1:bytes execution_platform=4:string",
+    # An HloUnoptimizedSnapshot also starts with its module, so it reads as one of these.
     "HloProto": "hlo_module=1:bytes buffer_assignment=3:bytes",
     "HloModuleProto": """name=1:string entry_computation_name=2:string
         computations=3:HloComputationProto* host_program_shape=4:ProgramShape id=5
@@ -37,13 +39,14 @@ _CONTAINERS: Final = {
         backend_config=25:bytes""",
     "HloComputationProto": """name=1:string instructions=2:HloInstructionProto*
         program_shape=4:bytes id=5 root_id=6 is_fusion_computation=7:bool
-        execution_thread=8:string""",
-    "HloInstructionProto": """name=1:string shape=3:bytes metadata=7:bytes literal=8:bytes id=35
-        operand_ids=36* control_predecessor_ids=37* called_computation_ids=38*""",
+        execution_thread=8:string backend_config=9:bytes""",
+    "HloInstructionProto": """name=1:string opcode=2:string shape=3:bytes metadata=7:bytes
+        literal=8:bytes id=35 operand_ids=36* control_predecessor_ids=37*
+        called_computation_ids=38*""",
 }
 
 _HEADER: Final = {
-    "ProgramShape": "parameters=1:bytes* result=2:bytes",
+    "ProgramShape": "parameters=1:bytes* result=2:bytes parameter_names=3:bytes*",
     "Schedule": "sequences=1:ScheduleEntry*",
     "ScheduleEntry": "key=1 value=2:Sequence",
     "Sequence": "instruction_ids=1*",
@@ -51,7 +54,8 @@ _HEADER: Final = {
     "Alias": "output_shape_index=1* parameter_number=2 parameter_shape_index=3* kind=4",
     "Donors": "entries=1:Donor*",
     "Donor": "parameter_number=1 parameter_shape_index=2*",
-    "DeviceAssignment": "replica_count=1 computation_count=2",
+    "DeviceAssignment": "replica_count=1 computation_count=2 computation_devices=3:Devices*",
+    "Devices": "replica_device_ids=1*",
     "StackFrameIndex": """file_names=1:bytes* function_names=2:bytes*
         file_locations=3:FileLocation* stack_frames=4:StackFrame*""",
     "FileLocation": "file_name_id=1 function_name_id=2 line=3 column=4 end_line=5 end_column=6",
@@ -113,7 +117,8 @@ _ATTRIBUTES: Final = {
         iota_collective_device_list=92:IotaGroups mesh_axes_replica_group_list=93:MeshGroups
         is_reverse=94:bool num_carries=95 is_associative=96 conv_kind=97
         sparsity_config=98:Sparsity backend_config_payload=99:Payload has_dynamic_root=100:bool
-        block_scaling_config=101:BlockScaling comparison_order=102:string""",
+        block_scaling_config=101:BlockScaling comparison_order=102:string
+        shuffle_mode=103:ShuffleMode""",
     "Window": "dimensions=1:WindowDimension*",
     "WindowDimension": """size=1 stride=2 padding_low=3 padding_high=4 window_dilation=5
         base_dilation=6 window_reversal=7""",
@@ -150,6 +155,8 @@ _ATTRIBUTES: Final = {
     "Tolerance": "atol=1:double rtol=2:double ulps=3",
     "Sparsity": "lhs=1:SparseOperand rhs=2:SparseOperand",
     "SparseOperand": "num_non_zero=1 block_size=2 dimension=3 stride=4 idx=5",
+    "ShuffleMode": "rotate=1:Rotation",
+    "Rotation": "shifts=1*",
     "BlockScaling": "lhs=1:ScaledOperand rhs=2:ScaledOperand",
     "ScaledOperand": "scale_idx=1 zero_idx=2* strides=3* steps=4* block_sizes=5*",
 }

@@ -1,0 +1,119 @@
+"""Decoding messages, and spelling their plainest fields as HLO text does."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Final
+
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from hloscope.errors import HloError
+from hloscope.formats.proto.schema import Message, message_class
+from hloscope.formats.proto.sniff import is_cut_short
+from hloscope.ir.scanner import quote
+
+_STRING: Final = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
+_BRACE_OR_QUOTE: Final = re.compile(r'[{}"]')
+
+
+class Corrupt(HloError):
+    """A proto that XLA cannot have written. The message completes "the proto is corrupt: "."""
+
+
+class CutShort(Corrupt):
+    """A message that ends before it should."""
+
+
+def decode(name: str, data: bytes) -> Message:
+    """The message of this name that `data` holds."""
+    try:
+        return message_class(name).FromString(data)
+    except (DecodeError, UnicodeDecodeError, RecursionError):
+        if is_cut_short(data):
+            raise CutShort(f"a field of its {name} is unfinished") from None
+        raise Corrupt(f"its {name} cannot be decoded") from None
+
+
+def take_unknown_fields(message: Message) -> dict[str, str]:
+    """Remove what the schema lacks from `message`, and return it as attributes.
+
+    Each is named for a field of `message` and holds that field's bytes. A known field
+    with an unknown one somewhere inside is among them, and also stays in the message.
+    """
+    whole: bytes = message.SerializeToString()
+    message.DiscardUnknownFields()
+    if message.ByteSize() == len(whole):
+        return {}
+    known = _by_number(message.SerializeToString())
+    return {
+        f"proto_field_{number}": quoted(data)
+        for number, data in sorted(_by_number(whole).items())
+        if data and data != known.get(number)
+    }
+
+
+def _by_number(data: bytes) -> dict[int, bytes]:
+    """The values of a message's fields, with those of a repeated field run together."""
+    values: dict[int, list[bytes]] = {}
+    fields: Message = UnknownFieldSet(decode("Nothing", data))
+    for field in fields:
+        if not isinstance(field.data, bytes | int):
+            raise Corrupt("it has a field of a kind that XLA does not use")
+        value = field.data if isinstance(field.data, bytes) else b"%d" % field.data
+        values.setdefault(field.field_number, []).append(value)
+    return {number: b"".join(parts) for number, parts in values.items()}
+
+
+def joined(numbers: Iterable[int], separator: str = ",") -> str:
+    return separator.join([str(number) for number in numbers])
+
+
+def braced(numbers: Iterable[int]) -> str:
+    return "{" + joined(numbers) + "}"
+
+
+def enum_name(number: int, names: str) -> str:
+    """One of the space-separated `names`. A value newer than those stays a number."""
+    words = names.split()
+    return words[number] if 0 <= number < len(words) else str(number)
+
+
+def decoded(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def quoted(data: bytes) -> str:
+    return quote(decoded(data))
+
+
+def json_or_quoted(data: bytes) -> str:
+    """The bytes as they are if they are one group in braces, and otherwise as a string."""
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:
+        return quoted(data)
+    return text if _is_one_group(text) else quote(text)
+
+
+def _is_one_group(text: str) -> bool:
+    if not (text.startswith("{") and text.endswith("}")):
+        return False
+    depth = 0
+    for mark in _BRACE_OR_QUOTE.findall(_STRING.sub("", text)[1:-1]):
+        depth += 1 if mark == "{" else -1
+        if depth < 0 or mark == '"':
+            return False
+    return depth == 0
+
+
+def payload_bytes(payload: Message, table: list[bytes]) -> bytes:
+    """A value that is either in place or, to save space, in the module's table."""
+    numbers: list[int] = payload.id[:]
+    for number in numbers:
+        if not 0 <= number < len(table):
+            raise Corrupt(f"it refers to payload {number}, of {len(table)}")
+        return table[number]
+    value: bytes = payload.value
+    return value

@@ -1,0 +1,99 @@
+"""What instructions that are written alike share: an opcode, attributes and a number.
+
+Most instructions of a module repeat one of a few forms, so each distinct
+`InstructionForm` is decoded once, and is found again by its bytes.
+"""
+
+from __future__ import annotations
+
+from typing import final
+
+from hloscope.errors import HloError
+from hloscope.formats.proto.attributes import (
+    Context,
+    attribute_texts,
+    checked_word,
+    depends_on_operand,
+)
+from hloscope.formats.proto.fields import decode
+from hloscope.formats.proto.literals import Literal
+from hloscope.formats.proto.shapes import ShapeDecoder
+from hloscope.ir import attribute_table
+from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.opcodes import CONSTANT, GET_TUPLE_ELEMENT, PARAMETER, Opcode, opcode_named
+from hloscope.ir.shape import Shape
+
+
+@final
+class Form:
+    """`number` is that of a parameter, or the index of a `get-tuple-element`."""
+
+    def __init__(self, opcode: Opcode, attributes: Attributes, number: int) -> None:
+        self.opcode = opcode
+        self.attributes = attributes
+        self.number = number
+
+
+@final
+class FormDecoder:
+    """The forms of one module. `unknown` lists what hloscope did not recognise in them."""
+
+    def __init__(self, shapes: ShapeDecoder, payloads: list[bytes], strict: bool) -> None:
+        self._shapes = shapes
+        self._payloads = payloads
+        self._strict = strict
+        self._known: dict[bytes, Form] = {}
+        self._known_in_context: dict[tuple[bytes, str, bytes], Form] = {}
+        self.unknown: dict[str, None] = {}
+
+    def form(self, data: bytes, operands: list[Instruction], literal: bytes) -> Form:
+        form = self._known.get(data)
+        if form is not None and (not literal or form.opcode is CONSTANT):
+            return form
+        operand = operands[0]._shape if operands else None
+        key = (data, operand._bare if operand is not None else "", literal)
+        return self._known_in_context.get(key) or self._decode(key, operand)
+
+    def attributes(self, opcode: Opcode | None, texts: dict[str, str]) -> Attributes:
+        """The attributes of an instruction or, for `None`, of the header."""
+        has_unknown = False
+        for key in texts:
+            if not attribute_table.takes(opcode, key):
+                has_unknown = True
+                if opcode is None or opcode.is_known:
+                    self.note_unknown(f"attribute '{key}' of {opcode or 'the header'}")
+        attributes = Attributes(texts, has_unknown) if texts else NO_ATTRIBUTES
+        if self._strict:
+            attributes.values()  # decoding validates
+            for key in attribute_table.required(opcode):
+                if key not in texts:
+                    raise HloError(f"{opcode} needs the attribute '{key}'")
+        return attributes
+
+    def note_unknown(self, what: str) -> None:
+        if self._strict:
+            raise HloError(f"unknown {what}")
+        self.unknown[what] = None
+
+    def _decode(self, key: tuple[bytes, str, bytes], operand: Shape | None) -> Form:
+        data, _, literal = key
+        proto = decode("InstructionForm", data)
+        opcode = opcode_named(checked_word(proto.opcode))
+        if not opcode.is_known:
+            self.note_unknown(f"opcode '{opcode.name}'")
+        literal_text = None
+        if literal and opcode is not CONSTANT:
+            literal_text = Literal(literal, self._shapes).text_with_shapes()
+        context = Context(proto, self._shapes, self._payloads, operand, literal_text)
+        number = -1
+        if opcode is PARAMETER:
+            number = proto.parameter_number
+        elif opcode is GET_TUPLE_ELEMENT:
+            number = proto.tuple_index
+        form = Form(opcode, self.attributes(opcode, attribute_texts(context)), number)
+        if literal_text is not None or depends_on_operand(proto):
+            self._known_in_context[key] = form
+        else:
+            self._known[data] = form
+        return form

@@ -1,0 +1,124 @@
+"""The text of a `LiteralProto`, as XLA's `Literal::PrintOneline` family writes it.
+
+A literal is checked when it is decoded. Spelling it takes about a microsecond an
+element, so that is left until somebody asks.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Final, final
+
+from hloscope.errors import HloError
+from hloscope.formats.proto.elements import element_count, element_texts
+from hloscope.formats.proto.fields import Corrupt, decode, joined
+from hloscope.formats.proto.shapes import ShapeDecoder
+from hloscope.ir.shape import Shape
+
+ELIDED: Final = "{...}"
+
+_MOST_EMPTY_ROWS: Final = 1 << 24
+
+
+@final
+class Literal:
+    """A decoded value: an array, a token or a tuple of values."""
+
+    def __init__(self, data: bytes, shapes: ShapeDecoder, expected: Shape | None = None) -> None:
+        proto = decode("LiteralProto", data)
+        shape = shapes.shape(proto.shape)
+        if expected is not None and not shape.compatible(expected):
+            raise Corrupt(f"a value of shape {shape._bare} stands for one of {expected._bare}")
+        if len(proto.tuple_literals) != len(shape.elements):
+            raise Corrupt(f"a value of shape {shape._bare} has {len(proto.tuple_literals)} parts")
+        self._proto = proto
+        self._shape = shape
+        self._parts: list[Literal] = [
+            Literal(part, shapes, element)
+            for part, element in zip(proto.tuple_literals, shape.elements, strict=True)
+        ]
+        self._sizes = self._checked_sizes()
+        self._is_elided = shape.is_array and self._lacks_elements()
+
+    def text(self) -> str:
+        """The value as a `constant` holds it."""
+        return self._text(with_shapes=False)
+
+    def text_with_shapes(self) -> str:
+        """The value as a `literal=` attribute holds it."""
+        return self._text(with_shapes=True)
+
+    def _checked_sizes(self) -> tuple[int, ...]:
+        """The sizes of the dimensions, dynamic ones included."""
+        bounds = self._shape.dimensions
+        sizes = tuple(self._proto.dynamic_sizes) or bounds
+        pairs = zip(sizes, bounds, strict=False)
+        if len(sizes) != len(bounds) or not all(0 <= size <= bound for size, bound in pairs):
+            raise Corrupt(f"a value of shape {self._shape._bare} has the sizes [{joined(sizes)}]")
+        if 0 in sizes and math.prod(sizes[: sizes.index(0)]) > _MOST_EMPTY_ROWS:
+            raise HloError(f"an empty constant may have at most {_MOST_EMPTY_ROWS:,} rows")
+        return sizes
+
+    def _lacks_elements(self) -> bool:
+        """Whether the producer left the elements out, which it must do with all or none."""
+        count = element_count(self._proto, self._shape.element_type)
+        if count and count != self._shape.element_count:
+            raise Corrupt(f"a value of shape {self._shape._bare} has {count:g} elements")
+        return count != self._shape.element_count
+
+    def _text(self, with_shapes: bool) -> str:
+        shape = self._shape
+        if shape.is_tuple:
+            return "( " + ", ".join([part._text(with_shapes) for part in self._parts]) + " )"
+        if not shape.is_array:
+            return shape.element_type
+        value = ELIDED if self._is_elided else self._array_text()
+        sizes = f"({joined(self._sizes)})" if any(shape.dynamic) else ""
+        return f"{shape}{sizes} {value}" if with_shapes else value
+
+    def _array_text(self) -> str:
+        texts = element_texts(self._proto, self._shape.element_type)
+        if self._sizes:
+            return _nested(_row_major(texts, self._shape, self._sizes), self._sizes)
+        if self._shape.element_type == "pred":
+            return "true" if texts[0] == "1" else "false"
+        return texts[0]
+
+
+def _row_major(stored: list[str], shape: Shape, sizes: tuple[int, ...]) -> list[str]:
+    """The elements within `sizes`, out of an array that is stored in the shape's layout."""
+    order = shape.layout.minor_to_major if shape.layout is not None else ()
+    if 0 in sizes:
+        return []
+    if sizes == shape.dimensions and list(order) == sorted(order, reverse=True):
+        return stored
+    strides = [0] * len(sizes)
+    stride = 1
+    for axis in order:
+        strides[axis] = stride
+        stride *= shape.dimensions[axis]
+    offsets = [0]
+    for size, stride in zip(sizes, strides, strict=True):
+        offsets = [offset + step * stride for offset in offsets for step in range(size)]
+    return [stored[offset] for offset in offsets]
+
+
+def _nested(texts: list[str], sizes: tuple[int, ...]) -> str:
+    """Put the elements in braces, from the innermost dimension outwards."""
+    rank = len(sizes)
+    counts = [1, *itertools.accumulate(sizes, lambda count, size: count * size)]
+    for axis in reversed(range(rank)):
+        size = sizes[axis]
+        is_row = axis == rank - 1
+        pad = "" if is_row and (rank == 1 or size <= 1) else " "
+        groups = []
+        for number in range(counts[axis]):
+            opening = "{" + pad
+            if rank > 3 and axis and not is_row:
+                opening += f"/*i{axis - 1}={number % sizes[axis - 1]}*/" + (" " if size else "")
+            groups.append(
+                f"{opening}{', '.join(texts[number * size : (number + 1) * size])}{pad}}}"
+            )
+        texts = groups
+    return texts[0]

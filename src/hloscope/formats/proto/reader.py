@@ -1,0 +1,133 @@
+"""A `Module` from any of XLA's protos that holds one: `HloModule::CreateFromProto`."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from hloscope.collector import collector_paused
+from hloscope.errors import HloError, HloWarning, ParseError, listing, printable
+from hloscope.formats.proto.builder import Builder, legal_name
+from hloscope.formats.proto.fields import Corrupt, CutShort, decode
+from hloscope.formats.proto.forms import FormDecoder
+from hloscope.formats.proto.header import frame_table, header_texts
+from hloscope.formats.proto.schema import Message
+from hloscope.formats.proto.shapes import ShapeDecoder
+from hloscope.formats.proto.sniff import find_envelope
+from hloscope.ir.module import Module
+from hloscope.ir.origin import Companion, Origin
+
+_PLATFORMS = {"cpu": "cpu", "host": "cpu", "cuda": "gpu", "rocm": "gpu", "gpu": "gpu", "tpu": "tpu"}
+
+
+class _Contents(NamedTuple):
+    module: bytes
+    assignment: bytes = b""
+    platform: str = ""
+
+
+def read_proto(data: bytes, *, file: str | None = None, strict: bool = False) -> Module:
+    """Read an `HloModuleProto`, an `HloProto` or a snapshot, whichever `data` is.
+
+    A buffer assignment beside the module goes to the companions of its origin.
+    Unknown opcodes and fields are kept and warned about, or refused if `strict`.
+    """
+    with _blaming(file), collector_paused():
+        contents = _unwrap(data)
+        module, unknown = _read_module(decode("HloModuleProto", contents.module), strict)
+    if unknown:
+        message = (
+            f"{file or module.name}: unknown {listing(unknown)}; instructions with unknown "
+            "parts are taken to have side effects and to read everything"
+        )
+        warnings.warn(printable(message), HloWarning, stacklevel=2)
+    companions = assignment_companions(contents.module, contents.assignment)
+    module._origin = Origin(
+        file, None, platform_named(contents.platform), module.revision, companions
+    )
+    return module
+
+
+def split_proto(data: bytes, *, file: str | None = None) -> tuple[bytes, bytes]:
+    """The serialized module in `data`, and its serialized buffer assignment or `b""`."""
+    with _blaming(file):
+        contents = _unwrap(data)
+    return contents.module, contents.assignment
+
+
+def assignment_companions(module: bytes, assignment: bytes) -> dict[Companion, Callable[[], bytes]]:
+    """The companions that offer a serialized assignment, if there is one."""
+    if not assignment:
+        return {}
+    return {Companion.ASSIGNMENT_PROTO: lambda: assignment, Companion.MODULE_PROTO: lambda: module}
+
+
+def platform_named(name: str) -> str | None:
+    """Which of "cpu", "gpu" and "tpu" is meant by a name such as "CUDA"."""
+    return _PLATFORMS.get(name.lower())
+
+
+@contextmanager
+def _blaming(file: str | None) -> Iterator[None]:
+    try:
+        yield
+    except CutShort:
+        cause = "this HLO proto is cut short; copy or dump it again, and pass the whole file"
+        raise ParseError(cause, file) from None
+    except Corrupt as error:
+        raise ParseError(f"this HLO proto is corrupt: {error}", file) from None
+    except HloError as error:
+        raise ParseError(str(error), file) from None
+
+
+def _unwrap(data: bytes) -> _Contents:
+    envelope = find_envelope(data)
+    if envelope is None:
+        raise HloError("this is not an HloModuleProto, an HloProto or a snapshot of one")
+    if envelope.stop > len(data):
+        raise CutShort
+    data = data[envelope.start : envelope.stop]
+    if envelope.depth == 0:
+        return _Contents(data)
+    platform = ""
+    if envelope.depth == 2:
+        snapshot = decode("HloSnapshot", data)
+        data, platform = snapshot.hlo, snapshot.execution_platform
+    proto = decode("HloProto", data)
+    return _Contents(proto.hlo_module, proto.buffer_assignment, platform)
+
+
+def _read_module(proto: Message, strict: bool) -> tuple[Module, list[str]]:
+    """The module, and whatever in it is unknown."""
+    if not proto.HasField("host_program_shape"):  # it follows the computations
+        raise CutShort
+    shapes = ShapeDecoder()
+    payloads = list(proto.payloads)
+    forms = FormDecoder(shapes, payloads, strict)
+    builder = Builder(shapes, forms, payloads, strict)
+    schedules = {entry.key: entry.value.instruction_ids[:] for entry in proto.schedule.sequences}
+    module = Module(legal_name(proto.name))
+    for computation in proto.computations:
+        module._adopt(builder.computation(computation, schedules.get(computation.id)))
+    module._entry = builder.computations.get(proto.entry_computation_id)
+    if module._entry is None:
+        if not proto.entry_computation_id:
+            raise CutShort
+        raise Corrupt(f"no computation has the entry's id, {proto.entry_computation_id}")
+    module._fault_when_read = builder.shape_fault
+    module._is_scheduled = proto.HasField("schedule")
+    module._frames = frame_table(proto.stack_frame_index)
+    proto.ClearField("computations")
+    module._attributes = forms.attributes(None, header_texts(proto, shapes, _recovery_text))
+    return module, list(forms.unknown)
+
+
+def _recovery_text(data: bytes) -> str:
+    from hloscope.formats.text.printer import print_module
+
+    proto = decode("HloModuleProto", data)
+    if proto.original_value_recovery_table.entries:
+        raise Corrupt("a module in its recovery table has such a table too")
+    return print_module(_read_module(proto, strict=False)[0])
