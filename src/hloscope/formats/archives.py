@@ -91,7 +91,7 @@ class Archive:
 
     def _index_tar(self, stream: IO[bytes], name: str | None) -> None:
         plain = streams.decompressing(stream)
-        spool = self._files.enter_context(tempfile.SpooledTemporaryFile(_MOST_HELD_IN_MEMORY))
+        spool = self._files.enter_context(_spool())
         with tarfile.open(fileobj=plain, mode="r:") as archive:
             for count, entry in enumerate(archive, 1):
                 check_file_count(count, name)
@@ -111,6 +111,10 @@ class Archive:
                 raise tarfile.ReadError("unexpected end of data")
             if plain.read(tarfile.RECORDSIZE * 2).strip(b"\0"):
                 raise tarfile.ReadError("bad header")
+
+
+def _spool() -> IO[bytes]:
+    return tempfile.SpooledTemporaryFile(_MOST_HELD_IN_MEMORY)
 
 
 def _read_zipped(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:

@@ -5,11 +5,13 @@ Clean text costs one decoding and one parse, and its bytes are gone before the p
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Mapping
 
+from hloscope.errors import ParseError
 from hloscope.formats.choosing import Option, pick
+from hloscope.formats.pasted.signs import check_not_cut, needs_repair
 from hloscope.formats.stored import StoredFile
+from hloscope.formats.streams import decoded
 from hloscope.formats.text.parser import parse_module
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion, Origin
@@ -20,12 +22,9 @@ _MLIR_BYTECODE = b"ML\xefR"
 def read_module(file: StoredFile, *, strict: bool, wanted: str | int | None = None) -> Module:
     """The module in a file. `wanted` chooses among several, or confirms the only one."""
     data = file.read()
-    encoding = json.detect_encoding(data)
-    if encoding == "utf-8" and not data.startswith(b"HloModule"):
-        module = _read_binary(data, file.name, strict)
-        if module is not None:
-            return confirmed(module, wanted, file.name)
-    text = data.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
+    if not data.startswith(b"HloModule") and (module := _read_binary(data, file.name, strict)):
+        return confirmed(module, wanted, file.name)
+    text = decoded(data)
     del data
     return read_text(text, file.name, strict=strict, wanted=wanted)
 
@@ -50,7 +49,30 @@ def _read_stablehlo(source: str | bytes, file: str | None) -> Module:
 
 def read_text(text: str, file: str | None, *, strict: bool, wanted: str | int | None) -> Module:
     """The module in some text, which is repaired only if it has to be and `strict` is off."""
-    return confirmed(parse_module(text, strict=strict, file=file), wanted, file)
+    failure = None
+    if strict or not needs_repair(text):
+        try:
+            module = parse_module(text, strict=strict, file=file)
+        except ParseError as error:
+            failure = ParseError(*error.args)  # Without the traceback, which holds half a module.
+        else:
+            check_not_cut(module, text, file)
+            return confirmed(module, wanted, file)
+    from hloscope.formats import diagnosis
+    from hloscope.formats.pasted.reader import read_pasted, stablehlo_in
+
+    if cause := diagnosis.binary_cause(text):
+        raise ParseError(cause, file)
+    if mlir := stablehlo_in(text, anywhere=False):
+        return confirmed(_read_stablehlo(mlir, file), wanted, file)
+    if not strict and (pasted := read_pasted(text, file, wanted, failure)):
+        return pasted
+    if not strict and (mlir := stablehlo_in(text, anywhere=True)):
+        return confirmed(_read_stablehlo(mlir, file), wanted, file)
+    cause = diagnosis.text_cause(text)
+    if cause is None:
+        raise failure or ParseError(diagnosis.NO_HLO, file)
+    raise ParseError(cause, file)
 
 
 def confirmed(module: Module, wanted: str | int | None, file: str | None) -> Module:

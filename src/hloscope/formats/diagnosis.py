@@ -5,10 +5,10 @@ Only the start of the input is examined, and only once reading it as HLO has fai
 
 from __future__ import annotations
 
-import json
 import re
 
 from hloscope.formats.proto.sniff import looks_like_proto
+from hloscope.formats.streams import decoded, encoded
 
 _EXAMINED = 1 << 16
 _WANTED = "pass HLO text, an HLO proto or a dump folder"
@@ -67,16 +67,23 @@ _TEXT_KINDS = (
     (r"^(?:import|from) \w[\w.]*(?:$|,| as | import )", f"Python source; run it, and {_LOWERED}"),
     (r"\A\s*[\[{]\s*[\"{]", f"JSON with no HLO text in it; {_WANTED}"),
 )
-_CONTROL = re.compile(rb"[\0-\x06\x0e-\x19\x1c-\x1f]")
+_CONTROL = re.compile(r"[\0-\x06\x0e-\x19\x1c-\x1f]")
+_HLO_WORD = re.compile(r"\b(?:HloModule|ENTRY|ROOT) ")
+_HLO_START = re.compile(
+    r"\s*+(?:(?:HloModule|ENTRY|ROOT)\b|%?[\w.-]++\s*+(?:\{\s*+$|= \(*+\w++\[))"
+)
+
+NO_HLO = f"this text has no HLO module or computation in it; {_WANTED}"
 
 
-def binary_cause(data: bytes) -> str | None:
-    """Why bytes that are not an HLO proto cannot be read, or `None` if they may be text."""
+def binary_cause(text: str) -> str | None:
+    """What decoded bytes are, unless they are text."""
+    head = text[:_EXAMINED]
+    raw = encoded(head[:16])
     for magic, kind in _BINARY_KINDS:
-        if re.match(magic, data, re.DOTALL):
+        if re.match(magic, raw, re.DOTALL):
             return f"this seems to be {kind}"
-    head = data[:_EXAMINED]
-    if len(_CONTROL.findall(head)) * 50 > len(head):
+    if len(_CONTROL.findall(head)) * 50 > len(head) and not head.startswith("HloModule "):
         return f"this seems to be binary data, but not an HLO proto; {_WANTED}"
     return None
 
@@ -90,14 +97,16 @@ def text_kind(text: str) -> str | None:
     return None
 
 
-def text_cause(text: str) -> str:
-    """Why text in which no HLO was found cannot be read."""
+def text_cause(text: str) -> str | None:
+    """Why text cannot be read, or `None` if it is meant as HLO and the parser knows better."""
     if not text or text.isspace():
         return f"this is empty; {_WANTED}"
-    return text_kind(text) or f"this text has no HLO module or computation in it; {_WANTED}"
+    head = text[:_EXAMINED]
+    if re.search(r"(?m)^(?:HloModule|ENTRY) ", head):
+        return None
+    return text_kind(text) or (None if _HLO_START.match(head) or _HLO_WORD.search(head) else NO_HLO)
 
 
 def starts_like_hlo(head: bytes) -> bool:
     """Whether the first bytes of a file show that it holds a module."""
-    text = head.decode(json.detect_encoding(head), "replace")
-    return looks_like_proto(head) or re.search(r"\b(?:HloModule|ENTRY) ", text) is not None
+    return looks_like_proto(head) or re.search(r"\b(?:HloModule|ENTRY) ", decoded(head)) is not None

@@ -9,7 +9,7 @@ import sys
 from importlib import import_module
 
 from hloscope.errors import HloError, printable
-from hloscope.formats.streams import COMPRESSORS, without_compression_suffix
+from hloscope.formats.streams import COMPRESSORS, encoded, without_compression_suffix
 from hloscope.formats.text.printer import print_module
 from hloscope.ir.module import Module
 
@@ -33,7 +33,7 @@ def save(module: Module, path: str | os.PathLike[str]) -> None:
 
         data = to_proto_bytes(module)
     else:
-        data = _encoded(print_module(module))
+        data = encoded(print_module(module))
     if compressor := COMPRESSORS.get(os.path.splitext(name)[1]):
         # Without a time stamp, the same module gives the same bytes.
         options = {"mtime": 0, "compresslevel": 6} if compressor == "gzip" else {}
@@ -48,7 +48,7 @@ def write_atomically(path: str | os.PathLike[str], data: str | bytes) -> None:
     pipes, which cannot be replaced, are written to directly.
     """
     name = os.fspath(path)
-    content = _encoded(data) if isinstance(data, str) else data
+    content = encoded(data) if isinstance(data, str) else data
     try:
         if name in _STANDARD_OUTPUT:
             _write_standard_output(content)
@@ -62,13 +62,6 @@ def write_atomically(path: str | os.PathLike[str], data: str | bytes) -> None:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise HloError(printable(f"cannot write {name}: {reason}")) from None
-
-
-def _encoded(text: str) -> bytes:
-    try:
-        return text.encode("utf-8", "surrogateescape")
-    except UnicodeEncodeError:
-        return text.encode("utf-8", "backslashreplace")
 
 
 def _write_standard_output(content: bytes) -> None:

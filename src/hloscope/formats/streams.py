@@ -6,6 +6,7 @@ A compressor's module is imported only when a file needs it.
 from __future__ import annotations
 
 import io
+import json
 import os
 import stat
 from collections.abc import Iterator
@@ -114,6 +115,20 @@ def decompressed(data: bytes, file: str | None) -> bytes:
             return head
         stream.seek(0)
         return stream.read(size)
+
+
+def decoded(data: bytes) -> str:
+    """Text in UTF-8, 16 or 32. Stray bytes in UTF-8 survive as lone surrogates."""
+    encoding = json.detect_encoding(data)
+    return data.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
+
+
+def encoded(text: str) -> bytes:
+    """UTF-8, with the stray bytes that `decoded` kept put back."""
+    try:
+        return text.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode("utf-8", "backslashreplace")
 
 
 def without_compression_suffix(name: str) -> str:

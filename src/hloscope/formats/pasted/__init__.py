@@ -1,0 +1,1 @@
+"""HLO as people paste and save it: among prose, in logs, in strings, in old syntax."""

@@ -1,0 +1,251 @@
+"""Finds the headers, source tables and computations among other text, in one pass.
+
+Between them anything may stand. Inside a computation only log messages are left
+out; whatever else is there goes to the parser, so that damage is reported.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from hloscope.formats.pasted import patterns
+from hloscope.formats.pasted.lines import Line
+from hloscope.formats.pasted.patterns import ELISION, FENCE, HEADER, INSTRUCTION, NAME, OPENER
+from hloscope.formats.pasted.prefixes import Prefix, is_log_line, prefix_like, without
+
+_MAY_BE_HLO = re.compile(
+    rf"\s*+(?:$|ROOT\b|[%,{{}}()]|/[/*]|->|{NAME}(?:\s++=|[(\[]))"
+    r"|.*?(?i:truncated|omitted|elided|snip)"
+)
+_COMPUTATION_ATTRIBUTES = re.compile(rf"(?:\s*+,\s*+\w++=(?:{patterns.STRING}|\S*+))*+")
+_HEADER_ATTRIBUTE = re.compile(r"\b(?:is_scheduled|entry_computation_layout)=")
+_CUT_OPENER = re.compile(r"\s*+(?:%|ENTRY\b)")
+_BARE_WORD = re.compile(r"\s*+[A-Za-z]++\s++")
+_LOOKAHEAD = 20
+
+
+class Kind(Enum):
+    HEADER = auto()
+    MENTION = auto()
+    """Perhaps a header, perhaps a sentence that ends in "HloModule something"."""
+    TABLE = auto()
+    COMPUTATION = auto()
+    TAIL = auto()
+    """Instructions and a closing brace, with nothing that opens them."""
+    STRAY = auto()
+    """Instructions, or the attributes of a header, on their own."""
+    ELISION = auto()
+
+
+@dataclass
+class Block:
+    """A run of HLO lines. `after_prose` says that other text stands before it."""
+
+    kind: Kind
+    after_prose: bool
+    lines: list[Line] = field(default_factory=list)
+    name: str = ""
+    is_entry: bool = False
+
+
+def find_blocks(lines: list[Line]) -> list[Block]:
+    return _Finder(lines).run()
+
+
+class _Finder:
+    def __init__(self, lines: list[Line]) -> None:
+        self._pending = lines[::-1]
+        self._blocks: list[Block] = []
+        self._prefix: Prefix | None = None
+        self._after_prose = False
+
+    def run(self) -> list[Block]:
+        while self._pending:
+            line = self._pending.pop()
+            bare = without(self._prefix, line)
+            if bare.text.lstrip().startswith("/*"):
+                self._skip_comment(bare)
+            elif bare.text.strip() and not bare.text.lstrip().startswith("//"):
+                self._classify(line, bare)
+            elif bare is not line and OPENER.match(line.text.lstrip()):
+                self._classify(line, line)
+        return self._blocks
+
+    def _skip_comment(self, line: Line) -> None:
+        while "*/" not in line.text and self._pending and not HEADER.search(self._pending[-1].text):
+            line = self._pending.pop()
+        if "*/" in line.text:
+            self._push_rest(line, line.text.index("*/") + 2)
+
+    def _push_rest(self, line: Line, offset: int) -> None:
+        if line.text[offset:].strip():
+            self._pending.append(line.tail(offset))
+
+    def _classify(self, line: Line, bare: Line) -> None:
+        text = line.text
+        instruction = INSTRUCTION.search(text)
+        limit = instruction.start() if instruction else len(text)
+        last = self._blocks[-1].kind if self._blocks else None
+        if (header := HEADER.search(text)) and header.start() < limit:
+            self._header(line, header)
+        elif last is Kind.TABLE and (row := patterns.TABLE_ROW.search(text, 0, limit)):
+            self._blocks[-1].lines.append(line.tail(row.start()))
+        elif title := patterns.TABLE_TITLE.search(text):
+            self._begin(Kind.TABLE).lines.append(line.tail(title.start()))
+        elif (opener := OPENER.search(text)) and opener.start() < limit and self._opens(opener):
+            self._computation(line, opener)
+        elif instruction:
+            self._stray(line, instruction.start())
+        elif last is Kind.STRAY and not self._after_prose and bare.text.lstrip().startswith("}"):
+            self._blocks[-1].kind = Kind.TAIL
+            self._blocks[-1].lines.append(bare)
+        elif ELISION.match(bare.text):
+            self._begin(Kind.ELISION).lines.append(bare)
+        elif _CUT_OPENER.match(bare.text) and self._blocks and not self._after_prose:
+            self._body(self._begin(Kind.COMPUTATION), bare, "")
+        elif _HEADER_ATTRIBUTE.search(text) and "`" not in text:
+            self._begin(Kind.STRAY).lines.append(bare)
+        else:
+            self._after_prose = True
+
+    def _begin(self, kind: Kind) -> Block:
+        self._blocks.append(Block(kind, self._after_prose))
+        self._after_prose = False
+        return self._blocks[-1]
+
+    def _header(self, line: Line, header: re.Match[str]) -> None:
+        start = line.text.index("HloModule", header.start())
+        lead, line = line.text[:start], line.tail(start)
+        in_sentence = lead.rstrip()[-1:].isalpha() and "=" not in line.text
+        block = self._begin(Kind.MENTION if in_sentence else Kind.HEADER)
+        block.name = "".join(re.findall(NAME, line.text[:1000])[1:2])
+        self._prefix = None if in_sentence else prefix_like(lead)
+        if opener := OPENER.search(line.text) if INSTRUCTION.search(line.text) else None:
+            self._push_rest(line, opener.start())
+            block.lines.append(line.saying(line.text[: opener.start()]))
+        else:
+            self._statement(block, line)
+
+    def _stray(self, line: Line, start: int) -> None:
+        is_run = self._blocks and self._blocks[-1].kind is Kind.STRAY and not self._after_prose
+        block = self._blocks[-1] if is_run else self._begin(Kind.STRAY)
+        self._prefix = prefix_like(line.text[:start])
+        line = line.tail(start)
+        self._statement(block, line.saying(line.text.partition("`")[0]))
+
+    def _statement(self, block: Block, line: Line) -> None:
+        """Take a header or an instruction, with the lines that it runs on to."""
+        depth = 0
+        while True:
+            block.lines.append(line)
+            depth += patterns.bracket_balance(line.text)
+            if not self._pending:
+                return
+            following = self._unprefixed(self._pending[-1])
+            runs_on = depth > 0 or _ends_open(line.text) or following.text.lstrip().startswith(",")
+            if not runs_on or _interrupts(following.text) or INSTRUCTION.search(following.text):
+                return
+            line = following
+            self._pending.pop()
+
+    def _opens(self, opener: re.Match[str]) -> bool:
+        if INSTRUCTION.search(opener.string):
+            return True
+        if "`" in opener.string[opener.end() :]:
+            return False
+        if opener["signature"] or opener["entry"]:
+            return True
+        following = (line.text for line in self._pending[: -_LOOKAHEAD - 1 : -1])
+        first = next((text for text in following if patterns.code_of(text).strip()), "")
+        inner = OPENER.search(first)
+        return INSTRUCTION.search(first) is not None and not (inner and inner["instruction"])
+
+    def _computation(self, line: Line, opener: re.Match[str]) -> None:
+        lead = line.text[: opener.start()]
+        follows_hlo = self._blocks and not self._after_prose and self._prefix is None
+        block = self._begin(Kind.COMPUTATION)
+        block.name, block.is_entry = opener["name"], opener["entry"] is not None
+        # In the midst of plain HLO, one odd word is a misspelt ENTRY rather than a prefix.
+        is_misspelt = follows_hlo and _BARE_WORD.fullmatch(lead)
+        self._prefix = None if is_misspelt else prefix_like(lead)
+        self._body(block, line if is_misspelt else line.tail(opener.start()), lead)
+
+    def _body(self, block: Block, line: Line | None, lead: str) -> None:
+        """Take a computation from its first line to its closing brace, or to where it stops."""
+        depth = 0
+        has_instruction = False
+        while line is not None:
+            first = None if has_instruction else INSTRUCTION.search(line.text)
+            has_instruction = has_instruction or first is not None
+            after = depth + patterns.bracket_balance(line.text)
+            if has_instruction and (after <= 0 or first or line.text.lstrip().startswith("}")):
+                end = patterns.closing_brace(line.text, depth, first.start() if first else 0)
+                if end is not None:
+                    self._close(block, line, end)
+                    return
+            block.lines.append(line)
+            depth = after
+            is_between = depth == 1 and not _ends_open(line.text)
+            line = self._next_inside(is_between, None if has_instruction else lead)
+
+    def _close(self, block: Block, line: Line, end: int) -> None:
+        attributes = _COMPUTATION_ATTRIBUTES.match(line.text, end)
+        end = attributes.end() if attributes else end
+        if len(line.text) - end > 1000 and (pieces := _split_at_openers(line, end)):
+            self._pending.extend(reversed(pieces))
+        else:
+            self._push_rest(line, end)
+        block.lines.append(line.saying(line.text[:end]))
+
+    def _next_inside(self, is_between: bool, lead: str | None) -> Line | None:
+        """The computation's next line. Until the prefix is known, `lead` is its opener's."""
+        while self._pending and not _interrupts(self._pending[-1].text):
+            raw = self._pending.pop()
+            if lead is not None and (instruction := INSTRUCTION.search(raw.text)):
+                self._learn_prefix(raw.text[: instruction.start()], lead)
+            line = self._unprefixed(raw)
+            is_logged = self._prefix is not None or is_log_line(line.text)
+            if not (is_between and is_logged) or _may_be_hlo(line.text):
+                return line
+        return None
+
+    def _learn_prefix(self, example: str, lead: str) -> None:
+        """Adopt what stands before a first instruction, if the line before or after has it too."""
+        prefix = prefix_like(example)
+        may_be_hlo = _BARE_WORD.fullmatch(example) or example.lstrip().startswith("/")
+        following = self._pending[-1].text if self._pending and not may_be_hlo else ""
+        if prefix is None or prefix.match(lead) or prefix.match(following):
+            self._prefix = prefix
+
+    def _unprefixed(self, line: Line) -> Line:
+        if self._prefix is None or INSTRUCTION.match(line.text.lstrip()):
+            return line
+        return without(self._prefix, line)
+
+
+def _split_at_openers(line: Line, start: int) -> list[Line]:
+    """The rest of a line that has many computations, cut once rather than after each."""
+    cuts = sorted({start, *(each.start() for each in OPENER.finditer(line.text, start))})
+    return [
+        Line(line.text[begin:end], line.number, line.start + begin, line.wrap)
+        for begin, end in zip(cuts, [*cuts[1:], len(line.text)], strict=True)
+    ]
+
+
+def _interrupts(text: str) -> bool:
+    """Whether a line shows that the HLO before it has stopped."""
+    if "HloModule" not in text and "```" not in text and "~~~" not in text:
+        return False
+    return not INSTRUCTION.search(text) and bool(FENCE.search(text) or HEADER.search(text))
+
+
+def _ends_open(text: str) -> bool:
+    return text.rstrip().endswith((",", "=")) and "//" not in text
+
+
+def _may_be_hlo(text: str) -> bool:
+    if _MAY_BE_HLO.match(text) or ELISION.match(text) or INSTRUCTION.search(text):
+        return True
+    return text.rstrip().endswith("}") and "{" not in text

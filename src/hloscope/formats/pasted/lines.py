@@ -1,0 +1,63 @@
+"""`Line`: repaired text that remembers its place in the file, so that errors point there."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from hloscope.errors import ParseError
+
+
+class Line(NamedTuple):
+    """Text from line `number` of the file, beginning about `start` characters into it.
+
+    Where a terminal had broken the line, `wrap` is the width at which it did.
+    """
+
+    text: str
+    number: int
+    start: int = 0
+    wrap: int = 0
+
+    def saying(self, text: str) -> Line:
+        return Line(text, self.number, self.start, self.wrap)
+
+    def tail(self, offset: int) -> Line:
+        return Line(self.text[offset:], self.number, self.start + offset, self.wrap)
+
+
+def split_lines(text: str) -> list[Line]:
+    """The lines as an editor numbers them."""
+    pieces = text.split("\n" if "\n" in text else "\r")
+    return [Line(piece.rstrip("\r"), number) for number, piece in enumerate(pieces, 1)]
+
+
+def in_place(lines: Sequence[Line]) -> list[Line]:
+    """`lines` with blank ones between, so that each has its old number wherever it can."""
+    placed: list[Line] = []
+    for line in lines:
+        placed.extend(Line("", number) for number in range(len(placed) + 1, line.number))
+        placed.append(line)
+    return placed
+
+
+def relocated(error: ParseError, parsed: Sequence[Line], given: Sequence[Line]) -> ParseError:
+    """An error in the repaired lines `parsed`, restated for the lines as they were `given`."""
+    if error.line is None:
+        return error
+    line = parsed[min(error.line, len(parsed)) - 1]
+    offset = (error.column or 1) - 1
+    number, column = line.number, line.start + offset
+    if line.wrap:
+        number, column = min(number + column // line.wrap, len(given)), column % line.wrap
+    original = given[number - 1].text
+    token = line.text[offset : offset + error.length]
+    if not line.wrap and not original.startswith(token, column):
+        # Repairs moved the token, but it is still the same occurrence of that text.
+        occurrences = re.compile(re.escape(token)).finditer(original, line.start)
+        if same := next(islice(occurrences, line.text.count(token, 0, offset), None), None):
+            column = same.start()
+    column = min(column, len(original))
+    return ParseError(error.cause, error.file, number, column + 1, original, error.length)

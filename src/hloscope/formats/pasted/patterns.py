@@ -1,0 +1,61 @@
+"""How the lines of HLO text are recognised among other text.
+
+These only find where HLO starts; the parser judges it. Each pattern begins at
+the start of a word and never backtracks into one, so a search takes linear time.
+"""
+
+from __future__ import annotations
+
+import re
+
+NAME = r"[A-Za-z_][\w.-]*+"
+STRING = r'"(?:[^"\\]|\\.)*+"?'
+"""A string in double quotes. One that is never closed runs to the end of the line."""
+
+_WORD_START = r"(?<![\w.%-])"
+_SHAPE_START = r"[(\s]{0,200}?(?:(?:pred|token|opaque|bf16|[sufc]\d\w{0,15})\[|\(\)|b\()"
+_INSTRUCTION = rf"(?:ROOT\s++)?%?(?P<instruction>{NAME})\s++={_SHAPE_START}"
+
+INSTRUCTION = re.compile(_WORD_START + _INSTRUCTION)
+HEADER = re.compile(
+    rf"^\s*+HloModule(?=\s*+\S*+\s*+$|[^=]*+=)"
+    rf"|(?:{_WORD_START}|(?<=^-))HloModule\s++%?{NAME}"
+    rf"(?=\s*+(?::?\s*+$|,\s*+(?:$|\w++=)|ENTRY\s|%?{NAME}\s*+\{{|%{NAME}\s*+\())"
+)
+OPENER = re.compile(
+    rf"(?:{_WORD_START}|(?<=^-))(?P<entry>ENTRY\s++)?%?(?P<name>{NAME})\s*+"
+    rf"(?:(?P<signature>\(\s*+(?:\)\s*+->|%?{NAME}\s*+:{_SHAPE_START}))"
+    rf"|\{{\s*+(?:$|//|/\*|(?={_INSTRUCTION})))"
+)
+"""The first line of a computation. Without a signature, an instruction has to bear it out."""
+
+TABLE_TITLE = re.compile(r"\b(?:FileNames|FunctionNames|FileLocations|StackFrames)\s*$")
+TABLE_ROW = re.compile(r'(?<![\w.])\d++ (?:"|\{file_)')
+ELISION = re.compile(r"^[\s\[(<#]*+(?:\.\.\.|\u2026|\. \. \.)")
+FENCE = re.compile(r"```|~~~")
+
+_NOT_CODE = re.compile(rf"{STRING}|//.*|/\*.*?(?:\*/|$)")
+_BRACKET = re.compile(_NOT_CODE.pattern + r"|[][(){}]")
+
+
+def code_of(text: str) -> str:
+    """One line without its strings and comments."""
+    return _NOT_CODE.sub('""', text).removesuffix('""') if "/" in text or '"' in text else text
+
+
+def bracket_balance(text: str) -> int:
+    """How many more brackets one line opens than it closes."""
+    code = code_of(text)
+    return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
+
+
+def closing_brace(text: str, depth: int, earliest: int) -> int | None:
+    """One past the `}`, at `earliest` or later, that closes all `depth` open brackets."""
+    for token in _BRACKET.finditer(text):
+        if token[0] in ("(", "[", "{"):
+            depth += 1
+        elif token[0] in (")", "]", "}"):
+            depth -= 1
+            if depth <= 0 and token[0] == "}" and token.start() >= earliest:
+                return token.end()
+    return None

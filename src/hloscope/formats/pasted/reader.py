@@ -1,0 +1,102 @@
+"""Reads HLO out of pasted text: repair the characters, find the module, parse it.
+
+Every step is linear in the text, and errors point into the text as it was given.
+"""
+
+from __future__ import annotations
+
+import re
+
+from hloscope.collector import collector_paused
+from hloscope.errors import ParseError
+from hloscope.formats.diagnosis import text_kind
+from hloscope.formats.pasted.blocks import Block, Kind, find_blocks
+from hloscope.formats.pasted.characters import plain_characters, unwrapped
+from hloscope.formats.pasted.lines import Line, in_place, relocated, split_lines
+from hloscope.formats.pasted.old_syntax import modernized
+from hloscope.formats.pasted.patterns import INSTRUCTION
+from hloscope.formats.pasted.quoted import unquoted
+from hloscope.formats.pasted.sections import choose, group
+from hloscope.formats.pasted.signs import check_not_cut, has_old_syntax
+from hloscope.formats.text.parser import parse_module
+from hloscope.ir.module import Module
+
+_DEEPEST_QUOTING = 4
+_MLIR_START = re.compile(
+    r"^[ \t]*+(?:#loc\d*+ = |(?:builtin\.)?module (?:@|attributes |\{)"
+    r'|"builtin\.module"|func\.func )',
+    re.MULTILINE,
+)
+_MLIR_LEAD = re.compile(r"(?:\s*+(?://|#(?!loc)\w++ = ).*+)*\s*+")
+_FENCE = re.compile(r"^[ \t]*+(?:```|~~~)", re.MULTILINE)
+
+
+def read_pasted(
+    text: str, file: str | None, wanted: str | int | None, failure: ParseError | None
+) -> Module | None:
+    """The module in `text`, or `None` if it has no HLO. As it is, it gave `failure`."""
+    with collector_paused():
+        given = split_lines(text)
+        lines = _module_lines(find_blocks(_repaired(given)), text, file, wanted)
+        if not lines:
+            return None
+        if has_old_syntax(_joined(lines)):
+            lines = modernized(lines)
+        lines = in_place(lines)
+    repaired = _joined(lines)
+    if failure is not None and repaired.rstrip() == text.rstrip():
+        raise failure
+    try:
+        module = parse_module(repaired, file=file)
+        check_not_cut(module, repaired, file)
+    except ParseError as error:
+        raise relocated(error, lines, given) from None
+    return module
+
+
+def _joined(lines: list[Line]) -> str:
+    return "\n".join([line.text for line in lines])
+
+
+def _repaired(given: list[Line]) -> list[Line]:
+    lines = unwrapped(plain_characters(given))
+    for _ in range(_DEEPEST_QUOTING):
+        inner = unquoted(lines)
+        if inner is None:
+            break
+        lines = plain_characters(inner)
+    return lines
+
+
+def _module_lines(
+    blocks: list[Block], text: str, file: str | None, wanted: str | int | None
+) -> list[Line]:
+    sections, strays = group(blocks)
+    if not sections:
+        # XLA's reports on buffers quote instructions too.
+        lines = [] if text_kind(text) else [line for block in strays for line in block.lines]
+        return lines if any(INSTRUCTION.search(line.text) for line in lines) else []
+    section = choose(sections, strays, wanted, file)
+    first = section.blocks[0]
+    if first.kind is Kind.TAIL:
+        raise ParseError(
+            "the text is cut short at its start: it begins inside a computation,"
+            " without the line `name {` that opens it",
+            file,
+            first.lines[0].number,
+        )
+    return section.lines
+
+
+def stablehlo_in(text: str, *, anywhere: bool) -> str | None:
+    """The MLIR that `text` is, or with `anywhere` that it has in a fence or after some prose."""
+    if not anywhere:
+        lead = _MLIR_LEAD.match(text, 0, 1 << 16)
+        line_start = text.rfind("\n", 0, lead.end() if lead else 0) + 1
+        return text if _MLIR_START.match(text, line_start) else None
+    start = _MLIR_START.search(text)
+    if start is None:
+        return None
+    fence = _FENCE.search(text, start.start())
+    blank_lines = "\n" * text.count("\n", 0, start.start())
+    return blank_lines + text[start.start() : fence.start() if fence else len(text)]

@@ -1,0 +1,135 @@
+"""Groups the blocks of a pasted text into modules, and chooses the one to read."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from dataclasses import dataclass, field
+
+from hloscope.errors import HloWarning, ParseError, listing, printable
+from hloscope.formats.choosing import Option, pick
+from hloscope.formats.pasted.blocks import Block, Kind
+from hloscope.formats.pasted.lines import Line
+from hloscope.formats.pasted.patterns import INSTRUCTION, NAME
+
+_WORD = re.compile(NAME)
+
+
+@dataclass
+class Section:
+    """The blocks of one module, or of a piece of one."""
+
+    blocks: list[Block] = field(default_factory=list)
+    computations: set[str] = field(default_factory=set)
+    has_entry: bool = False
+    _words: set[str] = field(default_factory=set)
+    _blocks_in_words: int = 0
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for block in self.blocks for line in block.lines]
+
+    @property
+    def name(self) -> str:
+        entries = (block for block in self.blocks if block.is_entry)
+        first = self.blocks[0]
+        return (first if self.has_header else next(entries, self.blocks[-1])).name or "unnamed"
+
+    @property
+    def has_header(self) -> bool:
+        return self.blocks[0].kind in (Kind.HEADER, Kind.MENTION)
+
+    def add(self, block: Block) -> None:
+        self.blocks.append(block)
+        if block.kind in (Kind.COMPUTATION, Kind.TAIL):
+            self.computations.add(block.name)
+            self.has_entry = self.has_entry or block.is_entry
+
+    def continues_with(self, block: Block) -> bool:
+        if block.kind in (Kind.HEADER, Kind.MENTION):
+            return False
+        if not block.after_prose:
+            return True
+        if block.kind is Kind.TABLE:
+            return not self.computations
+        if block.name in self.computations:
+            return False
+        return not self.has_entry or (not block.is_entry and self._mentions(block.name))
+
+    def _mentions(self, name: str) -> bool:
+        for block in self.blocks[self._blocks_in_words :]:
+            for line in block.lines:
+                self._words.update(_WORD.findall(line.text))
+        self._blocks_in_words = len(self.blocks)
+        return name in self._words
+
+
+def group(blocks: list[Block]) -> tuple[list[Section], list[Block]]:
+    """The sections of a text, and the stray HLO that is in none of them."""
+    sections: list[Section] = []
+    strays: list[Block] = []
+    for block in blocks:
+        current = sections[-1] if sections else None
+        is_inside = current is not None and not block.after_prose
+        if block.kind is Kind.ELISION:
+            if current is not None and is_inside and not current.has_entry:
+                current.add(block)
+        elif block.kind is Kind.STRAY and not (is_inside and _starts_its_line(block)):
+            strays.append(block)
+        elif current is not None and current.continues_with(block):
+            current.add(block)
+        else:
+            sections.append(Section())
+            sections[-1].add(block)
+    real = [each for each in sections if each.computations or each.blocks[0].kind is Kind.HEADER]
+    return real, strays
+
+
+def _starts_its_line(block: Block) -> bool:
+    """Whether a stray block is indented HLO, rather than something that a message quotes."""
+    return block.lines[0].start <= 8
+
+
+def choose(
+    sections: list[Section], strays: list[Block], wanted: str | int | None, file: str | None
+) -> Section:
+    """The section that `wanted` names, or the only module. Warns of HLO that this leaves out."""
+    modules = [each for each in sections if each.has_header or each.has_entry] or sections
+    options = [
+        Option(
+            f"{number}: {each.name} (line {each.blocks[0].lines[0].number})", (each.name,), number
+        )
+        for number, each in enumerate(modules, 1)
+    ]
+    if wanted is not None:
+        return modules[pick(wanted, options, "module", file)]
+    if len(modules) > 1:
+        labels = listing([option.label for option in options], most=8)
+        raise ParseError(
+            f"this text has {len(modules):,} modules; choose one by number or name with --module"
+            f" (in Python, load(..., module=)): {labels}",
+            file,
+        )
+    others = [block for each in sections if each is not modules[0] for block in each.blocks]
+    _warn_of_unread(modules[0], [*strays, *others], file)
+    return modules[0]
+
+
+def _warn_of_unread(section: Section, others: list[Block], file: str | None) -> None:
+    """Warn of HLO outside the section, unless it only quotes the section."""
+    if not others:
+        return
+    known = {_gist(line.text) for line in section.lines}
+    lines = (line for block in others for line in block.lines)
+    unread = sorted({line.number for line in lines if _gist(line.text) not in known})
+    if unread:
+        place = f"{file}: " if file else ""
+        where = f"line{'s' * (len(unread) > 1)} {listing(map(str, unread))}"
+        message = f"{place}left out the HLO on {where}, which is outside the module {section.name}"
+        warnings.warn(printable(message), HloWarning, stacklevel=2)
+
+
+def _gist(text: str) -> str:
+    """What stays the same when a line is quoted, perhaps shortened, elsewhere."""
+    instruction = INSTRUCTION.search(text)
+    return instruction["instruction"] if instruction else text.strip()

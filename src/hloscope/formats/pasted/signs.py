@@ -1,0 +1,58 @@
+"""Signs of pasted text that the parser would take without complaint, and misread.
+
+It keeps unknown opcodes and reads attributes only when asked, so it does not
+trip over old syntax or typographic quotes. These checks cost a few substring
+searches in the first quarter of a megabyte, unless the text looks old.
+"""
+
+from __future__ import annotations
+
+import re
+
+from hloscope.errors import ParseError
+from hloscope.ir.module import Module
+
+_EXAMINED = 1 << 18
+_OLD_WORDS = (
+    "-than(",
+    "equal-to(",
+    " cross-replica-sum(",
+    " generate-token(",
+    " all_reduce_id=",
+    " opaque=",
+    " output_window_dims=",
+)
+_OLD_FORMS = r"constant\(\(*[a-z]+\d*\[", r"sharding=\{+[a-z]+\d*\[[\d,]+\]"
+_TYPOGRAPHIC_QUOTES = ("=\u201c", "=\u201d", "=\udc93")
+_ARRAY = r"\b\w++\[[^][]*+\]"
+
+
+def has_old_syntax(text: str) -> bool:
+    part = text[:_EXAMINED]
+    has_new_header = part.find("entry_computation_layout", 0, 4096) >= 0
+    if not has_new_header and "} %" in part:  # Old XLA printed a shape before each operand.
+        part = text
+    if any(word in part for word in _OLD_WORDS):
+        return True
+    return not has_new_header and any(re.search(form, part) for form in _OLD_FORMS)
+
+
+def needs_repair(text: str) -> bool:
+    if not text.isascii() and any(quote in text for quote in _TYPOGRAPHIC_QUOTES):
+        return True
+    return has_old_syntax(text)
+
+
+def check_not_cut(module: Module, text: str, file: str | None) -> None:
+    """Refuse a dump that stops between two computations, before its entry.
+
+    The last computation then passes for the entry, but not for the one that the header describes.
+    """
+    layout = module.attributes.text("entry_computation_layout")
+    if layout is None or text.rfind("ENTRY") >= 0:
+        return
+    entry = module.entry
+    shapes = " ".join(str(each.shape) for each in (*entry.parameters, entry.root))
+    if re.findall(_ARRAY, layout) != re.findall(_ARRAY, shapes):
+        cause = "the text is cut short: it lacks the ENTRY computation that its header describes"
+        raise ParseError(cause, file, text.count("\n", 0, len(text.rstrip())) + 1)
