@@ -16,6 +16,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import PARAMETER, Flow
 from hloscope.ir.shape import Index
+from hloscope.ir.verify import require_well_formed
 
 
 @final
@@ -30,6 +31,7 @@ class Liveness(Analysis):
         self, module: Module, *, rules: Rules = "sound", _also: Demands | None = None
     ) -> None:
         super().__init__(module)
+        require_well_formed(module)
         with collector_paused():
             self._solver = Solver(module, is_sound(rules), _also)
         self._steps: dict[tuple[Instruction, int], int] = {}
@@ -119,7 +121,10 @@ class Liveness(Analysis):
         for site in argument.users:
             if callee in site._callees and self._solver.runs(site):
                 is_conditional = site._opcode.flow is Flow.CONDITIONAL
-                if is_conditional or argument in site._operands[parameter._number :][:1]:
+                if (
+                    is_conditional
+                    or argument in site._operands[parameter._number : parameter._number + 1]
+                ):
                     return site
         return None
 

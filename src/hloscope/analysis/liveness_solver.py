@@ -164,16 +164,14 @@ class Solver:
         """Need the positions that one live position takes its value from."""
         operands = instruction._operands
         if flow is Flow.ELEMENT:
-            offsets = operands[0]._shape._offsets
-            if instruction._number < len(offsets):
-                self._need(operands[0], offsets[instruction._number] + node, step)
+            self._need(operands[0], operands[0]._shape._offsets[instruction._number] + node, step)
         elif flow is Flow.PARAMETER:
             self._reach_callers(instruction.parent, step)
         elif flow is Flow.TUPLE:
             offsets = instruction._shape._offsets
             is_flat = instruction._shape.node_count == len(offsets) + 1
             element: i64 = node - 1 if is_flat else bisect_right(offsets, node) - 1
-            if 0 <= element < len(operands):
+            if node:
                 self._need(operands[element], node - offsets[element], step)
         elif flow is Flow.FORWARD:
             self._need(operands[0], node, step)
@@ -223,19 +221,18 @@ class Solver:
             self._need_argument(callee.sites[i], callee.first_operands[i], step)
 
     def _need_argument(self, site: Instruction, first_operand: i64, step: i64) -> None:
-        number = first_operand + self.instructions[step]._number
         if site._opcode.flow is Flow.WHILE:
             # The loop stands for its state, and leads on to the operand and the body's root.
             self._need(site, self.nodes[step], step)
-        elif number < len(site._operands):
+        else:
+            number = first_operand + self.instructions[step]._number
             self._need(site._operands[number], self.nodes[step], step)
 
     def _need(self, instruction: Instruction, node: i64, cause: i64) -> None:
         facts: i64 = self._facts[instruction._id]
-        count: i64 = instruction._shape.node_count
         if facts & _WHOLLY_LIVE:
             return
-        if count == 1 or node >= count:  # the second only where shapes disagree
+        if instruction._shape.node_count == 1:
             self._need_all(instruction, cause)
         elif node:
             self._need_inner(instruction, node, cause)

@@ -1,0 +1,102 @@
+"""`hloscope calls`."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import click
+
+from hloscope.cli.call_tree import Branch, CallTree, dot_lines, roots_of
+from hloscope.cli.options import Input, reads_source, shows_report
+from hloscope.cli.output import Output
+from hloscope.errors import counted
+from hloscope.reports.calls import CallsReport, calls
+
+_TREE_ROWS_PER_TABLE_ROW = 2
+
+
+@click.command("calls")
+@reads_source
+@click.argument("name", required=False)
+@click.option("--dot", is_flag=True, help="Print the graph for Graphviz.")
+@shows_report
+def command(source: Input, name: str | None, dot: bool, out: Output) -> None:
+    """Who calls what, in which context?
+
+    With the NAME of a computation, or of an instruction in it, show its callers and
+    what lies below it. Fusions and reducers are grouped unless --full is given.
+    """
+    if dot and out.as_json:
+        raise click.UsageError("choose either --dot or --json")
+    report = calls(source.load(), name)
+    if dot:
+        click.echo("\n".join(dot_lines(report, grouped=out.limit is not None)))
+    else:
+        out.show(report, _render if name is None else _render_one)
+
+
+def _render(report: CallsReport, out: Output) -> None:
+    computations = report.computations
+    out.heading(
+        f"{report.module}: {counted(len(computations), 'computation')}, "
+        f"{counted(len(report.calls), 'call')}, {max(each.depth for each in computations):,} deep"
+    )
+    contexts = Counter(each.context.replace("_", " ") for each in computations)
+    facts = [f"{count:,} {context}" for context, count in contexts.items()]
+    unreachable = sum(not each.is_reachable for each in computations)
+    facts += [f"{unreachable:,} never called from the entry"] if unreachable else []
+    flat = "flat" if report.is_flattened else "not flat: some control flow is shared"
+    out.note(f"{', '.join(facts)}. The graph is {flat}.")
+    out.line()
+    _render_tree(report, roots_of(report), out)
+
+
+def _render_one(report: CallsReport, out: Output) -> None:
+    focus = next(each for each in report.computations if each.name == report.focus)
+    out.heading(
+        f"%{focus.name}: {counted(focus.instructions, 'instruction')}, context "
+        f"{focus.context.replace('_', ' ')}, depth {focus.depth:,}, thread {focus.thread}"
+    )
+    callers = [call for call in report.calls if call.callee == focus.name]
+    if focus.name == report.entry:
+        out.line("This is the entry.")
+    elif not focus.is_reachable:
+        out.line("The entry never calls it.")
+    if callers:
+        out.heading(f"Called {counted(len(callers), 'time')}")
+        rows = (
+            [
+                f"%{c.instruction}",
+                f"{c.opcode} {c.role}",
+                f"%{c.caller}",
+                *(c.sources or [None])[:1],
+            ]
+            for c in callers
+        )
+        out.table(["By", "As", "In", "Source"], rows, len(callers))
+    if any(call.caller == focus.name for call in report.calls):
+        out.heading("Calls")
+        _render_tree(report, [focus.name], out)
+
+
+def _render_tree(report: CallsReport, roots: list[str], out: Output) -> None:
+    tree = CallTree(report, roots, grouped=out.limit is not None)
+    most = None if out.limit is None else out.limit * _TREE_ROWS_PER_TABLE_ROW
+    rows = (_row(indent, branch, report.entry) for indent, branch in tree.rows(most))
+    columns = ["Computation", "Called by", "Context", ">Instructions", ">With callees", "Source"]
+    Output(limit=most).table(columns, rows, len(tree.branches))
+
+
+def _row(indent: str, branch: Branch, entry: str) -> list[object]:
+    first = branch.members[0]
+    is_single = len(branch.members) == 1
+    sources = next((call.sources for call in branch.calls if call.sources), ())
+    uncalled = "entry" if first.name == entry else "" if first.depth else "nothing"
+    return [
+        indent + branch.name + (" (again)" if branch.is_repeat else ""),
+        branch.called_by or uncalled,
+        first.context.replace("_", " "),
+        branch.instructions,
+        branch.weight if branch.children else None,
+        sources[0] if sources and is_single else None,
+    ]

@@ -1,0 +1,75 @@
+"""`hloscope dead`."""
+
+from __future__ import annotations
+
+import click
+
+from hloscope.cli.options import Input, reads_source, shows_report
+from hloscope.cli.output import Output
+from hloscope.errors import counted
+from hloscope.reports.common import human_bytes
+from hloscope.reports.dead import DeadItem, DeadReport, dead
+
+_TITLES = {
+    "unused-argument": "Arguments that nothing needs",
+    "dead-loop-state": "Loop state that nothing needs",
+    "unused-output": "Unused outputs of instructions that run",
+    "unused-result": "Instructions whose result nothing needs",
+    "unused-parameter": "Parameters that their computation does not need",
+    "unused-plumbing": "Unused tuples and elements, which cost nothing",
+    "uncalled-computation": "Computations that nothing calls",
+}
+
+
+@click.command("dead")
+@reads_source
+@shows_report
+def command(source: Input, out: Output) -> None:
+    """Which instructions, tuple elements and arguments are not needed?"""
+    out.show(dead(source.load()), _render)
+
+
+def _render(report: DeadReport, out: Output) -> None:
+    if not report.positions:
+        out.line(f"Nothing is dead in {report.module}.")
+        return
+    out.heading(
+        f"{report.module}: {human_bytes(report.bytes)} of arrays and "
+        f"{report.dead_instructions:,} of {report.instructions:,} instructions are not needed"
+    )
+    if not report.is_optimized:
+        out.note("This is unoptimized HLO, so XLA may still remove these.")
+    brief = Output(limit=out.limit and max(1, out.limit // 3))
+    for place, group in enumerate(report.groups):
+        size = f", {human_bytes(group.bytes)}" if group.bytes else ""
+        out.heading(f"{_TITLES[group.cause]} ({len(group.items):,}{size})")
+        columns = [">Size", "Position", "Shape", "In", "Note", "Source"]
+        rows = (_row(item) for item in group.items)
+        is_minor = place > 0 and (place > 1 or not group.bytes)
+        (brief if is_minor else out).table(columns, rows, len(group.items))
+    if report.groups:
+        out.line()
+        out.note(f"`hloscope why SOURCE '{report.groups[0].items[0].position}'` explains one.")
+
+
+def _row(item: DeadItem) -> list[object]:
+    size = human_bytes(item.bytes) if item.bytes else None
+    sources = ", ".join(map(str, item.sources[:2]))
+    return [size, f"%{item.position}", item.shape, f"%{item.computation}", _note(item), sources]
+
+
+def _note(item: DeadItem) -> str:
+    notes = []
+    if item.parameter is not None:
+        name = f" ({item.argument_name})" if item.argument_name else ""
+        notes.append(f"parameter {item.parameter}{name}")
+    if item.loops:
+        verb = "written" if item.is_updated else "unchanged"
+        notes.append(f"{verb} in {counted(len(item.loops), 'loop')}")
+    if item.same_array_as:
+        notes.append(f"counted as %{item.same_array_as}")
+    if item.instructions > 1:
+        notes.append(counted(item.instructions, "instruction"))
+    if item.largest:
+        notes.append(f"largest %{item.largest}")
+    return ", ".join(notes)

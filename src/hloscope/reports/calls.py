@@ -1,0 +1,136 @@
+"""Who calls what, and in which context."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hloscope.analysis.call_graph import CallGraph, CallGraphNode, CallSite
+from hloscope.collector import collector_paused
+from hloscope.formats.loading import load
+from hloscope.ir.computation import Computation
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import Flow
+from hloscope.reports.common import Report, SourceLine, sources_of
+
+
+@dataclass(frozen=True)
+class Call:
+    """One reference from an instruction to a computation.
+
+    `role` is `body`, `condition`, `branch 2` or the like where there are several callees.
+    """
+
+    caller: str
+    instruction: str
+    opcode: str
+    role: str
+    context: str
+    callee: str
+    sources: tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True)
+class CalledComputation:
+    """A node of the call graph. `is_reachable` says whether the entry leads to it."""
+
+    name: str
+    context: str
+    depth: int
+    thread: str
+    instructions: int
+    is_reachable: bool
+
+
+@dataclass(frozen=True)
+class CallsReport(Report):
+    """The call graph as flat lists, callers before callees.
+
+    With a `focus`, only the calls that lead to that computation or away from it.
+    """
+
+    module: str
+    entry: str
+    focus: str | None
+    is_flattened: bool
+    computations: tuple[CalledComputation, ...]
+    calls: tuple[Call, ...]
+
+
+def calls(source: object, name: str | None = None) -> CallsReport:
+    """A module's call graph, or the part above and below the computation `name`."""
+    module = load(source)
+    graph = CallGraph(module)
+    focus = None if name is None else _computation_named(module, name)
+    with collector_paused():
+        nodes = graph.post_order()[::-1]
+        above: set[Computation] = set()
+        below = set(module.computations)
+        if focus is not None:
+            above, below = _above(nodes, focus), _below(nodes, focus)
+        reachable = set(graph.post_order(unreachable=False))
+        shown = [node for node in nodes if node.computation in above or node.computation in below]
+        return CallsReport(
+            module=module.name,
+            entry=module.entry.name,
+            focus=None if focus is None else focus.name,
+            is_flattened=graph.is_flattened,
+            computations=tuple(_computation(node, node in reachable) for node in shown),
+            calls=tuple(
+                _call(site, slot)
+                for node in shown
+                for site in node.call_sites
+                for slot, callee in enumerate(site.called_computations)
+                if node.computation in below or callee in above
+            ),
+        )
+
+
+def _computation_named(module: Module, name: str) -> Computation:
+    """The computation of this name, or else the one that holds an instruction of this name."""
+    bare = name.removeprefix("%")
+    if bare not in module._computation_names.owners and bare in module._instruction_names.owners:
+        return module.instruction(bare).parent
+    return module.computation(bare)
+
+
+def _below(callers_first: tuple[CallGraphNode, ...], focus: Computation) -> set[Computation]:
+    found = {focus}
+    for node in callers_first:
+        if node.computation in found:
+            found.update(node.callees)
+    return found
+
+
+def _above(callers_first: tuple[CallGraphNode, ...], focus: Computation) -> set[Computation]:
+    found = {focus}
+    for node in reversed(callers_first):
+        if node.computation in found:
+            found.update(node.callers)
+    return found
+
+
+def _computation(node: CallGraphNode, is_reachable: bool) -> CalledComputation:
+    computation = node.computation
+    return CalledComputation(
+        name=computation.name,
+        context=str(node.context),
+        depth=node.depth,
+        thread=computation.thread,
+        instructions=computation.instruction_count,
+        is_reachable=is_reachable,
+    )
+
+
+def _call(site: CallSite, slot: int) -> Call:
+    instruction = site.instruction
+    roles = instruction.opcode.callee_attributes
+    role = roles[slot] if len(roles) > 1 and slot < len(roles) else ""
+    return Call(
+        caller=instruction.parent.name,
+        instruction=instruction.name,
+        opcode=instruction.opcode.name,
+        role=f"branch {slot}" if instruction.opcode.flow is Flow.CONDITIONAL else role,
+        context=str(site.context),
+        callee=site.called_computations[slot].name,
+        sources=sources_of(instruction),
+    )

@@ -1,0 +1,137 @@
+"""Which instructions, tuple elements and arguments a module does not need, by cause."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from hloscope.analysis.liveness import Liveness
+from hloscope.analysis.liveness_edges import is_plumbing
+from hloscope.collector import collector_paused
+from hloscope.formats.loading import load
+from hloscope.ir.module import Module
+from hloscope.reports.common import Report, SourceLine, sources_of
+from hloscope.reports.dead_causes import Cause, DeadCauses, Subject
+from hloscope.reports.positions import position_text
+
+_MOST_SOURCES = 4
+_HOLDS_NO_ARRAY = (Cause.PARAMETER, Cause.PLUMBING, Cause.COMPUTATION)
+
+
+@dataclass(frozen=True)
+class DeadItem:
+    """One array that is not needed, or one unused result with all that leads to it.
+
+    `bytes` is the size of the array; for an unused result, of the `largest` one that is
+    computed only for it; and 0 for what merely refers to an array. Loop state that is an
+    unused argument passed along unchanged names it in `same_array_as`, and is left out
+    of the totals. `instructions` counts those that run only for this item's sake.
+    """
+
+    position: str
+    computation: str
+    opcode: str
+    shape: str
+    bytes: int
+    instructions: int
+    sources: tuple[SourceLine, ...]
+    largest: str | None = None
+    parameter: int | None = None
+    argument_name: str | None = None
+    loops: tuple[str, ...] = ()
+    is_updated: bool = False
+    same_array_as: str | None = None
+
+
+@dataclass(frozen=True)
+class DeadGroup:
+    """The items that are dead for one `Cause`, largest first."""
+
+    cause: str
+    bytes: int
+    items: tuple[DeadItem, ...]
+
+
+@dataclass(frozen=True)
+class DeadReport(Report):
+    """`groups` are largest first. `positions` lists every dead position, plumbing included."""
+
+    module: str
+    is_optimized: bool
+    bytes: int
+    instructions: int
+    dead_instructions: int
+    groups: tuple[DeadGroup, ...]
+    positions: tuple[str, ...]
+
+    def items(self, cause: str) -> tuple[DeadItem, ...]:
+        """The items of one cause, such as `"dead-loop-state"`."""
+        wanted = Cause(cause)
+        return next((group.items for group in self.groups if group.cause == wanted), ())
+
+
+def dead(source: object) -> DeadReport:
+    """What a module does not need under the sound rules, with each array counted once."""
+    module = load(source)
+    with collector_paused():
+        liveness = Liveness(module)
+        causes = DeadCauses(module, liveness)
+        by_cause: dict[Cause, list[DeadItem]] = {cause: [] for cause in Cause}
+        for subject in causes.subjects:
+            by_cause[subject.cause].append(_item(subject))
+        groups = [_group(cause, items) for cause, items in by_cause.items() if items]
+        whole = (position.instruction for position in causes.positions if not position.index)
+        return DeadReport(
+            module=module.name,
+            is_optimized=_is_optimized(module),
+            bytes=sum(group.bytes for group in groups),
+            instructions=module.instruction_count,
+            dead_instructions=sum(not liveness.runs(instruction) for instruction in whole),
+            groups=tuple(sorted(groups, key=lambda group: -group.bytes)),
+            positions=tuple(map(position_text, causes.positions)),
+        )
+
+
+def _is_optimized(module: Module) -> bool:
+    """Scheduling is XLA's last step, so no pass will remove anything after it."""
+    return module.is_scheduled or "after_optimizations" in (module.origin.stage or "")
+
+
+def _group(cause: Cause, items: list[DeadItem]) -> DeadGroup:
+    items.sort(key=lambda item: (-item.bytes, -item.instructions))
+    total = sum(item.bytes for item in items if item.same_array_as is None)
+    return DeadGroup(cause.value, total, tuple(items))
+
+
+def _item(subject: Subject) -> DeadItem:
+    position = largest = subject.position
+    instruction = position.instruction
+    if subject.cause is Cause.RESULT:
+        made = [each for each in subject.work if not is_plumbing(each.instruction)]
+        largest = max([position, *made], key=lambda each: each.shape.bytes)
+    is_argument = subject.cause is Cause.ARGUMENT
+    unchanged = None if subject.is_updated else subject.argument
+    return DeadItem(
+        position=position_text(position),
+        computation=instruction.parent.name,
+        opcode=instruction.opcode.name,
+        shape=position.shape.without_layout,
+        bytes=0 if subject.cause in _HOLDS_NO_ARRAY else largest.shape.bytes,
+        instructions=len({each.instruction for each in subject.work}),
+        sources=_sources(subject),
+        largest=position_text(largest) if largest != position else None,
+        parameter=instruction.parameter_number,
+        argument_name=(instruction.metadata.op_name or None) if is_argument else None,
+        loops=tuple(map(position_text, subject.loops)),
+        is_updated=subject.is_updated,
+        same_array_as=None if unchanged is None else position_text(unchanged),
+    )
+
+
+def _sources(subject: Subject) -> tuple[SourceLine, ...]:
+    """The lines that write the array, then the subject's own, then those of the work."""
+    work = (position.instruction for position in subject.work)
+    own = subject.position.instruction
+    candidates = chain(subject.makers[:16], [own], islice(work, 16))
+    lines = dict.fromkeys(line for each in candidates for line in sources_of(each)[:1])
+    return tuple(lines)[:_MOST_SOURCES]

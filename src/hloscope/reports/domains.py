@@ -1,0 +1,178 @@
+"""Which instructions share a domain, and where the sharding changes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hloscope.analysis.domain_map import Domain, DomainMap
+from hloscope.analysis.domain_metadata import DomainMetadata, ShardingMetadata, sides_of
+from hloscope.collector import collector_paused
+from hloscope.formats.loading import load
+from hloscope.ir import links
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import DOMAIN, GET_TUPLE_ELEMENT, TUPLE
+from hloscope.ir.shape import Shape
+from hloscope.ir.sharding import tuple_sharding
+from hloscope.passes.domains import isolate_domains
+from hloscope.passes.shardings import leaf_count
+from hloscope.reports.common import Report, SourceLine, sources_of
+
+_MOST_ASKED_FOR_SOURCES = 8
+
+
+@dataclass(frozen=True)
+class Region:
+    """A domain that has instructions. `bytes` is the size of the `largest` one's result.
+
+    `sharding` is `None` where none is stated, and for another `kind` holds its metadata.
+    """
+
+    id: int
+    computation: str
+    kind: str
+    sharding: str | None
+    instructions: tuple[str, ...]
+    largest: str
+    bytes: int
+    sources: tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True)
+class Edge:
+    """A value that crosses a boundary. `boundary` is `None` unless the module has it."""
+
+    value: str
+    readers: tuple[str, ...]
+    computation: str
+    boundary: str | None
+    kind: str
+    before: str | None
+    after: str | None
+    shape: str
+    bytes: int
+    sources: tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True)
+class DomainsReport(Report):
+    """Regions and edges, largest first.
+
+    `is_isolated` says that the module has no `domain` instructions, so that the
+    boundaries were put into a copy, wherever the sharding changes.
+    """
+
+    module: str
+    is_isolated: bool
+    empty_domains: int
+    regions: tuple[Region, ...]
+    edges: tuple[Edge, ...]
+
+
+def domains(source: object) -> DomainsReport:
+    """The regions of equal sharding in a module, and the edges between them."""
+    module = load(source)
+    with collector_paused():
+        is_isolated = not _boundaries(module) and _has_shardings(module)
+        if is_isolated:
+            module = module.clone()
+            isolate_domains(module)
+        found = DomainMap(module).domains
+        regions = [_region(domain) for domain in found if domain.instructions]
+        edges = filter(None, (_edge(each, is_isolated) for each in _boundaries(module)))
+        return DomainsReport(
+            module=module.name,
+            is_isolated=is_isolated,
+            empty_domains=len(found) - len(regions),
+            regions=tuple(sorted(regions, key=lambda r: (-r.bytes, -len(r.instructions)))),
+            edges=tuple(sorted(edges, key=lambda edge: -edge.bytes)),
+        )
+
+
+def _boundaries(module: Module) -> list[Instruction]:
+    return [each for c in module.computations for each in c.instructions if each.opcode is DOMAIN]
+
+
+def _has_shardings(module: Module) -> bool:
+    return any("sharding" in i._attributes for c in module.computations for i in c.instructions)
+
+
+def _region(domain: Domain) -> Region:
+    members = domain.instructions
+    metadata = domain.metadata or ShardingMetadata(members[0].sharding)
+    by_size = sorted(members, key=lambda each: (each.shape.is_tuple, -each.shape.bytes))
+    return Region(
+        id=domain.id,
+        computation=domain.computation.name,
+        kind=metadata.kind,
+        sharding=_spelled(metadata),
+        instructions=tuple(member.name for member in members),
+        largest=by_size[0].name,
+        bytes=by_size[0].shape.bytes,
+        sources=_first_sources(by_size),
+    )
+
+
+def _edge(boundary: Instruction, is_isolated: bool) -> Edge | None:
+    value = boundary.operands[0]
+    before, after = sides_of(boundary)
+    readers = list(boundary.users)
+    shape = boundary.shape
+    if is_isolated:
+        # The isolator compares whole shardings, but a tuple's says what each element has.
+        changed = [(each, *_element_sides(boundary, each, before, after)) for each in readers]
+        changed = [(reader, old, new) for reader, old, new in changed if old != new]
+        if not changed:
+            return None
+        readers = [reader for reader, _, _ in changed]
+        _, before, after = changed[0]
+        if readers[0].opcode is GET_TUPLE_ELEMENT:
+            shape = readers[0].shape
+    return Edge(
+        value=value.name,
+        readers=tuple(reader.name for reader in readers),
+        computation=boundary.parent.name,
+        boundary=None if is_isolated else boundary.name,
+        kind=after.kind,
+        before=_spelled(before),
+        after=_spelled(after),
+        shape=shape.without_layout,
+        bytes=shape.bytes,
+        sources=_first_sources([*readers[: _MOST_ASKED_FOR_SOURCES - 1], value]),
+    )
+
+
+def _element_sides(
+    boundary: Instruction, reader: Instruction, before: DomainMetadata, after: DomainMetadata
+) -> tuple[DomainMetadata, DomainMetadata]:
+    if reader.opcode is GET_TUPLE_ELEMENT:
+        return _element_side(boundary.operands[0], reader._number), after
+    if reader.opcode is TUPLE:
+        sides = [_element_side(reader, slot) for slot in links.slots_of(reader, boundary)]
+        return before, next((side for side in sides if side != before), before)
+    return before, after
+
+
+def _element_side(instruction: Instruction, number: int) -> DomainMetadata:
+    """The sharding that a tuple states for one of its elements."""
+    sharding, shape = instruction.sharding, instruction.shape
+    if sharding is None or len(sharding.elements) != _leaves_before(shape, len(shape.elements)):
+        return ShardingMetadata(sharding)
+    start, stop = _leaves_before(shape, number), _leaves_before(shape, number + 1)
+    return ShardingMetadata(tuple_sharding(sharding.elements[start:stop]))
+
+
+def _leaves_before(shape: Shape, number: int) -> int:
+    is_flat = shape.node_count == len(shape.elements) + 1
+    return number if is_flat else sum(map(leaf_count, shape.elements[:number]))
+
+
+def _spelled(metadata: DomainMetadata) -> str | None:
+    if not isinstance(metadata, ShardingMetadata):
+        return str(metadata)
+    return None if metadata.sharding is None else str(metadata.key())
+
+
+def _first_sources(instructions: list[Instruction]) -> tuple[SourceLine, ...]:
+    asked = instructions[:_MOST_ASKED_FOR_SOURCES]
+    return tuple(dict.fromkeys(line for each in asked for line in sources_of(each)[:1]))

@@ -1,0 +1,164 @@
+"""What keeps a position alive or, if nothing does, why its readers do not count."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from hloscope.analysis.effects import SideEffects
+from hloscope.analysis.liveness import Liveness
+from hloscope.analysis.liveness_edges import Readers, flow_of, is_plumbing
+from hloscope.analysis.position import Position
+from hloscope.formats.loading import load
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import Flow
+from hloscope.reports.common import Report, SourceLine, sources_of
+from hloscope.reports.dead_causes import Cause, DeadCauses
+from hloscope.reports.positions import find_position, position_text
+
+_DEAD_ENDS = {
+    Cause.ARGUMENT: "the argument %{}, which nothing needs",
+    Cause.LOOP_STATE: "the loop state %{}, which the loop and its users do not need",
+    Cause.OUTPUT: "the output %{}, which nothing needs",
+    Cause.RESULT: "%{}, whose result nothing needs",
+    Cause.PARAMETER: "the parameter %{}, which its computation does not need",
+    Cause.PLUMBING: "%{}, whose result nothing needs",
+    Cause.COMPUTATION: "%{}, the result of a computation that nothing calls",
+}
+
+_PASSED_ON = {
+    Flow.TUPLE: "packed into",
+    Flow.ELEMENT: "unpacked by",
+    Flow.PARAMETER: "passed to",
+    Flow.WHILE: "carried by",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    """A position, and in `reason` what it has to do with the one before or the one asked about.
+
+    `is_plumbing` marks a tuple, an element of one or a parameter, which only passes a value on.
+    """
+
+    position: str
+    opcode: str
+    computation: str
+    shape: str
+    reason: str
+    is_plumbing: bool
+    sources: tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True)
+class WhyReport(Report):
+    """A live position has a `chain`, from itself to a result or an effect; a dead one `readers`."""
+
+    position: str
+    opcode: str
+    computation: str
+    shape: str
+    bytes: int
+    sources: tuple[SourceLine, ...]
+    is_live: bool
+    reason: str
+    chain: tuple[Step, ...]
+    readers: tuple[Step, ...]
+
+
+def why(source: object, position: str | Position | Instruction) -> WhyReport:
+    """Why a position, such as `"while.3{1}"`, is live or dead under the sound rules."""
+    module = load(source)
+    start = find_position(module, position)
+    liveness = Liveness(module)
+    chain = liveness.why_live(start.instruction, start.index)
+    readers: tuple[Step, ...] = ()
+    if chain:
+        reason = _end_of(module, chain)
+    else:
+        reason, readers = _why_dead(module, liveness, start)
+    reasons = ["", *map(_link, chain, chain[1:])]
+    return WhyReport(
+        position=position_text(start),
+        opcode=start.instruction.opcode.name,
+        computation=start.instruction.parent.name,
+        shape=start.shape.without_layout,
+        bytes=start.shape.bytes,
+        sources=sources_of(start.instruction),
+        is_live=bool(chain),
+        reason=reason,
+        chain=tuple(map(_step, chain, reasons)),
+        readers=readers,
+    )
+
+
+def _step(position: Position, reason: str) -> Step:
+    instruction = position.instruction
+    return Step(
+        position=position_text(position),
+        opcode=instruction.opcode.name,
+        computation=instruction.parent.name,
+        shape=position.shape.without_layout,
+        reason=reason,
+        is_plumbing=is_plumbing(instruction),
+        sources=sources_of(instruction),
+    )
+
+
+def _end_of(module: Module, chain: tuple[Position, ...]) -> str:
+    end = chain[-1].instruction
+    named = f"%{position_text(chain[-1])}"
+    if end is module.entry.root:
+        return f"It {'leads to ' + named + ',' if chain[1:] else 'is'} the module's result."
+    is_assumed = not end.opcode.is_known or end.attributes._has_unknown
+    effect = "a side effect" + (", as far as hloscope can tell" if is_assumed else "")
+    return f"It leads to {named}, which has {effect}." if chain[1:] else f"It has {effect}."
+
+
+def _link(needed: Position, by: Position) -> str:
+    """How one position of a chain depends on the one before."""
+    source, user = needed.instruction, by.instruction
+    flow = flow_of(user)
+    if source.parent in user._callees:
+        if flow is Flow.WHILE:
+            return "returned to" if source.parent is user._callees[0] else "is the condition of"
+        return "returned to"
+    if flow is Flow.PARAMETER and source.parent is not user.parent:
+        return "passed to"
+    if source not in user._operands:
+        return "decides whether to run"
+    if flow is Flow.CONDITIONAL:
+        return "selects the branch of"
+    return _PASSED_ON.get(flow, "read by")
+
+
+def _why_dead(module: Module, liveness: Liveness, start: Position) -> tuple[str, tuple[Step, ...]]:
+    causes = DeadCauses(module, liveness)
+    instruction = start.instruction
+    found = Readers(start, liveness).instructions
+    readers = tuple(_step(Position(each), _excuse(causes, Position(each))) for each in found)
+    reason = "Only dead instructions read it." if readers else "Nothing reads it."
+    subject = causes.subject_of(start)
+    if subject is not None and subject.position != start:
+        reason += f" It is there only for {_dead_end(causes, start)}."
+    elif subject is not None and subject.cause is Cause.LOOP_STATE:
+        reason += " The loop carries it, but neither the loop nor its users need it."
+    elif subject is not None and subject.cause is Cause.COMPUTATION:
+        reason += f" Nothing calls %{instruction.parent.name}."
+    effect = SideEffects(module).nearest_effect(instruction)
+    if effect is not None and liveness.runs(instruction):
+        reason += f" %{instruction.name} runs all the same, for the side effect of %{effect.name}."
+    return reason, readers
+
+
+def _excuse(causes: DeadCauses, reader: Position) -> str:
+    subject = causes.subject_of(reader)
+    if subject is None or subject.position.instruction is reader.instruction:
+        return "nothing needs its result"
+    return f"only feeds {_dead_end(causes, reader)}"
+
+
+def _dead_end(causes: DeadCauses, position: Position) -> str:
+    subject = causes.subject_of(position)
+    assert subject is not None
+    return _DEAD_ENDS[subject.cause].format(position_text(subject.position))
