@@ -1,0 +1,68 @@
+"""Which of many allocations are in use during a stretch of time.
+
+XLA's `BufferAssigner` tries every allocation for every buffer. This is a segment tree
+over time whose nodes are bit sets of allocations, so one question about all of them
+takes a logarithmic number of bit-set operations.
+"""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from mypy_extensions import i64
+
+# Longer schedules are tracked more coarsely, which bounds the memory of the bit sets.
+_MOST_LEAVES: Final = 1 << 16
+
+
+@final
+class Occupancy:
+    """Stretches that only touch, one ending at the step where the other starts, do not clash."""
+
+    def __init__(self, steps: int) -> None:
+        # Point 2t is step t, and 2t + 1 lies between it and the next.
+        self._shift: Final[i64] = ((2 * steps) // _MOST_LEAVES).bit_length()
+        self._leaves: Final[i64] = 1 << ((2 * steps) >> self._shift).bit_length()
+        self._throughout: Final = [0] * (2 * self._leaves)
+        self._starting: Final = [0] * (2 * self._leaves)
+
+    def occupy(self, bit: int, start: i64, end: i64) -> None:
+        """Record that the allocation with this bit is in use from `start` to `end`."""
+        first = ((2 * start) >> self._shift) + 1 + self._leaves
+        stop = ((2 * end) >> self._shift) + self._leaves
+        if first >= stop:
+            return
+        node = first
+        while node:
+            self._starting[node] |= bit
+            node >>= 1
+        while first < stop:
+            if first & 1:
+                self._throughout[first] |= bit
+                first += 1
+            if stop & 1:
+                stop -= 1
+                self._throughout[stop] |= bit
+            first >>= 1
+            stop >>= 1
+
+    def clashing(self, start: i64, end: i64) -> int:
+        """The bits of allocations that surely clash. On a long schedule some may be missing."""
+        first = ((2 * start) >> self._shift) + self._leaves
+        stop = ((2 * end) >> self._shift) + 1 + self._leaves
+        # A stretch that clashes either covers this one's start, or starts inside it.
+        found = 0
+        node = first
+        while node:
+            found |= self._throughout[node]
+            node >>= 1
+        while first < stop:
+            if first & 1:
+                found |= self._starting[first]
+                first += 1
+            if stop & 1:
+                stop -= 1
+                found |= self._starting[stop]
+            first >>= 1
+            stop >>= 1
+        return found

@@ -1,0 +1,33 @@
+"""XLA's `HloComputation::MakeInstructionPostOrder`, in linear time."""
+
+from __future__ import annotations
+
+from hloscope.analysis.reachability import Reachability
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+
+
+def instruction_post_order(computation: Computation) -> list[Instruction]:
+    """Each instruction after its inputs, depth first, with operands from left to right.
+
+    The result does not depend on the computation's present order: the walk starts
+    from the instructions that nothing uses, by name, and from the root last.
+    """
+    instructions = computation.instructions
+    numbers = {instruction: number for number, instruction in enumerate(instructions)}
+    root = computation.root
+    unused = sorted([each for each in instructions if not each.user_count], key=_name)
+    starts = [numbers[each] for each in unused if each is not root]
+    starts.append(numbers[root])
+    inputs = [[numbers[needed] for needed in inputs_of(each)] for each in instructions]
+    return [instructions[number] for number in Reachability(starts, inputs).post_order]
+
+
+def inputs_of(instruction: Instruction) -> list[Instruction]:
+    """What must run first: the operands, then the control predecessors. There may be repeats."""
+    predecessors = instruction._predecessors
+    return instruction._operands + list(predecessors) if predecessors else instruction._operands
+
+
+def _name(instruction: Instruction) -> str:
+    return instruction._name

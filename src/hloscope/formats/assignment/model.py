@@ -1,0 +1,62 @@
+"""XLA's `BufferAssignment` as plain data, the same whichever file it was read from.
+
+Values are named, not linked: matching them with a module is the reader's caller's job.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hloscope.ir.shape import Index
+
+
+class Slot(NamedTuple):
+    """The place of one value in an allocation.
+
+    `dimensions` is `None` for a tuple's table. `ticks` are the first and last tick of
+    the allocation's clock at which the value is alive, where XLA recorded them.
+    """
+
+    instruction: str
+    shape_index: Index
+    dimensions: tuple[int, ...] | None
+    offset: int
+    size: int
+    ticks: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """One block that the runtime allocates. Thread-local ones, on the stack, are left out.
+
+    `clock` names the instruction at each tick.
+    """
+
+    size: int
+    memory_space: int
+    is_parameter: bool
+    is_constant: bool
+    lives_out: bool
+    slots: Sequence[Slot]
+    clock: Sequence[str] = ()
+
+    @property
+    def is_temporary(self) -> bool:
+        return not (self.is_parameter or self.is_constant or self.lives_out)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Where XLA put every value.
+
+    With `is_heap_trace`, a clock ticks each time a value is given memory, and names
+    the instruction that defines it. Otherwise it ticks once per instruction.
+    `callers` maps the root of a computation to an instruction that calls it, where the
+    file says so. Some versions leave asynchronous computations out of the module's text.
+    """
+
+    allocations: Sequence[Allocation]
+    is_heap_trace: bool = False
+    callers: Mapping[str, str] = field(default_factory=dict)

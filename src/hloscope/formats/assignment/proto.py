@@ -1,0 +1,120 @@
+"""Reads a `BufferAssignmentProto`, in time linear in it and in the module's proto.
+
+The heap simulator's traces give each temporary's lifetime. A CPU executable has
+dropped them, so its slots have no ticks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache, partial
+
+from google.protobuf.message import DecodeError
+
+from hloscope.errors import ParseError
+from hloscope.formats.assignment.model import Allocation, Assignment, Slot
+from hloscope.formats.proto.schema import Message, message_class
+
+_FREE = 1  # HeapSimulatorTrace.Event.Kind
+_TUPLE = 13  # PrimitiveType
+
+
+def read_proto(assignment: bytes, module: bytes) -> Assignment:
+    """The assignment, with names from the `HloModuleProto` whose ids it uses.
+
+    Raises `ParseError` if either is damaged, or if they do not belong together.
+    """
+    proto = _decode("BufferAssignmentProto", assignment)
+    computations = _decode("HloModuleProto", module).computations
+    instructions = {each.id: each for c in computations for each in c.instructions}
+    try:
+        values = _values(proto.logical_buffers, instructions)
+        clocks: dict[int, list[str]] = {}
+        for trace in proto.heap_simulator_traces:
+            _replay(trace.events, values, clocks)
+        allocations = [
+            _allocation(each, values, clocks)
+            for each in proto.buffer_allocations
+            if not each.is_thread_local
+        ]
+        callers = _callers(computations, instructions)
+    except LookupError:
+        raise ParseError("it refers to an instruction or a value that does not exist") from None
+    return Assignment(allocations, is_heap_trace=True, callers=callers)
+
+
+def _decode(name: str, data: bytes) -> Message:
+    try:
+        return message_class(name).FromString(data)
+    except (DecodeError, UnicodeDecodeError):
+        raise ParseError(f"it is not a valid {name}") from None
+
+
+def _values(buffers: Iterable[Message], instructions: dict[int, Message]) -> dict[int, Slot]:
+    """Each logical buffer by its id, as a slot that has no place yet."""
+    named = {each.name: each for each in instructions.values()}
+    decoded = cache(partial(_decode, "ShapeProto"))
+    values: dict[int, Slot] = {}
+    for buffer in buffers:
+        where = buffer.defined_at
+        name = where.instruction_name  # Older versions give this in place of the id.
+        instruction = named[name] if name else instructions[where.instruction_id]
+        if buffer.size < 0:
+            raise ParseError(f"it gives %{instruction.name} a negative size")
+        index = tuple(where.shape_index)
+        shape = decoded(instruction.shape)
+        for step in index:
+            shape = decoded(shape.tuple_shapes[step])
+        dimensions = None if shape.element_type == _TUPLE else tuple(shape.dimensions)
+        values[buffer.id] = Slot(instruction.name, index, dimensions, 0, buffer.size)
+    return values
+
+
+def _replay(
+    events: Iterable[Message], values: dict[int, Slot], clocks: dict[int, list[str]]
+) -> None:
+    """Give the values of one trace their ticks, and note the clock that those are on."""
+    clock: list[str] = []
+    born: dict[int, int] = {}
+    for event in events:
+        number = event.buffer_id
+        slot = values[number]
+        if event.kind == _FREE:
+            values[number] = slot._replace(ticks=(born.pop(number), len(clock) - 1))
+            clocks[number] = clock
+        else:
+            born[number] = len(clock)
+            clock.append(slot.instruction)
+    if born:
+        raise ParseError(f"its heap trace never frees %{values[min(born)].instruction}")
+
+
+def _allocation(
+    proto: Message, values: dict[int, Slot], clocks: dict[int, list[str]]
+) -> Allocation:
+    numbers = [each.logical_buffer_id for each in proto.assigned]
+    clock = next((clocks[number] for number in numbers if number in clocks), None)
+    slots: list[Slot] = []
+    for number, assigned in zip(numbers, proto.assigned, strict=True):
+        slot = values[number]
+        # XLA may join the arenas of several traces, whose ticks cannot be compared.
+        ticks = slot.ticks if clocks.get(number) is clock else None
+        slots.append(slot._replace(offset=assigned.offset, ticks=ticks))
+    return Allocation(
+        size=proto.size,
+        memory_space=proto.color,
+        is_parameter=proto.is_entry_computation_parameter,
+        is_constant=proto.is_constant,
+        lives_out=proto.maybe_live_out,
+        slots=slots,
+        clock=clock or (),
+    )
+
+
+def _callers(computations: Iterable[Message], instructions: dict[int, Message]) -> dict[str, str]:
+    roots = {computation.id: computation.root_id for computation in computations}
+    return {
+        instructions[roots[each.called_computation_ids[0]]].name: each.name
+        for each in instructions.values()
+        if len(each.called_computation_ids) == 1
+    }

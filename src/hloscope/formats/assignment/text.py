@@ -1,0 +1,116 @@
+"""Reads `BufferAssignment::ToString` and `HloLiveRange::ToString`, in one pass over each.
+
+Newer dumps keep them in `-buffer-assignment.txt` and `-live-range.txt`. Older ones
+append the second to the first. The "(peak)" listing is not read: it is not the peak.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from hloscope.errors import ParseError
+from hloscope.formats.assignment.model import Allocation, Assignment, Slot
+from hloscope.ir.origin import Companion
+from hloscope.ir.shape import Index
+
+_Ticks: TypeAlias = dict[tuple[str, Index], tuple[int, int]]
+
+_NUMBER = r"\d{1,19}"
+_INDEX = rf"\{{((?:{_NUMBER}(?:,{_NUMBER})*)?)\}}"
+_ALLOCATION = re.compile(rf"allocation \d+: (?:0x\w+, )?size ({_NUMBER})(.*):")
+_COLOR = re.compile(rf", color ({_NUMBER})")
+_VALUE = re.compile(
+    rf" value: <\d+ ([^\s{{>]+) ?(?:{_INDEX})?[^>]*> \(size=({_NUMBER}),offset=({_NUMBER})\): "
+    r"(?:(?:b\()?\w+\[([^\]]*)\]|\()"
+)
+_HEADER = re.compile(rf"^HloLiveRange \(max ({_NUMBER})\):", re.MULTILINE)
+_STEP = re.compile(rf" +({_NUMBER}):(\S+)")
+_RANGE = re.compile(rf" +([^\s{{]+){_INDEX}:({_NUMBER})-({_NUMBER})")
+_DIMENSION = re.compile(_NUMBER)
+
+
+def read_text(assignment: str, live_ranges: str | None = None) -> Assignment:
+    """The assignment, with ticks if either text has the live ranges. Raises `ParseError`."""
+    clock: list[str] = []
+    ticks: _Ticks = {}
+    if live_ranges is not None:
+        clock, ticks = _read_live_ranges(live_ranges, Companion.LIVE_RANGE_TEXT)
+    elif _HEADER.search(assignment):
+        clock, ticks = _read_live_ranges(assignment, Companion.ASSIGNMENT_TEXT)
+    return Assignment(_read_allocations(assignment, clock, ticks))
+
+
+def _read_allocations(text: str, clock: list[str], ticks: _Ticks) -> list[Allocation]:
+    allocations: list[Allocation] = []
+    slots: list[Slot] | None = None
+    for number, line in _lines(text):
+        if slots is not None and (match := _VALUE.match(line)):
+            slots.append(_slot(match, ticks))
+        elif match := _ALLOCATION.fullmatch(line):
+            slots = []
+            if ", thread-local" not in match[2]:
+                allocations.append(_allocation(int(match[1]), match[2], slots, clock))
+        elif line.startswith(("Total bytes used", "Used values")):
+            break
+        elif line != "BufferAssignment:" and not line.startswith(("  ", " reused by")):
+            raise _error("expected an allocation or a value", Companion.ASSIGNMENT_TEXT, number)
+    return allocations
+
+
+def _allocation(size: int, flags: str, slots: list[Slot], clock: list[str]) -> Allocation:
+    color = _COLOR.search(flags)
+    return Allocation(
+        size=size,
+        memory_space=int(color[1]) if color else 0,
+        is_parameter=", parameter " in flags,
+        is_constant=", constant" in flags,
+        lives_out=", maybe-live-out" in flags,
+        slots=slots,
+        clock=clock,
+    )
+
+
+def _slot(match: re.Match[str], ticks: _Ticks) -> Slot:
+    name, index_text, size, offset, dimensions = match.groups()
+    index = _numbers(index_text or "")
+    sizes = None if dimensions is None else _numbers(dimensions)
+    return Slot(name, index, sizes, int(offset), int(size), ticks.get((name, index)))
+
+
+def _read_live_ranges(text: str, file: Companion) -> tuple[list[str], _Ticks]:
+    header = _HEADER.search(text)
+    if header is None:
+        raise _error("expected a line 'HloLiveRange (max N):'", file)
+    clock: list[str] = []
+    ticks: _Ticks = {}
+    for number, line in _lines(text, header.end()):
+        if match := _RANGE.fullmatch(line):
+            first, last = int(match[3]), int(match[4])
+            if not first <= last <= len(clock) or first == len(clock):
+                raise _error("this range is outside the instruction sequence", file, number)
+            ticks[match[1], _numbers(match[2])] = first, last
+        elif (match := _STEP.fullmatch(line)) and int(match[1]) == len(clock):
+            clock.append(match[2])
+        elif line.lstrip().startswith("Live ranges at"):
+            return clock, ticks
+        elif line.strip() not in ("InstructionSequence:", "BufferLiveRange:"):
+            raise _error("expected the next instruction or a live range", file, number)
+    raise _error("it ends in the middle of the live ranges", file)
+
+
+def _lines(text: str, start: int = 0) -> Iterator[tuple[int, str]]:
+    """The lines from `start` on that are not blank, with their numbers."""
+    first = text.count("\n", 0, start) + 1
+    for number, line in enumerate(text[start:].split("\n"), first):
+        if stripped := line.rstrip():
+            yield number, stripped
+
+
+def _numbers(text: str) -> tuple[int, ...]:
+    return tuple(map(int, _DIMENSION.findall(text))) if text else ()
+
+
+def _error(cause: str, file: Companion, line: int | None = None) -> ParseError:
+    return ParseError(cause, f"*{file.value}", line)

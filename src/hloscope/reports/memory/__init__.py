@@ -1,0 +1,6 @@
+"""What holds the memory at the peak, and which line of the user's program made it."""
+
+from hloscope.reports.memory.model import Lifetimes, MemoryBuffer, MemoryReport
+from hloscope.reports.memory.report import lifetimes, memory
+
+__all__ = ["Lifetimes", "MemoryBuffer", "MemoryReport", "lifetimes", "memory"]

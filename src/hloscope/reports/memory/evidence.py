@@ -1,0 +1,76 @@
+"""Chooses the best evidence at hand for a module's memory, and gets its blocks from it."""
+
+from __future__ import annotations
+
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+
+from hloscope.analysis.blocks import Block
+from hloscope.analysis.gpu_sharing import GpuSharing, looks_like_gpu
+from hloscope.analysis.live_ranges import LiveRanges
+from hloscope.analysis.placement import place
+from hloscope.errors import EditError, HloError, HloWarning
+from hloscope.formats.assignment.companions import assignment_readers
+from hloscope.ir.module import Module
+from hloscope.passes.flatten import flatten_call_graph
+from hloscope.passes.schedule import schedule
+from hloscope.reports.memory.assigned import AssignedBlocks
+from hloscope.reports.memory.model import Evidence
+
+# Flattening tells call sites apart, but can grow a module without bound.
+_MOST_GROWTH = 200_000
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The blocks of a run. For a module with no schedule, `ranges` are of a scheduled clone."""
+
+    evidence: Evidence
+    ranges: LiveRanges
+    blocks: list[Block]
+    allocated: dict[int, int] | None = None  # by memory space
+
+
+def footprint(module: Module) -> Footprint:
+    """From XLA's assignment if one came with the module and fits it, or else from our model."""
+    if not module.is_scheduled:
+        return _modelled("unscheduled", LiveRanges(_scheduled_clone(module)))
+    ranges = LiveRanges(module)
+    return _assigned(ranges) or _modelled("schedule", ranges)
+
+
+def _assigned(ranges: LiveRanges) -> Footprint | None:
+    untimed: Footprint | None = None
+    for form, read in assignment_readers(ranges.module).items():
+        try:
+            assignment = read()
+            if assignment is None:
+                continue
+            assigned = AssignedBlocks(assignment, ranges)
+        except HloError as error:
+            message = f"ignoring the {form} of XLA's buffer assignment for {ranges.module.name}"
+            warnings.warn(f"{message}: {error}", HloWarning, stacklevel=5)
+            continue
+        allocated: dict[int, int] = {}
+        for each in assignment.allocations:
+            allocated[each.memory_space] = allocated.get(each.memory_space, 0) + each.size
+        if assigned.is_timed:
+            evidence: Evidence = "proto" if assignment.is_heap_trace else "text"
+            return Footprint(evidence, ranges, assigned.blocks, allocated)
+        untimed = untimed or Footprint("assignment", ranges, assigned.blocks, allocated)
+    return untimed
+
+
+def _modelled(evidence: Evidence, ranges: LiveRanges) -> Footprint:
+    platform = ranges.module.origin.platform
+    is_gpu = platform == "gpu" if platform else looks_like_gpu(ranges.module)
+    return Footprint(evidence, ranges, place(ranges, GpuSharing().may_alias if is_gpu else None))
+
+
+def _scheduled_clone(module: Module) -> Module:
+    clone = module.clone()
+    with suppress(EditError):
+        flatten_call_graph(clone, limit=_MOST_GROWTH)
+    schedule(clone)
+    return clone

@@ -1,0 +1,135 @@
+"""What the memory report says, as plain data. Times count steps of the flattened schedule."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from hloscope.analysis.blocks import Kind
+from hloscope.reports.common import Report, SourceLine
+
+Evidence: TypeAlias = Literal["proto", "text", "assignment", "schedule", "unscheduled"]
+
+
+@dataclass(frozen=True)
+class Step(Report):
+    """An instruction, with its place in the schedule."""
+
+    name: str
+    opcode: str
+    time: int
+    sources: tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True)
+class MemoryBuffer(Report):
+    """A piece of memory that is held from `start` to `end`, both included.
+
+    `name` is the position that fills it. `label` says what it is in the user's
+    terms: an argument's Python name, or the operation that computes it. A
+    temporary is kept alive by `kept_by`; the other kinds last the whole run.
+    `guest` is a temporary that borrows an output's memory at the moment asked about.
+    """
+
+    name: str
+    shape: str
+    bytes: int
+    sources: tuple[SourceLine, ...]
+    kind: Kind
+    label: str
+    scope: str
+    memory_space: int
+    start: int
+    end: int
+    kept_by: Step | None = None
+    copy_of: str | None = None
+    is_donated: bool = False
+    guest: str | None = None
+
+
+@dataclass(frozen=True)
+class SpaceUsage(Report):
+    """One memory space, split by kind: at the device's peak, or for the host at its own."""
+
+    memory_space: int
+    is_host: bool
+    bytes: int
+    arguments: int
+    outputs: int
+    constants: int
+    temporaries: int
+
+
+@dataclass(frozen=True)
+class Group(Report):
+    """Buffers at the peak that have something in common. `name` is empty for "unknown"."""
+
+    name: str
+    bytes: int
+    count: int
+
+
+@dataclass(frozen=True)
+class PaddedDimension(Report):
+    dimension: int
+    size: int
+    padded_to: int
+
+
+@dataclass(frozen=True)
+class Padding(Report):
+    """A buffer that takes `factor` times the memory of its data, because of its tiles."""
+
+    name: str
+    shape: str
+    bytes: int
+    data_bytes: int
+    factor: float
+    dimensions: tuple[PaddedDimension, ...]
+    sources: tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True)
+class MemoryReport(Report):
+    """The most memory that a module holds at once on one device, and what holds it.
+
+    `buffers` add up to `peak_bytes`, and so does each grouping. `exact` means that
+    the figure is XLA's own. `allocated_bytes`, where XLA's assignment is at hand,
+    adds alignment and fragmentation. `timeline` has the most bytes held in each of
+    up to 200 equal parts of the schedule.
+    """
+
+    module: str
+    peak_bytes: int
+    exact: bool
+    evidence: Evidence
+    basis: str
+    peak_at: Step
+    steps: int
+    allocated_bytes: int | None
+    host_peak_bytes: int
+    spaces: tuple[SpaceUsage, ...]
+    buffers: tuple[MemoryBuffer, ...]
+    host_buffers: tuple[MemoryBuffer, ...]
+    by_source: tuple[Group, ...]
+    by_scope: tuple[Group, ...]
+    padding: tuple[Padding, ...]
+    timeline: tuple[int, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Lifetimes(Report):
+    """Every buffer of a run, largest first, beside the report of its peak.
+
+    `schedule` names the instruction at each time, and `device_bytes` is what is held then.
+    """
+
+    report: MemoryReport
+    schedule: tuple[str, ...]
+    device_bytes: tuple[int, ...]
+    buffers: tuple[MemoryBuffer, ...]
+
+    def alive_at(self, time: int) -> tuple[MemoryBuffer, ...]:
+        """The buffers of every memory space that are held at `time`, largest first."""
+        return tuple(each for each in self.buffers if each.start <= time <= each.end)

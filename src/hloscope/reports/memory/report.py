@@ -1,0 +1,182 @@
+"""The memory report: the peak of a footprint, what is alive then, and sums of that.
+
+Only the blocks alive at the peak are attributed, unless `lifetimes` asks for all.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from hloscope.analysis.blocks import Block, bytes_over_time
+from hloscope.collector import collector_paused
+from hloscope.errors import listing
+from hloscope.formats.loading import load
+from hloscope.ir.shape import HOST_MEMORY_SPACE
+from hloscope.reports.memory.attribution import Attribution
+from hloscope.reports.memory.evidence import Footprint, footprint
+from hloscope.reports.memory.model import (
+    Evidence,
+    Group,
+    Lifetimes,
+    MemoryBuffer,
+    MemoryReport,
+    SpaceUsage,
+)
+from hloscope.reports.memory.padding import heavy_padding
+
+_TIMELINE_PARTS = 200
+_ROOT_NAME = re.compile(r"[^\[.{]*")
+
+_BASIS: dict[Evidence, str] = {
+    "proto": "exact: XLA's buffer assignment and heap trace",
+    "text": "exact: XLA's buffer assignment and live ranges, from the dump's text files",
+    "assignment": "close: XLA's buffer assignment, with live ranges worked out from the schedule",
+    "schedule": "estimate: the module's schedule, and XLA's rules for sharing memory",
+    "unscheduled": "rough: a schedule of our own, before any fusion or copies still to come",
+}
+
+
+def memory(
+    source: object, *, module: str | None = None, stage: str | None = None, strict: bool = False
+) -> MemoryReport:
+    """The peak device memory of a module, and the buffers that make it up.
+
+    It uses XLA's buffer assignment where the source has one, and otherwise models
+    it; `evidence` says which. The module is not changed.
+    """
+    loaded = load(source, module=module, stage=stage, strict=strict)
+    with collector_paused():
+        found = footprint(loaded)
+        return _report(found, Attribution(found.ranges))
+
+
+def lifetimes(
+    source: object, *, module: str | None = None, stage: str | None = None, strict: bool = False
+) -> Lifetimes:
+    """Every buffer of a run with its times, for asking what is alive at any step."""
+    loaded = load(source, module=module, stage=stage, strict=strict)
+    with collector_paused():
+        found = footprint(loaded)
+        attribution = Attribution(found.ranges)
+        sequence = found.ranges.sequence
+        return Lifetimes(
+            report=_report(found, attribution),
+            schedule=tuple(instruction.name for instruction in sequence),
+            device_bytes=tuple(bytes_over_time(_on_device(found.blocks), len(sequence))),
+            buffers=_largest_first(attribution.describe(block) for block in found.blocks),
+        )
+
+
+def _report(found: Footprint, attribution: Attribution) -> MemoryReport:
+    steps = len(found.ranges.sequence)
+    device = _on_device(found.blocks)
+    host = [block for block in found.blocks if block.space == HOST_MEMORY_SPACE]
+    totals = bytes_over_time(device, steps)
+    time = _first_peak(totals)
+    buffers = _alive(device, time, attribution)
+    host_buffers = _alive(host, _first_peak(bytes_over_time(host, steps)), attribution)
+    allocated = found.allocated
+    return MemoryReport(
+        module=found.ranges.module.name,
+        peak_bytes=totals[time],
+        exact=found.evidence in ("proto", "text"),
+        evidence=found.evidence,
+        basis=_BASIS[found.evidence],
+        peak_at=attribution.step(time),
+        steps=steps,
+        allocated_bytes=None
+        if allocated is None
+        else sum(allocated.values()) - allocated.get(HOST_MEMORY_SPACE, 0),
+        host_peak_bytes=sum(buffer.bytes for buffer in host_buffers),
+        spaces=_spaces({block.space for block in found.blocks}, buffers + host_buffers),
+        buffers=buffers,
+        host_buffers=host_buffers,
+        by_source=_groups(buffers, _source_key),
+        by_scope=_groups(buffers, _scope_key),
+        padding=heavy_padding(found.blocks, attribution),
+        timeline=_pooled(totals),
+        notes=tuple(_notes(found)),
+    )
+
+
+def _on_device(blocks: list[Block]) -> list[Block]:
+    return [block for block in blocks if block.space != HOST_MEMORY_SPACE]
+
+
+def _first_peak(totals: list[int]) -> int:
+    return totals.index(max(totals))
+
+
+def _alive(blocks: list[Block], time: int, attribution: Attribution) -> tuple[MemoryBuffer, ...]:
+    alive = (block for block in blocks if block.start <= time <= block.end)
+    return _largest_first(attribution.describe(block, time) for block in alive)
+
+
+def _largest_first(buffers: Iterable[MemoryBuffer]) -> tuple[MemoryBuffer, ...]:
+    return tuple(sorted(buffers, key=lambda each: (-each.bytes, each.start, each.name)))
+
+
+def _spaces(numbers: set[int], buffers: tuple[MemoryBuffer, ...]) -> tuple[SpaceUsage, ...]:
+    sums: Counter[tuple[int, str]] = Counter()
+    for buffer in buffers:
+        sums[buffer.memory_space, buffer.kind] += buffer.bytes
+    spaces: list[SpaceUsage] = []
+    for space in sorted(numbers | {0}):
+        parts = [sums[space, kind] for kind in ("argument", "output", "constant", "temporary")]
+        spaces.append(SpaceUsage(space, space == HOST_MEMORY_SPACE, sum(parts), *parts))
+    return tuple(spaces)
+
+
+def _groups(
+    buffers: tuple[MemoryBuffer, ...], key: Callable[[MemoryBuffer], str]
+) -> tuple[Group, ...]:
+    sizes: dict[str, list[int]] = {}
+    for buffer in buffers:
+        sizes.setdefault(key(buffer), []).append(buffer.bytes)
+    groups = (Group(name, sum(each), len(each)) for name, each in sizes.items())
+    return tuple(sorted(groups, key=lambda group: -group.bytes))
+
+
+def _source_key(buffer: MemoryBuffer) -> str:
+    if buffer.kind == "argument":
+        return _argument_key(buffer)
+    return str(buffer.sources[0]) if buffer.sources else ""
+
+
+def _scope_key(buffer: MemoryBuffer) -> str:
+    return _argument_key(buffer) if buffer.kind == "argument" else buffer.scope
+
+
+def _argument_key(buffer: MemoryBuffer) -> str:
+    """The leaves of one pytree go together: `params['w']` is part of `params`."""
+    root = _ROOT_NAME.match(buffer.label) if buffer.label != buffer.name else None
+    return f"argument {root[0]}" if root and root[0] else "arguments"
+
+
+def _pooled(totals: list[int]) -> tuple[int, ...]:
+    parts = min(len(totals), _TIMELINE_PARTS)
+    edges = [len(totals) * part // parts for part in range(parts + 1)]
+    return tuple(max(totals[edges[part] : edges[part + 1]]) for part in range(parts))
+
+
+def _notes(found: Footprint) -> Iterable[str]:
+    """What the figure leaves out or overstates."""
+    module = found.ranges.module
+    if found.allocated is not None:
+        return
+    unbounded = [
+        f"%{instruction.name}"
+        for instruction in found.ranges.sequence
+        if "?" in instruction.shape.without_layout
+    ]
+    if unbounded:
+        yield f"Not counted, since a dimension has no bound: {listing(unbounded)}."
+    if found.evidence == "unscheduled" and module.num_partitions > 1:
+        yield (
+            f"The module is for {module.num_partitions} devices. If it is not partitioned yet, "
+            "these are the sizes of whole arrays, not of one device's shards."
+        )
+    if any(len(computation._caller_sites) > 1 for computation in found.ranges.spans):
+        yield "Some computations have several callers. Their buffers are counted at the first."
