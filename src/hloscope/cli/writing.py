@@ -1,0 +1,60 @@
+"""What the commands that write a module share."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections import Counter
+from collections.abc import Iterable
+
+import click
+
+from hloscope.cli.output import Output
+from hloscope.formats.saving import _STANDARD_OUTPUT, save
+from hloscope.ir.module import Module
+from hloscope.ir.verify import verify
+from hloscope.reports.rewrite import PassRun, Written
+
+writes_module = click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(allow_dash=True, readable=False),
+    metavar="OUT",
+    help="Where to write: text, a proto if it ends in .pb, or - for standard output.",
+)
+
+
+def write(module: Module, output: str, out: Output, passes: Iterable[PassRun] = ()) -> None:
+    """Verify the module, save it, and say so: on standard error if the module took the output."""
+    verify(module)
+    save(module, output)
+    report = Written(
+        module.name,
+        output,
+        len(module.computations),
+        module.instruction_count,
+        tuple(parameter.shape.without_layout for parameter in module.entry.parameters),
+        module.entry.root.shape.without_layout,
+        tuple(passes),
+    )
+    with contextlib.redirect_stdout(sys.stderr if output in _STANDARD_OUTPUT else sys.stdout):
+        out.show(report, _render)
+
+
+def _render(report: Written, out: Output) -> None:
+    for run in report.passes:
+        counts = Counter(change.action for change in run.changed)
+        done = ", ".join(f"{count:,} {action}" for action, count in counts.most_common())
+        out.heading(f"{run.name}: {done or 'no changes'}")
+        if out.limit is None:
+            out.table(
+                ["what", "name", "detail"], [(c.action, c.name, c.detail) for c in run.changed]
+            )
+        out.table(["left alone", "because"], [(skip.name, skip.reason) for skip in run.skipped])
+    if report.passes:
+        out.line()
+    sizes = f"{report.instructions:,} instructions in {report.computations:,} computations"
+    out.line(f"wrote {report.module} to {report.output}: {sizes}")
+    if out.limit is not None and any(run.changed for run in report.passes):
+        out.note("--full lists every change")

@@ -1,0 +1,123 @@
+"""Running a Python pass inside `jax.jit`, through `jax.extend.xla`.
+
+Each compilation pays for reading the module from a proto and, if the pass
+changed it, for verifying it and writing it back.
+"""
+
+from __future__ import annotations
+
+import itertools
+import warnings
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from types import ModuleType
+from typing import Literal, Self, TypeAlias
+
+from hloscope.errors import HloError, HloWarning
+from hloscope.formats.jaxlib_bridge import to_proto_bytes
+from hloscope.formats.proto.reader import read_proto
+from hloscope.ir.module import Module
+from hloscope.ir.verify import verify
+from hloscope.passes.changes import Changes
+
+__all__ = ["Registration", "register"]
+
+Pass: TypeAlias = Callable[[Module], Module | Changes | None]
+Stage: TypeAlias = Literal["before_scheduling", "after_scheduling"]
+
+_STAGES = {"before_scheduling": "PRE_SCHEDULER", "after_scheduling": "POST_SCHEDULER"}
+_numbers = itertools.count()
+
+
+class Registration:
+    """A pass that JAX runs until `remove` is called, or the `with` block ends."""
+
+    def __init__(self, undo: Callable[[], object]) -> None:
+        self._undo: Callable[[], object] | None = undo
+
+    def remove(self) -> None:
+        """Stop running the pass, and forget what was compiled with it."""
+        if self._undo is not None:
+            self._undo()
+            self._undo = None
+            import_module("jax").clear_caches()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()
+
+
+def register(
+    function: Pass,
+    *,
+    stage: Stage = "before_scheduling",
+    platforms: str | Sequence[str] | None = None,
+    only: str | None = None,
+) -> Registration:
+    """Run `function` on each module that this process compiles from now on.
+
+    It may edit the module it is given, or return another with the same
+    signature. With `only`, it sees just the modules of that name, such as
+    `"jit_step"`. Both stages come after fusion. JAX's caches are cleared, so
+    that functions which were already compiled are compiled again.
+    """
+    if stage not in _STAGES:
+        raise HloError(f"stage must be 'before_scheduling' or 'after_scheduling', not {stage!r}")
+    hooks = _hooks()
+    jax = import_module("jax")
+    if jax.config.jax_enable_compilation_cache and jax.config.jax_compilation_cache_dir:
+        warnings.warn(
+            "JAX's persistent compilation cache does not know about passes: a hit skips the pass, "
+            "and a miss stores its result for runs without it. Turn the cache off.",
+            HloWarning,
+            stacklevel=2,
+        )
+    place = {
+        "name": f"hloscope-{next(_numbers)}",
+        "stage": hooks.PipelineStage[_STAGES[stage]],
+        "platforms": platforms,
+    }
+    hooks.register_hlo_module_transformation(lambda data: _rewrite(data, function, only), **place)
+    jax.clear_caches()
+    return Registration(lambda: hooks.clear_hlo_module_transformation(**place))
+
+
+def _hooks() -> ModuleType:
+    needed = "running a pass inside jax.jit needs JAX 0.10.2 or later: pip install -U jax"
+    try:
+        hooks = import_module("jax.extend.xla")
+    except ImportError:
+        raise HloError(needed) from None
+    if not hasattr(hooks, "clear_hlo_module_transformation"):
+        raise HloError(needed)
+    return hooks
+
+
+def _rewrite(data: bytes, function: Pass, only: str | None) -> bytes | None:
+    """The proto after the pass, or `None` if that changed nothing."""
+    module = read_proto(data)
+    if only is not None and module.name != only:
+        return None
+    revision, signature, was_scheduled = module.revision, _signature(module), module.is_scheduled
+    returned = function(module)
+    if not isinstance(returned, Module | Changes | None):
+        raise HloError(f"a pass must return a Module, Changes or None, not {returned!r}")
+    result = returned if isinstance(returned, Module) else module
+    if result is module and module.revision == revision:
+        return None
+    verify(result)
+    if _signature(result) != signature:
+        raise HloError(
+            f"the pass changed the signature of {module.name} from {signature} to "
+            f"{_signature(result)}, but JAX will still call it with the old one"
+        )
+    # Any module's order is a valid schedule, and XLA expects one exactly where it gave one.
+    result.is_scheduled = was_scheduled
+    return to_proto_bytes(result)
+
+
+def _signature(module: Module) -> str:
+    parameters = ", ".join(str(parameter.shape) for parameter in module.entry.parameters)
+    return f"({parameters}) -> {module.entry.root.shape}"

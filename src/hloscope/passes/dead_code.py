@@ -1,0 +1,74 @@
+"""Removing what is not needed: XLA's `HloDCE` and `HloModuleDCE`, on the sound rules.
+
+A round asks `Liveness` what is needed, under the extra demands of a `Policy`,
+and then edits each computation once. It is linear. A round can leave plumbing
+for the next to remove, so rounds repeat until one changes nothing: two or three.
+"""
+
+from __future__ import annotations
+
+from hloscope.analysis.liveness import Liveness
+from hloscope.collector import collector_paused
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import CONDITIONAL, WHILE
+from hloscope.ir.verify import require_well_formed
+from hloscope.passes.changes import Changes, Log
+from hloscope.passes.constraints import GROWTH_LIMIT
+from hloscope.passes.flatten import growth, unshare
+from hloscope.passes.narrowing import Narrowing
+from hloscope.passes.policy import Policy
+
+
+def remove_dead_code(module: Module) -> Changes:
+    """Remove the instructions and computations that neither the result nor an effect needs.
+
+    Tuples and fusions lose their dead elements, outputs and parameters. Loops,
+    conditionals and calls keep their signatures, and so all that they are given.
+    """
+    require_well_formed(module)
+    log = Log()
+    _remove(module, log, across_calls=False).explain(log)
+    return log.result()
+
+
+def remove_dead_loop_state(module: Module, *, limit: int = GROWTH_LIMIT) -> Changes:
+    """Do what `remove_dead_code` does, and narrow loops, conditionals and calls too.
+
+    They lose the state, arguments and results that nothing needs, at any depth
+    of nesting. Loops and conditionals that share computations first get their
+    own, if that lets anything go and adds at most `limit` instructions.
+    """
+    require_well_formed(module)
+    log = Log()
+    policy = _remove(module, log, across_calls=True)
+    if policy.sharing and growth(module, _is_structured, limit) > limit:
+        for site in policy.sharing:
+            log.skip(site.name, "it shares a computation, and cloning would pass the limit")
+    elif policy.sharing:
+        trial = module.clone()
+        unshare(trial, _is_structured, Log())
+        if _round(Policy(trial, across_calls=True), Log()):
+            unshare(module, _is_structured, log)
+            policy = _remove(module, log, across_calls=True)
+    policy.explain(log)
+    return log.result()
+
+
+def _is_structured(site: Instruction) -> bool:
+    return site.opcode is WHILE or site.opcode is CONDITIONAL
+
+
+def _remove(module: Module, log: Log, *, across_calls: bool) -> Policy:
+    """Remove all that can be, and return the policy that kept the rest."""
+    with collector_paused():
+        while _round(policy := Policy(module, across_calls=across_calls), log):
+            pass
+    return policy
+
+
+def _round(policy: Policy, log: Log) -> bool:
+    module = policy.module
+    revision = module.revision
+    Narrowing(policy, Liveness(module, _also=policy.demands), log).apply()
+    return module.revision != revision

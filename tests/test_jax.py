@@ -1,0 +1,99 @@
+import runpy
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from hloscope import passes
+from hloscope.errors import HloError, HloWarning
+from hloscope.formats.text.parser import parse_module
+from hloscope.jax import register
+
+STAGES = ["before_scheduling", "after_scheduling"]
+X = np.float32([0, 1, 2])
+
+
+@jax.jit
+def wave(x):
+    return jnp.sin(x)
+
+
+def sine_to_cosine(module):
+    for computation in module.computations:
+        for old in computation.instructions:
+            if old.opcode == "sine":
+                computation.replace(old, computation.add("cosine", old.shape, old.operands))
+    return module
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_pass_acts_only_while_it_is_registered(stage):
+    np.testing.assert_allclose(wave(X), np.sin(X), rtol=1e-6)
+    with register(lambda module: sine_to_cosine(module.clone()), stage=stage) as registration:
+        np.testing.assert_allclose(wave(X), np.cos(X), rtol=1e-6)
+    registration.remove()
+    np.testing.assert_allclose(wave(X), np.sin(X), rtol=1e-6)
+
+
+def test_only_picks_modules_by_name():
+    with register(sine_to_cosine, only="jit_wave"):
+        assert wave(X)[0] == 1
+        assert jax.jit(lambda x: jnp.sin(x))(X)[0] == 0
+
+
+def test_a_built_in_pass_runs_on_a_real_loop():
+    def carry(x):
+        def step(state):
+            return state[0] + 1, jnp.sin(state[1]), state[2] * state[1]
+
+        def outer(state):
+            return state[0] + 1, *jax.lax.while_loop(lambda s: s[0] < 3, step, (0, *state[1:]))[1:]
+
+        return jax.lax.while_loop(lambda s: s[0] < 2, outer, (0, x, x))[1]
+
+    expected = jax.jit(carry)(X)
+    seen = []
+    with register(lambda module: seen.append(passes.remove_dead_loop_state(module))):
+        np.testing.assert_array_equal(jax.jit(carry)(X), expected)
+    assert any(change.action == "narrowed" for changes in seen for change in changes.changed)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda module: "text", "must return a Module"),
+        (lambda module: parse_module("main {\n a = f32[2] parameter(0)\n}"), "signature"),
+        (lambda module: module.instruction("nowhere"), "no instruction %nowhere"),
+    ],
+)
+def test_a_faulty_pass_fails_the_compilation(function, message):
+    with register(function), pytest.raises(Exception, match=message):
+        wave(X)
+
+
+def test_an_unknown_stage_is_refused():
+    with pytest.raises(HloError, match="stage must be"):
+        register(sine_to_cosine, stage="early")
+
+
+def test_the_persistent_cache_is_warned_about(tmp_path):
+    jax.config.update("jax_compilation_cache_dir", str(tmp_path))
+    try:
+        with pytest.warns(HloWarning, match="persistent"):
+            register(sine_to_cosine).remove()
+    finally:
+        jax.config.update("jax_compilation_cache_dir", None)
+
+
+@pytest.mark.parametrize("size", [4, 256])
+def test_the_example_rounds_products_as_tf32_does(size):
+    example = runpy.run_path(str(Path(__file__).parents[1] / "examples/tf32_on_cpu.py"))
+    a, b = np.random.default_rng(0).uniform(1, 2, (2, size, size)).astype(np.float32)
+    # In this range float16 has the same 10 bits of mantissa.
+    rounded = [x.astype(np.float16).astype(np.float64) for x in (a, b)]
+    with register(example["round_to_tf32"]):
+        product = jax.jit(jnp.matmul)(a, b)
+    np.testing.assert_allclose(product, rounded[0] @ rounded[1], rtol=3e-6)
+    assert not np.allclose(product, a @ b, rtol=3e-6)
