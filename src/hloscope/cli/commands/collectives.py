@@ -1,0 +1,84 @@
+"""`hloscope collectives`: what is sent, between whom and how often."""
+
+from __future__ import annotations
+
+import click
+
+from hloscope.cli.options import Input, reads_source, shows_report
+from hloscope.cli.output import Output
+from hloscope.errors import listing
+from hloscope.reports.collectives import Collective, Collectives, CollectiveTotal, collectives
+from hloscope.reports.common import human_bytes
+
+_MOST_DEVICES_SPELLED = 8
+
+
+@click.command("collectives")
+@reads_source
+@shows_report
+def command(source: Input, out: Output) -> None:
+    """Show what is sent, between whom and how often."""
+    out.show(collectives(source.load()), _render)
+
+
+def _render(report: Collectives, out: Output) -> None:
+    if not report.collectives:
+        yet = "" if report.partitioned else " yet: it is not partitioned"
+        out.line(f"{report.module} has no collectives{yet}.")
+        return
+    out.heading(f"Collectives of {report.module}, per device and execution")
+    out.table(
+        ("kind", ">count", ">runs", ">in", ">out"),
+        (_total_row(kind, total) for kind, total in report.totals.items()),
+    )
+    if report.total.unknown_runs:
+        out.note("  + means at least: what a loop of unknown length runs is counted once.")
+    out.heading("Largest first, with the sizes of one run")
+    ranked = sorted(report.collectives, key=_traffic, reverse=True)
+    out.table(
+        ("name", "kind", ">in", ">out", ">runs", "groups", "source", "meanwhile"),
+        (_row(each, out.limit is None) for each in ranked),
+        len(ranked),
+    )
+    if not report.scheduled and any(each.done for each in ranked):
+        out.note("  The module has no schedule yet, so 'meanwhile' is only the order of its text.")
+
+
+def _traffic(collective: Collective) -> int:
+    runs = 1 if collective.runs is None else collective.runs
+    return max(collective.bytes_in, collective.bytes_out) * runs
+
+
+def _total_row(kind: str, total: CollectiveTotal) -> tuple[object, ...]:
+    sums = (f"{total.runs:,}", human_bytes(total.bytes_in), human_bytes(total.bytes_out))
+    return kind, total.count, *(f"{text}+" if total.unknown_runs else text for text in sums)
+
+
+def _row(collective: Collective, full: bool) -> tuple[object, ...]:
+    runs = collective.runs
+    return (
+        f"%{collective.name}",
+        collective.kind,
+        human_bytes(collective.bytes_in),
+        human_bytes(collective.bytes_out),
+        "?" if runs is None else f"<={runs:,}" if collective.in_branch else runs,
+        _groups(collective.groups, full),
+        collective.sources[0] if collective.sources else None,
+        _meanwhile(collective, full),
+    )
+
+
+def _groups(groups: list[list[int]], full: bool) -> str:
+    if full or sum(map(len, groups)) <= _MOST_DEVICES_SPELLED:
+        return ",".join(f"{{{','.join(map(str, group))}}}" for group in groups)
+    first = ",".join(map(str, groups[0][:2])) + (",.." if len(groups[0]) > 2 else "")
+    return f"{len(groups):,} of {len(groups[0]):,}, from {{{first}}}"
+
+
+def _meanwhile(collective: Collective, full: bool) -> str:
+    if collective.done is None:
+        return ""
+    names = [f"%{name}" for name in collective.between[: None if full else 1]]
+    if collective.between_count > len(names):
+        names.append(f"{collective.between_count - len(names):,} more")
+    return listing(names, most=len(names)) or "nothing"

@@ -1,0 +1,172 @@
+"""How `hloscope diff` shows two modules side by side, and one module from pass to pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import takewhile
+from operator import eq
+from typing import TYPE_CHECKING
+
+from hloscope.analysis.labels import PAYLOAD
+from hloscope.cli.output import Output
+from hloscope.errors import listing
+from hloscope.reports.common import human_bytes
+from hloscope.reports.diff.measures import Measures
+from hloscope.reports.diff.modules import ChangedItem, Detail, Diff, Item, LineChanges, line_of
+
+if TYPE_CHECKING:
+    from hloscope.reports.diff.passes import PassHistory, PassStep
+
+_ITEMS_PER_LINE = 3
+_WIDEST_TEXT = 48
+_CONTEXT = 24
+
+_FIGURES: dict[str, tuple[str, Callable[[int], str]]] = {
+    "collectives": ("collectives", "{:,}".format),
+    "collective_bytes": ("bytes sent", human_bytes),
+    "copies": ("copies", "{:,}".format),
+    "copy_bytes": ("bytes copied", human_bytes),
+    "instructions": ("instructions", "{:,}".format),
+}
+
+
+def render_diff(report: Diff, out: Output) -> None:
+    counts = f"{len(report.added):,} added, {len(report.removed):,} removed"
+    verdict = f"{counts}, {len(report.changed):,} changed"
+    if report.header:
+        verdict += "; the header differs"
+    out.heading("Same structure" if report.same else verdict)
+    whole = Output(limit=None)  # the figures are few, and all matter
+    whole.table(("", ">before", ">after", ">change"), _figures(report))
+    if report.header:
+        out.heading("Header")
+        for detail in report.header:
+            out.line(f"  {_detail(detail, out)}")
+    _render_lines(report, out)
+    for remark in _remarks(report):
+        out.note(remark)
+
+
+def _figures(report: Diff) -> Iterator[tuple[str, ...]]:
+    if report.peak_before and report.peak_after:
+        is_exact = report.peak_before.exact and report.peak_after.exact
+        title = "peak memory" if is_exact else "peak memory (estimate)"
+        yield _figure(title, report.peak_before.bytes, report.peak_after.bytes, human_bytes)
+    for field, (title, spell) in _FIGURES.items():
+        yield _figure(title, getattr(report.before, field), getattr(report.after, field), spell)
+        if field == "collectives":
+            before, after = _kinds(report.before), _kinds(report.after)
+            for kind in sorted({*before, *after}):
+                if before.get(kind) != after.get(kind):
+                    yield _figure(f"  {kind}", before.get(kind, 0), after.get(kind, 0), spell)
+
+
+def _kinds(measures: Measures) -> dict[str, int]:
+    return {kind: total.count for kind, total in measures.collectives_by_kind.items()}
+
+
+def _figure(title: str, before: int, after: int, spell: Callable[[int], str]) -> tuple[str, ...]:
+    return title, spell(before), spell(after), _change(before, after, spell)
+
+
+def _change(before: int, after: int, spell: Callable[[int], str]) -> str:
+    return (
+        "" if before == after else f"{'+' if after > before else '-'}{spell(abs(after - before))}"
+    )
+
+
+def _render_lines(report: Diff, out: Output) -> None:
+    items: dict[tuple[str, int] | None, list[tuple[str, Item]]] = {}
+    for sign, kind in (("~", report.changed), ("+", report.added), ("-", report.removed)):
+        for item in kind:
+            items.setdefault(line_of(item), []).append((sign, item))
+    shown = report.by_source[: out.limit]
+    room = None if out.limit is None else max(_ITEMS_PER_LINE, out.limit // max(len(shown), 1))
+    if shown:
+        out.heading("By source line")
+    for line in shown:
+        out.line(f"  {line.source or 'no source line'}: {_tally(line)}")
+        found = items[(line.source.file, line.source.line) if line.source else None]
+        if room is not None:  # the most telling of many
+            found.sort(key=lambda each: each[1].opcode == "parameter")
+        for sign, item in found[:room]:
+            out.line(f"    {sign} %{item.name} {_explain(item, out)}")
+    out.more(len(report.by_source) - len(shown))
+
+
+def _tally(line: LineChanges) -> str:
+    counts = {"added": line.added, "removed": line.removed, "changed": line.changed}
+    return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+
+
+def _explain(item: Item, out: Output) -> str:
+    if not isinstance(item, ChangedItem):
+        return f"= {_cut(item.shape, 0, out)} {item.opcode}"
+    details = [_detail(each, out) for each in item.details[: None if out.limit is None else 2]]
+    if len(details) < len(item.details):
+        details.append(f"{len(item.details) - len(details):,} more")
+    former = "" if item.old_name == item.name else f"(was %{item.old_name}) "
+    return former + "; ".join(details)
+
+
+def _detail(detail: Detail, out: Output) -> str:
+    """Long texts are shown from just before where they part."""
+    if detail.what == PAYLOAD:
+        return "its embedded kernel differs"
+    is_long = max(len(detail.before), len(detail.after)) > _WIDEST_TEXT
+    shared = sum(takewhile(bool, map(eq, detail.before, detail.after)))
+    start = max(0, shared - _CONTEXT) if is_long else 0
+    before, after = (_cut(text, start, out) or "none" for text in (detail.before, detail.after))
+    return f"{detail.what}: {before} -> {after}"
+
+
+def _cut(text: str, start: int, out: Output) -> str:
+    if out.limit is None:
+        return text
+    end = start + _WIDEST_TEXT
+    return f"{'..' if start else ''}{text[start:end]}{'..' if len(text) > end else ''}"
+
+
+def _remarks(report: Diff) -> Iterator[str]:
+    if not (report.before.partitioned and report.after.partitioned):
+        yield "Collectives are incomplete where a module is not partitioned yet."
+    if any(each.what == PAYLOAD for item in report.changed for each in item.details):
+        yield "Embedded kernels can differ over a mere file path; --no-payloads leaves them out."
+    if report.rescheduled:
+        yield f"The schedule differs in {listing(f'%{name}' for name in report.rescheduled)}."
+    if report.uncompared:
+        names = listing(f"%{name}" for name in report.uncompared)
+        yield f"Could not compare constants whose values the dump leaves out: {names}."
+
+
+def render_history(report: PassHistory, out: Output) -> None:
+    rows = list(_moves(report.steps))
+    out.heading(f"{report.module} from pass to pass")
+    # A history is of no use without its end, so it is not cut to a screenful.
+    columns = (">step", "after", *(f">{title}" for title, _ in reversed(_FIGURES.values())))
+    Output(limit=None).table((*columns, "in pipeline"), rows)
+    if len(rows) < len(report.steps):
+        out.note(f"  {len(report.steps) - len(rows):,} more stages moved none of these figures.")
+    if all(step.step is None for step in report.steps):
+        out.note("  To see single passes, dump with --xla_dump_hlo_pass_re='.*'.")
+
+
+def _moves(steps: tuple[PassStep, ...]) -> Iterator[tuple[object, ...]]:
+    """The first and last stages in full, and between them what each pass added or took away."""
+    previous: Measures | None = None
+    for step in steps:
+        now = step.measures
+        cells = ["unreadable", *[""] * (len(_FIGURES) - 1)]
+        if now is not None:
+            cells = [_cell(previous, now, field, step is steps[-1]) for field in reversed(_FIGURES)]
+            previous = now
+        if any(cells):
+            yield step.step, step.pass_name or step.stage, *cells, step.pipeline
+
+
+def _cell(previous: Measures | None, now: Measures, field: str, is_last: bool) -> str:
+    spell, value = _FIGURES[field][1], getattr(now, field)
+    change = "" if previous is None else _change(getattr(previous, field), value, spell)
+    if change:
+        return f"{spell(value)} ({change})"
+    return spell(value) if previous is None or is_last else ""

@@ -1,0 +1,80 @@
+"""`--all` and `--jobs`: running a report on every module of a dump, with a progress bar."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING, TypeVar
+
+import click
+
+from hloscope.cli.options import Command, Input
+from hloscope.cli.output import tell
+
+if TYPE_CHECKING:
+    from hloscope.ir.module import Module
+    from hloscope.reports.sweep import Answer
+
+R = TypeVar("R")
+
+_MOST_MESSAGES = 20
+
+
+def takes_jobs(command: Command) -> Command:
+    """Add `--jobs`, passed on as `jobs: int | None`."""
+    return click.option(
+        "--jobs",
+        "-j",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="How many modules to read at once. [default: one per core]",
+    )(command)
+
+
+def sweeps(command: Command) -> Command:
+    """Add `--all` and `--jobs`, passed on as `every: bool` and `jobs: int | None`."""
+    return click.option(
+        "--all", "every", is_flag=True, help="Go through every module of a dump folder."
+    )(takes_jobs(command))
+
+
+def sweep_input(
+    source: Input, report_function: Callable[[Module], R], jobs: int | None
+) -> list[Answer[R]]:
+    """The answer for each module of `source`. Errors and warnings also go to standard error."""
+    from hloscope.reports.sweep import run_tasks, tasks_in
+
+    if source.module is not None:
+        raise click.UsageError("--all takes every module, so it cannot go with --module")
+    tasks = tasks_in(source.path, source.stage)
+    with closing(run_tasks(tasks, report_function, jobs=jobs, strict=source.strict)) as answers:
+        return gather(answers, len(tasks))
+
+
+def gather(answers: Iterator[Answer[R]], total: int) -> list[Answer[R]]:
+    """Wait for all answers behind a progress bar, and then tell what went wrong."""
+    found = list(_with_progress(answers, total) if sys.stderr.isatty() else answers)
+    warned: dict[str, list[str]] = {}
+    for answer in found:
+        for warning in answer.warnings:
+            warned.setdefault(warning, []).append(answer.module)
+    for warning, modules in list(warned.items())[:_MOST_MESSAGES]:
+        others = f" and {len(modules) - 1:,} more" if len(modules) > 1 else ""
+        tell(f"warning: {modules[0]}{others}: {warning}")
+    if len(warned) > _MOST_MESSAGES:
+        tell(f"warning: and {len(warned) - _MOST_MESSAGES:,} more warnings")
+    for answer in found:
+        if answer.error is not None:
+            place = "" if answer.error.startswith(answer.file or "") else f"{answer.file}: "
+            tell(f"error: {place}{answer.error}")
+    return found
+
+
+def _with_progress(answers: Iterator[Answer[R]], total: int) -> Iterator[Answer[R]]:
+    # click's bar draws without a thread of its own, which would keep workers from being forked.
+    step = max(1, total // 200)
+    with click.progressbar(
+        answers, total, "reading", show_pos=True, file=sys.stderr, update_min_steps=step
+    ) as bar:
+        yield from bar

@@ -1,0 +1,270 @@
+"""What is sent, between whom and how often: one record per collective, however it is wrapped.
+
+The cost is linear in the module and the answer.
+"""
+
+from __future__ import annotations
+
+import warnings
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+
+from hloscope.analysis.device_groups import DECIDING_ATTRIBUTES, device_groups
+from hloscope.analysis.partitioning import awaits_partitioning
+from hloscope.analysis.run_counts import RunCounts
+from hloscope.errors import HloError, HloWarning, did_you_mean
+from hloscope.formats.loading import load
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import ASYNC_START, CONSTANT, OPCODES, Flow, Phase
+from hloscope.reports.common import Report, SourceLine, sources_of
+
+_SEND, _RECV = OPCODES["send"], OPCODES["recv"]
+_RAGGED = OPCODES["ragged-all-to-all"]
+_NO_WORK = (Flow.PARAMETER, Flow.TUPLE, Flow.ELEMENT, Flow.BITCAST, Flow.FORWARD)
+_MOST_NAMED_BETWEEN = 100
+
+_rank = attrgetter("_rank")
+
+
+@dataclass(frozen=True)
+class Collective:
+    """One collective. Sizes are those of one run on one device.
+
+    `runs` is `None` under a loop of unknown length, and an upper bound `in_branch`.
+    `start` and `done` name the ends of an asynchronous one. `between` names the
+    first hundred of the `between_count` instructions that work while it is in flight.
+    """
+
+    name: str
+    kind: str
+    bytes_in: int
+    bytes_out: int
+    groups: list[list[int]]
+    runs: int | None
+    sources: tuple[SourceLine, ...]
+    computation: str
+    in_branch: bool
+    start: str | None
+    done: str | None
+    between: tuple[str, ...]
+    between_count: int
+
+
+@dataclass(frozen=True)
+class CollectiveTotal:
+    """Sums over one execution. They are lower bounds if there are `unknown_runs`.
+
+    That many of the `count` collectives run an unknown number of times, and count once.
+    """
+
+    count: int
+    runs: int
+    bytes_in: int
+    bytes_out: int
+    unknown_runs: int
+
+
+@dataclass(frozen=True)
+class Collectives(Report):
+    """The collectives in the module's order, and their `totals` by kind, largest first."""
+
+    module: str
+    partitioned: bool
+    scheduled: bool
+    collectives: tuple[Collective, ...]
+    totals: dict[str, CollectiveTotal]
+    total: CollectiveTotal
+
+    def of_kind(self, kind: str) -> tuple[Collective, ...]:
+        """Those of one kind, such as `"all-gather"`. A kind that does not exist is an error."""
+        check_kind(kind, self.totals)
+        return tuple(each for each in self.collectives if each.kind == kind)
+
+
+def check_kind(kind: str, also: Iterable[str] = ()) -> None:
+    """Raise `HloError` for a misspelt kind, which a guard would otherwise never find."""
+    kinds = {row.collective for row in OPCODES.values()} | {_SEND.name, _RECV.name, *also}
+    kinds.discard("")
+    if kind not in kinds:
+        advice = did_you_mean(kind, sorted(kinds), prefix="")
+        raise HloError(f"{kind!r} is not a kind of collective.{advice}")
+
+
+def collectives(source: object) -> Collectives:
+    """Every collective of a module. Warns if the module is not partitioned yet."""
+    module = load(source)
+    report = find_collectives(module, RunCounts(module))
+    if not report.partitioned:
+        warnings.warn(
+            f"{module.name} is not partitioned yet, so the collectives that XLA will add are"
+            " missing; use the compiled module (after_optimizations)",
+            HloWarning,
+            stacklevel=2,
+        )
+    return report
+
+
+def find_collectives(module: Module, counts: RunCounts) -> Collectives:
+    """The report without the warning, for callers that tell the user in their own way."""
+    records = tuple(_Finder(module, counts).records())
+    by_kind: dict[str, list[Collective]] = {}
+    for record in records:
+        by_kind.setdefault(record.kind, []).append(record)
+    totals = [(kind, _total(group)) for kind, group in by_kind.items()]
+    totals.sort(key=lambda item: (-max(item[1].bytes_in, item[1].bytes_out), item[0]))
+    partitioned = not awaits_partitioning(module)
+    return Collectives(
+        module.name, partitioned, module.is_scheduled, records, dict(totals), _total(records)
+    )
+
+
+def _total(records: Iterable[Collective]) -> CollectiveTotal:
+    weighted = [(each, 1 if each.runs is None else each.runs) for each in records]
+    return CollectiveTotal(
+        count=len(weighted),
+        runs=sum(runs for _, runs in weighted),
+        bytes_in=sum(each.bytes_in * runs for each, runs in weighted),
+        bytes_out=sum(each.bytes_out * runs for each, runs in weighted),
+        unknown_runs=sum(each.runs is None for each, _ in weighted),
+    )
+
+
+class _Finder:
+    """Makes the records, sharing what many of them have in common."""
+
+    def __init__(self, module: Module, counts: RunCounts) -> None:
+        self._module = module
+        self._counts = counts
+        self._groups: dict[tuple[object, ...], list[list[int]]] = {}
+        self._workers: dict[Computation, list[Instruction]] = {}
+        self._starts: dict[Computation, tuple[Instruction, ...]] = {}
+
+    def records(self) -> Iterator[Collective]:
+        for computation in self._module.computations:
+            for instruction in computation.instructions:
+                kind = _kind(instruction)
+                if not kind:
+                    continue
+                is_start = instruction.opcode.phase is Phase.START
+                starts = (instruction,) if is_start else self._starts_around(computation)
+                for start in starts or (None,):
+                    yield self._record(instruction, kind, start)
+
+    def _starts_around(self, computation: Computation) -> tuple[Instruction, ...]:
+        """The `async-start`s that run this computation, directly or through calls and fusions."""
+        climbed = []
+        while computation not in self._starts:
+            climbed.append(computation)
+            sites = computation.call_sites
+            if len(sites) == 1 and sites[0].opcode.flow in (Flow.CALL, Flow.FUSION):
+                computation = sites[0].parent
+            else:
+                is_async = all(site.opcode is ASYNC_START for site in sites)
+                self._starts[computation] = sites if is_async else ()
+        self._starts.update(dict.fromkeys(climbed, self._starts[computation]))
+        return self._starts[computation]
+
+    def _record(self, collective: Instruction, kind: str, start: Instruction | None) -> Collective:
+        done = _done_of(start) if start is not None else None
+        between, count = self._between(start, done) if start and done else ((), 0)
+        return Collective(
+            name=collective.name,
+            kind=kind,
+            bytes_in=_bytes_in(collective),
+            bytes_out=_bytes_out(collective),
+            groups=self._groups_of(collective),
+            runs=self._counts.runs(start or collective),
+            sources=_sources(collective, start, done),
+            computation=collective.parent.name,
+            in_branch=self._counts.in_branch(start or collective),
+            start=start.name if start else None,
+            done=done.name if done else None,
+            between=between,
+            between_count=count,
+        )
+
+    def _groups_of(self, collective: Instruction) -> list[list[int]]:
+        attributes = collective.attributes
+        texts = map(attributes.text, DECIDING_ATTRIBUTES)
+        key = (collective.opcode.name, "channel_id" in attributes, *texts)
+        if key not in self._groups:
+            self._groups[key] = device_groups(collective)
+        return self._groups[key]
+
+    def _between(self, start: Instruction, done: Instruction) -> tuple[tuple[str, ...], int]:
+        computation = start.parent
+        if computation not in self._workers:
+            self._workers[computation] = list(filter(_does_work, computation.instructions))
+        workers = self._workers[computation]
+        first = bisect_right(workers, _rank(start), key=_rank)
+        end = bisect_left(workers, _rank(done), key=_rank)
+        named = workers[first : min(end, first + _MOST_NAMED_BETWEEN)]
+        return tuple(each.name for each in named), end - first
+
+
+def _kind(instruction: Instruction) -> str:
+    """The kind of collective that this is or starts, if any."""
+    opcode = instruction.opcode
+    if opcode.collective:
+        return "" if opcode.phase is Phase.DONE else opcode.collective
+    if opcode is _SEND or opcode is _RECV:
+        return "" if instruction.attributes.get("is_host_transfer") else opcode.name
+    if not opcode.is_known and "replica_groups" in instruction.attributes:  # from a newer XLA
+        return opcode.name.removesuffix("-start")
+    return ""
+
+
+def _does_work(instruction: Instruction) -> bool:
+    opcode = instruction.opcode
+    is_waiting = opcode.phase is Phase.UPDATE or opcode.phase is Phase.DONE
+    return not (is_waiting or opcode is CONSTANT or opcode.flow in _NO_WORK)
+
+
+def _done_of(start: Instruction) -> Instruction | None:
+    """The end of an operation, unless it is handed to another trip of a loop."""
+    pending = [start]
+    while pending:
+        step = pending.pop()
+        for user in step.users:
+            if user.opcode.phase is Phase.DONE:
+                return user
+            if user.opcode.phase is Phase.UPDATE and user._operands[0] is step:
+                pending.append(user)
+    return None
+
+
+def _bytes_in(collective: Instruction) -> int:
+    operands = collective.operands
+    # These also take the buffer to write into, and offsets.
+    if collective.opcode is _RAGGED or _is_in_place_permute(collective):
+        operands = operands[:1]
+    elif collective.attributes.get("has_dynamic_root"):
+        operands = operands[:-1]
+    return sum(operand.shape.data_bytes for operand in operands)
+
+
+def _is_in_place_permute(collective: Instruction) -> bool:
+    return "slice_sizes" in collective.attributes
+
+
+def _bytes_out(collective: Instruction) -> int:
+    opcode, shape = collective.opcode, collective.shape
+    if opcode is _SEND:
+        return 0
+    if opcode is _RECV:
+        return sum(data.data_bytes for data in shape.elements[:1])
+    # A start holds (operands, result, ...), except that of a reduction, which is its result.
+    if opcode.phase is Phase.START and not opcode.callee_attributes and len(shape.elements) > 1:
+        return shape.elements[1].data_bytes
+    return shape.data_bytes
+
+
+def _sources(collective: Instruction, *ends: Instruction | None) -> tuple[SourceLine, ...]:
+    """Its own lines or, where a pass made it with none, those of its wrappers."""
+    wrappers = [site for site in collective.parent._caller_sites if site.opcode.flow is Flow.FUSION]
+    candidates = filter(None, (collective, *ends, *wrappers[:1]))
+    return next(filter(None, map(sources_of, candidates)), ())

@@ -1,0 +1,178 @@
+"""What changed between two modules, matched by structure; and a fingerprint of that structure.
+
+The matching is `analysis.comparison`. This turns its outcome into plain data, in linear time.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from hloscope.analysis.changes import Changes
+from hloscope.analysis.comparison import compare
+from hloscope.analysis.labels import Labels
+from hloscope.analysis.structure import Structure
+from hloscope.collector import collector_paused
+from hloscope.formats.loading import load
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import CallContext
+from hloscope.reports.common import Report, SourceLine, sources_of
+from hloscope.reports.diff.measures import Measures, measure
+
+
+@dataclass(frozen=True)
+class Detail:
+    """One thing that differs. A text is empty on the side that lacks it."""
+
+    what: str
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Item:
+    """An instruction, as the module that has it calls it; the newer one if both do."""
+
+    name: str
+    computation: str
+    opcode: str
+    shape: str
+    sources: tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True)
+class ChangedItem(Item):
+    old_name: str
+    details: tuple[Detail, ...]
+
+
+@dataclass(frozen=True)
+class Peak:
+    """Peak device memory, as `memory` gives it."""
+
+    bytes: int
+    exact: bool
+
+
+@dataclass(frozen=True)
+class LineChanges:
+    """How many of the differences come from one line. `source` is `None` for the rest."""
+
+    source: SourceLine | None
+    added: int
+    removed: int
+    changed: int
+
+
+@dataclass(frozen=True)
+class Diff(Report):
+    """The way from one module to another.
+
+    `header` has what changed on the `HloModule` line, donations among it. Two things
+    leave modules `same`: constants that are `uncompared` because a dump left their
+    values out, and computations that are only `rescheduled`.
+    """
+
+    same: bool
+    peak_before: Peak | None
+    peak_after: Peak | None
+    before: Measures
+    after: Measures
+    header: tuple[Detail, ...]
+    by_source: tuple[LineChanges, ...]
+    added: tuple[Item, ...]
+    removed: tuple[Item, ...]
+    changed: tuple[ChangedItem, ...]
+    uncompared: tuple[str, ...]
+    rescheduled: tuple[str, ...]
+
+
+def fingerprint(source: object, *, payloads: bool = True) -> str:
+    """A short string that is equal for modules of equal structure, for golden tests.
+
+    Names, numbering, order and metadata do not count. With `payloads=False`, nor do
+    embedded kernels and the values of constants of more than ten elements. The
+    string starts with the version of its format.
+    """
+    return Structure(load(source), Labels(payloads=payloads)).fingerprint()
+
+
+def diff(before: object, after: object, *, payloads: bool = True) -> Diff:
+    """The instructions added, removed and changed, by the rules of `fingerprint`."""
+    old, new = load(before), load(after)
+    labels = Labels(payloads=payloads)
+    with collector_paused():
+        changes = compare(old, new, labels)
+        added, removed, changed = _items(changes)
+        header = _header_changes(old, new, labels)
+        return Diff(
+            same=not (added or removed or changed or header),
+            peak_before=_peak(old),
+            peak_after=_peak(new),
+            before=measure(old),
+            after=measure(new),
+            header=header,
+            by_source=_by_source(added, removed, changed),
+            added=added,
+            removed=removed,
+            changed=changed,
+            uncompared=tuple(each.name for each in changes.uncompared),
+            rescheduled=tuple(each.name for each in changes.rescheduled),
+        )
+
+
+def _peak(module: Module) -> Peak | None:
+    return None
+
+
+def _header_changes(old: Module, new: Module, labels: Labels) -> tuple[Detail, ...]:
+    before, after = labels.header(old), labels.header(new)
+    return tuple(
+        Detail(
+            key,
+            old.attributes.text(key) or before.get(key, ""),
+            new.attributes.text(key) or after.get(key, ""),
+        )
+        for key in sorted({*before, *after})
+        if before.get(key) != after.get(key)
+    )
+
+
+def _items(changes: Changes) -> tuple[tuple[Item, ...], tuple[Item, ...], tuple[ChangedItem, ...]]:
+    borrowed: dict[Computation, tuple[SourceLine, ...]] = {}
+    added = tuple(Item(*_describe(each, borrowed)) for each in changes.added)
+    removed = tuple(Item(*_describe(each, borrowed)) for each in changes.removed)
+    changed = tuple(
+        ChangedItem(*_describe(now, borrowed), was.name, tuple(Detail(*each) for each in details))
+        for now, (was, details) in changes.changed.items()
+    )
+    return added, removed, changed
+
+
+def _describe(
+    instruction: Instruction, borrowed: dict[Computation, tuple[SourceLine, ...]]
+) -> tuple[str, str, str, str, tuple[SourceLine, ...]]:
+    """The fields of an `Item`. One with no lines borrows those of the operation it is part of."""
+    computation = instruction.parent
+    sources = sources_of(instruction)
+    if not sources and computation not in borrowed:
+        sites = computation.call_sites
+        is_part = len(sites) == 1 and sites[0].opcode.call_context is CallContext.EMBEDDED
+        borrowed[computation] = sources_of(sites[0]) if is_part else ()
+    opcode, shape = instruction.opcode.name, str(instruction.shape)
+    return instruction.name, computation.name, opcode, shape, sources or borrowed[computation]
+
+
+def line_of(item: Item) -> tuple[str, int] | None:
+    """The file and line that an item is grouped under."""
+    return (item.sources[0].file, item.sources[0].line) if item.sources else None
+
+
+def _by_source(*kinds: tuple[Item, ...]) -> tuple[LineChanges, ...]:
+    """The lines with the most differences first, and last what has no line."""
+    sources = {line_of(item): next(iter(item.sources), None) for kind in kinds for item in kind}
+    counts = [Counter(map(line_of, kind)) for kind in kinds]
+    order = sorted(sources, key=lambda line: (line is None, -sum(c[line] for c in counts), line))
+    return tuple(LineChanges(sources[line], *(c[line] for c in counts)) for line in order)
