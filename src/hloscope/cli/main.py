@@ -58,7 +58,7 @@ class _Commands(click.Group):
                 _end_by(signal.SIGINT)
             except OSError as error:
                 tell(f"error: {error.filename or 'cannot write'}: {error.strerror or error}")
-        ctx.exit(BAD_INPUT)
+        raise SystemExit(BAD_INPUT)
 
 
 def _show_warning(message: Warning | str, *_where: object, **_more: object) -> None:

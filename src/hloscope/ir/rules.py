@@ -17,7 +17,7 @@ from hloscope.ir.opcodes import (
     VARIADIC,
     Flow,
 )
-from hloscope.ir.shape import Shape
+from hloscope.ir.shape import Shape, tuple_shape
 
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
@@ -97,7 +97,7 @@ def shape_fault(instruction: Instruction) -> str:
     """A shape that disagrees with where its values come from. The form must be right."""
     flow = instruction._opcode.flow
     if flow is Flow.COMPUTE or flow is Flow.PARAMETER:
-        return _scalar_callee_fault(instruction) if instruction._callees else ""
+        return ""
     shape = instruction._shape
     operands = instruction._operands
     if flow is Flow.ELEMENT:
@@ -111,7 +111,7 @@ def shape_fault(instruction: Instruction) -> str:
     if flow is Flow.CALL or flow is Flow.FUSION:
         return _call_fault(instruction._callees[0], operands, shape)
     if flow is Flow.WHILE:
-        return _loop_fault(instruction)
+        return _loop_fault(instruction) or _mismatch(shape, operands[0]._shape, "its operand")
     if flow is Flow.CONDITIONAL:
         for number in range(1, len(operands)):
             fault = _call_fault(instruction._callees[number - 1], [operands[number]], shape)
@@ -119,6 +119,24 @@ def shape_fault(instruction: Instruction) -> str:
                 return fault
         return ""
     return _async_fault(instruction)
+
+
+def is_tolerated(instruction: Instruction) -> bool:
+    """Whether a fault of shape is one that XLA's verifier overlooks, as its own tests rely on."""
+    flow = instruction._opcode.flow
+    shape = instruction._shape
+    operands = instruction._operands
+    if flow is Flow.BITCAST:
+        return True
+    if flow is Flow.WHILE:  # the state may come out with another shape than it went in with
+        return not _loop_fault(instruction)
+    if flow is Flow.FUSION:  # operands beyond the parameters
+        callee = instruction._callees[0]
+        return not _call_fault(callee, operands[: len(callee._parameters)], shape)
+    if flow is Flow.ASYNC_START:  # a shape that lists operands which are yet to come
+        listed = tuple_shape(shape.elements[0].elements[: len(operands)])
+        return not _start_fault(instruction, listed)
+    return False
 
 
 def element_fault(operand: Instruction, index: int, shape: Shape) -> str:
@@ -165,41 +183,32 @@ def _loop_fault(loop: Instruction) -> str:
     body, condition = loop._callees[0], loop._callees[1]
     if condition.root._shape._bare != "pred[]":
         return f"has a condition that returns {_shown(condition.root._shape)}, not pred[]"
-    return (
-        _mismatch(loop._shape, loop._operands[0]._shape, "its operand")
-        or _call_fault(body, loop._operands, loop._shape)
-        or _call_fault(condition, loop._operands, None)
+    return _call_fault(body, loop._operands, loop._shape) or _call_fault(
+        condition, loop._operands, None
     )
-
-
-def _scalar_callee_fault(instruction: Instruction) -> str:
-    """Reducers, comparators and the like get one or two scalars for each array."""
-    opcode = instruction._opcode
-    if opcode is CUSTOM_CALL or not opcode.is_known or not opcode.callee_attributes:
-        return ""
-    callee = instruction._callees[0]
-    if instruction._operands and not callee._parameters:
-        return f"applies %{callee._name}, which takes no parameters"
-    return ""
 
 
 def _async_fault(instruction: Instruction) -> str:
     """Operands and the result may be bound late, so a chain need only agree where it has them."""
     shape = instruction._shape
     if instruction._opcode is ASYNC_START:
-        operands = instruction._operands
-        callee = instruction._callees[0]
-        if len(operands) > len(callee._parameters):
-            return _call_fault(callee, operands, None)
-        for operand, parameter in zip(operands, callee._parameters, strict=False):
-            if not _agree(operand._shape, parameter._shape):
-                return f"passes {_shown(operand._shape)} as %{parameter._name} of %{callee._name}"
-        return _tuple_fault(shape.elements[0], operands) or _result_fault(shape.elements[1], callee)
+        return _start_fault(instruction, shape.elements[0])
     earlier = instruction._operands[0]._shape.elements[1]
     result = shape.elements[1] if instruction._opcode is ASYNC_UPDATE else shape
     if _is_unbound(earlier):
         return _result_fault(result, async_start_of(instruction)._callees[0])
     return _mismatch(result, earlier, "the result of its chain")
+
+
+def _start_fault(start: Instruction, listed: Shape) -> str:
+    operands = start._operands
+    callee = start._callees[0]
+    if len(operands) > len(callee._parameters):
+        return _call_fault(callee, operands, None)
+    for operand, parameter in zip(operands, callee._parameters, strict=False):
+        if not _agree(operand._shape, parameter._shape):
+            return f"passes {_shown(operand._shape)} as %{parameter._name} of %{callee._name}"
+    return _tuple_fault(listed, operands) or _result_fault(start._shape.elements[1], callee)
 
 
 def _result_fault(result: Shape, callee: Computation) -> str:

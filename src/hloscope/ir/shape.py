@@ -22,9 +22,17 @@ ELEMENT_BITS: Final[dict[str, int]] = {
     **{f"{sign}{bits}": bits for sign in "su" for bits in (1, 2, 4, 8, 16, 32, 64)},
     **dict.fromkeys(("f8e5m2", "f8e4m3", "f8e4m3fn", "f8e4m3b11fnuz", "f8e3m4"), 8),
     **dict.fromkeys(("f8e5m2fnuz", "f8e4m3fnuz", "f8e8m0fnu"), 8),
-    "f4e2m1fn": 4, "f6e3m2fn": 6, "f6e2m3fn": 6,
-    "f16": 16, "bf16": 16, "f32": 32, "f64": 64, "c64": 64, "c128": 128,
-    "token": 0, "opaque": 64,
+    "f4e2m1fn": 4,
+    "f6e3m2fn": 6,
+    "f6e2m3fn": 6,
+    "f16": 16,
+    "bf16": 16,
+    "f32": 32,
+    "f64": 64,
+    "c64": 64,
+    "c128": 128,
+    "token": 0,
+    "opaque": 64,
 }
 """The width of each element type."""
 

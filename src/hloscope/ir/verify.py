@@ -11,8 +11,8 @@ from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import PARAMETER
-from hloscope.ir.rules import instruction_fault
+from hloscope.ir.opcodes import PARAMETER, WHILE
+from hloscope.ir.rules import form_fault, is_tolerated, shape_fault
 
 
 def verify(module: Module) -> None:
@@ -33,7 +33,7 @@ def verify(module: Module) -> None:
         sites = Counter([s._parent for s in computation._caller_sites if computation in s._callees])
         if found != computation._callers or sites.keys() != found.keys():
             raise HloError(f"%{computation._name} has lost count of its callers")
-    _check_instructions(module)
+    _check_instructions(module, False)
 
 
 def require_well_formed(module: Module) -> None:
@@ -43,19 +43,26 @@ def require_well_formed(module: Module) -> None:
     since edits never add such a fault.
     """
     if module._fault_when_read:
-        _check_instructions(module)
+        _check_instructions(module, True)
         module._fault_when_read = ""
 
 
-def _check_instructions(module: Module) -> None:
+def _check_instructions(module: Module, follows_loops: bool) -> None:
     for computation in module.computations:
         for instruction in computation.instructions:
-            fault = instruction_fault(instruction)
+            fault = form_fault(instruction) or _shape_fault(instruction, follows_loops)
             if fault:
                 located = module._fault_when_read  # the same words, after a file and a line
                 if located.endswith(fault):
                     raise HloError(located)
                 raise HloError(f"%{instruction._name} in %{computation._name} {fault}")
+
+
+def _shape_fault(instruction: Instruction, follows_loops: bool) -> str:
+    fault = shape_fault(instruction)
+    if fault and is_tolerated(instruction) and not (follows_loops and instruction._opcode is WHILE):
+        return ""
+    return fault
 
 
 def _check_order(module: Module, computation: Computation) -> None:

@@ -18,7 +18,7 @@ from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.computation import Computation
 from hloscope.ir.metadata import check_metadata
 from hloscope.ir.opcodes import Opcode
-from hloscope.ir.scanner import COMMA, OPEN_BRACE, Scanner, TextError
+from hloscope.ir.scanner import COMMA, OPEN_BRACE, OPEN_PAREN, Scanner, TextError
 from hloscope.ir.shape_reader import ShapeReader
 
 MAX_ATTRIBUTES: Final = 200
@@ -116,7 +116,9 @@ class AttributeReader:
 
     def _value_end(self, key: str, start: i64) -> i64:
         scanner = self._scanner
-        if key == "literal":  # a shape, a space, and then the value
+        if (
+            key == "literal" and scanner.peek() != OPEN_PAREN
+        ):  # a shape, a space, and then the value
             self._shapes.read()
             scanner.peek()
             return scanner.value_end(scanner.position)

@@ -121,8 +121,7 @@ class ComputationReader:
         more = not scanner.accept_code(CLOSE_PAREN)
         while more:
             scanner.name("a parameter's name")
-            if not scanner.accept_code(COLON):
-                raise scanner.expected("':' after the parameter's name")
+            scanner.accept_code(COLON)
             self.shapes.read()
             more = scanner.accept_code(COMMA)
             if not more and not scanner.accept_code(CLOSE_PAREN):
@@ -289,6 +288,8 @@ class ComputationReader:
             return self.operands.named(scope, None)
         start = scanner.position
         shape = self.shapes.read() if self.shapes.sees_shape() else None
+        if shape is not None and not scope.is_open:
+            scanner.accept_code(COMMA)  # XLA lets one slip in between a shape and its name
         is_word = starts_word(scanner.peek())
         if not is_word or scanner.at(scanner.word_end(scanner.position)) != OPEN_PAREN:
             return self.operands.named(scope, shape)

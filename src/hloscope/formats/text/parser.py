@@ -53,6 +53,7 @@ def _read(text: str, strict: bool, wraps_collectives: bool) -> tuple[Module, Com
     else:
         _computations(scanner, module, reader)
     module._name = module._name or f"module_{module.entry._name}"
+    reader.chains.spread_threads()
     reader.operands.name_elements(module)
     return module, reader
 

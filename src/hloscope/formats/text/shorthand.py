@@ -8,6 +8,7 @@ from hloscope.errors import HloError
 from hloscope.formats.text.strict import strict_fault
 from hloscope.ir import attribute_table, links
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
+from hloscope.ir.checks import with_texts
 from hloscope.ir.computation import MAIN_THREAD, Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -23,6 +24,7 @@ from hloscope.ir.opcodes import (
     Phase,
 )
 from hloscope.ir.rules import form_fault, is_async_shape, own_callee_count
+from hloscope.ir.scanner import quote
 from hloscope.ir.shape import Shape, array_shape
 
 _PHASES: Final = {"start": ASYNC_START, "update": ASYNC_UPDATE, "done": ASYNC_DONE}
@@ -52,6 +54,7 @@ class Chains:
         self._wrappers: Final[dict[Instruction, Computation]] = {}
         self._made_up: Final[set[Computation]] = set()
         self._started: Final[set[Computation]] = set()
+        self._threads: Final[list[tuple[Computation, str]]] = []
         self.wraps_collectives = wraps_collectives
         self.assumed_native = False
 
@@ -82,6 +85,23 @@ class Chains:
         else:
             self._continue(step, wrapped)
 
+    def spread_threads(self) -> None:
+        """Put all that a start runs on its thread. As in XLA, the last start in the text wins."""
+        settled: set[Computation] = set()
+        for wrapper, thread in reversed(self._threads):
+            pending = [wrapper]
+            while pending:
+                computation = pending.pop()
+                if computation not in settled:
+                    settled.add(computation)
+                    computation._thread = thread
+                    pending.extend(computation._callees)
+        for step, wrapper in self._wrappers.items():
+            unwritten = MAIN_THREAD if step._opcode is ASYNC_START else wrapper._thread
+            if step._attributes.get(_THREAD, unwritten) != wrapper._thread:
+                change = {_THREAD: quote(wrapper._thread)}
+                step._attributes = with_texts(step._opcode, step._attributes, change)
+
     def _start(self, start: Instruction, wrapped: Opcode | None, strict: bool) -> None:
         thread: str = start._attributes.get(_THREAD, MAIN_THREAD)
         if wrapped is not None and is_async_shape(start._shape):
@@ -94,6 +114,7 @@ class Chains:
         if strict and wrapper in self._started:
             raise HloError(f"starts %{wrapper._name}, as another async-start does")
         self._started.add(wrapper)
+        self._threads.append((wrapper, thread))
         wrapper._thread = thread
 
     def _continue(self, step: Instruction, wrapped: Opcode | None) -> None:
