@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Callable
 
 from hloscope.formats.proto.fields import (
@@ -87,7 +88,7 @@ def _recovery_table(table: Message, module_text: Callable[[bytes], str]) -> str 
         line = "  " + " : ".join([original_array_text(array) for array in arrays])
         if entry.recovery_module:
             text = module_text(entry.recovery_module).replace("\\", "\\\\").replace('"', '\\"')
-            line += f',\n  "\n{text}\n  "'
+            line += f',\n  "\n{textwrap.indent(text, "    ")}\n  "'
         lines.append(line + "\n")
     return "{\n" + "".join(lines) + "}" if lines else None
 

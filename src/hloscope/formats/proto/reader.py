@@ -37,10 +37,12 @@ def read_proto(data: bytes, *, file: str | None = None, strict: bool = False) ->
     with _blaming(file), collector_paused():
         contents = _unwrap(data)
         module, unknown = _read_module(decode("HloModuleProto", contents.module), strict)
+    if file and module._fault_when_read:
+        module._fault_when_read = printable(f"{file}: {module._fault_when_read}")
     if unknown:
         message = (
-            f"{file or module.name}: unknown {listing(unknown)}; instructions with unknown "
-            "parts are taken to have side effects and to read everything"
+            f"{file or module.name}: hloscope does not know the {listing(unknown, most=8)}. "
+            "It assumes that an instruction with such a part has side effects."
         )
         warnings.warn(printable(message), HloWarning, stacklevel=2)
     companions = assignment_companions(contents.module, contents.assignment)

@@ -124,14 +124,14 @@ def origin_text(origin: Message) -> str:
     for leaf in origin.elements:
         if len(leaf.shape_index) > MAX_NESTING:
             raise HloError(f"tuples may nest at most {MAX_NESTING} deep")
-        *path, last = [0, *leaf.shape_index]
+        path: list[int] = [0, *leaf.shape_index]
         node = tree
-        for step in path:
+        for step in path[:-1]:
             node = node.setdefault(step, {})
             if not isinstance(node, dict):
                 raise Corrupt("an origin is both an array and a tuple")
         known = leaf.HasField("original_array")
-        node[last] = original_array_text(leaf.original_array) if known else "{}"
+        node[path[-1]] = original_array_text(leaf.original_array) if known else "{}"
     return "{" + _tree_text(tree.get(0, {})) + calls + "}"
 
 
