@@ -32,7 +32,7 @@ T = TypeVar("T")
 Grammar: TypeAlias = Callable[[Scanner], Any]
 
 _INT64_MAX: Final = 2**63 - 1
-_DECIMAL: Final = re.compile(r"-?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|inf|nan)")
+_DECIMAL: Final = re.compile(r"(?:-?[0-9]+\.?[0-9]*|-\.[0-9]+)(?:[eE][+-]?[0-9]+)?|-?inf|-?nan")
 
 
 def fault(scanner: Scanner, start: int, cause: str) -> TextError:
@@ -71,7 +71,7 @@ def float64(scanner: Scanner) -> float:
     if match is None:
         raise scanner.expected("a number")
     spelling: str = match.group()
-    if spelling.lstrip("-").isdigit():
+    if len(spelling) > 18 and spelling.lstrip("-").isdigit():
         return float(int64(scanner))
     scanner.position = match.end()
     value = float(spelling)

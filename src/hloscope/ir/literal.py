@@ -30,7 +30,7 @@ from hloscope.ir.shape import Shape, tuple_shape
 
 _DOTS: Final = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*|(\.\.\.)", re.S)
 _NAN: Final = re.compile(r"(-?)nan(?:\(0x([0-9a-fA-F]+)\))?")
-_PLAIN_RUN: Final = re.compile(r"[-+0-9.e, \n]{0,65536}")
+_PLAIN_RUN: Final = re.compile(r"[-+0-9.e, ]{0,65536}")
 _LONG_INTEGER: Final = re.compile(r"[0-9]{19}")
 _SHORTEST_BULK_ROW: Final = 4
 
@@ -60,20 +60,22 @@ def literal_values(shape: Shape, text: str) -> tuple[Any, ...] | None:
     `"-nan(0x1)"`), since no float NaN equals itself. Python holds that `0.0 == -0.0`,
     so compare the `repr` where the sign of zero matters.
     """
-    if is_elided(text):
-        return None
     values: list[Any] = []
     _read_all(shape, text, values)
-    return tuple(values)
+    return _if_complete(shape, values)
+
+
+def _if_complete(shape: Shape, values: list[Any]) -> tuple[Any, ...] | None:
+    leaves = shape.subshapes
+    count = sum([s.element_count * (2 if s.element_type in COMPLEX_PARTS else 1) for s in leaves])
+    return tuple(values) if len(values) == count else None
 
 
 def read_shaped_literal(scanner: Scanner) -> Literal:
     """A literal that brings its own shapes: `(s32[] 1, f32[2]{0} {2, 3})`."""
-    start = scanner.position
     values: list[Any] = []
     shape = _read_shaped(scanner, values, 0)
-    elided = is_elided(scanner.text[start : scanner.position])
-    return Literal(shape, None if elided else tuple(values))
+    return Literal(shape, _if_complete(shape, values))
 
 
 def _read_shaped(scanner: Scanner, values: list[Any], depth: int) -> Shape:
@@ -131,10 +133,12 @@ class _ArrayReader:
     def read(self) -> None:
         scanner = self._scanner
         sizes = self._shape.dimensions
-        if not sizes:
+        if not (sizes and scanner.accept_code(OPEN_BRACE)):
+            # XLA takes a bare number for any array, and its own tests are full of them.
+            if 0 in sizes:
+                raise scanner.expected("'{' to open an empty array")
             self._element()
             return
-        scanner.expect("{", f"to open a value of {self._shape.without_layout}")
         counts = [0]
         while counts:
             code = scanner.peek()
@@ -188,7 +192,10 @@ class _ArrayReader:
 
     def _plain_numbers(self, run: str) -> list[Any]:
         form = self._format
-        if run.count("+") != run.count("e+") or (form is not None and form.is_positive):
+        if form is not None and form.is_positive:
+            return []
+        # Python reads `+1` and `.5`, which XLA does not.
+        if run.count("+") != run.count("e+") or run.startswith(".") or " ." in run or ",." in run:
             return []
         try:
             numbers: list[Any] = list(map(int if form is None else float, run.split(",")))

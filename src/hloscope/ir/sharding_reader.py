@@ -7,8 +7,17 @@ from typing import Any, Final, NamedTuple
 
 from hloscope.ir import devices, grammars
 from hloscope.ir.devices import Axis, DeviceOrder, Mesh
-from hloscope.ir.grammars import Choice, Grammar, fault, next_offset
-from hloscope.ir.scanner import CLOSE_BRACE, COMMA, OPEN_BRACE, OPEN_BRACKET, Scanner, starts_word
+from hloscope.ir.grammars import Choice, fault, next_offset
+from hloscope.ir.metadata import Metadata, check_metadata, parse_metadata
+from hloscope.ir.scanner import (
+    CLOSE_BRACE,
+    COMMA,
+    OPEN_BRACE,
+    OPEN_BRACKET,
+    Scanner,
+    TextError,
+    starts_word,
+)
 from hloscope.ir.sharding import (
     SUBGROUP_KINDS,
     MeshAxes,
@@ -29,13 +38,6 @@ _PART: Final = Choice(
     + " ".join(_UNTILED_KINDS)
 )
 _MESH_PART: Final = Choice("replicated unreduced manual metadata")
-_METADATA_FIELDS: Final[dict[str, Grammar]] = {
-    **dict.fromkeys(("op_type", "op_name", "source_file"), grammars.string),
-    **dict.fromkeys(("deduplicated_name", "scheduling_name", "metadata_payload"), grammars.string),
-    **dict.fromkeys(("source_line", "source_end_line", "stack_frame_id"), grammars.int32),
-    **dict.fromkeys(("source_column", "source_end_column"), grammars.int32),
-    "profile_type": grammars.integers,
-}
 
 
 class DomainSides(NamedTuple):
@@ -61,14 +63,20 @@ def read_sharding(scanner: Scanner) -> Sharding:
     return tuple_sharding(grammars.items(scanner, lambda _: _shared_leaf(scanner, known)))
 
 
-def _shared_leaf(scanner: Scanner, known: dict[str, Sharding]) -> Sharding:
+def _braced(scanner: Scanner, what: str) -> str:
+    """Step over a pair of braces, and give their text."""
     if scanner.peek() != OPEN_BRACE:
-        raise scanner.expected("'{' to open a sharding")
-    stop = scanner.group_end(scanner.position)
-    spelling = scanner.text[scanner.position : stop]
-    if spelling in known:
-        scanner.position = stop
-    else:
+        raise scanner.expected(f"'{{' to open {what}")
+    start = scanner.position
+    scanner.position = scanner.group_end(start)
+    return scanner.text[start : scanner.position]
+
+
+def _shared_leaf(scanner: Scanner, known: dict[str, Sharding]) -> Sharding:
+    start = next_offset(scanner)
+    spelling = _braced(scanner, "a sharding")
+    if spelling not in known:
+        scanner.position = start
         known[spelling] = _leaf(scanner)
     return known[spelling]
 
@@ -213,8 +221,14 @@ def _mesh_parts(scanner: Scanner, mesh: Mesh, parts: dict[str, Any]) -> None:
         before = scanner.position
 
 
-def _metadata(scanner: Scanner) -> dict[str, Any]:
-    return grammars.fields(scanner, _METADATA_FIELDS)
+def _metadata(scanner: Scanner) -> Metadata:
+    start = next_offset(scanner)
+    text = _braced(scanner, "metadata")
+    try:
+        check_metadata(text)
+    except TextError as error:
+        raise TextError(error.cause, start + error.offset, error.length) from None
+    return parse_metadata(text)
 
 
 def _read_metadata(scanner: Scanner, start: int, parts: dict[str, Any]) -> None:
@@ -222,8 +236,8 @@ def _read_metadata(scanner: Scanner, start: int, parts: dict[str, Any]) -> None:
     is_list = grammars.sees_nested(scanner)
     for fields in grammars.items(scanner, _metadata) if is_list else (_metadata(scanner),):
         # Tiles have no syntax for a reduction, so XLA carries it here.
-        if fields.get("op_type") == "sdy::reduction_op":
-            parts["noted_reduction"] = _NOTED_REDUCTIONS.get(fields.get("op_name", ""), "sum")
+        if fields.op_type == "sdy::reduction_op":
+            parts["noted_reduction"] = _NOTED_REDUCTIONS.get(fields.op_name, "sum")
     if "noted_reduction" not in parts:
         parts["metadata"] = (start, scanner.position)
 

@@ -11,7 +11,7 @@ from typing import Final, TypeAlias
 
 from hloscope.errors import HloError
 from hloscope.formats.text import inference_arrays as arrays
-from hloscope.formats.text.inference_arrays import Inputs, extents, merged
+from hloscope.formats.text.inference_arrays import Extent, Inputs, extents, merged
 from hloscope.ir import attribute_table
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.computation import Computation
@@ -55,40 +55,42 @@ def _check_complete(opcode: Opcode, inputs: Inputs) -> None:
             raise HloError(f"it needs the attribute '{key}'")
 
 
-def _like(model: Shape, others: list[Shape], element_type: str) -> Shape:
-    """`model` with another element type. The dimensions of `others` must agree with it."""
-    dimensions = extents(model)
-    for other in others:
-        dimensions = merged(dimensions, extents(other))
-    layout = model.layout
-    if layout is not None and element_type != model.element_type:
+def _combined(operands: list[Shape], element_type: str) -> Shape:
+    """The operands' common dimensions, in the first one's layout. A scalar goes with any."""
+    dimensions: list[Extent] = []
+    layout = operands[0].layout
+    for operand in operands:
+        own = extents(operand)
+        dimensions = merged(dimensions, own) if dimensions and own else dimensions or own
+    if any(len(operand.dimensions) != len(dimensions) for operand in operands):
+        layout = None
+    elif layout is not None and element_type != operands[0].element_type:
         layout = layout._replace(element_bits=0)
     return arrays.array_of(element_type, dimensions, layout)
 
 
 def _elementwise(inputs: Inputs) -> Shape:
-    return _like(inputs.operands[0], inputs.operands, arrays.widest_type(inputs.operands))
+    return _combined(inputs.operands, arrays.widest_type(inputs.operands))
 
 
 def _predicate(inputs: Inputs) -> Shape:
-    return _like(inputs.operands[0], inputs.operands, "pred")
+    return _combined(inputs.operands, "pred")
 
 
 def _real(inputs: Inputs) -> Shape:
     operand = inputs.operands[0]
-    return _like(operand, [], COMPLEX_PARTS.get(operand.element_type, operand.element_type))
+    return _combined([operand], COMPLEX_PARTS.get(operand.element_type, operand.element_type))
 
 
 def _complex(inputs: Inputs) -> Shape:
     part = arrays.widest_type(inputs.operands)
     if part not in arrays.COMPLEX_OF:
         raise HloError(f"no complex type has parts of type {part}")
-    return _like(inputs.operands[0], inputs.operands, arrays.COMPLEX_OF[part])
+    return _combined(inputs.operands, arrays.COMPLEX_OF[part])
 
 
 def _select(inputs: Inputs) -> Shape:
-    choices = inputs.operands[1:]
-    return _like(choices[0], choices, arrays.widest_type(choices))
+    return _combined(inputs.operands, arrays.widest_type(inputs.operands[1:]))
 
 
 def _map(inputs: Inputs) -> Shape:

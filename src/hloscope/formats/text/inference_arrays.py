@@ -166,8 +166,9 @@ def set_dimension_size(inputs: Inputs) -> Shape:
 def _reduced(inputs: Inputs, dimensions: list[Extent]) -> Shape:
     """One array for each scalar that the reducer returns."""
     result = inputs.results[0]
-    scalars = result.elements or (result,)
-    return one_or_tuple([array_of(scalar.element_type, dimensions) for scalar in scalars])
+    if not result.is_tuple:
+        return array_of(result.element_type, dimensions)
+    return tuple_shape([array_of(scalar.element_type, dimensions) for scalar in result.elements])
 
 
 def reduce(inputs: Inputs) -> Shape:
@@ -289,7 +290,7 @@ def fft(inputs: Inputs) -> Shape:
         return operand
     last = lengths[-1]
     result[-1] = (last // 2 + 1 if kind == "RFFT" and last else last, result[-1][1])
-    return array_of(element_type, result)
+    return array_of(element_type, result, operand.layout)
 
 
 def top_k(inputs: Inputs) -> Shape:

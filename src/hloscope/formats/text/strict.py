@@ -1,4 +1,4 @@
-"""What XLA's parser refuses in one instruction whose attributes each decode by themselves.
+"""What XLA's parser refuses in an instruction or header whose attributes each decode by themselves.
 
 These are the checks between attributes, and between an attribute and the
 operands. They cost one table look-up for most opcodes. The structure that every
@@ -11,6 +11,8 @@ from collections.abc import Callable
 from typing import Final
 
 from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.shape import index_text
 
 
 def strict_fault(instruction: Instruction) -> str:
@@ -24,7 +26,23 @@ def strict_fault(instruction: Instruction) -> str:
     return ""
 
 
+def header_fault(module: Module) -> str:
+    """What is wrong with the header's aliases and donors, as a sentence; or nothing."""
+    aliases = module.attributes.get("input_output_alias", ())
+    outputs = set(module.entry.root._shape.indices) if aliases else set()
+    for alias in aliases:
+        if alias.output_index not in outputs:
+            index = index_text(alias.output_index)
+            return f"input_output_alias names the output {index}, which the entry's result lacks"
+    for entry in (*aliases, *module.attributes.get("buffer_donor", ())):
+        if entry.parameter_number < 0:
+            return f"the header names the parameter {entry.parameter_number}"
+    return ""
+
+
 def _replication(instruction: Instruction) -> str:
+    if instruction.parameter_number is None:
+        return "is not a parameter, so it cannot have parameter_replication"
     flags = len(instruction._attributes["parameter_replication"])
     leaves = sum([not shape.is_tuple for shape in instruction._shape.subshapes])
     if flags != leaves:
@@ -101,10 +119,6 @@ def _same_channel(instruction: Instruction) -> str:
     if instruction._attributes.get("channel_id") != start._attributes.get("channel_id"):
         return f"must have the channel_id of %{start.name}"
     return ""
-
-
-def _gives_data_and_token(instruction: Instruction) -> str:
-    return "" if instruction._shape.elements else "must have a tuple shape, with its data first"
 
 
 def _has_operands(instruction: Instruction) -> str:
@@ -191,9 +205,7 @@ _CHECKS: Final[dict[str, tuple[Callable[[Instruction], str], ...]]] = {
     "dynamic-update-slice": (_dynamic_update_slice,),
     "gather": (_gather,),
     "get-dimension-size": (_one_dimension,),
-    "infeed": (_gives_data_and_token,),
     "ragged-all-to-all": (_one_dimension,),
-    "recv": (_gives_data_and_token,),
     "recv-done": (_same_channel,),
     "reduce": (_inputs_and_initial_values,),
     "reduce-scatter": (_one_dimension, _group_mode),
