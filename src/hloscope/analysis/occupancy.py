@@ -21,8 +21,9 @@ class Occupancy:
 
     def __init__(self, steps: int) -> None:
         # Point 2t is step t, and 2t + 1 lies between it and the next.
-        self._shift: Final[i64] = ((2 * steps) // _MOST_LEAVES).bit_length()
-        self._leaves: Final[i64] = 1 << ((2 * steps) >> self._shift).bit_length()
+        shift = (2 * steps // _MOST_LEAVES).bit_length()
+        self._shift: Final[i64] = shift
+        self._leaves: Final[i64] = 1 << (2 * steps >> shift).bit_length()
         self._throughout: Final = [0] * (2 * self._leaves)
         self._starting: Final = [0] * (2 * self._leaves)
 

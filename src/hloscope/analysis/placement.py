@@ -57,29 +57,29 @@ def _lasting_blocks(ranges: LiveRanges, buffer: Buffer, size: int) -> list[Block
 
     Until XLA has inserted its copies, a loop can put several arguments in one buffer.
     """
-    values = list(buffer.values)
-    arguments = [value for value in values if is_argument(value)]
-    if arguments:
-        others = [value for value in values if not is_argument(value)]
-        first = lasting_block(ranges, "argument", size, [arguments[0], *others])
-        return [first, *[lasting_block(ranges, "argument", size, [v]) for v in arguments[1:]]]
-    if any([value.live_out for value in values]):
-        return [lasting_block(ranges, "output", size, values)]
-    if any([value.instruction._opcode is CONSTANT for value in values]):
-        return [lasting_block(ranges, "constant", size, values)]
-    return []
+    arguments: list[Value] = []
+    others: list[Value] = []
+    kind: Kind = "temporary"
+    for value in buffer.values:
+        (arguments if is_argument(value) else others).append(value)
+        if value.live_out:
+            kind = "output"
+        elif value.instruction._opcode is CONSTANT and kind == "temporary":
+            kind = "constant"
+    if kind == "temporary" and not arguments:
+        return []
+    space = buffer.values[0].shape.memory_space
+    last = len(ranges.sequence) - 1
+    blocks = [Block("argument", size, space, 0, last, [argument]) for argument in arguments]
+    if not blocks:
+        return [Block(kind, size, space, 0, last, others)]
+    blocks[0].values.extend(others)
+    return blocks
 
 
 def is_argument(value: Value) -> bool:
-    instruction = value.instruction
-    return (
-        instruction._opcode is PARAMETER and instruction.parent is instruction.parent.module.entry
-    )
-
-
-def lasting_block(ranges: LiveRanges, kind: Kind, size: int, values: list[Value]) -> Block:
-    """A block that is held from the first step to the last."""
-    return Block(kind, size, values[0].shape.memory_space, 0, len(ranges.sequence) - 1, values)
+    computation = value.instruction.parent
+    return value.instruction._opcode is PARAMETER and computation is computation.module.entry
 
 
 def _heap_blocks(ranges: LiveRanges, hint: Hint | None, buffers: list[Buffer]) -> list[Block]:

@@ -100,8 +100,8 @@ class Handover(NamedTuple):
 
     into: tuple[int, ...]
     out_of: tuple[int, ...]
-    leaves_only: bool = False
-    """Whether the tuples around what is passed on are new."""
+    regroups: bool = False
+    """Whether a tuple at `into` is new, so that only its elements are passed on."""
 
 
 @final
@@ -192,8 +192,8 @@ def _collective(
 
 
 # A start that gives `(operands, results, ...)`, and the done that takes the results out.
-_HOLDS_OPERANDS: Final = Handover((0,), (), leaves_only=True)
-_TAKES_RESULTS: Final = Handover((), (1,), leaves_only=True)
+_HOLDS_OPERANDS: Final = Handover((0,), (), regroups=True)
+_TAKES_RESULTS: Final = Handover((), (1,), regroups=True)
 
 _ELEMENTWISE: Final = {
     1: """abs acos acosh asin asinh atanh bitcast-convert cbrt ceil convert cosh cosine
@@ -209,11 +209,11 @@ _PLAIN: Final = {
     0: "constant iota partition-id replica-id",
     1: """broadcast cholesky fft get-dimension-size reshape reverse rng-bit-generator shuffle slice
         topk transpose""",
-    2: "convolution dot gather pad",
+    2: "gather pad",
     3: "batch-norm-training ragged-dot",
     4: "scaled-dot",
     5: "batch-norm-grad batch-norm-inference",
-    VARIADIC: "after-all concatenate dynamic-reshape dynamic-slice",
+    VARIADIC: "after-all concatenate convolution dot dynamic-reshape dynamic-slice",
 }
 
 _ROWS: Final = [
@@ -305,6 +305,7 @@ CALL: Final = OPCODES["call"]
 COLLECTIVE_BROADCAST: Final = OPCODES["collective-broadcast"]
 CONDITIONAL: Final = OPCODES["conditional"]
 CONSTANT: Final = OPCODES["constant"]
+CONVERT: Final = OPCODES["convert"]
 CONVOLUTION: Final = OPCODES["convolution"]
 COPY: Final = OPCODES["copy"]
 COPY_START: Final = OPCODES["copy-start"]
@@ -318,6 +319,7 @@ GET_TUPLE_ELEMENT: Final = OPCODES["get-tuple-element"]
 MAP: Final = OPCODES["map"]
 PARAMETER: Final = OPCODES["parameter"]
 REDUCE: Final = OPCODES["reduce"]
+RESHAPE: Final = OPCODES["reshape"]
 RNG: Final = OPCODES["rng"]
 SCATTER: Final = OPCODES["scatter"]
 SORT: Final = OPCODES["sort"]

@@ -15,6 +15,7 @@ from hloscope.collector import collector_paused
 from hloscope.ir.computation import Computation
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext
+from hloscope.ir.verify import require_well_formed
 from hloscope.passes.changes import Changes, Log
 
 
@@ -25,6 +26,7 @@ def schedule(module: Module) -> Changes:
     keeps its order unless a cheaper one is found. Fusion bodies and reducers have
     no buffers of their own, and stay as they are.
     """
+    require_well_formed(module)
     log = Log()
     in_place = InPlaceRules()
     callee_bytes = [0] * module._computation_ids

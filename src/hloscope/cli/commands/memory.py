@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import sys
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import Output
+from hloscope.cli.output import DEFAULT_ROWS, Output
 from hloscope.reports.common import human_bytes
 
 if TYPE_CHECKING:
-    from hloscope.reports.memory.model import Group, MemoryBuffer, MemoryReport, Padding, Step
+    from collections.abc import Sequence
+
+    from hloscope.reports.memory.model import MemoryBuffer, MemoryReport, Padding, Step
 
 _CHART_COLUMNS = 64
 _CHART_ROWS = 4
+_FEW_ROWS = 4
 _BARS = " ▁▂▃▄▅▆▇█"
 _PLAIN_BARS = " ...:::##"
 
@@ -29,12 +33,14 @@ _PLAIN_BARS = " ...:::##"
     show_default=True,
     help="Group the peak by source line, or by op-name scope.",
 )
+@click.option("--estimate", is_flag=True, help="Ignore XLA's buffer assignment, if there is one.")
 @shows_report
-def command(source: Input, by: str, out: Output) -> None:
+def command(source: Input, by: str, estimate: bool, out: Output) -> None:
     """What is alive at the peak, and which line made it."""
     from hloscope.reports.memory import memory
 
-    out.show(memory(source.load()), lambda report, out: _render(report, by, out))
+    report = memory(source.load(), estimate=estimate)
+    out.show(report, lambda report, out: _render(report, by, out))
 
 
 def _render(report: MemoryReport, by: str, out: Output) -> None:
@@ -48,14 +54,12 @@ def _render(report: MemoryReport, by: str, out: Output) -> None:
         out.line(f"  {note}", "yellow")
     if not report.buffers and not report.host_buffers:
         return
+    _groups(report, by, out)
     _chart(report, out)
-    out.heading("By source line" if by == "source" else "By scope")
-    _groups(report.by_source if by == "source" else report.by_scope, report.peak_bytes, out)
-    out.heading(f"Alive at the peak: {len(report.buffers):,} buffers")
-    _buffers(report.buffers, out)
-    if report.host_buffers:
-        out.heading(f"In host memory, at its own peak: {human_bytes(report.host_peak_bytes)}")
-        _buffers(report.host_buffers, out)
+    _buffers("Temporaries at the peak", [b for b in report.buffers if b.kept_by], out)
+    lasting = [buffer for buffer in report.buffers if buffer.kept_by is None]
+    _buffers("Held for the whole run", lasting, out, _FEW_ROWS)
+    _buffers("In host memory, at its own peak", report.host_buffers, out, _FEW_ROWS)
     if report.padding:
         out.heading("Heavy tile padding")
         columns = [">size", ">data", "buffer", "shape", "padding", "source"]
@@ -85,7 +89,7 @@ def _chart(report: MemoryReport, out: Output) -> None:
     except UnicodeEncodeError:
         bars = _PLAIN_BARS
     edges = [len(timeline) * column // _CHART_COLUMNS for column in range(_CHART_COLUMNS + 1)]
-    columns = [max(timeline[a : max(b, a + 1)]) for a, b in zip(edges, edges[1:], strict=False)]
+    columns = [max(timeline[a : max(b, a + 1)]) for a, b in pairwise(edges)]
     heights = [round(size * 8 * _CHART_ROWS / report.peak_bytes) for size in columns]
     out.heading(f"Over time: {report.steps:,} steps, the peak at {_step(report.peak_at)}")
     labels = [human_bytes(report.peak_bytes), *[""] * (_CHART_ROWS - 2), "0"]
@@ -95,30 +99,55 @@ def _chart(report: MemoryReport, out: Output) -> None:
     out.line(f"  {'':8}  {'^':>{columns.index(report.peak_bytes) + 1}}")
 
 
-def _groups(groups: tuple[Group, ...], peak: int, out: Output) -> None:
-    rows = (
-        [human_bytes(each.bytes), f"{each.bytes / peak:.0%}", each.count, each.name or "(unknown)"]
-        for each in groups
-    )
-    out.table([">size", ">share", ">buffers", ""], rows, len(groups))
+def _groups(report: MemoryReport, by: str, out: Output) -> None:
+    groups = report.by_source if by == "source" else report.by_scope
+    if len(groups) > 1:
+        out.heading(f"The peak by {by}")
+        rows = (
+            [
+                human_bytes(g.bytes),
+                f"{g.bytes / report.peak_bytes:.0%}",
+                g.count,
+                g.name or "unknown",
+            ]
+            for g in groups
+        )
+        out.table([">size", ">share", ">buffers", by], rows, len(groups))
 
 
-def _buffers(buffers: tuple[MemoryBuffer, ...], out: Output) -> None:
-    columns = [">size", "shape", "what", "source", "buffer", "held"]
-    out.table(columns, map(_buffer_row, buffers), len(buffers))
+def _buffers(
+    title: str, buffers: Sequence[MemoryBuffer], out: Output, default_rows: int = DEFAULT_ROWS
+) -> None:
+    if buffers:
+        out.heading(f"{title}: {human_bytes(sum(buffer.bytes for buffer in buffers))}")
+        shown = buffers[:default_rows] if out.limit == DEFAULT_ROWS else buffers
+        columns = [">size", "shape", "what", "source", "held", "name"]
+        out.table(columns, map(_buffer_row, shown), len(buffers))
 
 
 def _buffer_row(buffer: MemoryBuffer) -> list[object]:
-    source = buffer.sources[0] if buffer.sources else None
-    shape = buffer.shape if buffer.shape.startswith("(") else buffer.shape.partition("{")[0]
-    return [human_bytes(buffer.bytes), shape, buffer.label, source, buffer.name, _held(buffer)]
+    source = str(buffer.sources[0]) if buffer.sources else None
+    return [
+        human_bytes(buffer.bytes),
+        "tuple" if buffer.shape.startswith("(") else buffer.shape.partition("{")[0],
+        buffer.label,
+        f"near {source}" if buffer.is_source_inferred else source,
+        _held(buffer),
+        None if buffer.kind == "argument" else f"%{buffer.name}",
+    ]
 
 
 def _held(buffer: MemoryBuffer) -> str:
-    if buffer.kept_by is not None:
-        return f"until {_step(buffer.kept_by)}"
-    kind = "donated argument" if buffer.is_donated else buffer.kind
-    return f"{kind}, lent to %{buffer.guest}" if buffer.guest else kind
+    step = buffer.kept_by
+    if step is None:
+        return "donated argument" if buffer.is_donated else buffer.kind
+    if not step.sources:
+        return f"until %{step.name}"
+    line = step.sources[0]
+    is_same_file = buffer.sources and buffer.sources[0].file == line.file
+    place = f"line {line.line}" if is_same_file else str(line)
+    place += " (backward)" if step.is_backward else ""
+    return f"through loop, {place}" if step.opcode == "while" else f"until {place}"
 
 
 def _step(step: Step) -> str:

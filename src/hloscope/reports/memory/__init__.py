@@ -1,6 +1,6 @@
 """What holds the memory at the peak, and which line of the user's program made it."""
 
-from hloscope.reports.memory.model import Lifetimes, MemoryBuffer, MemoryReport
-from hloscope.reports.memory.report import lifetimes, memory
+from hloscope.reports.memory.model import Lifetimes, MemoryBuffer, MemoryReport, Peak
+from hloscope.reports.memory.report import lifetimes, memory, peak
 
-__all__ = ["Lifetimes", "MemoryBuffer", "MemoryReport", "lifetimes", "memory"]
+__all__ = ["Lifetimes", "MemoryBuffer", "MemoryReport", "Peak", "lifetimes", "memory", "peak"]

@@ -15,7 +15,7 @@ from hloscope.analysis.blocks import Block, Kind
 from hloscope.analysis.dataflow import Value
 from hloscope.analysis.handover import shape_at
 from hloscope.analysis.live_ranges import LiveRanges
-from hloscope.analysis.placement import buffers_that_run, is_argument, join_stays, lasting_block
+from hloscope.analysis.placement import buffers_that_run, is_argument, join_stays
 from hloscope.errors import HloError
 from hloscope.formats.assignment.model import Allocation, Assignment, Slot
 from hloscope.ir.instruction import Instruction
@@ -89,7 +89,7 @@ class AssignedBlocks:
         owner = min(values, key=lambda value: (not is_argument(value), not value.live_out))
         buffer = self._ranges.aliasing.buffer_of(owner)
         own = [owner, *(value for value in buffer.values if value.id != owner.id)]
-        block = lasting_block(self._ranges, kind, size, own)
+        block = Block(kind, size, allocation.memory_space, 0, len(self._ranges.sequence) - 1, own)
         block.guests.extend(v for v in values if self._ranges.aliasing.buffer_of(v) is not buffer)
         self.blocks.append(block)
 

@@ -1,9 +1,6 @@
-"""Names a block after what fills it, and finds the user's lines behind that.
+"""Describes a block in the user's terms: what fills it, from which line, and until when.
 
-XLA knows a buffer by its first value, which is often a copy or a block of zeros.
-So this picks, among the values that share the memory, the one that writes data,
-and follows that back through copies, loops and fusions to where it was computed.
-Every walk is bounded, so a block costs its own values and a constant.
+Every search is bounded, so a block costs its own values and a constant.
 """
 
 from __future__ import annotations
@@ -12,34 +9,23 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain, islice
-from typing import NamedTuple
 
 from hloscope.analysis.blocks import Block
 from hloscope.analysis.dataflow import Value
 from hloscope.analysis.live_ranges import LiveRanges
+from hloscope.analysis.placement import is_argument
 from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import Flow, Reads
-from hloscope.ir.shape import Index
+from hloscope.ir.opcodes import Reads
 from hloscope.reports.common import SourceLine, sources_of
 from hloscope.reports.memory.model import MemoryBuffer, Step
+from hloscope.reports.memory.trails import Content, Trails
 from hloscope.reports.positions import position_text
 
-_LONGEST_TRAIL = 64
 _MOST_NEIGHBOURS = 48
-_MOST_WRITERS = 3
+_MOST_OVERWRITTEN = 3
 _MOST_SOURCES = 4
-
-# How much a value says about the memory that it is in, best first.
-_COMPUTED, _COPIED, _BLANK, _RECEIVED = range(4)
-
-
-class _Trail(NamedTuple):
-    """The instructions that a value's data came through, from the last to the first."""
-
-    instructions: list[Instruction]
-    rank: int
-    origin: Value
+_BACKWARD = "transpose(jvp("
 
 
 class Attribution:
@@ -47,56 +33,50 @@ class Attribution:
 
     def __init__(self, ranges: LiveRanges) -> None:
         self._ranges = ranges
-        self._trails: dict[int, _Trail] = {}
-        self._made_before: dict[int, Value] = {}
-        self._buffer_writers: dict[int, list[Value]] = {}
+        self._trails = Trails(ranges)
         self._sources = cache(sources_of)
-        self._steps: dict[int, Step] = {}
 
     def step(self, time: int) -> Step:
         """The instruction that runs at `time`."""
-        if time not in self._steps:
-            instruction = self._ranges.sequence[time]
-            sources = self._sources(instruction)[:1]
-            self._steps[time] = Step(instruction.name, instruction.opcode.name, time, sources)
-        return self._steps[time]
+        instruction = self._ranges.sequence[time]
+        sources = tuple(_user_lines([instruction])) or self._sources(instruction)[:1]
+        is_backward = _BACKWARD in instruction.metadata.op_name
+        return Step(instruction.name, instruction.opcode.name, time, sources, is_backward)
 
     def describe(self, block: Block, time: int | None = None) -> MemoryBuffer:
         """The block as reports show it, with the guest that it has at `time`."""
-        is_argument = block.kind == "argument"
-        writers = [block.values[0]] if is_argument else self._writers(block)
+        is_given = block.kind == "argument"
+        writers = [block.values[0]] if is_given else self._trails.writers(block)
         value = writers[0]
-        trail = self._trail(value)
-        is_copy = trail.rank == _COPIED
-        scope, operation = _scope_and_operation(trail.instructions)
-        label = _argument_name(value) if is_argument else operation
-        if is_copy:
-            source = trail.origin
-            label = f"copy of {_argument_name(source) if self._is_entry(source) else operation}"
+        trail = self._trails.of(value)
+        is_copy = trail.content is Content.COPIED
+        scope, label = _scope_and_label(trail.instructions)
+        if is_given or (is_copy and is_argument(trail.origin)):
+            label = _argument_name(trail.origin)
+        elif value.shape.is_tuple:
+            label = "table of pointers"
+        elif block.kind == "temporary" and _is_scratch(value):
+            label = f"scratch space of {label}"
+        label += " (backward)" if _BACKWARD in scope else ""
+        lines = self._lines(block, writers)
+        inferred = () if lines or is_given else self._nearby_line(trail.instructions)
         return MemoryBuffer(
             name=_name(value),
             shape=str(value.shape),
             bytes=block.size,
-            sources=self._own_lines(value) if is_argument else self._lines(block, writers),
+            sources=lines or inferred,
             kind=block.kind,
-            label=label,
-            scope="" if is_argument else scope,
+            label=f"copy of {label}" if is_copy else label,
+            scope=scope,
             memory_space=block.space,
             start=block.start,
             end=block.end,
             kept_by=self._keeper(block) if block.kind == "temporary" else None,
             copy_of=_name(trail.origin) if is_copy else None,
-            is_donated=is_argument and len(block.values) > 1 and self._is_returned(block),
+            is_donated=is_given and any(each.live_out for each in block.values),
+            is_source_inferred=bool(inferred),
             guest=self._guest(block, time) if time is not None else None,
         )
-
-    def _is_entry(self, value: Value) -> bool:
-        instruction = value.instruction
-        is_parameter = instruction.opcode is opcodes.PARAMETER
-        return is_parameter and instruction.parent is self._ranges.module.entry
-
-    def _is_returned(self, block: Block) -> bool:
-        return any(value.live_out for value in block.values)
 
     def _guest(self, block: Block, time: int) -> str | None:
         starts, ends = self._ranges._starts, self._ranges._ends
@@ -115,87 +95,18 @@ class Attribution:
             time = max((each for each in times if block.start <= each <= time), default=time)
         return self.step(time)
 
-    def _writers(self, block: Block) -> list[Value]:
-        """The values that say most about a block: its own, and those of other iterations."""
-        own = self._best(block.values)
-        buffer = self._ranges.aliasing.buffer_of(own[0])
-        if len(buffer.values) == len(block.values):
-            return own
-        if buffer.id not in self._buffer_writers:
-            self._buffer_writers[buffer.id] = self._best(buffer.values)
-        if self._trail(own[0]).rank == _COMPUTED:
-            return own
-        both = {value.id: value for value in (*own, *self._buffer_writers[buffer.id])}
-        return sorted(both.values(), key=lambda value: self._trail(value).rank)[:_MOST_WRITERS]
-
-    def _best(self, values: Sequence[Value]) -> list[Value]:
-        if len(values) == 1:
-            return list(values)
-        starts = self._ranges._starts
-        made = [value for value in values if not value.is_phi] or values[:1]
-        return sorted(made, key=lambda v: (self._trail(v).rank, -starts[v.id]))[:_MOST_WRITERS]
-
-    def _trail(self, value: Value) -> _Trail:
-        if value.id not in self._trails:
-            self._trails[value.id] = self._follow(value)
-        return self._trails[value.id]
-
-    def _follow(self, value: Value) -> _Trail:
-        """Walk back from a value for as long as its data is only being moved."""
-        instructions: list[Instruction] = []
-        fusions: list[Instruction] = []
-        origin = first = value
-        is_updated = False
-        for _ in range(_LONGEST_TRAIL):
-            value = self._made(value)
-            instruction = value.instruction
-            instructions.append(instruction)
-            origin = origin if fusions else value
-            is_updated |= instruction.opcode is opcodes.DYNAMIC_UPDATE_SLICE
-            place = _moved_from(instruction, value.index, fusions)
-            behind = self._ranges.dataflow.values_at(*place) if place else ()
-            if not behind:
-                break
-            value = behind[0]
-        if first.is_phi:
-            rank = _RECEIVED
-        elif is_updated:
-            rank = _COMPUTED
-        elif _is_blank(instructions[-1]):
-            rank = _BLANK
-        else:
-            rank = _COMPUTED if origin is first else _COPIED
-        return _Trail(instructions, rank, origin)
-
-    def _made(self, value: Value) -> Value:
-        """For a phi, the last value to be written into its buffer before, or failing that, any."""
-        if not value.is_phi:
-            return value
-        if value.id not in self._made_before:
-            starts = self._ranges._starts
-            values = self._ranges.aliasing.buffer_of(value).values
-            made = [each for each in values if not each.is_phi]
-            latest = max(made, key=lambda each: starts[each.id], default=None)
-            self._made_before.update({each.id: latest or each for each in values})
-        return self._made_before[value.id]
-
-    def _own_lines(self, value: Value) -> tuple[SourceLine, ...]:
-        return self._sources(value.instruction)
-
     def _lines(self, block: Block, writers: list[Value]) -> tuple[SourceLine, ...]:
-        """Where the data was computed, moved, and computed before it was overwritten in place."""
+        """Where the data was computed, where it was moved, and what it overwrote in place."""
+        trails = [self._trails.of(value) for value in writers]
         earlier = block.previous
-        for _ in range(_MOST_WRITERS):
-            if earlier is not None:
-                writers = [*writers, self._writers(earlier)[0]]
-                earlier = earlier.previous
-        trails = [self._trail(value).instructions for value in writers]
-        own = (source for trail in trails for source in _user_lines(reversed(trail)))
+        while earlier is not None and len(trails) < len(writers) + _MOST_OVERWRITTEN:
+            trails.append(self._trails.of(self._trails.writers(earlier)[0]))
+            earlier = earlier.previous
+        lines = [line for trail in trails for line in _user_lines(reversed(trail.instructions))]
         inside = self._sources(writers[0].instruction)
-        lines = list(dict.fromkeys(own)) or list(self._nearby_lines(trails[0]))
         return tuple(dict.fromkeys([*lines, *inside]))[:_MOST_SOURCES]
 
-    def _nearby_lines(self, trail: list[Instruction]) -> Iterator[SourceLine]:
+    def _nearby_line(self, trail: list[Instruction]) -> tuple[SourceLine, ...]:
         """For what the compiler made up: the nearest line among its inputs, users or callers."""
         outer = [each for each in trail if self._ranges.time_of(each) is not None] or trail
         nearby = chain(
@@ -204,38 +115,17 @@ class Attribution:
             _around(outer[0], lambda each: each.users),
             _around(outer[0], lambda each: tuple(each.parent._caller_sites)),
         )
-        return islice(_user_lines(nearby), 1)
+        return tuple(islice(_user_lines(nearby), 1))
 
 
 def _name(value: Value) -> str:
     return position_text(value.defining_position)
 
 
-def _moved_from(
-    instruction: Instruction, index: Index, fusions: list[Instruction]
-) -> tuple[Instruction, Index] | None:
-    """Where the data at a position came from unchanged. `fusions` are those that we are inside."""
-    opcode = instruction.opcode
-    if opcode.flow is Flow.FUSION:
-        fusions.append(instruction)
-        return instruction.called_computations[0].root, index
-    if opcode.flow is Flow.PARAMETER and fusions:
-        return fusions.pop()._operands[instruction._number], index
-    if opcode is opcodes.DYNAMIC_UPDATE_SLICE:
-        return instruction._operands[1], ()
-    if opcode.flow is Flow.COPY:
-        return instruction._operands[0], index
-    if opcode is opcodes.COPY_START and index == (0,):
-        return instruction._operands[0], ()
-    return None
-
-
-def _is_blank(instruction: Instruction) -> bool:
-    """Whether this only reserves memory: a constant, one spread out, or no content at all."""
-    if instruction.opcode is opcodes.BROADCAST:
-        return instruction._operands[0].shape.element_count == 1
-    is_allocation = instruction.opcode is opcodes.CUSTOM_CALL and not instruction._operands
-    return is_allocation or instruction.opcode is opcodes.CONSTANT
+def _is_scratch(value: Value) -> bool:
+    """Libraries such as cuBLAS get their workspace as an extra result that nothing reads."""
+    is_extra = value.instruction.opcode is opcodes.CUSTOM_CALL and bool(value.index)
+    return is_extra and value.shape.element_type in ("s8", "u8") and not value.uses
 
 
 def _user_lines(instructions: Iterable[Instruction]) -> Iterator[SourceLine]:
@@ -268,7 +158,7 @@ def _argument_name(value: Value) -> str:
     return name + "".join(f"[{step}]" for step in value.index)
 
 
-def _scope_and_operation(trail: list[Instruction]) -> tuple[str, str]:
+def _scope_and_label(trail: list[Instruction]) -> tuple[str, str]:
     """The op name of the earliest instruction that has one, split at its last slash."""
     for instruction in reversed(trail):
         op_name = instruction.metadata.op_name

@@ -31,13 +31,17 @@ class Footprint:
     blocks: list[Block]
     allocated: dict[int, int] | None = None  # by memory space
 
+    @property
+    def is_exact(self) -> bool:
+        return self.evidence in ("proto", "text")
 
-def footprint(module: Module) -> Footprint:
+
+def footprint(module: Module, *, estimate: bool = False) -> Footprint:
     """From XLA's assignment if one came with the module and fits it, or else from our model."""
     if not module.is_scheduled:
         return _modelled("unscheduled", LiveRanges(_scheduled_clone(module)))
     ranges = LiveRanges(module)
-    return _assigned(ranges) or _modelled("schedule", ranges)
+    return (None if estimate else _assigned(ranges)) or _modelled("schedule", ranges)
 
 
 def _assigned(ranges: LiveRanges) -> Footprint | None:
@@ -55,11 +59,16 @@ def _assigned(ranges: LiveRanges) -> Footprint | None:
         allocated: dict[int, int] = {}
         for each in assignment.allocations:
             allocated[each.memory_space] = allocated.get(each.memory_space, 0) + each.size
-        if assigned.is_timed:
+        if assigned.is_timed and not _has_lost_traces(ranges.module):
             evidence: Evidence = "proto" if assignment.is_heap_trace else "text"
             return Footprint(evidence, ranges, assigned.blocks, allocated)
         untimed = untimed or Footprint("assignment", ranges, assigned.blocks, allocated)
     return untimed
+
+
+def _has_lost_traces(module: Module) -> bool:
+    """A CPU executable drops its heap traces. Only its dump files keep them."""
+    return module.origin.platform == "cpu" and module.origin.file is None
 
 
 def _modelled(evidence: Evidence, ranges: LiveRanges) -> Footprint:

@@ -13,12 +13,13 @@ Evidence: TypeAlias = Literal["proto", "text", "assignment", "schedule", "unsche
 
 @dataclass(frozen=True)
 class Step(Report):
-    """An instruction, with its place in the schedule."""
+    """An instruction, with its place in the schedule. `is_backward` is JAX's backward pass."""
 
     name: str
     opcode: str
     time: int
     sources: tuple[SourceLine, ...]
+    is_backward: bool
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class MemoryBuffer(Report):
     `name` is the position that fills it. `label` says what it is in the user's
     terms: an argument's Python name, or the operation that computes it. A
     temporary is kept alive by `kept_by`; the other kinds last the whole run.
+    `is_source_inferred` means that what fills it has no line, so the nearest was taken.
     `guest` is a temporary that borrows an output's memory at the moment asked about.
     """
 
@@ -44,6 +46,7 @@ class MemoryBuffer(Report):
     kept_by: Step | None = None
     copy_of: str | None = None
     is_donated: bool = False
+    is_source_inferred: bool = False
     guest: str | None = None
 
 
@@ -87,6 +90,15 @@ class Padding(Report):
     factor: float
     dimensions: tuple[PaddedDimension, ...]
     sources: tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True)
+class Peak(Report):
+    """The figure alone, for callers that need no buffers."""
+
+    peak_bytes: int
+    exact: bool
+    evidence: Evidence
 
 
 @dataclass(frozen=True)

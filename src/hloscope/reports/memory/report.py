@@ -13,6 +13,9 @@ from hloscope.analysis.blocks import Block, bytes_over_time
 from hloscope.collector import collector_paused
 from hloscope.errors import listing
 from hloscope.formats.loading import load
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import CONSTANT, Flow
 from hloscope.ir.shape import HOST_MEMORY_SPACE
 from hloscope.reports.memory.attribution import Attribution
 from hloscope.reports.memory.evidence import Footprint, footprint
@@ -22,6 +25,7 @@ from hloscope.reports.memory.model import (
     Lifetimes,
     MemoryBuffer,
     MemoryReport,
+    Peak,
     SpaceUsage,
 )
 from hloscope.reports.memory.padding import heavy_padding
@@ -39,26 +43,42 @@ _BASIS: dict[Evidence, str] = {
 
 
 def memory(
-    source: object, *, module: str | None = None, stage: str | None = None, strict: bool = False
+    source: object,
+    *,
+    module: str | int | None = None,
+    stage: str | int | None = None,
+    estimate: bool = False,
 ) -> MemoryReport:
     """The peak device memory of a module, and the buffers that make it up.
 
-    It uses XLA's buffer assignment where the source has one, and otherwise models
-    it; `evidence` says which. The module is not changed.
+    It uses XLA's buffer assignment where the source has one, unless `estimate` is
+    set, and otherwise models it; `evidence` says which. The module is not changed.
     """
-    loaded = load(source, module=module, stage=stage, strict=strict)
+    loaded = load(source, module=module, stage=stage)
     with collector_paused():
-        found = footprint(loaded)
+        found = footprint(loaded, estimate=estimate)
         return _report(found, Attribution(found.ranges))
 
 
+def peak(module: Module, *, estimate: bool = False) -> Peak:
+    """The `peak_bytes` of `memory`, without the work of saying what holds them."""
+    with collector_paused():
+        found = footprint(module, estimate=estimate)
+        totals = bytes_over_time(_on_device(found.blocks), len(found.ranges.sequence))
+    return Peak(max(totals), found.is_exact, found.evidence)
+
+
 def lifetimes(
-    source: object, *, module: str | None = None, stage: str | None = None, strict: bool = False
+    source: object,
+    *,
+    module: str | int | None = None,
+    stage: str | int | None = None,
+    estimate: bool = False,
 ) -> Lifetimes:
     """Every buffer of a run with its times, for asking what is alive at any step."""
-    loaded = load(source, module=module, stage=stage, strict=strict)
+    loaded = load(source, module=module, stage=stage)
     with collector_paused():
-        found = footprint(loaded)
+        found = footprint(loaded, estimate=estimate)
         attribution = Attribution(found.ranges)
         sequence = found.ranges.sequence
         return Lifetimes(
@@ -70,18 +90,19 @@ def lifetimes(
 
 
 def _report(found: Footprint, attribution: Attribution) -> MemoryReport:
-    steps = len(found.ranges.sequence)
+    sequence = found.ranges.sequence
+    steps = len(sequence)
     device = _on_device(found.blocks)
     host = [block for block in found.blocks if block.space == HOST_MEMORY_SPACE]
     totals = bytes_over_time(device, steps)
-    time = _first_peak(totals)
+    time = _peak_time(totals, sequence)
     buffers = _alive(device, time, attribution)
-    host_buffers = _alive(host, _first_peak(bytes_over_time(host, steps)), attribution)
+    host_buffers = _alive(host, _peak_time(bytes_over_time(host, steps), sequence), attribution)
     allocated = found.allocated
     return MemoryReport(
         module=found.ranges.module.name,
         peak_bytes=totals[time],
-        exact=found.evidence in ("proto", "text"),
+        exact=found.is_exact,
         evidence=found.evidence,
         basis=_BASIS[found.evidence],
         peak_at=attribution.step(time),
@@ -105,8 +126,16 @@ def _on_device(blocks: list[Block]) -> list[Block]:
     return [block for block in blocks if block.space != HOST_MEMORY_SPACE]
 
 
-def _first_peak(totals: list[int]) -> int:
-    return totals.index(max(totals))
+def _peak_time(totals: list[int], sequence: tuple[Instruction, ...]) -> int:
+    """Of the steps in the first highest stretch, the last that computes something."""
+    most = max(totals)
+    best = time = totals.index(most)
+    while time < len(totals) and totals[time] == most:
+        opcode = sequence[time].opcode
+        if opcode.flow in (Flow.COMPUTE, Flow.FUSION, Flow.COPY) and opcode is not CONSTANT:
+            best = time
+        time += 1
+    return best
 
 
 def _alive(blocks: list[Block], time: int, attribution: Attribution) -> tuple[MemoryBuffer, ...]:
