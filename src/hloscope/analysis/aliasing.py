@@ -18,6 +18,7 @@ from hloscope.analysis.handover import shape_at
 from hloscope.analysis.in_place import InPlaceRules
 from hloscope.analysis.position import Position
 from hloscope.analysis.value_table import ValueTable
+from hloscope.analysis.value_trees import control_callees
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
@@ -183,16 +184,16 @@ class _Partition:
         if site._opcode.flow is Flow.WHILE:
             self._join_trees(site, site._operands[0])
             self._join_trees(site, site._callees[0].root)
-            for callee in site._callees:
+            for callee in control_callees(site):
                 for parameter in callee._parameters:
                     self._join_trees(site, parameter)
         elif site._opcode.flow is Flow.CONDITIONAL:
-            for branch in site._callees:
+            for branch in control_callees(site):
                 self._join_trees(site, branch.root)
 
     def _join_trees(self, one: Instruction, other: Instruction) -> None:
         table = self._table
-        for left, right in zip(table.holdings_in(one), table.holdings_in(other), strict=False):
+        for left, right in zip(table.holdings_in(one), table.holdings_in(other), strict=True):
             self._join(left, right)
 
     def _join(self, left: i64, right: i64) -> None:

@@ -138,7 +138,7 @@ class BufferSharing:
             return self._elementwise.throughout(fusion, number, through_tuples=True)
         body = fusion._callees[0]
         root = body.root
-        if kind != "kOutput" or root._opcode is not opcodes.ADD:
+        if kind != "kOutput" or root._opcode is not opcodes.ADD or number >= len(body._parameters):
             return self._elementwise.on_operand(fusion, number)
         # A product plus a bias may accumulate into the bias.
         for side, summand in enumerate(root._operands):

@@ -30,34 +30,39 @@ class AsyncChains:
     """Finds the start of each `async-update` and `async-done`, walking each link once."""
 
     def __init__(self) -> None:
-        self._starts: dict[Instruction, Instruction | None] = {}
+        self._starts: dict[Instruction, Instruction] = {}
 
-    def start_of(self, link: Instruction) -> Instruction | None:
-        """The `async-start` behind `link`; `None` if the chain passes through anything else."""
+    def start_of(self, link: Instruction) -> Instruction:
+        """The `async-start` of the chain that `link` belongs to."""
         walked: list[Instruction] = []
         while link not in self._starts and _continues_chain(link):
             walked.append(link)
             link = link._operands[0]
-        start = link if link._opcode.flow is Flow.ASYNC_START else self._starts.get(link)
+        start = self._starts.get(link, link)
         for later in walked:
             self._starts[later] = start
         return start
 
     def wrapped_by(self, link: Instruction) -> Computation | None:
-        """The computation that the chain of `link` runs."""
+        """The computation that the chain of `link` runs; `None` if it is in no such chain."""
         start = self.start_of(link)
-        return start._callees[0] if start is not None and start._callees else None
+        return start._callees[0] if start._opcode.flow is Flow.ASYNC_START else None
 
 
 def _continues_chain(link: Instruction) -> bool:
     flow = link._opcode.flow
-    return bool(link._operands) and (flow is Flow.ASYNC_UPDATE or flow is Flow.ASYNC_DONE)
+    return flow is Flow.ASYNC_UPDATE or flow is Flow.ASYNC_DONE
 
 
 def bound_count(link: Instruction) -> int:
     """How many operands a chain has been given by the time of this start or update."""
-    elements = link._shape.elements
-    return len(elements[0].elements) if elements else 0
+    return len(link._shape.elements[0].elements)
+
+
+def bound_here(link: Instruction) -> list[tuple[int, Instruction]]:
+    """The operands that this link gives to the wrapped computation, by parameter number."""
+    first = int(_continues_chain(link))
+    return list(enumerate(link._operands[first:], first + operand_shift(link)))
 
 
 def operand_shift(link: Instruction) -> int:
@@ -65,11 +70,18 @@ def operand_shift(link: Instruction) -> int:
     return bound_count(link._operands[0]) - 1 if _continues_chain(link) else 0
 
 
-def async_source(link: Instruction, index: Index, wrapped: Computation | None) -> Position | None:
-    """Where a link of an `async-start` chain gets its value at `index`; `None` if it makes it.
+def source_of(part: Instruction, index: Index, wrapped: Computation | None) -> Position | None:
+    """Where a part of an asynchronous operation gets its value at `index`; `None` if it makes it.
 
-    With no `wrapped` computation to look into, the start makes the results.
+    With no `wrapped` computation to look into, an `async-start` makes the results.
     """
+    rule = part._opcode.handover
+    if rule is None:
+        return _chain_source(part, index, wrapped)
+    return _native_source(part, index, rule)
+
+
+def _chain_source(link: Instruction, index: Index, wrapped: Computation | None) -> Position | None:
     flow = link._opcode.flow
     if link._shape.subshape(index).is_tuple:
         return None
@@ -83,20 +95,21 @@ def async_source(link: Instruction, index: Index, wrapped: Computation | None) -
     return _leaf(link._operands[0], place) if _continues_chain(link) else None
 
 
-def native_source(instruction: Instruction, index: Index, rule: Handover) -> Position | None:
-    """Where a native start or done gets its value at `index`; `None` if it makes it."""
+def _native_source(instruction: Instruction, index: Index, rule: Handover) -> Position | None:
     depth = len(rule.into)
     operands = instruction._operands
     if index[:depth] != rule.into or not operands:
         return None
     inner = rule.out_of + index[depth:]
-    if not rule.leaves_only:
-        found = shape_at(operands[0]._shape, inner) is not None
-        return Position(operands[0], inner) if found else None
-    if len(operands) > 1 and not moves_slices(instruction):
-        found = bool(inner) and inner[0] < len(operands)
-        return _leaf(operands[inner[0]], inner[1:]) if found else None
-    return _leaf(operands[0], inner)
+    operand = operands[0]
+    if rule.regroups:
+        if index == rule.into and instruction._shape.subshape(index).is_tuple:
+            return None
+        if len(operands) > 1 and not moves_slices(instruction):
+            if not inner or inner[0] >= len(operands):
+                return None
+            operand, inner = operands[inner[0]], inner[1:]
+    return None if shape_at(operand._shape, inner) is None else Position(operand, inner)
 
 
 def _leaf(instruction: Instruction, index: Index) -> Position | None:
@@ -127,7 +140,9 @@ def has_no_value(instruction: Instruction, index: Index, sound: bool) -> bool:
     if rule is None:
         is_context = opcode.phase is Phase.START and bool(index) and index[0] > 1
         return not (shape.is_array or shape.is_tuple or is_context)
-    if starts_permute:
-        return len(index) > 1 and index[0] == 1 and len(instruction._operands) == 1
+    if starts_permute and len(index) > 1 and index[0] == 1 and len(instruction._operands) == 1:
+        return True
+    if rule.regroups:
+        return len(index) > len(rule.into) + 1
     is_copy = not opcode.collective and not instruction.has_side_effect
     return is_copy and len(index) > int(opcode.phase is Phase.START)

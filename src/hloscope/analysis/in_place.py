@@ -87,8 +87,7 @@ class InPlaceRules:
 
     def _bound_late(self, link: Instruction) -> _Overwrites:
         """The start's declared pairs, as they concern a later link of its chain."""
-        start = self._chains.start_of(link)
-        pairs = _declared(start) if start is not None else ()
+        pairs = _declared(self._chains.start_of(link))
         if link._opcode.phase is Phase.DONE:
             return tuple(
                 [
@@ -158,7 +157,7 @@ class InPlaceRules:
     def _behind(self, instruction: Instruction, index: Index) -> _Place:
         """Step back as XLA does: over tuples, then their elements, then bitcasts, once each."""
         while index and instruction._opcode.flow is Flow.TUPLE:
-            if index[0] >= len(instruction._operands):
+            if index[0] >= len(instruction._operands):  # a declared index is not checked
                 break
             instruction = instruction._operands[index[0]]
             index = index[1:]

@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from hloscope.analysis import handover
+from hloscope.analysis.value_trees import control_callees
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -90,9 +91,9 @@ class Timeline:
 
     def _callees_last_first(self, site: Instruction) -> list[Computation]:
         if site._opcode.flow is Flow.WHILE:
-            return list(site._callees)
+            return list(control_callees(site))
         if site._opcode.phase is Phase.WHOLE:
-            return list(reversed(site._callees))
+            return list(reversed(control_callees(site)))
         wrapped = self._chains.wrapped_by(site)
         return [] if wrapped is None or (self._sound and _waits(site, wrapped)) else [wrapped]
 

@@ -155,7 +155,7 @@ class ValueTable(Analysis):
         return found
 
     def _is_lost(self, value: i64, use: Use) -> bool:
-        """XLA overlooks a value that comes back to another index of the instruction that made it."""
+        """XLA overlooks a value that comes back to its maker at another index."""
         operand = use.instruction._operands[use.operand_number]
         return operand is self.definers[value] and use.operand_index != self.defined_at[value]
 
@@ -193,8 +193,7 @@ class ValueTable(Analysis):
         reads = user._opcode.reads
         if reads is Reads.NOTHING:
             return
-        number: i64 = 0
-        for operand in user._operands:
+        for number, operand in enumerate(user._operands):
             slot: i64 = self.starts[operand._id]
             if reads is Reads.TOP or not operand._shape.is_tuple:
                 filing.add(self.holdings[slot], user, number, ())
@@ -202,7 +201,6 @@ class ValueTable(Analysis):
                 for index in operand._shape.indices:
                     filing.add(self.holdings[slot], user, number, index)
                     slot += 1
-            number += 1
 
     def _file_root_uses(self, filing: _Filing, root: Instruction) -> None:
         """A root uses each value that it holds, wherever that value is in its operands."""

@@ -19,9 +19,33 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext, Flow
+from hloscope.ir.rules import instruction_fault, own_callee_count
 from hloscope.ir.shape import Index
+from hloscope.ir.verify import require_well_formed
 
 _NO_VALUE: Final = ~0
+
+
+def control_callees(site: Instruction) -> tuple[Computation, ...]:
+    """What a site runs as control flow. Callees that only an unknown attribute names are not."""
+    if site._opcode.call_context is not CallContext.CONTROL_FLOW:
+        return ()
+    return site._callees[: own_callee_count(site)]
+
+
+def _require_followable(module: Module, sound: bool) -> None:
+    """Refuse shapes that disagree, except under XLA's rules where they do not stop XLA."""
+    if module._fault_when_read and (sound or _has_fault_on_a_route(module)):
+        require_well_formed(module)
+
+
+def _has_fault_on_a_route(module: Module) -> bool:
+    return any(
+        instruction._opcode.flow not in (Flow.BITCAST, Flow.FUSION)
+        and instruction_fault(instruction)
+        for computation in module.computations
+        for instruction in computation.instructions
+    )
 
 
 @final
@@ -42,6 +66,7 @@ class ValueTrees:
     def __init__(
         self, module: Module, threads: frozenset[str], bitcast_defines_value: bool, sound: bool
     ) -> None:
+        _require_followable(module, sound)
         self._threads: Final = threads
         self._bitcast_defines_value: Final = bitcast_defines_value
         self._sound: Final = sound
@@ -67,7 +92,7 @@ class ValueTrees:
         self.computations.append(computation)
         if context is CallContext.BOTH:
             self._in_both_contexts.add(computation)
-        is_fed = context is not CallContext.EMBEDDED and self._has_included_caller(computation)
+        is_fed = context is not CallContext.EMBEDDED and self._is_fed(computation)
         instruction = computation._first
         while instruction is not None:
             flow = instruction._opcode.flow
@@ -79,8 +104,11 @@ class ValueTrees:
                 self._add(instruction, flow)
             instruction = instruction._next
 
-    def _has_included_caller(self, computation: Computation) -> bool:
-        return any(self._includes(caller) for caller in computation._callers)
+    def _is_fed(self, computation: Computation) -> bool:
+        for site in computation._caller_sites:
+            if self._includes(site.parent) and computation in control_callees(site):
+                return True
+        return False
 
     def _add(self, instruction: Instruction, flow: Flow) -> None:
         if flow is Flow.PARAMETER or flow is Flow.FUSION:
@@ -120,18 +148,13 @@ class ValueTrees:
     def _share(self, instruction: Instruction, source: Instruction) -> None:
         if instruction._shape.node_count == source._shape.node_count:
             self.starts[instruction._id] = self.starts[source._id]
-        else:
-            self._define_all(instruction)
+        else:  # XLA answers for a bitcast that changes the nesting, and loses the elements
+            self._add_merges(instruction, False)
+            self.cells[self.starts[instruction._id]] = self.cells[self.starts[source._id]]
 
     def _add_shallow(self, instruction: Instruction, is_copy: bool) -> None:
         """A new top level over the operands, or for a copy over the operand's elements."""
         skipped: i64 = 1 if is_copy else 0
-        count: i64 = 1
-        for operand in instruction._operands:
-            count += operand._shape.node_count - skipped
-        if count != instruction._shape.node_count:
-            self._define_all(instruction)
-            return
         cells = self.cells
         self.starts[instruction._id] = len(cells)
         cells.append(self._new_value(instruction, ()))
@@ -186,34 +209,29 @@ class ValueTrees:
         self._add_merges(loop, True)
         for source in (loop._operands[0], loop._callees[0].root):
             self._feed(loop, source, True)
-            for callee in loop._callees:
+            for callee in control_callees(loop):
                 self._pass(callee, 0, source, True)
 
     def _add_conditional(self, conditional: Instruction) -> None:
         self._add_merges(conditional, True)
         fed: set[Computation] = set()
-        for branch, operand in zip(conditional._callees, conditional._operands[1:], strict=False):
+        operands = conditional._operands[1:]
+        for branch, operand in zip(control_callees(conditional), operands, strict=True):
             self._feed(conditional, branch.root, True)
             if self._sound or branch not in fed:  # XLA feeds a repeated branch only once
                 self._pass(branch, 0, operand, True)
             fed.add(branch)
 
     def _add_asynchronous(self, instruction: Instruction) -> None:
-        rule = instruction._opcode.handover
         wrapped = self._chains.wrapped_by(instruction)
         if wrapped is not None and not self._includes(wrapped):
             wrapped = None
-        if wrapped is not None and instruction._opcode.flow is not Flow.ASYNC_DONE:
-            shift = handover.operand_shift(instruction)
-            first = 0 if instruction._opcode.flow is Flow.ASYNC_START else 1
-            for number in range(first, len(instruction._operands)):
-                self._pass(wrapped, number + shift, instruction._operands[number], False)
+        if wrapped is not None:
+            for number, operand in handover.bound_here(instruction):
+                self._pass(wrapped, number, operand, False)
         self.starts[instruction._id] = len(self.cells)
         for index in instruction._shape.indices:
-            if rule is None:
-                source = handover.async_source(instruction, index, wrapped)
-            else:
-                source = handover.native_source(instruction, index, rule)
+            source = handover.source_of(instruction, index, wrapped)
             self.cells.append(self._handed_over(instruction, index, source))
 
     def _handed_over(self, instruction: Instruction, index: Index, source: Position | None) -> int:

@@ -1,0 +1,81 @@
+"""`hloscope trace`."""
+
+from __future__ import annotations
+
+import click
+
+from hloscope.cli.options import Input, reads_source, shows_report
+from hloscope.cli.output import Output
+from hloscope.errors import counted, listing
+from hloscope.reports.common import SourceLine, human_bytes
+from hloscope.reports.trace import LoopState, Origin, Trace, trace
+
+_LONGEST_SHAPE = 80
+
+
+@click.command("trace")
+@reads_source
+@click.argument("position")
+@shows_report
+def command(source: Input, position: str, out: Output) -> None:
+    """Where does this value come from, and who reads it?
+
+    POSITION is an instruction's name, or name{1,0} for an element of a tuple.
+    """
+    out.show(trace(source.load(), position), _render)
+
+
+def _render(report: Trace, out: Output) -> None:
+    shape = report.shape
+    if len(shape) > _LONGEST_SHAPE and out.limit is not None:
+        shape = f"{shape[:_LONGEST_SHAPE]}..."
+    out.heading(
+        f"%{report.position} in %{report.computation}: {shape}, {human_bytes(report.bytes)}"
+    )
+    out.heading("Made by")
+    out.table(
+        ["position", "opcode", "in", "source"],
+        (
+            [f"%{each.position}", each.opcode, f"%{each.computation}", _where(each)]
+            for each in report.origins
+        ),
+    )
+    if report.loops:
+        out.heading("Carried by loops")
+        out.table(["state", "starts as", "each round", "source"], map(_loop_row, report.loops))
+    out.heading(f"Read by {counted(len(report.reads), 'instruction')}")
+    out.table(
+        ["name", "opcode", "operand", "in", "source"],
+        (
+            [
+                f"%{read.name}",
+                read.opcode,
+                listing(map(str, read.operands)) or "its callee's result",
+                f"%{read.computation}",
+                _line(read.sources),
+            ]
+            for read in report.reads
+        ),
+    )
+    if report.outputs:
+        most = len(report.outputs) if out.limit is None else 4
+        out.line()
+        out.line(f"Returned as {listing([f'%{name}' for name in report.outputs], most=most)}.")
+
+
+def _loop_row(state: LoopState) -> list[str | None]:
+    update = f"becomes {_names(state.updates)}" if state.changes else "never changes"
+    lines = [line for origin in state.updates for line in origin.sources]
+    return [f"%{state.position}", _names(state.initial), update, _line((*lines, *state.sources))]
+
+
+def _names(origins: tuple[Origin, ...]) -> str:
+    return listing([f"%{origin.position}" for origin in origins], "or")
+
+
+def _where(origin: Origin) -> str | None:
+    return origin.argument or _line(origin.sources)
+
+
+def _line(sources: tuple[SourceLine, ...]) -> str | None:
+    return str(sources[0]) if sources else None
