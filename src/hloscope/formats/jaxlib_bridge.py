@@ -113,7 +113,7 @@ def _drop_values(proto: Message, names: list[str]) -> None:
         return
     warnings.warn(
         f"the dump left out the value of {listing([f'%{name}' for name in names])}, so the proto "
-        "has none and cannot be run. Dump with --xla_dump_large_constants or as a proto.",
+        "has none and cannot be run. Start from a dump made with --xla_dump_hlo_as_proto.",
         HloWarning,
         stacklevel=3,
     )

@@ -25,8 +25,15 @@ from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_UPDATE, CONSTANT, PARAMETER
 from hloscope.ir.rules import form_fault, shape_fault
 from hloscope.ir.shape import ELEMENT_BITS
 
-# Since 2025 an instruction's id has its computation's in the upper half.
+# Recent versions put the computation's id in the upper half of an instruction's.
 _LOCAL_ID: Final = (1 << 32) - 1
+_USUAL_FIELDS: Final = ["name", "id", "shape", "metadata", "operand_ids"]
+_OWN_FIELDS: Final = [
+    *_USUAL_FIELDS,
+    "literal",
+    "control_predecessor_ids",
+    "called_computation_ids",
+]
 _SMALL_LITERAL_BYTES: Final = 128
 _NOT_IN_NAME: Final = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9_.-]")
 _NAME: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
@@ -62,11 +69,12 @@ class Builder:
         computation = Computation(name, thread=proto.execution_thread or MAIN_THREAD)
         self._instructions = {}
         for message in proto.instructions:
+            instruction_name = legal_name(message.name)
             try:
-                self._add(message)
+                self._add(instruction_name, message)
             except HloError as error:
                 kind = Corrupt if isinstance(error, Corrupt) else HloError
-                raise kind(f"at %{_name_of(message)} in %{name}, {error}") from None
+                raise kind(f"at %{instruction_name} in %{name}, {error}") from None
         order = list(self._instructions.values())
         self._link(computation, order if schedule is None else self._scheduled(name, schedule))
         _number_parameters(computation, order)
@@ -77,45 +85,30 @@ class Builder:
             self._forms.note_unknown("attribute 'backend_config' of a computation (dropped)")
         return computation
 
-    def _add(self, message: Message) -> None:
-        """Make an instruction, and leave nothing in `message` but its name and form."""
-        name: str = message.name
+    def _add(self, name: str, message: Message) -> None:
         number: int = message.id
         shape = self._shapes.shape(message.shape)
         metadata: bytes = message.metadata
         literal: bytes = message.literal
-        operands = [self._instruction(each, "an operand") for each in message.operand_ids[:]]
+        operand_ids: list[int] = message.operand_ids[:]
         predecessor_ids: list[int] = message.control_predecessor_ids[:]
         callee_ids: list[int] = message.called_computation_ids[:]
+        operands = [self._instruction(each, "an operand") for each in operand_ids]
+        form_bytes = _form_bytes(message, bool(literal or predecessor_ids or callee_ids))
+        form = self._forms.form(form_bytes, operands, literal)
 
-        clear = message.ClearField
-        for field in ("name", "id", "shape", "metadata", "operand_ids"):
-            clear(field)
-        if literal:
-            clear("literal")
-        if predecessor_ids:
-            clear("control_predecessor_ids")
+        instruction = Instruction(name, form.opcode, shape, operands, form.attributes)
+        instruction._number = form.number
+        if metadata:
+            instruction._metadata = self._metadata_text(metadata)
+        if form.opcode is CONSTANT:
+            self._set_literal(instruction, literal)
         if callee_ids:
-            clear("called_computation_ids")
-        try:
-            form = self._forms.form(message.SerializeToString(), operands, literal)
-            instruction = Instruction(
-                legal_name(name), form.opcode, shape, operands, form.attributes
-            )
-            instruction._number = form.number
-            if metadata:
-                instruction._metadata = self._metadata_text(metadata)
-            if form.opcode is CONSTANT:
-                self._set_literal(instruction, literal)
-            if callee_ids:
-                self._set_callees(instruction, callee_ids)
-            for each in predecessor_ids:
-                links.add_control_edge(self._instruction(each, "a predecessor"), instruction)
-            if self._instructions.setdefault(number & _LOCAL_ID, instruction) is not instruction:
-                raise Corrupt(f"the id {number} is used again")
-        except HloError:
-            message.name = name
-            raise
+            self._set_callees(instruction, callee_ids)
+        for each in predecessor_ids:
+            links.add_control_edge(self._instruction(each, "a predecessor"), instruction)
+        if self._instructions.setdefault(number & _LOCAL_ID, instruction) is not instruction:
+            raise Corrupt(f"the id {number} is used again")
 
     def _instruction(self, number: int, role: str) -> Instruction:
         instruction = self._instructions.get(number & _LOCAL_ID)
@@ -174,8 +167,13 @@ class Builder:
         return order
 
 
-def _name_of(message: Message) -> str:
-    return legal_name(message.name)
+def _form_bytes(message: Message, has_rare_fields: bool) -> bytes:
+    """The `InstructionForm` in an instruction: what is left once its own fields are cleared."""
+    clear = message.ClearField
+    for field in _OWN_FIELDS if has_rare_fields else _USUAL_FIELDS:
+        clear(field)
+    data: bytes = message.SerializeToString()
+    return data
 
 
 def _naming_callees(instruction: Instruction) -> Attributes:
