@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hloscope.errors import HloError, did_you_mean, listing, printable
+from hloscope.formats.dump_names import FINAL_STAGE
 
 
 class Option(NamedTuple):
@@ -20,6 +21,13 @@ def stage_option(name: str, step: int | None, pass_name: str | None) -> Option:
     """The ways to ask for a stage. Plain "before" and "after" mean the optimizations."""
     names = (name, name.removesuffix("_optimizations"), pass_name or name)
     return Option(name, names, step)
+
+
+def plain_stage(wanted: str | int) -> str | int:
+    """A stage as users copy it from a file's name, without the platform that XLA puts first."""
+    return (
+        FINAL_STAGE if str(wanted).endswith(f"_{FINAL_STAGE}") or wanted == "optimized" else wanted
+    )
 
 
 def matching(wanted: str | int, options: Sequence[Option]) -> list[int]:

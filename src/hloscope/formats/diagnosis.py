@@ -90,7 +90,7 @@ def binary_cause(text: str) -> str | None:
 
 def text_kind(text: str) -> str | None:
     """What text is, if it is something that users mistake for HLO."""
-    head = text[:_EXAMINED].replace("\r", "")
+    head = re.sub(r"\r|\x1b\[[\d;]*+m", "", text[:_EXAMINED])
     for pattern, kind in _TEXT_KINDS:
         if re.search(pattern, head, re.MULTILINE):
             return f"this seems to be {kind}"

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from hloscope.errors import HloError, ParseError, printable
 from hloscope.formats import archives, streams
-from hloscope.formats.choosing import Option, matching, pick, stage_option
+from hloscope.formats.choosing import Option, matching, pick, plain_stage, stage_option
 from hloscope.formats.contents import read_module, set_origin
 from hloscope.formats.dump_names import DumpName, find_companions, read_name, split_format
 from hloscope.formats.stored import StoredFile
@@ -23,6 +23,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion
 
 _SNIFFED_BYTES = 4096
+_LARGEST_PREFERRED_PROTO = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Stage:
     """One module at one point of compilation. It pickles, and loads by itself.
 
     `files` has the formats "text" and "proto" as far as they exist, the one to
-    load first; `size` is that file's. Only pass-by-pass files have a `step`;
+    load first; `size` is the text's if there is one. Only pass-by-pass files have a `step`;
     `pass_name` is the pass that ran last, or "pipeline-start".
     """
 
@@ -76,9 +77,9 @@ class DumpedModule:
 
     def stage(self, wanted: str | int | None = None) -> Stage:
         """The stage with this name, step, pass name or unique fragment; by default the last."""
-        if wanted is None:
-            return self.stages[-1]
-        return self.stages[pick(wanted, self._options(), "stage", self.label)]
+        if wanted is None or wanted in ("first", "last"):
+            return self.stages[0 if wanted == "first" else -1]
+        return self.stages[pick(plain_stage(wanted), self._options(), "stage", self.label)]
 
     def _options(self) -> list[Option]:
         return [stage_option(each.name, each.step, each.pass_name) for each in self.stages]
@@ -105,7 +106,9 @@ class Dump:
             ]
             return self.modules[pick(wanted, options, "module", self.path)]
         having = [
-            each for each in self.modules if stage is None or matching(stage, each._options())
+            each
+            for each in self.modules
+            if stage is None or matching(plain_stage(stage), each._options())
         ]
         return max(having or self.modules, key=lambda each: (each.id is not None, each.size))
 
@@ -232,13 +235,18 @@ class _Grouping:
             return False
         from hloscope.formats.diagnosis import starts_like_hlo
 
-        return any(starts_like_hlo(each.file.head(_SNIFFED_BYTES)) for each in files.values())
+        try:
+            return any(starts_like_hlo(each.file.head(_SNIFFED_BYTES)) for each in files.values())
+        except HloError:
+            return False  # Nothing says that this unreadable file was meant as HLO.
 
     def _stage(self, stem: str) -> Stage:
-        # Text goes first: it reads faster, and has the names and lines that the user sees.
-        found = dict(sorted(self._by_stem[stem].items(), reverse=True))
-        files = {kind: each.file for kind, each in found.items()}
-        size = next(iter(found.values())).size
+        found = self._by_stem[stem]
+        size = (found.get("text") or found["proto"]).size
+        # Only the proto is complete: text leaves out large constants and unused tuple elements.
+        # But text reads faster, which counts for more once the proto is large.
+        prefers_proto = "proto" in found and found["proto"].size <= _LARGEST_PREFERRED_PROTO
+        files = {kind: found[kind].file for kind in sorted(found, reverse=not prefers_proto)}
         companions = find_companions(stem, self._lookup, twin="text" in files)
         name = self._names[stem]
         if name is None:

@@ -9,7 +9,7 @@ from typing import IO, cast
 
 from hloscope.errors import HloError, ParseError, printable
 from hloscope.formats import streams
-from hloscope.formats.choosing import matching, stage_option
+from hloscope.formats.choosing import matching, plain_stage, stage_option
 from hloscope.formats.contents import confirmed, read_module, read_text, set_origin
 from hloscope.formats.dump_names import DumpName, find_companions, read_name, split_format
 from hloscope.formats.stored import StoredFile
@@ -49,8 +49,8 @@ def load(
     live = read_live(source, strict=strict)
     if live is None:
         raise HloError(
-            f"cannot load a {type(source).__name__}: pass a path, HLO text, the bytes of a proto,"
-            " or the result of jax.jit(f).lower(...) or of its compile()"
+            f"cannot load a value of type {type(source).__name__}: pass a path, HLO text,"
+            " the bytes of a proto, or the result of jax.jit(f).lower(...) or of its compile()"
         )
     return confirmed(live, module, None)
 
@@ -141,9 +141,11 @@ def _on_disk(path: str) -> StoredFile | None:
 
 def _check_stage(file: str | None, wanted: str | int | None, name: DumpName | None = None) -> None:
     """Refuse a stage that a single module is not known to be at."""
-    if wanted is None:
+    if wanted is None or wanted in ("first", "last"):
         return
-    if name is None or not matching(wanted, [stage_option(name.stage, name.step, name.pass_name)]):
+    if name is None or not matching(
+        plain_stage(wanted), [stage_option(name.stage, name.step, name.pass_name)]
+    ):
         raise HloError(
             printable(f"cannot choose the stage '{wanted}' of {file or 'this input'}:")
             + " only a dump folder has stages to choose from"

@@ -119,6 +119,9 @@ class _Finder:
         start = line.text.index("HloModule", header.start())
         lead, line = line.text[:start], line.tail(start)
         in_sentence = lead.rstrip()[-1:].isalpha() and "=" not in line.text
+        if in_sentence and line.text.rstrip().endswith((":", ".")):
+            self._after_prose = True
+            return
         block = self._begin(Kind.MENTION if in_sentence else Kind.HEADER)
         block.name = "".join(re.findall(NAME, line.text[:1000])[1:2])
         self._prefix = None if in_sentence else prefix_like(lead)
@@ -168,7 +171,8 @@ class _Finder:
         block = self._begin(Kind.COMPUTATION)
         block.name, block.is_entry = opener["name"], opener["entry"] is not None
         # In the midst of plain HLO, one odd word is a misspelt ENTRY rather than a prefix.
-        is_misspelt = follows_hlo and _BARE_WORD.fullmatch(lead)
+        is_repeated = self._pending and self._pending[-1].text.startswith(lead)
+        is_misspelt = follows_hlo and _BARE_WORD.fullmatch(lead) and not is_repeated
         self._prefix = None if is_misspelt else prefix_like(lead)
         self._body(block, line if is_misspelt else line.tail(opener.start()), lead)
 

@@ -6,19 +6,23 @@ import html
 import re
 
 from hloscope.formats.pasted.lines import Line
-from hloscope.formats.pasted.patterns import INSTRUCTION, STRING, bracket_balance
+from hloscope.formats.pasted.patterns import INSTRUCTION, STRING
 
-# Colours and links; the escape character itself is often lost or spelled out on the way.
 _TERMINAL_CODE = re.compile(
     r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b]*+(?:\x07|\x1b\\)|\([0-B]|[=>])"
-    r"|(?:\^\[|\u241b|\ufffd|\u2190)\[[\d;]*+[mK]|\[\d[\d;]{0,20}m(?![\w\]])|\[\d[\d;]{1,20}m(?!\])"
 )
+# The escape character is often lost or spelled out on the way.
+_BROKEN_COLOUR = re.compile(r"(?:\^\[|\u241b|\ufffd|\u2190)\[[\d;]*+[mK]|(?<!\x1b)\[\d[\d;]*+m")
+_BROKEN_RESET = re.compile(r"(?<!\x1b)\[(?:0{1,2}m|39m)|\^\[\[")
+_DIGIT = re.compile(r"\d")
 _MARKUP_SIGN = re.compile(r"-&gt;|=&quot;|=&#34;|&nbsp;|<br ?/?>|</span>|</code>|</pre>")
 _TAG = re.compile(r"</?(?:span|code|pre|div|p|a|b|i|em|font|td|tr)(?:\s[^<>]*+)?>")
 _BREAK = re.compile(r"<br ?/?>")
 _STRING = re.compile(f"({STRING})")
 _EATEN_STARS = re.compile(r"(?<![\w*])/index=\d++/")  # Markdown's rendering of /*index=5*/
 _NARROWEST_TERMINAL = 40
+_PREFIX_SAMPLE = 6
+_PADDING = " " * 6
 
 _PLAIN = str.maketrans(
     dict.fromkeys("\xa0\udca0\u1680\u202f\u205f\u3000\u2028\u2029\x0c\x0b\x85", " ")
@@ -40,15 +44,15 @@ def plain_characters(lines: list[Line]) -> list[Line]:
             for line in lines
             for piece in _BREAK.split(line.text)
         ]
+    if any(_BROKEN_RESET.search(line.text) for line in lines):
+        lines = [line.saying(_BROKEN_COLOUR.sub("", line.text)) for line in lines]
     return [line.saying(_plain(line.text)) for line in lines]
 
 
 def _plain(text: str) -> str:
-    if not (text.isascii() and text.isprintable()) or "[0m" in text or "^[" in text:
+    if not (text.isascii() and text.isprintable()):
         text = _TERMINAL_CODE.sub("", text)
-        # A progress bar leaves its old states before a carriage return.
-        text = text.replace("\r", " ")
-        pieces = _STRING.split(text)
+        pieces = _STRING.split(text.replace("\r", " "))
         pieces[::2] = [piece.translate(_PLAIN) for piece in pieces[::2]]
         text = "".join(pieces)
         if text.rstrip().endswith(("\u2502", "\u2503")):
@@ -61,26 +65,31 @@ def unwrapped(lines: list[Line]) -> list[Line]:
     width = max((len(line.text) for line in lines if INSTRUCTION.search(line.text)), default=0)
     if width < _NARROWEST_TERMINAL:
         return lines
-    breaks = {
-        index
-        for index, line in enumerate(lines[1:], 1)
-        if len(lines[index - 1].text) == width and line.text and not INSTRUCTION.search(line.text)
-    }
-    torn = sum(
-        bracket_balance(lines[index - 1].text) > 0 and not lines[index].text[0].isspace()
-        for index in breaks
-    )
-    if torn < 2:
-        return lines
     runs: list[list[Line]] = []
-    for index, line in enumerate(lines):
-        if index in breaks:
+    torn = 0
+    for line in lines:
+        last = runs[-1][-1].text if runs else ""
+        is_full = len(last) == width and not last.endswith(_PADDING)
+        if is_full and not _starts_afresh(line.text, runs[-1][0].text):
             runs[-1].append(line)
+            torn += _stops_inside_brackets(last) and not line.text[0].isspace()
         else:
             runs.append([line])
+    if torn < 2:
+        return lines
     return [
         Line("".join(line.text for line in run), run[0].number, run[0].start, width)
         if len(run) > 1
         else run[0]
         for run in runs
     ]
+
+
+def _starts_afresh(text: str, previous: str) -> bool:
+    """Whether a line is blank, an instruction, or has the same log prefix as the one before."""
+    start, previous_start = (_DIGIT.sub("0", each[:_PREFIX_SAMPLE]) for each in (text, previous))
+    return not text or start == previous_start or INSTRUCTION.match(text.lstrip()) is not None
+
+
+def _stops_inside_brackets(text: str) -> bool:
+    return max(map(text.rfind, "([{")) > max(map(text.rfind, ")]}"))

@@ -14,7 +14,7 @@ from hloscope.formats.pasted.blocks import Block, Kind, find_blocks
 from hloscope.formats.pasted.characters import plain_characters, unwrapped
 from hloscope.formats.pasted.lines import Line, in_place, relocated, split_lines
 from hloscope.formats.pasted.old_syntax import modernized
-from hloscope.formats.pasted.patterns import INSTRUCTION
+from hloscope.formats.pasted.patterns import INSTRUCTION, bracket_balance
 from hloscope.formats.pasted.quoted import unquoted
 from hloscope.formats.pasted.sections import choose, group
 from hloscope.formats.pasted.signs import check_not_cut, has_old_syntax
@@ -45,13 +45,24 @@ def read_pasted(
         lines = in_place(lines)
     repaired = _joined(lines)
     if failure is not None and repaired.rstrip() == text.rstrip():
-        raise failure
+        raise _with_hint(failure, repaired)
     try:
         module = parse_module(repaired, file=file)
         check_not_cut(module, repaired, file)
     except ParseError as error:
-        raise relocated(error, lines, given) from None
+        raise relocated(_with_hint(error, repaired), lines, given) from None
     return module
+
+
+def _with_hint(error: ParseError, text: str) -> ParseError:
+    """Add that the text may be cut short, if it fails in a last line that closes nothing."""
+    lines = text.rstrip().split("\n")
+    if error.line != len(lines) or "short" in error.cause:
+        return error
+    if bracket_balance(lines[-1]) < 0 or (len(lines) == 1 and not text.startswith("HloModule")):
+        return error
+    cause = f"{error.cause.rstrip('.?')}; the text stops on this line, so is it cut short?"
+    return ParseError(cause, error.file, error.line, error.column, error.excerpt, error.length)
 
 
 def _joined(lines: list[Line]) -> str:

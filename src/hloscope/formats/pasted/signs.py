@@ -22,7 +22,12 @@ _OLD_WORDS = (
     " opaque=",
     " output_window_dims=",
 )
-_OLD_FORMS = r"constant\(\(*[a-z]+\d*\[", r"sharding=\{+[a-z]+\d*\[[\d,]+\]"
+_OLD_FORMS = (
+    r"constant\(\({0,9}[a-z]+\d*\[",
+    r"sharding=\{{1,2}[a-z]+\d*\[[\d,]+\]",
+    r" iota\(\)(?!,\s*iota_dimension)",
+    r" sort\([a-z]+\d*\[(?![^\n]{0,2000}to_apply)",
+)
 _TYPOGRAPHIC_QUOTES = ("=\u201c", "=\u201d", "=\udc93")
 _ARRAY = r"\b\w++\[[^][]*+\]"
 
