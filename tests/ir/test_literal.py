@@ -78,30 +78,37 @@ def test_a_bare_number_is_accepted_but_does_not_fill_an_array():
     assert values("f32[9]", "1") is None
 
 
-def test_a_long_row_is_read_in_pieces():
-    numbers = list(range(30_000))
-    text = "{" + ", ".join(map(str, numbers)) + "}"
-    assert values("s32[30000]", text) == tuple(numbers)
+def test_an_error_points_at_its_element():
+    text = "{" + ", ".join(map(str, range(300))) + "}"
     with pytest.raises(TextError) as caught:
-        values("s32[30000]", text.replace("29000", "2.900"))
-    assert caught.value.offset == text.index("29000")
+        values("u8[300]", text)
+    assert (caught.value.offset, caught.value.length) == (text.index("256"), 3)
 
 
-@pytest.mark.parametrize("element_type", ["f16", "f32", "s8", "u64", "pred"])
-def test_the_bulk_path_agrees_with_one_element_at_a_time(element_type):
-    def outcome(text):
-        try:
-            return repr(values(f"{element_type}[5]", "{" + text + "}"))
-        except TextError:
-            return None
+def outcome(element_type, text):
+    try:
+        return repr(values(f"{element_type}[]", text))
+    except TextError:
+        return None
 
+
+@pytest.mark.parametrize("element_type", ["f16", "f32", "f64", "f8e4m3fn", "f8e8m0fnu"])
+def test_plain_floats_agree_with_those_read_in_full(element_type):
     chance = random.Random(element_type)
-    row = "1, -2.5, 3e+2, 0, 100" if element_type.startswith("f") else "1, 0, 1, 1, 0"
     for _ in range(400):
-        text = damaged(row, chance)
-        if "/*" not in text:
-            # A tab stops the bulk path before it has seen a comma.
-            assert outcome(text) == outcome(text.replace(",", "\t,") + "\t"), text
+        exponent = chance.choice([-330, -3, 0, 1, 2, 3, 4, 36, 37, 38, 307, 308])
+        text = damaged(f"{chance.uniform(-20, 20):.2f}e{exponent:+}", chance)
+        # The quick scan leaves any number with a capital E to the full grammar.
+        assert outcome(element_type, text) == outcome(element_type, text.replace("e", "E")), text
+
+
+@pytest.mark.parametrize("element_type", ["s1", "u2", "s4", "u8", "s16", "s32", "u32"])
+def test_integers_fit_up_to_their_limits(element_type):
+    bits = int(element_type[1:])
+    low = -(2 ** (bits - 1)) if element_type.startswith("s") else 0
+    high = low + 2**bits - 1
+    found = [outcome(element_type, str(number)) for number in (low - 1, low, high, high + 1)]
+    assert found == [None, repr((low,)), repr((high,)), None]
 
 
 @pytest.mark.parametrize("name", sorted(set(FLOAT_FORMATS) - {"f64", "f8e8m0fnu"}))

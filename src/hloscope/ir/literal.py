@@ -1,7 +1,7 @@
 """The values of constants, from their text: XLA's `Literal` as its parser reads one.
 
 A constant stays text in the IR. Checking it takes linear time and constant
-memory, and runs of plain numbers are converted in bulk.
+memory, and a number that plainly fits its type is not even converted.
 """
 
 from __future__ import annotations
@@ -14,25 +14,29 @@ from mypy_extensions import i64
 
 from hloscope.ir import grammars
 from hloscope.ir.element_formats import COMPLEX_PARTS, FLOAT_FORMATS, integer_range, rounded
-from hloscope.ir.grammars import fault, next_offset
+from hloscope.ir.grammars import fault
 from hloscope.ir.scanner import (
     CLOSE_BRACE,
     CLOSE_PAREN,
     COMMA,
     DOT,
     MAX_NESTING,
+    MINUS,
     OPEN_BRACE,
     OPEN_PAREN,
+    ZERO,
     Scanner,
     continues_word,
+    is_digit,
 )
 from hloscope.ir.shape import Shape, tuple_shape
 
 _DOTS: Final = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*|(\.\.\.)", re.S)
 _NAN: Final = re.compile(r"(-?)nan(?:\(0x([0-9a-fA-F]+)\))?")
-_PLAIN_RUN: Final = re.compile(r"[-+0-9.e, ]{0,65536}")
-_LONG_INTEGER: Final = re.compile(r"[0-9]{19}")
-_SHORTEST_BULK_ROW: Final = 4
+_PLUS: Final = 43
+_SMALL_E: Final = 101
+_PLAIN_DIGITS: Final = 18
+_PLAIN_LIMIT: Final[int] = 10**_PLAIN_DIGITS
 
 
 class Literal(NamedTuple):
@@ -127,8 +131,15 @@ class _ArrayReader:
         self._is_complex = shape.element_type in COMPLEX_PARTS
         self._type = COMPLEX_PARTS.get(shape.element_type, shape.element_type)
         self._format = FLOAT_FORMATS.get(self._type)
-        # Where the last run that was tried in bulk ends, so that none is tried twice.
-        self._tried_until: i64 = 0
+        # What plainly fits: integers in this range, and floats with so many digits before the point.
+        self._least: i64 = 0
+        self._most: i64 = 0
+        self._whole_digits: i64 = 0
+        if self._format is None:
+            least, most = integer_range(self._type)
+            self._least, self._most = max(least, -_PLAIN_LIMIT), min(most, _PLAIN_LIMIT)
+        elif not self._format.is_positive:
+            self._whole_digits = int(math.log10(self._format.largest))
 
     def read(self) -> None:
         scanner = self._scanner
@@ -156,7 +167,7 @@ class _ArrayReader:
             elif code == DOT and len(counts) == 1 and scanner.accept("..."):
                 counts[0] = max(counts[0], sizes[0])
             elif len(counts) == len(sizes):
-                counts[-1] += self._some_elements()
+                counts[-1] += self._elements()
             elif code == OPEN_BRACE:
                 scanner.position += 1
                 counts[-1] += 1
@@ -164,54 +175,19 @@ class _ArrayReader:
             else:
                 raise scanner.expected(f"'{{' in a value of {self._shape.without_layout}")
 
-    def _some_elements(self) -> int:
-        is_long = self._shape.dimensions[-1] >= _SHORTEST_BULK_ROW
-        if is_long and not self._is_complex and self._scanner.position >= self._tried_until:
-            count = self._plain_run()
-            if count:
-                return count
-        self._element()
-        return 1
-
-    def _plain_run(self) -> int:
-        """Step over ordinary numbers with commas between them. Gives 0 if any is in doubt."""
+    def _elements(self) -> int:
+        """Read as many elements as follow one another as XLA prints them, and count them."""
         scanner = self._scanner
-        match = _PLAIN_RUN.match(scanner.text, scanner.position)
-        assert match is not None
-        self._tried_until = match.end()
-        run: str = match.group()
-        if scanner.at(self._tried_until) != CLOSE_BRACE:
-            run = run.rpartition(",")[0]
-        numbers = self._plain_numbers(run)
-        if numbers:
-            scanner.position += len(run)
-            self._tried_until = scanner.position
-            if self._values is not None:
-                self._values.extend([self._stored(number) for number in numbers])
-        return len(numbers)
-
-    def _plain_numbers(self, run: str) -> list[Any]:
-        form = self._format
-        if form is not None and form.is_positive:
-            return []
-        # Python reads `+1` and `.5`, which XLA does not.
-        if run.count("+") != run.count("e+") or run.startswith(".") or " ." in run or ",." in run:
-            return []
-        try:
-            numbers: list[Any] = list(map(int if form is None else float, run.split(",")))
-        except ValueError:
-            return []
-        least, most = min(numbers), max(numbers)
-        if form is None:
-            low, high = integer_range(self._type)
-            return numbers if low <= least and most <= high else []
-        size = max(most, -least)
-        return [] if size > form.largest or (size > 1e18 and _LONG_INTEGER.search(run)) else numbers
-
-    def _stored(self, number: Any) -> Any:
-        if self._format is not None:
-            return rounded(number, self._format)
-        return bool(number) if self._type == "pred" else number
+        count: i64 = 1
+        self._element()
+        while scanner.at(scanner.position) == COMMA:
+            scanner.position += 1
+            code = scanner.peek()
+            if not (is_digit(code) or code == MINUS):
+                break
+            self._element()
+            count += 1
+        return count
 
     def _element(self) -> None:
         if not self._is_complex:
@@ -225,13 +201,69 @@ class _ArrayReader:
 
     def _number(self) -> None:
         scanner = self._scanner
-        start = next_offset(scanner)
+        scanner.peek()
+        start = scanner.position
+        stop = (
+            self._plain_integer_end(start) if self._format is None else self._plain_float_end(start)
+        )
+        if stop and not continues_word(scanner.at(stop)):
+            scanner.position = stop
+            if self._values is not None:
+                self._values.append(self._plain_value(scanner.text[start:stop]))
+            return
         value: object = self._integer(start) if self._format is None else self._float(start)
         if continues_word(scanner.at(scanner.position)):
             scanner.position = start
             raise scanner.expected(f"a value of type {self._type}")
         if self._values is not None:
             self._values.append(value)
+
+    def _plain_integer_end(self, start: i64) -> i64:
+        """Where the integer at `start` ends, or 0 if it needs a closer look."""
+        scanner = self._scanner
+        first = start + 1 if scanner.at(start) == MINUS else start
+        stop = self._digits_end(first)
+        if not 0 < stop - first <= _PLAIN_DIGITS:
+            return 0
+        size = self._digits_value(first, stop)
+        return stop if self._least <= (size if first == start else -size) <= self._most else 0
+
+    def _plain_float_end(self, start: i64) -> i64:
+        """Where the float at `start` ends, or 0 if it needs a closer look."""
+        scanner = self._scanner
+        first = start + 1 if scanner.at(start) == MINUS else start
+        stop = self._digits_end(first)
+        digits = stop - first
+        if not 0 < digits <= _PLAIN_DIGITS:
+            return start + 4 if scanner.sees("-inf") else 0
+        if scanner.at(stop) == DOT:
+            stop = self._digits_end(stop + 1)
+        if scanner.at(stop) == _SMALL_E:
+            sign = scanner.at(stop + 1)
+            first = stop + 2
+            stop = self._digits_end(first)
+            if (sign != _PLUS and sign != MINUS) or not 0 < stop - first <= 3:
+                return 0
+            if sign == _PLUS:
+                digits += self._digits_value(first, stop)
+        return stop if digits <= self._whole_digits else 0
+
+    def _digits_end(self, position: i64) -> i64:
+        while is_digit(self._scanner.at(position)):
+            position += 1
+        return position
+
+    def _digits_value(self, position: i64, stop: i64) -> i64:
+        value: i64 = 0
+        while position < stop:
+            value = value * 10 + self._scanner.at(position) - ZERO
+            position += 1
+        return value
+
+    def _plain_value(self, spelling: str) -> object:
+        if self._format is not None:
+            return rounded(float(spelling), self._format)
+        return bool(int(spelling)) if self._type == "pred" else int(spelling)
 
     def _integer(self, start: int) -> object:
         scanner = self._scanner

@@ -210,12 +210,14 @@ def _mesh_parts(scanner: Scanner, mesh: Mesh, parts: dict[str, Any]) -> None:
     while grammars.continues(scanner):
         name = _MESH_PART(scanner)
         _equals_sign(scanner)
+        if name in parts:
+            raise fault(scanner, before, f"'{name}' is given twice")
         if name == "metadata":
             _read_metadata(scanner, before, parts)
         else:
             if name == "unreduced" and starts_word(scanner.peek()):
                 parts["reduction"] = _REDUCTION(scanner)
-            axes = parts[name] = (*parts.get(name, ()), *devices.read_axes(scanner, mesh))
+            axes = parts[name] = devices.read_axes(scanner, mesh)
             if list(axes) != sorted(axes):
                 raise fault(scanner, before, f"{name} axes must be in the mesh's order")
         before = scanner.position

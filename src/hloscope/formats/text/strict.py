@@ -51,7 +51,7 @@ def _replication(instruction: Instruction) -> str:
 
 
 def _one_dimension(instruction: Instruction) -> str:
-    dimensions = instruction._attributes.get("dimensions")
+    dimensions: tuple[int, ...] | None = instruction._attributes.get("dimensions")
     if dimensions is not None and len(dimensions) != 1:
         return f"takes exactly one dimension, not {len(dimensions)}"
     return ""
