@@ -1,0 +1,1 @@
+"""Benchmarks of hloscope beside XLA. Run them with `python -m benchmarks`."""

@@ -1,0 +1,1 @@
+"""One suite per file. Each has `run(files)`, which prints a Markdown table."""
