@@ -6,6 +6,7 @@ along or act on (shardings, metadata, rebuilt tuples) and arguments to run with.
 
 import os
 import random
+import re
 
 import numpy as np
 from support.random_modules import random_module
@@ -18,6 +19,14 @@ from hloscope.passes.plumbing import add_element, add_tuple
 
 PASSES = [getattr(passes, name) for name in passes.__all__ if name.islower()]
 
+# What the CPU compiler cannot take as input, and an operation that computes the same: its first
+# passes abort on some fusions, it emits no `domain`, and MHLO has no `add-dependency` of a tuple.
+_RESPELLINGS = {
+    r" fusion\((.*)kind=kLoop, calls=": r" call(\1to_apply=",
+    r" domain(\(.*\)), domain=.*": r" copy\1",
+    r"\) add-dependency\((\S+), \S+\)": r") copy(\1)",
+}
+
 
 def run_checked(run, module):
     """Run a pass, and check what every pass promises."""
@@ -26,6 +35,9 @@ def run_checked(run, module):
     assert bool(changes) == (module.revision != revision)
     verify(module)
     assert _signature(module) == signature
+    for computation in module.computations:
+        sites = computation.call_sites
+        assert len(sites) == 1 or all(site.opcode != "fusion" for site in sites)
     revision = module.revision
     assert not run(module)
     assert module.revision == revision
@@ -75,7 +87,10 @@ def compile_on_cpu(module, *, quickly=True):
     from jax.extend.backend import get_backend
     from jaxlib import _hlo, _jax, xla_client
 
-    proto = _hlo.hlo_module_from_text(print_module(module)).as_serialized_hlo_module_proto()
+    text = print_module(module)
+    for pattern, replacement in _RESPELLINGS.items():
+        text = re.sub(pattern, replacement, text)
+    proto = _hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
     options = xla_client.CompileOptions()
     if quickly:
         options.executable_build_options.debug_options.xla_backend_optimization_level = 0

@@ -30,6 +30,11 @@ def is_wrapped(computation: Computation) -> bool:
     return any(site.opcode is ASYNC_START for site in computation._caller_sites)
 
 
+def owns_callee(site: Instruction) -> bool:
+    """Whether no other instruction may call what this one calls, not even a copy of it."""
+    return site.opcode is FUSION or site.opcode is ASYNC_START
+
+
 def is_in_flight(instruction: Instruction) -> bool:
     """Whether this is an unfinished asynchronous operation, whose one user must not change."""
     return instruction.opcode.phase in (Phase.START, Phase.UPDATE)

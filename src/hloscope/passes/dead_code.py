@@ -14,7 +14,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONDITIONAL, WHILE
 from hloscope.ir.verify import require_well_formed
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.constraints import GROWTH_LIMIT
+from hloscope.passes.constraints import GROWTH_LIMIT, owns_callee
 from hloscope.passes.flatten import growth, unshare
 from hloscope.passes.narrowing import Narrowing
 from hloscope.passes.policy import Policy
@@ -42,21 +42,21 @@ def remove_dead_loop_state(module: Module, *, limit: int = GROWTH_LIMIT) -> Chan
     require_well_formed(module)
     log = Log()
     policy = _remove(module, log, across_calls=True)
-    if policy.sharing and growth(module, _is_structured, limit) > limit:
+    if policy.sharing and growth(module, _needs_its_own, limit) > limit:
         for site in policy.sharing:
             log.skip(site.name, "it shares a computation, and cloning would pass the limit")
     elif policy.sharing:
         trial = module.clone()
-        unshare(trial, _is_structured, Log())
+        unshare(trial, _needs_its_own, Log())
         if _round(Policy(trial, across_calls=True), Log()):
-            unshare(module, _is_structured, log)
+            unshare(module, _needs_its_own, log)
             policy = _remove(module, log, across_calls=True)
     policy.explain(log)
     return log.result()
 
 
-def _is_structured(site: Instruction) -> bool:
-    return site.opcode is WHILE or site.opcode is CONDITIONAL
+def _needs_its_own(site: Instruction) -> bool:
+    return site.opcode is WHILE or site.opcode is CONDITIONAL or owns_callee(site)
 
 
 def _remove(module: Module, log: Log, *, across_calls: bool) -> Policy:

@@ -21,7 +21,9 @@ from hloscope.passes.constraints import (
     is_fused,
     is_in_flight,
     is_wrapped,
+    owns_callee,
 )
+from hloscope.passes.flatten import unshare
 from hloscope.passes.plumbing import annotated, bypass
 from hloscope.passes.shardings import fits_peers
 
@@ -39,6 +41,7 @@ def inline_calls(module: Module, *, limit: int = GROWTH_LIMIT) -> Changes:
     require_well_formed(module)
     check_growth("inlining", _growth(module, limit), limit)
     log = Log()
+    revision = module.revision
     order = module.post_order()
     private = [computation for computation in order if _has_one_call(computation)]
     later = set(private)
@@ -47,6 +50,8 @@ def inline_calls(module: Module, *, limit: int = GROWTH_LIMIT) -> Changes:
         for computation in [*[each for each in order if each not in later], *reversed(private)]:
             if computation._module is module:
                 _inline_into(computation, log)
+    if module.revision != revision:
+        unshare(module, owns_callee, log)
     return log.result()
 
 
@@ -86,9 +91,12 @@ def _growth(module: Module, limit: int) -> int:
             callee = call.called_computations[0]
             sharded = sum("sharding" in each.attributes for each in (call, *callee.parameters))
             size += body_sizes[callee] - 1 + 2 * sharded
+        for owner in filter(owns_callee, computation._sites):
+            callee = owner.called_computations[0]
+            size += body_sizes[callee] + len(callee.parameters)
         body_sizes[computation] = min(size, too_many)
         sites = computation._caller_sites
-        if not sites or not all(map(_is_plain_call, sites)):
+        if not sites or not all(_is_plain_call(site) or owns_callee(site) for site in sites):
             total += body_sizes[computation] + len(computation.parameters)
     return total - module.instruction_count
 
