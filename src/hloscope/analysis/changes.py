@@ -116,26 +116,26 @@ class Changes:
         if len(before) != len(after):
             self._note(was, now, ("operands", _names(before), _names(after)))
             return
-        for slot in range(len(before)):
+        slots = [n for n in range(len(before)) if not self._is_same_input(before[n], after[n])]
+        is_one_operand = len({before[slot] for slot in slots}) == 1
+        for slot in slots:
             left, right = before[slot], after[slot]
-            if self._is_same_input(left, right):
-                continue
-            if self._is_edited_element(left, right):
+            if is_one_operand and self._is_edited_element(left, right):
                 self._note(left, right, ("element", _reference(left), _reference(right)))
             else:
                 self._note(was, now, (f"operand {slot}", _reference(left), _reference(right)))
 
     def _is_same_input(self, left: Instruction, right: Instruction) -> bool:
         """Whether these are one value, or else differ only by what is added or removed."""
-        if self._new_of.get(left) is right:
-            return True
         was, now = producer_of(left), producer_of(right)
         successor, predecessor = self._new_of.get(was), self._old_of.get(now)
+        if successor is not None and _is_same_part(successor, left, right):
+            return True
+        if predecessor is not None and _is_same_part(predecessor, right, left):
+            return True
         if successor is None:
             return predecessor is None or _is_made_from(was, predecessor, self._new_of)
-        if predecessor is None:
-            return _is_made_from(now, successor, self._old_of)
-        return successor is now and path_of(left) == path_of(right)
+        return predecessor is None and _is_made_from(now, successor, self._old_of)
 
     def _is_edited_element(self, left: Instruction, right: Instruction) -> bool:
         """Whether the edit was to a `get-tuple-element` that both modules spell out."""
@@ -218,17 +218,24 @@ def _elements_by_place(
     return pairs
 
 
+def _is_same_part(partner: Instruction, operand: Instruction, other: Instruction) -> bool:
+    """Whether `other` is to `partner` what `operand` is to its own producer."""
+    path = path_of(partner) + path_of(operand)
+    return producer_of(partner) is producer_of(other) and path == path_of(other)
+
+
 def _is_made_from(
     result: Instruction, source: Instruction, paired: dict[Instruction, Instruction]
 ) -> bool:
     """Whether `source` reaches `result` through unpaired instructions alone."""
+    origin = producer_of(source)
     pending = [result]
     for _ in range(_MOST_STEPS_THROUGH_NEW_CODE):
         if not pending:
             break
         for operand in pending.pop()._operands[:_MOST_STEPS_THROUGH_NEW_CODE]:
             producer = producer_of(operand)
-            if producer is source or operand is source:
+            if producer is origin:
                 return True
             if producer not in paired:
                 pending.append(producer)

@@ -177,7 +177,9 @@ def _spell_value(constant: Instruction) -> str:
         return UNKNOWN_VALUE
     if len(text) <= _LONGEST_DECODED_LITERAL:
         try:
-            return _digest(json.dumps(literal_values(constant._shape, text)))
+            values = literal_values(constant._shape, text)
         except HloError:
-            pass
+            values = None
+        if values is not None:
+            return _digest(json.dumps(values))
     return _digest(_compact("".join(text.split())))

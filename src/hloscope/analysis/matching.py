@@ -15,7 +15,7 @@ from typing import Final, final
 from hloscope.analysis.structure import Structure, is_plain_element, path_of, producer_of
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import PARAMETER
+from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, PARAMETER
 
 _FREE: Final = -1
 
@@ -32,7 +32,7 @@ _USERS_BY_SHAPE: Final = 8  # likewise
 _DOUBTFUL: Final = 9
 _QUEUES: Final = 10
 
-_MOST_OPERANDS_SEARCHED: Final = 4
+_MOST_NEIGHBOURS: Final = 4
 
 
 def match_instructions(
@@ -213,22 +213,29 @@ class _Matcher:
                 self._queues[_REWRITTEN].append((old, new))
 
     def _look_through(self, old: int, new: int) -> None:
-        """One of the two may have been put in after the other's partner."""
-        graphs = self._graphs
-        for operand in graphs.inputs[new][:_MOST_OPERANDS_SEARCHED]:
-            if graphs.labels[operand] == graphs.labels[old]:
-                self._queues[_SAME_OPCODE].append((old, operand))
-        for operand in graphs.inputs[old][:_MOST_OPERANDS_SEARCHED]:
-            if graphs.labels[operand] == graphs.labels[new]:
-                self._queues[_SAME_OPCODE].append((operand, new))
+        """One of the two may have been put in just before or after the other's partner."""
+        labels = self._graphs.labels
+        for neighbour in self._some_neighbours(new):
+            if labels[neighbour] == labels[old]:
+                self._queues[_SAME_OPCODE].append((old, neighbour))
+        for neighbour in self._some_neighbours(old):
+            if labels[neighbour] == labels[new]:
+                self._queues[_SAME_OPCODE].append((neighbour, new))
+
+    def _some_neighbours(self, node: int) -> list[int]:
+        users = [use[0] for use in self._graphs.uses[node][:_MOST_NEIGHBOURS]]
+        return self._graphs.inputs[node][:_MOST_NEIGHBOURS] + users
 
     def _is_rewrite(self, old: int, new: int) -> bool:
         """Whether two different operations make the same shape from a like operand."""
         graphs = self._graphs
-        if graphs.nodes[old]._shape._bare != graphs.nodes[new]._shape._bare:
+        before, after = graphs.nodes[old], graphs.nodes[new]
+        if before._opcode is GET_TUPLE_ELEMENT or after._opcode is GET_TUPLE_ELEMENT:
+            return False  # its other self may be plain, and so not here
+        if before._shape._bare != after._shape._bare:
             return False
-        was = [graphs.labels[node] for node in graphs.inputs[old][:_MOST_OPERANDS_SEARCHED]]
-        now = [graphs.labels[node] for node in graphs.inputs[new][:_MOST_OPERANDS_SEARCHED]]
+        was = [graphs.labels[node] for node in graphs.inputs[old][:_MOST_NEIGHBOURS]]
+        now = [graphs.labels[node] for node in graphs.inputs[new][:_MOST_NEIGHBOURS]]
         return was == now or not set(was).isdisjoint(now)
 
     def _offer_operands(self, old: int, new: int) -> None:

@@ -15,6 +15,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONDITIONAL, FUSION, WHILE, CallContext
+from hloscope.ir.rules import own_callee_count
 
 # Shared callees can double the count at each level. Past this it helps nobody.
 _MOST_RUNS: Final = 1 << 256
@@ -87,10 +88,15 @@ class RunCounts(Analysis):
     def _calls_of(self, site: Instruction) -> list[tuple[Computation, int | None]]:
         """Each callee, and how often one run of `site` runs it."""
         opcode = site._opcode
+        own = own_callee_count(site)
+        calls: list[tuple[Computation, int | None]] = [(each, None) for each in site._callees[own:]]
         if opcode is WHILE:
             trips = self.trip_count(site)
-            tests = None if trips is None else trips + 1
-            return [(site._callees[0], trips), (site._callees[1], tests)]
+            calls.append((site._callees[0], trips))
+            calls.append((site._callees[1], None if trips is None else trips + 1))
+            return calls
         once = opcode is FUSION or opcode.call_context is CallContext.CONTROL_FLOW
         # A branch that is named twice is still taken at most once.
-        return [(callee, 1 if once else None) for callee in dict.fromkeys(site._callees)]
+        for callee in dict.fromkeys(site._callees[:own]):
+            calls.append((callee, 1 if once else None))
+        return calls

@@ -17,6 +17,7 @@ from typing import Final, final
 from hloscope.analysis.base import Analysis
 from hloscope.analysis.labels import Labels
 from hloscope.collector import collector_paused
+from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -36,13 +37,30 @@ def is_plain_element(instruction: Instruction) -> bool:
         return False
     elements = instruction._operands[0]._shape.elements
     return (
-        len(instruction._attributes._texts) == 1
-        and 0 <= instruction._number < len(elements)
+        0 <= instruction._number < len(elements)
         and elements[instruction._number]._text == instruction._shape._text
         and not instruction._predecessors
         and not instruction._successors
         and instruction is not instruction.parent._root
+        and (len(instruction._attributes._texts) == 1 or _only_inherits(instruction))
     )
+
+
+def _only_inherits(element: Instruction) -> bool:
+    """Whether the attributes of a `get-tuple-element` only repeat those of its tuple."""
+    source = element._operands[0]
+    for key, text in element._attributes._texts.items():
+        if key == "index" or key == "origin" or text == source._attributes.text(key):
+            continue
+        try:
+            whole = source.sharding if key == "sharding" else None
+            if whole is None or len(whole.elements) != len(source._shape.elements):
+                return False
+            if whole.elements[element._number] != element.sharding:
+                return False
+        except HloError:
+            return False
+    return True
 
 
 def producer_of(operand: Instruction) -> Instruction:

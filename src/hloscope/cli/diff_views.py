@@ -51,7 +51,9 @@ def _figures(report: Diff) -> Iterator[tuple[str, ...]]:
     if report.peak_before and report.peak_after:
         is_exact = report.peak_before.exact and report.peak_after.exact
         title = "peak memory" if is_exact else "peak memory (estimate)"
-        yield _figure(title, report.peak_before.bytes, report.peak_after.bytes, human_bytes)
+        yield _figure(
+            title, report.peak_before.peak_bytes, report.peak_after.peak_bytes, human_bytes
+        )
     for field, (title, spell) in _FIGURES.items():
         yield _figure(title, getattr(report.before, field), getattr(report.after, field), spell)
         if field == "collectives":

@@ -70,7 +70,7 @@ class CollectiveTotal:
 
 @dataclass(frozen=True)
 class Collectives(Report):
-    """The collectives in the module's order, and their `totals` by kind, largest first."""
+    """The collectives in the order they first start, and their `totals` by kind, largest first."""
 
     module: str
     partitioned: bool
@@ -144,13 +144,11 @@ class _Finder:
         self._starts: dict[Computation, tuple[Instruction, ...]] = {}
 
     def records(self) -> Iterator[Collective]:
-        for computation in self._module.computations:
-            for instruction in computation.instructions:
-                kind = _kind(instruction)
-                if not kind:
-                    continue
+        for instruction in _in_running_order(self._module):
+            kind = _kind(instruction)
+            if kind:
                 is_start = instruction.opcode.phase is Phase.START
-                starts = (instruction,) if is_start else self._starts_around(computation)
+                starts = (instruction,) if is_start else self._starts_around(instruction.parent)
                 for start in starts or (None,):
                     yield self._record(instruction, kind, start)
 
@@ -204,6 +202,25 @@ class _Finder:
         end = bisect_left(workers, _rank(done), key=_rank)
         named = workers[first : min(end, first + _MOST_NAMED_BETWEEN)]
         return tuple(each.name for each in named), end - first
+
+
+def _in_running_order(module: Module) -> Iterator[Instruction]:
+    """Each instruction once, with callees at their first call, and uncalled code last.
+
+    The order of the computations would not do: a text and its proto differ in it.
+    """
+    roots = (module.entry, *module.computations)
+    pending: list[Computation | Instruction] = list(reversed(roots))
+    entered: set[Computation] = set()
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Instruction):
+            yield item
+            if item._callees:
+                pending.extend(reversed(item._callees))
+        elif item not in entered:
+            entered.add(item)
+            pending.extend(reversed(item.instructions))
 
 
 def _kind(instruction: Instruction) -> str:

@@ -5,6 +5,7 @@ The matching is `analysis.comparison`. This turns its outcome into plain data, i
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from hloscope.analysis.comparison import compare
 from hloscope.analysis.labels import Labels
 from hloscope.analysis.structure import Structure
 from hloscope.collector import collector_paused
+from hloscope.errors import HloError, HloWarning
 from hloscope.formats.loading import load
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -20,6 +22,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext
 from hloscope.reports.common import Report, SourceLine, sources_of
 from hloscope.reports.diff.measures import Measures, measure
+from hloscope.reports.memory import Peak, peak
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,6 @@ class Item:
 class ChangedItem(Item):
     old_name: str
     details: tuple[Detail, ...]
-
-
-@dataclass(frozen=True)
-class Peak:
-    """Peak device memory, as `memory` gives it."""
-
-    bytes: int
-    exact: bool
 
 
 @dataclass(frozen=True)
@@ -107,10 +102,11 @@ def diff(before: object, after: object, *, payloads: bool = True) -> Diff:
         changes = compare(old, new, labels)
         added, removed, changed = _items(changes)
         header = _header_changes(old, new, labels)
+        peaks = _peaks(old, new)
         return Diff(
             same=not (added or removed or changed or header),
-            peak_before=_peak(old),
-            peak_after=_peak(new),
+            peak_before=peaks[0],
+            peak_after=peaks[1],
             before=measure(old),
             after=measure(new),
             header=header,
@@ -123,8 +119,19 @@ def diff(before: object, after: object, *, payloads: bool = True) -> Diff:
         )
 
 
-def _peak(module: Module) -> Peak | None:
-    return None
+def _peaks(old: Module, new: Module) -> tuple[Peak, Peak] | tuple[None, None]:
+    """Both exact or both estimated, so that their difference is not that of two methods."""
+    estimate = not (old.origin.companions and new.origin.companions)
+    try:
+        before, after = peak(old, estimate=estimate), peak(new, estimate=estimate)
+        if before.exact and not after.exact:
+            before = peak(old, estimate=True)
+        elif after.exact and not before.exact:
+            after = peak(new, estimate=True)
+    except HloError as error:
+        warnings.warn(f"cannot compare peak memory: {error}", HloWarning, stacklevel=3)
+        return None, None
+    return before, after
 
 
 def _header_changes(old: Module, new: Module, labels: Labels) -> tuple[Detail, ...]:
