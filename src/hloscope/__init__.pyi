@@ -1,7 +1,22 @@
+from . import jax as jax
 from . import passes as passes
+from .analysis.aliasing import Aliasing as Aliasing
+from .analysis.aliasing import Buffer as Buffer
 from .analysis.call_graph import CallGraph as CallGraph
+from .analysis.call_graph import CallGraphNode as CallGraphNode
+from .analysis.call_graph import CallSite as CallSite
+from .analysis.dataflow import Dataflow as Dataflow
+from .analysis.dataflow import Value as Value
+from .analysis.domain_map import Domain as Domain
+from .analysis.domain_map import DomainMap as DomainMap
+from .analysis.domain_metadata import DomainMetadata as DomainMetadata
+from .analysis.domain_metadata import ShardingMetadata as ShardingMetadata
+from .analysis.domain_metadata import add_domain as add_domain
+from .analysis.live_ranges import LiveRanges as LiveRanges
 from .analysis.liveness import Liveness as Liveness
 from .analysis.position import Position as Position
+from .analysis.run_counts import RunCounts as RunCounts
+from .analysis.use import Use as Use
 from .build import is_compiled as is_compiled
 from .errors import EditError as EditError
 from .errors import HloError as HloError
@@ -19,6 +34,7 @@ from .ir.metadata import Metadata as Metadata
 from .ir.module import Module as Module
 from .ir.opcodes import CallContext as CallContext
 from .ir.opcodes import Opcode as Opcode
+from .ir.replica_groups import ReplicaGroups as ReplicaGroups
 from .ir.shape import Layout as Layout
 from .ir.shape import Shape as Shape
 from .ir.shape_reader import parse_shape as parse_shape
@@ -26,9 +42,23 @@ from .ir.sharding import Sharding as Sharding
 from .ir.source import Frame as Frame
 from .ir.source import Source as Source
 from .ir.verify import verify as verify
+from .passes.changes import Changes as Changes
+from .passes.extract import extract as extract
+from .reports.calls import calls as calls
+from .reports.collectives import collectives as collectives
 from .reports.common import Report as Report
 from .reports.common import SourceLine as SourceLine
+from .reports.dead import dead as dead
+from .reports.diff.modules import diff as diff
+from .reports.diff.modules import fingerprint as fingerprint
+from .reports.diff.passes import pass_history as pass_history
+from .reports.domains import domains as domains
 from .reports.facts import facts as facts
+from .reports.memory import lifetimes as lifetimes
+from .reports.memory import memory as memory
 from .reports.summary import summary as summary
+from .reports.sweep import sweep as sweep
+from .reports.trace import trace as trace
+from .reports.why import why as why
 
 __version__: str

@@ -9,6 +9,8 @@ import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
+from hloscope.cli.sweep_view import show_sweep
+from hloscope.cli.sweeping import sweeps
 from hloscope.errors import counted
 from hloscope.reports.common import human_bytes
 from hloscope.reports.summary import ListedModule, Summary, summary, with_listing
@@ -16,9 +18,13 @@ from hloscope.reports.summary import ListedModule, Summary, summary, with_listin
 
 @click.command("summary")
 @reads_source
+@sweeps
 @shows_report
-def command(source: Input, out: Output) -> None:
+def command(source: Input, every: bool, jobs: int | None, out: Output) -> None:
     """What is in here, and where should I look?"""
+    if every:
+        show_sweep(source, summary, jobs, out, _render_all)
+        return
     out.show(with_listing(summary(source.load()), source.path), _render)
     if not out.as_json:
         out.line()
@@ -71,3 +77,15 @@ def _module_row(module: ListedModule) -> list[str]:
     stages = module.stages
     shown = ", ".join(stages) if len(stages) < 4 else f"{len(stages)}, up to {stages[-1]}"
     return [human_bytes(module.bytes), module.label, shown]
+
+
+def _render_all(reports: dict[str, Summary], out: Output) -> None:
+    instructions = sum(report.instructions for report in reports.values())
+    out.heading(f"{counted(len(reports), 'module')}, {counted(instructions, 'instruction')}")
+    out.table(
+        [">instructions", ">loops", ">copies", ">collectives", ">arguments", "module"],
+        (
+            [r.instructions, r.loops, r.copies, r.collectives, human_bytes(r.argument_bytes), label]
+            for label, r in sorted(reports.items(), key=lambda pair: -pair[1].instructions)
+        ),
+    )

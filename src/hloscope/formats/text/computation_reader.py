@@ -107,10 +107,12 @@ class ComputationReader:
         """A computation of the one instruction at the cursor, with its operands as parameters."""
         scope = Scope(name, 0)
         scope.is_open = True
+        self._module._computation_names.claim(name, scope.computation)  # before any inline one
         if self.shapes.sees_shape():
             self._definition(scope, name, self._scanner.position, True)
         else:
             self._instruction(scope)
+        self._module._computation_names.release(name)
         self._module._adopt(scope.close(0))
         return scope.computation
 

@@ -13,6 +13,7 @@ from hloscope.errors import HloWarning, ParseError, listing
 from hloscope.formats.text.attribute_reader import AttributeList
 from hloscope.formats.text.computation_reader import ComputationReader
 from hloscope.formats.text.frames import read_frames
+from hloscope.formats.text.strict import header_fault
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Origin
 from hloscope.ir.scanner import COMMA, END, EQUALS, PERCENT, Scanner, TextError, starts_word
@@ -45,8 +46,8 @@ def _read(text: str, strict: bool, wraps_collectives: bool) -> tuple[Module, Com
         _header(scanner, module, reader)
     module._frames = read_frames(scanner)
     if not module._name and _sees_instruction(scanner, reader):
-        module._name = "module"
-        module._entry = reader.lone_instruction("main")
+        module._name = "_"
+        module._entry = reader.lone_instruction("_")
         module._is_scheduled = True
         if scanner.peek() != END:
             raise scanner.error("several instructions need a computation around them: main { ... }")
@@ -55,6 +56,9 @@ def _read(text: str, strict: bool, wraps_collectives: bool) -> tuple[Module, Com
     module._name = module._name or f"module_{module.entry._name}"
     reader.chains.spread_threads()
     reader.operands.name_elements(module)
+    fault = header_fault(module) if strict else ""
+    if fault:
+        raise TextError(fault, max(text.find("HloModule"), 0))
     return module, reader
 
 
