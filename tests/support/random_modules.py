@@ -43,7 +43,8 @@ class _Program:
             self.function([self.shape()], self.shape(), depth=2)  # may stay uncalled
         entry = _Body(self, "main", [self.array() for _ in range(self.random.randint(1, 3))], 0)
         entry.fill(self.random.randint(4, 10))
-        entry.finish(entry.result(self.shape()), prefix="ENTRY ")
+        results = [self.shape(), (SCALAR, VECTOR), (VECTOR, self.shape(), SCALAR)]
+        entry.finish(entry.result(self.random.choice(results)), prefix="ENTRY ")
         return "\n\n".join(["HloModule random", *self.finished]) + "\n"
 
     def name(self, stem):
@@ -78,7 +79,7 @@ class _Program:
         body.fill(self.random.randint(0, 3))
         updated = [body.emit(SCALAR, "add", [counter, body.constant(SCALAR, 1)])]
         for old, shape in zip(rest, state[1:], strict=True):
-            updated.append(old if self.random.random() < 0.35 else body.value(shape))
+            updated.append(old if self.random.random() < 0.35 else body.result(shape))
         body.finish(body.emit(state, "tuple", updated))
 
         condition = _Body(self, "condition", [state], depth)
@@ -101,12 +102,14 @@ class _Body:
         self.depth = depth
         self.lines = {}
         self.values = []
+        self.read = set()
         self.parameters = [self.emit(s, "parameter", [str(i)]) for i, s in enumerate(parameters)]
 
     def emit(self, shape, opcode, operands, *attributes, usable=True):
         name = self.program.name(opcode.replace("-", "_"))
         if opcode == "add" and self.random.random() < 0.15:
             attributes += (f"control-predecessors={{{self.random.choice(list(self.lines))}}}",)
+        self.read.update(operands)
         call = f"{opcode}({', '.join(operands)})"
         self.lines[name] = ", ".join([f"{name} = {_spell(shape)} {call}", *attributes])
         if usable and shape != "pred[]":
@@ -140,9 +143,12 @@ class _Body:
     def result(self, shape):
         """A value that depends on several others, so that not nearly everything is dead."""
         if isinstance(shape, str):
-            return self.emit(shape, "add", [self.value(shape), self.value(shape)])
-        pick = self.random.choice([self.result, self.value])
-        return self.emit(shape, "tuple", [pick(element) for element in shape])
+            total = self.value(shape)
+            for name, other in list(self.values):
+                if other == shape and name not in self.read and self.random.random() < 0.75:
+                    total = self.emit(shape, "add", [total, name])
+            return total
+        return self.emit(shape, "tuple", [self.result(element) for element in shape])
 
     def fill(self, count):
         steps = [self.arithmetic, self.arithmetic, self.plumbing, self.fusion, self.update]

@@ -8,7 +8,7 @@ made on first use, in near-linear time.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Final, TypeVar, final
+from typing import Any, Final, TypeVar, final
 
 from mypy_extensions import i64
 
@@ -24,7 +24,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import ASYNC_START, CallContext
 
-Item = TypeVar("Item", Instruction, Computation)
+Item = TypeVar("Item", bound="Instruction | Computation")
 
 
 @final
@@ -277,22 +277,18 @@ class CallGraph(Analysis):
         """
         self._check_fresh()
         starts = list(items)
-        for item in starts:
+        homes = [self.node(_home(item)) for item in starts]
+        for item, home in zip(starts, homes, strict=True):
             if type(item) is not type(starts[0]):
                 raise HloError("an instruction and a computation have no common ancestors")
-            self._check_comparable(starts[0], item)
+            if isinstance(item, Instruction) and home is not homes[0]:
+                raise HloError(
+                    f"%{starts[0].name} and %{item.name} are in different computations, so they "
+                    "have no common ancestors. Try nearest_ancestors_in_same_computation() first."
+                )
         return tuple(sorted(nearest_common_ancestors(starts, self._ancestors), key=_place))
 
-    def _check_comparable(self, first: Item, item: Item) -> None:
-        if isinstance(item, Computation):
-            self.node(item)
-        elif self.node(item.parent).computation is not first.parent:
-            raise HloError(
-                f"%{first._name} and %{item._name} are in different computations, so they have "
-                "no common ancestors. Try nearest_ancestors_in_same_computation() first."
-            )
-
-    def _ancestors(self, item: Item) -> Iterable[Item]:
+    def _ancestors(self, item: Instruction | Computation) -> Iterable[Any]:
         if isinstance(item, Computation):
             return self.node(item)._callers
         return item.users + item.control_successors
@@ -333,6 +329,10 @@ def _sites_in_order(computation: Computation) -> list[Instruction]:
         if sites[i]._rank < sites[i - 1]._rank:
             return ordering.in_order(sites)
     return sites
+
+
+def _home(item: Instruction | Computation) -> Computation:
+    return item.parent if isinstance(item, Instruction) else item
 
 
 def _place(item: Instruction | Computation) -> int:

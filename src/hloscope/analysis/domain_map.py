@@ -113,6 +113,8 @@ class DomainMap(Analysis):
                 else:
                     self._connect(computation)
                     self._collect(computation)
+            for domain in self._found:
+                self._describe(domain)
         self._domains = tuple(self._found)
 
     @property
@@ -196,25 +198,24 @@ class DomainMap(Analysis):
         for component in components:
             assert component.domain is not None
             component.domain._instructions = tuple(component.members)
-            self._fence(component.domain, tuple(component.enter), tuple(component.exit))
+            component.domain._enter = tuple(component.enter)
+            component.domain._exit = tuple(component.exit)
 
     def _add_empty_domains(self, boundary: Instruction) -> None:
         computation = boundary.parent
         if self._is_boundary(boundary._operands[0]):
-            self._fence(self._new_domain(computation), (boundary._operands[0],), (boundary,))
+            between = self._new_domain(computation)
+            between._enter, between._exit = (boundary._operands[0],), (boundary,)
         if boundary is computation._root:
-            self._fence(self._new_domain(computation), (boundary,), ())
+            self._new_domain(computation)._enter = (boundary,)
 
     def _new_domain(self, computation: Computation) -> Domain:
         domain = Domain(computation, len(self._found))
         self._found.append(domain)
         return domain
 
-    def _fence(
-        self, domain: Domain, enter: tuple[Instruction, ...], exit: tuple[Instruction, ...]
-    ) -> None:
-        domain._enter = enter
-        domain._exit = exit
+    def _describe(self, domain: Domain) -> None:
+        enter, exit = domain._enter, domain._exit
         if enter or exit:
             metadata = domain._metadata = sides_of(enter[0])[1] if enter else sides_of(exit[0])[0]
             ids = self._metadata_ids

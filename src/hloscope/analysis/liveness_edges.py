@@ -82,6 +82,9 @@ class Readers:
         self._reached = [Position(start.instruction, start.index + i) for i in start.shape.indices]
         self._seen = set(self._reached)
         self._users: dict[Instruction, dict[int, list[Instruction]]] = {}
+        if flow_of(start.instruction) is Flow.WHILE:
+            for position in list(self._reached):
+                self._enter_loop(position.instruction, position.index)
         for position in self._reached:  # grows
             for user in self._users_of(position):
                 for slot in links.slots_of(user, position.instruction):
@@ -116,7 +119,8 @@ class Readers:
         elif flow is Flow.WHILE:
             self._enter_loop(user, index)
         elif flow is Flow.CALL:
-            self._reach([user._callees[0]._parameters[slot]], index)
+            # A fusion may have more operands than parameters.
+            self._reach(user._callees[0]._parameters[slot : slot + 1], index)
         elif flow is Flow.CONDITIONAL and slot:
             self._reach(user._callees[slot - 1]._parameters, index)
         else:

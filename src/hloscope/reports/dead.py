@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 
 from hloscope.analysis.liveness import Liveness
 from hloscope.analysis.liveness_edges import is_plumbing
+from hloscope.analysis.position import Position
 from hloscope.collector import collector_paused
 from hloscope.formats.loading import load
 from hloscope.ir.module import Module
-from hloscope.reports.common import Report, SourceLine, sources_of
-from hloscope.reports.dead_causes import Cause, DeadCauses, Subject
-from hloscope.reports.positions import position_text
+from hloscope.reports.common import Report, SourceLine
+from hloscope.reports.dead_causes import Cause, DeadCauses, Subject, is_removable
+from hloscope.reports.positions import first_sources, position_text
 
-_MOST_SOURCES = 4
 _HOLDS_NO_ARRAY = (Cause.PARAMETER, Cause.PLUMBING, Cause.COMPUTATION)
 
 
@@ -86,7 +86,7 @@ def dead(source: object) -> DeadReport:
             is_optimized=_is_optimized(module),
             bytes=sum(group.bytes for group in groups),
             instructions=module.instruction_count,
-            dead_instructions=sum(not liveness.runs(instruction) for instruction in whole),
+            dead_instructions=sum(is_removable(each, liveness) for each in whole),
             groups=tuple(sorted(groups, key=lambda group: -group.bytes)),
             positions=tuple(map(position_text, causes.positions)),
         )
@@ -107,8 +107,9 @@ def _item(subject: Subject) -> DeadItem:
     position = largest = subject.position
     instruction = position.instruction
     if subject.cause is Cause.RESULT:
-        made = [each for each in subject.work if not is_plumbing(each.instruction)]
-        largest = max([position, *made], key=lambda each: each.shape.bytes)
+        made = [each for each in subject.work if not is_plumbing(each)]
+        arrays = [Position(each, index) for each in made for index in each.shape.indices]
+        largest = max([position, *arrays], key=_array_bytes)
     is_argument = subject.cause is Cause.ARGUMENT
     unchanged = None if subject.is_updated else subject.argument
     return DeadItem(
@@ -117,7 +118,7 @@ def _item(subject: Subject) -> DeadItem:
         opcode=instruction.opcode.name,
         shape=position.shape.without_layout,
         bytes=0 if subject.cause in _HOLDS_NO_ARRAY else largest.shape.bytes,
-        instructions=len({each.instruction for each in subject.work}),
+        instructions=len(subject.work),
         sources=_sources(subject),
         largest=position_text(largest) if largest != position else None,
         parameter=instruction.parameter_number,
@@ -128,10 +129,11 @@ def _item(subject: Subject) -> DeadItem:
     )
 
 
+def _array_bytes(position: Position) -> int:
+    return 0 if position.shape.is_tuple else position.shape.bytes
+
+
 def _sources(subject: Subject) -> tuple[SourceLine, ...]:
-    """The lines that write the array, then the subject's own, then those of the work."""
-    work = (position.instruction for position in subject.work)
+    """The lines that write the array, then the subject's own, then those behind it."""
     own = subject.position.instruction
-    candidates = chain(subject.makers[:16], [own], islice(work, 16))
-    lines = dict.fromkeys(line for each in candidates for line in sources_of(each)[:1])
-    return tuple(lines)[:_MOST_SOURCES]
+    return first_sources(chain(subject.makers, [own], subject.work, own._operands[:1]))

@@ -8,6 +8,7 @@ claimed twice, so no array is counted twice, and the whole takes linear time.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import islice
@@ -42,7 +43,7 @@ class Subject:
     position: Position
     loops: list[Position] = field(default_factory=list)  # the loop state that holds the array
     makers: list[Instruction] = field(default_factory=list)  # what writes it, latest first
-    work: list[Position] = field(default_factory=list)  # what is computed only for it
+    work: list[Instruction] = field(default_factory=list)  # what runs only for its sake
     is_updated: bool = False
     argument: Position | None = None  # the unused argument that it starts as
 
@@ -57,13 +58,18 @@ class DeadCauses:
         self._owners: dict[Position, Subject] = {}
         self._expanded: set[Instruction] = set()  # whose operands have been listed
         self._opened: set[Instruction] = set()  # whose arrays have been listed
+        self._counted: set[Instruction] = set()
+        self._running = {module.entry}
+        self._emptied: set[Computation] = set()  # never run, and claimed as a whole
         if not self.positions:
             return
         graph = CallGraph(module)
         self._find_subjects(module.entry, self._in_running_computations(graph))
         for node in graph.nodes:
             if not node.callers and node.computation is not module.entry:
-                self._claim_work(self._add(Cause.COMPUTATION, Position(node.computation.root)))
+                subject = self._add(Cause.COMPUTATION, Position(node.computation.root))
+                self._record(subject, subject.position)
+                self._claim(subject, self._arrays_of(self._contents(node.computation)))
 
     def subject_of(self, position: Position) -> Subject | None:
         """The subject that a dead position serves, or that the first of its arrays does."""
@@ -82,6 +88,7 @@ class DeadCauses:
         for node in reversed(graph.post_order(unreachable=False)):
             sites = (site.instruction for site in node.caller_sites)
             if node.computation is graph.module.entry or any(map(self._liveness.runs, sites)):
+                self._running.add(node.computation)
                 arrays = by_computation.get(node.computation, [])
                 found += sorted(arrays, key=lambda position: -position.instruction._rank)
         return found
@@ -199,8 +206,10 @@ class DeadCauses:
                 pending += self._needs(position)
 
     def _record(self, subject: Subject, position: Position) -> None:
-        if not self._liveness.runs(position.instruction):
-            subject.work.append(position)
+        instruction = position.instruction
+        if is_removable(instruction, self._liveness) and instruction not in self._counted:
+            self._counted.add(instruction)
+            subject.work.append(instruction)
 
     def _needs(self, position: Position) -> list[Position]:
         """What would be live if this were. An instruction that does not run goes as a whole."""
@@ -210,13 +219,29 @@ class DeadCauses:
         if instruction in self._expanded:
             return []
         self._expanded.add(instruction)
+        called = [each for callee in instruction._callees for each in self._contents(callee)]
+        return self._arrays_of([*called, *instruction._operands, instruction])
+
+    def _contents(self, computation: Computation) -> tuple[Instruction, ...]:
+        """The instructions of a computation that never runs, the first time that it is asked."""
+        if computation in self._running or computation in self._emptied:
+            return ()
+        self._emptied.add(computation)
+        return computation.instructions
+
+    def _arrays_of(self, instructions: Iterable[Instruction]) -> list[Position]:
         found: list[Position] = []
-        for other in (instruction, *instruction.operands, *(c.root for c in instruction._callees)):
-            if other not in self._opened:
-                self._opened.add(other)
-                nodes = zip(other.shape.indices, other.shape.subshapes, strict=True)
-                found += [Position(other, index) for index, shape in nodes if not shape.elements]
+        for instruction in instructions:
+            if instruction not in self._opened:
+                self._opened.add(instruction)
+                nodes = zip(instruction.shape.indices, instruction.shape.subshapes, strict=True)
+                found += [Position(instruction, i) for i, shape in nodes if not shape.elements]
         return found
+
+
+def is_removable(instruction: Instruction, liveness: Liveness) -> bool:
+    """Whether this need not run. A parameter stays, as part of a signature."""
+    return instruction.parameter_number is None and not liveness.runs(instruction)
 
 
 def _loop_state_behind(position: Position) -> list[Position]:

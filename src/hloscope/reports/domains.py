@@ -16,9 +16,8 @@ from hloscope.ir.shape import Shape
 from hloscope.ir.sharding import tuple_sharding
 from hloscope.passes.domains import isolate_domains
 from hloscope.passes.shardings import leaf_count
-from hloscope.reports.common import Report, SourceLine, sources_of
-
-_MOST_ASKED_FOR_SOURCES = 8
+from hloscope.reports.common import Report, SourceLine
+from hloscope.reports.positions import first_sources
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ def _has_shardings(module: Module) -> bool:
 def _region(domain: Domain) -> Region:
     members = domain.instructions
     metadata = domain.metadata or ShardingMetadata(members[0].sharding)
-    by_size = sorted(members, key=lambda each: (each.shape.is_tuple, -each.shape.bytes))
+    by_size = sorted(members, key=_array_bytes, reverse=True)
     return Region(
         id=domain.id,
         computation=domain.computation.name,
@@ -108,9 +107,13 @@ def _region(domain: Domain) -> Region:
         sharding=_spelled(metadata),
         instructions=tuple(member.name for member in members),
         largest=by_size[0].name,
-        bytes=by_size[0].shape.bytes,
-        sources=_first_sources(by_size),
+        bytes=_array_bytes(by_size[0]),
+        sources=first_sources(by_size),
     )
+
+
+def _array_bytes(instruction: Instruction) -> int:
+    return 0 if instruction.opcode is TUPLE else instruction.shape.bytes
 
 
 def _edge(boundary: Instruction, is_isolated: bool) -> Edge | None:
@@ -138,7 +141,7 @@ def _edge(boundary: Instruction, is_isolated: bool) -> Edge | None:
         after=_spelled(after),
         shape=shape.without_layout,
         bytes=shape.bytes,
-        sources=_first_sources([*readers[: _MOST_ASKED_FOR_SOURCES - 1], value]),
+        sources=first_sources([*readers[:1], value, *readers[1:], *value._operands[:1]]),
     )
 
 
@@ -171,8 +174,3 @@ def _spelled(metadata: DomainMetadata) -> str | None:
     if not isinstance(metadata, ShardingMetadata):
         return str(metadata)
     return None if metadata.sharding is None else str(metadata.key())
-
-
-def _first_sources(instructions: list[Instruction]) -> tuple[SourceLine, ...]:
-    asked = instructions[:_MOST_ASKED_FOR_SOURCES]
-    return tuple(dict.fromkeys(line for each in asked for line in sources_of(each)[:1]))

@@ -1,15 +1,20 @@
-"""Positions as users write them: `name` or `name{1,0}`."""
+"""Positions as users write them, `name` or `name{1,0}`, and the lines that they come from."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
+from itertools import islice
 
 from hloscope.analysis.position import Position
 from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
+from hloscope.reports.common import SourceLine, sources_of
 
 _POSITION = re.compile(r"([^\s{}]+)\s*(?:\{\s*(\d{1,9}(?:\s*,\s*\d{1,9})*)?\s*\})?", re.ASCII)
+_MOST_ASKED = 24
+_MOST_LINES = 4
 
 
 def find_position(module: Module, where: str | Position | Instruction) -> Position:
@@ -38,3 +43,10 @@ def find_position(module: Module, where: str | Position | Instruction) -> Positi
 def position_text(position: Position) -> str:
     """A position as the command line takes it, with no braces for the whole shape."""
     return str(position) if position.index else position.instruction.name
+
+
+def first_sources(instructions: Iterable[Instruction]) -> tuple[SourceLine, ...]:
+    """A few distinct lines: the most telling one of each of the first instructions."""
+    asked = islice(instructions, _MOST_ASKED)
+    lines = dict.fromkeys(line for each in asked for line in sources_of(each)[:1])
+    return tuple(lines)[:_MOST_LINES]

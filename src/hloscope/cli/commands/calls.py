@@ -62,8 +62,10 @@ def _render_one(report: CallsReport, out: Output) -> None:
         out.line("This is the entry.")
     elif not focus.is_reachable:
         out.line("The entry never calls it.")
+    elif focus.depth > 1:
+        out.line("Reached by " + " > ".join(_path_to(report, focus.name, out.limit)))
     if callers:
-        out.heading(f"Called {counted(len(callers), 'time')}")
+        out.heading(f"Callers ({len(callers):,})")
         rows = (
             [
                 f"%{c.instruction}",
@@ -77,6 +79,17 @@ def _render_one(report: CallsReport, out: Output) -> None:
     if any(call.caller == focus.name for call in report.calls):
         out.heading("Calls")
         _render_tree(report, [focus.name], out)
+
+
+def _path_to(report: CallsReport, name: str, most: int | None) -> list[str]:
+    """One chain of calls from the entry, less its middle if it is long."""
+    reachable = {each.name for each in report.computations if each.is_reachable}
+    callers = {c.callee: c.caller for c in reversed(report.calls) if c.caller in reachable}
+    path = [name]
+    while path[-1] in callers:
+        path.append(callers[path[-1]])
+    names = [f"%{each}" for each in reversed(path)]
+    return names if most is None or len(names) <= most else [names[0], "...", *names[-most:]]
 
 
 def _render_tree(report: CallsReport, roots: list[str], out: Output) -> None:

@@ -10,6 +10,8 @@ from hloscope.errors import counted
 from hloscope.reports.common import human_bytes
 from hloscope.reports.domains import DomainsReport, Edge, Region, domains
 
+_LONGEST_SHARDING = 64
+
 
 @click.command("domains")
 @reads_source
@@ -44,33 +46,40 @@ def _render(report: DomainsReport, out: Output) -> None:
         )
     out.heading(f"Regions with a sharding ({len(stated):,})")
     columns = [">Size", "Largest", ">Instructions", "In", "Source", "Sharding"]
-    brief.table(columns, map(_region_row, stated), len(stated))
+    brief.table(columns, (_region_row(region, out) for region in stated), len(stated))
 
 
 def _render_edges(title: str, edges: list[Edge], out: Output, table: Output) -> None:
     out.heading(f"{title} ({len(edges):,}, {human_bytes(sum(edge.bytes for edge in edges))})")
     columns = [">Size", "Value", "Read by", "Source", "From", "To"]
-    table.table(columns, map(_edge_row, edges), len(edges))
+    table.table(columns, (_edge_row(edge, out) for edge in edges), len(edges))
 
 
-def _edge_row(edge: Edge) -> list[object]:
+def _edge_row(edge: Edge, out: Output) -> list[object]:
     others = f" +{len(edge.readers) - 1:,}" if edge.readers[1:] else ""
     return [
         human_bytes(edge.bytes),
         f"%{edge.value}",
         f"%{edge.readers[0]}{others}" if edge.readers else None,
         edge.sources[0] if edge.sources else None,
-        edge.before or "none",
-        edge.after or "none",
+        _shortened(edge.before, out),
+        _shortened(edge.after, out),
     ]
 
 
-def _region_row(region: Region) -> list[object]:
+def _region_row(region: Region, out: Output) -> list[object]:
     return [
         human_bytes(region.bytes),
         f"%{region.largest}",
         len(region.instructions),
         f"%{region.computation}",
         region.sources[0] if region.sources else None,
-        region.sharding,
+        _shortened(region.sharding, out),
     ]
+
+
+def _shortened(sharding: str | None, out: Output) -> str:
+    """A tuple's sharding can fill a screen by itself."""
+    if sharding is not None and out.limit is not None and len(sharding) > _LONGEST_SHARDING:
+        return sharding[: _LONGEST_SHARDING - 3] + "..."
+    return sharding or "none"
