@@ -7,7 +7,7 @@ the length of an index.
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from hloscope.analysis.position import Position
 from hloscope.ir.computation import Computation
@@ -27,72 +27,66 @@ def shape_at(shape: Shape, index: Index) -> Shape | None:
 
 @final
 class AsyncChains:
-    """Finds the start of each `async-update` and `async-done`, walking each link once."""
+    """What the links of `async-start` chains have to do with each other. Each is walked once."""
 
     def __init__(self) -> None:
-        self._starts: dict[Instruction, Instruction] = {}
+        # For each update and done: its start, and how many operands earlier links have bound.
+        self._histories: Final[dict[Instruction, tuple[Instruction, int]]] = {}
+
+    def _history(self, link: Instruction) -> tuple[Instruction, int]:
+        walked: list[Instruction] = []
+        while link not in self._histories and _continues_chain(link):
+            walked.append(link)
+            link = link._operands[0]
+        start, bound = self._histories.get(link, (link, 0))
+        for later in reversed(walked):
+            bound += len(link._operands) - _continues_chain(link)
+            self._histories[later] = (start, bound)
+            link = later
+        return start, bound
 
     def start_of(self, link: Instruction) -> Instruction:
         """The `async-start` of the chain that `link` belongs to."""
-        walked: list[Instruction] = []
-        while link not in self._starts and _continues_chain(link):
-            walked.append(link)
-            link = link._operands[0]
-        start = self._starts.get(link, link)
-        for later in walked:
-            self._starts[later] = start
-        return start
+        return self._history(link)[0]
 
     def wrapped_by(self, link: Instruction) -> Computation | None:
         """The computation that the chain of `link` runs; `None` if it is in no such chain."""
         start = self.start_of(link)
         return start._callees[0] if start._opcode.flow is Flow.ASYNC_START else None
 
+    def operand_shift(self, link: Instruction) -> int:
+        """What to add to one of the link's operand numbers to get the parameter's number."""
+        return self._history(link)[1] - _continues_chain(link)
+
+    def bound_here(self, link: Instruction) -> list[tuple[int, Instruction]]:
+        """The operands that this link gives to the wrapped computation, by parameter number."""
+        own = link._operands[1:] if _continues_chain(link) else link._operands
+        return list(enumerate(own, self._history(link)[1]))
+
+    def source_of(self, part: Instruction, index: Index, opaque: bool = False) -> Position | None:
+        """Where a part of an asynchronous operation gets a value; `None` if it makes it.
+
+        If the wrapped computation is `opaque`, the `async-start` makes the results.
+        """
+        rule = part._opcode.handover
+        if rule is not None:
+            return _native_source(part, index, rule)
+        wrapped = self.wrapped_by(part)
+        if wrapped is None or part._shape.subshape(index).is_tuple:
+            return None
+        place = (1, *index) if part._opcode.flow is Flow.ASYNC_DONE else index
+        if place[0] == 1 and not opaque:
+            return _leaf(wrapped.root, place[1:])
+        if place[0] == 0:
+            number = place[1] - self.operand_shift(part)
+            if int(_continues_chain(part)) <= number < len(part._operands):
+                return _leaf(part._operands[number], place[2:])
+        return _leaf(part._operands[0], place) if _continues_chain(part) else None
+
 
 def _continues_chain(link: Instruction) -> bool:
     flow = link._opcode.flow
     return flow is Flow.ASYNC_UPDATE or flow is Flow.ASYNC_DONE
-
-
-def bound_count(link: Instruction) -> int:
-    """How many operands a chain has been given by the time of this start or update."""
-    return len(link._shape.elements[0].elements)
-
-
-def bound_here(link: Instruction) -> list[tuple[int, Instruction]]:
-    """The operands that this link gives to the wrapped computation, by parameter number."""
-    first = int(_continues_chain(link))
-    return list(enumerate(link._operands[first:], first + operand_shift(link)))
-
-
-def operand_shift(link: Instruction) -> int:
-    """What to add to an operand number of a start or update to get the parameter's number."""
-    return bound_count(link._operands[0]) - 1 if _continues_chain(link) else 0
-
-
-def source_of(part: Instruction, index: Index, wrapped: Computation | None) -> Position | None:
-    """Where a part of an asynchronous operation gets its value at `index`; `None` if it makes it.
-
-    With no `wrapped` computation to look into, an `async-start` makes the results.
-    """
-    rule = part._opcode.handover
-    if rule is None:
-        return _chain_source(part, index, wrapped)
-    return _native_source(part, index, rule)
-
-
-def _chain_source(link: Instruction, index: Index, wrapped: Computation | None) -> Position | None:
-    flow = link._opcode.flow
-    if link._shape.subshape(index).is_tuple:
-        return None
-    place = (1, *index) if flow is Flow.ASYNC_DONE else index
-    if wrapped is not None and place[:1] == (1,):
-        return _leaf(wrapped.root, place[1:])
-    if len(place) > 1 and place[0] == 0:
-        number = place[1] - operand_shift(link)
-        if int(_continues_chain(link)) <= number < len(link._operands):
-            return _leaf(link._operands[number], place[2:])
-    return _leaf(link._operands[0], place) if _continues_chain(link) else None
 
 
 def _native_source(instruction: Instruction, index: Index, rule: Handover) -> Position | None:
@@ -126,8 +120,9 @@ def moves_slices(instruction: Instruction) -> bool:
 def has_no_value(instruction: Instruction, index: Index, sound: bool) -> bool:
     """Whether XLA leaves this position of an asynchronous instruction without any value.
 
-    Today's XLA does so for the tuple around a permute's operands. The XLA of
-    `rules="xla"` also loses tokens in a chain, and what is nested in a copy or permute.
+    Today's XLA does so for the tuple around a permute's operands, and for operands that
+    are not bound yet. The XLA of `rules="xla"` also loses tokens in a chain, and what
+    is nested in a copy or permute.
     """
     opcode = instruction._opcode
     shape = instruction._shape.subshape(index)
@@ -135,6 +130,8 @@ def has_no_value(instruction: Instruction, index: Index, sound: bool) -> bool:
     starts_permute = opcode.in_place is InPlace.SLICES
     if starts_permute and index == (0,):
         return shape.is_tuple
+    if opcode.flow is Flow.ASYNC_START and len(index) > 1 and index[0] == 0 and not shape.is_tuple:
+        return index[1] >= len(instruction._operands) or not (sound or shape.is_array)
     if sound:
         return False
     if rule is None:

@@ -96,7 +96,7 @@ class InPlaceRules:
                     if output[:1] == (1,)
                 ]
             )
-        shift = handover.operand_shift(link)
+        shift = self._chains.operand_shift(link)
         return tuple([Overwrite(out, n - shift, index) for out, n, index in pairs if n > shift])
 
     def _of_body(self, body: Computation) -> _Overwrites:

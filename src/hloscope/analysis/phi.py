@@ -7,6 +7,7 @@ the two rules of XLA's `PhiGraph`, in time close to linear in their inputs.
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from typing import Final, final
 
 from mypy_extensions import i64
@@ -17,6 +18,7 @@ _NONE: Final = -1
 _MANY: Final = -2
 
 Numbers = tuple[int, ...]
+"""The numbers of a set of values, rising."""
 
 
 def resolve_merges(trees: ValueTrees, ssa: bool) -> list[Numbers]:
@@ -36,7 +38,7 @@ def resolve_merges(trees: ValueTrees, ssa: bool) -> list[Numbers]:
     if not phis:
         return unions
     inputs = [list(_union(phi.inputs, held)) for phi in phis]
-    return _renumbered(unions, _name_phis(trees, phis, _PhiGraph(first_phi, inputs).simplified()))
+    return _renumbered(unions, _name_phis(trees, phis, PhiGraph(first_phi, inputs).simplified()))
 
 
 def _union(cells: list[int], held: list[Numbers | None]) -> Numbers:
@@ -48,11 +50,17 @@ def _union(cells: list[int], held: list[Numbers | None]) -> Numbers:
             parts.append(part)
     if len(parts) < 2:
         return parts[0] if parts else ()
-    found: set[int] = set()
-    for distinct in {id(part): part for part in parts}.values():
-        found.update(distinct)
+    # Looking the others up in the largest keeps a big set that many merges share from being read.
     largest = max(parts, key=len)
-    return largest if len(largest) == len(found) else tuple(sorted(found))
+    missing: set[int] = set()
+    for other in {id(part): part for part in parts if part is not largest}.values():
+        missing.update([number for number in other if not _holds(largest, number)])
+    return tuple(sorted([*largest, *missing])) if missing else largest
+
+
+def _holds(numbers: Numbers, number: int) -> bool:
+    at = bisect_left(numbers, number)
+    return at < len(numbers) and numbers[at] == number
 
 
 @final
@@ -110,7 +118,7 @@ class _Unions:
 
 
 @final
-class _PhiGraph:
+class PhiGraph:
     """Phis and their inputs, which are value numbers. Phi `n` is value `first + n`."""
 
     def __init__(self, first: int, inputs: list[list[int]]) -> None:

@@ -14,6 +14,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext, Flow, Phase
+from hloscope.ir.rules import same_tree
 
 
 @final
@@ -95,15 +96,14 @@ class Timeline:
         if site._opcode.phase is Phase.WHOLE:
             return list(reversed(control_callees(site)))
         wrapped = self._chains.wrapped_by(site)
-        return [] if wrapped is None or (self._sound and _waits(site, wrapped)) else [wrapped]
+        if wrapped is None or (self._sound and self._waits(site, wrapped)):
+            return []
+        return [wrapped]
 
-
-def _waits(link: Instruction, wrapped: Computation) -> bool:
-    """Whether an async chain still lacks an operand or its result, and so cannot run yet."""
-    result = handover.shape_at(link._shape, (1,))
-    if link._opcode.phase is Phase.DONE or result is None:
-        return False
-    is_unbound = (
-        result.is_tuple and not result.elements and not result.compatible(wrapped.root.shape)
-    )
-    return is_unbound or handover.bound_count(link) < len(wrapped._parameters)
+    def _waits(self, link: Instruction, wrapped: Computation) -> bool:
+        """Whether an async chain still lacks an operand or its result, and so cannot run yet."""
+        if link._opcode.phase is Phase.DONE:
+            return False
+        bound = len(link._operands) + self._chains.operand_shift(link)
+        has_result = same_tree(link._shape.elements[1], wrapped.root._shape)
+        return bound < len(wrapped._parameters) or not has_result

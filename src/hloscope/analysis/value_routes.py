@@ -70,7 +70,7 @@ class _LocalRoutes:
                 self._pass(user, operand, branch._parameters[0])
                 self._return(user, branch)
         elif flow is Flow.CALL or flow is Flow.FUSION:
-            for operand, parameter in zip(operands, user._callees[0]._parameters, strict=True):
+            for operand, parameter in zip(operands, user._callees[0]._parameters, strict=False):
                 self._pass(user, operand, parameter)
             self._return(user, user._callees[0])
 
@@ -78,11 +78,11 @@ class _LocalRoutes:
         start = self._chains.start_of(part)
         wrapped = self._chains.wrapped_by(part)
         if wrapped is not None:
-            for number, operand in handover.bound_here(part):
+            for number, operand in self._chains.bound_here(part):
                 for parameter in wrapped._parameters[number : number + 1]:
                     self._pass(start, operand, parameter)
         for index in part._shape.indices:
-            source = handover.source_of(part, index, wrapped)
+            source = self._chains.source_of(part, index)
             if source is None:
                 continue
             place = (source.instruction, source.index)

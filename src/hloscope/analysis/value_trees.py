@@ -19,7 +19,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext, Flow
-from hloscope.ir.rules import instruction_fault, own_callee_count
+from hloscope.ir.rules import own_callee_count
 from hloscope.ir.shape import Index
 from hloscope.ir.verify import require_well_formed
 
@@ -31,21 +31,6 @@ def control_callees(site: Instruction) -> tuple[Computation, ...]:
     if site._opcode.call_context is not CallContext.CONTROL_FLOW:
         return ()
     return site._callees[: own_callee_count(site)]
-
-
-def _require_followable(module: Module, sound: bool) -> None:
-    """Refuse shapes that disagree, except under XLA's rules where they do not stop XLA."""
-    if module._fault_when_read and (sound or _has_fault_on_a_route(module)):
-        require_well_formed(module)
-
-
-def _has_fault_on_a_route(module: Module) -> bool:
-    return any(
-        instruction._opcode.flow not in (Flow.BITCAST, Flow.FUSION)
-        and instruction_fault(instruction)
-        for computation in module.computations
-        for instruction in computation.instructions
-    )
 
 
 @final
@@ -66,7 +51,7 @@ class ValueTrees:
     def __init__(
         self, module: Module, threads: frozenset[str], bitcast_defines_value: bool, sound: bool
     ) -> None:
-        _require_followable(module, sound)
+        require_well_formed(module)
         self._threads: Final = threads
         self._bitcast_defines_value: Final = bitcast_defines_value
         self._sound: Final = sound
@@ -224,14 +209,13 @@ class ValueTrees:
 
     def _add_asynchronous(self, instruction: Instruction) -> None:
         wrapped = self._chains.wrapped_by(instruction)
-        if wrapped is not None and not self._includes(wrapped):
-            wrapped = None
+        opaque = wrapped is not None and not self._includes(wrapped)
         if wrapped is not None:
-            for number, operand in handover.bound_here(instruction):
+            for number, operand in self._chains.bound_here(instruction):
                 self._pass(wrapped, number, operand, False)
         self.starts[instruction._id] = len(self.cells)
         for index in instruction._shape.indices:
-            source = handover.source_of(instruction, index, wrapped)
+            source = self._chains.source_of(instruction, index, opaque)
             self.cells.append(self._handed_over(instruction, index, source))
 
     def _handed_over(self, instruction: Instruction, index: Index, source: Position | None) -> int:

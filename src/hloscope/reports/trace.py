@@ -183,7 +183,7 @@ def _reading_lines(user: Instruction, numbers: set[int]) -> Iterator[SourceLine]
     """In a fusion, the lines that take the operand tell more than the fusion's own."""
     if user.opcode.flow is Flow.FUSION:
         parameters = user.called_computations[0]._parameters
-        for number in sorted(numbers):
+        for number in sorted(number for number in numbers if number < len(parameters)):
             for inner in parameters[number].users:
                 yield from sources_of(inner)[:1]
     yield from sources_of(user)
