@@ -1,0 +1,79 @@
+"""How the program behaves in a shell."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from support.samples import CALLS, EXAMPLE, hloscope_command
+
+PROGRAM = [sys.executable, "-m", "hloscope"]
+PIPE = subprocess.PIPE
+
+
+def test_a_closed_pipe_ends_it_quietly():
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run(
+        [*PROGRAM, "facts", "-"], input=CALLS.encode(), stdout=writing, stderr=PIPE
+    )
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (-signal.SIGPIPE, b"")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_is_one_line():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            [*PROGRAM, "summary", "-"], input=CALLS.encode(), stdout=full, stderr=PIPE
+        )
+    assert (done.returncode, done.stderr) == (2, b"error: cannot write: No space left on device\n")
+
+
+def test_ctrl_c_ends_it_quietly(tmp_path):
+    os.mkfifo(tmp_path / "slow.hlo")
+    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    command = [*PROGRAM, "summary", tmp_path / "slow.hlo"]
+    with subprocess.Popen(command, stderr=PIPE, preexec_fn=restore) as process:
+        with open(tmp_path / "slow.hlo", "w"):  # returns once the program is reading
+            process.send_signal(signal.SIGINT)
+        assert (process.communicate()[1], process.returncode) == (b"", -signal.SIGINT)
+
+
+@pytest.mark.parametrize(("no_color", "has_colour"), [("", True), ("1", False)])
+def test_no_color(no_color, has_colour):
+    code = "from hloscope.cli.output import Output; Output().line('x', 'red')"
+    environment = {**os.environ, "FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": no_color}
+    output = subprocess.check_output([sys.executable, "-c", code], env=environment)
+    assert (b"\x1b[31m" in output) is has_colour
+
+
+def test_terminal_escapes_in_a_module_are_spelled_out():
+    metadata = r', metadata={source_file="\033[2J[red]a.py" source_line=1}'
+    result = hloscope_command("summary", "-", stdin=CALLS.replace("abs(a)", "abs(a)" + metadata))
+    assert r"\x1b[2J[red]a.py:1" in result.stdout
+
+
+def test_tables_say_how_to_see_the_rest():
+    assert "--full shows them" in hloscope_command("summary", EXAMPLE, "--top", 2).stdout
+    assert "--full shows them" not in hloscope_command("summary", EXAMPLE, "--full").stdout
+
+
+def test_a_mistyped_command_gets_the_nearest():
+    result = hloscope_command("sumary")
+    assert (result.exit_code, "Did you mean summary" in result.stderr) == (2, True)
+
+
+def test_shell_completion_offers_commands():
+    words = {"_HLOSCOPE_COMPLETE": "bash_complete", "COMP_WORDS": "hloscope su", "COMP_CWORD": "1"}
+    assert subprocess.check_output(PROGRAM, env={**os.environ, **words}).split() == [
+        b"plain,summary"
+    ]
+
+
+def test_summary_imports_nothing_heavy():
+    text = next(EXAMPLE.glob("*after_optimizations.txt"))
+    command = [sys.executable, "-X", "importtime", "-m", "hloscope", "summary", text]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert {"click", "rich", "google.protobuf", "numpy", "jax"} & set(imported) == {"click"}

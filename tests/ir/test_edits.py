@@ -1,0 +1,181 @@
+import random
+from collections import Counter
+
+import pytest
+from support.random_modules import random_module
+from support.samples import CALLS
+
+import hloscope
+from hloscope import Computation, EditError, HloError
+
+
+@pytest.fixture
+def module():
+    return hloscope.loads(CALLS)
+
+
+def named(counts):
+    return {computation.name: count for computation, count in counts.items()}
+
+
+def names(items):
+    return [item.name for item in items]
+
+
+def test_counts_are_per_reference_and_in_the_order_of_the_module(module):
+    assert list(named(module.entry.callees).items()) == [("double", 2), ("outer", 1)]
+    double = module.computation("double")
+    assert list(named(double.callers).items()) == [("outer", 1), ("main", 2)]
+    assert names(double.call_sites) == ["inner", "either"]
+    with pytest.raises(TypeError):
+        double.callers[module.entry] = 0
+
+
+def test_changing_a_callee_moves_every_reference(module):
+    double, flip = module.computation("double"), module.computation("flip")
+    module.instruction("either").replace_callee(double, flip)
+    assert named(double.callers) == {"outer": 1}
+    assert named(flip.callers) == {"main": 2}
+
+
+def test_a_clone_is_a_caller_only_once_it_is_added(module):
+    double = module.computation("double")
+    twin = module.computation("outer").clone()
+    assert twin not in double.callers
+    module.add_computation(twin)
+    assert double.callers[twin] == 1
+    assert names(twin.instructions) == ["z.1", "inner.1"]
+    module.remove_computation(twin)
+    assert twin not in double.callers
+
+
+def test_replacing_a_computation_redirects_its_callers(module):
+    module.replace_computation(module.computation("double"), module.computation("flip"))
+    assert named(module.computation("flip").callers) == {"outer": 1, "main": 2}
+    assert names(module.computations) == ["flip", "outer", "main"]
+
+
+def test_a_new_instruction_moves_just_before_its_first_user(module):
+    new = module.entry.add("sine", "f32[]", [module.instruction("a")], name="wave")
+    module.instruction("first").replace_operand(0, new)
+    assert names(module.entry.instructions)[:4] == ["a", "which", "wave", "first"]
+
+
+def test_replace_hands_over_the_root_and_the_metadata(module):
+    old = module.entry.root
+    old.set_attribute("metadata", '{op_name="f/mul"}')
+    new = module.entry.add("add", "f32[]", old.operands)
+    module.entry.replace(old, new)
+    assert module.entry.root is new
+    assert new.metadata.op_name == "f/mul"
+    with pytest.raises(HloError, match="has been removed"):
+        _ = old.parent
+
+
+def test_a_loop_over_instructions_survives_edits(module):
+    seen = []
+    for instruction in module.entry.instructions:
+        seen.append(instruction.name)
+        module.entry.add("constant", "f32[]", literal="0", before=instruction)
+    assert seen == ["a", "which", "first", "either", "spare", "out"]
+
+
+def test_many_insertions_at_one_place_keep_the_order(module):
+    anchor = module.instruction("spare")
+    made = [module.entry.add("constant", "f32[]", literal="0", before=anchor) for _ in range(500)]
+    assert list(module.entry.instructions[4:-2]) == made
+    ranks = [instruction._rank for instruction in module.entry.instructions]
+    assert ranks == sorted(set(ranks))
+
+
+REFUSED = {
+    "still used by %either and %out": lambda m, i, c: m.entry.remove(i("first")),
+    "it is the root": lambda m, i, c: m.entry.remove(i("out")),
+    "is in %double, not in %main": lambda m, i, c: i("spare").replace_operand(0, i("x")),
+    "has no operand 1": lambda m, i, c: i("spare").replace_operand(1, i("a")),
+    r"its shape is s32\[\]": lambda m, i, c: i("a").replace_all_uses_with(i("which")),
+    "would make a cycle": lambda m, i, c: i("first").replace_operand(0, i("out")),
+    "depends on it": lambda m, i, c: i("first").add_control_predecessor(i("out")),
+    "cannot call %outer": lambda m, i, c: i("inner").replace_callee(c("double"), c("outer")),
+    "does not call %flip": lambda m, i, c: i("first").replace_callee(c("flip"), c("double")),
+    "still called by %inner and %either": lambda m, i, c: m.remove_computation(c("double")),
+    "it is the entry": lambda m, i, c: m.remove_computation(m.entry),
+    "which calls it": lambda m, i, c: m.replace_computation(c("double"), c("outer")),
+    "its signature is": lambda m, i, c: m.replace_computation(c("flip"), m.entry.clone()),
+    "already in a module": lambda m, i, c: m.add_computation(c("flip")),
+    "no instructions yet": lambda m, i, c: m.add_computation(Computation("empty")),
+    "change the signature": lambda m, i, c: c("double").add("parameter", "f32[]"),
+    "but add takes 2": lambda m, i, c: m.entry.add("add", "f32[]", [i("a")]),
+    "Did you mean negate": lambda m, i, c: m.entry.add("negat", "f32[]", [i("a")]),
+    "needs the attribute 'direction'": lambda m, i, c: m.entry.add(
+        "compare", "pred[]", [i("a")] * 2
+    ),
+    "cannot read the literal": lambda m, i, c: m.entry.add("constant", "f32[2]", literal="{1}"),
+    "cannot read sharding": lambda m, i, c: i("a").set_attribute("sharding", "{sideways}"),
+    "not a legal name": lambda m, i, c: i("a").rename("two words"),
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_a_refused_edit_says_why_and_changes_nothing(module, message):
+    before = hloscope.dumps(module), module.revision
+    with pytest.raises(EditError, match=message):
+        REFUSED[message](module, module.instruction, module.computation)
+    assert (hloscope.dumps(module), module.revision) == before
+
+
+def random_edit(module, rng):
+    """One edit with arbitrary arguments, which may well be refused."""
+    computation, other = rng.choice(module.computations), rng.choice(module.computations)
+    one = rng.choice(computation.instructions)
+    alike = rng.choice([each for each in computation.instructions if each.shape == one.shape])
+    user = rng.choice(one.users or [one])
+    site = rng.choice(other.call_sites or [one])
+    return rng.choice(
+        [
+            lambda: computation.add("copy", one.shape, [one], before=rng.choice([None, alike])),
+            lambda: computation.remove(one),
+            lambda: computation.replace(one, alike),
+            lambda: one.replace_all_uses_with(alike),
+            lambda: user.replace_operand(rng.randrange(len(user.operands) + 1), alike),
+            lambda: one.add_control_predecessor(rng.choice(computation.instructions)),
+            lambda: site.clone(),
+            lambda: site.replace_callee(other, computation),
+            lambda: module.add_computation(other.clone()),
+            lambda: module.remove_computation(other),
+            lambda: module.replace_computation(other, other.clone()),
+            lambda: module.replace_computation(other, computation),
+        ]
+    )
+
+
+def assert_matches_a_recount(module):
+    everything = [each for computation in module.computations for each in computation.instructions]
+    calls = Counter((i.parent, callee) for i in everything for callee in i.called_computations)
+    for one in module.computations:
+        callees = [(other, calls[one, other]) for other in module.computations if calls[one, other]]
+        callers = [(other, calls[other, one]) for other in module.computations if calls[other, one]]
+        assert list(one.callees.items()) == callees
+        assert list(one.callers.items()) == callers
+        assert list(one.call_sites) == [i for i in everything if one in i.called_computations]
+        for each in one.instructions:
+            users = [user.name for user in one.instructions if each in user.operands]
+            assert sorted(names(each.users)) == sorted(users)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_edits_keep_counts_users_and_the_schedule_right(seed):
+    module, rng = random_module(seed), random.Random(seed)
+    accepted = 0
+    for step in range(120):
+        before = hloscope.dumps(module)
+        try:
+            random_edit(module, rng)()
+            accepted += 1
+        except EditError:
+            assert hloscope.dumps(module) == before
+        if step % 20 == 19:
+            assert_matches_a_recount(module)
+            hloscope.verify(module)
+    assert 30 < accepted < 120
+    assert hloscope.dumps(hloscope.loads(hloscope.dumps(module))) == hloscope.dumps(module)

@@ -1,0 +1,73 @@
+import pytest
+from support.samples import CALLS
+
+import hloscope
+from hloscope import HloError
+
+LOOP = """
+body { s = (f32[]) parameter(0)  ROOT t = (f32[]) copy(s) }
+test { u = (f32[]) parameter(0)  ROOT go = pred[] constant(true) }
+ENTRY main {
+  x = f32[] parameter(0)
+  init = (f32[]) tuple(x)
+  loop = (f32[]) while(init), condition=test, body=body
+  ROOT out = f32[] get-tuple-element(loop), index=0
+}"""
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new", "message"),
+    [
+        (
+            CALLS,
+            "call(a)",
+            "call(a, a)",
+            "21:3: %first passes 2 arguments to %outer, which takes 1",
+        ),
+        (CALLS, "call(a)", "call(which)", r"passes s32\[\] as parameter 0 of %outer"),
+        (CALLS, "first = f32[]", "first = f32[2]", r"the result of %outer is f32\[\]"),
+        (LOOP, "tuple(x)", "tuple(x, x)", r"%init has 2 operands but the shape \(f32\[\]\)"),
+        (LOOP, "x = f32[]", "x = s32[]", r"as element 0, but %x is s32\[\]"),
+        (LOOP, "index=0", "index=1", "picks element 1 of %loop, which has 1"),
+        (LOOP, "element(loop)", "element(x)", "%x, which is not a tuple"),
+        (LOOP, "pred[] constant(true)", "s32[] constant(1)", r"returns s32\[\], not pred"),
+    ],
+    ids=lambda value: value if len(value) < 30 else "",
+)
+def test_faults_of_shape_load_as_in_xla_but_stop_verify_and_dataflow(text, old, new, message):
+    hloscope.verify(hloscope.loads(text))
+    module = hloscope.loads(text.replace(old, new))
+    assert hloscope.CallGraph(module).nodes
+    for refuses in (hloscope.verify, hloscope.Dataflow, hloscope.Liveness):
+        with pytest.raises(HloError, match=message):
+            refuses(module)
+
+
+def test_a_fault_that_was_edited_away_no_longer_counts():
+    module = hloscope.loads(CALLS.replace("abs(a)", "call(a, a), to_apply=flip"))
+    module.entry.remove(module.instruction("spare"))
+    assert hloscope.Liveness(module).is_live(module.instruction("a"))
+
+
+def test_mixed_precision_is_no_fault():
+    module = hloscope.loads(LOOP.replace("x = f32[]", "x = bf16[]"))
+    hloscope.verify(module)
+    assert hloscope.Liveness(module).is_live(module.instruction("x"))
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda m: m.instruction("a")._use_counts.clear(), "lost count of its users"),
+        (lambda m: m.computation("double")._callers.clear(), "lost count of its callers"),
+        (lambda m: m.entry._callees.clear(), "lost count of its callees"),
+        (lambda m: m.entry._parameters.reverse(), "not numbered from 0"),
+        (lambda m: m.instruction("first")._operands.append(m.entry.root), "does not come before"),
+        (lambda m: setattr(m.computation("double"), "_level", 99), "call each other"),
+    ],
+)
+def test_broken_links_are_found(damage, message):
+    module = hloscope.loads(CALLS)
+    damage(module)
+    with pytest.raises(HloError, match=message):
+        hloscope.verify(module)

@@ -1,0 +1,47 @@
+import json
+
+import pytest
+from support.samples import CALLS, EXAMPLE, hloscope_command
+
+import hloscope
+from hloscope.reports.common import human_bytes
+
+
+def test_counts():
+    report = hloscope.summary(CALLS)
+    assert (report.module, report.computations, report.instructions) == ("calls", 4, 12)
+    assert (report.arguments, report.argument_bytes, report.output_bytes) == (2, 8, 4)
+    assert next(iter(report.opcodes.items())) == ("parameter", 5)
+
+
+def test_a_folder_lists_its_modules_and_says_which_it_took():
+    result = hloscope_command("summary", EXAMPLE, "--json")
+    document = json.loads(result.stdout)
+    assert [each["stages"] for each in document["modules"]] == [
+        ["before_optimizations", "after_optimizations"]
+    ]
+    assert document["largest"][0]["bytes"] >= 8 * 4096 * 512 * 4
+    assert "using jit_train_step at after_optimizations" in result.stderr
+
+
+def test_all_goes_on_past_a_bad_file(tmp_path):
+    (tmp_path / "good.hlo").write_text(CALLS)
+    (tmp_path / "short.hlo").write_text(CALLS[:-20])
+    result = hloscope_command("summary", tmp_path, "--all", "--jobs", 1, "--json")
+    good, short = json.loads(result.stdout)["modules"]
+    assert (good["report"]["instructions"], short["report"], result.exit_code) == (12, None, 2)
+    assert "short.hlo" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("count", "text"),
+    [
+        (0, "0 B"),
+        (1023, "1023 B"),
+        (1536, "1.50 KiB"),
+        (-(32 << 20), "-32.0 MiB"),
+        (5 << 37, "640 GiB"),
+    ],
+)
+def test_human_bytes(count, text):
+    assert human_bytes(count) == text
