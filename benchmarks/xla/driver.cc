@@ -93,7 +93,7 @@ int main(int argc, char** argv) {
   const xla::AliasInfo info;
   if (std::string(argv[1]) == "schedule") {
     Schedule(**module, info);
-    std::cout << (*module)->ToString(xla::HloPrintOptions::Default().set_print_large_constants(true));
+    std::cout << (*module)->ToString(xla::HloPrintOptions().set_print_large_constants(true));
   } else {
     Serve(text.str(), **module, info);
   }
