@@ -24,7 +24,7 @@ def test_a_live_position_has_a_chain_with_reasons():
 def test_a_chain_can_end_in_an_effect():
     report = why(CASES / "effect_below_a_call.hlo", "limit")
     assert report.reason == "It leads to %sent, which has a side effect."
-    assert report.chain[-1].reason == "decides whether to run"
+    assert report.chain[-1].reason == "is needed to run"
 
 
 @pytest.mark.parametrize("position", ["first_right", "loop{2}", "state{ 2 }", "squared"])

@@ -189,9 +189,11 @@ class DeadCauses:
         return subject, others
 
     def _updated_operand(self, position: Position) -> list[Position]:
+        """The dead operand that an update such as `add` or `scatter` starts from, if any."""
         shape = position.shape
-        alike = [Position(o) for o in position.instruction.operands if o.shape.compatible(shape)]
-        return [operand for operand in alike if not self._is_live(operand)][:1]
+        operands = position.instruction._operands
+        alike = (Position(each) for each in operands if each.shape.compatible(shape))
+        return list(islice((each for each in alike if not self._is_live(each)), 1))
 
     def _claim_work(self, subject: Subject) -> None:
         self._record(subject, subject.position)

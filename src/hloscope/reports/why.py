@@ -120,16 +120,13 @@ def _link(needed: Position, by: Position) -> str:
     source, user = needed.instruction, by.instruction
     flow = flow_of(user)
     if source.parent in user._callees:
-        if flow is Flow.WHILE:
-            return "returned to" if source.parent is user._callees[0] else "is the condition of"
-        return "returned to"
-    if flow is Flow.PARAMETER and source.parent is not user.parent:
-        return "passed to"
+        is_condition = flow is Flow.WHILE and source.parent is not user._callees[0]
+        return "is the condition of" if is_condition else "returned to"
+    if flow in _PASSED_ON:
+        return _PASSED_ON[flow]
     if source not in user._operands:
-        return "decides whether to run"
-    if flow is Flow.CONDITIONAL:
-        return "selects the branch of"
-    return _PASSED_ON.get(flow, "read by")
+        return "is needed to run"
+    return "selects the branch of" if flow is Flow.CONDITIONAL else "read by"
 
 
 def _why_dead(module: Module, liveness: Liveness, start: Position) -> tuple[str, tuple[Step, ...]]:
