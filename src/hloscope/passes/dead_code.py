@@ -12,26 +12,26 @@ from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONDITIONAL, WHILE
-from hloscope.ir.verify import require_well_formed
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.constraints import GROWTH_LIMIT, owns_callee
+from hloscope.passes.constraints import GROWTH_LIMIT, follows_values, owns_callee
 from hloscope.passes.flatten import growth, unshare
 from hloscope.passes.narrowing import Narrowing
 from hloscope.passes.policy import Policy
 
 
+@follows_values
 def remove_dead_code(module: Module) -> Changes:
     """Remove the instructions and computations that neither the result nor an effect needs.
 
     Tuples and fusions lose their dead elements, outputs and parameters. Loops,
     conditionals and calls keep their signatures, and so all that they are given.
     """
-    require_well_formed(module)
     log = Log()
     _remove(module, log, across_calls=False).explain(log)
     return log.result()
 
 
+@follows_values
 def remove_dead_loop_state(module: Module, *, limit: int = GROWTH_LIMIT) -> Changes:
     """Do what `remove_dead_code` does, and narrow loops, conditionals and calls too.
 
@@ -39,7 +39,6 @@ def remove_dead_loop_state(module: Module, *, limit: int = GROWTH_LIMIT) -> Chan
     of nesting. Loops and conditionals that share computations first get their
     own, if that lets anything go and adds at most `limit` instructions.
     """
-    require_well_formed(module)
     log = Log()
     policy = _remove(module, log, across_calls=True)
     if policy.sharing and growth(module, _needs_its_own, limit) > limit:

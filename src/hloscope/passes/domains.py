@@ -15,9 +15,8 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import DOMAIN, GET_TUPLE_ELEMENT, TUPLE
 from hloscope.ir.sharding import Sharding
-from hloscope.ir.verify import require_well_formed
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.constraints import is_in_flight, is_wrapped
+from hloscope.passes.constraints import follows_values, holds_buffer, is_in_flight, is_wrapped
 from hloscope.passes.plumbing import annotated, bypass
 from hloscope.passes.shardings import (
     element_shardings,
@@ -27,13 +26,13 @@ from hloscope.passes.shardings import (
 )
 
 
+@follows_values
 def isolate_domains(module: Module) -> Changes:
     """Put a `domain` instruction on every edge along which the sharding changes.
 
     Having no sharding differs from having any. The users of one value that
     are sharded alike share a boundary. An edge that has a boundary keeps it.
     """
-    require_well_formed(module)
     log = Log()
     with collector_paused():
         for computation in module.computations:
@@ -57,6 +56,9 @@ def _isolate(computation: Computation, log: Log) -> None:
                 reason = f"a boundary after %{operand.name} would split an asynchronous operation"
                 log.skip(user.name, reason)
                 continue
+            if holds_buffer(operand):
+                log.skip(user.name, f"%{operand.name} is a buffer, which cannot cross a boundary")
+                continue
             boundary = boundaries.get((operand, inner))
             if boundary is None:
                 boundary = add_domain(operand, operand_side=outer, user_side=inner, before=user)
@@ -71,13 +73,13 @@ def _single(sharding: Sharding | None) -> Sharding | None:
     return sharding and (sharding.single or sharding)
 
 
+@follows_values
 def remove_domains(module: Module) -> Changes:
     """Remove `domain` instructions, and give each member without a sharding its domain's.
 
     A domain whose boundaries disagree about its sharding keeps them all, and is
     reported. A member that its domain's sharding does not suit stays without one.
     """
-    require_well_formed(module)
     log = Log()
     with collector_paused():
         for computation in module.computations:

@@ -15,8 +15,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.literal import is_elided
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, PARAMETER, Phase
-from hloscope.ir.verify import require_well_formed
-from hloscope.passes.constraints import is_in_flight
+from hloscope.passes.constraints import holds_buffer, is_in_flight
 
 _DEVICE_ATTRIBUTES = ("num_partitions", "replica_count", "frontend_attributes")
 
@@ -35,7 +34,6 @@ def extract(
     a parameter. An asynchronous operation comes whole. A name that both a
     computation and an instruction have means the computation. `module` is not changed.
     """
-    require_well_formed(module)
     if depth is not None and depth < 0:
         raise HloError(f"the depth must be 0 or more, not {depth}")
     found = _named(module, target) if isinstance(target, str) else target
@@ -44,6 +42,11 @@ def extract(
     with collector_paused():
         entry = found.clone(found.name) if isinstance(found, Computation) else _cut(found, depth)
         result = _module_around(entry, f"{module.name}.{found.name}")
+    for parameter in filter(holds_buffer, entry.parameters):
+        raise HloError(
+            f"cannot cut at %{parameter.name}: it is a buffer, which XLA's entry may not take. "
+            "Extract with a greater depth, or a computation further out."
+        )
     for key in module.attributes if found is module.entry else _DEVICE_ATTRIBUTES:
         surgery.copy_attribute(result, module, key)
     result.is_scheduled = module.is_scheduled

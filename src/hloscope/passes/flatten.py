@@ -11,11 +11,11 @@ from hloscope.collector import collector_paused
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.verify import require_well_formed
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.constraints import GROWTH_LIMIT, check_growth
+from hloscope.passes.constraints import GROWTH_LIMIT, check_growth, follows_values
 
 
+@follows_values
 def flatten_call_graph(module: Module, *, limit: int = GROWTH_LIMIT) -> Changes:
     """Clone shared computations until each is named once, so that `is_flattened` holds.
 
@@ -23,7 +23,6 @@ def flatten_call_graph(module: Module, *, limit: int = GROWTH_LIMIT) -> Changes:
     result can be exponentially larger; if it would gain more than `limit`
     instructions, this raises `EditError` and changes nothing.
     """
-    require_well_formed(module)
     check_growth("flattening the call graph", growth(module, _every_site, limit), limit)
     log = Log()
     unshare(module, _every_site, log)

@@ -13,11 +13,11 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CALL
-from hloscope.ir.verify import require_well_formed
 from hloscope.passes.changes import Changes, Log
 from hloscope.passes.constraints import (
     GROWTH_LIMIT,
     check_growth,
+    follows_values,
     is_fused,
     is_in_flight,
     is_wrapped,
@@ -31,6 +31,7 @@ _FUSION_HINTS = ("MUST_FUSE", "MAXIMAL_FUSE", "mosaic_fusion_group")
 _MANUAL_BODIES = ("shmap_body", "xla.sdy.manual_computation_body")
 
 
+@follows_values
 def inline_calls(module: Module, *, limit: int = GROWTH_LIMIT) -> Changes:
     """Inline every `call` that can be, and remove the callees that this leaves uncalled.
 
@@ -38,7 +39,6 @@ def inline_calls(module: Module, *, limit: int = GROWTH_LIMIT) -> Changes:
     more to the compiler than their body are left alone. If the module would gain
     more than `limit` instructions, this raises `EditError` and changes nothing.
     """
-    require_well_formed(module)
     check_growth("inlining", _growth(module, limit), limit)
     log = Log()
     revision = module.revision
@@ -64,6 +64,8 @@ def marking(call: Instruction) -> str | None:
         return "it is marked as not inlineable"
     if any(hint in hints for hint in _FUSION_HINTS):
         return "it marks a group to be fused"
+    if "_xla_stream_annotation" in hints:
+        return "it runs on a stream of its own"
     if any(name in call.called_computations[0].name for name in _MANUAL_BODIES):
         return "the partitioner looks for it, as the body of a shard_map"
     if call.attributes._has_unknown:

@@ -138,6 +138,8 @@ class Policy:
         body = fusion._callees[0]
         if fusion.attributes.text("kind") == "kCustom":
             return ""
+        if len(fusion._operands) != len(body._parameters):
+            return "it has more operands than its body has parameters"
         if self._effects.has_side_effect(body):
             return "it has a side effect"
         if "output_to_operand_aliasing" in fusion.attributes:

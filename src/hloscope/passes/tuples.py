@@ -9,19 +9,18 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, TUPLE
-from hloscope.ir.verify import require_well_formed
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.constraints import is_fused, is_in_flight, is_wrapped
+from hloscope.passes.constraints import follows_values, is_fused, is_in_flight, is_wrapped
 from hloscope.passes.plumbing import bypass
 from hloscope.passes.shardings import element_shardings, fits_peers
 
 
+@follows_values
 def simplify_tuples(module: Module) -> Changes:
     """Replace an element of a `tuple` by its operand, and a rebuilt tuple by the original.
 
     Tuples and elements that this leaves unused are removed. Other dead code is not.
     """
-    require_well_formed(module)
     log = Log()
     for computation in module.computations:
         if not is_wrapped(computation):
