@@ -132,9 +132,6 @@ class Computation:
         """The instructions that call this computation, each once, in the module's order."""
         return tuple(sorted(self._caller_sites, key=_place))
 
-    def __contains__(self, instruction: object) -> bool:
-        return isinstance(instruction, Instruction) and instruction._parent is self
-
     def add(
         self,
         opcode: Opcode | str,
