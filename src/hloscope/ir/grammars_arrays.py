@@ -197,7 +197,11 @@ def precisions(scanner: Scanner) -> tuple[str, ...]:
 
 def _tolerance(scanner: Scanner) -> dict[str, Any]:
     number = grammars.float64
-    return grammars.fields(scanner, {"atol": number, "rtol": number, "ulps": number})
+    start = next_offset(scanner)
+    found = grammars.fields(scanner, {"atol": number, "rtol": number, "ulps": number})
+    if not all(value >= 0 for value in found.values()):
+        raise fault(scanner, start, "a tolerance must be zero or more")
+    return found
 
 
 _ACCURACY_FIELDS: Final[dict[str, Grammar]] = {

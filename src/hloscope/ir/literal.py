@@ -131,7 +131,7 @@ class _ArrayReader:
         self._is_complex = shape.element_type in COMPLEX_PARTS
         self._type = COMPLEX_PARTS.get(shape.element_type, shape.element_type)
         self._format = FLOAT_FORMATS.get(self._type)
-        # What plainly fits: integers in this range, and floats with so many digits before the point.
+        # Integers in this range plainly fit, as do floats with so many digits before the point.
         self._least: i64 = 0
         self._most: i64 = 0
         self._whole_digits: i64 = 0

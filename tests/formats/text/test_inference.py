@@ -22,6 +22,13 @@ step {
   carry = f32[] parameter(1)
   ROOT both = (f32[6], f32[]) tuple(row, carry)
 }
+again {
+  state = f32[4,6] parameter(0)
+  ROOT no = pred[] constant(false)
+}
+same {
+  ROOT state = f32[4,6] parameter(0)
+}
 ENTRY main {
   a = f32[4,6] parameter(0)
   column = f32[4,6]{0,1} parameter(1)
@@ -39,6 +46,7 @@ ENTRY main {
   groups = s32[3] parameter(13)
   u = f32[5,6] parameter(14)
   tokens = f32[8,3] parameter(15)
+  small = bf16[] parameter(16)
   ROOT result = %s
 }
 """
@@ -58,6 +66,8 @@ INFERRED = [
     ("get-tuple-element(pair), index=1", "s32[2]{0}"),
     ("call(s, s), to_apply=less", "pred[]"),
     ("map(a, a), dimensions={0,1}, to_apply=less", "pred[4,6]{1,0}"),
+    ("while(column), condition=again, body=same", "f32[4,6]{0,1}"),
+    ("reduce-window(v, small), window={size=2}, to_apply=sum", "bf16[5]{0}"),
     ("replica-id()", "u32[]"),
     ("after-all()", "token[]"),
     ("broadcast(v), dimensions={2,3}", "f32[2,3,6]{2,1,0}"),

@@ -121,11 +121,11 @@ _NEED_NO_OPERANDS: Final = ("after-all", "call", "tuple")
 _RULES: Final[dict[str, Rule]] = {
     **_each(
         """add-dependency batch-norm-inference cholesky copy domain opt-barrier
-        select-and-scatter shuffle""",
+        select-and-scatter shuffle while""",
         lambda inputs: inputs.operands[0],
     ),
     **_each("clamp triangular-solve", lambda inputs: inputs.operands[1]),
-    **_each("call conditional while", lambda inputs: inputs.results[0]),
+    **_each("call conditional", lambda inputs: inputs.results[0]),
     **_each("partition-id replica-id", lambda _: array_shape("u32")),
     **_each("bitcast-convert convert reduce-precision stochastic-convert", _not_inferred),
     **_each("compare is-finite", _predicate),

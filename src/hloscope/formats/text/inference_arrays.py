@@ -163,16 +163,13 @@ def set_dimension_size(inputs: Inputs) -> Shape:
     )
 
 
-def _reduced(inputs: Inputs, dimensions: list[Extent]) -> Shape:
+def reduce(inputs: Inputs) -> Shape:
     """One array for each scalar that the reducer returns."""
+    dimensions = without(inputs.operands[0], inputs.attributes["dimensions"])
     result = inputs.results[0]
     if not result.is_tuple:
         return array_of(result.element_type, dimensions)
     return tuple_shape([array_of(scalar.element_type, dimensions) for scalar in result.elements])
-
-
-def reduce(inputs: Inputs) -> Shape:
-    return _reduced(inputs, without(inputs.operands[0], inputs.attributes["dimensions"]))
 
 
 def _windowed(inputs: Inputs, dimensions: list[Extent]) -> list[Extent]:
@@ -192,7 +189,10 @@ def _windowed(inputs: Inputs, dimensions: list[Extent]) -> list[Extent]:
 
 
 def reduce_window(inputs: Inputs) -> Shape:
-    return _reduced(inputs, _windowed(inputs, extents(inputs.operands[0])))
+    """One array for each initial value, of that value's type."""
+    dimensions = _windowed(inputs, extents(inputs.operands[0]))
+    initial = inputs.operands[len(inputs.operands) // 2 :]
+    return one_or_tuple([array_of(value.element_type, dimensions) for value in initial])
 
 
 def _labelled(shape: Shape, labels: str, wanted: str) -> list[Extent]:
