@@ -115,7 +115,7 @@ def _rewrite(data: bytes, function: Pass, only: str | None) -> bytes | None:
         )
     # Any module's order is a valid schedule, and XLA expects one exactly where it gave one.
     result.is_scheduled = was_scheduled
-    return to_proto_bytes(result)
+    return to_proto_bytes(result, isolated=False)
 
 
 def _signature(module: Module) -> str:

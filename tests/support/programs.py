@@ -83,7 +83,7 @@ def arguments(module, seed):
     return [[chance.integers(-3, 6, shape, np.int32) for shape in shapes] for _ in range(3)]
 
 
-def compile_on_cpu(module, *, quickly=True):
+def compile_on_cpu(module):
     from jax.extend.backend import get_backend
     from jaxlib import _hlo, _jax, xla_client
 
@@ -92,8 +92,7 @@ def compile_on_cpu(module, *, quickly=True):
         text = re.sub(pattern, replacement, text)
     proto = _hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
     options = xla_client.CompileOptions()
-    if quickly:
-        options.executable_build_options.debug_options.xla_backend_optimization_level = 0
+    options.executable_build_options.debug_options.xla_backend_optimization_level = 0
     cpu = get_backend("cpu")
     return cpu.compile_and_load(_jax.mlir.hlo_to_stablehlo(proto), cpu.devices()[:1], options)
 

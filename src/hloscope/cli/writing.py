@@ -10,6 +10,7 @@ from collections.abc import Iterable
 import click
 
 from hloscope.cli.output import Output
+from hloscope.errors import counted
 from hloscope.formats.saving import _STANDARD_OUTPUT, save
 from hloscope.ir.module import Module
 from hloscope.ir.verify import verify
@@ -54,7 +55,9 @@ def _render(report: Written, out: Output) -> None:
         out.table(["left alone", "because"], [(skip.name, skip.reason) for skip in run.skipped])
     if report.passes:
         out.line()
-    sizes = f"{report.instructions:,} instructions in {report.computations:,} computations"
+    sizes = " in ".join(
+        [counted(report.instructions, "instruction"), counted(report.computations, "computation")]
+    )
     out.line(f"wrote {report.module} to {report.output}: {sizes}")
     if out.limit is not None and any(run.changed for run in report.passes):
         out.note("--full lists every change")

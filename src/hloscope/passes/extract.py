@@ -165,7 +165,7 @@ def _warn_of_elided_constants(module: Module) -> None:
         f"%{instruction.name}"
         for computation in module.computations
         for instruction in computation.instructions
-        if instruction.opcode is CONSTANT and is_elided(instruction._literal)
+        if is_elided(instruction.literal or "")
     ]
     if elided:
         warnings.warn(

@@ -41,17 +41,28 @@ def _simplify(computation: Computation, log: Log) -> None:
         elif reason := _obstacle(old, new):
             log.skip(old.name, reason)
         else:
-            for operand in old.operands:
-                loosened.add(operand)
-                for predecessor in operand.control_predecessors:
-                    old.add_control_predecessor(predecessor)
-            log.change("replaced", old.name, f"with %{new.name}")
-            bypass(old, new)
+            loosened.update(old.operands)
+            _fold(old, new, log)
     for instruction in reversed(plumbing):
         if instruction in loosened and instruction in computation and _is_spare(instruction):
             loosened.update(instruction.operands)
             log.change("removed", instruction.name)
             computation.remove(instruction)
+
+
+def fold_if_rebuilt(rebuilt: Instruction, log: Log) -> None:
+    """Replace a `tuple` by the one whose elements it holds, if there is one and it can be."""
+    original = _original(rebuilt)
+    if original is not None and _obstacle(rebuilt, original) is None:
+        _fold(rebuilt, original, log)
+
+
+def _fold(old: Instruction, new: Instruction, log: Log) -> None:
+    for skipped in old.operands:
+        for predecessor in skipped.control_predecessors:
+            old.add_control_predecessor(predecessor)
+    log.change("replaced", old.name, f"with %{new.name}")
+    bypass(old, new)
 
 
 def _is_plumbing(instruction: Instruction) -> bool:
