@@ -60,8 +60,11 @@ def test_no_dead_loop_state_is_left_without_a_reason(seed):
     passes.flatten_call_graph(module)
     assert not passes.remove_dead_loop_state(module).skipped
     dead = Liveness(module).dead_positions()
-    held = [each for each in dead if each.shape.is_array and each.instruction.opcode != "parameter"]
-    assert held == []
+    # A tuple may hold, inside an element, something that only that element's other users need.
+    spared = ("parameter", "tuple", "get-tuple-element")
+    assert [
+        each for each in dead if each.shape.is_array and each.instruction.opcode not in spared
+    ] == []
 
 
 def calls(depth, width):

@@ -44,7 +44,7 @@ def _simplify(computation: Computation, log: Log) -> None:
             loosened.update(old.operands)
             _fold(old, new, log)
     for instruction in reversed(plumbing):
-        if instruction in loosened and instruction in computation and _is_spare(instruction):
+        if instruction in loosened and instruction._parent and _is_spare(instruction):
             loosened.update(instruction.operands)
             log.change("removed", instruction.name)
             computation.remove(instruction)
