@@ -2,7 +2,8 @@
 
 A round asks `Liveness` what is needed, under the extra demands of a `Policy`,
 and then edits each computation once. It is linear. A round can leave plumbing
-for the next to remove, so rounds repeat until one changes nothing: two or three.
+for the next to remove, so rounds repeat until one changes nothing: two or three,
+and two more each time that removing an idle loop shows another to be idle.
 """
 
 from __future__ import annotations
@@ -11,12 +12,13 @@ from hloscope.analysis.liveness import Liveness
 from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import CONDITIONAL, WHILE
+from hloscope.ir.opcodes import CONDITIONAL, TUPLE, WHILE
 from hloscope.passes.changes import Changes, Log
 from hloscope.passes.constraints import GROWTH_LIMIT, follows_values, owns_callee
 from hloscope.passes.flatten import growth, unshare
 from hloscope.passes.narrowing import Narrowing
 from hloscope.passes.policy import Policy
+from hloscope.passes.tuples import try_to_fold
 
 
 @follows_values
@@ -70,4 +72,32 @@ def _round(policy: Policy, log: Log) -> bool:
     module = policy.module
     revision = module.revision
     Narrowing(policy, Liveness(module, _also=policy.demands), log).apply()
+    if policy.across_calls and module.revision == revision:
+        for loop in _idle_loops(policy):
+            for user in loop.users:
+                log.change("replaced", user.name, f"with what went into %{loop.name}")
+                user.replace_operand(0, loop.operands[0])
+                try_to_fold(user, log)
     return module.revision != revision
+
+
+def _idle_loops(policy: Policy) -> list[Instruction]:
+    """The loops without effects that are asked only for state which they never change."""
+    return [
+        site
+        for computation in policy.module.computations
+        for site in computation._sites
+        if site.opcode is WHILE
+        and site is not computation.root
+        and policy.may_narrow(site)
+        and not policy.effects.has_side_effect(site)
+        and all(_is_invariant(site, user.tuple_index) for user in site.users)
+    ]
+
+
+def _is_invariant(loop: Instruction, index: int | None) -> bool:
+    body = loop._callees[0]
+    if index is None or body.root.opcode is not TUPLE:
+        return False
+    update = body.root._operands[index]
+    return update.tuple_index == index and update._operands[0] is body._parameters[0]

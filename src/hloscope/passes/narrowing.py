@@ -18,7 +18,7 @@ from hloscope.passes.constraints import is_in_flight
 from hloscope.passes.kept import Kept, kept_of, narrowed, narrowed_attributes, simplified
 from hloscope.passes.plumbing import add_element, add_tuple
 from hloscope.passes.policy import Policy
-from hloscope.passes.tuples import fold_if_rebuilt
+from hloscope.passes.tuples import try_to_fold
 
 
 class Narrowing:
@@ -52,7 +52,7 @@ class Narrowing:
         # With its dead elements gone, a tuple may only repeat the one that it reads.
         for instruction in self._wanted:
             if instruction.opcode is TUPLE and self._kept[instruction]:
-                fold_if_rebuilt(instruction, self._log)
+                try_to_fold(instruction, self._log)
 
     def _live_part(self, instructions: list[Instruction]) -> Kept:
         """What is live in any of some instructions of one shape."""

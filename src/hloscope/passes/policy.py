@@ -27,8 +27,8 @@ class Policy:
     def __init__(self, module: Module, *, across_calls: bool) -> None:
         self.module = module
         self.sharing: list[Instruction] = []  # the sites that would need computations of their own
-        self._across_calls = across_calls
-        self._effects = SideEffects(module)
+        self.across_calls = across_calls
+        self.effects = SideEffects(module)
         self._sites: set[Instruction] = set()
         self._obstacles: dict[Instruction, str] = {}
         self._frozen: set[Computation] = set()
@@ -116,7 +116,7 @@ class Policy:
     def _obstacle(self, site: Instruction) -> str | None:
         """Why a site keeps its signature: `None` if it need not, and empty if that is no news."""
         flow = site.opcode.flow
-        if flow is not Flow.FUSION and not (self._across_calls and flow in _CONTROL_FLOW):
+        if flow is not Flow.FUSION and not (self.across_calls and flow in _CONTROL_FLOW):
             return ""
         if site._attributes._has_unknown:
             return ""
@@ -140,7 +140,7 @@ class Policy:
             return ""
         if len(fusion._operands) != len(body._parameters):
             return "it has more operands than its body has parameters"
-        if self._effects.has_side_effect(body):
+        if self.effects.has_side_effect(body):
             return "it has a side effect"
         if "output_to_operand_aliasing" in fusion.attributes:
             return "its outputs alias its operands by number"

@@ -33,7 +33,7 @@ def _simplify(computation: Computation, log: Log) -> None:
     pinned = _tuples_to_keep(plumbing) if plumbing and is_fused(computation) else set()
     loosened: set[Instruction] = set()
     for old in plumbing:
-        new = _original(old) if old.opcode is TUPLE else _picked(old)
+        new = _equivalent(old)
         if new is None:
             continue
         if old.operands[0] in pinned:
@@ -50,11 +50,11 @@ def _simplify(computation: Computation, log: Log) -> None:
             computation.remove(instruction)
 
 
-def fold_if_rebuilt(rebuilt: Instruction, log: Log) -> None:
-    """Replace a `tuple` by the one whose elements it holds, if there is one and it can be."""
-    original = _original(rebuilt)
-    if original is not None and _obstacle(rebuilt, original) is None:
-        _fold(rebuilt, original, log)
+def try_to_fold(old: Instruction, log: Log) -> None:
+    """Fold one `tuple` or `get-tuple-element`, if it can be."""
+    new = _equivalent(old)
+    if new is not None and _obstacle(old, new) is None:
+        _fold(old, new, log)
 
 
 def _fold(old: Instruction, new: Instruction, log: Log) -> None:
@@ -70,9 +70,12 @@ def _is_plumbing(instruction: Instruction) -> bool:
     return is_tuple_op and not instruction.has_side_effect
 
 
-def _picked(element: Instruction) -> Instruction | None:
-    source = element._operands[0]
-    return source._operands[element._number] if source.opcode is TUPLE else None
+def _equivalent(plumbing: Instruction) -> Instruction | None:
+    """An earlier instruction that has the same value."""
+    if plumbing.opcode is TUPLE:
+        return _original(plumbing)
+    source = plumbing._operands[0]
+    return source._operands[plumbing._number] if source.opcode is TUPLE else None
 
 
 def _original(rebuilt: Instruction) -> Instruction | None:
