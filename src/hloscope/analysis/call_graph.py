@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, Final, TypeVar, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from hloscope.analysis.ancestors import nearest_common_ancestors
 from hloscope.analysis.base import Analysis
@@ -27,7 +27,9 @@ from hloscope.ir.opcodes import ASYNC_START, CallContext
 Item = TypeVar("Item", bound="Instruction | Computation")
 
 
+# Nothing that a site or a node holds leads back to it, so the collector need not walk them.
 @final
+@mypyc_attr(acyclic=True)
 class CallSite:
     """An instruction that calls computations, and the context that it calls them in."""
 
@@ -47,6 +49,7 @@ class CallSite:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class CallGraphNode:
     """One computation, with the calls that it makes and receives."""
 
@@ -57,9 +60,10 @@ class CallGraphNode:
         self._depth: i64 = 0
         self._call_sites: tuple[CallSite, ...] = ()
         self._callees: tuple[Computation, ...] = ()
-        self._caller_sites: list[CallSite] = []
-        self._callers: list[Computation] = []
+        self._caller_sites: tuple[CallSite, ...] = ()
+        self._callers: tuple[Computation, ...] = ()
         self._unsettled_callers: i64 = 0
+        self._latest_caller: i64 = -1
         self._site_by_instruction: dict[Instruction, CallSite] | None = None
 
     def __str__(self) -> str:
@@ -91,12 +95,12 @@ class CallGraphNode:
     @property
     def caller_sites(self) -> tuple[CallSite, ...]:
         """The calls of this computation, once per reference, in the module's order."""
-        return tuple(self._caller_sites)
+        return self._caller_sites
 
     @property
     def callers(self) -> tuple[Computation, ...]:
         """What calls this, each once, in the module's order."""
-        return tuple(self._callers)
+        return self._callers
 
     def call_site(self, inst: Instruction) -> CallSite | None:
         """The call that `inst` makes from here, or `None` if it makes none."""
@@ -125,25 +129,38 @@ class CallGraph(Analysis):
                     node = self._by_id[computation._id] = CallGraphNode(computation, len(nodes))
                     nodes.append(node)
             self._nodes = tuple(nodes)
-            for node in nodes:
-                if node.computation._sites:
-                    self._link(node)
+            self._link()
             self._callers_first = self._settle()
 
-    def _link(self, caller: CallGraphNode) -> None:
-        computation = caller.computation
-        sites = [CallSite(instruction) for instruction in _sites_in_order(computation)]
+    def _link(self) -> None:
+        shared: dict[CallGraphNode, list[CallSite]] = {}  # most computations have one caller
+        for node in self._nodes:
+            if node.computation._sites:
+                self._link_calls_from(node, shared)
+        for node, sites in shared.items():
+            node._caller_sites = tuple(sites)
+            node._callers = tuple({site.instruction.parent: None for site in sites})
+
+    def _link_calls_from(
+        self, caller: CallGraphNode, shared: dict[CallGraphNode, list[CallSite]]
+    ) -> None:
+        sites = [CallSite(instruction) for instruction in _sites_in_order(caller.computation)]
+        only_caller: tuple[Computation, ...] = (caller.computation,)
         callees: list[Computation] = []
         for site in sites:
             for called in site.called_computations:
                 callee = self._by_id[called._id]
                 if callee is None:
                     continue
-                callee._caller_sites.append(site)
-                if not callee._callers or callee._callers[-1] is not computation:
-                    callee._callers.append(computation)
+                if callee._latest_caller != caller._index:
+                    callee._latest_caller = caller._index
                     callees.append(called)
                 callee._unsettled_callers += 1
+                if callee._unsettled_callers == 1:
+                    callee._caller_sites = (site,)
+                    callee._callers = only_caller
+                else:
+                    shared.setdefault(callee, [callee._caller_sites[0]]).append(site)
         caller._call_sites = tuple(sites)
         caller._callees = tuple(callees)
 

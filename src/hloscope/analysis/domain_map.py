@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from hloscope.analysis.base import Analysis
 from hloscope.analysis.domain_metadata import DomainMetadata, sides_of
@@ -22,6 +22,7 @@ from hloscope.ir.opcodes import DOMAIN
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Domain:
     """Connected instructions of one computation, and the boundaries around them.
 
@@ -70,14 +71,11 @@ class Domain:
 
 @final
 class _Component:
-    """A node of the union-find forest. Only a root's lists are filled."""
+    """A node of the union-find forest. A root knows its domain."""
 
     def __init__(self) -> None:
         self.merged_into: _Component | None = None
         self.domain: Domain | None = None
-        self.members: list[Instruction] = []
-        self.enter: dict[Instruction, None] = {}
-        self.exit: list[Instruction] = []
 
     def root(self) -> _Component:
         node = self
@@ -164,8 +162,10 @@ class DomainMap(Analysis):
         instruction = computation._last
         while instruction is not None:
             if not self._is_boundary(instruction):
-                known = components.get(instruction)
-                own = components[instruction] = _Component() if known is None else known.root()
+                own = components.get(instruction)
+                if own is None:
+                    own = components[instruction] = _Component()
+                own = own.root()
                 for operand in instruction._operands:
                     other = components.get(operand)
                     if other is None:
@@ -176,30 +176,35 @@ class DomainMap(Analysis):
             instruction = instruction._previous
 
     def _collect(self, computation: Computation) -> None:
-        components: list[_Component] = []
-        exits: list[Instruction] = []
+        members: dict[Domain, list[Instruction]] = {}
+        boundaries: list[Instruction] = []
         for instruction in computation.instructions:
             if self._is_boundary(instruction):
-                exits.append(instruction)
+                boundaries.append(instruction)
                 self._add_empty_domains(instruction)
                 continue
             component = self._components[instruction].root()
             if component.domain is None:
                 component.domain = self._new_domain(computation)
-                components.append(component)
-            component.members.append(instruction)
-            if exits:
-                for operand in instruction._operands:
-                    if self._is_boundary(operand):
-                        component.enter[operand] = None
-        for boundary in exits:
-            if not self._is_boundary(boundary._operands[0]):
-                self._components[boundary._operands[0]].root().exit.append(boundary)
-        for component in components:
-            assert component.domain is not None
-            component.domain._instructions = tuple(component.members)
-            component.domain._enter = tuple(component.enter)
-            component.domain._exit = tuple(component.exit)
+                members[component.domain] = []
+            members[component.domain].append(instruction)
+        for domain, instructions in members.items():
+            domain._instructions = tuple(instructions)
+        self._attach(boundaries)
+
+    def _attach(self, boundaries: list[Instruction]) -> None:
+        enters: dict[Domain, dict[Instruction, None]] = {}
+        exits: dict[Domain, list[Instruction]] = {}
+        for boundary in boundaries:
+            if (before := self.domain_of(boundary._operands[0])) is not None:
+                exits.setdefault(before, []).append(boundary)
+            for user in boundary.users:
+                if (after := self.domain_of(user)) is not None:
+                    enters.setdefault(after, {})[boundary] = None
+        for domain, entering in enters.items():
+            domain._enter = tuple(entering)
+        for domain, exiting in exits.items():
+            domain._exit = tuple(exiting)
 
     def _add_empty_domains(self, boundary: Instruction) -> None:
         computation = boundary.parent

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import final
 
 from hloscope.analysis.base import Analysis, Rules, is_sound
-from hloscope.analysis.liveness_solver import NO_CAUSE, Demands, Solver
+from hloscope.analysis.liveness_solver import NO_CAUSE, Demands, Solver, Trail
 from hloscope.analysis.position import Position
 from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
@@ -34,7 +34,7 @@ class Liveness(Analysis):
         require_well_formed(module)
         with collector_paused():
             self._solver = Solver(module, is_sound(rules), _also)
-        self._steps: dict[tuple[Instruction, int], int] = {}
+        self._trail: Trail | None = None
 
     def is_live(self, inst: Instruction, index: Index = ()) -> bool:
         """Whether the position is needed. A tuple is live if any part of it is.
@@ -55,7 +55,8 @@ class Liveness(Analysis):
     def live_indices(self, inst: Instruction) -> tuple[Index, ...]:
         """The live indices of the instruction's shape, in pre-order."""
         self._instruction_id(inst)
-        return tuple(self._indices(inst, True))
+        indices = enumerate(inst._shape.indices)
+        return tuple([index for node, index in indices if self._solver.is_live(inst, node)])
 
     def dead_positions(self) -> tuple[Position, ...]:
         """Every dead position, inner tuples included, in the module's order."""
@@ -66,8 +67,7 @@ class Liveness(Analysis):
                 instruction = computation._first
                 while instruction is not None:
                     if not self._solver.is_wholly_live(instruction):
-                        for index in self._indices(instruction, False):
-                            dead.append(Position(instruction, index))
+                        self._add_dead(instruction, dead)
                     instruction = instruction._next
         return tuple(dead)
 
@@ -80,32 +80,41 @@ class Liveness(Analysis):
         """
         if not self.is_live(inst, index):
             return ()
-        solver = self._solver
+        trail = self._breadth_first_trail()
         chain: list[Position] = []
         entered: list[tuple[Instruction, int]] = []  # open calls, and the steps of their arguments
         returned: set[Instruction] = set()
-        step = self._step_of(inst, inst._shape.node_number(index))
+        step = trail.steps[inst, inst._shape.node_number(index)]
         while step != NO_CAUSE:
-            instruction = solver.instructions[step]
-            chain.append(Position(instruction, instruction._shape.indices[solver.nodes[step]]))
+            instruction, node = trail.positions[step]
+            chain.append(Position(instruction, instruction._shape.indices[node]))
             step = self._next_step(step, entered, returned)
         return tuple(chain)
+
+    def _breadth_first_trail(self) -> Trail:
+        if self._trail is None:
+            trail = Trail()
+            with collector_paused():
+                Solver(self._module, self._solver._sound, self._solver._also, trail)
+            self._trail = trail
+        return self._trail
 
     def _next_step(
         self, step: int, entered: list[tuple[Instruction, int]], returned: set[Instruction]
     ) -> int:
-        solver = self._solver
-        cause = solver.causes[step]
+        trail = self._breadth_first_trail()
+        cause = trail.causes[step]
         if cause == NO_CAUSE:
             return cause
-        here, there = solver.instructions[step], solver.instructions[cause]
+        here = trail.positions[step][0]
+        there, node = trail.positions[cause]
         if there._opcode is PARAMETER and there._parent is not here._parent:
             site = self._site_entered(here, there)
             if site is not None:
                 entered.append((site, step))
         elif entered and here._parent in there._callees:
             site, argument = entered.pop()
-            own = self._step_of(site, solver.nodes[cause])
+            own = trail.steps.get((site, node), NO_CAUSE)
             # Only earlier steps are safe from leading back here. Returning to each site
             # once keeps the chain short where calls double at every level.
             if here._parent in site._callees and 0 <= own < argument and site not in returned:
@@ -128,14 +137,8 @@ class Liveness(Analysis):
                     return site
         return None
 
-    def _step_of(self, instruction: Instruction, node: int) -> int:
-        if not self._steps:
-            with collector_paused():
-                positions = zip(self._solver.instructions, self._solver.nodes, strict=True)
-                self._steps = {position: step for step, position in enumerate(positions)}
-        return self._steps.get((instruction, node), NO_CAUSE)
-
-    def _indices(self, instruction: Instruction, live: bool) -> list[Index]:
-        solver = self._solver
+    def _add_dead(self, instruction: Instruction, dead: list[Position]) -> None:
         indices = instruction._shape.indices
-        return [i for node, i in enumerate(indices) if solver.is_live(instruction, node) == live]
+        for node in range(len(indices)):
+            if not self._solver.is_live(instruction, node):
+                dead.append(Position(instruction, indices[node]))

@@ -1,10 +1,10 @@
 """The search behind `Liveness`, and the two sets of rules that it can follow.
 
-It works backwards, breadth first, from the entry's result and the side effects. There
-are two facts: a position is *live*, and an instruction *runs*. Each position is pushed
-once and pushes only its own sources, so the time is linear even in a loop whose state
-is thousands of elements wide, where a bit mask per instruction would be copied once
-per element. A position is an instruction and the pre-order number of a node of its shape.
+It works backwards from the entry's result and the side effects. There are two facts: a
+position is *live*, and an instruction *runs*. Each position is pushed once and pushes only
+its own sources, so the time is linear even in a loop whose state is thousands of elements
+wide, where a bit mask per instruction would be copied once per element. A position is an
+instruction and the pre-order number of a node of its shape.
 """
 
 from __future__ import annotations
@@ -26,6 +26,8 @@ NO_CAUSE: Final = -1
 
 Demands: TypeAlias = Callable[[Instruction], list[tuple[Instruction, bool]]]
 """What else a running instruction needs: others, each wholly (`True`) or only at `{}`."""
+
+_Arguments: TypeAlias = list[Instruction]
 
 # What is known about an instruction.
 _LIVE: Final = 1  # at index {}, as it is whenever any index is live
@@ -53,33 +55,40 @@ def followed_flow(instruction: Instruction, sound: bool) -> Flow:
 
 
 @final
-class _Callee:
-    """The two halves of the rule that joins a computation's parameters to its callers."""
+class Trail:
+    """The record of a breadth-first search, from which shortest chains can be read.
+
+    Step `i` found `positions[i]` live because of the earlier step `causes[i]`, or with
+    `NO_CAUSE` because it is a result or an effect.
+    """
 
     def __init__(self) -> None:
-        self.live_parameters: list[int] = []  # as steps of the search
-        self.sites: list[Instruction] = []
-        self.first_operands: list[int] = []  # for each site, the operand behind parameter 0
+        self.positions: Final[list[tuple[Instruction, int]]] = []
+        self.causes: Final[list[int]] = []
+        self.steps: Final[dict[tuple[Instruction, int], int]] = {}
 
 
 @final
 class Solver:
     """Solves on construction.
 
-    Step `i` of the search found node `nodes[i]` of `instructions[i]` live because of the
-    earlier step `causes[i]`, or for `NO_CAUSE` because it is a result or an effect.
+    Without a trail to fill the search is depth first, which is kinder to the cache.
     """
 
-    def __init__(self, module: Module, sound: bool, also: Demands | None) -> None:
-        self.instructions: Final[list[Instruction]] = []
-        self.nodes: Final[list[int]] = []
-        self.causes: Final[list[int]] = []
+    def __init__(
+        self, module: Module, sound: bool, also: Demands | None, trail: Trail | None = None
+    ) -> None:
         self._sound: Final = sound
         self._also: Final = also
-        self._facts: Final = [0] * module._instruction_ids
-        self._inner: Final[dict[Instruction, list[bool]]] = {}  # live nodes of tuples
-        self._callees: Final[list[_Callee | None]] = [None] * module._computation_ids
+        self._trail: Final = trail
+        self._pending: Final[list[Instruction]] = []
+        self._pending_nodes: Final[list[int]] = []
+        self._facts: Final = bytearray(module._instruction_ids)
+        self._inner: Final[dict[Instruction, bytearray]] = {}  # the live nodes of tuples
+        # For each computation, what its parameters stand for at each call that counts.
+        self._arguments: Final[list[list[_Arguments] | None]] = [None] * module._computation_ids
         self._graph: Final = None if sound else CallGraph(module)
+        self._woken: Final = bytearray(module._computation_ids)
         self._need_all(module.entry.root, NO_CAUSE)
         self._need_effects(module)
         self._search()
@@ -95,37 +104,32 @@ class Solver:
         if not node:
             return bool(self._facts[instruction._id] & _LIVE)
         inner = self._inner.get(instruction)
-        return inner is not None and inner[node]
+        return inner is not None and inner[node] != 0
 
     def _need_effects(self, module: Module) -> None:
         effects = SideEffects(module)
-        if not self._sound:
-            for effect in effects._own:
-                self._need_all(effect, NO_CAUSE)
-            return
-        if not effects._own:
-            return
-        reached = _reached_from(module.entry)
-        steps: dict[Instruction, int] = {}
+        reached = _reached_from(module.entry) if self._sound and effects._own else None
         for effect in effects._own:
-            if effect._parent in reached:
-                steps[effect] = 0 if effect is module.entry.root else len(self.instructions)
+            if reached is None or effect._parent in reached:
                 self._need_all(effect, NO_CAUSE)
-        for instruction, effect in effects._of_instruction.items():
-            if instruction._parent in reached and effect in steps:
-                self._run(instruction, followed_flow(instruction, True), steps[effect])
+        if reached is not None:
+            for instruction, effect in effects._of_instruction.items():
+                if instruction._parent in reached:
+                    self._run(instruction, followed_flow(instruction, True), self._step(effect, 0))
 
     def _search(self) -> None:
-        step: i64 = 0
-        while step < len(self.instructions):
-            instruction = self.instructions[step]
-            node: i64 = self.nodes[step]
-            flow = followed_flow(instruction, self._sound)
-            if not node:
-                self._run(instruction, flow, step)
-            if flow is not Flow.COMPUTE:
-                self._follow(instruction, node, flow, step)
-            step += 1
+        while self._pending:
+            self._visit(self._pending.pop(), self._pending_nodes.pop(), NO_CAUSE)
+        if self._trail is not None:
+            for step, (instruction, node) in enumerate(self._trail.positions):  # grows
+                self._visit(instruction, node, step)
+
+    def _visit(self, instruction: Instruction, node: i64, step: i64) -> None:
+        flow = followed_flow(instruction, self._sound)
+        if not node:
+            self._run(instruction, flow, step)
+        if flow is not Flow.COMPUTE:
+            self._follow(instruction, node, flow, step)
 
     def _run(self, instruction: Instruction, flow: Flow, cause: i64) -> None:
         """Need what an instruction needs in order to run, whichever results are wanted."""
@@ -158,7 +162,7 @@ class Solver:
             self._wake_callers_as_xla(self._graph, instruction.parent, cause)
         elif flow is Flow.CALL or flow is Flow.WHILE or flow is Flow.CONDITIONAL:
             for slot, callee in enumerate(instruction._callees):
-                self._connect(instruction, callee, slot + 1 if flow is Flow.CONDITIONAL else 0)
+                self._connect(callee, _arguments_at(instruction, flow, slot))
 
     def _follow(self, instruction: Instruction, node: i64, flow: Flow, step: i64) -> None:
         """Need the positions that one live position takes its value from."""
@@ -166,7 +170,10 @@ class Solver:
         if flow is Flow.ELEMENT:
             self._need(operands[0], operands[0]._shape._offsets[instruction._number] + node, step)
         elif flow is Flow.PARAMETER:
-            self._reach_callers(instruction.parent, step)
+            calls = self._arguments[instruction.parent._id]
+            if calls is not None:
+                for arguments in calls:
+                    self._need(arguments[instruction._number], node, step)
         elif flow is Flow.TUPLE:
             offsets = instruction._shape._offsets
             is_flat = instruction._shape.node_count == len(offsets) + 1
@@ -184,49 +191,34 @@ class Solver:
 
     def _wake_callers_as_xla(self, graph: CallGraph, computation: Computation, cause: i64) -> None:
         """XLA's rule: anything live in pure control flow involves every caller, dead or not."""
-        if self._callees[computation._id] is not None:
+        if self._woken[computation._id]:
             return
-        self._callee(computation)
+        self._woken[computation._id] = 1
         node = graph.node(computation)
         if node._context is not CallContext.CONTROL_FLOW:
             return
-        for caller in node._caller_sites:
+        for caller in node.caller_sites:
             site = caller.instruction
             flow = followed_flow(site, False)
             if site._opcode.flow is Flow.CONDITIONAL:
                 self._need(site, 0, cause)
             elif flow is not Flow.COMPUTE:
-                self._connect(site, computation, 0)
+                self._connect(computation, _arguments_at(site, flow, 0))
                 if flow is Flow.WHILE:
                     self._need_all(site._callees[1].root, cause)
 
-    def _callee(self, computation: Computation) -> _Callee:
-        callee = self._callees[computation._id]
-        if callee is None:
-            callee = self._callees[computation._id] = _Callee()
-        return callee
-
-    def _connect(self, site: Instruction, computation: Computation, first_operand: int) -> None:
-        """From now on, and for those found so far, pass live parameters on to `site`."""
-        callee = self._callee(computation)
-        callee.sites.append(site)
-        callee.first_operands.append(first_operand)
-        for step in callee.live_parameters:
-            self._need_argument(site, first_operand, step)
-
-    def _reach_callers(self, computation: Computation, step: i64) -> None:
-        callee = self._callee(computation)
-        callee.live_parameters.append(step)
-        for i in range(len(callee.sites)):
-            self._need_argument(callee.sites[i], callee.first_operands[i], step)
-
-    def _need_argument(self, site: Instruction, first_operand: i64, step: i64) -> None:
-        if site._opcode.flow is Flow.WHILE:
-            # The loop stands for its state, and leads on to the operand and the body's root.
-            self._need(site, self.nodes[step], step)
+    def _connect(self, callee: Computation, arguments: _Arguments) -> None:
+        """Pass the callee's live parameters on to a call: those found so far, and later ones."""
+        calls = self._arguments[callee._id]
+        if calls is None:
+            self._arguments[callee._id] = [arguments]
         else:
-            number = first_operand + self.instructions[step]._number
-            self._need(site._operands[number], self.nodes[step], step)
+            calls.append(arguments)
+        for parameter in callee._parameters:
+            if self.is_live(parameter, 0):
+                for node in range(parameter._shape.node_count):
+                    if self.is_live(parameter, node):
+                        self._need(arguments[parameter._number], node, self._step(parameter, node))
 
     def _need(self, instruction: Instruction, node: i64, cause: i64) -> None:
         facts: i64 = self._facts[instruction._id]
@@ -253,15 +245,30 @@ class Solver:
     def _need_inner(self, instruction: Instruction, node: i64, cause: i64) -> None:
         inner = self._inner.get(instruction)
         if inner is None:
-            inner = self._inner[instruction] = [False] * instruction._shape.node_count
+            inner = self._inner[instruction] = bytearray(instruction._shape.node_count)
         if not inner[node]:
-            inner[node] = True
+            inner[node] = 1
             self._push(instruction, node, cause)
 
     def _push(self, instruction: Instruction, node: i64, cause: i64) -> None:
-        self.instructions.append(instruction)
-        self.nodes.append(node)
-        self.causes.append(cause)
+        trail = self._trail
+        if trail is None:
+            self._pending.append(instruction)
+            self._pending_nodes.append(node)
+        else:
+            trail.steps[instruction, node] = len(trail.positions)
+            trail.positions.append((instruction, node))
+            trail.causes.append(cause)
+
+    def _step(self, instruction: Instruction, node: i64) -> i64:
+        return NO_CAUSE if self._trail is None else self._trail.steps[instruction, node]
+
+
+def _arguments_at(site: Instruction, flow: Flow, slot: i64) -> _Arguments:
+    """What the parameters of one of a site's callees stand for."""
+    if flow is Flow.WHILE:
+        return [site]  # the loop stands for its state, and leads on to its operand and its body
+    return [site._operands[slot + 1]] if flow is Flow.CONDITIONAL else site._operands
 
 
 def _reached_from(entry: Computation) -> set[Computation]:
