@@ -103,6 +103,11 @@ def test_a_comparison_names_only_what_is_unusual_for_its_operands(field, word, k
             {"domain_entry_sharding": {"type": 4}, "domain_exit_sharding": {}},
             '{domain={kind="sharding", entry={replicated}, exit={manual}}}',
         ),
+        (
+            "negate",
+            {"sharding": {"named_sharding": {"mesh": {"device_ids": [2]}}}},
+            "{sharding={maximal_mesh[device_id=2]}}",
+        ),
         ("copy-start", {"is_cross_program_prefetch": True}, "{cross_program_prefetch_index=0}"),
         (
             "shuffle",
@@ -153,6 +158,27 @@ def test_an_unknown_field_inside_a_known_one_is_noticed():
 
 def test_an_empty_unknown_field_says_nothing():
     assert not root_of(with_root("negate", b"\x82\x7d\x00"), strict=True).attributes
+
+
+def test_unknown_fields_that_cannot_be_kept_are_reported():
+    proto = message_of(CALLER)
+    proto.computations[0].instructions[0].shape += FIELD_2000
+    proto.computations[0].MergeFromString(FIELD_2000)
+    with pytest.warns(HloWarning, match=r"computation \(dropped\) and field of a shape"):
+        root_of(proto)
+
+
+def test_the_tables_of_the_header_arrive():
+    proto = message_of(CALLER)
+    array = {"instruction_name": b"x", "shape_index": [1]}
+    proto.debug_attributes.add(original_array=array, debug_attributes=[{"log_mode": 1, "op_id": 3}])
+    proto.original_value_recovery_table.entries.add(
+        old_original_array=array, new_original_array=array, recovery_module=proto_of(CALLER)
+    )
+    module = read_proto(proto.SerializeToString(), strict=True)
+    assert '{"x" {1}}:({log_mode=default,op_id=3})' in module.attributes.text("debug_attributes")
+    assert "to_apply=%helper" in module.attributes.text("origin_recovery_table")
+    assert parse_module(print_module(module), strict=True).attributes == module.attributes
 
 
 def test_an_unknown_field_of_the_module_is_kept():

@@ -10,7 +10,7 @@ import re
 from typing import Final, final
 
 from hloscope.errors import HloError
-from hloscope.formats.proto.fields import Corrupt
+from hloscope.formats.proto.fields import Corrupt, take_unknown_fields
 from hloscope.formats.proto.forms import FormDecoder
 from hloscope.formats.proto.literals import ELIDED, Literal
 from hloscope.formats.proto.metadata import metadata_text
@@ -81,8 +81,10 @@ class Builder:
         computation._root = self._instruction(proto.root_id, f"the root of %{name}")
         if self.computations.setdefault(proto.id, computation) is not computation:
             raise Corrupt(f"two computations have the id {proto.id}")
-        if proto.backend_config:
-            self._forms.note_unknown("attribute 'backend_config' of a computation (dropped)")
+        proto.ClearField("instructions")
+        proto.ClearField("program_shape")
+        if proto.backend_config or take_unknown_fields(proto):
+            self._forms.note_unknown("attribute of a computation (dropped)")
         return computation
 
     def _add(self, name: str, message: Message) -> None:

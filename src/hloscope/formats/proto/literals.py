@@ -1,7 +1,7 @@
 """The text of a `LiteralProto`, as XLA's `Literal::PrintOneline` family writes it.
 
-A literal is checked when it is decoded. Spelling it takes about a microsecond an
-element, so that is left until somebody asks.
+A literal is checked when it is decoded. Spelling it costs far more per element,
+so that is left until somebody asks.
 """
 
 from __future__ import annotations
@@ -56,6 +56,8 @@ class Literal:
         pairs = zip(sizes, bounds, strict=False)
         if len(sizes) != len(bounds) or not all(0 <= size <= bound for size, bound in pairs):
             raise Corrupt(f"a value of shape {self._shape._bare} has the sizes [{joined(sizes)}]")
+        if len(set(_order(self._shape))) != len(bounds):
+            raise Corrupt(f"the layout of a value of shape {self._shape} repeats a dimension")
         if 0 in sizes and math.prod(sizes[: sizes.index(0)]) > _MOST_EMPTY_ROWS:
             raise HloError(f"an empty constant may have at most {_MOST_EMPTY_ROWS:,} rows")
         return sizes
@@ -86,9 +88,13 @@ class Literal:
         return texts[0]
 
 
+def _order(shape: Shape) -> tuple[int, ...]:
+    return shape.layout.minor_to_major if shape.layout is not None else ()
+
+
 def _row_major(stored: list[str], shape: Shape, sizes: tuple[int, ...]) -> list[str]:
     """The elements within `sizes`, out of an array that is stored in the shape's layout."""
-    order = shape.layout.minor_to_major if shape.layout is not None else ()
+    order = _order(shape)
     if 0 in sizes:
         return []
     if sizes == shape.dimensions and list(order) == sorted(order, reverse=True):

@@ -123,6 +123,8 @@ def _read_module(proto: Message, strict: bool) -> tuple[Module, list[str]]:
     module._frames = frame_table(proto.stack_frame_index)
     proto.ClearField("computations")
     module._attributes = forms.attributes(None, header_texts(proto, shapes, _recovery_text))
+    if shapes.lost_fields:
+        forms.note_unknown("field of a shape (dropped)")
     return module, list(forms.unknown)
 
 

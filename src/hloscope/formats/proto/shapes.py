@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from hloscope.errors import HloError
-from hloscope.formats.proto.fields import Corrupt, decode
+from hloscope.formats.proto.fields import Corrupt, decode, take_unknown_fields
 from hloscope.formats.proto.schema import Message
 from hloscope.ir.scanner import MAX_NESTING
 from hloscope.ir.shape import COMBINED, UNBOUNDED, Layout, Shape, array_shape, tuple_shape
@@ -20,10 +20,11 @@ _NO_SIZE: Final = -(2**63)  # an unbounded dimension, or a combined tile dimensi
 
 @final
 class ShapeDecoder:
-    """The shapes of one module."""
+    """The shapes of one module. `lost_fields` says if any had more than `Shape` can hold."""
 
     def __init__(self) -> None:
         self._known: dict[bytes, Shape] = {}
+        self.lost_fields = False
 
     def shape(self, data: bytes, depth: int = 0) -> Shape:
         shape = self._known.get(data)
@@ -34,6 +35,8 @@ class ShapeDecoder:
         return shape
 
     def _build(self, proto: Message, depth: int) -> Shape:
+        if take_unknown_fields(proto):
+            self.lost_fields = True
         element_type = _type_name(proto.element_type)
         if element_type == "tuple":
             return tuple_shape([self.shape(part, depth + 1) for part in proto.tuple_shapes])
