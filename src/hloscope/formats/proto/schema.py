@@ -228,9 +228,9 @@ def _describe(field: Any, spelling: str) -> None:
     name, _, number = declaration.partition("=")
     field.name = name
     field.number = int(number)
-    field.label = "LABEL_REPEATED" if spelling.endswith("*") else "LABEL_OPTIONAL"
+    field.label = field.LABEL_REPEATED if spelling.endswith("*") else field.LABEL_OPTIONAL
     if kind in _MESSAGES:
-        field.type = "TYPE_MESSAGE"
+        field.type = field.TYPE_MESSAGE
         field.type_name = f".hloscope.{kind}"
     else:
-        field.type = f"TYPE_{(kind or 'int64').upper()}"
+        field.type = getattr(field, f"TYPE_{(kind or 'int64').upper()}")
