@@ -32,7 +32,7 @@ CLASSES = [
         '{unreduced metadata={op_type="sdy::reduction_op" op_name="MAX"}}',
     ],
     ["{maximal device=0}"],
-    ["{maximal device=3}", "{maximal_mesh[device_id=3]}"],
+    ["{maximal device=3}", "{maximal_mesh[device_id=3]}", "{single_device[device_id=3]}"],
     ["{devices=[2,2]<=[4]}", "{devices=[2,2]0,1,2,3}", "{mesh['a'=2,'b'=2], [{'a'}, {'b'}]}"],
     [
         "{devices=[2,2]<=[2,2]T(1,0)}",

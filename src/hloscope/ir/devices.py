@@ -151,7 +151,7 @@ def read_listed(scanner: Scanner, size: int) -> DeviceOrder:
 def read_mesh(scanner: Scanner) -> Mesh | None:
     """The mesh that comes next, if one does."""
     start = next_offset(scanner)
-    if scanner.accept_word("maximal_mesh"):
+    if scanner.accept_word("maximal_mesh") or scanner.accept_word("single_device"):
         scanner.expect("[")
         scanner.expect("device_id=")
         order = read_listed(scanner, 1)
