@@ -14,6 +14,7 @@ from mypy_extensions import i64
 
 from hloscope.analysis.order_cost import OrderCost
 from hloscope.analysis.reachability import Reachability
+from hloscope.ir.opcodes import Flow
 
 # A result this small costs nothing to keep, and making it may free something large.
 _SCALAR_BYTES: Final = 16
@@ -24,7 +25,9 @@ def cheapest_order(cost: OrderCost, present: list[int]) -> list[int]:
     """The order with the lowest peak, which is `present` itself unless another beats it."""
     best = present
     lowest = cost.peak(present)
-    for order in (_Greedy(cost).run(), _heaviest_first(cost), list(range(len(present)))):
+    greedy = _Greedy(cost).run()
+    post_order = list(range(len(present)))
+    for order in (greedy, _on_demand(cost, greedy), _heaviest_first(cost), post_order):
         peak = cost.peak(order)
         if peak < lowest:
             best = order
@@ -91,6 +94,17 @@ class _Greedy:
             self._blockers[follower] -= 1
             if not self._blockers[follower]:
                 self._offer(follower)
+
+
+def _on_demand(cost: OrderCost, order: list[int]) -> list[int]:
+    """The same order, except that a node which can free nothing waits until it is needed."""
+    starts: list[int] = []
+    for node in order:
+        freeable = [block for block in cost.reads[node] if not cost.is_kept[block]]
+        is_tuple = cost.nodes[node]._opcode.flow is Flow.TUPLE
+        if (freeable and not is_tuple) or not cost.followers[node]:
+            starts.append(node)
+    return Reachability(starts, cost.inputs).post_order
 
 
 def _heaviest_first(cost: OrderCost) -> list[int]:

@@ -11,17 +11,17 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-# Longer schedules are tracked more coarsely, which bounds the memory of the bit sets.
-_MOST_LEAVES: Final = 1 << 16
+# Where leaves times allocations would pass this, time is tracked more coarsely.
+_MOST_BITS: Final = 1 << 28
 
 
 @final
 class Occupancy:
     """Stretches that only touch, one ending at the step where the other starts, do not clash."""
 
-    def __init__(self, steps: int) -> None:
+    def __init__(self, steps: int, allocations: int) -> None:
         # Point 2t is step t, and 2t + 1 lies between it and the next.
-        shift = (2 * steps // _MOST_LEAVES).bit_length()
+        shift = (2 * steps * allocations // _MOST_BITS).bit_length()
         self._shift: Final[i64] = shift
         self._leaves: Final[i64] = 1 << (2 * steps >> shift).bit_length()
         self._throughout: Final = [0] * (2 * self._leaves)

@@ -11,12 +11,14 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
+from hloscope.analysis.handover import AsyncChains
 from hloscope.analysis.in_place import InPlaceRules
 from hloscope.analysis.position import Position
 from hloscope.analysis.post_order import inputs_of, instruction_post_order
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CONSTANT, COPY, PARAMETER, Flow
+from hloscope.ir.opcodes import CONSTANT, COPY, PARAMETER, Flow, Phase
+from hloscope.ir.shape import Index
 
 NO_BLOCK: Final = -1
 
@@ -37,6 +39,7 @@ class OrderCost:
         in_place: InPlaceRules,
     ) -> None:
         self._in_place: Final = in_place
+        self._chains: Final = AsyncChains()
         self.nodes: Final = instruction_post_order(computation)
         count = len(self.nodes)
         self._numbers: Final = {node: number for number, node in enumerate(self.nodes)}
@@ -46,19 +49,17 @@ class OrderCost:
         self.makes: Final[list[list[int]]] = []
         self.made_bytes: Final[list[int]] = []
         self.sizes: Final[list[int]] = []  # by block
-        self.readers: Final[list[int]] = []  # by block; one more if it is never freed
+        self.readers: Final[list[int]] = []  # by block; a kept block has one that never runs
         self.parameter_bytes = 0
         self._inner_bytes: Final[list[int]] = []
         self._holds: Final[list[list[int]]] = []  # a block for each node of the shape
         for node in self.nodes:
             self._add(node, callee_bytes)
-        for block in self._holds[self._numbers[computation.root]]:
+        self.is_kept: Final = [False] * len(self.sizes)  # by block: whether it is never freed
+        lasting = [self._block_at(position.instruction, position.index) for position in kept]
+        for block in self._holds[self._numbers[computation.root]] + lasting:
             if block != NO_BLOCK:
-                self.readers[block] += 1
-        for position in kept:
-            node_number = position.instruction._shape.node_number(position.index)
-            block = self._holds[self._numbers[position.instruction]][node_number]
-            if block != NO_BLOCK:
+                self.is_kept[block] = True
                 self.readers[block] += 1
 
     def numbered(self, instructions: tuple[Instruction, ...]) -> list[int]:
@@ -116,6 +117,9 @@ class OrderCost:
         inner = [callee_bytes[callee._id] for callee in node._callees]
         self._inner_bytes.append(max(inner) if inner else 0)
 
+    def _block_at(self, node: Instruction, index: Index) -> int:
+        return self._holds[self._numbers[node]][node._shape.node_number(index)]
+
     def _forwarded(self, node: Instruction) -> list[int]:
         """The blocks of a node that only passes its operands on; otherwise none."""
         flow = node._opcode.flow
@@ -138,10 +142,13 @@ class OrderCost:
         holds = [NO_BLOCK] * node._shape.node_count
         if node._opcode is CONSTANT:
             return holds
+        if node._opcode.phase is not Phase.WHOLE:
+            for number, index in enumerate(node._shape.indices):
+                source = self._chains.source_of(node, index, opaque=True)
+                if source is not None:
+                    holds[number] = self._block_at(source.instruction, source.index)
         for pair in self._in_place.overwrites(node):
-            operand = node._operands[pair.operand_number]
-            source = operand._shape.node_number(pair.operand_index)
-            block = self._holds[self._numbers[operand]][source]
+            block = self._block_at(node._operands[pair.operand_number], pair.operand_index)
             holds[node._shape.node_number(pair.output_index)] = block
         for number, shape in enumerate(node._shape.subshapes):
             if holds[number] == NO_BLOCK and not shape.is_tuple:

@@ -55,7 +55,7 @@ def park(
             if size <= largest
         ]
     )
-    lot = _Lot(ranges, hint)
+    lot = _Lot(ranges, hint, len(outputs))
     for key, _, number in guests:
         while hosts and hosts[-1][0] <= key:
             lot.open(outputs[hosts.pop()[2]])
@@ -84,10 +84,10 @@ def _rank(values: list[Value], ranks: list[int]) -> int:
 class _Lot:
     """The outputs that are large enough so far, the largest first."""
 
-    def __init__(self, ranges: LiveRanges, hint: Hint | None) -> None:
+    def __init__(self, ranges: LiveRanges, hint: Hint | None, capacity: int) -> None:
         self._ranges: Final = ranges
         self._sharing: Final = BufferSharing(ranges.aliasing, hint)
-        self._occupancy: Final = Occupancy(len(ranges.sequence) + 1)
+        self._occupancy: Final = Occupancy(len(ranges.sequence) + 1, capacity)
         self._hosts: Final[list[_Host]] = []
         self._bits_by_space: Final[dict[int, int]] = {}
         self._host_of: Final[dict[int, _Host]] = {}  # by value id

@@ -15,10 +15,11 @@ from hloscope.collector import collector_paused
 from hloscope.ir.computation import Computation
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext
-from hloscope.ir.verify import require_well_formed
 from hloscope.passes.changes import Changes, Log
+from hloscope.passes.constraints import follows_values
 
 
+@follows_values
 def schedule(module: Module) -> Changes:
     """Reorder each computation to lower its peak memory, and mark the module as scheduled.
 
@@ -26,7 +27,6 @@ def schedule(module: Module) -> Changes:
     keeps its order unless a cheaper one is found. Fusion bodies and reducers have
     no buffers of their own, and stay as they are.
     """
-    require_well_formed(module)
     log = Log()
     in_place = InPlaceRules()
     callee_bytes = [0] * module._computation_ids

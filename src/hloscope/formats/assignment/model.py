@@ -55,8 +55,10 @@ class Assignment:
     the instruction that defines it. Otherwise it ticks once per instruction.
     `callers` maps the root of a computation to an instruction that calls it, where the
     file says so. Some versions leave asynchronous computations out of the module's text.
+    `unplaced` are the instructions with a value that has a live range but no slot.
     """
 
     allocations: Sequence[Allocation]
     is_heap_trace: bool = False
     callers: Mapping[str, str] = field(default_factory=dict)
+    unplaced: Sequence[str] = ()

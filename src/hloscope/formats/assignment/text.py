@@ -19,7 +19,7 @@ _Ticks: TypeAlias = dict[tuple[str, Index], tuple[int, int]]
 
 _NUMBER = r"\d{1,19}"
 _INDEX = rf"\{{((?:{_NUMBER}(?:,{_NUMBER})*)?)\}}"
-_ALLOCATION = re.compile(rf"allocation \d+: (?:0x\w+, )?size ({_NUMBER})(.*):")
+_ALLOCATION = re.compile(rf"allocation ({_NUMBER}): (?:0x\w+, )?size ({_NUMBER})(.*):")
 _COLOR = re.compile(rf", color ({_NUMBER})")
 _VALUE = re.compile(
     rf" value: <\d+ ([^\s{{>]+) ?(?:{_INDEX})?[^>]*> \(size=({_NUMBER}),offset=({_NUMBER})\): "
@@ -39,23 +39,33 @@ def read_text(assignment: str, live_ranges: str | None = None) -> Assignment:
         clock, ticks = _read_live_ranges(live_ranges, Companion.LIVE_RANGE_TEXT)
     elif _HEADER.search(assignment):
         clock, ticks = _read_live_ranges(assignment, Companion.ASSIGNMENT_TEXT)
-    return Assignment(_read_allocations(assignment, clock, ticks))
+    allocations = _read_allocations(assignment, clock, ticks)
+    return Assignment(allocations, unplaced=[name for name, _ in ticks])
 
 
 def _read_allocations(text: str, clock: list[str], ticks: _Ticks) -> list[Allocation]:
+    """The allocations. Their values are taken out of `ticks`."""
+    file = Companion.ASSIGNMENT_TEXT
+    count = size = 0
     allocations: list[Allocation] = []
     slots: list[Slot] | None = None
     for number, line in _lines(text):
         if slots is not None and (match := _VALUE.match(line)):
             slots.append(_slot(match, ticks))
+            if slots[-1].offset + slots[-1].size > size:
+                raise _error("this value does not fit in its allocation", file, number)
         elif match := _ALLOCATION.fullmatch(line):
+            if slots == [] or int(match[1]) != count:
+                raise _error("lines are missing before this one", file, number)
+            count += 1
+            size = int(match[2])
             slots = []
-            if ", thread-local" not in match[2]:
-                allocations.append(_allocation(int(match[1]), match[2], slots, clock))
+            if ", thread-local" not in match[3]:
+                allocations.append(_allocation(size, match[3], slots, clock))
         elif line.startswith(("Total bytes used", "Used values")):
             break
         elif line != "BufferAssignment:" and not line.startswith(("  ", " reused by")):
-            raise _error("expected an allocation or a value", Companion.ASSIGNMENT_TEXT, number)
+            raise _error("expected an allocation or a value", file, number)
     return allocations
 
 
@@ -76,7 +86,7 @@ def _slot(match: re.Match[str], ticks: _Ticks) -> Slot:
     name, index_text, size, offset, dimensions = match.groups()
     index = _numbers(index_text or "")
     sizes = None if dimensions is None else _numbers(dimensions)
-    return Slot(name, index, sizes, int(offset), int(size), ticks.get((name, index)))
+    return Slot(name, index, sizes, int(offset), int(size), ticks.pop((name, index), None))
 
 
 def _read_live_ranges(text: str, file: Companion) -> tuple[list[str], _Ticks]:

@@ -114,7 +114,11 @@ class AssignedBlocks:
             self.blocks.extend(join_stays(self._ranges, stays))
 
     def _check_complete(self) -> None:
-        """A file that was cut short has no place for some arrays."""
+        """A file that was cut short has no place for some values."""
+        for name in self._assignment.unplaced:
+            instruction = self._instruction(name)
+            if instruction is None or instruction.opcode is not CONSTANT:
+                raise HloError(f"it has no place for %{name}")
         for buffer in buffers_that_run(self._ranges):
             value = buffer.values[0]
             # Not every backend allocates constants.

@@ -6,7 +6,7 @@ Every search is bounded, so a block costs its own values and a constant.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain, islice
 
@@ -110,10 +110,10 @@ class Attribution:
         """For what the compiler made up: the nearest line among its inputs, users or callers."""
         outer = [each for each in trail if self._ranges.time_of(each) is not None] or trail
         nearby = chain(
-            _around(trail[-1], lambda each: each.operands),
-            _around(outer[-1], lambda each: each.operands),
-            _around(outer[0], lambda each: each.users),
-            _around(outer[0], lambda each: tuple(each.parent._caller_sites)),
+            _around(trail[-1], _operands),
+            _around(outer[-1], _operands),
+            _around(outer[0], _users),
+            _around(outer[0], lambda each: each.parent._caller_sites),
         )
         return tuple(islice(_user_lines(nearby), 1))
 
@@ -136,7 +136,7 @@ def _user_lines(instructions: Iterable[Instruction]) -> Iterator[SourceLine]:
 
 
 def _around(
-    start: Instruction, neighbours: Callable[[Instruction], Sequence[Instruction]]
+    start: Instruction, neighbours: Callable[[Instruction], Iterable[Instruction]]
 ) -> Iterator[Instruction]:
     """The nearest instructions in one direction, breadth first."""
     seen = {start}
@@ -144,10 +144,19 @@ def _around(
     while pending:
         instruction = pending.popleft()
         yield instruction
-        for neighbour in neighbours(instruction)[: _MOST_NEIGHBOURS - len(seen)]:
+        for neighbour in islice(neighbours(instruction), _MOST_NEIGHBOURS - len(seen)):
             if neighbour not in seen:
                 seen.add(neighbour)
                 pending.append(neighbour)
+
+
+def _operands(instruction: Instruction) -> Iterable[Instruction]:
+    """Unlike the public snapshots, this and `_users` do not copy a hub's neighbours."""
+    return instruction._operands
+
+
+def _users(instruction: Instruction) -> Iterable[Instruction]:
+    return instruction._use_counts or instruction.users
 
 
 def _argument_name(value: Value) -> str:

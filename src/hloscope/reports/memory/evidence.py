@@ -13,6 +13,7 @@ from hloscope.analysis.placement import place
 from hloscope.errors import EditError, HloError, HloWarning
 from hloscope.formats.assignment.companions import assignment_readers
 from hloscope.ir.module import Module
+from hloscope.ir.verify import require_well_formed
 from hloscope.passes.flatten import flatten_call_graph
 from hloscope.passes.schedule import schedule
 from hloscope.reports.memory.assigned import AssignedBlocks
@@ -38,6 +39,7 @@ class Footprint:
 
 def footprint(module: Module, *, estimate: bool = False) -> Footprint:
     """From XLA's assignment if one came with the module and fits it, or else from our model."""
+    require_well_formed(module)
     if not module.is_scheduled:
         return _modelled("unscheduled", LiveRanges(_scheduled_clone(module)))
     ranges = LiveRanges(module)

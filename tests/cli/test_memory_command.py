@@ -1,0 +1,42 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from hloscope.cli.commands.memory import command
+
+CASES = Path(__file__).parents[1] / "reports" / "memory" / "cases"
+
+
+def run(name, *options, charset="utf-8"):
+    result = CliRunner(charset=charset).invoke(command, [str(CASES / f"{name}.hlo"), *options])
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def test_the_largest_temporary_has_its_line_and_its_keeper():
+    output = run("stacked_in_loop")
+    assert "estimate:" in output
+    row = next(line for line in output.splitlines() if "bf16[8,100]" in line)
+    assert row.split()[2:] == ["bf16[8,100]", "tanh", "layer.py:12", "until", "%out", "%fill"]
+    assert "jit(f)/while/body" in run("stacked_in_loop", "--by", "scope")
+
+
+def test_host_memory_and_padding_have_their_own_sections():
+    output = run("host_and_tiles")
+    assert "host: arguments 4.00 KiB" in output
+    assert "42.7x, dimension 1 from 3 to 128" in output
+
+
+@pytest.mark.parametrize(("charset", "bar"), [("utf-8", "█"), ("cp1252", "#")])
+def test_the_chart_fits_the_encoding(charset, bar):
+    lines = run("operand_reuse", charset=charset).splitlines()
+    caret = next(number for number, line in enumerate(lines) if line.strip() == "^")
+    assert lines[caret - 4][lines[caret].index("^")] == bar
+
+
+def test_json():
+    report = json.loads(run("operand_reuse", "--json"))
+    assert (report["peak_bytes"], report["exact"]) == (1204, False)
+    assert sum(buffer["bytes"] for buffer in report["buffers"]) == 1204
