@@ -148,6 +148,14 @@ def test_files_named_by_people(tmp_path):
     assert load(tmp_path, module="c").instruction_count == 3
 
 
+def test_files_that_differ_only_in_suffix_are_all_listed(tmp_path):
+    write(
+        tmp_path, {"a.hlo": chain("a", 1), "a.log": "go\n" + chain("a", 2), "a.mlir": "module {}"}
+    )
+    assert [each.label for each in list_dump(tmp_path).modules] == ["a.hlo", "a.log", "a.mlir"]
+    assert load(tmp_path, module="a.log").instruction_count == 2
+
+
 def test_a_folder_without_hlo(tmp_path):
     with pytest.raises(ParseError, match=r"no HLO module.*xla_dump_to"):
         load(tmp_path)

@@ -101,6 +101,7 @@ CHANGES = {
     "markdown in a quote": lambda text: prefixed("> ")(f"See:\n~~~\n{text}~~~\n") + "\nThanks",
     "markdown with other code": lambda text: f"```c\nint main() {{\n}}\n```\n```\n{text}```",
     "sentence about a module": lambda text: f"Here is the HloModule dump:\n{text}",
+    "question right after": lambda text: f"{text}\nWhy is `{text.splitlines()[-2].strip()}` slow?",
     "python session": lambda text: f">>> print(c.as_text())\n{text}>>> exit()\n",
     "triple quotes": lambda text: f'hlo = r"""{text.rstrip()}"""\nrun(hlo)\n',
     "c++ raw string": lambda text: f'TEST(A, B) {{\n  auto hlo = R"(\n{text})";\n  Run(hlo);\n}}\n',

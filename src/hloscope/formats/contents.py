@@ -19,26 +19,29 @@ from hloscope.ir.origin import Companion, Origin
 _MLIR_BYTECODE = b"ML\xefR"
 
 
-def read_module(file: StoredFile, *, strict: bool, wanted: str | int | None = None) -> Module:
-    """The module in a file. `wanted` chooses among several, or confirms the only one."""
+def read_file(file: StoredFile, *, strict: bool) -> Module | str:
+    """The module in a binary file, or else the file's text, for `to_module`."""
     data = file.read()
-    if not data.startswith(b"HloModule") and (module := _read_binary(data, file.name, strict)):
-        return confirmed(module, wanted, file.name)
-    text = decoded(data)
-    del data
-    return read_text(text, file.name, strict=strict, wanted=wanted)
-
-
-def _read_binary(data: bytes, file: str | None, strict: bool) -> Module | None:
+    if data.startswith(b"HloModule"):
+        return decoded(data)
+    if data.startswith(_MLIR_BYTECODE):
+        return _read_stablehlo(data, file.name)
     from hloscope.formats.proto.sniff import looks_like_proto
 
-    if data.startswith(_MLIR_BYTECODE):
-        return _read_stablehlo(data, file)
-    if looks_like_proto(data):
-        from hloscope.formats.proto.reader import read_proto
+    if not looks_like_proto(data):
+        return decoded(data)
+    from hloscope.formats.proto.reader import read_proto
 
-        return read_proto(data, file=file, strict=strict)
-    return None
+    return read_proto(data, file=file.name, strict=strict)
+
+
+def to_module(
+    content: Module | str, file: str | None, *, strict: bool, wanted: str | int | None = None
+) -> Module:
+    """The module that `content` is or spells. `wanted` chooses among several, or confirms one."""
+    if isinstance(content, str):
+        return _read_text(content, file, strict, wanted)
+    return _confirmed(content, wanted, file)
 
 
 def _read_stablehlo(source: str | bytes, file: str | None) -> Module:
@@ -47,7 +50,7 @@ def _read_stablehlo(source: str | bytes, file: str | None) -> Module:
     return stablehlo_to_module(source, file=file)
 
 
-def read_text(text: str, file: str | None, *, strict: bool, wanted: str | int | None) -> Module:
+def _read_text(text: str, file: str | None, strict: bool, wanted: str | int | None) -> Module:
     """The module in some text, which is repaired only if it has to be and `strict` is off."""
     failure = None
     if strict or not needs_repair(text):
@@ -57,25 +60,25 @@ def read_text(text: str, file: str | None, *, strict: bool, wanted: str | int | 
             failure = ParseError(*error.args)  # Without the traceback, which holds half a module.
         else:
             check_not_cut(module, text, file)
-            return confirmed(module, wanted, file)
+            return _confirmed(module, wanted, file)
     from hloscope.formats import diagnosis
     from hloscope.formats.pasted.reader import read_pasted, stablehlo_in
 
     if cause := diagnosis.binary_cause(text):
         raise ParseError(cause, file)
     if mlir := stablehlo_in(text, anywhere=False):
-        return confirmed(_read_stablehlo(mlir, file), wanted, file)
+        return _confirmed(_read_stablehlo(mlir, file), wanted, file)
     if not strict and (pasted := read_pasted(text, file, wanted, failure)):
         return pasted
     if not strict and (mlir := stablehlo_in(text, anywhere=True)):
-        return confirmed(_read_stablehlo(mlir, file), wanted, file)
+        return _confirmed(_read_stablehlo(mlir, file), wanted, file)
     cause = diagnosis.text_cause(text)
     if cause is None:
         raise failure or ParseError(diagnosis.NO_HLO, file)
     raise ParseError(cause, file)
 
 
-def confirmed(module: Module, wanted: str | int | None, file: str | None) -> Module:
+def _confirmed(module: Module, wanted: str | int | None, file: str | None) -> Module:
     """`module`, the only one in its source, unless the user asked for another."""
     if wanted is not None:
         pick(wanted, [Option(module.name, (module.name,), 1)], "module", file)

@@ -109,4 +109,11 @@ def text_cause(text: str) -> str | None:
 
 def starts_like_hlo(head: bytes) -> bool:
     """Whether the first bytes of a file show that it holds a module."""
-    return looks_like_proto(head) or re.search(r"\b(?:HloModule|ENTRY) ", decoded(head)) is not None
+    from hloscope.formats.pasted.patterns import HEADER, INSTRUCTION
+
+    if looks_like_proto(head):
+        return True
+    text = decoded(head)
+    if "HloModule" in text and any(map(HEADER.search, text.splitlines())):
+        return True
+    return "{" in text and INSTRUCTION.search(text) is not None and text_kind(text) is None

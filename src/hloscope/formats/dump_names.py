@@ -30,6 +30,9 @@ _FORMATS = {
     ".hlo.txt": "text",
     ".txt": "text",
     ".hlo": "text",
+    ".log": "text",
+    ".md": "text",
+    ".mlir": "stablehlo",
 }
 _MODULE = re.compile(r"(?:([^.]+)\.)?module_(\d{4,10})(\..+)")
 _BUILD_NUMBER = re.compile(r"\.cl_\d+$")

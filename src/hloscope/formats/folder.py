@@ -16,13 +16,14 @@ from typing import NamedTuple
 from hloscope.errors import HloError, ParseError, printable
 from hloscope.formats import archives, streams
 from hloscope.formats.choosing import Option, matching, pick, plain_stage, stage_option
-from hloscope.formats.contents import read_module, set_origin
+from hloscope.formats.contents import read_file, set_origin, to_module
+from hloscope.formats.diagnosis import starts_like_hlo
 from hloscope.formats.dump_names import DumpName, find_companions, read_name, split_format
 from hloscope.formats.stored import StoredFile
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion
 
-_SNIFFED_BYTES = 4096
+_SNIFFED_BYTES = 1 << 16
 _LARGEST_PREFERRED_PROTO = 16 << 20
 
 
@@ -30,7 +31,7 @@ _LARGEST_PREFERRED_PROTO = 16 << 20
 class Stage:
     """One module at one point of compilation. It pickles, and loads by itself.
 
-    `files` has the formats "text" and "proto" as far as they exist, the one to
+    `files` has the formats ("proto", "text", "stablehlo") that exist, the one to
     load first; `size` is the text's if there is one. Only pass-by-pass files have a `step`;
     `pass_name` is the pass that ran last, or "pipeline-start".
     """
@@ -49,7 +50,7 @@ class Stage:
         return next(iter(self.files.values()))
 
     def load(self, *, strict: bool = False) -> Module:
-        module = read_module(self.file, strict=strict)
+        module = to_module(read_file(self.file, strict=strict), self.file.name, strict=strict)
         return set_origin(module, self.file.name, self.name, self.platform, self.companions)
 
 
@@ -188,76 +189,80 @@ class _Grouping:
 
     def __init__(self, found: Mapping[str, _Found]) -> None:
         self._found = found
-        self._by_stem: dict[str, dict[str, _Found]] = {}
+        self._dumped: dict[str, tuple[DumpName, dict[str, _Found]]] = {}
+        self._others: list[str] = []
         for path, file in found.items():
             stem, kind = split_format(path)
-            if kind is not None:
-                self._by_stem.setdefault(stem, {}).setdefault(kind, file)
-        self._names = {stem: read_name(posixpath.basename(stem)) for stem in self._by_stem}
+            name = read_name(posixpath.basename(stem)) if kind in ("text", "proto") else None
+            if kind and name:
+                self._dumped.setdefault(stem, (name, {}))[1].setdefault(kind, file)
+            elif kind:
+                self._others.append(path)
 
     def modules(self) -> list[DumpedModule]:
         groups = self._stems_by_module()
-        loose = [stem for stem in self._by_stem if self._is_loose_module(stem, bool(groups))]
-        folders = {key.folder for key in groups} | {posixpath.dirname(stem) for stem in loose}
-        common = posixpath.commonpath(folders) if folders else ""
-        repeats = Counter((key.folder, key.id, key.name) for key in groups)
+        loose = [path for path in self._others if self._holds_module(path)]
+        folders = {key.folder for key in groups} | set(map(posixpath.dirname, loose))
+        common = len(posixpath.commonpath(folders)) if folders else 0
+        repeats = Counter(key._replace(timestamp="") for key in groups)
         modules = []
         for key, stems in sorted(groups.items()):
-            timestamp = key.timestamp if repeats[key.folder, key.id, key.name] > 1 else ""
+            timestamp = key.timestamp if repeats[key._replace(timestamp="")] > 1 else ""
             label = ".".join(filter(None, (timestamp, f"module_{key.id:04}", key.name)))
-            label = posixpath.join(key.folder[len(common) :], label).lstrip("/")
-            stages = tuple(self._stage(stem) for _, stem in sorted(stems))
-            modules.append(DumpedModule(key.id, key.name, label, stages))
-        for stem in loose:
-            label = stem[len(common) :].lstrip("/")
-            modules.append(
-                DumpedModule(None, posixpath.basename(stem), label, (self._stage(stem),))
-            )
-        return modules
+            label = posixpath.join(key.folder[common:], label).lstrip("/")
+            stems.sort(key=lambda stem: self._dumped[stem][0].order)
+            modules.append(DumpedModule(key.id, key.name, label, tuple(map(self._stage, stems))))
+        return modules + [self._loose_module(path, path[common:].lstrip("/")) for path in loose]
 
-    def _stems_by_module(self) -> dict[_Key, list[tuple[tuple[int, int, str], str]]]:
-        keys = {stem: (_key(stem, name), name) for stem, name in self._names.items() if name}
+    def _stems_by_module(self) -> dict[_Key, list[str]]:
+        keys = {
+            stem: _Key(posixpath.dirname(stem), name.module_id, name.timestamp, name.module_name)
+            for stem, (name, _) in self._dumped.items()
+        }
         # XLA leaves the module's name out of a file name that would be too long.
-        named = {key._replace(name=""): key for key, _ in keys.values() if key.name}
-        groups: dict[_Key, list[tuple[tuple[int, int, str], str]]] = {}
-        for stem, (key, name) in keys.items():
-            groups.setdefault(named.get(key, key), []).append((name.order, stem))
+        named = {key._replace(name=""): key for key in keys.values() if key.name}
+        groups: dict[_Key, list[str]] = {}
+        for stem, key in keys.items():
+            groups.setdefault(named.get(key, key), []).append(stem)
         return groups
 
-    def _is_loose_module(self, stem: str, among_dumps: bool) -> bool:
-        """Whether a file that XLA did not name holds a module, by its suffix or else its start."""
-        if self._names[stem] is not None:
-            return False
-        files = self._by_stem[stem]
-        if any(".hlo" in (each.file.name or "")[-11:] for each in files.values()):
-            return True
-        if among_dumps:
-            return False
-        from hloscope.formats.diagnosis import starts_like_hlo
-
-        try:
-            return any(starts_like_hlo(each.file.head(_SNIFFED_BYTES)) for each in files.values())
-        except HloError:
-            return False  # Nothing says that this unreadable file was meant as HLO.
-
     def _stage(self, stem: str) -> Stage:
-        found = self._by_stem[stem]
-        size = (found.get("text") or found["proto"]).size
+        name, found = self._dumped[stem]
         # Only the proto is complete: text leaves out large constants and unused tuple elements.
         # But text reads faster, which counts for more once the proto is large.
         prefers_proto = "proto" in found and found["proto"].size <= _LARGEST_PREFERRED_PROTO
-        files = {kind: found[kind].file for kind in sorted(found, reverse=not prefers_proto)}
-        companions = find_companions(stem, self._lookup, twin="text" in files)
-        name = self._names[stem]
-        if name is None:
-            return Stage("as_saved", files, size, companions)
-        details = name.platform, name.step, name.pipeline, name.pass_name
-        return Stage(name.stage, files, size, companions, *details)
+        return Stage(
+            name=name.stage,
+            files={kind: found[kind].file for kind in sorted(found, reverse=not prefers_proto)},
+            size=(found.get("text") or found["proto"]).size,
+            companions=find_companions(stem, self._lookup, twin="text" in found),
+            platform=name.platform,
+            step=name.step,
+            pipeline=name.pipeline,
+            pass_name=name.pass_name,
+        )
+
+    def _holds_module(self, path: str) -> bool:
+        """Whether a file that XLA did not name holds a module, by its suffix or else its start."""
+        stem, kind = split_format(path)
+        if path.startswith(".hlo", len(stem)):
+            return True
+        if self._dumped:
+            return False  # XLA's clutter, which there may be thousands of.
+        try:
+            return kind == "stablehlo" or starts_like_hlo(
+                self._found[path].file.head(_SNIFFED_BYTES)
+            )
+        except HloError:
+            return False  # Nothing says that this unreadable file was meant as HLO.
+
+    def _loose_module(self, path: str, label: str) -> DumpedModule:
+        stem, kind = split_format(path)
+        file, size = self._found[path]
+        companions = find_companions(stem, self._lookup, twin=kind == "text")
+        stage = Stage("as_saved", {kind or "text": file}, size, companions)
+        return DumpedModule(None, posixpath.basename(stem), label, (stage,))
 
     def _lookup(self, path: str) -> StoredFile | None:
         found = self._found.get(path)
         return found.file if found else None
-
-
-def _key(stem: str, name: DumpName) -> _Key:
-    return _Key(posixpath.dirname(stem), name.module_id, name.timestamp, name.module_name)

@@ -10,12 +10,13 @@ from typing import IO, cast
 from hloscope.errors import HloError, ParseError, printable
 from hloscope.formats import streams
 from hloscope.formats.choosing import matching, plain_stage, stage_option
-from hloscope.formats.contents import confirmed, read_module, read_text, set_origin
+from hloscope.formats.contents import read_file, set_origin, to_module
 from hloscope.formats.dump_names import DumpName, find_companions, read_name, split_format
 from hloscope.formats.stored import StoredFile
 from hloscope.ir.module import Module
 
 _STDIN = "<stdin>"
+_STORED = (str, os.PathLike, bytes, bytearray, memoryview)
 _LONGEST_PATH = 4096
 _ONLY_IN_TEXT = re.compile(r"[\n\0]|HloModule\s|\s=\s.*\(")
 
@@ -37,13 +38,13 @@ def load(
     """
     if isinstance(source, Module):
         return source
-    found = _locate(source)
-    if isinstance(found, StoredFile):
-        return _load_file(found, module, stage, strict)
+    is_text = isinstance(source, str) and _is_text(source)
+    if not is_text and (isinstance(source, _STORED) or hasattr(source, "read")):
+        return _load_file(_locate(source), module, stage, strict)
     _check_stage(None, stage)
-    if isinstance(found, str):
-        streams.check_size(len(found), None)
-        return read_text(found, None, strict=strict, wanted=module)
+    if isinstance(source, str):
+        streams.check_size(len(source), None)
+        return to_module(source, None, strict=strict, wanted=module)
     from hloscope.formats.live import read_live
 
     live = read_live(source, strict=strict)
@@ -52,7 +53,7 @@ def load(
             f"cannot load a value of type {type(source).__name__}: pass a path, HLO text,"
             " the bytes of a proto, or the result of jax.jit(f).lower(...) or of its compile()"
         )
-    return confirmed(live, module, None)
+    return to_module(live, None, strict=strict, wanted=module)
 
 
 def loads(text: str | bytes, *, strict: bool = False) -> Module:
@@ -62,25 +63,20 @@ def loads(text: str | bytes, *, strict: bool = False) -> Module:
     if not isinstance(text, str):
         raise HloError(f"loads() takes text, not a {type(text).__name__}; load() takes the rest")
     streams.check_size(len(text), None)
-    return read_text(text, None, strict=strict, wanted=None)
+    return to_module(text, None, strict=strict)
 
 
-def _locate(source: object) -> StoredFile | str | None:
-    """Where the source's bytes lie, or its text, or `None` for some other kind of object."""
+def _locate(source: object) -> StoredFile:
     if isinstance(source, bytes | bytearray | memoryview):
         return StoredFile(None, bytes(source))
-    if isinstance(source, str) and _is_text(source):
-        return source
-    if isinstance(source, str) and source == "-":
+    if source == "-":
         if sys.stdin is None:
             raise HloError("standard input is closed")
         return _drain(getattr(sys.stdin, "buffer", sys.stdin), _STDIN)
     if isinstance(source, str | os.PathLike):
         return _locate_path(os.fsdecode(source))
-    if hasattr(source, "read"):
-        name = getattr(source, "name", None)
-        return _drain(source, name if isinstance(name, str) else None)
-    return None
+    name = getattr(source, "name", None)
+    return _drain(source, name if isinstance(name, str) else None)
 
 
 def _is_text(source: str) -> bool:
@@ -122,17 +118,20 @@ def _load_file(
         from hloscope.formats.folder import list_dump
 
         return list_dump(file).choose(module, stage).load(strict=strict)
-    stem, kind = split_format(file.name or "")
+    path = file.name
+    stem, kind = split_format(path or "")
     name = read_name(os.path.basename(stem))
-    _check_stage(file.name, stage, name)
+    _check_stage(path, stage, name)
     if name is not None and str(module).zfill(10) == f"{name.module_id:010}":
         module = None
-    loaded = read_module(file, strict=strict, wanted=module)
     on_disk = isinstance(file.place, str)
     companions = find_companions(stem, _on_disk, twin=kind != "proto") if on_disk else {}
+    content = read_file(file, strict=strict)
+    del file  # It holds the bytes that came through a pipe, and parsing needs the room.
+    loaded = to_module(content, path, strict=strict, wanted=module)
     if name is None:
-        return set_origin(loaded, file.name, None, None, companions)
-    return set_origin(loaded, file.name, name.stage, name.platform, companions)
+        return set_origin(loaded, path, None, None, companions)
+    return set_origin(loaded, path, name.stage, name.platform, companions)
 
 
 def _on_disk(path: str) -> StoredFile | None:

@@ -34,6 +34,7 @@ def test_errors_point_into_the_text_as_given(change):
 
 
 @each_change
+@pytest.mark.filterwarnings("ignore:left out the HLO")
 @pytest.mark.parametrize(
     "end", ["\n\nFunctionNames", "\n  ROOT %sum", "\nENTRY", ") -> f32[4] {", "%plus\n"]
 )
@@ -111,7 +112,23 @@ def test_comments_stay_comments():
 def test_statements_over_several_lines_under_a_prefix():
     text = MODULE.replace(", entry_", ",\n  entry_").replace(", dimensions", ",\n    dimensions")
     text = text.replace("add(%a, ", "add(\n%a,\n").replace("f32[], b:", "f32[],\n   b:")
-    assert dumps(loads(GLOG(text))) == dumps(loads(MODULE))
+    for pasted in (GLOG(text), CHANGES["double spaced log"](text)):
+        assert dumps(loads(pasted)) == dumps(loads(MODULE))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "HloModule m\ne\n{\n  ROOT p = f32[] parameter(0)\n}\n",
+        "HloModule m ENTRY e {\n  ROOT p = f32[] parameter(0)\n}\n",
+        prefixed("// ")(OTHER) + "e {\n  // q = f32[] p()\n  /*0:*/ p = f32[] parameter(0)\n}",
+        'e {\n  p = f32[] custom-call(), custom_call_target="t", backend_config="{\n}\n}"\n}\n',
+        f'HloModule m, frontend_attributes={{inner="\n{OTHER}"}}\n{LONE}',
+    ],
+    ids=["lone brace", "header and opener", "comments", "long string", "module in a string"],
+)
+def test_hand_written_forms_in_a_log(text):
+    assert dumps(loads(GLOG(text) + "\ndone")).split() == dumps(loads(text)).split()
 
 
 def test_execution_threads_survive():

@@ -12,18 +12,26 @@ from enum import Enum, auto
 
 from hloscope.formats.pasted import patterns
 from hloscope.formats.pasted.lines import Line
-from hloscope.formats.pasted.patterns import ELISION, FENCE, HEADER, INSTRUCTION, NAME, OPENER
+from hloscope.formats.pasted.patterns import (
+    ELISION,
+    FENCE,
+    HEADER,
+    INSTRUCTION,
+    NAME,
+    OPENER,
+    without_comment,
+)
 from hloscope.formats.pasted.prefixes import Prefix, is_log_line, prefix_like, without
 
 _MAY_BE_HLO = re.compile(
-    rf"\s*+(?:$|ROOT\b|[%,{{}}()]|/[/*]|->|{NAME}(?:\s++=|[(\[]))"
+    rf"\s*+(?:$|ROOT\b|[%,={{}}()]|/[/*]|->|{NAME}(?:\s++=|[(\[]))"
     r"|.*?(?i:truncated|omitted|elided|snip)"
 )
 _COMPUTATION_ATTRIBUTES = re.compile(rf"(?:\s*+,\s*+\w++=(?:{patterns.STRING}|\S*+))*+")
 _HEADER_ATTRIBUTE = re.compile(r"\b(?:is_scheduled|entry_computation_layout)=")
 _CUT_OPENER = re.compile(r"\s*+(?:%|ENTRY\b)")
 _BARE_WORD = re.compile(r"\s*+[A-Za-z]++\s++")
-_LOOKAHEAD = 20
+_LOOKAHEAD = 50
 
 
 class Kind(Enum):
@@ -35,7 +43,9 @@ class Kind(Enum):
     TAIL = auto()
     """Instructions and a closing brace, with nothing that opens them."""
     STRAY = auto()
-    """Instructions, or the attributes of a header, on their own."""
+    """Instructions outside any computation, each at the start of its line."""
+    QUOTE = auto()
+    """Instructions, or the attributes of a header, that a message or a sentence quotes."""
     ELISION = auto()
 
 
@@ -84,7 +94,7 @@ class _Finder:
             self._pending.append(line.tail(offset))
 
     def _classify(self, line: Line, bare: Line) -> None:
-        text = line.text
+        text = without_comment(line.text)
         instruction = INSTRUCTION.search(text)
         limit = instruction.start() if instruction else len(text)
         last = self._blocks[-1].kind if self._blocks else None
@@ -96,9 +106,11 @@ class _Finder:
             self._begin(Kind.TABLE).lines.append(line.tail(title.start()))
         elif (opener := OPENER.search(text)) and opener.start() < limit and self._opens(opener):
             self._computation(line, opener)
+        elif self._brace_follows(bare):
+            self._pending[-1] = line.saying(text + " {")
         elif instruction:
             self._stray(line, instruction.start())
-        elif last is Kind.STRAY and not self._after_prose and bare.text.lstrip().startswith("}"):
+        elif self._is_after_stray() and bare.text.lstrip().startswith("}"):
             self._blocks[-1].kind = Kind.TAIL
             self._blocks[-1].lines.append(bare)
         elif ELISION.match(bare.text):
@@ -106,8 +118,8 @@ class _Finder:
         elif _CUT_OPENER.match(bare.text) and self._blocks and not self._after_prose:
             self._body(self._begin(Kind.COMPUTATION), bare, "")
         elif _HEADER_ATTRIBUTE.search(text) and "`" not in text:
-            self._begin(Kind.STRAY).lines.append(bare)
-        else:
+            self._begin(Kind.QUOTE).lines.append(bare)
+        elif text == line.text:
             self._after_prose = True
 
     def _begin(self, kind: Kind) -> Block:
@@ -125,16 +137,25 @@ class _Finder:
         block = self._begin(Kind.MENTION if in_sentence else Kind.HEADER)
         block.name = "".join(re.findall(NAME, line.text[:1000])[1:2])
         self._prefix = None if in_sentence else prefix_like(lead)
-        if opener := OPENER.search(line.text) if INSTRUCTION.search(line.text) else None:
+        if opener := OPENER.search(line.text, len("HloModule ")):
             self._push_rest(line, opener.start())
             block.lines.append(line.saying(line.text[: opener.start()]))
         else:
             self._statement(block, line)
 
+    def _brace_follows(self, bare: Line) -> bool:
+        """Whether a line is a computation's name, with the opening brace alone on the next."""
+        following = self._unprefixed(self._pending[-1]).text if self._pending else ""
+        return following.strip() == "{" and OPENER.fullmatch(bare.text.strip() + " {") is not None
+
+    def _is_after_stray(self) -> bool:
+        last = self._blocks[-1].kind if self._blocks else None
+        return last in (Kind.STRAY, Kind.QUOTE) and not self._after_prose
+
     def _stray(self, line: Line, start: int) -> None:
-        is_run = self._blocks and self._blocks[-1].kind is Kind.STRAY and not self._after_prose
-        block = self._blocks[-1] if is_run else self._begin(Kind.STRAY)
         self._prefix = prefix_like(line.text[:start])
+        kind = Kind.QUOTE if self._prefix else Kind.STRAY
+        block = self._blocks[-1] if self._is_after_stray() else self._begin(kind)
         line = line.tail(start)
         self._statement(block, line.saying(line.text.partition("`")[0]))
 
@@ -142,16 +163,34 @@ class _Finder:
         """Take a header or an instruction, with the lines that it runs on to."""
         depth = 0
         while True:
-            block.lines.append(line)
-            depth += patterns.bracket_balance(line.text)
+            if block.kind is Kind.HEADER:
+                depth += self._take(block, line)
+            else:
+                block.lines.append(line)
+                depth += patterns.bracket_balance(line.text)
+            while self._pending and not self._unprefixed(self._pending[-1]).text.strip():
+                self._pending.pop()
             if not self._pending:
                 return
             following = self._unprefixed(self._pending[-1])
-            runs_on = depth > 0 or _ends_open(line.text) or following.text.lstrip().startswith(",")
+            runs_on = depth > 0 or _ends_open(block) or following.text.lstrip().startswith(",")
             if not runs_on or _interrupts(following.text) or INSTRUCTION.search(following.text):
                 return
             line = following
             self._pending.pop()
+
+    def _take(self, block: Block, line: Line) -> int:
+        """Add a line, and those that a string in it runs on to. Gives their bracket balance."""
+        text, balance = line.text, 0
+        while True:
+            block.lines.append(line)
+            balance += patterns.bracket_balance(text)
+            if not (self._pending and patterns.ends_in_string(text)):
+                return balance
+            if FENCE.search(self._pending[-1].text):
+                return balance
+            line = without(self._prefix, self._pending.pop())
+            text = f'"{line.text}'
 
     def _opens(self, opener: re.Match[str]) -> bool:
         if INSTRUCTION.search(opener.string):
@@ -160,8 +199,9 @@ class _Finder:
             return False
         if opener["signature"] or opener["entry"]:
             return True
-        following = (line.text for line in self._pending[: -_LOOKAHEAD - 1 : -1])
-        first = next((text for text in following if patterns.code_of(text).strip()), "")
+        prefix = prefix_like(opener.string[: opener.start()])
+        following = (without(prefix, line).text for line in self._pending[: -_LOOKAHEAD - 1 : -1])
+        first = next((text for text in following if without_comment(text).strip()), "")
         inner = OPENER.search(first)
         return INSTRUCTION.search(first) is not None and not (inner and inner["instruction"])
 
@@ -179,19 +219,19 @@ class _Finder:
     def _body(self, block: Block, line: Line | None, lead: str) -> None:
         """Take a computation from its first line to its closing brace, or to where it stops."""
         depth = 0
-        has_instruction = False
+        has_instruction = is_between = False
         while line is not None:
-            first = None if has_instruction else INSTRUCTION.search(line.text)
+            first = None if has_instruction else INSTRUCTION.search(without_comment(line.text))
             has_instruction = has_instruction or first is not None
-            after = depth + patterns.bracket_balance(line.text)
-            if has_instruction and (after <= 0 or first or line.text.lstrip().startswith("}")):
+            may_close = line.text.count("}") > line.text.count("{") or line.text.lstrip()[:1] == "}"
+            if has_instruction and (first or may_close):
                 end = patterns.closing_brace(line.text, depth, first.start() if first else 0)
                 if end is not None:
                     self._close(block, line, end)
                     return
-            block.lines.append(line)
-            depth = after
-            is_between = depth == 1 and not _ends_open(line.text)
+            depth += self._take(block, line)
+            if line.text.strip():
+                is_between = depth == 1 and not _ends_open(block)
             line = self._next_inside(is_between, None if has_instruction else lead)
 
     def _close(self, block: Block, line: Line, end: int) -> None:
@@ -207,8 +247,8 @@ class _Finder:
         """The computation's next line. Until the prefix is known, `lead` is its opener's."""
         while self._pending and not _interrupts(self._pending[-1].text):
             raw = self._pending.pop()
-            if lead is not None and (instruction := INSTRUCTION.search(raw.text)):
-                self._learn_prefix(raw.text[: instruction.start()], lead)
+            if lead is not None and (instruction := INSTRUCTION.search(without_comment(raw.text))):
+                self._learn_prefix(raw.text[: instruction.start()].partition("/*")[0], lead)
             line = self._unprefixed(raw)
             is_logged = self._prefix is not None or is_log_line(line.text)
             if not (is_between and is_logged) or _may_be_hlo(line.text):
@@ -218,7 +258,7 @@ class _Finder:
     def _learn_prefix(self, example: str, lead: str) -> None:
         """Adopt what stands before a first instruction, if the line before or after has it too."""
         prefix = prefix_like(example)
-        may_be_hlo = _BARE_WORD.fullmatch(example) or example.lstrip().startswith("/")
+        may_be_hlo = _BARE_WORD.fullmatch(example)
         following = self._pending[-1].text if self._pending and not may_be_hlo else ""
         if prefix is None or prefix.match(lead) or prefix.match(following):
             self._prefix = prefix
@@ -245,8 +285,8 @@ def _interrupts(text: str) -> bool:
     return not INSTRUCTION.search(text) and bool(FENCE.search(text) or HEADER.search(text))
 
 
-def _ends_open(text: str) -> bool:
-    return text.rstrip().endswith((",", "=")) and "//" not in text
+def _ends_open(block: Block) -> bool:
+    return without_comment(block.lines[-1].text).rstrip().endswith((",", "="))
 
 
 def _may_be_hlo(text: str) -> bool:

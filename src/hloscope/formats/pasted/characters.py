@@ -22,6 +22,7 @@ _STRING = re.compile(f"({STRING})")
 _EATEN_STARS = re.compile(r"(?<![\w*])/index=\d++/")  # Markdown's rendering of /*index=5*/
 _NARROWEST_TERMINAL = 40
 _PREFIX_SAMPLE = 6
+_FRAME = "|\u2502\u2503"
 _PADDING = " " * 6
 
 _PLAIN = str.maketrans(
@@ -55,8 +56,8 @@ def _plain(text: str) -> str:
         pieces = _STRING.split(text.replace("\r", " "))
         pieces[::2] = [piece.translate(_PLAIN) for piece in pieces[::2]]
         text = "".join(pieces)
-        if text.rstrip().endswith(("\u2502", "\u2503")):
-            text = text.rstrip()[:-1]
+    if text.rstrip().endswith(tuple(_FRAME)):
+        text = text.rstrip().rstrip(_FRAME + " ")
     return _EATEN_STARS.sub("", text) if "/index=" in text else text
 
 

@@ -14,7 +14,7 @@ STRING = r'"(?:[^"\\]|\\.)*+"?'
 
 _WORD_START = r"(?<![\w.%-])"
 _SHAPE_START = r"[(\s]{0,200}?(?:(?:pred|token|opaque|bf16|[sufc]\d\w{0,15})\[|\(\)|b\()"
-_INSTRUCTION = rf"(?:ROOT\s++)?%?(?P<instruction>{NAME})\s++={_SHAPE_START}"
+_INSTRUCTION = rf"(?P<root>ROOT\s++)?%?(?P<instruction>{NAME})\s++=(?(root)|{_SHAPE_START})"
 
 INSTRUCTION = re.compile(_WORD_START + _INSTRUCTION)
 HEADER = re.compile(
@@ -36,16 +36,26 @@ FENCE = re.compile(r"```|~~~")
 
 _NOT_CODE = re.compile(rf"{STRING}|//.*|/\*.*?(?:\*/|$)")
 _BRACKET = re.compile(_NOT_CODE.pattern + r"|[][(){}]")
+_CLOSED_STRING = re.compile(STRING.removesuffix("?"))
+_COMMENT = re.compile(r"(?<!\S)//")
 
 
-def code_of(text: str) -> str:
-    """One line without its strings and comments."""
-    return _NOT_CODE.sub('""', text).removesuffix('""') if "/" in text or '"' in text else text
+def without_comment(text: str) -> str:
+    """A line up to a `//` that starts a word, which the one in an address does not."""
+    return _COMMENT.split(text, 1)[0] if "//" in text else text
+
+
+def ends_in_string(text: str) -> bool:
+    """Whether one line opens a string that it does not close."""
+    if '"' not in text or ("\\" not in text and text.count('"') % 2 == 0):
+        return False
+    last = _NOT_CODE.findall(text)[-1]
+    return last.startswith('"') and not _CLOSED_STRING.fullmatch(last)
 
 
 def bracket_balance(text: str) -> int:
     """How many more brackets one line opens than it closes."""
-    code = code_of(text)
+    code = _NOT_CODE.sub("", text)
     return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
 
 

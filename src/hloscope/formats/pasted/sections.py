@@ -74,7 +74,7 @@ def group(blocks: list[Block]) -> tuple[list[Section], list[Block]]:
         if block.kind is Kind.ELISION:
             if current is not None and is_inside and not current.has_entry:
                 current.add(block)
-        elif block.kind is Kind.STRAY and not (is_inside and _starts_its_line(block)):
+        elif block.kind is Kind.QUOTE or (block.kind is Kind.STRAY and not is_inside):
             strays.append(block)
         elif current is not None and current.continues_with(block):
             current.add(block)
@@ -83,11 +83,6 @@ def group(blocks: list[Block]) -> tuple[list[Section], list[Block]]:
             sections[-1].add(block)
     real = [each for each in sections if each.computations or each.blocks[0].kind is Kind.HEADER]
     return real, strays
-
-
-def _starts_its_line(block: Block) -> bool:
-    """Whether a stray block is indented HLO, rather than something that a message quotes."""
-    return block.lines[0].start <= 8
 
 
 def choose(
