@@ -44,9 +44,10 @@ def take_unknown_fields(message: Message) -> dict[str, str]:
     """
     whole: bytes = message.SerializeToString()
     message.DiscardUnknownFields()
-    if message.ByteSize() == len(whole):
+    rest: bytes = message.SerializeToString()
+    if len(rest) == len(whole):
         return {}
-    known = _by_number(message.SerializeToString())
+    known = _by_number(rest)
     return {
         f"proto_field_{number}": quoted(data)
         for number, data in sorted(_by_number(whole).items())
