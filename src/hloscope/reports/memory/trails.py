@@ -48,6 +48,8 @@ class Trails:
 
     def __init__(self, ranges: LiveRanges) -> None:
         self._ranges = ranges
+        loops = (each for each in ranges.sequence if each.opcode.flow is Flow.WHILE)
+        self._loop_lines = {source[:2] if (source := loop.source) else None for loop in loops}
         self._trails: dict[int, Trail] = {}
         self._last_made: dict[int, Value | None] = {}  # by buffer id
         self._buffer_writers: dict[int, list[Value]] = {}
@@ -91,6 +93,8 @@ class Trails:
             if instruction.opcode is opcodes.DYNAMIC_UPDATE_SLICE:
                 has_update = True
                 is_update |= origin is first
+                if self._is_users_update(instruction):
+                    break
             place = _moved_from(instruction, value.index, fusions)
             if place is None and _is_cast(instruction) and (has_update or fusions):
                 at_cast = at_cast or (len(instructions), origin)
@@ -109,6 +113,13 @@ class Trails:
         else:
             content = Content.COMPUTED if is_update or origin is first else Content.COPIED
         return Trail(instructions, content, origin)
+
+    def _is_users_update(self, update: Instruction) -> bool:
+        """Whether the user wrote this update. Those that stack a scan's results have its line."""
+        source = update.source
+        if None in self._loop_lines and "while" in update.metadata.op_name:
+            return False  # Older versions drop a loop's line, so there is no telling.
+        return source is not None and source.is_user and source[:2] not in self._loop_lines
 
     def _made(self, value: Value) -> Value:
         """For a phi, the last value that is written into its buffer."""
