@@ -263,7 +263,10 @@ class _ArrayReader:
     def _plain_value(self, spelling: str) -> object:
         if self._format is not None:
             return rounded(float(spelling), self._format)
-        return bool(int(spelling)) if self._type == "pred" else int(spelling)
+        # Not one conditional expression, in which mypyc would widen the bool to an int.
+        if self._type == "pred":
+            return int(spelling) != 0
+        return int(spelling)
 
     def _integer(self, start: int) -> object:
         scanner = self._scanner
