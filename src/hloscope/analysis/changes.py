@@ -39,6 +39,7 @@ class Changes:
         self._successors: Final = successors
         self._new_of: dict[Instruction, Instruction] = {}
         self._old_of: dict[Instruction, Instruction] = {}
+        self._edited_elements: Final[dict[tuple[Instruction, Instruction], bool]] = {}
 
     def compare(
         self, old: Computation, new: Computation, pairs: list[tuple[Instruction, Instruction]]
@@ -143,15 +144,10 @@ class Changes:
             return False
         if _is_implied(left) or _is_implied(right) or left.user_count != right.user_count:
             return False
-        if right in self.changed:
-            return self.changed[right][0] is left
-        for user in left.users:
-            successor = self._new_of.get(user)
-            if successor is None or (
-                successor is not right._only_user and successor not in (right._use_counts or ())
-            ):
-                return False
-        return True
+        if (left, right) not in self._edited_elements:
+            successors = {self._new_of.get(user) for user in left.users}
+            self._edited_elements[left, right] = successors == set(right.users)
+        return self._edited_elements[left, right]
 
     def _compare_links(self, was: Instruction, now: Instruction) -> None:
         if not self._has_same_callees(was, now):

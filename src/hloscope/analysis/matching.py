@@ -24,7 +24,7 @@ _ONLY_OF_ITS_VALUE: Final = 0
 _SAME_VALUE_AND_USES: Final = 1
 _SAME_VALUE: Final = 2
 _SAME_LABEL: Final = 3
-_LATE_ONLY_OF_ITS_VALUE: Final = 4
+_LATE_VALUE: Final = 4  # evidence from values alone, in the attempt that trusts places more
 _USERS_BY_LABEL: Final = 5  # holds known pairs, whose users have yet to be looked at
 _SAME_OPCODE: Final = 6
 _REWRITTEN: Final = 7
@@ -157,7 +157,7 @@ class _Matcher:
 
     def _offer_if_only(self, value: int) -> None:
         if self._free_counts[2 * value] == 1 and self._free_counts[2 * value + 1] == 1:
-            queue = _ONLY_OF_ITS_VALUE if self._values_first else _LATE_ONLY_OF_ITS_VALUE
+            queue = _ONLY_OF_ITS_VALUE if self._values_first else _LATE_VALUE
             self._queues[queue].append((self._free_sums[2 * value], self._free_sums[2 * value + 1]))
 
     def _spread(self) -> None:
@@ -201,7 +201,7 @@ class _Matcher:
         """Queue two nodes that stand in the same place, by how alike they are."""
         graphs = self._graphs
         if graphs.values[old] == graphs.values[new]:
-            same_uses = len(graphs.uses[old]) == len(graphs.uses[new])
+            same_uses = self._values_first and len(graphs.uses[old]) == len(graphs.uses[new])
             self._queues[_SAME_VALUE_AND_USES if same_uses else _SAME_VALUE].append((old, new))
         elif graphs.labels[old] == graphs.labels[new]:
             self._queues[_SAME_LABEL].append((old, new))
@@ -234,9 +234,12 @@ class _Matcher:
             return False  # its other self may be plain, and so not here
         if before._shape._bare != after._shape._bare:
             return False
-        was = [graphs.labels[node] for node in graphs.inputs[old][:_MOST_NEIGHBOURS]]
-        now = [graphs.labels[node] for node in graphs.inputs[new][:_MOST_NEIGHBOURS]]
-        return was == now or not set(was).isdisjoint(now)
+        was, now = graphs.inputs[old][:_MOST_NEIGHBOURS], graphs.inputs[new][:_MOST_NEIGHBOURS]
+        for left in was:
+            for right in now:
+                if self.partners[left] == right or graphs.labels[left] == graphs.labels[right]:
+                    return True
+        return not was and not now
 
     def _offer_operands(self, old: int, new: int) -> None:
         graphs = self._graphs
@@ -249,9 +252,10 @@ class _Matcher:
         if graphs.values[old] != graphs.values[new]:  # the operands may have changed places
             was, now = self._free(graphs.inputs[old]), self._free(graphs.inputs[new])
             by_value = {graphs.values[node]: node for node in now}
+            queue = self._queues[_SAME_VALUE if self._values_first else _LATE_VALUE]
             for node in was:
                 if graphs.values[node] in by_value:
-                    self._queues[_SAME_VALUE].append((node, by_value[graphs.values[node]]))
+                    queue.append((node, by_value[graphs.values[node]]))
 
     def _free(self, nodes: list[int]) -> list[int]:
         return [node for node in nodes if self.partners[node] == _FREE]

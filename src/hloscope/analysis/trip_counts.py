@@ -105,6 +105,8 @@ def _count(loop: Instruction, counter: _Origin, direction: str, bound: _Origin) 
 
 def _solve(first: int, step: int, direction: str, limit: int) -> int | None:
     if direction == "NE":
+        if first == limit:
+            return 0
         if step == 0 or (limit - first) % step or (limit - first) // step < 0:
             return None
         return (limit - first) // step

@@ -115,6 +115,8 @@ def _detail(detail: Detail, out: Output) -> str:
     """Long texts are shown from just before where they part."""
     if detail.what == PAYLOAD:
         return "its embedded kernel differs"
+    if detail.before == detail.after:  # the modules use one name for two things
+        return f"{detail.what}: now another {_cut(detail.after, 0, out)}"
     is_long = max(len(detail.before), len(detail.after)) > _WIDEST_TEXT
     shared = sum(takewhile(bool, map(eq, detail.before, detail.after)))
     start = max(0, shared - _CONTEXT) if is_long else 0

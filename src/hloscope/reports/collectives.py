@@ -282,6 +282,7 @@ def _bytes_out(collective: Instruction) -> int:
 
 def _sources(collective: Instruction, *ends: Instruction | None) -> tuple[SourceLine, ...]:
     """Its own lines or, where a pass made it with none, those of its wrappers."""
-    wrappers = [site for site in collective.parent._caller_sites if site.opcode.flow is Flow.FUSION]
-    candidates = filter(None, (collective, *ends, *wrappers[:1]))
+    site = next(iter(collective.parent._caller_sites), None)
+    fusion = site if site is not None and site.opcode.flow is Flow.FUSION else None
+    candidates = filter(None, (collective, *ends, fusion))
     return next(filter(None, map(sources_of, candidates)), ())

@@ -54,5 +54,5 @@ def measure(module: Module) -> Measures:
 
 def _reaches_memory(copy: Instruction) -> bool:
     """Inside a fusion, a copy moves data only if it is the result."""
-    sites = copy.parent._caller_sites
-    return copy is copy.parent.root or not any(site.opcode is FUSION for site in sites)
+    site = next(iter(copy.parent._caller_sites), None)
+    return copy is copy.parent.root or site is None or site.opcode is not FUSION
