@@ -102,6 +102,17 @@ def test_agrees_with_the_slow_version(seed):
     assert set(filter(liveness.runs, everything)) == running
 
 
+@pytest.mark.parametrize("rules", ["sound", "xla"])
+@pytest.mark.parametrize("seed", range(100, 130))
+def test_the_order_of_the_search_does_not_matter(seed, rules):
+    module = random_module(seed)
+    liveness = Liveness(module, rules=rules)
+    breadth_first = {(i, i.shape.indices[n]) for i, n in liveness._breadth_first_trail().positions}
+    assert {
+        (i, x) for i in instructions_of(module) for x in liveness.live_indices(i)
+    } == breadth_first
+
+
 class Machine:
     """Runs a random module on symbols. With a `liveness`, whatever is dead is garbage."""
 

@@ -226,11 +226,12 @@ class Solver:
             return
         if instruction._shape.node_count == 1:
             self._need_all(instruction, cause)
-        elif node:
-            self._need_inner(instruction, node, cause)
-        elif not facts & _LIVE:
+            return
+        if not facts & _LIVE:
             self._facts[instruction._id] = facts | _LIVE
             self._push(instruction, 0, cause)
+        if node:
+            self._need_inner(instruction, node, cause)
 
     def _need_all(self, instruction: Instruction, cause: i64) -> None:
         facts: i64 = self._facts[instruction._id]
