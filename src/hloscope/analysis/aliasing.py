@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Final, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from hloscope.analysis.base import Analysis, Rules
 from hloscope.analysis.dataflow import Dataflow, Value
@@ -27,6 +27,7 @@ from hloscope.ir.opcodes import Flow, InPlace
 from hloscope.ir.shape import Index
 
 
+@mypyc_attr(acyclic=True)
 @final
 class Buffer:
     """Values that take turns in one piece of memory: XLA's `HloBuffer`."""

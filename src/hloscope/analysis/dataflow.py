@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Final, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from hloscope.analysis.base import Analysis, Rules, is_sound
 from hloscope.analysis.position import Position
@@ -24,6 +24,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.shape import Index, Shape
 
 
+@mypyc_attr(acyclic=True)
 @final
 class Value:
     """An array, token or tuple table, from where it is made to wherever it is passed.
@@ -57,12 +58,12 @@ class Value:
     @property
     def positions(self) -> tuple[Position, ...]:
         """Everywhere it stands, the defining position first."""
-        return tuple(self._table.positions_of(self.id))
+        return self._table.positions_of(self.id)
 
     @property
     def uses(self) -> tuple[Use, ...]:
         """Where it is read. Calls, loops and roots count as readers; tuple plumbing does not."""
-        return tuple(self._table.uses_of(self.id))
+        return self._table.uses_of(self.id)
 
     @property
     def is_phi(self) -> bool:

@@ -43,6 +43,8 @@ def resolve_merges(trees: ValueTrees, ssa: bool) -> list[Numbers]:
 
 def _union(cells: list[int], held: list[Numbers | None]) -> Numbers:
     """The values in `cells`, passing over merges that are not solved yet."""
+    if len(cells) == 1:
+        return (cells[0],) if cells[0] >= 0 else held[~cells[0]] or ()
     parts: list[Numbers] = []
     for cell in cells:
         part = (cell,) if cell >= 0 else held[~cell]
@@ -74,10 +76,16 @@ class _Unions:
         self._open: Final[list[int]] = []
 
     def solve(self) -> list[Numbers]:
-        for number in range(len(self._merges)):
-            if self._held[number] is None:
-                self._search(number)
-        return [numbers or () for numbers in self._held]
+        held = self._held
+        # Callers come last and feed their callees, so from this end few merges have to wait.
+        for number in range(len(held) - 1, -1, -1):
+            if held[number] is None:
+                inputs = self._merges[number].inputs
+                if any(cell < 0 and held[~cell] is None for cell in inputs):
+                    self._search(number)
+                else:
+                    held[number] = _union(inputs, held)
+        return [numbers or () for numbers in held]
 
     def _search(self, origin: int) -> None:
         low = self._low

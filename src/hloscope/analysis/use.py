@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Final, final
 
+from mypy_extensions import mypyc_attr
+
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.shape import Index, index_text
 
 
+@mypyc_attr(acyclic=True)
 @final
 class Use:
     """A user, which of its operands holds the value, and where in that operand.

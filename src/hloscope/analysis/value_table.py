@@ -9,7 +9,7 @@ state that rotates, and one value's answer costs its own length.
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import Final, Generic, TypeVar, final
 
 from mypy_extensions import i64
 
@@ -24,27 +24,32 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Reads
 from hloscope.ir.shape import Index
 
+_Item = TypeVar("_Item")
+
+_SHORT_ROW: Final = 8
+
 
 @final
-class _Filing:
-    """Operand slots or positions by holding, as linked lists in flat columns.
+class _Rows(Generic[_Item]):
+    """Builds one tuple per row. Most rows hold one or two items, and never get a list."""
 
-    A `Use` or `Position` is made only when it is handed out, so the collector has none to walk.
-    """
+    def __init__(self, count: int) -> None:
+        self._rows: Final[list[tuple[_Item, ...]]] = [()] * count
+        self._tails: Final[dict[int, list[_Item]]] = {}
 
-    def __init__(self, holdings: int) -> None:
-        self.latest: Final = [-1] * holdings
-        self.earlier: Final[list[int]] = []
-        self.instructions: Final[list[Instruction]] = []
-        self.numbers: Final[list[int]] = []
-        self.indices: Final[list[Index]] = []
+    def add(self, number: i64, item: _Item) -> None:
+        row = self._rows[number]
+        if not row:
+            self._rows[number] = (item,)
+        elif len(row) < _SHORT_ROW:
+            self._rows[number] = row + (item,)  # noqa: RUF005  (unpacking goes through a list)
+        else:
+            self._tails.setdefault(number, []).append(item)
 
-    def add(self, holding: i64, instruction: Instruction, number: i64, index: Index) -> None:
-        self.earlier.append(self.latest[holding])
-        self.latest[holding] = len(self.instructions)
-        self.instructions.append(instruction)
-        self.numbers.append(number)
-        self.indices.append(index)
+    def finished(self) -> list[tuple[_Item, ...]]:
+        for number, tail in self._tails.items():
+            self._rows[number] += tuple(tail)
+        return self._rows
 
 
 @final
@@ -63,9 +68,9 @@ class ValueTable(Analysis):
         self.starts: Final = trees.starts
         self.holdings: Final = trees.cells
         self.sets: Final[list[Numbers]] = []
-        self._sets_of: Final[dict[int, list[int]]] = {}
-        self._positions: _Filing | None = None
-        self._uses: _Filing | None = None
+        # By holding. A value's defining position is not among those filed under its own number.
+        self._positions: list[tuple[Position, ...]] | None = None
+        self._uses: list[tuple[Use, ...]] | None = None
 
         holding_of = self._number_holdings(held)
         holdings = self.holdings
@@ -73,6 +78,7 @@ class ValueTable(Analysis):
             cell: i64 = holdings[slot]
             if cell < 0:
                 holdings[slot] = holding_of[~cell]
+        self._sets_of: Final = self._sets_by_value()
         entry = module._entry
         self.live_out: Final = self.values_in(entry.root) if entry is not None else set()
 
@@ -84,12 +90,17 @@ class ValueTable(Analysis):
                 holding_of.append(numbers[0])
                 continue
             if id(numbers) not in set_numbers:
-                holding = set_numbers[id(numbers)] = self.holding_count
+                set_numbers[id(numbers)] = self.holding_count
                 self.sets.append(numbers)
-                for number in numbers:
-                    self._sets_of.setdefault(number, []).append(holding)
             holding_of.append(set_numbers[id(numbers)])
         return holding_of
+
+    def _sets_by_value(self) -> list[tuple[int, ...]]:
+        rows: _Rows[int] = _Rows(self.value_count)
+        for holding, numbers in enumerate(self.sets, self.value_count):
+            for number in numbers:
+                rows.add(number, holding)
+        return rows.finished()
 
     @property
     def holding_count(self) -> i64:
@@ -116,114 +127,109 @@ class ValueTable(Analysis):
             found.update(self.members(holding))
         return found
 
-    def positions_of(self, value: i64) -> list[Position]:
+    def positions_of(self, value: i64) -> tuple[Position, ...]:
         self._check_fresh()
-        filing = self._positions or self._file_positions()
-        found: list[Position] = []
-        self._collect_positions(filing, value, value, found)
-        if self._sets_of and value in self._sets_of:
-            for holding in self._sets_of[value]:
-                self._collect_positions(filing, holding, value, found)
-        found.append(Position(self.definers[value], self.defined_at[value]))
-        found.reverse()
-        return found
+        filed = self._positions if self._positions is not None else self._file_positions()
+        own: tuple[Position, ...] = (Position(self.definers[value], self.defined_at[value]),)
+        if not self._sets_of[value]:
+            return own + filed[value]
+        found = list(own + filed[value])
+        for holding in self._sets_of[value]:
+            for position in filed[holding]:
+                if self._is_listed(value, position.instruction, position.index):
+                    found.append(position)
+        return tuple(found)
 
-    def _collect_positions(
-        self, filing: _Filing, holding: i64, value: i64, found: list[Position]
-    ) -> None:
-        entry: i64 = filing.latest[holding]
-        while entry >= 0:
-            instruction = filing.instructions[entry]
-            index = filing.indices[entry]
-            if instruction is not self.definers[value] or (
-                self.sound and index != self.defined_at[value]
-            ):
-                found.append(Position(instruction, index))
-            entry = filing.earlier[entry]
+    def _is_listed(self, value: i64, instruction: Instruction, index: Index) -> bool:
+        """Whether a position of the value belongs after the defining one.
 
-    def uses_of(self, value: i64) -> list[Use]:
+        XLA overlooks a value that comes back to its maker at another index.
+        """
+        if instruction is not self.definers[value]:
+            return True
+        return self.sound and instruction._shape.is_tuple and index != self.defined_at[value]
+
+    def uses_of(self, value: i64) -> tuple[Use, ...]:
         self._check_fresh()
-        filing = self._uses or self._file_uses()
-        found: list[Use] = []
-        _collect_uses(filing, value, found)
-        if self._sets_of and value in self._sets_of:
+        filed = self._uses if self._uses is not None else self._file_uses()
+        uses = filed[value]
+        if self._sets_of[value]:
+            found = list(uses)
             for holding in self._sets_of[value]:
-                _collect_uses(filing, holding, found)
-        found.reverse()
+                found.extend(filed[holding])
+            uses = tuple(found)
         if not self.sound and self.definers[value]._shape.is_tuple:
-            return [use for use in found if not self._is_lost(value, use)]
-        return found
+            return tuple([use for use in uses if self._is_seen_by_xla(value, use)])
+        return uses
 
-    def _is_lost(self, value: i64, use: Use) -> bool:
-        """XLA overlooks a value that comes back to its maker at another index."""
+    def _is_seen_by_xla(self, value: i64, use: Use) -> bool:
         operand = use.instruction._operands[use.operand_number]
-        return operand is self.definers[value] and use.operand_index != self.defined_at[value]
+        return operand is not self.definers[value] or use.operand_index == self.defined_at[value]
 
-    def _file_positions(self) -> _Filing:
-        """File every position, except where an array stands alone at the place it is made."""
-        filing = self._positions = _Filing(self.holding_count)
-        for computation in self.computations:
-            instruction = computation._first
-            while instruction is not None:
-                slot: i64 = self.starts[instruction._id]
-                holding: i64 = self.holdings[slot]
-                if instruction._shape.is_tuple:
-                    for index in instruction._shape.indices:
-                        filing.add(self.holdings[slot], instruction, 0, index)
-                        slot += 1
-                elif holding >= self.value_count or self.definers[holding] is not instruction:
-                    filing.add(holding, instruction, 0, ())
-                instruction = instruction._next
-        return filing
+    def _file_positions(self) -> list[tuple[Position, ...]]:
+        rows: _Rows[Position] = _Rows(self.holding_count)
+        with collector_paused():
+            for computation in self.computations:
+                instruction = computation._first
+                while instruction is not None:
+                    first: i64 = self.starts[instruction._id]
+                    if instruction._shape.is_tuple:
+                        for node, index in enumerate(instruction._shape.indices):
+                            self._file_position(rows, first + node, instruction, index)
+                    else:
+                        self._file_position(rows, first, instruction, ())
+                    instruction = instruction._next
+        filed = self._positions = rows.finished()
+        return filed
 
-    def _file_uses(self) -> _Filing:
-        filing = _Filing(self.holding_count)
+    def _file_position(
+        self, rows: _Rows[Position], slot: i64, instruction: Instruction, index: Index
+    ) -> None:
+        holding: i64 = self.holdings[slot]
+        if holding >= self.value_count or self._is_listed(holding, instruction, index):
+            rows.add(holding, Position(instruction, index))
+
+    def _file_uses(self) -> list[tuple[Use, ...]]:
+        rows: _Rows[Use] = _Rows(self.holding_count)
         with collector_paused():
             for computation in self.computations:
                 user = computation._first
                 while user is not None:
-                    self._file_reads(filing, user)
+                    self._file_reads(rows, user)
                     user = user._next
                 if computation.root._opcode.reads is not Reads.ALL:
-                    self._file_root_uses(filing, computation.root)
-        self._uses = filing
-        return filing
+                    self._file_root_uses(rows, computation.root)
+        filed = self._uses = rows.finished()
+        return filed
 
-    def _file_reads(self, filing: _Filing, user: Instruction) -> None:
+    def _file_reads(self, rows: _Rows[Use], user: Instruction) -> None:
         reads = user._opcode.reads
         if reads is Reads.NOTHING:
             return
         for number, operand in enumerate(user._operands):
             slot: i64 = self.starts[operand._id]
             if reads is Reads.TOP or not operand._shape.is_tuple:
-                filing.add(self.holdings[slot], user, number, ())
+                rows.add(self.holdings[slot], Use(user, number, ()))
             else:
                 for index in operand._shape.indices:
-                    filing.add(self.holdings[slot], user, number, index)
+                    rows.add(self.holdings[slot], Use(user, number, index))
                     slot += 1
 
-    def _file_root_uses(self, filing: _Filing, root: Instruction) -> None:
+    def _file_root_uses(self, rows: _Rows[Use], root: Instruction) -> None:
         """A root uses each value that it holds, wherever that value is in its operands."""
         held = set(self.holdings_in(root))
-        values: set[int] | None = None
+        values = self.values_in(root)
+        shared: dict[int, list[int]] = {}  # of each other holding, the values that the root has
         first = 1 if root._opcode.reads is Reads.TOP else 0
         for number, operand in enumerate(root._operands):
             start = self.starts[operand._id]
             for node in range(first, operand._shape.node_count):
                 holding = self.holdings[start + node]
-                index = operand._shape.indices[node]
+                use = Use(root, number, operand._shape.indices[node])
                 if holding in held:
-                    filing.add(holding, root, number, index)
+                    rows.add(holding, use)
                     continue
-                if values is None:
-                    values = self.values_in(root)
-                for value in self.members(holding):
-                    if value in values:
-                        filing.add(value, root, number, index)
-
-
-def _collect_uses(filing: _Filing, holding: i64, found: list[Use]) -> None:
-    entry: i64 = filing.latest[holding]
-    while entry >= 0:
-        found.append(Use(filing.instructions[entry], filing.numbers[entry], filing.indices[entry]))
-        entry = filing.earlier[entry]
+                if holding not in shared:
+                    shared[holding] = [each for each in self.members(holding) if each in values]
+                for value in shared[holding]:
+                    rows.add(value, use)

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from hloscope.analysis import handover
 from hloscope.analysis.call_graph import CallGraph
@@ -33,6 +33,7 @@ def control_callees(site: Instruction) -> tuple[Computation, ...]:
     return site._callees[: own_callee_count(site)]
 
 
+@mypyc_attr(acyclic=True)
 @final
 class Merge:
     """A position that holds whatever its inputs hold. Inputs are cells."""
@@ -65,8 +66,7 @@ class ValueTrees:
         self.definers: Final[list[Instruction]] = []
         self.defined_at: Final[list[Index]] = []
 
-        graph = CallGraph(module)
-        for node in graph.post_order():
+        for node in reversed(CallGraph(module)._callers_first):
             if self._includes(node.computation):
                 self._add_computation(node.computation, node.context)
 
