@@ -45,6 +45,10 @@ UNDERSCORE: Final = 95
 OPEN_BRACE: Final = 123
 CLOSE_BRACE: Final = 125
 
+# Looking a code up in a table avoids branches that the processor cannot predict.
+_IN_WORD: Final = bytes([chr(code).isalnum() or chr(code) in "_.-" for code in range(128)])
+_IN_GROUP: Final = bytes([chr(code) not in "{}()[]\"'/" for code in range(128)])
+
 _MOST_DIGITS: Final = 20
 _ESCAPE: Final = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]+)|u([0-9a-fA-F]{4})|(.))", re.S)
 _ESCAPED_BYTES: Final = dict(zip(b"abfnrtv\\?'\"", b"\a\b\f\n\r\t\v\\?'\"", strict=True))
@@ -70,7 +74,7 @@ def starts_word(code: i64) -> bool:
 
 
 def continues_word(code: i64) -> bool:
-    return starts_word(code) or is_digit(code) or code == DOT or code == MINUS
+    return 0 <= code < 128 and _IN_WORD[code] != 0
 
 
 def is_space(code: i64) -> bool:
@@ -189,7 +193,12 @@ class Scanner:
     def word_end(self, position: i64) -> i64:
         """Where the run of name characters at `position` ends."""
         text = self.text
-        while position < self.end and continues_word(ord(text[position])):
+        table = _IN_WORD
+        end = self.end
+        while position < end:
+            code: i64 = ord(text[position])
+            if code >= 128 or not table[code]:
+                break
             position += 1
         return position
 
@@ -265,10 +274,12 @@ class Scanner:
         text = self.text
         position = start
         depth: i64 = 0
-        while position < self.end:
+        table = _IN_GROUP
+        end = self.end
+        while position < end:
             code: i64 = ord(text[position])
             position += 1
-            if code > SLASH and code < OPEN_BRACKET:  # digits and capitals, the common case
+            if code >= 128 or table[code]:
                 continue
             if code == OPEN_BRACE or code == OPEN_PAREN or code == OPEN_BRACKET:
                 depth += 1
@@ -289,7 +300,8 @@ class Scanner:
         brackets. Spaces before an opening bracket belong to the value.
         """
         while position < self.end:
-            code: i64 = ord(self.text[position])
+            position = self.word_end(position)
+            code = self.at(position)
             if code == OPEN_BRACE or code == OPEN_PAREN or code == OPEN_BRACKET:
                 position = self.group_end(position)
             elif code == QUOTE or code == APOSTROPHE:

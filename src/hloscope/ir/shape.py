@@ -151,6 +151,7 @@ class Shape:
         self._indices: tuple[Index, ...] = ()
         self._subshapes: tuple[Shape, ...] = ()
         self._bytes = -1
+        self._printed = ""  # the printer's cache
 
     def __str__(self) -> str:
         return self._text

@@ -18,12 +18,22 @@ from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.computation import Computation
 from hloscope.ir.metadata import check_metadata
 from hloscope.ir.opcodes import Opcode
-from hloscope.ir.scanner import COMMA, OPEN_BRACE, OPEN_PAREN, Scanner, TextError
+from hloscope.ir.scanner import (
+    COMMA,
+    END,
+    EQUALS,
+    NEWLINE,
+    OPEN_BRACE,
+    OPEN_PAREN,
+    Scanner,
+    TextError,
+)
 from hloscope.ir.shape_reader import ShapeReader
 
 MAX_ATTRIBUTES: Final = 200
 """How many attributes one instruction may have. The most that any opcode takes is about 25."""
 
+_LONGEST_LINE: Final = 4096
 _STRING_OR_NAME: Final = re.compile(
     r""""(?:[^"\\]|\\.)*"|'[^']*'|%?(?<![\w.-])([A-Za-z_][\w.-]*)(?![\w.=\[-])""", re.ASCII
 )
@@ -63,16 +73,30 @@ class AttributeReader:
         self._metadata: dict[str, str] = {}
         self.unknown: dict[str, int] = {}  # where each unknown attribute first stands
 
+    def extended_as_before(self, shorter: AttributeList) -> AttributeList | None:
+        """The list with the pair at the cursor, if a quick look finds that it is known."""
+        scanner = self._scanner
+        if not shorter.longer or (scanner.peek() == ord("m") and scanner.sees("metadata=")):
+            return None
+        start = scanner.position
+        if scanner.sees("backend_config="):  # long, and last on its line: skip the scan
+            stop: i64 = scanner.text.find("\n", start, start + _LONGEST_LINE)
+        else:
+            stop = scanner.word_end(start)
+            is_list = scanner.at(stop) == EQUALS and scanner.at(stop + 1) == OPEN_BRACE
+            stop = scanner.group_end(stop + 1) if is_list else scanner.word_end(stop + 1)
+        after = scanner.at(stop) if stop > 0 else END
+        if after != COMMA and after != NEWLINE:
+            return None
+        longer = shorter.longer.get(scanner.text[start:stop])
+        if longer is not None:
+            scanner.position = stop
+        return longer
+
     def extended(self, shorter: AttributeList, key: str, start: i64) -> AttributeList:
         """The list with one more pair, which begins at `start`. The cursor is at its value."""
         scanner = self._scanner
         value_start = scanner.position
-        if key == "backend_config":  # long, repetitive, and last on its line: skip the scan
-            line_end: i64 = scanner.text.find("\n", value_start, value_start + 4096)
-            known = shorter.longer.get(scanner.text[start:line_end]) if line_end > 0 else None
-            if known is not None:
-                scanner.position = line_end
-                return known
         stop = scanner.position = self._value_end(key, value_start)
         pair = scanner.text[start:stop]
         longer = shorter.longer.get(pair)

@@ -60,6 +60,14 @@ MAX_INLINE_DEPTH: Final = 50
 """How deep instructions and computations may be written inside one another."""
 
 _NOT_YET_INFERRED: Final = tuple_shape([])
+_LONGEST_HEAD: Final = 200
+
+
+@final
+class _Head:
+    def __init__(self, shape: Shape, spelling: Spelling) -> None:
+        self.shape: Final = shape
+        self.spelling: Final = spelling
 
 
 @final
@@ -72,6 +80,7 @@ class ComputationReader:
         self._strict = strict
         self._computations: Final[dict[str, Computation]] = {}  # by their written names
         self._spellings: Final[dict[str, Spelling]] = {}
+        self._heads: Final[dict[str, _Head]] = {}
         self._literals: Final[dict[str, Shape]] = {}  # those checked so far
         self.shapes: Final = ShapeReader(scanner)
         self.operands: Final = OperandReader(scanner)
@@ -148,7 +157,7 @@ class ComputationReader:
     def _instruction(self, scope: Scope) -> None:
         """`ROOT %name = ...`."""
         scanner = self._scanner
-        is_root = scanner.accept_word("ROOT")
+        is_root = scanner.peek() == ord("R") and scanner.accept_word("ROOT")
         scanner.peek()
         start = scanner.position
         name = scanner.name("an instruction")
@@ -166,11 +175,11 @@ class ComputationReader:
 
     def _definition(self, scope: Scope, name: str, start: i64, has_attributes: bool) -> Instruction:
         """`shape opcode(operands), attributes`. An empty name is made up."""
-        shape = self.shapes.read() if self.shapes.sees_shape() else _NOT_YET_INFERRED
-        spelling = self._spelling()
+        head = self._head()
+        spelling = head.spelling
         opcode = spelling.opcode
         name = name or f"{opcode.name}.anon"
-        instruction = Instruction(name, opcode, shape, [], NO_ATTRIBUTES)
+        instruction = Instruction(name, opcode, head.shape, [], NO_ATTRIBUTES)
         if opcode is PARAMETER:
             self._parameter_number(scope, instruction)
         elif opcode is CONSTANT:
@@ -211,6 +220,26 @@ class ComputationReader:
         fault = shape_fault(instruction)
         if fault and self.shape_fault is None:
             self.shape_fault = TextError(f"%{instruction._name} {fault}", start)
+
+    def _head(self) -> _Head:
+        """`shape opcode(`. Few are distinct, so each is read once and then looked up."""
+        scanner = self._scanner
+        is_tuple = scanner.peek() == OPEN_PAREN
+        start = scanner.position
+        stop: i64 = 0
+        if not is_tuple:  # where it ends if it is written as XLA writes it
+            space: i64 = scanner.text.find(" ", start, start + _LONGEST_HEAD)
+            stop = scanner.word_end(space + 1) + 1 if space > 0 else 0
+        text = scanner.text[start:stop]
+        head = self._heads.get(text)
+        if head is not None:
+            scanner.position = stop
+            return head
+        shape = self.shapes.read() if self.shapes.sees_shape() else _NOT_YET_INFERRED
+        head = _Head(shape, self._spelling())
+        if scanner.position == stop:
+            self._heads[text] = head
+        return head
 
     def _spelling(self) -> Spelling:
         """The opcode and its opening parenthesis."""
@@ -289,7 +318,11 @@ class ComputationReader:
         if scanner.peek() == PERCENT:
             return self.operands.named(scope, None)
         start = scanner.position
-        shape = self.shapes.read() if self.shapes.sees_shape() else None
+        after_word = scanner.at(scanner.word_end(start))
+        if after_word == COMMA or after_word == CLOSE_PAREN:
+            return self.operands.named(scope, None)
+        has_shape = after_word == OPEN_BRACKET or self.shapes.sees_shape()
+        shape = self.shapes.read() if has_shape else None
         if shape is not None and not scope.is_open:
             scanner.accept_code(COMMA)  # XLA lets one slip in between a shape and its name
         is_word = starts_word(scanner.peek())
@@ -315,6 +348,10 @@ class ComputationReader:
         predecessors: list[Instruction] | None = None
         callees: dict[str, list[Computation]] | None = None
         while written and scanner.accept_code(COMMA):
+            longer = self.attributes.extended_as_before(pairs)
+            if longer is not None:
+                pairs = longer
+                continue
             key = scanner.word("an attribute")
             key_start = scanner.position - len(key)
             if not scanner.accept_code(EQUALS):

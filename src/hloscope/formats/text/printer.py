@@ -17,14 +17,17 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CALLEE_LISTS, CONDITIONAL, CONSTANT, PARAMETER, WHILE
 from hloscope.ir.rules import own_callee_count
 from hloscope.ir.scanner import quote
+from hloscope.ir.shape import Shape
 
 _AFTER_CALLEES: Final = ("sharding", "frontend_attributes")
 _LAST: Final = "backend_config"
+_PIECES_PER_CHUNK: Final = 1000  # joined while they are still in the processor's cache
 
 
 def print_module(module: Module) -> str:
     """The whole module."""
     out = ["HloModule ", module._name]
+    chunks: list[str] = []
     if module._is_scheduled:
         out.append(", is_scheduled=true")
     out += [f", {key}={text}" for key, text in module._attributes._texts.items()]
@@ -35,8 +38,9 @@ def print_module(module: Module) -> str:
     for computation in module.post_order():
         if computation is entry:
             out.append("ENTRY ")
-        _computation(computation, out)
-    return "".join(out)
+        _computation(computation, out, chunks)
+    chunks.append("".join(out))
+    return "".join(chunks)
 
 
 def instruction_text(instruction: Instruction, *, metadata: bool = True) -> str:
@@ -46,7 +50,7 @@ def instruction_text(instruction: Instruction, *, metadata: bool = True) -> str:
     return "".join(out)
 
 
-def _computation(computation: Computation, out: list[str]) -> None:
+def _computation(computation: Computation, out: list[str], chunks: list[str]) -> None:
     root = computation.root
     out.append("%")
     out.append(computation._name)
@@ -64,6 +68,9 @@ def _computation(computation: Computation, out: list[str]) -> None:
     while instruction is not None:
         out.append("\n  ROOT %" if instruction is root else "\n  %")
         _instruction(instruction, True, out)
+        if len(out) > _PIECES_PER_CHUNK:
+            chunks.append("".join(out))
+            out.clear()
         instruction = instruction._next
     if computation._thread == MAIN_THREAD:
         out.append("\n}\n\n")
@@ -74,9 +81,7 @@ def _computation(computation: Computation, out: list[str]) -> None:
 def _instruction(instruction: Instruction, with_metadata: bool, out: list[str]) -> None:
     opcode = instruction._opcode
     out.append(instruction._name)
-    out.append(" = ")
-    out.append(instruction._shape._text)
-    out.append(" ")
+    out.append(instruction._shape._printed or _printed_shape(instruction._shape))
     out.append(opcode.name)
     if instruction._operands:
         _operands(instruction._operands, out)
@@ -111,6 +116,11 @@ def _operands(operands: list[Instruction], out: list[str]) -> None:
             out.append(f", /*index={number}*/%" if number else "(%")
         out.append(operand._name)
         number += 1  # noqa: SIM113 (enumerate would box the counter)
+
+
+def _printed_shape(shape: Shape) -> str:
+    shape._printed = f" = {shape._text} "
+    return shape._printed
 
 
 def _printed(attributes: Attributes) -> tuple[str, str, str]:
