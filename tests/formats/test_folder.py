@@ -4,6 +4,7 @@ import pickle
 import random
 import shutil
 import tarfile
+import zipfile
 from pathlib import Path
 
 import jax
@@ -214,6 +215,21 @@ def test_the_limit_applies_to_members(tmp_path, kind, monkeypatch):
     monkeypatch.setenv("HLOSCOPE_MAX_BYTES", "10000")
     with pytest.raises(ParseError, match=r"a\.hlo: this is too large"):
         load(archive)
+
+
+def test_a_huge_header_is_refused_unread():
+    entry = tarfile.TarInfo("name")
+    entry.type, entry.size = tarfile.XHDTYPE, 1 << 32
+    with pytest.raises(ParseError, match="oversized header"):
+        load(entry.tobuf(tarfile.USTAR_FORMAT))
+
+
+def test_a_member_without_a_name():
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("nameless", "")
+        archive.writestr("a.hlo", chain("a", 1))
+    assert load(packed.getvalue().replace(b"nameless", b"\0ameless")).name == "a"
 
 
 def test_what_jax_dumps(tmp_path):

@@ -86,16 +86,18 @@ class Archive:
         for entry in archive.infolist():
             if entry.flag_bits & 1:
                 raise ParseError("this archive is encrypted; unpack it and pass the folder", name)
-            if not entry.is_dir():
+            if not entry.filename.endswith("/"):
                 self._add(entry.filename, entry.file_size, partial(_read_zipped, archive, entry))
 
     def _index_tar(self, stream: IO[bytes], name: str | None) -> None:
         plain = streams.decompressing(stream)
         spool = self._files.enter_context(_spool())
-        with tarfile.open(fileobj=plain, mode="r:") as archive:
+        total = 0
+        with tarfile.open(fileobj=plain, mode="r:", tarinfo=_Entry) as archive:
             for count, entry in enumerate(archive, 1):
                 check_file_count(count, name)
-                streams.check_size(entry.offset_data + entry.size, name, _TOTAL_TIMES_LIMIT)
+                total += entry.size
+                streams.check_size(total, name, _TOTAL_TIMES_LIMIT)
                 if entry.islnk() and entry.linkname in self.sizes:
                     self._add(entry.name, self.sizes[entry.linkname], self._readers[entry.linkname])
                 if not entry.isfile():
@@ -111,6 +113,15 @@ class Archive:
                 raise tarfile.ReadError("unexpected end of data")
             if plain.read(tarfile.RECORDSIZE * 2).strip(b"\0"):
                 raise tarfile.ReadError("bad header")
+
+
+class _Entry(tarfile.TarInfo):
+    """Refuses huge long-name and attribute records, which tarfile would read whole."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
+        if not self.isfile() and self.size > _MOST_HELD_IN_MEMORY:
+            raise tarfile.ReadError("oversized header")
+        return super()._proc_member(archive)  # type: ignore[misc,no-any-return]
 
 
 def _spool() -> IO[bytes]:

@@ -31,6 +31,7 @@ _COMPUTATION_ATTRIBUTES = re.compile(rf"(?:\s*+,\s*+\w++=(?:{patterns.STRING}|\S
 _HEADER_ATTRIBUTE = re.compile(r"\b(?:is_scheduled|entry_computation_layout)=")
 _CUT_OPENER = re.compile(r"\s*+(?:%|ENTRY\b)")
 _BARE_WORD = re.compile(r"\s*+[A-Za-z]++\s++")
+_COMMENTS = re.compile(r"(?:\s*+/\*.*?\*/)+")
 _LOOKAHEAD = 50
 
 
@@ -87,7 +88,9 @@ class _Finder:
         while "*/" not in line.text and self._pending and not HEADER.search(self._pending[-1].text):
             line = self._pending.pop()
         if "*/" in line.text:
-            self._push_rest(line, line.text.index("*/") + 2)
+            end = line.text.index("*/") + 2
+            more = _COMMENTS.match(line.text, end)
+            self._push_rest(line, more.end() if more else end)
 
     def _push_rest(self, line: Line, offset: int) -> None:
         if line.text[offset:].strip():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import re
 
-from hloscope.formats.pasted.lines import Line
+from hloscope.formats.pasted.lines import Line, joined
 from hloscope.formats.pasted.patterns import INSTRUCTION, STRING
 
 _TERMINAL_CODE = re.compile(
@@ -13,9 +13,9 @@ _TERMINAL_CODE = re.compile(
 )
 # The escape character is often lost or spelled out on the way.
 _BROKEN_COLOUR = re.compile(r"(?:\^\[|\u241b|\ufffd|\u2190)\[[\d;]*+[mK]|(?<!\x1b)\[\d[\d;]*+m")
-_BROKEN_RESET = re.compile(r"(?<!\x1b)\[(?:0{1,2}m|39m)|\^\[\[")
+_BROKEN_RESET = re.compile(r"\[(?<!\x1b\[)(?:0m|00m|39m|(?<=\^\[)\[)")
 _DIGIT = re.compile(r"\d")
-_MARKUP_SIGN = re.compile(r"-&gt;|=&quot;|=&#34;|&nbsp;|<br ?/?>|</span>|</code>|</pre>")
+_MARKUP_SIGNS = ("-&gt;", "=&quot;", "=&#34;", "&nbsp;", "<br", "</span>", "</code>", "</pre>")
 _TAG = re.compile(r"</?(?:span|code|pre|div|p|a|b|i|em|font|td|tr)(?:\s[^<>]*+)?>")
 _BREAK = re.compile(r"<br ?/?>")
 _STRING = re.compile(f"({STRING})")
@@ -39,13 +39,14 @@ _PLAIN = str.maketrans(
 
 def plain_characters(lines: list[Line]) -> list[Line]:
     """`lines` without colour codes, HTML, frames and typographic characters."""
-    if any(_MARKUP_SIGN.search(line.text) for line in lines):
+    whole = joined(lines)
+    if any(sign in whole for sign in _MARKUP_SIGNS):
         lines = [
             line.saying(html.unescape(_TAG.sub("", piece)))
             for line in lines
             for piece in _BREAK.split(line.text)
         ]
-    if any(_BROKEN_RESET.search(line.text) for line in lines):
+    if _BROKEN_RESET.search(whole):
         lines = [line.saying(_BROKEN_COLOUR.sub("", line.text)) for line in lines]
     return [line.saying(_plain(line.text)) for line in lines]
 

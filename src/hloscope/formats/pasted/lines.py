@@ -34,6 +34,10 @@ def split_lines(text: str) -> list[Line]:
     return [Line(piece.rstrip("\r"), number) for number, piece in enumerate(pieces, 1)]
 
 
+def joined(lines: Sequence[Line]) -> str:
+    return "\n".join([line.text for line in lines])
+
+
 def in_place(lines: Sequence[Line]) -> list[Line]:
     """`lines` with blank ones between, so that each has its old number wherever it can."""
     placed: list[Line] = []

@@ -12,7 +12,7 @@ from hloscope.errors import ParseError
 from hloscope.formats.diagnosis import text_kind
 from hloscope.formats.pasted.blocks import Block, Kind, find_blocks
 from hloscope.formats.pasted.characters import plain_characters, unwrapped
-from hloscope.formats.pasted.lines import Line, in_place, relocated, split_lines
+from hloscope.formats.pasted.lines import Line, in_place, joined, relocated, split_lines
 from hloscope.formats.pasted.old_syntax import modernized
 from hloscope.formats.pasted.patterns import INSTRUCTION, bracket_balance
 from hloscope.formats.pasted.quoted import unquoted
@@ -22,6 +22,7 @@ from hloscope.formats.text.parser import parse_module
 from hloscope.ir.module import Module
 
 _DEEPEST_QUOTING = 4
+_MOST_LINES = 5_000_000
 _MLIR_START = re.compile(
     r"^[ \t]*+(?:#loc\d*+ = |(?:builtin\.)?module (?:@|attributes |\{)"
     r'|"builtin\.module"|func\.func )',
@@ -35,15 +36,20 @@ def read_pasted(
     text: str, file: str | None, wanted: str | int | None, failure: ParseError | None
 ) -> Module | None:
     """The module in `text`, or `None` if it has no HLO. As it is, it gave `failure`."""
+    if "HloModule" not in text and ("=" not in text or "(" not in text):
+        return None
+    if max(text.count("\n"), text.count("\\n"), text.count("\r") // 2) > _MOST_LINES:
+        cause = f"this is over the limit of {_MOST_LINES:,} lines for a log; cut the HLO out of it"
+        raise failure if failure and text.startswith("HloModule") else ParseError(cause, file)
     with collector_paused():
         given = split_lines(text)
         lines = _module_lines(find_blocks(_repaired(given)), text, file, wanted)
         if not lines:
             return None
-        if has_old_syntax(_joined(lines)):
+        if has_old_syntax(joined(lines)):
             lines = modernized(lines)
         lines = in_place(lines)
-    repaired = _joined(lines)
+    repaired = joined(lines)
     if failure is not None and repaired.rstrip() == text.rstrip():
         raise _with_hint(failure, repaired)
     try:
@@ -63,10 +69,6 @@ def _with_hint(error: ParseError, text: str) -> ParseError:
         return error
     cause = f"{error.cause.rstrip('.?')}; the text stops on this line, so is it cut short?"
     return ParseError(cause, error.file, error.line, error.column, error.excerpt, error.length)
-
-
-def _joined(lines: list[Line]) -> str:
-    return "\n".join([line.text for line in lines])
 
 
 def _repaired(given: list[Line]) -> list[Line]:
