@@ -1,8 +1,9 @@
-"""Unchecked edits for passes that change signatures.
+"""Unchecked edits for passes that change signatures or copy code.
 
 A loop's state changes shape in its operand, both its computations and its
 result at once, so no order of checked edits leads from one valid module to the
 other. The caller answers for the module being valid again when it is done.
+A copy is as valid as its original, so checking it could only stop a pass halfway.
 Each function costs what it touches.
 """
 
@@ -52,6 +53,25 @@ def erase(computation: Computation, doomed: list[Instruction]) -> None:
     computation._parameters = staying
     for number, parameter in enumerate(staying):
         parameter._number = number
+
+
+def insert_copy(
+    original: Instruction, operands: list[Instruction], before: Instruction
+) -> Instruction:
+    """Copy an instruction, not a parameter, to just before another that follows `operands`."""
+    copy = original._copy(operands)
+    before.parent._insert(copy, before)
+    before.parent._touch()
+    return copy
+
+
+def adopt_copy(
+    module: Module, original: Computation, callees: dict[Computation, Computation] | None = None
+) -> Computation:
+    """Add a copy of a computation, under the nearest free name, with its callees mapped."""
+    copy = original._copy(original._name, callees)
+    module._adopt(copy)
+    return copy
 
 
 def share_frames(module: Module, source: Module) -> None:

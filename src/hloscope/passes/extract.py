@@ -134,7 +134,7 @@ def _module_around(entry: Computation, name: str) -> Module:
                 pending.append(callee)
     twins: dict[Computation, Computation] = {}
     for callee in sorted(reached, key=lambda callee: (callee._level, callee._id)):
-        twins[callee] = result.add_computation(callee._copy(callee.name, twins))
+        twins[callee] = surgery.adopt_copy(result, callee, twins)
     result.add_computation(entry._copy(entry.name, twins), entry=True)
     return result
 

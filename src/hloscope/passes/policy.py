@@ -32,6 +32,7 @@ class Policy:
         self._sites: set[Instruction] = set()
         self._obstacles: dict[Instruction, str] = {}
         self._frozen: set[Computation] = set()
+        self._wrapped = set(filter(is_wrapped, module.computations))
         self._annotations: dict[Instruction, list[Instruction]] = {}
         for computation in reversed(module.post_order()):
             self._judge_callers(computation)
@@ -120,7 +121,7 @@ class Policy:
             return ""
         if site._attributes._has_unknown:
             return ""
-        if site.parent in self._frozen or is_wrapped(site.parent):
+        if site.parent in self._frozen or site.parent in self._wrapped:
             return "it is inside an operation that stays as it is"
         if "xla.sdy.sharding" in site.attributes.get("frontend_attributes", {}):
             return "it has a Shardy sharding for each result"
