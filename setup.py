@@ -11,14 +11,24 @@ from setuptools import Distribution, setup
 from setuptools.command.build_ext import build_ext
 
 PACKAGE = Path("src/hloscope")
-HOT_LAYERS = ["ir", "analysis", "formats/text", "formats/proto"]
-# These subclass or are what mypyc handles poorly: a Mapping and a dataclass with defaults.
-LEFT_AS_PYTHON = ["ir/origin.py", "ir/views.py"]
+# The hot layers, each with its files that run rarely or once per distinct value.
+# Compiling those would only make the install slower.
+COLD_FILES = {
+    "ir": "checks devices element_formats grammars_module origin replica_groups sharding "
+    "sharding_reader snapshot surgery verify views",
+    "analysis": "ancestors device_groups partitioning trip_counts value_routes",
+    "formats/text": "fixed_shapes inference inference_arrays",
+    "formats/proto": "devices elements forms header literals schema sniff structured",
+}
 
 
 def hot_files() -> list[str]:
-    found = {path for layer in HOT_LAYERS for path in (PACKAGE / layer).glob("[!_]*.py")}
-    return sorted(str(path) for path in found - {PACKAGE / name for name in LEFT_AS_PYTHON})
+    return [
+        str(path)
+        for layer, cold in COLD_FILES.items()
+        for path in sorted((PACKAGE / layer).glob("[!_]*.py"))
+        if path.stem not in cold.split()
+    ]
 
 
 class CompileIfPossible(build_ext):
@@ -50,6 +60,7 @@ class CompileIfPossible(build_ext):
         builder = build_ext(Distribution({"ext_modules": extensions}))
         builder.build_lib = self.build_lib
         builder.build_temp = self.build_temp
+        builder.parallel = True
         builder.ensure_finalized()
         builder.run()
 

@@ -12,6 +12,8 @@ from .analysis.domain_map import DomainMap as DomainMap
 from .analysis.domain_metadata import DomainMetadata as DomainMetadata
 from .analysis.domain_metadata import ShardingMetadata as ShardingMetadata
 from .analysis.domain_metadata import add_domain as add_domain
+from .analysis.domain_metadata import sides_of as sides_of
+from .analysis.effects import SideEffects as SideEffects
 from .analysis.live_ranges import LiveRanges as LiveRanges
 from .analysis.liveness import Liveness as Liveness
 from .analysis.position import Position as Position

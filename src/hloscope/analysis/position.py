@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, Final, final
 
+from mypy_extensions import mypyc_attr
+
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.shape import Index, Shape, index_text
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Position:
     """An instruction and an index into its shape.
 

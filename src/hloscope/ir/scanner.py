@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import Final, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from hloscope.errors import HloError
 
@@ -55,6 +55,7 @@ _ESCAPED_BYTES: Final = dict(zip(b"abfnrtv\\?'\"", b"\a\b\f\n\r\t\v\\?'\"", stri
 _QUOTED_BYTES: Final = {9: "\\t", 10: "\\n", 13: "\\r", 34: '\\"', 39: "\\'", 92: "\\\\"}
 
 
+@mypyc_attr(native_class=False)  # a compiled subclass of a plain exception crashes the collector
 class TextError(HloError):
     """A fault at an offset in some text. The reader of a file turns it into a `ParseError`."""
 
