@@ -188,7 +188,9 @@ def test_choices_that_one_file_cannot_meet_are_refused(file):
         load(file, stage="before")
 
 
-@pytest.mark.parametrize("frame", ["{}", "// saved\n{}", "It's this:\n```mlir\n{}```\nWhy?"])
+@pytest.mark.parametrize(
+    "frame", ["{}", "Out[1]: {!r}", "// saved\n{}", "It's this:\n```mlir\n{}```\nWhy?"]
+)
 def test_stablehlo(frame):
     assert str(loads(frame.format(STABLEHLO)).entry.root.opcode) == "add"
 

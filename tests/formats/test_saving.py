@@ -83,3 +83,10 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     write_atomically(tmp_path / "pipe", "new")
     assert os.read(reader, 9) == b"new"
     os.close(reader)
+
+
+def test_an_open_descriptor_keeps_its_file(old):
+    with open(old, "a") as stream:
+        write_atomically(f"/dev/fd/{stream.fileno()}", ", new")
+        stream.write(", newer")
+    assert old.read_text() == "old, new, newer"

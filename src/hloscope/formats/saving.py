@@ -14,6 +14,7 @@ from hloscope.formats.text.printer import print_module
 from hloscope.ir.module import Module
 
 _PROTO_SUFFIXES = (".pb", ".binpb")
+_DESCRIPTORS = ("/dev/stderr", "/dev/fd/", "/proc/self/fd/")
 _STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 
 
@@ -52,8 +53,8 @@ def write_atomically(path: str | os.PathLike[str], data: str | bytes) -> None:
     try:
         if name in _STANDARD_OUTPUT:
             _write_standard_output(content)
-        elif os.path.exists(name) and not os.path.isfile(name):
-            with open(name, "wb") as stream:
+        elif name.startswith(_DESCRIPTORS) or (os.path.exists(name) and not os.path.isfile(name)):
+            with open(name, "ab") as stream:
                 stream.write(content)
         else:
             _replace(name, content)
@@ -77,16 +78,16 @@ def _replace(name: str, content: bytes) -> None:
     if not os.path.basename(name):
         raise ValueError("it is not the name of a file")
     target = os.path.realpath(name)
-    mode = None
+    old = None
     with contextlib.suppress(FileNotFoundError):
         # Renaming would get round a file's write protection, so try the file itself first.
         os.close(os.open(target, os.O_WRONLY))
-        mode = stat.S_IMODE(os.stat(target).st_mode)
+        old = os.stat(target)
     temporary = os.path.join(os.path.dirname(target), f".hloscope-{os.urandom(8).hex()}.tmp")
     try:
         with open(temporary, "xb") as stream:
-            if mode is not None:
-                os.chmod(temporary, mode)
+            if old is not None:
+                _take_over(temporary, old)
             stream.write(content)
             stream.flush()
             os.fsync(stream.fileno())
@@ -95,3 +96,12 @@ def _replace(name: str, content: bytes) -> None:
         with contextlib.suppress(OSError):
             os.unlink(temporary)
         raise
+
+
+def _take_over(path: str, old: os.stat_result) -> None:
+    """Give a new file the owner and permissions of the old, as far as the file system allows."""
+    if hasattr(os, "chown"):
+        with contextlib.suppress(OSError):
+            os.chown(path, old.st_uid, old.st_gid)
+    with contextlib.suppress(OSError):
+        os.chmod(path, stat.S_IMODE(old.st_mode))

@@ -39,6 +39,12 @@ def unquoted(lines: list[Line]) -> list[Line] | None:
     return None
 
 
+def string_at(text: str, position: int) -> str:
+    """What the string literal that opens at `position` stands for."""
+    literal = _LISTED.match(text, position)
+    return _ESCAPE.sub(_character, _inside(literal, Line(text, 1)).text) if literal else ""
+
+
 def _may_be_quoted(text: str) -> bool:
     """Whether a quote or an escape comes before the line's first instruction."""
     first = INSTRUCTION.search(text)

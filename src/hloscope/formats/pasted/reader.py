@@ -15,7 +15,7 @@ from hloscope.formats.pasted.characters import plain_characters, unwrapped
 from hloscope.formats.pasted.lines import Line, in_place, joined, relocated, split_lines
 from hloscope.formats.pasted.old_syntax import modernized
 from hloscope.formats.pasted.patterns import INSTRUCTION, bracket_balance
-from hloscope.formats.pasted.quoted import unquoted
+from hloscope.formats.pasted.quoted import string_at, unquoted
 from hloscope.formats.pasted.sections import choose, group
 from hloscope.formats.pasted.signs import check_not_cut, has_old_syntax
 from hloscope.formats.text.parser import parse_module
@@ -29,6 +29,7 @@ _MLIR_START = re.compile(
     re.MULTILINE,
 )
 _MLIR_LEAD = re.compile(r"(?:\s*+(?://|#(?!loc)\w++ = ).*+)*\s*+")
+_QUOTED_MLIR = re.compile(r"""["'](?:#loc\d*+ = |module @)""")
 _FENCE = re.compile(r"^[ \t]*+(?:```|~~~)", re.MULTILINE)
 
 
@@ -102,14 +103,15 @@ def _module_lines(
 
 
 def stablehlo_in(text: str, *, anywhere: bool) -> str | None:
-    """The MLIR that `text` is, or with `anywhere` that it has in a fence or after some prose."""
+    """The MLIR that `text` is, or with `anywhere` that it has in a fence, a string or prose."""
     if not anywhere:
         lead = _MLIR_LEAD.match(text, 0, 1 << 16)
         line_start = text.rfind("\n", 0, lead.end() if lead else 0) + 1
         return text if _MLIR_START.match(text, line_start) else None
     start = _MLIR_START.search(text)
     if start is None:
-        return None
+        quoted = _QUOTED_MLIR.search(text)
+        return string_at(text, quoted.start()) if quoted else None
     fence = _FENCE.search(text, start.start())
     blank_lines = "\n" * text.count("\n", 0, start.start())
     return blank_lines + text[start.start() : fence.start() if fence else len(text)]
