@@ -13,7 +13,7 @@ from hloscope.analysis.dataflow import Value
 from hloscope.analysis.live_ranges import LiveRanges
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.links import slots_of
-from hloscope.ir.opcodes import CONSTANT, COPY
+from hloscope.ir.opcodes import CONSTANT, COPY, SORT
 from hloscope.ir.shape import POINTER_BYTES, Shape
 
 
@@ -60,28 +60,57 @@ def reused_operands(
     instruction's results the shortest-lived chooses first, and takes the first that fits.
     """
     sharing = BufferSharing(ranges.aliasing, hint)
-    table = ranges.dataflow._table
     found: list[tuple[Value, Value]] = []
     for time, user in enumerate(ranges.sequence):
         dying = [value for value in _dying_operands(ranges, user, time) if included(value)]
         if not dying or user._opcode is COPY:
             continue
-        made = sorted(
-            {
-                (ranges._ends[number], number)
-                for number in table.holdings_in(user)
-                if number < table.value_count and table.definers[number] is user
-            }
-        )
-        for _, number in made:
-            result = ranges.dataflow._values[number]
-            if not (_is_alone(ranges, result) and included(result)):
-                continue
+        results = [value for value in _results(ranges, user) if included(value)]
+        if hint is None and user._opcode is not SORT and len(results) > 1:
+            found.extend(_paired_by_shape(sharing, results, dying))
+            continue
+        for result in results:
             for place, operand in enumerate(dying):
-                if sharing.can_share(operand.instruction, operand.index, user, result.index):
+                if _may_take(sharing, result, operand):
                     found.append((result, dying.pop(place)))
                     break
     return found
+
+
+def _paired_by_shape(
+    sharing: BufferSharing, results: list[Value], dying: list[Value]
+) -> list[tuple[Value, Value]]:
+    """The same pairs in linear time, where all results of one shape get the same verdict."""
+    waiting: dict[Shape, list[Value]] = {}
+    for operand in reversed(dying):
+        waiting.setdefault(operand.shape, []).append(operand)
+    found: list[tuple[Value, Value]] = []
+    for result in results:
+        operands = waiting.get(result.shape, [])
+        while operands:
+            operand = operands.pop()
+            if _may_take(sharing, result, operand):
+                found.append((result, operand))
+                break
+    return found
+
+
+def _may_take(sharing: BufferSharing, result: Value, operand: Value) -> bool:
+    return sharing.can_share(operand.instruction, operand.index, result.instruction, result.index)
+
+
+def _results(ranges: LiveRanges, user: Instruction) -> list[Value]:
+    """The values that `user` makes in buffers of their own, the shortest-lived first."""
+    table = ranges.dataflow._table
+    numbers = [
+        number
+        for number in table.holdings_in(user)
+        if number < table.value_count and table.definers[number] is user
+    ]
+    if len(numbers) > 1:
+        numbers = [number for _, number in sorted({(ranges._ends[n], n) for n in numbers})]
+    values = [ranges.dataflow._values[number] for number in numbers]
+    return [value for value in values if _is_alone(ranges, value)]
 
 
 def _dying_operands(ranges: LiveRanges, user: Instruction, time: int) -> list[Value]:
