@@ -12,7 +12,9 @@ from hloscope.analysis.live_ranges import LiveRanges
 from hloscope.analysis.placement import place
 from hloscope.errors import EditError, HloError, HloWarning
 from hloscope.formats.assignment.companions import assignment_readers
+from hloscope.formats.assignment.model import Assignment
 from hloscope.ir.module import Module
+from hloscope.ir.shape import HOST_MEMORY_SPACE
 from hloscope.ir.verify import require_well_formed
 from hloscope.passes.flatten import flatten_call_graph
 from hloscope.passes.schedule import schedule
@@ -30,7 +32,7 @@ class Footprint:
     evidence: Evidence
     ranges: LiveRanges
     blocks: list[Block]
-    allocated: dict[int, int] | None = None  # by memory space
+    allocated_bytes: int | None = None  # on the device
 
     @property
     def is_exact(self) -> bool:
@@ -58,19 +60,20 @@ def _assigned(ranges: LiveRanges) -> Footprint | None:
             message = f"ignoring the {form} of XLA's buffer assignment for {ranges.module.name}"
             warnings.warn(f"{message}: {error}", HloWarning, stacklevel=5)
             continue
-        allocated: dict[int, int] = {}
-        for each in assignment.allocations:
-            allocated[each.memory_space] = allocated.get(each.memory_space, 0) + each.size
-        if assigned.is_timed and not _has_lost_traces(ranges.module):
+        allocated = sum(
+            each.size for each in assignment.allocations if each.memory_space != HOST_MEMORY_SPACE
+        )
+        if assigned.is_timed and not _has_lost_traces(ranges.module, assignment):
             evidence: Evidence = "proto" if assignment.is_heap_trace else "text"
             return Footprint(evidence, ranges, assigned.blocks, allocated)
         untimed = untimed or Footprint("assignment", ranges, assigned.blocks, allocated)
     return untimed
 
 
-def _has_lost_traces(module: Module) -> bool:
+def _has_lost_traces(module: Module, assignment: Assignment) -> bool:
     """A CPU executable drops its heap traces. Only its dump files keep them."""
-    return module.origin.platform == "cpu" and module.origin.file is None
+    is_executable = module.origin.platform == "cpu" and module.origin.file is None
+    return is_executable and not any(each.clock for each in assignment.allocations)
 
 
 def _modelled(evidence: Evidence, ranges: LiveRanges) -> Footprint:

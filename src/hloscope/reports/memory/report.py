@@ -98,7 +98,6 @@ def _report(found: Footprint, attribution: Attribution) -> MemoryReport:
     time = _peak_time(totals, sequence)
     buffers = _alive(device, time, attribution)
     host_buffers = _alive(host, _peak_time(bytes_over_time(host, steps), sequence), attribution)
-    allocated = found.allocated
     return MemoryReport(
         module=found.ranges.module.name,
         peak_bytes=totals[time],
@@ -107,9 +106,7 @@ def _report(found: Footprint, attribution: Attribution) -> MemoryReport:
         basis=_BASIS[found.evidence],
         peak_at=attribution.step(time),
         steps=steps,
-        allocated_bytes=None
-        if allocated is None
-        else sum(allocated.values()) - allocated.get(HOST_MEMORY_SPACE, 0),
+        allocated_bytes=found.allocated_bytes,
         host_peak_bytes=sum(buffer.bytes for buffer in host_buffers),
         spaces=_spaces({block.space for block in found.blocks}, buffers + host_buffers),
         buffers=buffers,
@@ -193,7 +190,7 @@ def _pooled(totals: list[int]) -> tuple[int, ...]:
 def _notes(found: Footprint) -> Iterable[str]:
     """What the figure leaves out or overstates."""
     module = found.ranges.module
-    if found.allocated is not None:
+    if found.allocated_bytes is not None:
         return
     unbounded = [
         f"%{instruction.name}"

@@ -6,6 +6,7 @@ this also picks the values that say most about it. A trail has a bounded length.
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
@@ -51,7 +52,7 @@ class Trails:
         loops = (each for each in ranges.sequence if each.opcode.flow is Flow.WHILE)
         self._loop_lines = {source[:2] if (source := loop.source) else None for loop in loops}
         self._trails: dict[int, Trail] = {}
-        self._last_made: dict[int, Value | None] = {}  # by buffer id
+        self._written: dict[int, list[Value]] = {}  # by buffer id, in order of time
         self._buffer_writers: dict[int, list[Value]] = {}
 
     def of(self, value: Value) -> Trail:
@@ -71,9 +72,8 @@ class Trails:
         return sorted(both.values(), key=lambda value: self.of(value).content)[:_MOST_WRITERS]
 
     def _best(self, values: Sequence[Value]) -> list[Value]:
-        starts = self._ranges._starts
         made = [value for value in values if not value.is_phi] or values[:1]
-        return sorted(made, key=lambda v: (self.of(v).content, -starts[v.id]))[:_MOST_WRITERS]
+        return sorted(made, key=lambda v: (self.of(v).content, -self._start(v)))[:_MOST_WRITERS]
 
     def _follow(self, first: Value) -> Trail:
         """Walk back from a value for as long as its data is only moved.
@@ -122,15 +122,22 @@ class Trails:
         return source is not None and source.is_user and source[:2] not in self._loop_lines
 
     def _made(self, value: Value) -> Value:
-        """For a phi, the last value that is written into its buffer."""
-        if not value.is_phi:
+        """For a phi, the last value written into its buffer by the end of its loop or branch."""
+        time = self._start(value)
+        if not value.is_phi or time < 0:
             return value
+        if value.instruction.opcode is opcodes.PARAMETER:
+            time = self._ranges.spans[value.instruction.parent][1]
         buffer = self._ranges.aliasing.buffer_of(value)
-        if buffer.id not in self._last_made:
-            starts = self._ranges._starts
+        if buffer.id not in self._written:
             made = (each for each in buffer.values if not each.is_phi)
-            self._last_made[buffer.id] = max(made, key=lambda v: starts[v.id], default=None)
-        return self._last_made[buffer.id] or value
+            self._written[buffer.id] = sorted(made, key=self._start)
+        written = self._written[buffer.id]
+        count = bisect_right(written, time, key=self._start)
+        return written[count - 1] if count else value
+
+    def _start(self, value: Value) -> int:
+        return self._ranges._starts[value.id]
 
 
 def _moved_from(
