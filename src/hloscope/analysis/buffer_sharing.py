@@ -1,7 +1,7 @@
 """Whether a result may take over the buffer of an operand that dies there.
 
 This is XLA's `HloDataflowAnalysis::CanShareOperandBufferWithUser`. Each fusion
-body is walked once, however many of its operands and results are asked about.
+body is walked at most twice, however many of its operands are asked about.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Final, TypeAlias, final
 
 from hloscope.analysis.aliasing import Aliasing
-from hloscope.analysis.in_place import Overwrite
+from hloscope.analysis.in_place import Overwrite, bodies_inside_out
 from hloscope.analysis.use import Use
 from hloscope.ir import opcodes
 from hloscope.ir.computation import Computation
@@ -28,7 +28,9 @@ class Elementwise:
     """Whether each element of a result depends only on the same element of an operand."""
 
     def __init__(self) -> None:
-        self._verdicts: Final[dict[tuple[Computation, bool], set[Instruction]]] = {}
+        # `_mixed` of each body, where tuples count as mixing and where they do not.
+        self._strict: Final[dict[Computation, set[Instruction]]] = {}
+        self._lenient: Final[dict[Computation, set[Instruction]]] = {}
 
     def on_operand(self, user: Instruction, number: int) -> bool:
         """XLA's `IsElementwiseOnOperand`."""
@@ -44,21 +46,12 @@ class Elementwise:
     def throughout(self, fusion: Instruction, number: int, *, through_tuples: bool) -> bool:
         """Whether everything that an operand reaches inside a fusion is elementwise on it."""
         body = fusion._callees[0]
-        pending = [(body, through_tuples)]
-        while (body, through_tuples) not in self._verdicts:
-            nested = [
-                (site._callees[0], False)
-                for site in pending[-1][0]._sites
-                if site._opcode is FUSION and (site._callees[0], False) not in self._verdicts
-            ]
-            if nested:
-                pending.extend(nested)
-            else:
-                key = pending.pop()
-                if key not in self._verdicts:
-                    self._verdicts[key] = self._mixed(*key)
+        for each in bodies_inside_out(body, self._strict):
+            self._strict[each] = self._mixed(each, False)
+        if through_tuples and body not in self._lenient:
+            self._lenient[body] = self._mixed(body, True)
         parameters = body._parameters
-        mixed = self._verdicts[body, through_tuples]
+        mixed = (self._lenient if through_tuples else self._strict)[body]
         return number < len(parameters) and parameters[number] not in mixed
 
     def _mixed(self, body: Computation, through_tuples: bool) -> set[Instruction]:

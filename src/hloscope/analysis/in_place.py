@@ -6,6 +6,7 @@ once, and only along the way from its root to its parameters.
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import Final, NamedTuple, final
 
 from hloscope.analysis import handover
@@ -100,19 +101,8 @@ class InPlaceRules:
         return tuple([Overwrite(out, n - shift, index) for out, n, index in pairs if n > shift])
 
     def _of_body(self, body: Computation) -> _Overwrites:
-        pending = [body]
-        while body not in self._bodies:
-            nested = [
-                site._callees[0]
-                for site in pending[-1]._sites
-                if site._opcode is FUSION and site._callees[0] not in self._bodies
-            ]
-            if nested:
-                pending.extend(nested)
-            else:
-                ready = pending.pop()
-                if ready not in self._bodies:
-                    self._bodies[ready] = self._discover(ready)
+        for each in bodies_inside_out(body, self._bodies):
+            self._bodies[each] = self._discover(each)
         return self._bodies[body]
 
     def _discover(self, body: Computation) -> _Overwrites:
@@ -167,6 +157,27 @@ class InPlaceRules:
         while self._sound and not index and instruction._opcode.flow is Flow.BITCAST:
             instruction = instruction._operands[0]
         return instruction, index
+
+
+def bodies_inside_out(body: Computation, done: Container[Computation]) -> list[Computation]:
+    """A fusion body after all the bodies nested in it, leaving out those that are `done`."""
+    if body in done:
+        return []
+    found = [body]
+    if body._sites:
+        seen = {body}
+        for outer in found:  # grows as bodies are found
+            for site in outer._sites:
+                inner = site._callees[0]
+                if site._opcode is FUSION and inner not in seen and inner not in done:
+                    seen.add(inner)
+                    found.append(inner)
+        found.sort(key=_level)
+    return found
+
+
+def _level(computation: Computation) -> int:
+    return computation._level
 
 
 def _declared(instruction: Instruction) -> _Overwrites:
