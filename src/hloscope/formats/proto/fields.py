@@ -8,6 +8,7 @@ from typing import Final
 
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
+from mypy_extensions import mypyc_attr
 
 from hloscope.errors import HloError
 from hloscope.formats.proto.schema import Message, message_class
@@ -18,10 +19,12 @@ _STRING: Final = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
 _BRACE_OR_QUOTE: Final = re.compile(r'[{}"]')
 
 
+@mypyc_attr(native_class=False)  # as for `TextError`
 class Corrupt(HloError):
     """A proto that XLA cannot have written. The message completes "the proto is corrupt: "."""
 
 
+@mypyc_attr(native_class=False)
 class CutShort(Corrupt):
     """A message that ends before it should."""
 

@@ -78,8 +78,8 @@ def _blaming(file: str | None) -> Iterator[None]:
     except CutShort:
         cause = "this HLO proto is cut short; copy or dump it again, and pass the whole file"
         raise ParseError(cause, file) from None
-    except Corrupt as error:
-        raise ParseError(f"this HLO proto is corrupt: {error}", file) from None
+    except Corrupt as damage:
+        raise ParseError(f"this HLO proto is corrupt: {damage}", file) from None
     except HloError as error:
         raise ParseError(str(error), file) from None
 
