@@ -9,7 +9,7 @@ from support.call_shapes import ladder, nest
 from support.random_modules import random_text
 
 from hloscope import dumps, loads
-from hloscope.cli.call_tree import dot_lines
+from hloscope.cli.call_tree import CallTree, dot_lines, roots_of
 from hloscope.cli.main import main
 from hloscope.reports.calls import calls
 
@@ -104,5 +104,12 @@ def test_domains():
 def test_random_modules_in_each_form(command, seed):
     text = random_text(seed)
     assert json.loads(output(command, "-", "--json", text=text))["module"] == "random"
-    brief = output(command, "-", "--top", "1", text=text)
-    assert len(brief) <= len(output(command, "-", "--full", text=text)) + 400
+    assert len(output(command, "-", "--top", "1", text=text).splitlines()) < 45
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_tree_counts_each_computation_once(seed):
+    module = loads(random_text(seed))
+    report = calls(module)
+    tree = CallTree(report, roots_of(report), grouped=True)
+    assert sum(root.weight for root in tree.roots) == module.instruction_count

@@ -90,6 +90,15 @@ def test_causes(case, expected):
     assert {g.cause: [item.position for item in g.items] for g in report.groups} == expected
 
 
+def test_a_workspace_is_not_counted_as_waste():
+    report = dead("""ENTRY main {
+      gemm = (f32[4], s8[4096], f32[2]) custom-call(), custom_call_target="gemm"
+      ROOT out = f32[4] get-tuple-element(gemm), index=0
+    }""")
+    assert [item.position for item in report.items("scratch-output")] == ["gemm{1}"]
+    assert report.bytes == 8
+
+
 def test_wide_state():
     assert len(dead(wide_loop(500, rotated=False)).items("dead-loop-state")) == 499
 

@@ -1,15 +1,14 @@
 """What a `domain` instruction says of its two sides: XLA's `DomainMetadata`.
 
 Metadata is kept in the instruction as text, so a kind of the user's own survives
-cloning, pickling and printing like any other attribute.
+cloning, pickling and printing like any other attribute. This file is never compiled,
+since users subclass its classes.
 """
 
 from __future__ import annotations
 
 from collections.abc import Hashable
 from typing import ClassVar, Final
-
-from mypy_extensions import mypyc_attr
 
 from hloscope.errors import EditError
 from hloscope.ir.instruction import Instruction
@@ -19,7 +18,6 @@ from hloscope.ir.sharding import Sharding
 _KINDS: Final[dict[str, type[DomainMetadata]]] = {}
 
 
-@mypyc_attr(native_class=False)
 class DomainMetadata:
     """One side of a boundary: a kind, and an equality.
 
@@ -61,7 +59,6 @@ class DomainMetadata:
         return hash((self.kind, self.key()))
 
 
-@mypyc_attr(native_class=False)
 class ShardingMetadata(DomainMetadata):
     """The built-in kind. A tuple that is sharded alike throughout equals its leaf."""
 
@@ -78,7 +75,6 @@ class ShardingMetadata(DomainMetadata):
         return self._key
 
 
-@mypyc_attr(native_class=False)
 class _UndefinedKind(DomainMetadata):
     """A kind that no class in this process defines. Its sides compare as text."""
 

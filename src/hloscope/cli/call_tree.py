@@ -24,7 +24,7 @@ class Branch:
     calls: list[Call]
     is_repeat: bool = False
     children: list[Branch] = field(default_factory=list)
-    weight: int = 0  # instructions in and below it
+    weight: int = 0  # instructions in and below it that no earlier branch has
 
     @property
     def name(self) -> str:
@@ -55,14 +55,17 @@ class CallTree:
         self._seen = set(roots)
         self.roots = [Branch([self._computations[name]], []) for name in roots]
         self.branches = list(self.roots)
+        counted: set[str] = set()
         for branch in self.branches:  # grows
-            if len(branch.members) == 1 and not branch.is_repeat:
-                branch.children = self._children(branch.members[0].name)
+            fresh = [member for member in branch.members if member.name not in counted]
+            counted.update(member.name for member in fresh)
+            branch.weight = sum(member.instructions for member in fresh)
+            if not branch.is_repeat:
+                branch.children = self._children(fresh if branch.members[1:] else branch.members)
                 self.branches += branch.children
         for branch in reversed(self.branches):
             branch.children.sort(key=lambda child: -child.weight)
-            own = 0 if branch.is_repeat else branch.instructions
-            branch.weight = own + sum(child.weight for child in branch.children)
+            branch.weight += sum(child.weight for child in branch.children)
 
     def _small_computations(self, report: CallsReport) -> set[str]:
         """Those with no loop, branch or call below them."""
@@ -73,10 +76,14 @@ class CallTree:
                 small.add(each.name)
         return small - {report.focus}
 
-    def _children(self, caller: str) -> list[Branch]:
+    def _children(self, callers: list[CalledComputation]) -> list[Branch]:
+        made: dict[str, list[Call]] = {}
+        for caller in callers:
+            for callee, calls in self._calls[caller.name].items():
+                made.setdefault(callee, []).extend(calls)
         alike: dict[str, list[Branch]] = {}
         children: list[Branch] = []
-        for callee, calls in self._calls[caller].items():
+        for callee, calls in made.items():
             branch = Branch([self._computations[callee]], calls, is_repeat=callee in self._seen)
             is_minor = calls[0].context == "embedded" or calls[0].opcode == "async-start"
             if is_minor and callee in self._small:

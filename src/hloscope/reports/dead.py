@@ -15,7 +15,7 @@ from hloscope.reports.common import Report, SourceLine
 from hloscope.reports.dead_causes import Cause, DeadCauses, Subject, is_removable
 from hloscope.reports.positions import first_sources, position_text
 
-_HOLDS_NO_ARRAY = (Cause.PARAMETER, Cause.PLUMBING, Cause.COMPUTATION)
+_WASTES_NO_ARRAY = (Cause.SCRATCH, Cause.PARAMETER, Cause.PLUMBING, Cause.COMPUTATION)
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class DeadItem:
     """One array that is not needed, or one unused result with all that leads to it.
 
     `bytes` is the size of the array; for an unused result, of the `largest` one that is
-    computed only for it; and 0 for what merely refers to an array. Loop state that is an
+    computed only for it; and 0 for what wastes none. Loop state that is an
     unused argument passed along unchanged names it in `same_array_as`, and is left out
     of the totals. `instructions` counts those that run only for this item's sake.
     """
@@ -117,7 +117,7 @@ def _item(subject: Subject) -> DeadItem:
         computation=instruction.parent.name,
         opcode=instruction.opcode.name,
         shape=position.shape.without_layout,
-        bytes=0 if subject.cause in _HOLDS_NO_ARRAY else largest.shape.bytes,
+        bytes=0 if subject.cause in _WASTES_NO_ARRAY else largest.shape.bytes,
         instructions=len(subject.work),
         sources=_sources(subject),
         largest=position_text(largest) if largest != position else None,

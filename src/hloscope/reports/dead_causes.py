@@ -20,7 +20,8 @@ from hloscope.analysis.position import Position
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import Flow
+from hloscope.ir.opcodes import CUSTOM_CALL, Flow
+from hloscope.ir.shape import Shape
 
 
 class Cause(StrEnum):
@@ -29,6 +30,7 @@ class Cause(StrEnum):
     ARGUMENT = "unused-argument"
     LOOP_STATE = "dead-loop-state"
     OUTPUT = "unused-output"
+    SCRATCH = "scratch-output"
     RESULT = "unused-result"
     PARAMETER = "unused-parameter"
     PLUMBING = "unused-plumbing"
@@ -96,7 +98,7 @@ class DeadCauses:
     def _find_subjects(self, entry: Computation, arrays: list[Position]) -> None:
         by_cause: dict[Cause | None, list[Position]] = {cause: [] for cause in (*Cause, None)}
         for position in arrays:
-            by_cause[self._cause(position.instruction, entry)].append(position)
+            by_cause[self._cause(position, entry)].append(position)
         for position in by_cause[Cause.ARGUMENT]:
             self._add(Cause.ARGUMENT, position)
         # Every loop gets its own array before any takes the work, which may hold other loops.
@@ -107,18 +109,18 @@ class DeadCauses:
         ]
         for subject, inputs in carried:
             self._claim(subject, inputs)
-        later = {*by_cause[Cause.OUTPUT], *by_cause[Cause.RESULT]}
+        later = {p: c for c in (Cause.OUTPUT, Cause.SCRATCH, Cause.RESULT) for p in by_cause[c]}
         for position in arrays:
             if position in later and position not in self._owners:
-                runs = self._liveness.runs(position.instruction)
-                self._claim_work(self._add(Cause.OUTPUT if runs else Cause.RESULT, position))
+                self._claim_work(self._add(later[position], position))
         for cause in (Cause.PARAMETER, Cause.PLUMBING):
             for position in by_cause[cause]:
                 if position not in self._owners and not self._join_input(position):
                     self._claim_work(self._add(cause, position))
 
-    def _cause(self, instruction: Instruction, entry: Computation) -> Cause | None:
-        """What a dead array of this instruction would be, were it a subject."""
+    def _cause(self, position: Position, entry: Computation) -> Cause | None:
+        """What a dead array would be, were it a subject."""
+        instruction = position.instruction
         flow = flow_of(instruction)
         runs = self._liveness.runs(instruction)
         if flow is Flow.PARAMETER:
@@ -132,6 +134,8 @@ class DeadCauses:
             return Cause.RESULT
         if flow is Flow.FORWARD:
             return None
+        if instruction.opcode is CUSTOM_CALL and position.index and _is_raw_bytes(position.shape):
+            return Cause.SCRATCH
         return Cause.LOOP_STATE if flow is Flow.WHILE else Cause.OUTPUT
 
     def _add(self, cause: Cause, position: Position) -> Subject:
@@ -244,6 +248,11 @@ class DeadCauses:
 def is_removable(instruction: Instruction, liveness: Liveness) -> bool:
     """Whether this need not run. A parameter stays, as part of a signature."""
     return instruction.parameter_number is None and not liveness.runs(instruction)
+
+
+def _is_raw_bytes(shape: Shape) -> bool:
+    """The form in which cuBLAS, cuDNN and the like ask XLA for a workspace."""
+    return shape.element_type in ("s8", "u8") and len(shape.dimensions) == 1
 
 
 def _loop_state_behind(position: Position) -> list[Position]:

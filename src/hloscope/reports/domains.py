@@ -19,6 +19,8 @@ from hloscope.passes.shardings import leaf_count
 from hloscope.reports.common import Report, SourceLine
 from hloscope.reports.positions import first_sources
 
+_MOST_ASKED_FOR_SOURCES = 3
+
 
 @dataclass(frozen=True)
 class Region:
@@ -108,7 +110,7 @@ def _region(domain: Domain) -> Region:
         instructions=tuple(member.name for member in members),
         largest=by_size[0].name,
         bytes=_array_bytes(by_size[0]),
-        sources=first_sources(by_size),
+        sources=first_sources(by_size[:_MOST_ASKED_FOR_SOURCES]),
     )
 
 

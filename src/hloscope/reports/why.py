@@ -20,6 +20,7 @@ _DEAD_ENDS = {
     Cause.ARGUMENT: "the argument %{}, which nothing needs",
     Cause.LOOP_STATE: "the loop state %{}, which the loop and its users do not need",
     Cause.OUTPUT: "the output %{}, which nothing needs",
+    Cause.SCRATCH: "%{}, which looks like scratch space",
     Cause.RESULT: "%{}, whose result nothing needs",
     Cause.PARAMETER: "the parameter %{}, which its computation does not need",
     Cause.PLUMBING: "%{}, whose result nothing needs",
@@ -140,6 +141,8 @@ def _why_dead(module: Module, liveness: Liveness, start: Position) -> tuple[str,
         reason += f" It is there only for {_dead_end(causes, start)}."
     elif subject is not None and subject.cause is Cause.LOOP_STATE:
         reason += " The loop carries it, but neither the loop nor its users need it."
+    elif subject is not None and subject.cause is Cause.SCRATCH:
+        reason += " It looks like scratch space, which the custom call itself needs."
     elif subject is not None and subject.cause is Cause.COMPUTATION:
         reason += f" Nothing calls %{instruction.parent.name}."
     effect = SideEffects(module).nearest_effect(instruction)

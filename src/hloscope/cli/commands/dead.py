@@ -14,6 +14,7 @@ _TITLES = {
     "unused-argument": "Arguments that nothing needs",
     "dead-loop-state": "Loop state that nothing needs",
     "unused-output": "Unused outputs of instructions that run",
+    "scratch-output": "Unread bytes from custom calls, most likely their scratch space",
     "unused-result": "Instructions whose result nothing needs",
     "unused-parameter": "Parameters that their computation does not need",
     "unused-plumbing": "Unused tuples and elements, which cost nothing",
