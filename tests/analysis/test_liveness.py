@@ -243,7 +243,7 @@ def test_wide_state_and_deep_calls(rules):
 
 def test_a_chain_through_a_ladder_does_not_double_at_every_rung():
     module = ladder(60)
-    assert len(Liveness(module).why_live(module.entry.parameters[0])) < 60**3
+    assert len(Liveness(module).why_live(module.entry.parameters[0])) < 11_000
 
 
 def test_refuses_what_it_cannot_answer():

@@ -6,7 +6,7 @@ The time is linear in the positions and operands of the module. The rules are in
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from hloscope.analysis.base import Analysis, Rules, is_sound
 from hloscope.analysis.liveness_solver import NO_CAUSE, Demands, Solver, Trail
@@ -17,6 +17,9 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import PARAMETER, Flow
 from hloscope.ir.shape import Index
 from hloscope.ir.verify import require_well_formed
+
+# Where calls double at every level, so does a chain that returns from each as it entered.
+_LONGEST_MATCHED_CHAIN: Final = 10_000
 
 
 @final
@@ -83,12 +86,12 @@ class Liveness(Analysis):
         trail = self._breadth_first_trail()
         chain: list[Position] = []
         entered: list[tuple[Instruction, int]] = []  # open calls, and the steps of their arguments
-        returned: set[Instruction] = set()
         step = trail.steps[inst, inst._shape.node_number(index)]
         while step != NO_CAUSE:
             instruction, node = trail.positions[step]
             chain.append(Position(instruction, instruction._shape.indices[node]))
-            step = self._next_step(step, entered, returned)
+            is_short = len(chain) < _LONGEST_MATCHED_CHAIN
+            step = self._next_step(step, entered) if is_short else trail.causes[step]
         return tuple(chain)
 
     def _breadth_first_trail(self) -> Trail:
@@ -99,9 +102,7 @@ class Liveness(Analysis):
             self._trail = trail
         return self._trail
 
-    def _next_step(
-        self, step: int, entered: list[tuple[Instruction, int]], returned: set[Instruction]
-    ) -> int:
+    def _next_step(self, step: int, entered: list[tuple[Instruction, int]]) -> int:
         trail = self._breadth_first_trail()
         cause = trail.causes[step]
         if cause == NO_CAUSE:
@@ -115,10 +116,8 @@ class Liveness(Analysis):
         elif entered and here._parent in there._callees:
             site, argument = entered.pop()
             own = trail.steps.get((site, node), NO_CAUSE)
-            # Only earlier steps are safe from leading back here. Returning to each site
-            # once keeps the chain short where calls double at every level.
-            if here._parent in site._callees and 0 <= own < argument and site not in returned:
-                returned.add(site)
+            # Only earlier steps are safe from leading back here.
+            if here._parent in site._callees and 0 <= own < argument:
                 return own
         return cause
 
