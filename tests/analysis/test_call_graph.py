@@ -81,6 +81,7 @@ def test_threads(module):
     with pytest.raises(HloError, match="thread 'host'"):
         graph.node(module.computation("remote"))
     assert [(str(n), n.depth) for n in CallGraph(module, threads="host").nodes] == [("remote", 0)]
+    assert CallGraph(module, threads="host").post_order(unreachable=False) == ()
     assert len(CallGraph(module, threads=set()).nodes) == 5
 
 

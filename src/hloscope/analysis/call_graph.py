@@ -214,7 +214,8 @@ class CallGraph(Analysis):
         if unreachable:
             walk = self._reach()
         else:
-            walk = Reachability([self.node(self._module.entry)._index], self._successors())
+            entry = self._by_id[self._computation_id(self._module.entry)]
+            walk = Reachability([] if entry is None else [entry._index], self._successors())
         return tuple([self._nodes[index] for index in walk.post_order])
 
     def calling_instructions(self, computation: Computation) -> tuple[Instruction, ...]:

@@ -13,7 +13,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow
 from hloscope.reports.common import Report, SourceLine, sources_of
-from hloscope.reports.dead_causes import Cause, DeadCauses
+from hloscope.reports.dead_causes import Cause, DeadCauses, Subject
 from hloscope.reports.positions import find_position, position_text
 
 _DEAD_ENDS = {
@@ -25,6 +25,12 @@ _DEAD_ENDS = {
     Cause.PARAMETER: "the parameter %{}, which its computation does not need",
     Cause.PLUMBING: "%{}, whose result nothing needs",
     Cause.COMPUTATION: "%{}, the result of a computation that nothing calls",
+}
+
+_OWN_CAUSES = {
+    Cause.LOOP_STATE: " The loop carries it, but neither the loop nor its users need it.",
+    Cause.SCRATCH: " It looks like scratch space, which the custom call itself needs.",
+    Cause.COMPUTATION: " Nothing calls its computation.",
 }
 
 _PASSED_ON = {
@@ -75,10 +81,10 @@ def why(source: object, position: str | Position | Instruction) -> WhyReport:
     chain = liveness.why_live(start.instruction, start.index)
     readers: tuple[Step, ...] = ()
     if chain:
-        reason = _end_of(module, chain)
+        reason = end_of(module, chain)
     else:
-        reason, readers = _why_dead(module, liveness, start)
-    reasons = ["", *map(_link, chain, chain[1:])]
+        reason, readers = DeadReasons(module, liveness).of(start)
+    reasons = ["", *map(link_between, chain, chain[1:])]
     return WhyReport(
         position=position_text(start),
         opcode=start.instruction.opcode.name,
@@ -106,7 +112,8 @@ def _step(position: Position, reason: str) -> Step:
     )
 
 
-def _end_of(module: Module, chain: tuple[Position, ...]) -> str:
+def end_of(module: Module, chain: tuple[Position, ...]) -> str:
+    """A sentence on where a chain from `Liveness.why_live` ends."""
     end = chain[-1].instruction
     named = f"%{position_text(chain[-1])}"
     if end is module.entry.root:
@@ -116,7 +123,7 @@ def _end_of(module: Module, chain: tuple[Position, ...]) -> str:
     return f"It leads to {named}, which has {effect}." if chain[1:] else f"It has {effect}."
 
 
-def _link(needed: Position, by: Position) -> str:
+def link_between(needed: Position, by: Position) -> str:
     """How one position of a chain depends on the one before."""
     source, user = needed.instruction, by.instruction
     flow = flow_of(user)
@@ -130,35 +137,40 @@ def _link(needed: Position, by: Position) -> str:
     return "selects the branch of" if flow is Flow.CONDITIONAL else "read by"
 
 
-def _why_dead(module: Module, liveness: Liveness, start: Position) -> tuple[str, tuple[Step, ...]]:
-    causes = DeadCauses(module, liveness)
-    instruction = start.instruction
-    found = Readers(start, liveness).instructions
-    readers = tuple(_step(Position(each), _excuse(causes, Position(each))) for each in found)
-    reason = "Only dead instructions read it." if readers else "Nothing reads it."
-    subject = causes.subject_of(start)
-    if subject is not None and subject.position != start:
-        reason += f" It is there only for {_dead_end(causes, start)}."
-    elif subject is not None and subject.cause is Cause.LOOP_STATE:
-        reason += " The loop carries it, but neither the loop nor its users need it."
-    elif subject is not None and subject.cause is Cause.SCRATCH:
-        reason += " It looks like scratch space, which the custom call itself needs."
-    elif subject is not None and subject.cause is Cause.COMPUTATION:
-        reason += f" Nothing calls %{instruction.parent.name}."
-    effect = SideEffects(module).nearest_effect(instruction)
-    if effect is not None and liveness.runs(instruction):
-        reason += f" %{instruction.name} runs all the same, for the side effect of %{effect.name}."
-    return reason, readers
+class DeadReasons:
+    """Explains any number of one module's dead positions."""
+
+    def __init__(self, module: Module, liveness: Liveness) -> None:
+        self._liveness = liveness
+        self._causes = DeadCauses(module, liveness)
+        self._effects = SideEffects(module)
+
+    def of(self, position: Position) -> tuple[str, tuple[Step, ...]]:
+        """Why a position is dead, and its readers, each with why it does not count."""
+        instruction = position.instruction
+        found = map(Position, Readers(position, self._liveness).instructions)
+        readers = tuple(_step(reader, self._excuse(reader)) for reader in found)
+        reason = "Only dead instructions read it." if readers else "Nothing reads it."
+        reason += self._cause(position)
+        effect = self._effects.nearest_effect(instruction)
+        if effect is not None and self._liveness.runs(instruction):
+            reason += f" It runs all the same, for the side effect of %{effect.name}."
+        return reason, readers
+
+    def _cause(self, position: Position) -> str:
+        subject = self._causes.subject_of(position)
+        if subject is None:
+            return ""
+        if subject.position == position:
+            return _OWN_CAUSES.get(subject.cause, "")
+        return f" It is there only for {_dead_end(subject)}."
+
+    def _excuse(self, reader: Position) -> str:
+        subject = self._causes.subject_of(reader)
+        if subject is None or subject.position.instruction is reader.instruction:
+            return "nothing needs its result"
+        return f"only feeds {_dead_end(subject)}"
 
 
-def _excuse(causes: DeadCauses, reader: Position) -> str:
-    subject = causes.subject_of(reader)
-    if subject is None or subject.position.instruction is reader.instruction:
-        return "nothing needs its result"
-    return f"only feeds {_dead_end(causes, reader)}"
-
-
-def _dead_end(causes: DeadCauses, position: Position) -> str:
-    subject = causes.subject_of(position)
-    assert subject is not None
+def _dead_end(subject: Subject) -> str:
     return _DEAD_ENDS[subject.cause].format(position_text(subject.position))

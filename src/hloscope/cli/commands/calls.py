@@ -6,10 +6,11 @@ from collections import Counter
 
 import click
 
-from hloscope.cli.call_tree import Branch, CallTree, dot_lines, roots_of
+from hloscope.cli.call_dot import dot_lines
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.errors import counted
+from hloscope.reports.call_tree import Branch, CallTree, roots_of
 from hloscope.reports.calls import CallsReport, calls
 
 _TREE_ROWS_PER_TABLE_ROW = 2
