@@ -72,9 +72,10 @@ class Builder:
             instruction_name = legal_name(message.name)
             try:
                 self._add(instruction_name, message)
+            except Corrupt as damage:
+                raise Corrupt(f"at %{instruction_name} in %{name}, {damage}") from None
             except HloError as error:
-                kind = Corrupt if isinstance(error, Corrupt) else HloError
-                raise kind(f"at %{instruction_name} in %{name}, {error}") from None
+                raise HloError(f"at %{instruction_name} in %{name}, {error}") from None
         order = list(self._instructions.values())
         self._link(computation, order if schedule is None else self._scheduled(name, schedule))
         _number_parameters(computation, order)
