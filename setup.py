@@ -12,11 +12,13 @@ from setuptools.command.build_ext import build_ext
 
 PACKAGE = Path("src/hloscope")
 # The hot layers, each with its files that run rarely or once per distinct value.
-# Compiling those would only make the install slower.
+# Compiling those would only make the install slower. And mypyc compares types exactly, so
+# domain_metadata, which users subclass, must stay plain.
 COLD_FILES = {
     "ir": "checks devices element_formats grammars_module origin replica_groups sharding "
     "sharding_reader snapshot surgery verify views",
-    "analysis": "ancestors device_groups partitioning trip_counts value_routes",
+    "analysis": "ancestors device_groups domain_metadata liveness_edges partitioning trip_counts "
+    "value_routes",
     "formats/text": "fixed_shapes inference inference_arrays",
     "formats/proto": "devices elements forms header literals schema sniff structured",
 }

@@ -15,8 +15,13 @@ STAGES = {
     "dataflow": work.dataflow,
     "SSA dataflow": work.ssa_dataflow,
 }
-# Every value of a rotating loop is at every position, so the answer itself is quadratic.
-NOT_LINEAR = {("rotated loop state", "dataflow")}
+# Answers that are themselves quadratic: every value of a rotating loop is at every position, and
+# the parameter of each rung of a ladder holds a value from every rung above.
+NOT_LINEAR = {
+    ("rotated loop state", "dataflow"),
+    ("diamonds", "dataflow"),
+    ("diamonds", "SSA dataflow"),
+}
 
 
 def run(files: list[Path]) -> None:
