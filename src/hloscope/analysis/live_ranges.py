@@ -127,7 +127,8 @@ class _Bounds:
         self._timeline: Final = timeline
         self.starts: Final[list[int]] = [-1] * table.value_count
         self.ends: Final[list[int]] = [-1] * table.holding_count
-        for computation, span in timeline.spans.items():
+        # Going backwards, most ends are written only once.
+        for computation, span in reversed(timeline.spans.items()):
             self._add_computation(computation, span[0], span[1])
         for offset, members in enumerate(table.sets):
             for value in members:
@@ -138,13 +139,13 @@ class _Bounds:
     def _add_computation(self, computation: Computation, start: i64, end: i64) -> None:
         root = computation.root
         busy_until: i64 = self._timeline.busy_until(computation)
-        instruction = computation._first
+        instruction = computation._last
         while instruction is not None:
             time: i64 = self._timeline.times[instruction._id]
             born = start if instruction._opcode is PARAMETER else time
             self._add_positions(instruction, born, end if instruction is root else time, busy_until)
             self._add_uses(instruction, time)
-            instruction = instruction._next
+            instruction = instruction._previous
 
     def _add_positions(self, instruction: Instruction, born: i64, seen: i64, busy: i64) -> None:
         table = self._table

@@ -26,30 +26,35 @@ from hloscope.ir.shape import Index
 
 _Item = TypeVar("_Item")
 
-_SHORT_ROW: Final = 8
-
 
 @final
 class _Rows(Generic[_Item]):
-    """Builds one tuple per row. Most rows hold one or two items, and never get a list."""
+    """A list of items for each number.
+
+    Most rows hold one item, which is kept bare: a container around each would
+    double the memory, and give the collector something to walk.
+    """
 
     def __init__(self, count: int) -> None:
-        self._rows: Final[list[tuple[_Item, ...]]] = [()] * count
-        self._tails: Final[dict[int, list[_Item]]] = {}
+        self._rows: Final[list[_Item | list[_Item] | None]] = [None] * count
 
     def add(self, number: i64, item: _Item) -> None:
         row = self._rows[number]
-        if not row:
-            self._rows[number] = (item,)
-        elif len(row) < _SHORT_ROW:
-            self._rows[number] = row + (item,)  # noqa: RUF005  (unpacking goes through a list)
+        if row is None:
+            self._rows[number] = item
+        elif isinstance(row, list):
+            row.append(item)
         else:
-            self._tails.setdefault(number, []).append(item)
+            self._rows[number] = [row, item]
 
-    def finished(self) -> list[tuple[_Item, ...]]:
-        for number, tail in self._tails.items():
-            self._rows[number] += tuple(tail)
-        return self._rows
+    def has(self, number: i64) -> bool:
+        return self._rows[number] is not None
+
+    def row(self, number: i64) -> tuple[_Item, ...]:
+        row = self._rows[number]
+        if row is None:
+            return ()
+        return tuple(row) if isinstance(row, list) else (row,)
 
 
 @final
@@ -69,8 +74,8 @@ class ValueTable(Analysis):
         self.holdings: Final = trees.cells
         self.sets: Final[list[Numbers]] = []
         # By holding. A value's defining position is not among those filed under its own number.
-        self._positions: list[tuple[Position, ...]] | None = None
-        self._uses: list[tuple[Use, ...]] | None = None
+        self._positions: _Rows[Position] | None = None
+        self._uses: _Rows[Use] | None = None
 
         holding_of = self._number_holdings(held)
         holdings = self.holdings
@@ -95,12 +100,12 @@ class ValueTable(Analysis):
             holding_of.append(set_numbers[id(numbers)])
         return holding_of
 
-    def _sets_by_value(self) -> list[tuple[int, ...]]:
+    def _sets_by_value(self) -> _Rows[int]:
         rows: _Rows[int] = _Rows(self.value_count)
         for holding, numbers in enumerate(self.sets, self.value_count):
             for number in numbers:
                 rows.add(number, holding)
-        return rows.finished()
+        return rows
 
     @property
     def holding_count(self) -> i64:
@@ -131,11 +136,13 @@ class ValueTable(Analysis):
         self._check_fresh()
         filed = self._positions if self._positions is not None else self._file_positions()
         own: tuple[Position, ...] = (Position(self.definers[value], self.defined_at[value]),)
-        if not self._sets_of[value]:
-            return own + filed[value]
-        found = list(own + filed[value])
-        for holding in self._sets_of[value]:
-            for position in filed[holding]:
+        if filed.has(value):
+            own += filed.row(value)
+        if not self._sets_of.has(value):
+            return own
+        found = list(own)
+        for holding in self._sets_of.row(value):
+            for position in filed.row(holding):
                 if self._is_listed(value, position.instruction, position.index):
                     found.append(position)
         return tuple(found)
@@ -152,11 +159,11 @@ class ValueTable(Analysis):
     def uses_of(self, value: i64) -> tuple[Use, ...]:
         self._check_fresh()
         filed = self._uses if self._uses is not None else self._file_uses()
-        uses = filed[value]
-        if self._sets_of[value]:
+        uses = filed.row(value)
+        if self._sets_of.has(value):
             found = list(uses)
-            for holding in self._sets_of[value]:
-                found.extend(filed[holding])
+            for holding in self._sets_of.row(value):
+                found.extend(filed.row(holding))
             uses = tuple(found)
         if not self.sound and self.definers[value]._shape.is_tuple:
             return tuple([use for use in uses if self._is_seen_by_xla(value, use)])
@@ -166,7 +173,7 @@ class ValueTable(Analysis):
         operand = use.instruction._operands[use.operand_number]
         return operand is not self.definers[value] or use.operand_index == self.defined_at[value]
 
-    def _file_positions(self) -> list[tuple[Position, ...]]:
+    def _file_positions(self) -> _Rows[Position]:
         rows: _Rows[Position] = _Rows(self.holding_count)
         with collector_paused():
             for computation in self.computations:
@@ -179,8 +186,8 @@ class ValueTable(Analysis):
                     else:
                         self._file_position(rows, first, instruction, ())
                     instruction = instruction._next
-        filed = self._positions = rows.finished()
-        return filed
+        self._positions = rows
+        return rows
 
     def _file_position(
         self, rows: _Rows[Position], slot: i64, instruction: Instruction, index: Index
@@ -189,7 +196,7 @@ class ValueTable(Analysis):
         if holding >= self.value_count or self._is_listed(holding, instruction, index):
             rows.add(holding, Position(instruction, index))
 
-    def _file_uses(self) -> list[tuple[Use, ...]]:
+    def _file_uses(self) -> _Rows[Use]:
         rows: _Rows[Use] = _Rows(self.holding_count)
         with collector_paused():
             for computation in self.computations:
@@ -199,8 +206,8 @@ class ValueTable(Analysis):
                     user = user._next
                 if computation.root._opcode.reads is not Reads.ALL:
                     self._file_root_uses(rows, computation.root)
-        filed = self._uses = rows.finished()
-        return filed
+        self._uses = rows
+        return rows
 
     def _file_reads(self, rows: _Rows[Use], user: Instruction) -> None:
         reads = user._opcode.reads
