@@ -220,6 +220,28 @@ def test_a_link_removed_from_a_chain_with_side_branches():
     assert (len(report.removed), report.added, report.changed) == (1, (), ())
 
 
+def test_two_edits_do_not_make_a_chain_of_sums_slip():
+    def sums(first, length):
+        terms = [f"c{n} = f32[] constant({n})" for n in range(1, 9)]
+        lines = [f"x{n + 1} = f32[] add(x{n}, c{n})" for n in range(1, length)]
+        return entry(*terms, f"x1 = f32[] {first}(x0)", *lines)
+
+    assert outline(diff(sums("abs", 9), sums("negate", 8))) == "-x9 x1:opcode"
+
+
+def test_equal_instructions_are_told_apart_by_who_waits_for_them():
+    def waiting(opcode, *names):
+        twins = [f"{name} = f32[] abs(x0)" for name in names]
+        return entry(*twins, f"out = f32[] {opcode}(x0), control-predecessors={{a}}")
+
+    assert outline(diff(waiting("sine", "a", "b"), waiting("tanh", "b", "a"))) == "out:opcode"
+
+
+def test_a_parameter_may_wait_for_something():
+    lines = "a = f32[] abs(x0)", "late = f32[] parameter(1), control-predecessors={a}"
+    assert outline(diff(entry(*lines), entry(*lines).replace("abs", "negate"))) == "a:opcode"
+
+
 @pytest.mark.parametrize("module", [lambda: nest(1200), lambda: ladder(40)], ids=["nest", "ladder"])
 def test_deep_and_shared_calls(module):
 

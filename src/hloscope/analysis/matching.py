@@ -19,18 +19,20 @@ from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, PARAMETER
 
 _FREE: Final = -1
 
-# The kinds of evidence for a pair, best first. Each has a queue.
+# The kinds of evidence for a pair, best first. Each has a queue. Those named for users
+# hold known pairs, whose users have yet to be compared in that way.
 _ONLY_OF_ITS_VALUE: Final = 0
 _SAME_VALUE_AND_USES: Final = 1
 _SAME_VALUE: Final = 2
-_SAME_LABEL: Final = 3
-_LATE_VALUE: Final = 4  # evidence from values alone, in the attempt that trusts places more
-_USERS_BY_LABEL: Final = 5  # holds known pairs, whose users have yet to be looked at
-_SAME_OPCODE: Final = 6
-_REWRITTEN: Final = 7
-_USERS_BY_SHAPE: Final = 8  # likewise
-_DOUBTFUL: Final = 9
-_QUEUES: Final = 10
+_USERS_BY_OPERANDS: Final = 3
+_SAME_LABEL: Final = 4
+_LATE_VALUE: Final = 5  # evidence from values alone, in the attempt that trusts places more
+_USERS_BY_LABEL: Final = 6
+_SAME_OPCODE: Final = 7
+_REWRITTEN: Final = 8
+_USERS_BY_SHAPE: Final = 9
+_DOUBTFUL: Final = 10
+_QUEUES: Final = 11
 
 _MOST_NEIGHBOURS: Final = 4
 
@@ -69,6 +71,7 @@ class _Graphs:
         self.values: Final[list[int]] = []
         self.inputs: Final[list[list[int]]] = []
         self.uses: Final[list[list[tuple[int, int]]]] = []  # a user, and which of its operands
+        self.awaited: Final[dict[int, list[int]]] = {}  # control predecessors, where there are any
         self._classes: Final[dict[object, int]] = {}
         # One more parameter moves the numbers of those after it.
         numbered = len(old._parameters) == len(new._parameters)
@@ -79,8 +82,9 @@ class _Graphs:
 
     def _add(self, computation: Computation, structure: Structure, numbered: bool) -> int:
         numbers: dict[Instruction, int] = {}
-        others = [each for each in computation.instructions if each._opcode is not PARAMETER]
-        for instruction in computation._parameters + others:
+        # Parameters go first, so that those which nothing tells apart pair up by number.
+        first = [each for each in computation._parameters if not each._predecessors]
+        for instruction in dict.fromkeys([*first, *computation.instructions]):
             if is_plain_element(instruction):
                 continue
             node = numbers[instruction] = len(self.nodes)
@@ -98,7 +102,8 @@ class _Graphs:
             for callee in instruction._callees:
                 key.append(structure.digest(callee))
             if instruction._predecessors:
-                key.append(frozenset([self.values[numbers[p]] for p in instruction._predecessors]))
+                self.awaited[node] = [numbers[earlier] for earlier in instruction._predecessors]
+                key.append(frozenset([self.values[earlier] for earlier in self.awaited[node]]))
             self.nodes.append(instruction)
             self.labels.append(label)
             self.values.append(self._class_of(tuple(key)))
@@ -168,8 +173,8 @@ class _Matcher:
                 rank += 1
                 continue
             old, new = self._queues[rank].popleft()
-            if rank == _USERS_BY_LABEL or rank == _USERS_BY_SHAPE:
-                self._offer_users(old, new, rank == _USERS_BY_LABEL)
+            if rank == _USERS_BY_OPERANDS or rank == _USERS_BY_LABEL or rank == _USERS_BY_SHAPE:
+                self._offer_users(old, new, rank)
             elif self.partners[old] != _FREE or self.partners[new] != _FREE:
                 continue
             elif self._should_wait(old, new, rank):
@@ -195,6 +200,8 @@ class _Matcher:
         self._offer_if_only(self._graphs.values[old])
         self._offer_if_only(self._graphs.values[new])
         self._offer_operands(old, new)
+        if self._values_first:
+            self._queues[_USERS_BY_OPERANDS].append((old, new))
         self._queues[_USERS_BY_LABEL].append((old, new))
 
     def _offer(self, old: int, new: int) -> None:
@@ -205,12 +212,22 @@ class _Matcher:
             self._queues[_SAME_VALUE_AND_USES if same_uses else _SAME_VALUE].append((old, new))
         elif graphs.labels[old] == graphs.labels[new]:
             self._queues[_SAME_LABEL].append((old, new))
+        elif self._has_like_operands(old, new) and self._is_rewrite(old, new):
+            self._queues[_SAME_OPCODE].append((old, new))
         else:
             self._look_through(old, new)
             if graphs.nodes[old]._opcode.name == graphs.nodes[new]._opcode.name:
                 self._queues[_SAME_OPCODE].append((old, new))
             elif self._is_rewrite(old, new):
                 self._queues[_REWRITTEN].append((old, new))
+
+    def _has_like_operands(self, old: int, new: int) -> bool:
+        """Whether both have several operands, alike in each slot. An insertion seldom does."""
+        labels = self._graphs.labels
+        was, now = self._graphs.inputs[old], self._graphs.inputs[new]
+        if not 1 < len(was) == len(now) <= _MOST_NEIGHBOURS:
+            return False
+        return [labels[node] for node in was] == [labels[node] for node in now]
 
     def _look_through(self, old: int, new: int) -> None:
         """One of the two may have been put in just before or after the other's partner."""
@@ -250,12 +267,17 @@ class _Matcher:
             if self.partners[left] == _FREE and self.partners[right] == _FREE:
                 self._offer(left, right)
         if graphs.values[old] != graphs.values[new]:  # the operands may have changed places
-            was, now = self._free(graphs.inputs[old]), self._free(graphs.inputs[new])
-            by_value = {graphs.values[node]: node for node in now}
-            queue = self._queues[_SAME_VALUE if self._values_first else _LATE_VALUE]
-            for node in was:
-                if graphs.values[node] in by_value:
-                    queue.append((node, by_value[graphs.values[node]]))
+            self._offer_equals(graphs.inputs[old], graphs.inputs[new])
+        if old in graphs.awaited and new in graphs.awaited:
+            self._offer_equals(graphs.awaited[old], graphs.awaited[new])
+
+    def _offer_equals(self, was: list[int], now: list[int]) -> None:
+        values = self._graphs.values
+        by_value = {values[node]: node for node in self._free(now)}
+        queue = self._queues[_SAME_VALUE if self._values_first else _LATE_VALUE]
+        for node in self._free(was):
+            if values[node] in by_value:
+                queue.append((node, by_value[values[node]]))
 
     def _free(self, nodes: list[int]) -> list[int]:
         return [node for node in nodes if self.partners[node] == _FREE]
@@ -271,31 +293,45 @@ class _Matcher:
         pairs.extend([(was[place], now[place]) for place in range(front - shorter, 0)])
         return pairs
 
-    def _offer_users(self, old: int, new: int, by_label: bool) -> None:
+    def _offer_users(self, old: int, new: int, rank: int) -> None:
         """Offer the free users that are alike, and that nothing else on their side is like."""
-        was = self._free_users(old, by_label)
-        now = self._free_users(new, by_label) if was else {}
+        was = self._free_users(old, rank)
+        now = self._free_users(new, rank) if was else {}
         for key, olds in was.items():
             news = now.get(key, [])
-            if len(olds) == 1 and len(news) == 1:
+            if len(olds) == 1 and len(news) == 1 and rank == _USERS_BY_OPERANDS:
+                self._queues[_SAME_VALUE].append((olds[0], news[0]))
+            elif len(olds) == 1 and len(news) == 1:
                 self._offer(olds[0], news[0])
-            elif not by_label:
+            elif rank == _USERS_BY_SHAPE:
                 for left, right in self._aligned(olds, news):
                     if self._graphs.values[left] == self._graphs.values[right]:
                         self._offer(left, right)
-        if by_label and now:
+        if rank == _USERS_BY_LABEL and now:
             self._queues[_USERS_BY_SHAPE].append((old, new))
 
-    def _free_users(self, node: int, by_label: bool) -> dict[object, list[int]]:
-        graphs = self._graphs
+    def _free_users(self, node: int, rank: int) -> dict[object, list[int]]:
         groups: dict[object, list[int]] = {}
-        for user, slot in graphs.uses[node]:
-            if self.partners[user] == _FREE:
-                instruction = graphs.nodes[user]
-                likeness: object = graphs.labels[user] if by_label else instruction._shape._bare
-                key = (likeness, slot, path_of(instruction._operands[slot]))
-                groups.setdefault(key, []).append(user)
+        for user, slot in self._graphs.uses[node]:
+            likeness = self._likeness(user, rank) if self.partners[user] == _FREE else None
+            if likeness is not None:
+                path = path_of(self._graphs.nodes[user]._operands[slot])
+                groups.setdefault((likeness, slot, path), []).append(user)
         return groups
+
+    def _likeness(self, user: int, rank: int) -> object:
+        """What two users must share to be offered; `None` if this one cannot be judged yet."""
+        graphs = self._graphs
+        if rank == _USERS_BY_SHAPE:
+            return graphs.nodes[user]._shape._bare
+        if rank == _USERS_BY_LABEL:
+            return graphs.labels[user]
+        inputs = graphs.inputs[user]
+        if len(inputs) > _MOST_NEIGHBOURS or self._free(inputs):
+            return None
+        producers = tuple([min(node, self.partners[node]) for node in inputs])
+        paths = tuple([path_of(operand) for operand in graphs.nodes[user]._operands])
+        return graphs.labels[user], producers, paths
 
     def _pair_leftovers(self, by_value: bool) -> None:
         """Pair what no neighbour speaks for, last first, and spread from each pair."""
