@@ -326,3 +326,11 @@ def array_shape(
 def tuple_shape(elements: Iterable[Shape]) -> Shape:
     """A tuple of the given shapes."""
     return Shape("tuple", (), (), None, tuple(elements), False)
+
+
+def with_element_bits(shape: Shape, bits: int) -> Shape:
+    """An array packed to `bits` per element, or with 0 not packed. Other shapes stay as they are."""
+    if shape.layout is None or shape.layout.element_bits == bits:
+        return shape
+    layout = shape.layout._replace(element_bits=bits)
+    return Shape(shape.element_type, shape.dimensions, shape.dynamic, layout, (), shape.is_buffer)

@@ -3,7 +3,7 @@ import gc
 import pytest
 from support.samples import CALLS
 
-from hloscope import HloWarning, ParseError
+from hloscope import HloError, HloWarning, ParseError, verify
 from hloscope.formats.text.parser import parse_module
 from hloscope.formats.text.printer import print_module
 
@@ -168,3 +168,28 @@ def test_the_collector_is_left_as_it_was(enabled):
         assert gc.isenabled() is enabled
     finally:
         gc.enable()
+
+
+def test_an_update_binds_the_operands_and_result_that_its_start_left_open():
+    module = main_of(
+        "p = f32[] parameter(1)",
+        "s = ((), ()) call-start(), to_apply=add",
+        "u = ((f32[], f32[]), ()) call-update(s, p, p)",
+        "d = f32[] call-done(u)",
+    )
+    wrapped = module.instruction("call")
+    assert (len(wrapped.operands), str(wrapped.shape)) == (2, "f32[]")
+    verify(module)
+
+
+def test_a_chain_that_is_never_bound_loads_but_does_not_verify():
+    module = main_of("s = ((), f32[]) call-start(), to_apply=add")
+    with pytest.raises(HloError, match="%s passes 0 arguments to %add"):
+        verify(module)
+
+
+def test_select_keeps_the_packing_of_what_it_selects():
+    module = main_of(
+        "a = s4[4]{0:E(4)} parameter(1)", "c = pred[4] parameter(2)", "y = select(c, a, a)"
+    )
+    assert str(module.entry.root.shape) == "s4[4]{0:E(4)}"

@@ -218,6 +218,8 @@ class ComputationReader:
         if fault:
             raise HloError(fault)
         fault = shape_fault(instruction)
+        if spelling.is_async:
+            fault = fault or self.chains.wrapped_fault(instruction)
         if fault and self.shape_fault is None:
             self.shape_fault = TextError(f"%{instruction._name} {fault}", start)
 

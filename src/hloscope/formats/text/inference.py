@@ -18,7 +18,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.element_formats import COMPLEX_PARTS
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import VARIADIC, Opcode
-from hloscope.ir.shape import Shape, array_shape, tuple_shape
+from hloscope.ir.shape import Shape, array_shape, tuple_shape, with_element_bits
 
 Rule: TypeAlias = Callable[[Inputs], Shape]
 
@@ -90,7 +90,9 @@ def _complex(inputs: Inputs) -> Shape:
 
 
 def _select(inputs: Inputs) -> Shape:
-    return _combined(inputs.operands, arrays.widest_type(inputs.operands[1:]))
+    shape = _combined(inputs.operands, arrays.widest_type(inputs.operands[1:]))
+    chosen = inputs.operands[1].layout
+    return with_element_bits(shape, chosen.element_bits if chosen is not None else 0)
 
 
 def _map(inputs: Inputs) -> Shape:

@@ -19,11 +19,10 @@ from hloscope.ir.opcodes import (
     CONSTANT,
     OPCODES,
     PARAMETER,
-    Flow,
     Opcode,
     Phase,
 )
-from hloscope.ir.rules import form_fault, is_async_shape, own_callee_count
+from hloscope.ir.rules import form_fault, is_async_shape, own_callee_count, shape_fault
 from hloscope.ir.scanner import quote
 from hloscope.ir.shape import Shape, array_shape
 
@@ -53,6 +52,7 @@ class Chains:
         self._module = module
         self._wrappers: Final[dict[Instruction, Computation]] = {}
         self._made_up: Final[set[Computation]] = set()
+        self._bound_late: Final[set[Computation]] = set()
         self._started: Final[set[Computation]] = set()
         self._threads: Final[list[tuple[Computation, str]]] = []
         self.wraps_collectives = wraps_collectives
@@ -84,6 +84,11 @@ class Chains:
             self._start(step, wrapped, strict)
         else:
             self._continue(step, wrapped)
+
+    def wrapped_fault(self, step: Instruction) -> str:
+        """The fault of shape, if any, in the instruction that was made up for this chain."""
+        wrapper = self._wrappers[step]
+        return shape_fault(wrapper.root) if wrapper in self._made_up else ""
 
     def spread_threads(self) -> None:
         """Put all that a start runs on its thread. As in XLA, the last start in the text wins."""
@@ -129,7 +134,9 @@ class Chains:
             raise HloError(f"is on the thread '{thread}', but its start is on '{wrapper._thread}'")
         if wrapped is not None and wrapped is not wrapper.root._opcode:
             raise HloError(f"continues a {wrapped}, but its start began a {wrapper.root._opcode}")
-        if wrapper in self._made_up:
+        if step._opcode is ASYNC_UPDATE and step._shape != step._operands[0]._shape:
+            self._bound_late.add(wrapper)
+        if wrapper in self._made_up and wrapper in self._bound_late:
             _bind_late(wrapper, step)
 
 
@@ -143,10 +150,6 @@ def _wrap(start: Instruction, opcode: Opcode, thread: str) -> Computation:
     computation = Computation("async_wrapped", thread=thread)
     arguments = list(start._shape.elements[0].elements)
     result = start._shape.elements[1]
-    if opcode.flow is Flow.CALL or opcode.flow is Flow.FUSION:
-        for callee in start._callees[:1]:
-            arguments = _bound(arguments, [parameter._shape for parameter in callee._parameters])
-            result = _bound([result], [callee.root._shape])[0]
     arguments += [_PLACEHOLDER] * (opcode.arity - len(arguments))
     for shape in arguments:
         _add_parameter(computation, shape)

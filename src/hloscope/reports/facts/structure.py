@@ -9,7 +9,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT
-from hloscope.ir.shape import array_shape
+from hloscope.ir.shape import with_element_bits
 
 
 def structure(module: Module, rules: Rules) -> dict[str, Any]:
@@ -40,11 +40,6 @@ def _instruction(instruction: Instruction, rules: Rules) -> dict[str, Any]:
 
 
 def _shape_text(instruction: Instruction, rules: Rules) -> str:
-    shape = instruction.shape
-    if rules == "xla" and instruction.opcode is CONSTANT and shape.layout is not None:
-        # XLA's parser forgets that a constant is packed, since its literals never are.
-        unpacked = shape.layout._replace(element_bits=0)
-        shape = array_shape(
-            shape.element_type, shape.dimensions, dynamic=shape.dynamic, layout=unpacked
-        )
-    return str(shape)
+    # XLA's parser forgets that a constant is packed, since its literals never are.
+    forgets = rules == "xla" and instruction.opcode is CONSTANT
+    return str(with_element_bits(instruction.shape, 0) if forgets else instruction.shape)
