@@ -20,7 +20,7 @@ COLD_FILES = {
     "analysis": "ancestors device_groups domain_metadata liveness_edges partitioning trip_counts "
     "value_routes",
     "formats/text": "fixed_shapes inference inference_arrays",
-    "formats/proto": "devices elements forms header literals schema sniff structured",
+    "formats/proto": "attributes devices elements header literals reader schema sniff structured",
 }
 
 

@@ -329,7 +329,7 @@ def tuple_shape(elements: Iterable[Shape]) -> Shape:
 
 
 def with_element_bits(shape: Shape, bits: int) -> Shape:
-    """An array packed to `bits` per element, or with 0 not packed. Other shapes stay as they are."""
+    """An array packed to `bits` per element, or with 0 not packed. Other shapes are kept."""
     if shape.layout is None or shape.layout.element_bits == bits:
         return shape
     layout = shape.layout._replace(element_bits=bits)
