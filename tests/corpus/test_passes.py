@@ -2,7 +2,7 @@ import json
 import lzma
 
 import pytest
-from support.programs import PASSES, compile_on_cpu, results, run_checked, spoil
+from support.programs import PASSES, compile_on_cpu, results_of_each, run_checked, spoil
 
 from hloscope import CallGraph, load, loads, passes
 from hloscope.analysis.liveness import Liveness
@@ -48,12 +48,11 @@ def test_we_remove_at_least_what_module_dce_does(corpus):
 )
 def test_results_stand_where_xla_is_unsound(corpus, name, expected):
     original = load(corpus / "unsound" / f"{name}.hlo")
-    for run in PASSES:
-        module = original.clone()
+    modules = [original.clone() for _ in PASSES]
+    for run, module in zip(PASSES, modules, strict=True):
         run_checked(run, module)
-        assert results(module) == [[expected]], run.__name__
     spoil(original, Liveness(original).dead_positions())
-    assert results(original) == [[expected]]
+    assert results_of_each([original, *modules], [()]) == [[[expected]]] * (len(PASSES) + 1)
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,9 @@ import re
 import numpy as np
 from support.random_modules import random_module
 
-from hloscope import passes
+from hloscope import Computation, Module, passes
 from hloscope.formats.text.printer import print_module
+from hloscope.ir.surgery import adopt_copy
 from hloscope.ir.verify import verify
 from hloscope.passes.constraints import is_fused
 from hloscope.passes.plumbing import add_element, add_tuple
@@ -97,7 +98,7 @@ def compile_on_cpu(module):
     return cpu.compile_and_load(_jax.mlir.hlo_to_stablehlo(proto), cpu.devices()[:1], options)
 
 
-def results(module, argument_sets=((),)):
+def results(module, argument_sets):
     """What XLA computes for each set of arguments, as nested lists."""
     import jax
 
@@ -106,6 +107,23 @@ def results(module, argument_sets=((),)):
         [np.asarray(leaf).tolist() for leaf in executable.execute(list(map(jax.device_put, each)))]
         for each in argument_sets
     ]
+
+
+def results_of_each(modules, argument_sets):
+    """`results` for modules of one signature, compiled side by side because that is quicker."""
+    whole, main = Module("side_by_side"), Computation("all")
+    inputs = [main.add("parameter", each.shape) for each in modules[0].entry.parameters]
+    calls = []
+    for module in modules:
+        twins = {}
+        for computation in module.post_order():
+            twins[computation] = adopt_copy(whole, computation, twins)
+        calls.append(main.add("call", module.entry.root.shape, inputs, calls=[twins[module.entry]]))
+    add_tuple(main, calls, None)
+    whole.add_computation(main, entry=True)
+    runs = results(whole, argument_sets)
+    width = len(runs[0]) // len(modules)
+    return [[run[n * width : (n + 1) * width] for run in runs] for n in range(len(modules))]
 
 
 def spoil(module, positions):
