@@ -184,12 +184,14 @@ class _Matcher:
             rank = 0
 
     def _should_wait(self, old: int, new: int, rank: int) -> bool:
-        """Whether these differ, while one of them may yet find its exact equal."""
+        """Whether these differ, while an operand or an exact equal speaks against the pair."""
         values = self._graphs.values
         if rank == _DOUBTFUL or values[old] == values[new]:
             return False
         if rank == _SAME_LABEL and not self._values_first:
             return False
+        if len(self._graphs.inputs[old]) <= _MOST_NEIGHBOURS and self._moved(old, new):
+            return True
         return self._free_counts[2 * values[old] + 1] + self._free_counts[2 * values[new]] > 0
 
     def _pair(self, old: int, new: int) -> None:
