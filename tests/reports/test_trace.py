@@ -175,7 +175,7 @@ def test_origins_and_reads_agree_with_the_slow_twin(seed):
     origins = {
         (instruction, index): slow_origins((instruction, index))
         for instruction, index in slow_values.places(module)
-        if instruction in entry and not instruction.shape.subshape(index).is_tuple
+        if instruction.parent is entry and not instruction.shape.subshape(index).is_tuple
     }
     for place in list(origins)[::3]:
         report = trace(module, Position(*place))

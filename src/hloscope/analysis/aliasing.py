@@ -73,6 +73,7 @@ class Aliasing(Analysis):
             self.in_place: Final = InPlaceRules(rules)
             leaders = _Partition(dataflow._table, self.in_place).leaders()
             self._buffer_of: Final[list[Buffer]] = []
+            self._crowded: Final[list[Buffer]] = []  # those with several values
             self._buffers: Final = self._group(leaders)
 
     def _group(self, leaders: list[int]) -> tuple[Buffer, ...]:
@@ -94,6 +95,8 @@ class Aliasing(Analysis):
                 members = (value, *followers[value.id])
             buffer = Buffer(len(buffers), members)
             buffers.append(buffer)
+            if leader < 0:
+                self._crowded.append(buffer)
             self._buffer_of.append(buffer)
         return tuple(buffers)
 

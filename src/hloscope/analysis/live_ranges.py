@@ -58,9 +58,8 @@ class LiveRanges(Analysis):
             self._starts: Final = bounds.starts
             self._ends: Final = bounds.ends
             self._buckets: dict[tuple[int, int], list[int]] | None = None
-            for buffer in aliasing._buffers:
-                if len(buffer.values) > 1:
-                    self._trim(buffer.values)
+            for buffer in aliasing._crowded:
+                self._trim(buffer.values)
 
     def _trim(self, values: tuple[Value, ...]) -> None:
         """Hand a buffer from value to value, the last keeping it as long as any needs it."""
@@ -127,25 +126,33 @@ class _Bounds:
         self._timeline: Final = timeline
         self.starts: Final[list[int]] = [-1] * table.value_count
         self.ends: Final[list[int]] = [-1] * table.holding_count
-        # Going backwards, most ends are written only once.
-        for computation, span in reversed(timeline.spans.items()):
-            self._add_computation(computation, span[0], span[1])
+        self._sweep()
         for offset, members in enumerate(table.sets):
             for value in members:
                 self._extend(value, self.ends[table.value_count + offset])
         del self.ends[table.value_count :]
         self._keep_arguments()
 
-    def _add_computation(self, computation: Computation, start: i64, end: i64) -> None:
-        root = computation.root
-        busy_until: i64 = self._timeline.busy_until(computation)
-        instruction = computation._last
-        while instruction is not None:
-            time: i64 = self._timeline.times[instruction._id]
+    def _sweep(self) -> None:
+        """Go through the schedule backwards, so that most ends are written only once."""
+        timeline = self._timeline
+        current: Computation | None = None
+        root: Instruction | None = None
+        start: i64 = 0
+        end: i64 = 0
+        busy_until: i64 = -1
+        time: i64 = len(timeline.sequence)
+        for instruction in reversed(timeline.sequence):
+            time -= 1
+            if instruction._parent is not current:
+                current = instruction.parent
+                root = current.root
+                start = timeline.spans[current][0]
+                end = timeline.spans[current][1]
+                busy_until = timeline.busy_until(current)
             born = start if instruction._opcode is PARAMETER else time
             self._add_positions(instruction, born, end if instruction is root else time, busy_until)
             self._add_uses(instruction, time)
-            instruction = instruction._previous
 
     def _add_positions(self, instruction: Instruction, born: i64, seen: i64, busy: i64) -> None:
         table = self._table
@@ -162,7 +169,8 @@ class _Bounds:
     def _begin(self, value: i64, instruction: Instruction, born: i64, busy: i64) -> None:
         if self._table.definers[value] is instruction:
             self.starts[value] = born
-            self._extend(value, busy)
+            if busy >= 0:
+                self._extend(value, busy)
 
     def _add_uses(self, user: Instruction, time: i64) -> None:
         reads = user._opcode.reads
@@ -189,9 +197,7 @@ class _Bounds:
         is_own = self._timeline.first_sites[callee] is site
         if flow is Flow.CALL:
             return -1 if is_own or not self._table.sound else time
-        if is_own and callee._parameters:
-            return self._timeline.times[callee._parameters[0]._id]
-        return time
+        return self._timeline.arrivals[callee] if is_own else time
 
     def _extend(self, holding: i64, time: i64) -> None:
         if self.ends[holding] < time:
@@ -200,7 +206,7 @@ class _Bounds:
     def _keep_arguments(self) -> None:
         """An argument that is not donated belongs to the caller, and so outlives the program."""
         table = self._table
-        donated = {argument for _, argument in donations(table.module)}
+        donated = [argument for _, argument in donations(table.module)]
         given_up = {table.holding_at(position.instruction, position.index) for position in donated}
         for parameter in table.module.entry._parameters:
             for holding in table.holdings_in(parameter):

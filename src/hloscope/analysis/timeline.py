@@ -13,7 +13,7 @@ from hloscope.analysis.value_trees import control_callees
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import CallContext, Flow, Phase
+from hloscope.ir.opcodes import PARAMETER, CallContext, Flow, Phase
 from hloscope.ir.rules import same_tree
 
 
@@ -37,7 +37,10 @@ class Timeline:
         self._sound: Final = sound
         self._chains: Final = handover.AsyncChains()
         self.sequence: Final[list[Instruction]] = []
-        self.times: Final[list[int]] = [-1] * module._instruction_ids
+        self._id_count: Final = module._instruction_ids
+        self._times: list[int] | None = None
+        # When each callee takes its first argument.
+        self.arrivals: Final[dict[Computation, int]] = {}
         self.spans: Final[dict[Computation, tuple[int, int]]] = {}
         # The instruction that each callee was laid out for.
         self.first_sites: Final[dict[Computation, Instruction]] = {}
@@ -55,6 +58,16 @@ class Timeline:
             else:
                 frames.append(inner)
 
+    @property
+    def times(self) -> list[int]:
+        """Each instruction's place in `sequence`, or -1, by its id."""
+        if self._times is None:
+            times = [-1] * self._id_count
+            for time, instruction in enumerate(self.sequence):
+                times[instruction._id] = time
+            self._times = times
+        return self._times
+
     def busy_until(self, computation: Computation) -> int:
         """The time of the `async-done` that this computation runs ahead of, or -1."""
         wrapped = self._wrapped_around.get(computation)
@@ -69,7 +82,8 @@ class Timeline:
                 inner = self._next_callee(frame, instruction)
                 if inner is not None:
                     return inner
-            self.times[instruction._id] = len(self.sequence)
+            elif instruction._opcode is PARAMETER and instruction._number == 0:
+                self.arrivals[frame.computation] = len(self.sequence)
             self.sequence.append(instruction)
             instruction = instruction._next
         return None

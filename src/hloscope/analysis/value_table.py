@@ -17,7 +17,7 @@ from hloscope.analysis.base import Analysis
 from hloscope.analysis.phi import Numbers, resolve_merges
 from hloscope.analysis.position import Position
 from hloscope.analysis.use import Use
-from hloscope.analysis.value_trees import ValueTrees
+from hloscope.analysis.value_trees import ValueTrees, makes_everything
 from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -179,22 +179,19 @@ class ValueTable(Analysis):
             for computation in self.computations:
                 instruction = computation._first
                 while instruction is not None:
-                    first: i64 = self.starts[instruction._id]
-                    if instruction._shape.is_tuple:
-                        for node, index in enumerate(instruction._shape.indices):
-                            self._file_position(rows, first + node, instruction, index)
-                    else:
-                        self._file_position(rows, first, instruction, ())
+                    if not makes_everything(instruction):
+                        self._file_positions_in(rows, instruction)
                     instruction = instruction._next
         self._positions = rows
         return rows
 
-    def _file_position(
-        self, rows: _Rows[Position], slot: i64, instruction: Instruction, index: Index
-    ) -> None:
-        holding: i64 = self.holdings[slot]
-        if holding >= self.value_count or self._is_listed(holding, instruction, index):
-            rows.add(holding, Position(instruction, index))
+    def _file_positions_in(self, rows: _Rows[Position], instruction: Instruction) -> None:
+        slot: i64 = self.starts[instruction._id]
+        for index in instruction._shape.indices:
+            holding: i64 = self.holdings[slot]
+            if holding >= self.value_count or self._is_listed(holding, instruction, index):
+                rows.add(holding, Position(instruction, index))
+            slot += 1
 
     def _file_uses(self) -> _Rows[Use]:
         rows: _Rows[Use] = _Rows(self.holding_count)

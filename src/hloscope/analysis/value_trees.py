@@ -26,6 +26,12 @@ from hloscope.ir.verify import require_well_formed
 _NO_VALUE: Final = ~0
 
 
+def makes_everything(instruction: Instruction) -> bool:
+    """Whether an instruction has a new value at each of its positions, wherever it stands."""
+    opcode = instruction._opcode
+    return (opcode.flow is Flow.COMPUTE and opcode.handover is None) or opcode.flow is Flow.FUSION
+
+
 def control_callees(site: Instruction) -> tuple[Computation, ...]:
     """What a site runs as control flow. Callees that only an unknown attribute names are not."""
     if site._opcode.call_context is not CallContext.CONTROL_FLOW:
@@ -81,7 +87,7 @@ class ValueTrees:
         instruction = computation._first
         while instruction is not None:
             flow = instruction._opcode.flow
-            if flow is Flow.COMPUTE and instruction._opcode.handover is None:
+            if makes_everything(instruction):
                 self._define_all(instruction)
             elif flow is Flow.PARAMETER and is_fed:
                 self._add_fed_parameter(instruction, context is CallContext.BOTH)
@@ -96,7 +102,7 @@ class ValueTrees:
         return False
 
     def _add(self, instruction: Instruction, flow: Flow) -> None:
-        if flow is Flow.PARAMETER or flow is Flow.FUSION:
+        if flow is Flow.PARAMETER:
             self._define_all(instruction)
         elif flow is Flow.ELEMENT:
             operand = instruction._operands[0]
