@@ -13,8 +13,9 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
 from hloscope.errors import HloError, HloWarning
@@ -45,7 +46,8 @@ class Workers:
         if self._executor is None:
             self._executor = self._pool = self._new_pool()
         try:
-            return self._executor.submit(call, *arguments)
+            with _interrupts_held() if self._pool is not None else nullcontext():
+                return self._executor.submit(call, *arguments)
         except BrokenExecutor as error:
             refused: Future[R] = Future()
             refused.set_exception(error)
@@ -98,6 +100,19 @@ class Workers:
         can_fork = os.path.isdir("/proc/self/task") and len(os.listdir("/proc/self/task")) == 1
         context = multiprocessing.get_context("fork" if can_fork else "spawn")
         return ProcessPoolExecutor(self.count, context, _prepare_worker)
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Put off Ctrl-C while processes start: Python drops one that lands in a fork's handlers."""
+    if sys.platform == "win32":
+        yield
+        return
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _prepare_worker() -> None:
