@@ -111,8 +111,8 @@ def _report(found: Footprint, attribution: Attribution) -> MemoryReport:
         spaces=_spaces({block.space for block in found.blocks}, buffers + host_buffers),
         buffers=buffers,
         host_buffers=host_buffers,
-        by_source=_groups(buffers, _source_key),
-        by_scope=_groups(buffers, _scope_key),
+        by_source=_groups(buffers, source_key),
+        by_scope=_groups(buffers, scope_key),
         padding=heavy_padding(found.blocks, attribution),
         timeline=_pooled(totals),
         notes=tuple(_notes(found)),
@@ -165,13 +165,15 @@ def _groups(
     return tuple(sorted(groups, key=lambda group: -group.bytes))
 
 
-def _source_key(buffer: MemoryBuffer) -> str:
+def source_key(buffer: MemoryBuffer) -> str:
+    """The name of the buffer's group in `by_source`."""
     if buffer.kind == "argument":
         return _argument_key(buffer)
     return str(buffer.sources[0]) if buffer.sources else ""
 
 
-def _scope_key(buffer: MemoryBuffer) -> str:
+def scope_key(buffer: MemoryBuffer) -> str:
+    """The name of the buffer's group in `by_scope`."""
     return _argument_key(buffer) if buffer.kind == "argument" else buffer.scope
 
 
