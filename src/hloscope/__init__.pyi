@@ -47,14 +47,17 @@ from .ir.verify import verify as verify
 from .passes.changes import Changes as Changes
 from .passes.extract import extract as extract
 from .reports.calls import calls as calls
+from .reports.check import check as check
 from .reports.collectives import collectives as collectives
 from .reports.common import Report as Report
 from .reports.common import SourceLine as SourceLine
+from .reports.copies import copies as copies
 from .reports.dead import dead as dead
 from .reports.diff.modules import diff as diff
 from .reports.diff.modules import fingerprint as fingerprint
 from .reports.diff.passes import pass_history as pass_history
 from .reports.domains import domains as domains
+from .reports.donation import donation as donation
 from .reports.facts import facts as facts
 from .reports.memory import lifetimes as lifetimes
 from .reports.memory import memory as memory

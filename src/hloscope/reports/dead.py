@@ -83,7 +83,7 @@ def dead(source: object) -> DeadReport:
         whole = (position.instruction for position in causes.positions if not position.index)
         return DeadReport(
             module=module.name,
-            is_optimized=_is_optimized(module),
+            is_optimized=is_optimized(module),
             bytes=sum(group.bytes for group in groups),
             instructions=module.instruction_count,
             dead_instructions=sum(is_removable(each, liveness) for each in whole),
@@ -92,7 +92,7 @@ def dead(source: object) -> DeadReport:
         )
 
 
-def _is_optimized(module: Module) -> bool:
+def is_optimized(module: Module) -> bool:
     """Scheduling is XLA's last step, so no pass will remove anything after it."""
     return module.is_scheduled or "after_optimizations" in (module.origin.stage or "")
 

@@ -48,5 +48,12 @@ def position_text(position: Position) -> str:
 def first_sources(instructions: Iterable[Instruction]) -> tuple[SourceLine, ...]:
     """A few distinct lines: the most telling one of each of the first instructions."""
     asked = islice(instructions, _MOST_ASKED)
-    lines = dict.fromkeys(line for each in asked for line in sources_of(each)[:1])
-    return tuple(lines)[:_MOST_LINES]
+    return few_lines(line for each in asked for line in sources_of(each)[:1])
+
+
+def few_lines(lines: Iterable[SourceLine]) -> tuple[SourceLine, ...]:
+    """The first few that differ in file or line."""
+    distinct: dict[str, SourceLine] = {}
+    for line in lines:
+        distinct.setdefault(str(line), line)
+    return tuple(distinct.values())[:_MOST_LINES]

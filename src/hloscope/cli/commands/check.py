@@ -1,0 +1,111 @@
+"""`hloscope check`."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hloscope.cli.options import Input, reads_source, shows_report
+from hloscope.cli.output import Output
+from hloscope.cli.sweep_view import show_sweep
+from hloscope.cli.sweeping import sweeps
+from hloscope.errors import counted
+from hloscope.reports.common import human_bytes
+
+if TYPE_CHECKING:
+    from hloscope.reports.check import CheckReport, Finding, Rule
+
+_FAILED = 1
+_STYLES = {"passed": "green", "broken": "bold red", "undecided": "bold yellow"}
+
+
+@click.command("check")
+@reads_source
+@click.option("--max-peak", metavar="SIZE", help="Fail above this much device memory, as 14GiB.")
+@click.option(
+    "--forbid",
+    metavar="OPCODE",
+    multiple=True,
+    help="Fail on this opcode, or on this collective however it is wrapped.",
+)
+@click.option("--fail-on", metavar="KIND", multiple=True, help="Fail on a finding of this kind.")
+@click.option(
+    "--max-collective-bytes", metavar="SIZE", help="Fail if collectives move more per execution."
+)
+@click.option("--min-size", metavar="SIZE", help="List just the findings of at least this size.")
+@sweeps
+@shows_report
+def command(source: Input, every: bool, jobs: int | None, out: Output, **asked: Any) -> None:
+    """Is it valid, wasteful or over budget?
+
+    Findings alone exit 0. An invalid module exits 1, as does a rule that is broken or
+    cannot be judged. --forbid and --fail-on may be repeated, or take a list with commas.
+
+    \b
+    The kinds of finding:
+      dead-loop-state  unused-argument  unusable-donation  missed-donation
+      copy-in-loop     large-constant   tile-padding
+    """
+    from hloscope.reports.check.report import check_module
+    from hloscope.reports.check.rules import Limits
+
+    check = partial(check_module, limits=Limits.parse(**asked))
+    if every:
+        reports = list(show_sweep(source, check, jobs, out, _render_all).values())
+    else:
+        reports = [check(source.load())]
+        out.show(reports[0], _render)
+    if not all(report.ok for report in reports):
+        raise SystemExit(_FAILED)
+
+
+def _render(report: CheckReport, out: Output) -> None:
+    if report.error is not None:
+        out.line(f"{report.module} is not valid: {report.error}", "bold red")
+        return
+    found = counted(len(report.findings), "finding") if report.findings else "no findings"
+    out.heading(f"{report.module} is valid, with {found}")
+    if not report.is_optimized:
+        out.note("This is unoptimized HLO. Copies and tiles show only after compiling.")
+    advised: set[str] = set()
+    for finding in report.findings[: out.limit]:
+        out.heading(f"{finding.kind}: {human_bytes(finding.bytes)}{_at(finding)}")
+        out.line(f"  {finding.message}")
+        if finding.advice not in advised:
+            advised.add(finding.advice)
+            out.note(f"  {finding.advice}")
+    out.more(len(report.findings) - len(report.findings[: out.limit]))
+    if report.trifles and out.limit is None:
+        out.note(f"--min-size 0 also lists {counted(report.trifles, 'trifle')}.")
+    if report.rules:
+        out.heading(f"Rules: {'passed' if report.ok else 'failed'}")
+    for rule in report.rules:
+        text = f"  {rule.outcome:9}  {rule.rule}: {rule.message}{_at(rule)}"
+        out.line(text, _STYLES[rule.outcome])
+
+
+def _at(item: Finding | Rule) -> str:
+    return f" at {', '.join(map(str, item.sources[:2]))}" if item.sources else ""
+
+
+def _render_all(reports: dict[str, CheckReport], out: Output) -> None:
+    found = [(label, each) for label, report in reports.items() for each in report.findings]
+    failed = {label: report for label, report in reports.items() if not report.ok}
+    out.heading(
+        f"{counted(len(reports), 'module')} checked: {len(failed):,} failed,"
+        f" {counted(len(found), 'finding')}"
+    )
+    found.sort(key=lambda pair: -pair[1].bytes)
+    rows = (
+        [human_bytes(each.bytes), each.kind, label, each.sources[0] if each.sources else None]
+        for label, each in found
+    )
+    out.table([">size", "kind", "module", "source"], rows, len(found))
+    if failed:
+        out.heading("Failed")
+        reasons = ([label, why] for label, report in failed.items() for why in report.failures)
+        out.table(["module", "why"], reasons)
+    if found or failed:
+        out.note("`hloscope check SOURCE --module NAME` tells more about one.")

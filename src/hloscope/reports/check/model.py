@@ -1,0 +1,86 @@
+"""What `check` says, as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, TypeAlias
+
+from hloscope.reports.choices import one_of
+from hloscope.reports.common import Report, SourceLine
+
+Outcome: TypeAlias = Literal["passed", "broken", "undecided"]
+
+
+class Kind(StrEnum):
+    """The kinds of waste."""
+
+    DEAD_LOOP_STATE = "dead-loop-state"
+    UNUSED_ARGUMENT = "unused-argument"
+    UNUSABLE_DONATION = "unusable-donation"
+    MISSED_DONATION = "missed-donation"
+    COPY_IN_LOOP = "copy-in-loop"
+    LARGE_CONSTANT = "large-constant"
+    TILE_PADDING = "tile-padding"
+
+
+def known_kind(name: str) -> str:
+    """`name`, if it is a `Kind`. Otherwise raises `HloError`."""
+    return one_of(Kind, name, "a kind of finding")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One piece of waste. `positions` are those behind it, the most telling first."""
+
+    kind: str
+    bytes: int
+    message: str
+    sources: tuple[SourceLine, ...]
+    advice: str
+    positions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How the module fared against one rule, which is spelled as on the command line.
+
+    A rule is `undecided` where the module cannot show that it holds. That fails the check too.
+    """
+
+    rule: str
+    outcome: Outcome
+    message: str
+    sources: tuple[SourceLine, ...] = ()
+
+
+@dataclass(frozen=True)
+class CheckReport(Report):
+    """`ok` means valid, with every rule passed. The report itself is true or false with it.
+
+    `error` says why a module is not valid. `findings` are largest first, and `trifles`
+    counts those that were too small to list.
+    """
+
+    module: str
+    ok: bool
+    error: str | None
+    is_optimized: bool
+    findings: tuple[Finding, ...]
+    trifles: int
+    rules: tuple[Rule, ...]
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def of_kind(self, kind: str) -> tuple[Finding, ...]:
+        """The findings of one kind. A kind that does not exist is an error."""
+        wanted = known_kind(kind)
+        return tuple(each for each in self.findings if each.kind == wanted)
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        """A sentence for each reason why the report is not `ok`."""
+        invalid = () if self.error is None else (f"not valid: {self.error}",)
+        failed = (each for each in self.rules if each.outcome != "passed")
+        return (*invalid, *(f"{each.rule}: {each.message}" for each in failed))

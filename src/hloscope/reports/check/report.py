@@ -1,0 +1,57 @@
+"""`check`: verifies a module, finds its waste, and holds it against the user's limits."""
+
+from __future__ import annotations
+
+from hloscope.analysis.run_counts import RunCounts
+from hloscope.collector import collector_paused
+from hloscope.errors import HloError
+from hloscope.formats.loading import load
+from hloscope.ir.module import Module
+from hloscope.ir.verify import verify
+from hloscope.reports.check.findings import Waste
+from hloscope.reports.check.model import CheckReport
+from hloscope.reports.check.rules import Judge, Limits, Names, Size
+from hloscope.reports.dead import is_optimized
+from hloscope.reports.donation import donation
+
+
+def check(
+    source: object,
+    *,
+    max_peak: Size | None = None,
+    forbid: Names = (),
+    fail_on: Names = (),
+    max_collective_bytes: Size | None = None,
+    min_size: Size | None = None,
+) -> CheckReport:
+    """Whether a module is valid and within the limits, and what it wastes.
+
+    Sizes are bytes, or text such as `"14GiB"`. `forbid` names opcodes, and finds a
+    collective however it is wrapped. Findings fail the check only if `fail_on` names
+    their kind. `min_size` replaces the usual bars on what is worth telling. Unreadable
+    input and a misspelt name or size raise `HloError`; an invalid module does not.
+    """
+    limits = Limits.parse(
+        max_peak=max_peak,
+        forbid=forbid,
+        fail_on=fail_on,
+        max_collective_bytes=max_collective_bytes,
+        min_size=min_size,
+    )
+    return check_module(load(source), limits)
+
+
+def check_module(module: Module, limits: Limits) -> CheckReport:
+    """`check`, for limits that are already parsed."""
+    is_final = is_optimized(module)
+    with collector_paused():
+        try:
+            verify(module)
+            donated = donation(module)  # refuses a header that names what the entry lacks
+        except HloError as error:
+            return CheckReport(module.name, False, str(error), is_final, (), 0, ())
+        counts = RunCounts(module)
+        waste = Waste(module, counts, donated, limits.min_size)
+        rules = tuple(Judge(module, counts, waste.findings).rules(limits))
+    is_ok = all(rule.outcome == "passed" for rule in rules)
+    return CheckReport(module.name, is_ok, None, is_final, waste.findings, waste.trifles, rules)

@@ -1,0 +1,167 @@
+"""The limits that a user sets, each judged as passed, broken or undecided.
+
+A rule passes only if the module shows that it holds. Where it passes on evidence
+that compiling can still change, it warns.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from hloscope.analysis.run_counts import RunCounts
+from hloscope.errors import HloWarning, counted, listing
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import OPCODES
+from hloscope.reports.check.model import Finding, Kind, Outcome, Rule, known_kind
+from hloscope.reports.check.sizes import parse_size
+from hloscope.reports.choices import one_of
+from hloscope.reports.collectives import Collectives, find_collectives
+from hloscope.reports.common import human_bytes
+from hloscope.reports.dead import is_optimized
+from hloscope.reports.memory import peak
+from hloscope.reports.positions import few_lines, first_sources
+
+Size = int | float | str
+Names = str | Iterable[str]
+
+_MADE_BY_COMPILING = (Kind.COPY_IN_LOOP, Kind.TILE_PADDING, Kind.UNUSABLE_DONATION)
+_UNPARTITIONED = "the module is not partitioned yet, so most collectives are still to come"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a user asks of a module, with every name and size known to be right."""
+
+    max_peak: int | None
+    forbid: tuple[str, ...]
+    fail_on: tuple[str, ...]
+    max_collective_bytes: int | None
+    min_size: int | None
+
+    @staticmethod
+    def parse(
+        *,
+        max_peak: Size | None,
+        forbid: Names,
+        fail_on: Names,
+        max_collective_bytes: Size | None,
+        min_size: Size | None,
+    ) -> Limits:
+        """Raises `HloError` for a misspelt name or size."""
+        return Limits(
+            max_peak=_size(max_peak),
+            forbid=tuple(one_of(OPCODES, name, "an opcode") for name in _names(forbid)),
+            fail_on=tuple(map(known_kind, _names(fail_on))),
+            max_collective_bytes=_size(max_collective_bytes),
+            min_size=_size(min_size),
+        )
+
+
+def _size(size: Size | None) -> int | None:
+    return None if size is None else parse_size(size)
+
+
+def _names(names: Names) -> Iterable[str]:
+    lists = [names] if isinstance(names, str) else names
+    return dict.fromkeys(name.strip() for each in lists for name in str(each).split(","))
+
+
+class Judge:
+    """Holds one valid module against limits."""
+
+    def __init__(self, module: Module, counts: RunCounts, findings: Sequence[Finding]) -> None:
+        self._module = module
+        self._counts = counts
+        self._findings = findings
+        self._is_optimized = is_optimized(module)
+
+    @cached_property
+    def _traffic(self) -> Collectives:
+        return find_collectives(self._module, self._counts)
+
+    def rules(self, limits: Limits) -> Iterator[Rule]:
+        if limits.max_peak is not None:
+            yield self._max_peak(limits.max_peak)
+        yield from map(self._forbid, limits.forbid)
+        if limits.max_collective_bytes is not None:
+            yield self._max_collective_bytes(limits.max_collective_bytes)
+        yield from map(self._fail_on, limits.fail_on)
+
+    def _max_peak(self, limit: int) -> Rule:
+        rule = f"max-peak {human_bytes(limit)}"
+        found = peak(self._module)
+        about = "" if found.exact else "about "
+        message = f"the peak is {about}{_against(found.peak_bytes, limit)}"
+        if found.evidence == "unscheduled":
+            self._warn(rule, "the peak is a rough figure from before fusion and scheduling")
+        if found.peak_bytes > limit:
+            return Rule(rule, "broken", message)
+        if any("?" in each.shape.without_layout for each in self._instructions()):
+            return Rule(rule, "undecided", f"{message}, without the arrays that have no bound")
+        return Rule(rule, "passed", message)
+
+    def _forbid(self, name: str) -> Rule:
+        rule = f"forbid {name}"
+        is_collective = OPCODES[name].collective == name
+        if is_collective:
+            records = self._traffic.of_kind(name)
+            names = [each.name for each in records]
+            sources = few_lines(line for each in records for line in each.sources[:1])
+        else:
+            found = [each for each in self._instructions() if each._opcode is OPCODES[name]]
+            names, sources = [each.name for each in found], first_sources(found)
+        if names:
+            message = f"found {len(names):,}: {listing(f'%{each}' for each in names)}"
+            return Rule(rule, "broken", message, sources)
+        if OPCODES[name].collective and not self._traffic.partitioned:
+            return self._undecided(rule, _UNPARTITIONED)
+        if not self._is_optimized:
+            self._warn(rule, "XLA may still add some")
+        return Rule(rule, "passed", "found none")
+
+    def _max_collective_bytes(self, limit: int) -> Rule:
+        rule = f"max-collective-bytes {human_bytes(limit)}"
+        records = self._traffic.collectives
+        sizes = [max(c.bytes_in, c.bytes_out) * (1 if c.runs is None else c.runs) for c in records]
+        unknown = [each for each in records if each.runs is None]
+        message = f"collectives move {'at least ' if unknown else ''}{_against(sum(sizes), limit)}"
+        if sum(sizes) > limit:
+            largest = sorted(zip(sizes, records, strict=True), key=lambda pair: -pair[0])
+            sources = few_lines(line for _, each in largest for line in each.sources[:1])
+            return Rule(rule, "broken", message, sources)
+        if not self._traffic.partitioned:
+            return self._undecided(rule, _UNPARTITIONED)
+        if unknown:
+            names = listing(f"%{each.name}" for each in unknown)
+            return self._undecided(rule, f"{message}, but a loop of unknown length runs {names}")
+        return Rule(rule, "passed", message)
+
+    def _fail_on(self, kind: str) -> Rule:
+        rule = f"fail-on {kind}"
+        found = [each for each in self._findings if each.kind == kind]
+        outcome: Outcome = "broken" if found else "passed"
+        if not found and kind in _MADE_BY_COMPILING and not self._is_optimized:
+            self._warn(rule, "this kind of waste may show only after compiling")
+        sources = few_lines(line for each in found for line in each.sources)
+        return Rule(rule, outcome, counted(len(found), "finding"), sources)
+
+    def _instructions(self) -> Iterator[Instruction]:
+        return (each for part in self._module.computations for each in part.instructions)
+
+    def _undecided(self, rule: str, reason: str) -> Rule:
+        warnings.warn(f"cannot judge {rule}: {reason}", HloWarning, stacklevel=6)
+        return Rule(rule, "undecided", reason)
+
+    def _warn(self, rule: str, reason: str) -> None:
+        message = f"{rule} was judged on a module that is not compiled yet, and {reason}"
+        warnings.warn(message, HloWarning, stacklevel=6)
+
+
+def _against(size: int, limit: int) -> str:
+    """A size, with its excess where rounding could hide that."""
+    excess = f", {human_bytes(size - limit)} over" if size > limit else ""
+    return human_bytes(size) + excess

@@ -1,0 +1,6 @@
+"""Which copies cost most, and what causes each."""
+
+from hloscope.reports.copies.model import Access, Cause, CopiesReport, Copy, CopyTotal
+from hloscope.reports.copies.report import copies, copy_at
+
+__all__ = ["Access", "Cause", "CopiesReport", "Copy", "CopyTotal", "copies", "copy_at"]

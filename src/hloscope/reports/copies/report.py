@@ -1,0 +1,123 @@
+"""The copies report: each copy with its cost, its cause and the user's lines behind that."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cache
+from itertools import islice
+
+from hloscope.analysis.run_counts import RunCounts
+from hloscope.collector import collector_paused
+from hloscope.formats.loading import load
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import Phase
+from hloscope.ir.verify import require_well_formed
+from hloscope.reports.common import SourceLine, sources_of
+from hloscope.reports.copies.causes import Causes, Verdict
+from hloscope.reports.copies.model import Access, Cause, CopiesReport, Copy, CopyTotal
+from hloscope.reports.copies.moves import Move, find_moves
+from hloscope.reports.dead import is_optimized
+from hloscope.reports.positions import few_lines, position_text
+
+_MOST_NEIGHBOURS = 4
+
+_ADVICE = {
+    Cause.LAYOUT: "Order the array's dimensions as its consumer wants them, where it is made.",
+    Cause.NOT_DONATED: "Donate the argument, if the caller is done with it and a result fits it.",
+    Cause.CONFLICT: "Finish with the old value first, and make the update depend on that read.",
+    Cause.OWN_OPERAND: "In a loop, unrolling by two can let the array alternate between buffers.",
+    Cause.LOOP_STATE: "Keep each array in its place in the carry, or unroll until it is back there.",
+    Cause.DONATED_ELSEWHERE: "Return the arrays in the order in which they are donated.",
+    Cause.BRANCH: "Pass a large array around the conditional, and select only what changes.",
+}
+
+
+def copies(source: object) -> CopiesReport:
+    """Every copy of a module with its cause, costliest first."""
+    module = load(source)
+    with collector_paused():
+        book = CopyBook(module, RunCounts(module))
+        found = sorted(map(book.describe, book.moves), key=lambda each: -each.total_bytes)
+    by_cause: dict[str, list[Copy]] = {}
+    for copy in found:
+        by_cause.setdefault(copy.cause, []).append(copy)
+    totals = [(cause, _total(alike)) for cause, alike in by_cause.items()]
+    totals.sort(key=lambda pair: -pair[1].bytes)
+    return CopiesReport(
+        module.name, is_optimized(module), tuple(found), dict(totals), _total(found)
+    )
+
+
+def copy_at(module: Module, instruction: Instruction) -> Copy | None:
+    """The copy that an instruction is, ends or wraps as a fusion; `None` if it is no copy."""
+    if instruction.opcode.phase is Phase.DONE:
+        instruction = instruction._operands[0]
+    book = CopyBook(module, RunCounts(module))
+    moves = (move for move in book.moves if instruction in (move.copy, move.result.instruction))
+    return next(map(book.describe, moves), None)
+
+
+def _total(alike: list[Copy]) -> CopyTotal:
+    unknown = sum(each.runs is None for each in alike)
+    return CopyTotal(len(alike), sum(each.total_bytes for each in alike), unknown)
+
+
+class CopyBook:
+    """The `moves` of a module, each described only when asked for."""
+
+    def __init__(self, module: Module, counts: RunCounts) -> None:
+        require_well_formed(module)
+        self.moves = find_moves(module)
+        self._counts = counts
+        self._causes = Causes(module, self.moves)
+        self._sources = cache(sources_of)
+
+    def describe(self, move: Move) -> Copy:
+        verdict, original = self._causes.explain(move)
+        at = move.result.instruction
+        runs = self._counts.runs(at)
+        culprits = (verdict.writer, verdict.reader, move.copy, at, original.instruction)
+        return Copy(
+            name=move.copy.name,
+            opcode=move.copy.opcode.name,
+            computation=at.parent.name,
+            shape=str(move.after),
+            bytes=move.after.bytes,
+            runs=runs,
+            total_bytes=move.after.bytes * (1 if runs is None else runs),
+            cause=verdict.cause.value,
+            reason=self._reason(verdict),
+            advice=_ADVICE.get(verdict.cause, ""),
+            sources=self._lines(culprits) or self._lines(_neighbours(at)),
+            original=position_text(original),
+            reader=self._access(verdict.reader),
+            writer=self._access(verdict.writer),
+            fusion=None if at is move.copy else at.name,
+            in_loop=self._counts.in_loop(at),
+            in_branch=self._counts.in_branch(at),
+        )
+
+    def _access(self, instruction: Instruction | None) -> Access | None:
+        if instruction is None:
+            return None
+        return Access(instruction.name, instruction.opcode.name, self._sources(instruction))
+
+    def _reason(self, verdict: Verdict) -> str:
+        reader, writer = self._mention(verdict.reader), self._mention(verdict.writer)
+        return verdict.reason.format(*verdict.details, reader=reader, writer=writer)
+
+    def _mention(self, instruction: Instruction | None) -> str:
+        if instruction is None:
+            return ""
+        lines = self._sources(instruction)
+        return f"%{instruction.name} ({lines[0]})" if lines else f"%{instruction.name}"
+
+    def _lines(self, instructions: Iterable[Instruction | None]) -> tuple[SourceLine, ...]:
+        return few_lines(line for each in instructions if each for line in self._sources(each)[:1])
+
+
+def _neighbours(copy: Instruction) -> list[Instruction]:
+    """The compiler's own copies have no line, but their users or their caller may."""
+    users = islice(copy._use_counts or copy.users, _MOST_NEIGHBOURS)
+    return [*users, *islice(copy.parent._caller_sites, 1)]

@@ -1,0 +1,217 @@
+"""Which arguments give their buffers to outputs, which fail to, and which could.
+
+Buffers are paired as JAX and XLA's `OptimizeInputOutputBufferAlias` pair them: an
+output can take an argument of its own size in its own memory space. Each output
+costs a bounded search for the argument that it is the next version of.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from hloscope.analysis.aliasing import donations
+from hloscope.analysis.handover import shape_at
+from hloscope.analysis.partitioning import awaits_partitioning
+from hloscope.analysis.position import Position
+from hloscope.errors import HloError
+from hloscope.formats.loading import load
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.shape import Index, Shape
+from hloscope.ir.verify import require_well_formed
+from hloscope.reports.arguments import argument_text
+from hloscope.reports.choices import one_of
+from hloscope.reports.common import Report, SourceLine
+from hloscope.reports.dead import is_optimized
+from hloscope.reports.lineage import Lineage
+from hloscope.reports.positions import position_text
+
+
+class Status(StrEnum):
+    """What becomes of an argument's buffer."""
+
+    IN_VAIN = "in-vain"
+    COULD_DONATE = "could-donate"
+    UNDECIDED = "undecided"
+    REUSED = "reused"
+    KEPT = "kept"
+
+
+@dataclass(frozen=True)
+class Argument:
+    """One array among the arguments, under its Python `name` if the module records one.
+
+    `output` is the index of the result that takes its buffer, or could. `is_update` means
+    that this result is computed as the argument's next version, and does not merely fit.
+    `sources` are the lines that compute the result.
+    """
+
+    name: str
+    position: str
+    parameter: int
+    shape: str
+    bytes: int
+    status: str
+    output: Index | None
+    is_update: bool
+    reason: str
+    sources: tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True)
+class DonationReport(Report):
+    """The arguments in their own order, and in `totals` their bytes by `Status`."""
+
+    module: str
+    is_optimized: bool
+    arguments: tuple[Argument, ...]
+    totals: dict[str, int]
+
+    def with_status(self, status: str) -> tuple[Argument, ...]:
+        """Those of one status, such as `"in-vain"`. A status that does not exist is an error."""
+        wanted = one_of(Status, status, "a status of donation")
+        return tuple(each for each in self.arguments if each.status == wanted)
+
+
+def donation(source: object) -> DonationReport:
+    """For each argument, whether an output reuses its buffer, and if not, whether one could."""
+    module = load(source)
+    require_well_formed(module)
+    arguments = tuple(map(_Pairing(module).describe, _arrays(*module.entry.parameters)))
+    totals = dict.fromkeys((status.value for status in Status), 0)
+    for argument in arguments:
+        totals[argument.status] += argument.bytes
+    return DonationReport(module.name, is_optimized(module), arguments, totals)
+
+
+class _Pairing:
+    """Gives out the outputs: as the header says, then to donors, then to the other arguments."""
+
+    def __init__(self, module: Module) -> None:
+        self._lineage = Lineage(module)
+        self._is_settled = is_optimized(module)
+        self._outputs = {argument: output for output, argument in donations(module)}
+        self._aliased = set(self._outputs)
+        self._donors = _donors(module) - self._aliased
+        # The sizes that count are those of the shards, which are not known yet.
+        self._is_unsharded = bool(self._donors) and awaits_partitioning(module)
+        self._free = dict.fromkeys(_arrays(module.entry.root))
+        for output in self._outputs.values():
+            self._free.pop(output, None)
+        arguments = _arrays(*module.entry.parameters)
+        if not self._is_settled:
+            self._pair([each for each in arguments if each in self._donors], _size)
+        self._near_misses = self._meant_outputs()
+        others = [a for a in arguments if a not in self._aliased and a not in self._donors]
+        self._pair_updates(set(others))
+        self._pair(others, _kind)
+        self._pair(others, _size_and_count)
+
+    def _meant_outputs(self) -> dict[Position, Position]:
+        """For donors that no output fits, the outputs that are their next versions all the same."""
+        unpaired = self._donors - self._outputs.keys()
+        meant: dict[Position, Position] = {}
+        for output in list(self._free) if unpaired else ():
+            behind = self._lineage.of(output).arguments
+            donor = next((a for a in behind if a in unpaired and a not in meant), None)
+            if donor is not None:
+                meant[donor] = output
+                del self._free[output]
+        return meant
+
+    def _pair_updates(self, arguments: set[Position]) -> None:
+        for output in list(self._free) if arguments else ():
+            for argument in self._lineage.of(output).arguments:
+                fits = _size_and_count(argument.shape) == _size_and_count(output.shape)
+                if fits and argument in arguments and argument not in self._outputs:
+                    self._give(argument, output)
+                    break
+
+    def _pair(self, arguments: list[Position], key: Callable[[Shape], Hashable]) -> None:
+        waiting: dict[Hashable, deque[Position]] = {}
+        for output in self._free:
+            waiting.setdefault(key(output.shape), deque()).append(output)
+        for argument in arguments:
+            outputs = waiting.get(key(argument.shape))
+            if outputs and argument not in self._outputs:
+                self._give(argument, outputs.popleft())
+
+    def _give(self, argument: Position, output: Position) -> None:
+        self._outputs[argument] = output
+        del self._free[output]
+
+    def describe(self, argument: Position) -> Argument:
+        output = self._outputs.get(argument)
+        is_update = output is not None and argument in self._lineage.of(output).arguments
+        status, reason = self._judge(argument, output, is_update)
+        shown = output or self._near_misses.get(argument)
+        return Argument(
+            name=argument_text(argument),
+            position=position_text(argument),
+            parameter=argument.instruction._number,
+            shape=argument.shape.without_layout,
+            bytes=argument.shape.bytes,
+            status=status.value,
+            output=None if output is None else output.index,
+            is_update=is_update,
+            reason=reason,
+            sources=() if shown is None else self._lineage.of(shown).sources,
+        )
+
+    def _judge(
+        self, argument: Position, output: Position | None, is_update: bool
+    ) -> tuple[Status, str]:
+        if argument in self._donors:
+            if not self._is_settled and (output is not None or self._is_unsharded):
+                return Status.UNDECIDED, "XLA picks its output while compiling"
+            near = self._near_misses.get(argument)
+            if near is not None:
+                return Status.IN_VAIN, f"{_named(near)}, which is made from it, is {near.shape}"
+            return Status.IN_VAIN, "no output of its size is left for it"
+        if output is None:
+            return Status.KEPT, "no output of its size is left for it"
+        if argument in self._aliased:
+            return Status.REUSED, f"{_named(output)} takes its buffer"
+        relation = "is its next version" if is_update else "has its size"
+        return Status.COULD_DONATE, f"{_named(output)} {relation}"
+
+
+def _arrays(*instructions: Instruction) -> list[Position]:
+    positions = (Position(each, index) for each in instructions for index in each.shape.indices)
+    return [position for position in positions if position.shape.is_array]
+
+
+def _donors(module: Module) -> set[Position]:
+    parameters = module.entry.parameters
+    found: set[Position] = set()
+    for number, index in module.attributes.get("buffer_donor", ()):
+        if not 0 <= number < len(parameters) or shape_at(parameters[number].shape, index) is None:
+            raise HloError(
+                f"buffer_donor of {module.name} names parameter {number} at {list(index)}, "
+                "but the entry has no such parameter"
+            )
+        found.add(Position(parameters[number], index))
+    return found
+
+
+def _named(output: Position) -> str:
+    steps = ",".join(map(str, output.index))
+    return f"output {steps}" if steps else "the output"
+
+
+def _size(shape: Shape) -> Hashable:
+    """What XLA pairs by."""
+    return shape.memory_space, shape.bytes
+
+
+def _kind(shape: Shape) -> Hashable:
+    """What JAX pairs by first."""
+    return _size(shape), shape.without_layout
+
+
+def _size_and_count(shape: Shape) -> Hashable:
+    """JAX offers XLA an argument only if an output has as many elements."""
+    return _size(shape), shape.element_count
