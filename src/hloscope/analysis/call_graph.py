@@ -193,6 +193,12 @@ class CallGraph(Analysis):
             lines += ["  callsites:", *[f"    {site}" for site in node._call_sites]]
         return "\n".join(lines) + "\n"
 
+    def _repr_html_(self) -> str:
+        """The picture that a notebook shows."""
+        from hloscope.picture import call_graph_svg
+
+        return call_graph_svg(self)
+
     @property
     def nodes(self) -> tuple[CallGraphNode, ...]:
         """A node for each computation, in the module's order."""

@@ -25,6 +25,12 @@ class Report:
         data: dict[str, Any] = plain_data(self)
         return data
 
+    def _repr_html_(self) -> str:
+        """The tables that a notebook shows."""
+        from hloscope.reports.notebook import report_html
+
+        return report_html(self)
+
 
 def plain_data(value: Any) -> Any:
     """`value` as JSON can hold it. Fields whose names start with `_` are left out."""

@@ -1,0 +1,86 @@
+"""The explorer's size, and how soon it opens and answers in headless Chromium."""
+
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks.timing import print_table
+from hloscope.explorer import explore
+from hloscope.formats.loading import load
+
+_FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
+_TABS = ("memory", "calls", "code", "instruction", "collectives", "copies", "overview")
+_CLICKS = [
+    # With nothing selected the Instruction view shows the entry's root, the widest there is.
+    *(f"header nav [href*='view={view}']" for view in _TABS),
+    "#view-overview .rows a.mono",
+    "#view-instruction .choice [href*='reach=10']",
+    "#view-instruction .node:not(.focus, .group)",
+    *(f"header nav [href*='view={view}']" for view in _TABS[:3]),
+]
+_SEARCHES = ("f", "fusion", "f32[", "add f32 .py", "no such thing")
+
+# Each resolves with the milliseconds until the answer has been painted.
+_PAINTED = "await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));"
+_OPENED = f"""async () => {{
+  while (!document.querySelector("main[data-shown]")) await new Promise((go) => setTimeout(go, 5));
+  {_PAINTED}
+  return performance.now();
+}}"""
+_CLICK = f"""async (selector) => {{
+  const start = performance.now();
+  const click = new MouseEvent("click", {{ bubbles: true, cancelable: true }});
+  document.querySelector(selector).dispatchEvent(click);
+  while (document.querySelector("main").dataset.shown !== location.hash) {{
+    await new Promise((go) => setTimeout(go));
+  }}
+  {_PAINTED}
+  return performance.now() - start;
+}}"""
+_SEARCH = f"""async (query) => {{
+  const input = document.querySelector(".search input");
+  input.focus();
+  const start = performance.now();
+  input.value = query;
+  input.dispatchEvent(new Event("input"));
+  {_PAINTED}
+  return performance.now() - start;
+}}"""
+
+
+def run(files: list[Path]) -> None:
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if program is None:
+        print("There is no Chromium on PATH.")
+        return
+    print("Making the page is in CPU seconds. The rest is wall time, so use an idle machine.\n")
+    columns = ["module", "instructions", "making", "MB", "overview s", "all views s"]
+    columns += ["slowest click ms", "slowest search ms"]
+    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
+        browser = playwright.chromium.launch(executable_path=program, args=_FLAGS)
+        page = browser.new_page(viewport={"width": 1360, "height": 820})
+        print_table(columns, (_measured(file, page, Path(folder)) for file in files))
+
+
+def _measured(file: Path, page: Page, folder: Path) -> list[object]:
+    module = load(file)
+    path = folder / f"{file.stem}.html"
+    start = time.process_time()
+    explore(module).save(path)
+    making = time.process_time() - start
+    page.goto(path.as_uri(), wait_until="commit")
+    opened = page.evaluate(_OPENED)
+    page.wait_for_selector("main[data-ready]")
+    ready = page.evaluate("performance.now()")
+    clicks = [page.evaluate(_CLICK, selector) for selector in _CLICKS]
+    searches = [page.evaluate(_SEARCH, query) for query in _SEARCHES]
+    return [
+        *(file.stem, f"{module.instruction_count:,}", making, path.stat().st_size / 1e6),
+        *(opened / 1000, ready / 1000, round(max(clicks)), round(max(searches))),
+    ]

@@ -1,0 +1,52 @@
+"""`hloscope html`."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from dataclasses import dataclass
+
+import click
+
+from hloscope.cli.options import Input, reads_source
+from hloscope.cli.output import Output
+from hloscope.formats.saving import _STANDARD_OUTPUT
+from hloscope.reports.common import Report, human_bytes
+
+
+@dataclass(frozen=True)
+class WrittenPage(Report):
+    """A page of `bytes` bytes at `output`. `missing` says why a section is not in it."""
+
+    module: str
+    output: str
+    bytes: int
+    missing: dict[str, str]
+
+
+@click.command("html")
+@reads_source
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(allow_dash=True, readable=False),
+    metavar="OUT",
+    help="Where to write the page, or - for standard output.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Say what was written as JSON.")
+def command(source: Input, output: str, as_json: bool) -> None:
+    """Write an explorer: one web page that opens offline."""
+    from hloscope.explorer import explore
+
+    page = explore(source.load())
+    page.save(output)
+    report = WrittenPage(page.module, output, len(page.html.encode()), page.missing)
+    with contextlib.redirect_stdout(sys.stderr if output in _STANDARD_OUTPUT else sys.stdout):
+        Output(as_json=as_json).show(report, _render)
+
+
+def _render(report: WrittenPage, out: Output) -> None:
+    out.line(f"wrote {report.module} to {report.output}: {human_bytes(report.bytes)}")
+    for name, reason in report.missing.items():
+        out.note(f"without {name}: {reason}")

@@ -1,0 +1,34 @@
+"""The numbers by which the page's sections refer to instructions and positions."""
+
+from __future__ import annotations
+
+from itertools import accumulate
+
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.shape import Index
+
+
+class Numbering:
+    """A *row* counts instructions: the entry's first, then callers' before callees'.
+
+    Positions are counted in the same order, and within a shape in pre-order.
+    """
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        callers_first = reversed(module.post_order())
+        self.computations = sorted(callers_first, key=lambda each: each is not module.entry)
+        self.computation_numbers = {each: n for n, each in enumerate(self.computations)}
+        self.instructions = [i for each in self.computations for i in each.instructions]
+        self.rows = {instruction: row for row, instruction in enumerate(self.instructions)}
+        sizes = (instruction.shape.node_count for instruction in self.instructions)
+        self.first_positions = list(accumulate(sizes, initial=0))
+
+    @property
+    def position_count(self) -> int:
+        return self.first_positions[-1]
+
+    def position(self, instruction: Instruction, index: Index = ()) -> int:
+        first = self.first_positions[self.rows[instruction]]
+        return first + instruction.shape.node_number(index) if index else first

@@ -1,0 +1,99 @@
+"""Joins the sections, the scripts and the style into one file that needs no network.
+
+Text from the module is in the file only as base64, apart from the escaped title,
+so nothing in it can be taken for markup.
+"""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import hashlib
+import html
+import json
+import os
+from dataclasses import dataclass, field
+from importlib.resources import files
+from string import Template
+
+from hloscope.collector import collector_paused
+from hloscope.errors import printable
+from hloscope.explorer.columns import Section
+from hloscope.explorer.sections import sections
+from hloscope.formats.loading import load
+from hloscope.formats.saving import write_atomically
+
+_STATIC = files(__package__) / "static"
+_COMPRESSION_LEVEL = 4  # higher ones take twice as long to save a twentieth
+
+
+@dataclass(frozen=True)
+class Explorer:
+    """A finished page. A notebook shows it inline.
+
+    `missing` gives the reason for each section that could not be worked out.
+    """
+
+    module: str
+    html: str = field(repr=False)
+    missing: dict[str, str]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page. A failed write leaves the old file."""
+        write_atomically(path, self.html)
+
+    def _repr_html_(self) -> str:
+        return (
+            '<iframe title="hloscope" sandbox="allow-scripts" '
+            'style="width: 100%; height: 760px; border: 1px solid #8884" '
+            f'srcdoc="{html.escape(self.html)}"></iframe>'
+        )
+
+
+def explore(
+    source: object, *, module: str | int | None = None, stage: str | int | None = None
+) -> Explorer:
+    """The explorer for a module: one HTML page that opens offline. The module is not changed."""
+    loaded = load(source, module=module, stage=stage)
+    blocks: list[str] = []
+    missing: dict[str, str] = {}
+    with collector_paused():
+        for name, section in sections(loaded):
+            blocks.append(f'<script type="text/plain" id="data-{name}">{_packed(section)}</script>')
+            if "error" in section:
+                missing[name] = section["error"]
+    return Explorer(loaded.name, _page(loaded.name, "\n".join(blocks)), missing)
+
+
+def _packed(section: Section) -> str:
+    text = json.dumps(section, separators=(",", ":"), check_circular=False)
+    return _base64(gzip.compress(text.encode(), _COMPRESSION_LEVEL, mtime=0))
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()
+
+
+def _page(title: str, data: str) -> str:
+    return Template(_static("page.html")).substitute(
+        title=html.escape(printable(title)),
+        # The same input must give the same file, and no input can hold its own hash.
+        nonce=hashlib.sha256((ascii(title) + data).encode()).hexdigest()[:32],
+        style=_static("theme.css") + _static("views.css"),
+        imports=json.dumps({"imports": _script_addresses()}),
+        data=data,
+    )
+
+
+def _script_addresses() -> dict[str, str]:
+    """Each script as a `data:` URL. Those have no folder, so imports go by the import map."""
+    addresses = {}
+    for name in sorted(each.name for each in _STATIC.iterdir() if each.name.endswith(".js")):
+        script = _static(name).replace(' from "./', ' from "hloscope/')
+        script += f"//# sourceURL={name}\n"
+        addresses[f"hloscope/{name}"] = f"data:text/javascript;base64,{_base64(script.encode())}"
+    return addresses
+
+
+def _static(name: str) -> str:
+    return (_STATIC / name).read_text(encoding="utf-8")

@@ -1,0 +1,112 @@
+"""Everything that the page shows, section by section. Reports go in as they are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from os.path import basename
+
+from hloscope.errors import HloError
+from hloscope.explorer.code import code_section, domains_section
+from hloscope.explorer.columns import Section, fields_of, interned, ragged
+from hloscope.explorer.numbering import Numbering
+from hloscope.explorer.reasons import reasons_section
+from hloscope.explorer.values import values_section
+from hloscope.ir.module import Module
+from hloscope.reports.call_tree import CallTree, roots_of
+from hloscope.reports.calls import calls
+from hloscope.reports.check import check
+from hloscope.reports.collectives import collectives
+from hloscope.reports.common import plain_data
+from hloscope.reports.copies import copies
+from hloscope.reports.memory import MemoryBuffer, lifetimes
+from hloscope.reports.memory.report import scope_key, source_key
+from hloscope.reports.summary import summary
+
+_PEAK_FIELDS = (
+    *("peak_bytes", "exact", "basis", "peak_at", "steps", "allocated_bytes"),
+    *("host_peak_bytes", "spaces", "by_source", "timeline", "notes"),
+)
+
+
+def sections(module: Module) -> Iterator[tuple[str, Section]]:
+    """Each section with its name. One that cannot be worked out holds only an `error`."""
+    numbering = Numbering(module)
+    overall = summary(module)
+    # The page is made to be passed on, so it leaves out the folders that held the file.
+    yield "summary", replace(overall, file=overall.file and basename(overall.file)).to_json()
+    yield "findings", _attempt(lambda: _findings(module))
+    memory = _attempt(lambda: _memory(module))
+    # The overview should not have to wait for every buffer to be unpacked.
+    yield "peak", memory.pop("peak", memory)
+    yield "memory", memory
+    yield "code", code_section(numbering)
+    yield "reasons", _attempt(lambda: reasons_section(numbering))
+    yield "domains", _attempt(lambda: domains_section(numbering))
+    yield "values", _attempt(lambda: values_section(numbering))
+    yield "calls", _attempt(lambda: _calls(numbering))
+    yield "collectives", _attempt(lambda: collectives(module).to_json())
+    yield "copies", _attempt(lambda: copies(module).to_json())
+
+
+def _attempt(build: Callable[[], Section]) -> Section:
+    try:
+        return build()
+    except HloError as error:
+        return {"error": str(error)}
+
+
+def _findings(module: Module) -> Section:
+    report = check(module)
+    if report.error is not None:
+        raise HloError(f"the module is not valid: {report.error}")
+    return {"findings": plain_data(report.findings)}
+
+
+def _memory(module: Module) -> Section:
+    found = lifetimes(module)
+    return {
+        "peak": {name: plain_data(getattr(found.report, name)) for name in _PEAK_FIELDS},
+        "schedule": found.schedule,
+        "device_bytes": found.device_bytes,
+        "buffers": {
+            **fields_of(MemoryBuffer, found.buffers),
+            "by_source": interned(map(_source_path, found.buffers)),
+            "by_scope": interned(map(_scope_path, found.buffers)),
+        },
+    }
+
+
+def _source_path(buffer: MemoryBuffer) -> tuple[str, ...]:
+    """A buffer's frames in the flame graph, from the outermost."""
+    if buffer.kind == "argument" or not buffer.sources:
+        return source_key(buffer) or "no source line", buffer.label
+    line = buffer.sources[0]
+    return tuple(filter(None, (line.file, line.function, f"line {line.line}", buffer.label)))
+
+
+def _scope_path(buffer: MemoryBuffer) -> tuple[str, ...]:
+    return *(scope_key(buffer) or "no scope").split("/"), buffer.label
+
+
+def _calls(numbering: Numbering) -> Section:
+    """The branches of the call tree, parents first. Columns by computation describe members."""
+    report = calls(numbering.module)
+    tree = CallTree(report, roots_of(report), grouped=True)
+    branches = tree.branches
+    places = {branch: place for place, branch in enumerate(branches)}
+    numbers = {each.name: number for number, each in enumerate(numbering.computations)}
+    computations = sorted(report.computations, key=lambda each: numbers[each.name])
+    return {
+        "is_flattened": report.is_flattened,
+        "call_count": len(report.calls),
+        "context": interned(each.context for each in computations),
+        "is_reachable": [each.is_reachable for each in computations],
+        "roots": [places[root] for root in tree.roots],
+        "members": ragged([[numbers[each.name] for each in b.members] for b in branches]),
+        "children": ragged([[places[child] for child in b.children] for b in branches]),
+        "called_by": interned(branch.called_by for branch in branches),
+        "is_repeat": [branch.is_repeat for branch in branches],
+        "instructions": [branch.instructions for branch in branches],
+        "weight": [branch.weight for branch in branches],
+    }

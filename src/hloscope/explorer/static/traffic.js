@@ -1,0 +1,105 @@
+// The Collectives and Copies views: data on the move, as sortable tables.
+
+import { sections } from "./data.js";
+import { h, replace } from "./dom.js";
+import { bytes, counted, number, runs, spaced } from "./format.js";
+import { card, note, positionLink, problem, sourceLink, tile } from "./parts.js";
+import {
+  bytesColumn,
+  numberColumn,
+  positionColumn,
+  sourceColumn,
+  Table,
+  textColumn,
+} from "./table.js";
+
+const MOST_GROUPS = 8;
+
+export async function collectivesView() {
+  const { collectives: report } = await sections(["collectives"]);
+  if (report.error) return { element: h(".page", card("Collectives", null, problem(report))) };
+  const kinds = Object.entries(report.totals).map(([kind, total]) => {
+    const size = atLeast(total, Math.max(total.bytes_in, total.bytes_out));
+    return tile(kind, size, `${number(total.count)} in the code, ${counted(total.runs, "run")}`);
+  });
+  const columns = [
+    positionColumn("Collective", (each) => each.name, 1.5),
+    textColumn("Kind", (each) => each.kind, 140),
+    bytesColumn("In", (each) => each.bytes_in),
+    bytesColumn("Out", (each) => each.bytes_out),
+    numberColumn("Runs", (each) => each.runs, runs),
+    bytesColumn("In all", (each) => Math.max(each.bytes_in, each.bytes_out) * (each.runs ?? 1)),
+    numberColumn("Overlaps", (each) => each.between_count, number, 84),
+    textColumn("Groups", (each) => groupsText(each.groups), 1.4, "mono"),
+    sourceColumn((each) => each.sources[0], 0.9),
+  ];
+  const warning =
+    "The module is not partitioned yet, so the collectives that XLA will add are missing.";
+  const top = [
+    h(
+      ".title",
+      h("h1", counted(report.total.count, "collective")),
+      h("p", "Sizes are for one device."),
+    ),
+    !report.partitioned && h("p.note.problem", warning),
+    kinds.length > 0 && h(".tiles", kinds),
+  ];
+  return listing(top, columns, report.collectives, "Nothing is sent between devices.");
+}
+
+function groupsText(groups) {
+  const first = groups.slice(0, MOST_GROUPS).map((group) => `{${group}}`);
+  return `${groups.length} × ${groups[0]?.length ?? 0}  ${first.join(" ")}${groups[MOST_GROUPS] ? " …" : ""}`;
+}
+
+export async function copiesView() {
+  const { copies: report } = await sections(["copies"]);
+  if (report.error) return { element: h(".page", card("Copies", null, problem(report))) };
+  const causes = Object.entries(report.totals).map(([cause, total]) =>
+    tile(spaced(cause), atLeast(total, total.bytes), counted(total.count, "copy", "copies")),
+  );
+  const columns = [
+    positionColumn("Copy", (each) => each.name, 1.2),
+    textColumn("Shape", (each) => each.shape, 1.2, "mono"),
+    bytesColumn("Size", (each) => each.bytes),
+    numberColumn("Runs", (each) => each.runs, runs),
+    bytesColumn("In all", (each) => each.total_bytes),
+    textColumn("Cause", (each) => spaced(each.cause), 150),
+    positionColumn("Of", (each) => each.original),
+    sourceColumn((each) => each.sources[0], 0.8),
+  ];
+  const title = h("h1", counted(report.total.count, "copy", "copies"));
+  const explanation = h("");
+  const top = [
+    h(".title", title, h("p", `${atLeast(report.total, report.total.bytes)} in one run`)),
+    !report.is_optimized &&
+      h("p.note.problem", "XLA adds most copies late, so this unoptimized module lacks them."),
+    causes.length > 0 && [h(".tiles", causes), explanation],
+  ];
+  const { element, show } = listing(top, columns, report.copies, "Nothing is copied.");
+  const showExplained = (state) => {
+    show(state);
+    const chosen = report.copies.find((each) => each.name === state.at) ?? report.copies[0];
+    replace(explanation, explain(chosen));
+  };
+  return { element, show: show && showExplained };
+}
+
+function explain({ name, reason, advice, reader, writer }) {
+  const access = (role, each) =>
+    each && [role, positionLink(each.name), sourceLink(each.sources[0])];
+  const involved = [access("read by", reader), access("written by", writer)];
+  return card(`Why %${name} is there`, involved, h("p.note.reason", reason), note(advice));
+}
+
+/** A sum that counts a loop of unknown length once is a lower bound. */
+function atLeast(total, size) {
+  return `${total.unknown_runs ? "≥ " : ""}${bytes(size)}`;
+}
+
+function listing(top, columns, items, otherwise) {
+  if (!items.length) return { element: h(".page", top, h("section.card", note(otherwise))) };
+  const list = new Table(columns, items, { at: (each) => each.name });
+  const element = h(".page.fills", top, h("section.card", list.element));
+  return { element, show: ({ at }) => list.select(at) };
+}
