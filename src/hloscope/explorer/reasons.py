@@ -79,9 +79,8 @@ class _Forest:
     def _detour(self, step: int) -> list[int]:
         """The steps after this one, up to the first that is back in its caller."""
         entered: list[tuple[Instruction, int]] = []
-        returned: set[Instruction] = set()
         steps: list[int] = []
         while not steps or (entered and step != NO_CAUSE and len(steps) < _LONGEST_DETOUR):
-            step = self._liveness._next_step(step, entered, returned)
+            step = self._liveness._next_step(step, entered)
             steps.append(step)
         return steps
