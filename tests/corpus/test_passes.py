@@ -2,7 +2,7 @@ import json
 import lzma
 
 import pytest
-from support.programs import PASSES, compile_on_cpu, results_of_each, run_checked, spoil
+from support.programs import PASSES, compile_on_cpu, results, run_checked, spoil
 
 from hloscope import CallGraph, load, loads, passes
 from hloscope.analysis.liveness import Liveness
@@ -52,7 +52,8 @@ def test_results_stand_where_xla_is_unsound(corpus, name, expected):
     for run, module in zip(PASSES, modules, strict=True):
         run_checked(run, module)
     spoil(original, Liveness(original).dead_positions())
-    assert results_of_each([original, *modules], [()]) == [[[expected]]] * (len(PASSES) + 1)
+    for module in (original, *modules):
+        assert results(module, [()]) == [[expected]]
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,10 @@ def results(module, argument_sets):
 
 
 def results_of_each(modules, argument_sets):
-    """`results` for modules of one signature, compiled side by side because that is quicker."""
+    """`results` for modules of one signature, compiled side by side because that is quicker.
+
+    They need a parameter: jaxlib aborts on a module that takes nothing and returns a tuple.
+    """
     whole, main = Module("side_by_side"), Computation("all")
     inputs = [main.add("parameter", each.shape) for each in modules[0].entry.parameters]
     calls = []
