@@ -56,22 +56,28 @@ class CallsReport(Report):
     calls: tuple[Call, ...]
 
 
-def calls(source: object, name: str | None = None) -> CallsReport:
+def calls(
+    source: object,
+    name: str | None = None,
+    *,
+    module: str | int | None = None,
+    stage: str | int | None = None,
+) -> CallsReport:
     """A module's call graph, or the part above and below the computation `name`."""
-    module = load(source)
-    graph = CallGraph(module)
-    focus = None if name is None else _computation_named(module, name)
+    loaded = load(source, module=module, stage=stage)
+    graph = CallGraph(loaded)
+    focus = None if name is None else _computation_named(loaded, name)
     with collector_paused():
         nodes = graph.post_order()[::-1]
         above: set[Computation] = set()
-        below = set(module.computations)
+        below = set(loaded.computations)
         if focus is not None:
             above, below = _above(nodes, focus), _below(nodes, focus)
         reachable = set(graph.post_order(unreachable=False))
         shown = [node for node in nodes if node.computation in above or node.computation in below]
         return CallsReport(
-            module=module.name,
-            entry=module.entry.name,
+            module=loaded.name,
+            entry=loaded.entry.name,
             focus=None if focus is None else focus.name,
             is_flattened=graph.is_flattened,
             computations=tuple(_computation(node, node in reachable) for node in shown),

@@ -94,13 +94,15 @@ def check_kind(kind: str, also: Iterable[str] = ()) -> None:
         raise HloError(f"{kind!r} is not a kind of collective.{advice}")
 
 
-def collectives(source: object) -> Collectives:
+def collectives(
+    source: object, *, module: str | int | None = None, stage: str | int | None = None
+) -> Collectives:
     """Every collective of a module. Warns if the module is not partitioned yet."""
-    module = load(source)
-    report = find_collectives(module, RunCounts(module))
+    loaded = load(source, module=module, stage=stage)
+    report = find_collectives(loaded, RunCounts(loaded))
     if not report.partitioned:
         warnings.warn(
-            f"{module.name} is not partitioned yet, so the collectives that XLA will add are"
+            f"{loaded.name} is not partitioned yet, so the collectives that XLA will add are"
             " missing; use the compiled module (after_optimizations)",
             HloWarning,
             stacklevel=2,

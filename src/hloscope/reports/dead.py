@@ -70,22 +70,24 @@ class DeadReport(Report):
         return next((group.items for group in self.groups if group.cause == wanted), ())
 
 
-def dead(source: object) -> DeadReport:
+def dead(
+    source: object, *, module: str | int | None = None, stage: str | int | None = None
+) -> DeadReport:
     """What a module does not need under the sound rules, with each array counted once."""
-    module = load(source)
+    loaded = load(source, module=module, stage=stage)
     with collector_paused():
-        liveness = Liveness(module)
-        causes = DeadCauses(module, liveness)
+        liveness = Liveness(loaded)
+        causes = DeadCauses(loaded, liveness)
         by_cause: dict[Cause, list[DeadItem]] = {cause: [] for cause in Cause}
         for subject in causes.subjects:
             by_cause[subject.cause].append(_item(subject))
         groups = [_group(cause, items) for cause, items in by_cause.items() if items]
         whole = (position.instruction for position in causes.positions if not position.index)
         return DeadReport(
-            module=module.name,
-            is_optimized=is_optimized(module),
+            module=loaded.name,
+            is_optimized=is_optimized(loaded),
             bytes=sum(group.bytes for group in groups),
-            instructions=module.instruction_count,
+            instructions=loaded.instruction_count,
             dead_instructions=sum(is_removable(each, liveness) for each in whole),
             groups=tuple(sorted(groups, key=lambda group: -group.bytes)),
             positions=tuple(map(position_text, causes.positions)),

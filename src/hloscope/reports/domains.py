@@ -70,19 +70,21 @@ class DomainsReport(Report):
     edges: tuple[Edge, ...]
 
 
-def domains(source: object) -> DomainsReport:
+def domains(
+    source: object, *, module: str | int | None = None, stage: str | int | None = None
+) -> DomainsReport:
     """The regions of equal sharding in a module, and the edges between them."""
-    module = load(source)
+    loaded = load(source, module=module, stage=stage)
     with collector_paused():
-        is_isolated = not _boundaries(module) and _has_shardings(module)
+        is_isolated = not _boundaries(loaded) and _has_shardings(loaded)
         if is_isolated:
-            module = module.clone()
-            isolate_domains(module)
-        found = DomainMap(module).domains
+            loaded = loaded.clone()
+            isolate_domains(loaded)
+        found = DomainMap(loaded).domains
         regions = [_region(domain) for domain in found if domain.instructions]
-        edges = filter(None, (_edge(each, is_isolated) for each in _boundaries(module)))
+        edges = filter(None, (_edge(each, is_isolated) for each in _boundaries(loaded)))
         return DomainsReport(
-            module=module.name,
+            module=loaded.name,
             is_isolated=is_isolated,
             empty_domains=len(found) - len(regions),
             regions=tuple(sorted(regions, key=lambda r: (-r.bytes, -len(r.instructions)))),

@@ -84,19 +84,36 @@ class Diff(Report):
     rescheduled: tuple[str, ...]
 
 
-def fingerprint(source: object, *, payloads: bool = True) -> str:
+def fingerprint(
+    source: object,
+    *,
+    module: str | int | None = None,
+    stage: str | int | None = None,
+    payloads: bool = True,
+) -> str:
     """A short string that is equal for modules of equal structure, for golden tests.
 
     Names, numbering, order and metadata do not count. With `payloads=False`, nor do
     embedded kernels and the values of constants of more than ten elements. The
     string starts with the version of its format.
     """
-    return Structure(load(source), Labels(payloads=payloads)).fingerprint()
+    loaded = load(source, module=module, stage=stage)
+    return Structure(loaded, Labels(payloads=payloads)).fingerprint()
 
 
-def diff(before: object, after: object, *, payloads: bool = True) -> Diff:
-    """The instructions added, removed and changed, by the rules of `fingerprint`."""
-    old, new = load(before), load(after)
+def diff(
+    before: object,
+    after: object,
+    *,
+    module: str | int | None = None,
+    stage: str | int | None = None,
+    payloads: bool = True,
+) -> Diff:
+    """The instructions added, removed and changed, by the rules of `fingerprint`.
+
+    `module` and `stage` choose within both sources.
+    """
+    old, new = (load(each, module=module, stage=stage) for each in (before, after))
     labels = Labels(payloads=payloads)
     with collector_paused():
         changes = compare(old, new, labels)
