@@ -12,10 +12,17 @@ from hloscope.cli.output import Output
 from hloscope.errors import listing
 from hloscope.reports.common import human_bytes
 from hloscope.reports.diff.measures import Measures
-from hloscope.reports.diff.modules import ChangedItem, Detail, Diff, Item, LineChanges, line_of
+from hloscope.reports.diff.modules import (
+    ChangedItem,
+    Detail,
+    DiffReport,
+    Item,
+    LineChanges,
+    line_of,
+)
 
 if TYPE_CHECKING:
-    from hloscope.reports.diff.passes import PassHistory, PassStep
+    from hloscope.reports.diff.passes import PassHistoryReport, PassStep
 
 _ITEMS_PER_LINE = 3
 _WIDEST_TEXT = 48
@@ -30,7 +37,7 @@ _FIGURES: dict[str, tuple[str, Callable[[int], str]]] = {
 }
 
 
-def render_diff(report: Diff, out: Output) -> None:
+def render_diff(report: DiffReport, out: Output) -> None:
     counts = f"{len(report.added):,} added, {len(report.removed):,} removed"
     verdict = f"{counts}, {len(report.changed):,} changed"
     if report.header:
@@ -47,7 +54,7 @@ def render_diff(report: Diff, out: Output) -> None:
         out.note(remark)
 
 
-def _figures(report: Diff) -> Iterator[tuple[str, ...]]:
+def _figures(report: DiffReport) -> Iterator[tuple[str, ...]]:
     if report.peak_before and report.peak_after:
         is_exact = report.peak_before.exact and report.peak_after.exact
         title = "peak memory" if is_exact else "peak memory (estimate)"
@@ -77,7 +84,7 @@ def _change(before: int, after: int, spell: Callable[[int], str]) -> str:
     )
 
 
-def _render_lines(report: Diff, out: Output) -> None:
+def _render_lines(report: DiffReport, out: Output) -> None:
     items: dict[tuple[str, int] | None, list[tuple[str, Item]]] = {}
     for sign, kind in (("~", report.changed), ("+", report.added), ("-", report.removed)):
         for item in kind:
@@ -131,7 +138,7 @@ def _cut(text: str, start: int, out: Output) -> str:
     return f"{'..' if start else ''}{text[start:end]}{'..' if len(text) > end else ''}"
 
 
-def _remarks(report: Diff) -> Iterator[str]:
+def _remarks(report: DiffReport) -> Iterator[str]:
     if not (report.before.partitioned and report.after.partitioned):
         yield "Collectives are incomplete where a module is not partitioned yet."
     if any(each.what == PAYLOAD for item in report.changed for each in item.details):
@@ -143,7 +150,7 @@ def _remarks(report: Diff) -> Iterator[str]:
         yield f"Could not compare constants whose values the dump leaves out: {names}."
 
 
-def render_history(report: PassHistory, out: Output) -> None:
+def render_history(report: PassHistoryReport, out: Output) -> None:
     rows = list(_moves(report.steps))
     out.heading(f"{report.module} from pass to pass")
     # A history is of no use without its end, so it is not cut to a screenful.

@@ -14,7 +14,7 @@ from hloscope.errors import counted
 from hloscope.formats.saving import _STANDARD_OUTPUT, save
 from hloscope.ir.module import Module
 from hloscope.ir.verify import verify
-from hloscope.reports.rewrite import PassRun, Written
+from hloscope.reports.rewrite import PassRun, WrittenModule
 
 writes_module = click.option(
     "-o",
@@ -30,7 +30,7 @@ def write(module: Module, output: str, out: Output, passes: Iterable[PassRun] = 
     """Verify the module, save it, and say so: on standard error if the module took the output."""
     verify(module)
     save(module, output)
-    report = Written(
+    report = WrittenModule(
         module.name,
         output,
         len(module.computations),
@@ -43,7 +43,7 @@ def write(module: Module, output: str, out: Output, passes: Iterable[PassRun] = 
         out.show(report, _render)
 
 
-def _render(report: Written, out: Output) -> None:
+def _render(report: WrittenModule, out: Output) -> None:
     for run in report.passes:
         counts = Counter(change.action for change in run.changed)
         done = ", ".join(f"{count:,} {action}" for action, count in counts.most_common())

@@ -69,7 +69,7 @@ class CollectiveTotal:
 
 
 @dataclass(frozen=True)
-class Collectives(Report):
+class CollectivesReport(Report):
     """The collectives in the order they first start, and their `totals` by kind, largest first."""
 
     module: str
@@ -96,7 +96,7 @@ def check_kind(kind: str, also: Iterable[str] = ()) -> None:
 
 def collectives(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
-) -> Collectives:
+) -> CollectivesReport:
     """Every collective of a module. Warns if the module is not partitioned yet."""
     loaded = load(source, module=module, stage=stage)
     report = find_collectives(loaded, RunCounts(loaded))
@@ -110,7 +110,7 @@ def collectives(
     return report
 
 
-def find_collectives(module: Module, counts: RunCounts) -> Collectives:
+def find_collectives(module: Module, counts: RunCounts) -> CollectivesReport:
     """The report without the warning, for callers that tell the user in their own way."""
     records = tuple(_Finder(module, counts).records())
     by_kind: dict[str, list[Collective]] = {}
@@ -119,7 +119,7 @@ def find_collectives(module: Module, counts: RunCounts) -> Collectives:
     totals = [(kind, _total(group)) for kind, group in by_kind.items()]
     totals.sort(key=lambda item: (-max(item[1].bytes_in, item[1].bytes_out), item[0]))
     partitioned = not awaits_partitioning(module)
-    return Collectives(
+    return CollectivesReport(
         module.name, partitioned, module.is_scheduled, records, dict(totals), _total(records)
     )
 

@@ -20,7 +20,7 @@ class PassRun:
 
 
 @dataclass(frozen=True)
-class Written(Report):
+class WrittenModule(Report):
     """A module that was written to `output`, and the passes that ran on it first."""
 
     module: str

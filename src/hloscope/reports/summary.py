@@ -40,7 +40,7 @@ class ListedModule:
 
 
 @dataclass(frozen=True)
-class Summary(Report):
+class SummaryReport(Report):
     """Counts and sizes. `largest` holds up to 100 of the results made outside fusions."""
 
     module: str
@@ -67,12 +67,12 @@ class Summary(Report):
 
 def summary(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
-) -> Summary:
+) -> SummaryReport:
     """What is in here, and where should I look? For a folder, `modules` lists all of it."""
     return with_listing(_summary(load(source, module=module, stage=stage)), source)
 
 
-def with_listing(report: Summary, source: object) -> Summary:
+def with_listing(report: SummaryReport, source: object) -> SummaryReport:
     """`report` with the modules of `source`, if that is a dump folder or an archive."""
     if isinstance(source, str | os.PathLike) and is_dump(source):
         return replace(report, modules=_listed(list_dump(source)))
@@ -86,11 +86,11 @@ def _listed(dump: Dump) -> tuple[ListedModule, ...]:
     )
 
 
-def _summary(module: Module) -> Summary:
+def _summary(module: Module) -> SummaryReport:
     census = Census(module)
     entry = module.entry
     opcodes = sorted(census.opcodes.items(), key=lambda pair: (-pair[1], pair[0].name))
-    return Summary(
+    return SummaryReport(
         module=module.name,
         computations=len(module.computations),
         instructions=module.instruction_count,

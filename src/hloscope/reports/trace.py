@@ -59,7 +59,7 @@ class LoopState:
 
 
 @dataclass(frozen=True)
-class Trace(Report):
+class TraceReport(Report):
     """The life of the value at `position`. `outputs` are the entry's results that hold it."""
 
     position: str
@@ -78,7 +78,7 @@ def trace(
     *,
     module: str | int | None = None,
     stage: str | int | None = None,
-) -> Trace:
+) -> TraceReport:
     """Where the value at `position` is made and read. For a tuple, all the arrays in it.
 
     A value that enters a shared computation comes out at the site that it went in
@@ -98,7 +98,7 @@ def trace(
         forth = Walk(routes, [*starts, *back.ends], forwards=True)
         reached = _places([*back.visited, *forth.visited])
         root = loaded.entry.root
-        return Trace(
+        return TraceReport(
             position=position_text(asked),
             shape=shape.without_layout,
             bytes=shape.bytes,

@@ -7,7 +7,7 @@ import click
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.errors import listing
-from hloscope.reports.collectives import Collective, Collectives, CollectiveTotal, collectives
+from hloscope.reports.collectives import Collective, CollectivesReport, CollectiveTotal, collectives
 from hloscope.reports.common import human_bytes
 
 _MOST_DEVICES_SPELLED = 8
@@ -21,7 +21,7 @@ def command(source: Input, out: Output) -> None:
     out.show(collectives(source.load()), _render)
 
 
-def _render(report: Collectives, out: Output) -> None:
+def _render(report: CollectivesReport, out: Output) -> None:
     if not report.collectives:
         yet = "" if report.partitioned else " yet: it is not partitioned"
         out.line(f"{report.module} has no collectives{yet}.")

@@ -13,7 +13,7 @@ from hloscope.cli.sweep_view import show_sweep
 from hloscope.cli.sweeping import sweeps
 from hloscope.errors import counted
 from hloscope.reports.common import human_bytes
-from hloscope.reports.summary import ListedModule, Summary, summary, with_listing
+from hloscope.reports.summary import ListedModule, SummaryReport, summary, with_listing
 
 
 @click.command("summary")
@@ -31,7 +31,7 @@ def command(source: Input, every: bool, jobs: int | None, out: Output) -> None:
         out.note(f"Next: hloscope memory|check|dead|calls {shlex.quote(source.path)}")
 
 
-def _render(report: Summary, out: Output) -> None:
+def _render(report: SummaryReport, out: Output) -> None:
     traits = [
         report.stage,
         report.platform,
@@ -79,7 +79,7 @@ def _module_row(module: ListedModule) -> list[str]:
     return [human_bytes(module.bytes), module.label, shown]
 
 
-def _render_all(reports: dict[str, Summary], out: Output) -> None:
+def _render_all(reports: dict[str, SummaryReport], out: Output) -> None:
     instructions = sum(report.instructions for report in reports.values())
     out.heading(f"{counted(len(reports), 'module')}, {counted(instructions, 'instruction')}")
     out.table(

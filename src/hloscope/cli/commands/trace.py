@@ -8,7 +8,7 @@ from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.errors import counted, listing
 from hloscope.reports.common import SourceLine, human_bytes
-from hloscope.reports.trace import LoopState, Origin, Trace, trace
+from hloscope.reports.trace import LoopState, Origin, TraceReport, trace
 
 _LONGEST_SHAPE = 80
 
@@ -25,7 +25,7 @@ def command(source: Input, position: str, out: Output) -> None:
     out.show(trace(source.load(), position), _render)
 
 
-def _render(report: Trace, out: Output) -> None:
+def _render(report: TraceReport, out: Output) -> None:
     shape = report.shape
     if len(shape) > _LONGEST_SHAPE and out.limit is not None:
         shape = f"{shape[:_LONGEST_SHAPE]}..."

@@ -19,7 +19,7 @@ from hloscope.ir.opcodes import OPCODES
 from hloscope.reports.check.model import Finding, Kind, Outcome, Rule, known_kind
 from hloscope.reports.check.sizes import parse_size
 from hloscope.reports.choices import one_of
-from hloscope.reports.collectives import Collectives, find_collectives
+from hloscope.reports.collectives import CollectivesReport, find_collectives
 from hloscope.reports.common import human_bytes
 from hloscope.reports.dead import is_optimized
 from hloscope.reports.memory import peak
@@ -80,7 +80,7 @@ class Judge:
         self._is_optimized = is_optimized(module)
 
     @cached_property
-    def _traffic(self) -> Collectives:
+    def _traffic(self) -> CollectivesReport:
         return find_collectives(self._module, self._counts)
 
     def rules(self, limits: Limits) -> Iterator[Rule]:

@@ -1,5 +1,5 @@
 """What changed: between two modules, or from pass to pass."""
 
-from hloscope.reports.diff.modules import Diff, diff, fingerprint
+from hloscope.reports.diff.modules import DiffReport, diff, fingerprint
 
-__all__ = ["Diff", "diff", "fingerprint"]
+__all__ = ["DiffReport", "diff", "fingerprint"]

@@ -62,7 +62,7 @@ class LineChanges:
 
 
 @dataclass(frozen=True)
-class Diff(Report):
+class DiffReport(Report):
     """The way from one module to another.
 
     `header` has what changed on the `HloModule` line, donations among it. Two things
@@ -108,7 +108,7 @@ def diff(
     module: str | int | None = None,
     stage: str | int | None = None,
     payloads: bool = True,
-) -> Diff:
+) -> DiffReport:
     """The instructions added, removed and changed, by the rules of `fingerprint`.
 
     `module` and `stage` choose within both sources.
@@ -120,7 +120,7 @@ def diff(
         added, removed, changed = _items(changes)
         header = _header_changes(old, new, labels)
         peaks = _peaks(old, new)
-        return Diff(
+        return DiffReport(
             same=not (added or removed or changed or header),
             peak_before=peaks[0],
             peak_after=peaks[1],

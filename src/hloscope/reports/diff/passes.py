@@ -32,7 +32,7 @@ class PassStep:
 
 
 @dataclass(frozen=True)
-class PassHistory(Report):
+class PassHistoryReport(Report):
     """Every dumped stage of one module, in the order of compilation."""
 
     module: str
@@ -45,7 +45,7 @@ def pass_history(
     module: str | int | None = None,
     executor: Executor | None = None,
     jobs: int | None = None,
-) -> PassHistory:
+) -> PassHistoryReport:
     """The measures of one module of a dump at each stage. `executor` and `jobs` are `sweep`'s."""
     tasks = stage_tasks(source, module)
     return history_of(tasks, run_tasks(tasks, measure, executor=executor, jobs=jobs))
@@ -70,9 +70,9 @@ def stage_tasks(source: str | os.PathLike[str], module: str | int | None) -> lis
     return [Task(chosen.label, stage) for stage in stages]
 
 
-def history_of(tasks: Sequence[Task], answers: Iterable[Answer[Measures]]) -> PassHistory:
+def history_of(tasks: Sequence[Task], answers: Iterable[Answer[Measures]]) -> PassHistoryReport:
     steps = tuple(
         PassStep(stage.name, stage.step, stage.pipeline, stage.pass_name, each.report, each.error)
         for (_, stage), each in zip(tasks, answers, strict=True)
     )
-    return PassHistory(tasks[0].module, steps)
+    return PassHistoryReport(tasks[0].module, steps)
