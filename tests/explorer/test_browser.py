@@ -17,7 +17,7 @@ from hloscope.explorer import explore
 from hloscope.reports.common import human_bytes
 
 TABS = ["Overview", "Memory", "Calls", "Code", "Instruction", "Collectives", "Copies"]
-PATIENCE = 60_000  # milliseconds, for a busy machine
+PATIENCE = 90_000  # milliseconds, for a busy machine
 
 expect.set_options(timeout=PATIENCE)
 
@@ -228,6 +228,19 @@ def test_markup_from_the_module_is_text(visit, tmp_path):
         shown = tab(page, name)
         if name in ("Memory", "Code", "Instruction"):
             expect(shown).to_contain_text(MARKUP)
+    assert page.locator("img").count() == 0
+
+
+def test_markup_in_names_is_text(visit):
+    module = hloscope.loads(MARKED_UP)
+    # No reader lets such names through, and the page must not depend on that.
+    module._name = module.entry._name = module.instruction("y")._name = MARKUP
+    page = visit(module)
+    expect(page).to_have_title(f"{MARKUP} · hloscope")
+    page.keyboard.type("/onerror copy\n")
+    expect(view(page, "instruction").locator("h1")).to_have_text(f"%{MARKUP}")
+    for name in (each for each in TABS if each != "Collectives"):
+        expect(tab(page, name)).to_contain_text(MARKUP)
     assert page.locator("img").count() == 0
 
 

@@ -100,7 +100,8 @@ def _after_operands(instruction: Instruction) -> str:
     text = instruction_text(instruction, metadata=False)
     start = len(f"%{instruction.name} = {instruction.shape} {instruction.opcode.name}(")
     if instruction.operands:
-        start = text.index(")", start)
+        last = instruction.operands[-1].name
+        start = text.index(f"%{last})", start) + len(last) + 1
     return text[start : start + _LONGEST_TEXT] + ("…" if len(text) > start + _LONGEST_TEXT else "")
 
 

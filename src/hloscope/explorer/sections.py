@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from os.path import basename
 
@@ -23,6 +24,8 @@ from hloscope.reports.memory import MemoryBuffer, lifetimes
 from hloscope.reports.memory.report import scope_key, source_key
 from hloscope.reports.summary import summary
 
+_MOST_LISTED = 8
+_PYTREE_STEP = re.compile(r"\[[^\]]*\]|\.[^.\[]+")
 _PEAK_FIELDS = (
     *("peak_bytes", "exact", "basis", "peak_at", "steps", "allocated_bytes"),
     *("host_peak_bytes", "spaces", "by_source", "timeline", "notes"),
@@ -45,7 +48,7 @@ def sections(module: Module) -> Iterator[tuple[str, Section]]:
     yield "domains", _attempt(lambda: domains_section(numbering))
     yield "values", _attempt(lambda: values_section(numbering))
     yield "calls", _attempt(lambda: _calls(numbering))
-    yield "collectives", _attempt(lambda: collectives(module).to_json())
+    yield "collectives", _attempt(lambda: _collectives(module))
     yield "copies", _attempt(lambda: copies(module).to_json())
 
 
@@ -60,7 +63,7 @@ def _findings(module: Module) -> Section:
     report = check(module)
     if report.error is not None:
         raise HloError(f"the module is not valid: {report.error}")
-    return {"findings": plain_data(report.findings)}
+    return {"findings": plain_data(report.findings), "trifles": report.trifles}
 
 
 def _memory(module: Module) -> Section:
@@ -80,13 +83,37 @@ def _memory(module: Module) -> Section:
 def _source_path(buffer: MemoryBuffer) -> tuple[str, ...]:
     """A buffer's frames in the flame graph, from the outermost."""
     if buffer.kind == "argument" or not buffer.sources:
-        return source_key(buffer) or "no source line", buffer.label
+        return source_key(buffer) or "no source line", *_last_frames(buffer)
     line = buffer.sources[0]
     return tuple(filter(None, (line.file, line.function, f"line {line.line}", buffer.label)))
 
 
 def _scope_path(buffer: MemoryBuffer) -> tuple[str, ...]:
-    return *(scope_key(buffer) or "no scope").split("/"), buffer.label
+    return *(scope_key(buffer) or "no scope").split("/"), *_last_frames(buffer)
+
+
+def _last_frames(buffer: MemoryBuffer) -> list[str]:
+    """What the buffer is. An argument such as `params['w'][0]` gets a frame for each step."""
+    is_named = buffer.kind == "argument" and buffer.label != buffer.name
+    return (_PYTREE_STEP.findall(buffer.label) if is_named else []) or [buffer.label]
+
+
+def _collectives(module: Module) -> Section:
+    """The report, less its long lists: thousands of collectives may each name every device."""
+    report = collectives(module)
+    records = [
+        {**plain_data(replace(each, groups=[], between=())), "groups": _groups_text(each.groups)}
+        for each in report.collectives
+    ]
+    return {**replace(report, collectives=()).to_json(), "collectives": records}
+
+
+def _groups_text(groups: list[list[int]]) -> str:
+    def first(items: Sequence[object]) -> str:
+        return ",".join([*map(str, items[:_MOST_LISTED]), *["…"] * (len(items) > _MOST_LISTED)])
+
+    listed = first([f"{{{first(group)}}}" for group in groups[: _MOST_LISTED + 1]])
+    return f"{len(groups):,} of {len(groups[0]):,}: {listed}" if groups else ""
 
 
 def _calls(numbering: Numbering) -> Section:

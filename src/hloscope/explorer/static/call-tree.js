@@ -5,6 +5,7 @@ import { range } from "./data.js";
 import { counted } from "./format.js";
 
 const FIRST_ROWS = 16;
+const FEW_ROWS = 3;
 
 export class CallTree {
   #module;
@@ -13,7 +14,10 @@ export class CallTree {
   #parents = new Map();
   #owners = new Map(); // the first branch of each computation
 
-  /** At first the entry is open, and as much more as fits in a few rows. Groups are shut. */
+  /**
+   * At first the entry is open, and as much more as fits in a few rows. Groups are shut,
+   * unless there is nothing else to see.
+   */
   constructor(module, calls) {
     this.#module = module;
     this.#calls = calls;
@@ -31,6 +35,8 @@ export class CallTree {
         rows += children.length;
       }
     }
+    const [heaviest] = calls.children.at(calls.roots[0]);
+    if (rows <= FEW_ROWS && heaviest !== undefined) this.#open.add(heaviest);
   }
 
   isOpen(branch) {

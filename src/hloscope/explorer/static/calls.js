@@ -47,7 +47,7 @@ export async function callsView() {
     const isDead = !calls.is_reachable[computation];
     return {
       title: item.name,
-      detail: `${item.calledAs} · ${number(item.size)} instr.`,
+      detail: `${item.calledAs.replace(/ x[\d,]+$/, "")} · ${number(item.size)} instr.`,
       classes: [TINTS[calls.context.at(computation)], isGroup && "group", isDead && "dead"],
       attributes: isGroup ? { onclick: () => toggle(branch) } : leadsTo({ at: at(item) }),
       isFocus: calls.members.at(branch).includes(selected),

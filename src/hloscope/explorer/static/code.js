@@ -50,10 +50,10 @@ export async function codeView() {
 
   function show(state) {
     selected = module.find(state.at)?.row;
-    if (selected === undefined) return lines.draw();
+    if (selected === undefined) return lines.redraw();
     const computation = module.computationOf(selected);
     const isOpened = state.in === names[computation];
-    lines.reveal(headingLine(computation) + (isOpened ? 0 : 1 + selected - firstRows[computation]));
+    lines.redraw(headingLine(computation) + (isOpened ? 0 : 1 + selected - firstRows[computation]));
     lines.element.focus({ preventScroll: true });
   }
 

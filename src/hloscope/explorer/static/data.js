@@ -81,8 +81,3 @@ export function lastStartingBy(value, count, start) {
   }
   return low;
 }
-
-/** Gives the browser a turn, so that preparing in the background never delays a click. */
-export function pause() {
-  return new Promise((resume) => setTimeout(resume));
-}

@@ -1,12 +1,15 @@
 // A flame graph: sizes summed along paths of names, the outermost on top.
 
 import { h } from "./dom.js";
-import { bytes, counted, nthTint, percent } from "./format.js";
+import { bytes, counted, nthTint, number, percent } from "./format.js";
 import { leadsTo } from "./route.js";
 
 const ROW_HEIGHT = 23;
 const DOMINANT = 0.6;
-const THINNEST = 1 / 400;
+// Shares of the width: what a frame needs to be drawn, to be named and divided, and to say its size.
+const THINNEST = 0.0025;
+const NAMED = 0.025;
+const SIZED = 0.08;
 
 /**
  * Draws the frames below `zoom`, a path, with the frames above it at full width.
@@ -27,7 +30,7 @@ export function drawFlame(items, zoom) {
   const pending = [placed.at(-1)];
   for (const parent of pending) {
     const children = placeChildren(parent, whole, tones);
-    pending.push(...children.filter(({ frame }) => !frame.isRest));
+    pending.push(...children.filter(({ frame, width }) => !frame.isRest && width > NAMED));
     placed.push(...children);
   }
   const depth = placed.reduce((most, { path }) => Math.max(most, path.length), 0);
@@ -71,7 +74,7 @@ function placeChildren({ frame, path, left, tone }, whole, tones) {
   const sum = (key) => thin.reduce((total, child) => total + child[key], 0);
   if (sum("bytes") > whole * THINNEST) {
     shown.push({
-      name: `${thin.length} smaller`,
+      name: `${number(thin.length)} smaller`,
       bytes: sum("bytes"),
       count: sum("count"),
       isRest: true,
@@ -100,5 +103,5 @@ function drawFrame({ frame, path, left, width, tone }, total) {
       top: `${path.length * ROW_HEIGHT}px`,
     },
   };
-  return h("a.frame", attributes, width > 0.025 && [frame.name, h("span", size)]);
+  return h("a.frame", attributes, width > NAMED && frame.name, width > SIZED && h("span", size));
 }

@@ -24,7 +24,7 @@ export function percent(part, whole) {
   return share > 0 && share < 1 ? "<1%" : `${Math.round(share)}%`;
 }
 
-/** How often something runs; `null` is under a loop of unknown length. */
+/** How often something runs; `null` is unknown, as in an open-ended loop or a reducer. */
 export function runs(count) {
   return count === null ? "unknown" : number(count);
 }

@@ -4,7 +4,7 @@ import { h, svg } from "./dom.js";
 import { clipped } from "./format.js";
 import { layOut } from "./layout.js";
 
-const BOX = { width: 184, height: 42, gapX: 56, gapY: 10 };
+const BOX = { width: 184, height: 42, gapX: 60, gapY: 10 };
 const MARGIN = 14;
 const SMALLEST_SCALE = 0.72;
 const TITLE_LENGTH = 24;
@@ -74,13 +74,11 @@ function drawEdge({ from, to, points, label, classes = [] }) {
     return `C${middle} ${lastY} ${middle} ${y} ${x} ${y}`;
   });
   const [endX, endY] = points.at(-1);
-  // Edges fan in and out at the boxes, and are furthest apart half-way.
-  const [[x0, y0], [x1, y1]] = points;
   return svg(
     "g.edge",
     { class: [...classes, (from.isFocus || to.isFocus) && "near"] },
     svg("path", { d: parts.join("") }),
     svg("path.arrow", { d: `M${endX} ${endY}l-6 -3v6z` }),
-    Boolean(label) && svg("text", { x: (x0 + x1) / 2, y: (y0 + y1) / 2 + 3 }, clipped(label, 9)),
+    Boolean(label) && svg("text", { x: endX - 7, y: endY - 4 }, clipped(label, 9)),
   );
 }

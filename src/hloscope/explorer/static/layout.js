@@ -3,7 +3,7 @@
 
 const SWEEPS = 6;
 const LANE = 6; // the height that an edge takes where it crosses a layer
-const MOST_LANES = 4000; // beyond this, long edges are drawn straight
+const MOST_LANES = 2000; // beyond this, long edges are drawn straight
 
 /**
  * Gives each node an `x` and `y`, those of its centre, and each edge its `points`.

@@ -2,7 +2,7 @@
 
 import { callsView } from "./calls.js";
 import { codeView } from "./code.js";
-import { pause } from "./data.js";
+
 import { h } from "./dom.js";
 import { instructionView } from "./instruction.js";
 import { memoryView } from "./memory.js";
@@ -63,9 +63,18 @@ document.body.append(
   selectionStrip,
 );
 window.addEventListener("hashchange", visit);
-await visit();
-for (const name of VIEWS.keys()) {
-  await pause();
-  await made(name);
+try {
+  await visit();
+  for (const name of VIEWS.keys()) {
+    // The other views are made while the browser has nothing to paint and no click to answer.
+    await new Promise((resume) =>
+      (window.requestIdleCallback ?? setTimeout)(resume, { timeout: 200 }),
+    );
+    await made(name);
+  }
+  main.dataset.ready = "";
+} catch (error) {
+  const message = `The page cannot be read. The file is damaged, or the browser too old. (${error})`;
+  main.before(h("p.note.problem.failure", message));
+  throw error;
 }
-main.dataset.ready = "";

@@ -35,7 +35,7 @@ export async function memoryView() {
   const chart = pickingChart(memory, peak, timeOf);
   const list = new Table(bufferColumns(module, buffers, hostSpaces), [], {
     most: TABLE_ROWS,
-    at: (buffer) => module.find(buffers.name.at(buffer))?.text,
+    at: (buffer) => module.has(buffers.name.at(buffer)) && buffers.name.at(buffer),
   });
   const [moment, flame, tally] = [h(".moment"), h(""), h("span")];
 
@@ -136,7 +136,7 @@ function describeMoment(module, memory, peak, time) {
     h("b", `Step ${number(time)}`),
     bytes(memory.device_bytes[time]),
     linkIfKnown(module, name),
-    module.find(name) && sourceLink(module.source.at(module.rowNamed(name))),
+    module.has(name) && sourceLink(module.source.at(module.rowNamed(name))),
     time === peak.peak_at.time ? "the peak" : link({ t: null }, "back to the peak"),
   ];
   return [
@@ -147,7 +147,7 @@ function describeMoment(module, memory, peak, time) {
 
 /** A module with no schedule is measured on a flattened copy, which has names of its own. */
 function linkIfKnown(module, text) {
-  return module.find(text) ? positionLink(text) : h("span.mono", `%${text}`);
+  return module.has(text) ? positionLink(text) : h("span.mono", `%${text}`);
 }
 
 function bufferColumns(module, buffers, hostSpaces) {

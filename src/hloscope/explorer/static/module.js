@@ -4,7 +4,7 @@
 import { lastStartingBy, sections } from "./data.js";
 import { number } from "./format.js";
 
-const POSITION = /^([^{}]+)(?:\{([\d,]*)\})?$/;
+const INDEX = /\{[\d,]*\}$/;
 
 class Module {
   #rows = new Map();
@@ -38,14 +38,20 @@ class Module {
     return this.#rows.get(name);
   }
 
-  /** The place that `name` or `name{1,0}` stands for: `{row, position, shape, text}` or null. */
-  find(text) {
-    const [, name, index] = POSITION.exec(text ?? "") ?? [];
-    const row = this.#rows.get(name);
-    if (row === undefined) return null;
-    let place = this.placeOf(row);
-    for (const step of index ? index.split(",") : []) place = place && this.elements(place)[step];
-    return place ?? null;
+  /** Whether the instruction of `name` or `name{1,0}` is in the module. */
+  has(text) {
+    return this.#rows.has(text.replace(INDEX, ""));
+  }
+
+  /** The place that `name` or `name{1,0}` stands for: `{row, position, shape, index, text}`. */
+  find(text = "") {
+    if (!this.has(text)) return null;
+    let place = this.placeOf(this.#rows.get(text.replace(INDEX, "")));
+    for (const step of INDEX.exec(text)?.[0].match(/\d+/g) ?? []) {
+      if (!(Number(step) < place.shape.elements?.length)) return null;
+      place = this.element(place, Number(step));
+    }
+    return place;
   }
 
   placeOf(row) {
@@ -68,9 +74,10 @@ class Module {
     return place;
   }
 
-  /** The places of a tuple's elements; none for an array. */
-  elements(place) {
-    return (place.shape.elements ?? []).map((_, step) => this.element(place, step));
+  /** How many of a tuple's elements are dead, from element `first` on. */
+  deadElements({ position, shape }, first) {
+    const offsets = this.#offsets(shape).slice(first);
+    return offsets.filter((offset) => this.isDead(position + offset)).length;
   }
 
   element({ row, position, shape, index }, step) {

@@ -50,7 +50,7 @@ function title(summary) {
 function tiles(summary, peak) {
   const basis = peak.exact ? "XLA's own figure" : "an estimate";
   const output = `${bytes(summary.output_bytes)} of output`;
-  const fusions = `${counted(summary.fusions, "fusion")}`;
+  const fusions = counted(summary.fusions, "fusion");
   return h(
     ".tiles",
     !peak.error && tile("Peak memory", peakText(peak), basis, { view: "memory" }),
@@ -66,13 +66,14 @@ function tiles(summary, peak) {
 
 function findingsCard(report) {
   if (report.error) return card("Findings", null, problem(report));
-  const { findings } = report;
-  if (!findings.length) return card("Findings", null, note("Nothing stands out."));
+  const { findings, trifles } = report;
+  const unlisted = trifles > 0 && `${number(trifles)} too small to list`;
+  if (!findings.length) return card("Findings", unlisted, note("Nothing stands out."));
   const rest = findings.slice(FIRST_FINDINGS);
   const more = h("details", h("summary", `${number(rest.length)} more`));
   more.addEventListener("toggle", () => more.append(...rest.map(finding)), { once: true });
   const first = findings.slice(0, FIRST_FINDINGS).map(finding);
-  return card("Findings", number(findings.length), first, rest.length > 0 && more);
+  return card("Findings", unlisted, first, rest.length > 0 && more);
 }
 
 function finding({ kind, bytes: size, message, sources, advice, positions }) {

@@ -1,8 +1,15 @@
 // The page's state lives in the address, after the `#`, so every view has a link and Back works.
 // `view` names the view and `at` the selected position; the other keys belong to one view.
 
+let read = { hash: null }; // every link that is drawn asks for the state
+
 export function currentState() {
-  return { view: "overview", ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) };
+  const { hash } = location;
+  if (hash !== read.hash) {
+    const given = Object.fromEntries(new URLSearchParams(hash.slice(1)));
+    read = { hash, state: { view: "overview", ...given } };
+  }
+  return read.state;
 }
 
 /** The address of the current state with `changes`. Another view inherits only the selection. */

@@ -4,7 +4,7 @@ import { range } from "./data.js";
 import { h, replace } from "./dom.js";
 
 const TALLEST = 8_000_000; // browsers cap an element's height, so longer lists scroll faster
-const SPARE_ROWS = 6;
+const SPARE_ROWS = 4;
 
 export class Rows {
   #height;
@@ -12,9 +12,10 @@ export class Rows {
   #onDraw;
   #count = 0;
   #wanted = null;
+  #drawn = new Map();
   #window = h(".rows-window");
   #spacer = h(".rows-spacer", this.#window);
-  element = h(".rows", { tabindex: 0, onscroll: () => this.draw() }, this.#spacer);
+  element = h(".rows", { tabindex: 0, onscroll: () => this.#draw() }, this.#spacer);
 
   /** `render(n)` makes row `n`, `height` pixels tall. `onDraw(n)` hears of the first in sight. */
   constructor(height, render, onDraw) {
@@ -22,22 +23,24 @@ export class Rows {
     this.#render = render;
     this.#onDraw = onDraw;
     // This also gives the first drawing, once the list is in the page and has a size.
-    new ResizeObserver(() => this.draw()).observe(this.element);
+    new ResizeObserver(() => this.#draw()).observe(this.element);
   }
 
   set count(count) {
     this.#count = count;
     this.#spacer.style.height = `${Math.min(count * this.#height, TALLEST)}px`;
-    this.draw();
+    this.redraw();
   }
 
-  /** Scrolls to a row, unless it is in sight already. */
-  reveal(row) {
-    this.#wanted = row;
-    this.draw();
+  /** Makes the rows afresh before the next paint, and brings row `wanted` into sight. */
+  redraw(wanted = null) {
+    this.#wanted = wanted;
+    this.#drawn.clear();
+    // Measuring here would lay the page out once for every list on it.
+    requestAnimationFrame(() => this.#draw());
   }
 
-  draw() {
+  #draw() {
     const sight = this.element.clientHeight;
     if (!sight) return;
     const whole = this.#count * this.#height;
@@ -48,10 +51,14 @@ export class Rows {
     const first = Math.max(0, top - SPARE_ROWS);
     const end = Math.min(this.#count, top + Math.ceil(sight / this.#height) + SPARE_ROWS);
     this.#window.style.top = `${scrolled + first * this.#height - scrolled * speed}px`;
-    replace(
-      this.#window,
-      range(Math.max(first, end), first).map((row) => this.#sized(row)),
-    );
+    const rows = range(Math.max(first, end), first);
+    if (
+      rows.length !== this.#window.childElementCount ||
+      rows.some((row) => !this.#drawn.has(row))
+    ) {
+      this.#drawn = new Map(rows.map((row) => [row, this.#drawn.get(row) ?? this.#sized(row)]));
+      replace(this.#window, [...this.#drawn.values()]);
+    }
     this.#onDraw?.(top);
   }
 

@@ -43,8 +43,7 @@ function shapeText(module, place, most) {
     const text = h("a.element", attributes, shapeText(module, element, Math.ceil(most / 4)));
     return dimmed(text, module.isDead(element.position) && !module.isDead(place.position));
   });
-  const hidden = shape.elements.length > most ? module.elements(place).slice(most) : [];
-  const dead = hidden.filter((element) => module.isDead(element.position)).length;
+  const dead = module.deadElements(place, most);
   return ["(", listed(shown, shape.elements.length, dead ? `, ${number(dead)} dead` : ""), ")"];
 }
 

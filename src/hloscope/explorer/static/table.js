@@ -48,8 +48,7 @@ export class Table {
   select(text) {
     this.#selected = text;
     const row = text ? this.#items.findIndex((item) => this.#at(item) === text) : -1;
-    if (row < 0) this.#rows.draw();
-    else this.#rows.reveal(row);
+    this.#rows.redraw(row < 0 ? null : row);
   }
 
   #inOrder(items) {

@@ -13,8 +13,6 @@ import {
   textColumn,
 } from "./table.js";
 
-const MOST_GROUPS = 8;
-
 export async function collectivesView() {
   const { collectives: report } = await sections(["collectives"]);
   if (report.error) return { element: h(".page", card("Collectives", null, problem(report))) };
@@ -30,7 +28,7 @@ export async function collectivesView() {
     numberColumn("Runs", (each) => each.runs, runs),
     bytesColumn("In all", (each) => Math.max(each.bytes_in, each.bytes_out) * (each.runs ?? 1)),
     numberColumn("Overlaps", (each) => each.between_count, number, 84),
-    textColumn("Groups", (each) => groupsText(each.groups), 1.4, "mono"),
+    textColumn("Groups", (each) => each.groups, 1.4, "mono"),
     sourceColumn((each) => each.sources[0], 0.9),
   ];
   const warning =
@@ -45,11 +43,6 @@ export async function collectivesView() {
     kinds.length > 0 && h(".tiles", kinds),
   ];
   return listing(top, columns, report.collectives, "Nothing is sent between devices.");
-}
-
-function groupsText(groups) {
-  const first = groups.slice(0, MOST_GROUPS).map((group) => `{${group}}`);
-  return `${groups.length} × ${groups[0]?.length ?? 0}  ${first.join(" ")}${groups[MOST_GROUPS] ? " …" : ""}`;
 }
 
 export async function copiesView() {
