@@ -11,10 +11,11 @@ from support.call_shapes import ladder, nest
 from support.edits import disguised, edit_one
 from support.random_modules import random_module
 
-from hloscope import HloWarning
+from hloscope import HloWarning, loads
 from hloscope.analysis.comparison import compare
 from hloscope.analysis.labels import Labels
 from hloscope.cli.main import main
+from hloscope.formats.jaxlib_bridge import to_proto_bytes
 from hloscope.reports.diff import diff, fingerprint
 
 PATH = Path(__file__).with_name("small_step.hlo")
@@ -256,6 +257,16 @@ def test_deep_and_shared_calls(module):
 def test_a_text_and_its_proto_twin():
     for text in MLP.glob("*optimizations.txt"):
         assert fingerprint(text) == fingerprint(text.with_suffix(".hlo.pb"))
+
+
+def test_large_constants_of_protos_are_compared():
+    def table(step):
+        values = ",".join(str(step * number) for number in range(600))
+        return loads(f"HloModule m\nENTRY main {{\n ROOT c = s32[600] constant({{{values}}})\n}}")
+
+    ones, twos = (to_proto_bytes(table(step), isolated=False) for step in (1, 2))
+    assert outline(diff(ones, twos)) == "c:value"
+    assert fingerprint(twos) != fingerprint(ones) == fingerprint(table(1))
 
 
 def test_jax_functions_compare_by_what_they_compute():

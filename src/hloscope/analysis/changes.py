@@ -101,7 +101,7 @@ class Changes:
         if was._shape._text != now._shape._text:
             self._note(was, now, ("shape", was._shape._text, now._shape._text))
         if labels.value(was) != labels.value(now) and not self._is_unknown(was, now):
-            self._note(was, now, ("value", was._literal, now._literal))
+            self._note(was, now, ("value", was.literal or "", now.literal or ""))
         before, after = labels.attributes(was), labels.attributes(now)
         for key in sorted({*before, *after}):
             if before.get(key) == after.get(key):

@@ -86,7 +86,7 @@ class Labels:
         shape = instruction._shape
         if not self._payloads and shape.element_count > _LARGEST_PRINTED_CONSTANT:
             return ""
-        key = (shape._bare, instruction._literal)
+        key = (shape._bare, instruction.literal or "")
         if key not in self._values:
             self._values[key] = _spell_value(instruction)
         return self._values[key]
@@ -172,7 +172,7 @@ def _spell_sharding(sharding: Sharding) -> str:
 
 
 def _spell_value(constant: Instruction) -> str:
-    text = constant._literal
+    text = constant.literal or ""
     if is_elided(text):
         return UNKNOWN_VALUE
     if len(text) <= _LONGEST_DECODED_LITERAL:
