@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 from hloscope.analysis.aliasing import donations
 from hloscope.analysis.handover import shape_at
@@ -20,11 +21,13 @@ from hloscope.errors import HloError
 from hloscope.formats.loading import load
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
+from hloscope.ir.opcodes import COPY, TUPLE
 from hloscope.ir.shape import Index, Shape
 from hloscope.ir.verify import require_well_formed
 from hloscope.reports.arguments import argument_text
 from hloscope.reports.choices import one_of
 from hloscope.reports.common import Report, SourceLine
+from hloscope.reports.copies.moves import find_moves
 from hloscope.reports.dead import is_optimized
 from hloscope.reports.lineage import Lineage
 from hloscope.reports.positions import position_text
@@ -60,6 +63,11 @@ class Argument:
     reason: str
     sources: tuple[SourceLine, ...]
 
+    @property
+    def is_missed(self) -> bool:
+        """An output that merely fits, such as a gradient, says nothing of what the caller keeps."""
+        return self.status == Status.COULD_DONATE and self.is_update
+
 
 @dataclass(frozen=True)
 class DonationReport(Report):
@@ -80,32 +88,42 @@ def donation(source: object) -> DonationReport:
     """For each argument, whether an output reuses its buffer, and if not, whether one could."""
     module = load(source)
     require_well_formed(module)
-    arguments = tuple(map(_Pairing(module).describe, _arrays(*module.entry.parameters)))
+    pairing = _Pairing(module)
+    arguments = tuple(map(pairing.describe, pairing.arguments))
     totals = dict.fromkeys((status.value for status in Status), 0)
     for argument in arguments:
         totals[argument.status] += argument.bytes
     return DonationReport(module.name, is_optimized(module), arguments, totals)
 
 
+def at_stake(module: Module) -> tuple[int, int]:
+    """The bytes donated in vain, and those not donated though their next version is returned."""
+    pairing = _Pairing(module)
+    others = [pairing.describe(each) for each in pairing.arguments if each not in pairing.aliased]
+    wasted = sum(each.bytes for each in others if each.status == Status.IN_VAIN)
+    return wasted, sum(each.bytes for each in others if each.is_missed)
+
+
 class _Pairing:
     """Gives out the outputs: as the header says, then to donors, then to the other arguments."""
 
     def __init__(self, module: Module) -> None:
+        self._module = module
         self._lineage = Lineage(module)
         self._is_settled = is_optimized(module)
         self._outputs = {argument: output for output, argument in donations(module)}
-        self._aliased = set(self._outputs)
-        self._donors = _donors(module) - self._aliased
+        self.aliased = set(self._outputs)
+        self._donors = _donors(module) - self.aliased
         # The sizes that count are those of the shards, which are not known yet.
         self._is_unsharded = bool(self._donors) and awaits_partitioning(module)
         self._free = dict.fromkeys(_arrays(module.entry.root))
         for output in self._outputs.values():
             self._free.pop(output, None)
-        arguments = _arrays(*module.entry.parameters)
+        self.arguments = arguments = _arrays(*module.entry.parameters)
         if not self._is_settled:
             self._pair([each for each in arguments if each in self._donors], _size)
         self._near_misses = self._meant_outputs()
-        others = [a for a in arguments if a not in self._aliased and a not in self._donors]
+        others = [a for a in arguments if a not in self.aliased and a not in self._donors]
         self._pair_updates(set(others))
         self._pair(others, _kind)
         self._pair(others, _size_and_count)
@@ -143,6 +161,17 @@ class _Pairing:
         self._outputs[argument] = output
         del self._free[output]
 
+    @cached_property
+    def _copies(self) -> dict[Position, Instruction]:
+        """The entry's plain copies, by the position that each is made from or returned at."""
+        root = self._module.entry.root
+        moves = [m for m in find_moves(self._module) if m.is_plain and m.site.parent is root.parent]
+        found = {end: m.copy for m in moves for end in (m.source, m.result) if end is not None}
+        for number, operand in enumerate(root._operands if root._opcode is TUPLE else ()):
+            if operand._opcode is COPY and Position(operand) in found:
+                found[Position(root, (number,))] = operand
+        return found
+
     def describe(self, argument: Position) -> Argument:
         output = self._outputs.get(argument)
         is_update = output is not None and argument in self._lineage.of(output).arguments
@@ -169,12 +198,17 @@ class _Pairing:
                 return Status.UNDECIDED, "XLA picks its output while compiling"
             near = self._near_misses.get(argument)
             if near is not None:
-                return Status.IN_VAIN, f"{_named(near)}, which is made from it, is {near.shape}"
+                return (
+                    Status.IN_VAIN,
+                    f"{_named(near)}, which is made from it, is {near.shape.without_layout}",
+                )
             return Status.IN_VAIN, "no output of its size is left for it"
         if output is None:
             return Status.KEPT, "no output of its size is left for it"
-        if argument in self._aliased:
-            return Status.REUSED, f"{_named(output)} takes its buffer"
+        if argument in self.aliased:
+            copy = self._copies.get(argument) or self._copies.get(output)
+            detour = f", but %{copy.name} makes a second one" if copy else ""
+            return Status.REUSED, f"{_named(output)} takes its buffer{detour}"
         relation = "is its next version" if is_update else "has its size"
         return Status.COULD_DONATE, f"{_named(output)} {relation}"
 

@@ -36,7 +36,7 @@ class _Place(NamedTuple):
     """A position, with the calls that were entered to get there and the operands of each."""
 
     instruction: Instruction
-    index: Index
+    path: Index
     calls: tuple[tuple[Instruction, int], ...]
 
 
@@ -63,12 +63,12 @@ class Lineage:
             place = pending.popleft()
             instruction = place.instruction
             if instruction._opcode.flow is Flow.PARAMETER and instruction.parent is self._entry:
-                arguments.append(Position(instruction, place.index))
+                arguments.append(Position(instruction, place.path))
                 continue
             if not lines and (source := instruction.source) is not None and source.is_user:
                 lines = (SourceLine(source.file, source.line, source.function),)
             for behind in islice(self._behind(place), _MOST_OPERANDS):
-                shape = shape_at(behind.instruction._shape, behind.index)
+                shape = shape_at(behind.instruction._shape, behind.path)
                 is_alike = shape is not None and shape.element_count == count
                 if is_alike and behind not in seen and len(seen) < _MOST_STEPS:
                     seen.add(behind)

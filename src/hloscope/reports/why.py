@@ -13,6 +13,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow
 from hloscope.reports.common import Report, SourceLine, sources_of
+from hloscope.reports.copies import Copy, copy_at
 from hloscope.reports.dead_causes import Cause, DeadCauses, Subject
 from hloscope.reports.positions import find_position, position_text
 
@@ -59,7 +60,10 @@ class Step:
 
 @dataclass(frozen=True)
 class WhyReport(Report):
-    """A live position has a `chain`, from itself to a result or an effect; a dead one `readers`."""
+    """A live position has a `chain`, from itself to a result or an effect; a dead one `readers`.
+
+    For a copy, `copy` says what causes it.
+    """
 
     position: str
     opcode: str
@@ -71,6 +75,7 @@ class WhyReport(Report):
     reason: str
     chain: tuple[Step, ...]
     readers: tuple[Step, ...]
+    copy: Copy | None
 
 
 def why(source: object, position: str | Position | Instruction) -> WhyReport:
@@ -96,6 +101,7 @@ def why(source: object, position: str | Position | Instruction) -> WhyReport:
         reason=reason,
         chain=tuple(map(_step, chain, reasons)),
         readers=readers,
+        copy=copy_at(module, start),
     )
 
 

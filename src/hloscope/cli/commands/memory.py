@@ -15,6 +15,7 @@ from hloscope.reports.common import human_bytes
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from hloscope.ir.module import Module
     from hloscope.reports.memory.model import MemoryBuffer, MemoryReport, Padding, Step
 
 _CHART_COLUMNS = 64
@@ -39,8 +40,20 @@ def command(source: Input, by: str, estimate: bool, out: Output) -> None:
     """What is alive at the peak, and which line made it."""
     from hloscope.reports.memory import memory
 
-    report = memory(source.load(), estimate=estimate)
+    module = source.load()
+    report = memory(module, estimate=estimate)
     out.show(report, lambda report, out: _render(report, by, out))
+    if not out.as_json:
+        _donation(module, report.peak_bytes, out)
+
+
+def _donation(module: Module, peak_bytes: int, out: Output) -> None:
+    from hloscope.reports.donation import at_stake
+
+    states = ("are donated in vain", "could be donated")
+    for size, state in zip(at_stake(module), states, strict=True):
+        if size > peak_bytes // 100:
+            out.heading(f"{human_bytes(size)} of arguments {state}: see `hloscope donation`")
 
 
 def _render(report: MemoryReport, by: str, out: Output) -> None:

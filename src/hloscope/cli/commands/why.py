@@ -15,7 +15,7 @@ from hloscope.reports.why import Step, WhyReport, why
 @click.argument("position")
 @shows_report
 def command(source: Input, position: str, out: Output) -> None:
-    """What keeps POSITION alive, or why is it dead?
+    """What keeps POSITION alive, or why is it dead? Why is this copy here?
 
     POSITION is an instruction's name, or name{1,0} for an element of a tuple.
     """
@@ -28,6 +28,11 @@ def _render(report: WhyReport, out: Output) -> None:
     facts += [human_bytes(report.bytes), *map(str, report.sources[:1])]
     out.note(", ".join(facts))
     out.line(report.reason)
+    if report.copy is not None:
+        out.heading(f"Why it is copied: {report.copy.cause}")
+        out.line(f"  {report.copy.reason}")
+        if report.copy.advice:
+            out.note(f"  {report.copy.advice}")
     if report.chain[1:]:
         _render_chain(report.chain[1:], out)
     if report.readers:

@@ -22,7 +22,7 @@ from hloscope.reports.check.model import Finding, Kind
 from hloscope.reports.common import SourceLine, human_bytes
 from hloscope.reports.copies.model import Cause, Copy
 from hloscope.reports.copies.report import CopyBook
-from hloscope.reports.dead import DeadReport, dead
+from hloscope.reports.dead import DeadReport, dead, is_optimized
 from hloscope.reports.donation import Argument, DonationReport, Status
 from hloscope.reports.memory import memory, peak
 from hloscope.reports.positions import few_lines, first_sources
@@ -47,6 +47,7 @@ _BARS: dict[str, _Bars] = {
     Kind.LARGE_CONSTANT: ((_MIB, 0),),
     Kind.TILE_PADDING: ((16 * _MIB, 0), (256 * _KIB, 0.01)),
 }
+_MANY_LEAVES: _Bars = ((_MIB, 0), (64 * _KIB, 0.1))  # a record of small fields is passed whole
 _ROUTINE_COPY: _Bars = ((1024 * _MIB, 0), (32 * _MIB, 0.1))
 _SMALLEST_CONSTANT = 4 * _KIB
 
@@ -76,6 +77,8 @@ class Waste:
 
     def _matters(self, finding: Finding, bars: _Bars) -> bool:
         size = finding.bytes
+        if finding.kind == Kind.UNUSED_ARGUMENT and len(finding.positions) > 1:
+            bars = _MANY_LEAVES
         if self._min_size is not None:
             return size >= self._min_size
         share = min((share for least, share in bars if size >= least), default=None)
@@ -140,8 +143,7 @@ def _unusable_donations(donated: DonationReport) -> Iterator[Finding]:
 
 
 def _missed_donation(donated: DonationReport) -> Iterator[Finding]:
-    """An output that merely fits, such as a gradient, says nothing of what the caller keeps."""
-    updated = [each for each in donated.with_status(Status.COULD_DONATE) if each.is_update]
+    updated = [each for each in donated.arguments if each.is_missed]
     if not updated:
         return
     updated.sort(key=lambda each: -each.bytes)
@@ -183,16 +185,26 @@ def _copies_in_loops(module: Module, counts: RunCounts) -> Iterator[tuple[Findin
         and move.before.memory_space == move.after.memory_space
         and move.source is not None
     )
+    # Until it has compiled a module, XLA may remove any copy that nothing forces.
+    passing = [Cause.SHARDING_CONSTRAINT, *([] if is_optimized(module) else [Cause.UNKNOWN])]
+    lasting = (each for each in repeated if each.cause not in passing)
     in_place = InPlaceRules()
-    for alike in _grouped(repeated, lambda each: (each.computation, each.original)):
+    for alike in _grouped(lasting, _remedy):
         first = alike[0]
         message = f"{first.shape.partition('{')[0]} is copied {_how_often(alike)}. {first.reason}"
-        advice = first.advice or "Move what does not change out of the loop."
+        advice = first.advice or "See what feeds and reads the copy, with `hloscope trace`."
         culprits = (access.name for access in (first.writer, first.reader) if access)
         positions = (*(each.name for each in alike), *culprits)
         found = _finding(Kind.COPY_IN_LOOP, first.bytes, message, advice, first.sources, positions)
         is_routine = _is_routine(first, module, in_place)
         yield found, _ROUTINE_COPY if is_routine else _BARS[Kind.COPY_IN_LOOP]
+
+
+def _remedy(copy: Copy) -> Hashable:
+    """What the copies that one change would remove have in common."""
+    if copy.cause == Cause.BRANCH:
+        return copy.writer, copy.shape
+    return copy.computation, copy.shape if copy.cause == Cause.LOOP_STATE else copy.original
 
 
 def _is_routine(copy: Copy, module: Module, in_place: InPlaceRules) -> bool:
@@ -206,13 +218,12 @@ def _is_routine(copy: Copy, module: Module, in_place: InPlaceRules) -> bool:
 
 
 def _how_often(alike: list[Copy]) -> str:
-    times = {1: "", 2: "twice "}.get(len(alike), f"{len(alike):,} times ")
-    first = alike[0]
-    text = f"{times}in {'a branch of ' if first.in_branch else ''}every trip of a loop"
-    if first.runs is None:
+    times = {1: "once", 2: "twice"}.get(len(alike), f"{len(alike):,} times")
+    at_most = "up to " if any(each.in_branch for each in alike) else ""
+    text = f"{at_most}{times} in every trip of a loop"
+    if alike[0].runs is None:
         return text
-    total = human_bytes(sum(each.total_bytes for each in alike))
-    return f"{text}, {'up to ' if first.in_branch else ''}{total} in all"
+    return f"{text}, {at_most}{human_bytes(sum(each.total_bytes for each in alike))} in all"
 
 
 def _large_constants(module: Module, counts: RunCounts) -> Iterator[Finding]:

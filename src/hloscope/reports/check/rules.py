@@ -101,7 +101,7 @@ class Judge:
         if found.peak_bytes > limit:
             return Rule(rule, "broken", message)
         if any("?" in each.shape.without_layout for each in self._instructions()):
-            return Rule(rule, "undecided", f"{message}, without the arrays that have no bound")
+            return self._undecided(rule, f"{message}, without the arrays that have no bound")
         return Rule(rule, "passed", message)
 
     def _forbid(self, name: str) -> Rule:

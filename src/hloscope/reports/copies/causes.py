@@ -27,7 +27,8 @@ from hloscope.ir.shape import HOST_MEMORY_SPACE, Index, Shape, index_text
 from hloscope.reports.arguments import argument_text
 from hloscope.reports.copies.model import Cause
 from hloscope.reports.copies.moves import Move
-from hloscope.reports.copies.traffic import MOST_LEVELS, Claims, Traffic, Write
+from hloscope.reports.copies.traffic import MOST_LEVELS, MOST_READERS, Claims, Traffic, Write
+from hloscope.reports.dead import is_optimized
 
 
 class Verdict(NamedTuple):
@@ -41,6 +42,10 @@ class Verdict(NamedTuple):
 
 
 _UNKNOWN = Verdict(Cause.UNKNOWN, "The cause is not known.")
+_CONSTRAINT = Verdict(
+    Cause.SHARDING_CONSTRAINT,
+    "It stands for a sharding constraint. XLA removes it while compiling, unless it needs a copy.",
+)
 
 
 class _Case(NamedTuple):
@@ -79,10 +84,13 @@ class Causes:
         direct = move.source or Position(move.copy._operands[0])
         if not move.is_plain:
             return _changed(move.before, move.after), direct
+        fallback = _CONSTRAINT if _is_constraint(move.copy) else _UNKNOWN
+        if fallback is _CONSTRAINT and not is_optimized(self._module):
+            return fallback, direct
         traffic = self._traffic
         source, result = traffic.value(direct), traffic.value(move.result)
         if source is None or result is None or move.after.is_tuple:
-            return _UNKNOWN, direct
+            return fallback, direct
         original = traffic.original(source)
         at = move.site
         buffer_of = traffic.aliasing.buffer_of
@@ -97,7 +105,7 @@ class Causes:
             or self._written_late(case)
             or self._passed_through_branch(case)
         )
-        return verdict or _UNKNOWN, original.defining_position
+        return verdict or fallback, original.defining_position
 
     def _read_only(self, case: _Case) -> Verdict | None:
         """Constants and the caller's arguments cannot be overwritten, nor handed back.
@@ -129,17 +137,32 @@ class Causes:
     def _moved_state(self, case: _Case) -> Verdict | None:
         """Each element of a loop's state keeps its buffer, as does each donated argument."""
         computation, results = case.at.parent, case.claims.results
-        before = self._slot(self._traffic.aliasing.buffer_of(case.original), computation)
+        if results and case.claims.overwrites:
+            return None  # the array is wanted both as it is and updated
         after = self._slot(case.target, computation)
         if after is None and results:  # a stop on the way, as in a swap
             after = results[0]
+        return self._arrival(case.original, after, computation) or self._makes_room(case)
+
+    def _makes_room(self, case: _Case) -> Verdict | None:
+        """The array is put aside because another one moves into its place."""
+        write = self._traffic.next_write(case.source, case.at)
+        if write is None or not self._traffic.is_copy(write.made):
+            return None
+        computation = case.at.parent
+        return self._arrival(write.made, self._slot(case.source, computation), computation)
+
+    def _arrival(self, value: Value, after: Index | None, where: Computation) -> Verdict | None:
+        """The verdict if a value that goes to the slot `after` has left another for good."""
+        earliest = self._traffic.earliest(value, where)
+        before = self._slot(self._traffic.aliasing.buffer_of(earliest), where)
         if before is None or after is None or after == before:
             return None
-        if results and (case.claims.overwrites or _has(results, before)):
-            return None  # it also stays where it is
+        if _has(self._traffic.claims(earliest, where).results, before):
+            return None
         places = (index_text(before), index_text(after))
-        if computation is self._module.entry:
-            reason = "The array lies in an argument donated to output {0}, but becomes output {1}."
+        if where is self._module.entry:
+            reason = "Donated arrays change places: what lies in output {0} is returned as {1}."
             return Verdict(Cause.DONATED_ELSEWHERE, reason, details=places)
         reason = "Loop state changes places: what lies in element {0} goes on as element {1}."
         return Verdict(Cause.LOOP_STATE, reason, details=places)
@@ -201,7 +224,7 @@ class Causes:
         """The source's buffer gets its next value while the old one is still read."""
         traffic = self._traffic
         write = traffic.next_write(case.source, case.at)
-        if write is None:
+        if write is None or traffic.original(write.made) == case.original:  # only copied back
             return None
         readers = case.claims.readers
         return self._clash(readers, write, lambda old: traffic.original(old) == case.original)
@@ -224,8 +247,13 @@ class Causes:
         if reader is not None:
             return _conflict(reader, writer, write.by)
         maker, index = write.made.defining_position
-        if maker._opcode.flow in (Flow.WHILE, Flow.CONDITIONAL):
-            return None
+        takes_old = maker in readers[-MOST_READERS:]
+        if takes_old and maker._opcode.flow is Flow.CONDITIONAL:
+            reason = "{writer} takes the old array, and returns the new one in another buffer."
+            return Verdict(Cause.BRANCH, reason, writer=maker)
+        if takes_old and maker._opcode.flow is Flow.WHILE:
+            reason = "The loop {writer} reads the old array while it builds the new one."
+            return Verdict(Cause.OWN_OPERAND, reason, maker, maker)
         for operand in maker._operands:
             value = traffic.value(Position(operand))
             if value and is_old(value) and not self._sharing.can_share(operand, (), maker, index):
@@ -241,7 +269,7 @@ class Causes:
         is_returned = site is not None and self._traffic.places(branch.root, case.target)
         if not is_returned or case.original.instruction.parent is branch:
             return None
-        reason = "A branch returns its operand, in the buffer that all branches of {writer} share."
+        reason = "A branch moves its operand into the buffer where all branches of {writer} return."
         return Verdict(Cause.BRANCH, reason, writer=site)
 
     def _writer(self, write: Write) -> Instruction:
@@ -283,6 +311,12 @@ def _changed(before: Shape, after: Shape) -> Verdict:
 def _space(shape: Shape) -> str:
     names = {0: "device memory", HOST_MEMORY_SPACE: "host memory"}
     return names.get(shape.memory_space, f"memory space {shape.memory_space}")
+
+
+def _is_constraint(copy: Instruction) -> bool:
+    """XLA turns a constraint into a copy, which keeps the name that JAX gave it."""
+    label = copy.metadata.op_name.partition("[")[0].rpartition("/")[2] or copy.name
+    return label.startswith("sharding_constraint")
 
 
 def _has(ordered: list[Index], index: Index) -> bool:

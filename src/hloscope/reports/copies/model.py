@@ -22,6 +22,7 @@ class Cause(StrEnum):
     CONSTANT = "constant"
     DUPLICATE = "duplicate"
     BRANCH = "branch"
+    SHARDING_CONSTRAINT = "sharding-constraint"
     UNKNOWN = "unknown"
 
 

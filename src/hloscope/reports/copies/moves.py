@@ -79,7 +79,7 @@ def _fused_moves(body: Computation, fusions: list[Instruction]) -> Iterator[Move
             source = None
             if origin in results:
                 source = Position(fusion, results[origin])
-            elif origin._opcode.flow is Flow.PARAMETER:
+            elif origin._opcode.flow is Flow.PARAMETER and origin._number < len(fusion._operands):
                 source = Position(fusion._operands[origin._number])
             before = first._operands[0]._shape
             move = Move(copy, source, Position(fusion, index), before, first._shape)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import islice
 
+from hloscope.analysis.position import Position
 from hloscope.analysis.run_counts import RunCounts
 from hloscope.collector import collector_paused
 from hloscope.formats.loading import load
@@ -25,11 +26,14 @@ _MOST_NEIGHBOURS = 4
 _ADVICE = {
     Cause.LAYOUT: "Order the array's dimensions as its consumer wants them, where it is made.",
     Cause.NOT_DONATED: "Donate the argument, if the caller is done with it and a result fits it.",
-    Cause.CONFLICT: "Finish with the old value first, and make the update depend on that read.",
+    Cause.CONFLICT: (
+        "Read only the updated array, and carry over what you need of the old one. On CPU, also"
+        " try --xla_cpu_copy_insertion_use_region_analysis=true."
+    ),
     Cause.OWN_OPERAND: "In a loop, unrolling by two can let the array alternate between buffers.",
-    Cause.LOOP_STATE: "Keep each array in its place in the carry, or unroll until it is back there.",
+    Cause.LOOP_STATE: "Keep each array in its place in the carry, or unroll until it comes back.",
     Cause.DONATED_ELSEWHERE: "Return the arrays in the order in which they are donated.",
-    Cause.BRANCH: "Pass a large array around the conditional, and select only what changes.",
+    Cause.BRANCH: "Update the array outside the conditional, and select only what changes.",
 }
 
 
@@ -49,13 +53,17 @@ def copies(source: object) -> CopiesReport:
     )
 
 
-def copy_at(module: Module, instruction: Instruction) -> Copy | None:
-    """The copy that an instruction is, ends or wraps as a fusion; `None` if it is no copy."""
+def copy_at(module: Module, position: Position) -> Copy | None:
+    """The copy that a position is, ends or wraps; `None` if it is no copy."""
+    instruction, index = position
     if instruction.opcode.phase is Phase.DONE:
-        instruction = instruction._operands[0]
+        instruction, index = instruction._operands[0], ()
     book = CopyBook(module, RunCounts(module))
-    moves = (move for move in book.moves if instruction in (move.copy, move.result.instruction))
-    return next(map(book.describe, moves), None)
+    for move in book.moves:
+        is_wrapper = instruction is move.result.instruction and index in ((), move.result.index)
+        if is_wrapper or instruction is move.copy or (instruction is move.site and not index):
+            return book.describe(move)
+    return None
 
 
 def _total(alike: list[Copy]) -> CopyTotal:

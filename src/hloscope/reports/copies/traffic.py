@@ -23,7 +23,7 @@ from hloscope.ir.opcodes import Flow, InPlace, Phase
 from hloscope.ir.shape import Index
 from hloscope.reports.copies.moves import Move, inlined_at
 
-_MOST_READERS = 8  # the latest ones: an earlier reader is seldom the one in the way
+MOST_READERS = 8  # the latest ones: an earlier reader is seldom the one in the way
 MOST_LEVELS = 4  # of calls to look into or out of
 _PASSES_ON = (Flow.TUPLE, Flow.ELEMENT, Flow.BITCAST, Flow.FORWARD)
 
@@ -88,6 +88,20 @@ class Traffic:
         self._originals.update(dict.fromkeys(path, original))
         return original
 
+    def earliest(self, value: Value, computation: Computation) -> Value:
+        """Like `original`, but also back through a few updates of a copy in place."""
+        value = self.original(value)
+        for _ in range(MOST_LEVELS):
+            writes = self.writes(self.aliasing.buffer_of(value), computation)
+            is_returned = self.places(computation.root, self.aliasing.buffer_of(value))
+            if is_returned or not writes or not self.is_copy(writes[0].made):
+                break
+            value = self.original(writes[0].made)
+        return value
+
+    def is_copy(self, value: Value) -> bool:
+        return value in self._copied_from
+
     def claims(self, original: Value, computation: Computation) -> Claims:
         """What is done with an array, as if no copy of it had been made."""
         if original not in self._claims:
@@ -127,11 +141,11 @@ class Traffic:
                 grouped.setdefault(user.parent, []).append(user)
         readers = self._readers[buffer].get(before.parent, [])
         end = bisect_left(readers, before._rank, key=_rank)
-        return readers[max(0, end - _MOST_READERS) : end]
+        return readers[max(0, end - MOST_READERS) : end]
 
     def in_the_way(self, readers: list[Instruction], writer: Instruction) -> Instruction | None:
         """The latest reader that nothing orders before the writer, other than the writer."""
-        for reader in reversed(readers[-_MOST_READERS:]):
+        for reader in reversed(readers[-MOST_READERS:]):
             if reader is not writer and not self._precedes(reader, writer):
                 return reader
         return None

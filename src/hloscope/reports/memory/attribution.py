@@ -17,6 +17,7 @@ from hloscope.analysis.placement import is_argument
 from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Reads
+from hloscope.reports.arguments import python_name
 from hloscope.reports.common import SourceLine, sources_of
 from hloscope.reports.memory.model import MemoryBuffer, Step
 from hloscope.reports.memory.trails import Content, Trails
@@ -160,11 +161,7 @@ def _users(instruction: Instruction) -> Iterable[Instruction]:
 
 
 def _argument_name(value: Value) -> str:
-    """JAX records the Python expression, such as `params['w']`, as the op name."""
-    name = value.instruction.metadata.op_name.replace("\\'", "'")
-    if not name or name == "XLA_Args":
-        return _name(value)
-    return name + "".join(f"[{step}]" for step in value.index)
+    return python_name(value.defining_position) or _name(value)
 
 
 def _scope_and_label(trail: list[Instruction]) -> tuple[str, str]:

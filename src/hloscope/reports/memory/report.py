@@ -5,7 +5,6 @@ Only the blocks alive at the peak are attributed, unless `lifetimes` asks for al
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
@@ -17,6 +16,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, Flow
 from hloscope.ir.shape import HOST_MEMORY_SPACE
+from hloscope.reports.arguments import tree_name
 from hloscope.reports.memory.attribution import Attribution
 from hloscope.reports.memory.evidence import Footprint, footprint
 from hloscope.reports.memory.model import (
@@ -31,7 +31,6 @@ from hloscope.reports.memory.model import (
 from hloscope.reports.memory.padding import heavy_padding
 
 _TIMELINE_PARTS = 200
-_ROOT_NAME = re.compile(r"[^\[.{]*")
 
 _BASIS: dict[Evidence, str] = {
     "proto": "exact: XLA's buffer assignment and heap trace",
@@ -179,8 +178,7 @@ def scope_key(buffer: MemoryBuffer) -> str:
 
 def _argument_key(buffer: MemoryBuffer) -> str:
     """The leaves of one pytree go together: `params['w']` is part of `params`."""
-    root = _ROOT_NAME.match(buffer.label) if buffer.label != buffer.name else None
-    return f"argument {root[0]}" if root and root[0] else "arguments"
+    return "arguments" if buffer.label == buffer.name else f"argument {tree_name(buffer.label)}"
 
 
 def _pooled(totals: list[int]) -> tuple[int, ...]:

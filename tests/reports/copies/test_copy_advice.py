@@ -1,0 +1,75 @@
+"""XLA itself is the judge: each cause shows in a JAX program, and its advice removes the copy."""
+
+import jax
+import jax.numpy as jnp
+import pytest
+from jax import lax
+
+import hloscope
+
+ARRAY = jax.ShapeDtypeStruct((64, 64), jnp.float32)
+REGIONS = {"xla_cpu_copy_insertion_use_region_analysis": True}
+
+
+def causes(function, donate=(0, 1), options=None):
+    jitted = jax.jit(function, donate_argnums=donate, keep_unused=True)
+    report = hloscope.copies(jitted.lower(ARRAY, ARRAY).compile(options))
+    return {copy.cause for copy in report.copies if copy.bytes == 64 * 64 * 4}
+
+
+def looping(step, **options):
+    return lambda a, b: lax.fori_loop(0, 10, lambda i, s: step(i, *s), (a, b), **options)
+
+
+def test_donating_an_argument():
+    def update(a, b):
+        return a.at[0].set(b[0])
+
+    assert causes(update, donate=()) == {"not-donated"}
+    assert causes(update, donate=0) == set()
+
+
+def test_ordering_a_read():
+    def evict(a, b):
+        return a.at[3].set(b[0]), a[3] * 2
+
+    assert causes(evict, donate=0) == {"read-write-conflict"}
+    assert causes(evict, donate=0, options=REGIONS) == set()
+
+
+def test_reading_only_the_updated_array():
+    def step(i, a, b, *, reads_old):
+        new = a.at[i].set(1.0)
+        return new, b + (a if reads_old else new) * new.sum()
+
+    assert causes(looping(lambda *s: step(*s, reads_old=True))) == {"read-write-conflict"}
+    assert causes(looping(lambda *s: step(*s, reads_old=False))) == set()
+
+
+@pytest.mark.parametrize(
+    ("cause", "step"),
+    [
+        ("loop-state", lambda i, a, b: (b.at[i].set(1.0), a)),
+        ("loop-state", lambda i, a, b: (b, a + b)),
+        ("own-operand", lambda i, a, b: (a @ b, b)),
+    ],
+)
+def test_unrolling(cause, step):
+    assert causes(looping(step)) == {cause}
+    assert causes(looping(step, unroll=2)) == set()
+
+
+def test_returning_in_order():
+    assert causes(lambda a, b: (b.at[0].set(1), a.at[1].set(2))) == {"donated-elsewhere"}
+    assert causes(lambda a, b: (a.at[1].set(2), b.at[0].set(1))) == set()
+
+
+def test_updating_outside_the_conditional():
+    def inside(i, a, b):
+        return lax.cond(b[i, 0] > 0, lambda a: a, lambda a: a.at[i].set(1.0), a), b
+
+    def outside(i, a, b):
+        return a.at[i].set(jnp.where(b[i, 0] > 0, a[i], 1.0)), b
+
+    assert causes(looping(inside)) == {"branch"}
+    assert causes(looping(outside)) == set()

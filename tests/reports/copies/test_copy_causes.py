@@ -1,0 +1,59 @@
+from pathlib import Path
+
+import pytest
+from support.cases import each_run
+
+import hloscope
+from hloscope.reports.copies import Cause
+
+HERE = Path(__file__).parent
+
+
+@each_run(HERE)
+def test_case(run):
+    report = hloscope.copies(run.module)
+    found = {copy.name: copy for copy in report.copies}
+    checks = [(key.replace("_", "-"), words) for key, words in run.checks]
+    expected = {name: key for key, names in checks if key in list(Cause) for name in names}
+    assert {name: copy.cause for name, copy in found.items()} == expected
+    for key, (name, *words) in checks:
+        copy = found[name]
+        if key == "blames":
+            assert [each.name if each else "-" for each in (copy.reader, copy.writer)] == words
+        elif key == "runs":
+            assert [copy.runs, copy.total_bytes] == [int(words[0]), int(words[0]) * copy.bytes]
+        else:
+            assert key == copy.cause
+    assert report.total.bytes == sum(total.bytes for total in report.totals.values())
+
+
+@pytest.mark.parametrize(
+    ("position", "name"),
+    [("turned", "turned"), ("f", "wrapped"), ("done", "start"), ("g", None), ("inner", None)],
+)
+def test_why_explains_a_copy_by_any_of_its_names(position, name):
+    copy = hloscope.why(HERE / "changes.hlo", position).copy
+    assert (copy and copy.name) == name
+
+
+def test_a_loop_of_unknown_length_counts_once_and_says_so():
+    text = (HERE / "swap.hlo").read_text().partition(", backend_config")[0] + "\n}"
+    report = hloscope.copies(hloscope.loads(text))
+    assert {copy.runs for copy in report.copies} == {None}
+    assert (report.total.bytes, report.total.unknown_runs) == (3 * 256, 3)
+
+
+def test_a_misspelt_cause_is_refused():
+    with pytest.raises(hloscope.HloError, match="Did you mean layout"):
+        hloscope.copies(HERE / "changes.hlo").of_cause("layuot")
+
+
+def test_long_chains_and_wide_fans_of_copies():
+    count = 3000
+    lines = [f"c{n + 1} = f32[4] copy(c{n})" for n in range(count)]
+    shape = ", ".join(["f32[4]"] * count)
+    root = f"ROOT out = ({shape}) tuple({', '.join(f'c{n + 1}' for n in range(count))})"
+    text = "\n".join(["ENTRY main {", "c0 = f32[4] iota(), iota_dimension=0", *lines, root, "}"])
+    report = hloscope.copies(hloscope.loads(text))
+    assert {(copy.cause, copy.original) for copy in report.copies} == {("duplicate", "c0")}
+    assert report.total.count == count
