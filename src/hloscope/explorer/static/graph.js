@@ -18,7 +18,8 @@ const DETAIL_LENGTH = 30;
 export function drawGraph(nodes, edges, tallest) {
   const size = layOut(nodes, edges, BOX);
   const [width, height] = [size.width + 2 * MARGIN, size.height + 2 * MARGIN];
-  const drawn = edges.map(drawEdge);
+  const arriving = (node) => edges.filter((edge) => edge.to === node && edge.label).length;
+  const drawn = edges.map((edge) => drawEdge(edge, Boolean(edge.label) && arriving(edge.to) > 1));
   const boxes = nodes.map((node) => {
     const touching = drawn.filter((_, n) => edges[n].from === node || edges[n].to === node);
     return drawNode(node, touching);
@@ -66,19 +67,22 @@ function drawNode(node, edges) {
 }
 
 /** The points alternate: a curve across each gap, then a straight line through a layer. */
-function drawEdge({ from, to, points, label, classes = [] }) {
+function drawEdge({ from, to, points, label, classes = [] }, isEndCrowded) {
   const parts = points.map(([x, y], place) => {
     if (place % 2 === 0) return `${place ? "L" : "M"}${x} ${y}`;
     const [lastX, lastY] = points[place - 1];
     const middle = (x + lastX) / 2;
     return `C${middle} ${lastY} ${middle} ${y} ${x} ${y}`;
   });
-  const [endX, endY] = points.at(-1);
+  const [[startX, startY], [endX, endY]] = [points[0], points.at(-1)];
+  const spot = isEndCrowded
+    ? { x: startX + 4, y: startY - 4 }
+    : { x: endX - 7, y: endY - 4, "text-anchor": "end" };
   return svg(
     "g.edge",
     { class: [...classes, (from.isFocus || to.isFocus) && "near"] },
     svg("path", { d: parts.join("") }),
     svg("path.arrow", { d: `M${endX} ${endY}l-6 -3v6z` }),
-    Boolean(label) && svg("text", { x: endX - 7, y: endY - 4 }, clipped(label, 9)),
+    Boolean(label) && svg("text", spot, clipped(label, 9)),
   );
 }
