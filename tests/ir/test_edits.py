@@ -1,5 +1,6 @@
 import random
 from collections import Counter
+from functools import partial
 
 import pytest
 from support.random_modules import random_module
@@ -179,3 +180,27 @@ def test_random_edits_keep_counts_users_and_the_schedule_right(seed):
             hloscope.verify(module)
     assert 30 < accepted < 120
     assert hloscope.dumps(hloscope.loads(hloscope.dumps(module))) == hloscope.dumps(module)
+
+
+def test_a_new_result_of_the_entry_drops_the_old_signature(module):
+    module.set_attribute("entry_computation_layout", "{(f32[], s32[])->f32[]}")
+    module.entry.root = module.instruction("spare")
+    assert "entry_computation_layout" in module.attributes
+    module.entry.root = module.instruction("which")
+    assert "entry_computation_layout" not in module.attributes
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda m: hloscope.Liveness(m).is_live,
+        lambda m: hloscope.Dataflow(m).values_at,
+        lambda m: hloscope.DomainMap(m).domain_id,
+        lambda m: partial(hloscope.CallGraph(m).is_nested_in, computation=m.entry),
+    ],
+)
+def test_asking_about_what_an_edit_removed_is_stale(module, ask):
+    question, spare = ask(module), module.instruction("spare")
+    module.entry.remove(spare)
+    with pytest.raises(hloscope.StaleAnalysisError):
+        question(spare)

@@ -1,5 +1,7 @@
+import numpy
 import pytest
 
+import hloscope
 from hloscope import HloError, ParseError, parse_shape
 
 
@@ -59,3 +61,12 @@ def test_indices_are_in_pre_order():
 def test_bad_shapes_are_refused(text, cause):
     with pytest.raises(ParseError, match=cause):
         parse_shape(text)
+
+
+def test_analyses_take_any_sequence_of_ints_as_an_index():
+    module = hloscope.loads("main { ROOT t = (f32[], s32[]) parameter(0) }")
+    root = module.entry.root
+    assert hloscope.Liveness(module).why_live(root, [1]) == ((root, (1,)),)
+    assert hloscope.Dataflow(module).value_at(root, numpy.array([1])).index == (1,)
+    with pytest.raises(HloError, match="a tuple of ints"):
+        hloscope.Liveness(module).is_live(root, ["1"])

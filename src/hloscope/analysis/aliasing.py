@@ -24,7 +24,7 @@ from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow, InPlace
-from hloscope.ir.shape import Index
+from hloscope.ir.shape import IndexLike
 
 
 @mypyc_attr(acyclic=True)
@@ -110,7 +110,7 @@ class Aliasing(Analysis):
         """The buffer that holds a value."""
         return self._buffer_of[self.dataflow._number_of(value)]
 
-    def buffers_at(self, inst: Instruction, index: Index = ()) -> tuple[Buffer, ...]:
+    def buffers_at(self, inst: Instruction, index: IndexLike = ()) -> tuple[Buffer, ...]:
         """The buffers that may stand at a position: one, unless a shared callee mixes them."""
         values = self.dataflow.values_at(inst, index)
         return tuple(dict.fromkeys([self._buffer_of[value.id] for value in values]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 from hloscope.errors import HloError, StaleAnalysisError
@@ -19,6 +20,11 @@ def is_sound(rules: str) -> bool:
     return rules == "sound"
 
 
+def thread_set(threads: Iterable[str] | None) -> frozenset[str]:
+    """The execution threads to analyse, where none means all. A string is one thread."""
+    return frozenset([threads] if isinstance(threads, str) else threads or ())
+
+
 class Analysis:
     """Results in side tables, indexed by the dense ids of instructions and computations."""
 
@@ -33,13 +39,13 @@ class Analysis:
 
     def _check_fresh(self) -> None:
         if self._revision != self._module._revision:
-            kind = type(self).__name__
             raise StaleAnalysisError(
-                f"{self._module._name} was edited after this {kind} was built; build a new one"
+                f"{self._module._name} was edited after this analysis was built; build a new one"
             )
 
     def _instruction_id(self, instruction: Instruction) -> int:
         """The instruction's row in side tables, if it belongs to this revision of the module."""
+        self._check_fresh()  # first, since the edit may have been this instruction's removal
         self._computation_id(instruction.parent)
         return instruction._id
 

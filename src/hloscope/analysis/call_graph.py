@@ -13,7 +13,7 @@ from typing import Any, Final, TypeVar, final
 from mypy_extensions import i64, mypyc_attr
 
 from hloscope.analysis.ancestors import nearest_common_ancestors
-from hloscope.analysis.base import Analysis
+from hloscope.analysis.base import Analysis, thread_set
 from hloscope.analysis.dominators import DominatorTree
 from hloscope.analysis.reachability import Reachability
 from hloscope.collector import collector_paused
@@ -118,7 +118,7 @@ class CallGraph(Analysis):
 
     def __init__(self, module: Module, *, threads: Iterable[str] | None = None) -> None:
         super().__init__(module)
-        included = {threads} if isinstance(threads, str) else set(threads or ())
+        included = thread_set(threads)
         self._by_id: list[CallGraphNode | None] = [None] * module._computation_ids
         self._dominators: DominatorTree | None = None
         self._reachability: Reachability | None = None
@@ -257,6 +257,7 @@ class CallGraph(Analysis):
 
     def is_nested_in(self, inst: Instruction, computation: Computation) -> bool:
         """Whether `inst` runs only as part of `computation`, directly or through calls."""
+        self._check_fresh()
         return self.dominates(computation, inst.parent)
 
     def can_reach(self, a: Computation, b: Computation) -> bool:
@@ -279,6 +280,7 @@ class CallGraph(Analysis):
         `None` if there are none, or if a chain of callers forks before they meet. As
         in XLA, a shared async computation is followed to its first caller.
         """
+        self._check_fresh()
         excess = self.node(a.parent)._depth - self.node(b.parent)._depth
         left: Instruction | None = a
         right: Instruction | None = b

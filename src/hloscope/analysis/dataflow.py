@@ -12,7 +12,7 @@ from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
-from hloscope.analysis.base import Analysis, Rules, is_sound
+from hloscope.analysis.base import Analysis, Rules, is_sound, thread_set
 from hloscope.analysis.position import Position
 from hloscope.analysis.use import Use
 from hloscope.analysis.value_table import ValueTable
@@ -21,7 +21,7 @@ from hloscope.collector import collector_paused
 from hloscope.errors import HloError, listing
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.shape import Index, Shape
+from hloscope.ir.shape import Index, IndexLike, Shape, as_index
 
 
 @mypyc_attr(acyclic=True)
@@ -111,7 +111,7 @@ class Dataflow(Analysis):
         sound = is_sound(rules)
         self.ssa: Final = ssa
         self.bitcast_defines_value: Final = bitcast_defines_value
-        self.threads: Final = frozenset([threads] if isinstance(threads, str) else threads or ())
+        self.threads: Final = thread_set(threads)
         self.rules: Final[Rules] = rules
         with collector_paused():
             trees = ValueTrees(module, self.threads, bitcast_defines_value, sound)
@@ -125,20 +125,20 @@ class Dataflow(Analysis):
         self._check_fresh()
         return self._values
 
-    def values_at(self, inst: Instruction, index: Index = ()) -> tuple[Value, ...]:
+    def values_at(self, inst: Instruction, index: IndexLike = ()) -> tuple[Value, ...]:
         """The values that may stand at a position."""
         if self._table.starts[self._instruction_id(inst)] < 0:
             thread = inst.parent._thread
             raise HloError(f"%{inst._name} is on the thread '{thread}', which was not analysed")
-        numbers = self._table.members(self._table.holding_at(inst, index))
+        numbers = self._table.members(self._table.holding_at(inst, as_index(index)))
         return tuple([self._values[number] for number in numbers])
 
-    def value_at(self, inst: Instruction, index: Index = ()) -> Value:
+    def value_at(self, inst: Instruction, index: IndexLike = ()) -> Value:
         """The one value at a position. It is an error if there are several, or none."""
         values = self.values_at(inst, index)
         if len(values) != 1:
             names = listing([f"%{value}" for value in values]) or "no value"
-            raise HloError(f"%{Position(inst, index)} holds {names}; use values_at()")
+            raise HloError(f"%{Position(inst, as_index(index))} holds {names}; use values_at()")
         return values[0]
 
     def _number_of(self, value: Value) -> i64:

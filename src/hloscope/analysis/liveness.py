@@ -15,7 +15,7 @@ from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import PARAMETER, Flow
-from hloscope.ir.shape import Index
+from hloscope.ir.shape import Index, IndexLike, as_index
 from hloscope.ir.verify import require_well_formed
 
 # Where calls double at every level, so does a chain that returns from each as it entered.
@@ -39,13 +39,13 @@ class Liveness(Analysis):
             self._solver = Solver(module, is_sound(rules), _also)
         self._trail: Trail | None = None
 
-    def is_live(self, inst: Instruction, index: Index = ()) -> bool:
+    def is_live(self, inst: Instruction, index: IndexLike = ()) -> bool:
         """Whether the position is needed. A tuple is live if any part of it is.
 
         An element of a `while` is live if the loop's users, condition or body need it.
         """
         self._instruction_id(inst)
-        return self._solver.is_live(inst, inst._shape.node_number(index))
+        return self._solver.is_live(inst, inst._shape.node_number(as_index(index)))
 
     def runs(self, inst: Instruction) -> bool:
         """Whether the instruction is needed, for its result or for a side effect below it.
@@ -74,7 +74,7 @@ class Liveness(Analysis):
                     instruction = instruction._next
         return tuple(dead)
 
-    def why_live(self, inst: Instruction, index: Index = ()) -> tuple[Position, ...]:
+    def why_live(self, inst: Instruction, index: IndexLike = ()) -> tuple[Position, ...]:
         """A shortest chain from this position to the entry's result or to a side effect.
 
         Each position is needed by the next. The chain is empty for a dead position. It
@@ -86,7 +86,7 @@ class Liveness(Analysis):
         trail = self._breadth_first_trail()
         chain: list[Position] = []
         entered: list[tuple[Instruction, int]] = []  # open calls, and the steps of their arguments
-        step = trail.steps[inst, inst._shape.node_number(index)]
+        step = trail.steps[inst, inst._shape.node_number(as_index(index))]
         while step != NO_CAUSE:
             instruction, node = trail.positions[step]
             chain.append(Position(instruction, instruction._shape.indices[node]))

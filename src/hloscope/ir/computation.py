@@ -89,6 +89,10 @@ class Computation:
                 f"cannot make %{new._name} the root of %{self._name}: "
                 f"its callers expect {self.root._shape._bare}, not {new._shape._bare}"
             )
+        module = self._module
+        is_entry = module is not None and module._entry is self
+        if module is not None and is_entry and not new._shape.compatible(self.root._shape):
+            module._forget_signature()
         self._root = new
         self._touch()
 

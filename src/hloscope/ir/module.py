@@ -221,11 +221,14 @@ class Module:
         return copy
 
     def _set_entry(self, computation: Computation) -> None:
-        """Change the entry, dropping what the header said about the former one's signature."""
         if self._entry is not None:
-            stale: dict[str, str | None] = dict.fromkeys(checks.SIGNATURE_ATTRIBUTES)
-            self._attributes = checks.with_texts(None, self._attributes, stale)
+            self._forget_signature()
         self._entry = computation
+
+    def _forget_signature(self) -> None:
+        """Drop what the header says about the entry's parameters and result, which are changing."""
+        stale: dict[str, str | None] = dict.fromkeys(checks.SIGNATURE_ATTRIBUTES)
+        self._attributes = checks.with_texts(None, self._attributes, stale)
 
     def _adopt(self, computation: Computation) -> None:
         """Take in a computation, unchecked."""

@@ -20,12 +20,24 @@ _NUMBERED: Final = re.compile(r"(.+)\.(-?[0-9]{1,18})")
 def checked_name(name: str) -> str:
     """`name` without its optional `%`, if HLO text can spell it."""
     bare = name.removeprefix("%")
-    if not _LEGAL.fullmatch(bare) or bare in ELEMENT_BITS:
+    if not _LEGAL.fullmatch(bare) or is_reserved(bare):
         raise EditError(
             f"{name!r} is not a legal name: use letters, digits, '_', '.' and '-', "
-            "start with a letter or '_', and avoid the names of element types"
+            "start with a letter or one '_', and avoid the names of element types"
         )
     return bare
+
+
+def is_reserved(name: str) -> bool:
+    """Whether XLA keeps this name from instructions and computations."""
+    return name in ELEMENT_BITS or (name.startswith("__") and not name.startswith("__xla_"))
+
+
+def unreserved(name: str) -> str:
+    """What XLA calls a computation that is written with this name."""
+    if not is_reserved(name):
+        return name
+    return f"{name}_" if name in ELEMENT_BITS else f"a{name[1:]}"
 
 
 def _has_odd_number(name: str) -> bool:

@@ -8,14 +8,16 @@ analysis can keep one flat list or bit mask per instruction.
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterable
-from typing import Final, NamedTuple, TypeAlias, final
+from typing import Final, NamedTuple, SupportsIndex, TypeAlias, final
 
 from hloscope.errors import HloError
 from hloscope.ir.scanner import MAX_NESTING
 
 Index: TypeAlias = tuple[int, ...]
 """A path into a tuple shape. `()` is the whole shape."""
+IndexLike: TypeAlias = Iterable[SupportsIndex]
 
 ELEMENT_BITS: Final[dict[str, int]] = {
     "pred": 8,
@@ -63,6 +65,14 @@ class Layout(NamedTuple):
 def default_layout(rank: int) -> Layout:
     """Row-major, which XLA assumes where the text gives no layout."""
     return Layout(tuple(range(rank - 1, -1, -1)))
+
+
+def as_index(steps: IndexLike) -> Index:
+    """An index from what users have: a list, as in JSON, or NumPy's integers."""
+    try:
+        return tuple([operator.index(step) for step in steps])
+    except TypeError:
+        raise HloError(f"an index is a tuple of ints, such as (1, 0), not {steps!r}") from None
 
 
 def index_text(index: Index) -> str:

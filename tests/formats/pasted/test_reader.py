@@ -204,3 +204,21 @@ def test_mangled_text_gives_a_module_or_an_error():
             except HloError:
                 continue
     assert 0 < loaded < 600
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: f"```{text.rstrip()}```",
+        lambda text: repr(text.replace("HloModule", "\x1b[1mHloModule\x1b[0m")),
+        lambda text: "".join(f"// {line}" for line in text.splitlines(keepends=True)),
+    ],
+    ids=["fences-on-the-code", "repr-of-colours", "commented-out"],
+)
+def test_more_ways_to_paste(change):
+    assert dumps(loads(change(OTHER))) == dumps(loads(OTHER))
+
+
+def test_a_second_module_cut_in_its_header_still_counts():
+    with pytest.raises(ParseError, match="2 modules"):
+        loads(OTHER + "HloModule next, entry")

@@ -193,3 +193,10 @@ def test_select_keeps_the_packing_of_what_it_selects():
         "a = s4[4]{0:E(4)} parameter(1)", "c = pred[4] parameter(2)", "y = select(c, a, a)"
     )
     assert str(module.entry.root.shape) == "s4[4]{0:E(4)}"
+
+
+def test_reserved_names():
+    text = "__inference_f { s2 = f32[] constant(0)  t = (f32[]) tuple(%s2,) }"
+    assert parse_module(text).entry.name == "a_inference_f"
+    with pytest.raises(ParseError, match="to be named s2"):
+        parse_module(text, strict=True)

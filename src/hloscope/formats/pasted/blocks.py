@@ -27,7 +27,7 @@ _MAY_BE_HLO = re.compile(
     rf"\s*+(?:$|ROOT\b|[%,={{}}()]|/[/*]|->|{NAME}(?:\s++=|[(\[]))"
     r"|.*?(?i:truncated|omitted|elided|snip)"
 )
-_COMPUTATION_ATTRIBUTES = re.compile(rf"(?:\s*+,\s*+\w++=(?:{patterns.STRING}|\S*+))*+")
+_COMPUTATION_ATTRIBUTES = re.compile(rf"(?>(?:\s*+,\s*+\w++=(?:{patterns.STRING}|\S*+))*)")
 _HEADER_ATTRIBUTE = re.compile(r"\b(?:is_scheduled|entry_computation_layout)=")
 _CUT_OPENER = re.compile(r"\s*+(?:%|ENTRY\b)")
 _BARE_WORD = re.compile(r"\s*+[A-Za-z]++\s++")

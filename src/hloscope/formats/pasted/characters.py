@@ -12,7 +12,9 @@ _TERMINAL_CODE = re.compile(
     r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b]*+(?:\x07|\x1b\\)|\([0-B]|[=>])"
 )
 # The escape character is often lost or spelled out on the way.
-_BROKEN_COLOUR = re.compile(r"(?:\^\[|\u241b|\ufffd|\u2190)\[[\d;]*+[mK]|(?<!\x1b)\[\d[\d;]*+m")
+_BROKEN_COLOUR = re.compile(
+    r"(?:\^\[|\u241b|\ufffd|\u2190|\\(?:x1[bB]|u001[bB]|033))\[[\d;]*+[mK]|(?<!\x1b)\[\d[\d;]*+m"
+)
 _BROKEN_RESET = re.compile(r"\[(?<!\x1b\[)(?:0m|00m|39m|(?<=\^\[)\[)")
 _DIGIT = re.compile(r"\d")
 _MARKUP_SIGNS = ("-&gt;", "=&quot;", "=&#34;", "&nbsp;", "<br", "</span>", "</code>", "</pre>")
@@ -20,6 +22,7 @@ _TAG = re.compile(r"</?(?:span|code|pre|div|p|a|b|i|em|font|td|tr)(?:\s[^<>]*+)?
 _BREAK = re.compile(r"<br ?/?>")
 _STRING = re.compile(f"({STRING})")
 _EATEN_STARS = re.compile(r"(?<![\w*])/index=\d++/")  # Markdown's rendering of /*index=5*/
+_LATE_FENCE = re.compile(r"(?<=\}) ?(?=```)")
 _NARROWEST_TERMINAL = 40
 _PREFIX_SAMPLE = 6
 _FRAME = "|\u2502\u2503"
@@ -48,6 +51,10 @@ def plain_characters(lines: list[Line]) -> list[Line]:
         ]
     if _BROKEN_RESET.search(whole):
         lines = [line.saying(_BROKEN_COLOUR.sub("", line.text)) for line in lines]
+    if "}```" in whole or "} ```" in whole:  # a chat's closing fence, on the last line of code
+        lines = [line.saying(piece) for line in lines for piece in _LATE_FENCE.split(line.text)]
+    if all(line.text.lstrip()[:2] in ("//", "") for line in lines):  # all of it commented out
+        lines = [line.tail(line.text.find("//") + 2) for line in lines]
     return [line.saying(_plain(line.text)) for line in lines]
 
 

@@ -25,11 +25,11 @@ _RENAMED = {
     "gather_dims_to_operand_dims=": "start_index_map=",
     "window_bounds=": "slice_sizes=",
 }
-_ARRAY = r"[a-z]\w*+\[[\d,]*+\](?:\{[\d,]*+\})?+"
+_ARRAY = r"[a-z]\w*+\[[\d,]*+\](?>(?:\{[\d,]*+\})?)"
 _STRING = re.compile(f"({STRING})")
 _RENAMED_WORD = re.compile(rf"(?<=[\s,])(?:{'|'.join(map(re.escape, _RENAMED))})")
 _COMPARISON = re.compile(rf"(?<=\s)({'|'.join(_DIRECTIONS)})\(([^()]*+)\)")
-_LITERAL_SHAPE = re.compile(rf"(?<=[\s,(])(?:{_ARRAY}|\((?:{_ARRAY},?\s*+)++\))\s*+(?=[{{(\w-])")
+_LITERAL_SHAPE = re.compile(rf"(?<=[\s,(])(?:{_ARRAY}|\((?>(?:{_ARRAY},?\s*+)+)\))\s*+(?=[{{(\w-])")
 _CONSTANT = re.compile(r" constant\([^=]*+")
 _TILE_SHAPE = re.compile(rf"(?<=\{{){_ARRAY}\s*+(?=devices=)")
 _BARRIER = re.compile(rf",\s*+barrier={STRING}")

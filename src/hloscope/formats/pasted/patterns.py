@@ -9,7 +9,8 @@ from __future__ import annotations
 import re
 
 NAME = r"[A-Za-z_][\w.-]*+"
-STRING = r'"(?:[^"\\]|\\.)*+"?'
+# Groups repeat atomically, as (?>(?:...)*): Python 3.11.2 gets (?:...)*+ wrong.
+STRING = r'"(?>(?:[^"\\]++|\\.)*)"?'
 """A string in double quotes. One that is never closed runs to the end of the line."""
 
 _WORD_START = r"(?<![\w.%-])"
@@ -18,7 +19,7 @@ _INSTRUCTION = rf"(?P<root>ROOT\s++)?%?(?P<instruction>{NAME})\s++=(?(root)|{_SH
 
 INSTRUCTION = re.compile(_WORD_START + _INSTRUCTION)
 HEADER = re.compile(
-    rf"^\s*+HloModule(?=\s*+\S*+\s*+$|[^=]*+=)"
+    rf"^\s*+HloModule(?=\s*+\S*+\s*+$|[^=]*+=|\s++[\w.-]++,\s*+\w*+$)"
     rf"|(?:{_WORD_START}|(?<=^-))HloModule\s++%?{NAME}"
     rf"(?=\s*+(?::?\s*+$|,\s*+(?:$|\w++=)|ENTRY\s|%?{NAME}\s*+\{{|%{NAME}\s*+\())"
 )

@@ -11,7 +11,7 @@ import re
 from hloscope.formats.pasted.lines import Line
 from hloscope.formats.pasted.patterns import HEADER, INSTRUCTION
 
-_LITERAL = r"""(?:"(?P<double>(?:[^"\\]|\\.)*+)"?|'(?P<single>(?:[^'\\]|\\.)*+)'?)"""
+_LITERAL = r"""(?:"(?P<double>(?>(?:[^"\\]++|\\.)*))"?|'(?P<single>(?>(?:[^'\\]++|\\.)*))'?)"""
 _LISTED = re.compile(rf"[\s(\[+]*+[bu]?{_LITERAL}(?P<after>[\s,)\];\\]*+)")
 _KEYED = re.compile(rf"""(?<![\w"'])(?P<key>["']?\w++["']?\s?[:=]\s?){_LITERAL}""")
 _ESCAPE = re.compile(

@@ -24,6 +24,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.literal import check_literal
 from hloscope.ir.module import Module
+from hloscope.ir.names import is_reserved, unreserved
 from hloscope.ir.opcodes import (
     ASYNC_DONE,
     ASYNC_START,
@@ -97,7 +98,7 @@ class ComputationReader:
         if name in self._computations:
             raise TextError(f"the computation %{name} is defined twice", start, len(name))
         result = self._signature() if scanner.peek() == OPEN_PAREN else None
-        computation = self._body(Scope(name, 0), start)
+        computation = self._body(Scope(unreserved(name), 0), start)
         if result is not None and not result.compatible(computation.root._shape):
             root = computation.root
             raise TextError(
@@ -167,6 +168,10 @@ class ComputationReader:
         computation = scope.computation
         if scope.names.setdefault(name, instruction) is not instruction:
             raise TextError(f"%{name} is defined twice in %{computation._name}", start, len(name))
+        if self._strict and is_reserved(name):
+            raise TextError(
+                f"XLA does not allow an instruction to be named {name}", start, len(name)
+            )
         if is_root:
             if computation._root is not None:
                 cause = f"%{computation._name} already has a ROOT, %{computation._root._name}"
@@ -309,7 +314,7 @@ class ComputationReader:
         if scanner.accept_code(CLOSE_PAREN):
             return
         operands.append(self._operand(scope))
-        while scanner.accept_code(COMMA):
+        while scanner.accept_code(COMMA) and scanner.peek() != CLOSE_PAREN:
             operands.append(self._operand(scope))
         if not scanner.accept_code(CLOSE_PAREN):
             raise scanner.expected("',' or ')' after an operand")
