@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import final
 
 from hloscope.analysis.base import Analysis
+from hloscope.analysis.handover import continues_chain
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -66,7 +67,7 @@ class SideEffects(Analysis):
                 continue
             self._of_instruction[instruction] = effect
             if _is_unfinished(instruction):
-                pending.extend([(user, effect) for user in instruction.users if _continues(user)])
+                pending.extend([(u, effect) for u in instruction.users if continues_chain(u)])
             computation = instruction.parent
             if computation not in self._of_computation:
                 self._of_computation[computation] = effect
@@ -76,8 +77,3 @@ class SideEffects(Analysis):
 def _is_unfinished(instruction: Instruction) -> bool:
     flow = instruction._opcode.flow
     return flow is Flow.ASYNC_START or flow is Flow.ASYNC_UPDATE
-
-
-def _continues(instruction: Instruction) -> bool:
-    flow = instruction._opcode.flow
-    return flow is Flow.ASYNC_UPDATE or flow is Flow.ASYNC_DONE

@@ -35,12 +35,12 @@ class AsyncChains:
 
     def _history(self, link: Instruction) -> tuple[Instruction, int]:
         walked: list[Instruction] = []
-        while link not in self._histories and _continues_chain(link):
+        while link not in self._histories and continues_chain(link):
             walked.append(link)
             link = link._operands[0]
         start, bound = self._histories.get(link, (link, 0))
         for later in reversed(walked):
-            bound += len(link._operands) - _continues_chain(link)
+            bound += len(link._operands) - continues_chain(link)
             self._histories[later] = (start, bound)
             link = later
         return start, bound
@@ -56,11 +56,11 @@ class AsyncChains:
 
     def operand_shift(self, link: Instruction) -> int:
         """What to add to one of the link's operand numbers to get the parameter's number."""
-        return self._history(link)[1] - _continues_chain(link)
+        return self._history(link)[1] - continues_chain(link)
 
     def bound_here(self, link: Instruction) -> list[tuple[int, Instruction]]:
         """The operands that this link gives to the wrapped computation, by parameter number."""
-        own = link._operands[1:] if _continues_chain(link) else link._operands
+        own = link._operands[1:] if continues_chain(link) else link._operands
         return list(enumerate(own, self._history(link)[1]))
 
     def source_of(self, part: Instruction, index: Index, opaque: bool = False) -> Position | None:
@@ -79,12 +79,13 @@ class AsyncChains:
             return _leaf(wrapped.root, place[1:])
         if place[0] == 0:
             number = place[1] - self.operand_shift(part)
-            if int(_continues_chain(part)) <= number < len(part._operands):
+            if int(continues_chain(part)) <= number < len(part._operands):
                 return _leaf(part._operands[number], place[2:])
-        return _leaf(part._operands[0], place) if _continues_chain(part) else None
+        return _leaf(part._operands[0], place) if continues_chain(part) else None
 
 
-def _continues_chain(link: Instruction) -> bool:
+def continues_chain(link: Instruction) -> bool:
+    """Whether this is an `async-update` or an `async-done`."""
     flow = link._opcode.flow
     return flow is Flow.ASYNC_UPDATE or flow is Flow.ASYNC_DONE
 

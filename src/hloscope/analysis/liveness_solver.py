@@ -21,6 +21,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext, Flow
+from hloscope.ir.walks import reached_from
 
 NO_CAUSE: Final = -1
 
@@ -108,7 +109,8 @@ class Solver:
 
     def _need_effects(self, module: Module) -> None:
         effects = SideEffects(module)
-        reached = _reached_from(module.entry) if self._sound and effects._own else None
+        entry = module.entry
+        reached = {entry, *reached_from(entry)} if self._sound and effects._own else None
         for effect in effects._own:
             if reached is None or effect._parent in reached:
                 self._need_all(effect, NO_CAUSE)
@@ -270,14 +272,3 @@ def _arguments_at(site: Instruction, flow: Flow, slot: i64) -> _Arguments:
     if flow is Flow.WHILE:
         return [site]  # the loop stands for its state, and leads on to its operand and its body
     return [site._operands[slot + 1]] if flow is Flow.CONDITIONAL else site._operands
-
-
-def _reached_from(entry: Computation) -> set[Computation]:
-    reached = {entry}
-    pending = [entry]
-    while pending:
-        for callee in pending.pop()._callees:
-            if callee not in reached:
-                reached.add(callee)
-                pending.append(callee)
-    return reached

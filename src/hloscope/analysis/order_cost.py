@@ -14,11 +14,12 @@ from mypy_extensions import i64
 from hloscope.analysis.handover import AsyncChains
 from hloscope.analysis.in_place import InPlaceRules
 from hloscope.analysis.position import Position
-from hloscope.analysis.post_order import inputs_of, instruction_post_order
+from hloscope.analysis.post_order import instruction_post_order
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONSTANT, COPY, PARAMETER, Flow, Phase
 from hloscope.ir.shape import Index
+from hloscope.ir.walks import prerequisites
 
 NO_BLOCK: Final = -1
 
@@ -92,7 +93,7 @@ class OrderCost:
 
     def _add(self, node: Instruction, callee_bytes: list[int]) -> None:
         number = len(self.inputs)
-        inputs = list({self._numbers[needed]: None for needed in inputs_of(node)})
+        inputs = list({self._numbers[needed]: None for needed in prerequisites(node)})
         self.inputs.append(inputs)
         for needed in inputs:
             self.followers[needed].append(number)

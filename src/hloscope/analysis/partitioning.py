@@ -11,6 +11,7 @@ from typing import Final
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CUSTOM_CALL, PARAMETER
+from hloscope.ir.walks import all_instructions
 
 # Custom calls that only carry shardings. None outlives the partitioner.
 _ANNOTATIONS: Final = ("Sharding", "SPMDFullToShardShape", "SPMDShardToFullShape", "xla.sdy.")
@@ -22,14 +23,13 @@ def awaits_partitioning(module: Module) -> bool:
     split_inputs = False
     split_inside = False
     communicates = False
-    for computation in module.computations:
-        for instruction in computation.instructions:
-            annotated = annotated or _is_annotation(instruction)
-            communicates = communicates or bool(instruction._opcode.collective)
-            if instruction._opcode is PARAMETER:
-                split_inputs = split_inputs or _is_split(instruction)
-            else:
-                split_inside = split_inside or _is_split(instruction)
+    for instruction in all_instructions(module):
+        annotated = annotated or _is_annotation(instruction)
+        communicates = communicates or bool(instruction._opcode.collective)
+        if instruction._opcode is PARAMETER:
+            split_inputs = split_inputs or _is_split(instruction)
+        else:
+            split_inside = split_inside or _is_split(instruction)
     if not (split_inputs or split_inside or module.num_partitions > 1):
         return False
     if annotated:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from hloscope.analysis.reachability import Reachability
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
+from hloscope.ir.walks import prerequisites
 
 
 def instruction_post_order(computation: Computation) -> list[Instruction]:
@@ -19,14 +20,8 @@ def instruction_post_order(computation: Computation) -> list[Instruction]:
     unused = sorted([each for each in instructions if not each.user_count], key=_name)
     starts = [numbers[each] for each in unused if each is not root]
     starts.append(numbers[root])
-    inputs = [[numbers[needed] for needed in inputs_of(each)] for each in instructions]
+    inputs = [[numbers[needed] for needed in prerequisites(each)] for each in instructions]
     return [instructions[number] for number in Reachability(starts, inputs).post_order]
-
-
-def inputs_of(instruction: Instruction) -> list[Instruction]:
-    """What must run first: the operands, then the control predecessors. There may be repeats."""
-    predecessors = instruction._predecessors
-    return instruction._operands + list(predecessors) if predecessors else instruction._operands
 
 
 def _name(instruction: Instruction) -> str:

@@ -25,6 +25,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.literal import is_elided
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Origin
+from hloscope.ir.walks import all_instructions
 
 _LOCATED = re.compile(r"(?:-:|was parsing )(\d+):(\d+): error: ([^\n]*)")
 _STATUS = re.compile(r"^[A-Z_]+: ")
@@ -91,9 +92,7 @@ def to_proto_bytes(module: Module, *, isolated: bool = True) -> bytes:
             "XLA, upgrade jaxlib; or save it as text."
         )
         raise HloError(printable(message)) from None
-    instructions = [
-        each for computation in module.computations for each in computation.instructions
-    ]
+    instructions = list(all_instructions(module))
     elided = [instruction.name for instruction in instructions if _lacks_value(instruction)]
     if not elided and module.replica_count == module.num_partitions == 1:
         return data

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Final
 
 from mypy_extensions import i64
 
+from hloscope.ir.walks import prerequisites
+
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
     from hloscope.ir.instruction import Instruction
@@ -97,7 +99,7 @@ def in_the_way(inputs: list[Instruction], anchor: Instruction) -> list[Instructi
     pending = list(found)
     while pending:
         instruction = pending.pop()
-        for needed in (*instruction._operands, *(instruction._predecessors or ())):
+        for needed in prerequisites(instruction):
             if needed._rank >= anchor._rank and needed not in found:
                 found[needed] = None
                 pending.append(needed)

@@ -10,6 +10,7 @@ from hloscope.formats.loading import load
 from hloscope.ir.computation import Computation
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow
+from hloscope.ir.walks import reached_from
 from hloscope.reports.common import Report, SourceLine, sources_of
 
 
@@ -72,7 +73,7 @@ def calls(
         above: set[Computation] = set()
         below = set(loaded.computations)
         if focus is not None:
-            above, below = _above(nodes, focus), _below(nodes, focus)
+            above, below = _above(nodes, focus), {focus, *reached_from(focus)}
         reachable = set(graph.post_order(unreachable=False))
         shown = [node for node in nodes if node.computation in above or node.computation in below]
         return CallsReport(
@@ -97,14 +98,6 @@ def _computation_named(module: Module, name: str) -> Computation:
     if bare not in module._computation_names.owners and bare in module._instruction_names.owners:
         return module.instruction(bare).parent
     return module.computation(bare)
-
-
-def _below(callers_first: tuple[CallGraphNode, ...], focus: Computation) -> set[Computation]:
-    found = {focus}
-    for node in callers_first:
-        if node.computation in found:
-            found.update(node.callees)
-    return found
 
 
 def _above(callers_first: tuple[CallGraphNode, ...], focus: Computation) -> set[Computation]:

@@ -22,6 +22,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CUSTOM_CALL, Flow
 from hloscope.ir.shape import Shape
+from hloscope.ir.walks import first_site
 
 
 class Cause(StrEnum):
@@ -257,7 +258,6 @@ def _is_raw_bytes(shape: Shape) -> bool:
 
 def _loop_state_behind(position: Position) -> list[Position]:
     """For the parameter of a loop's body or condition, the same index of a loop that calls it."""
-    if flow_of(position.instruction) is not Flow.PARAMETER:
-        return []
-    sites = list(islice(position.instruction.parent._caller_sites, 1))
-    return [Position(site, position.index) for site in sites if flow_of(site) is Flow.WHILE]
+    is_parameter = flow_of(position.instruction) is Flow.PARAMETER
+    site = first_site(position.instruction.parent) if is_parameter else None
+    return [Position(site, position.index)] if site and flow_of(site) is Flow.WHILE else []

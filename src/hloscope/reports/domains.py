@@ -14,6 +14,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import DOMAIN, GET_TUPLE_ELEMENT, TUPLE
 from hloscope.ir.shape import Shape
 from hloscope.ir.sharding import tuple_sharding
+from hloscope.ir.walks import all_instructions
 from hloscope.passes.domains import isolate_domains
 from hloscope.passes.shardings import leaf_count
 from hloscope.reports.common import Report, SourceLine
@@ -93,11 +94,11 @@ def domains(
 
 
 def _boundaries(module: Module) -> list[Instruction]:
-    return [each for c in module.computations for each in c.instructions if each.opcode is DOMAIN]
+    return [each for each in all_instructions(module) if each.opcode is DOMAIN]
 
 
 def _has_shardings(module: Module) -> bool:
-    return any("sharding" in i._attributes for c in module.computations for i in c.instructions)
+    return any("sharding" in each._attributes for each in all_instructions(module))
 
 
 def _region(domain: Domain) -> Region:
