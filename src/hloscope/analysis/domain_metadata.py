@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import ClassVar, Final
 
-from hloscope.errors import EditError
+from hloscope.errors import EditError, HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.scanner import quote
 from hloscope.ir.sharding import Sharding
@@ -85,7 +85,9 @@ class _UndefinedKind(DomainMetadata):
 
 def sides_of(boundary: Instruction) -> tuple[DomainMetadata, DomainMetadata]:
     """What a `domain` instruction says of its operand's side, and of its users' side."""
-    sides = boundary._attributes["domain"]
+    sides = boundary._attributes.get("domain")
+    if sides is None:
+        raise HloError(f"%{boundary._name} has no attribute 'domain' to say what its sides are")
     return _side(sides.kind, sides.exit), _side(sides.kind, sides.entry)
 
 

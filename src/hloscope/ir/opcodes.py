@@ -113,6 +113,7 @@ class Opcode:
         name: str,
         arity: int = VARIADIC,
         *,
+        least_operands: int = 0,
         callee_attributes: tuple[str, ...] = (),
         call_context: CallContext = CallContext.NONE,
         flow: Flow = Flow.COMPUTE,
@@ -128,6 +129,8 @@ class Opcode:
     ) -> None:
         self.name: Final = name
         self.arity: Final = arity
+        # How many operands a variadic opcode has for certain.
+        self.least_operands: Final = least_operands
         # One attribute per callee, in XLA's slot order, or one that holds a list.
         self.callee_attributes: Final = callee_attributes
         self.call_context: Final = call_context
@@ -213,7 +216,7 @@ _PLAIN: Final = {
     3: "batch-norm-training ragged-dot",
     4: "scaled-dot",
     5: "batch-norm-grad batch-norm-inference",
-    VARIADIC: "after-all concatenate convolution dot dynamic-reshape dynamic-slice",
+    VARIADIC: "after-all concatenate",
 }
 
 _ROWS: Final = [
@@ -223,7 +226,9 @@ _ROWS: Final = [
         for n in names.split()
     ],
     *[Opcode(n, k) for k, names in _PLAIN.items() for n in names.split()],
-    Opcode("dynamic-update-slice", in_place=InPlace.FIRST, may_reuse=0),
+    *[Opcode(name, least_operands=2) for name in ("convolution", "dot")],
+    *[Opcode(name, least_operands=1) for name in ("dynamic-reshape", "dynamic-slice")],
+    Opcode("dynamic-update-slice", least_operands=2, in_place=InPlace.FIRST, may_reuse=0),
     Opcode("set-dimension-size", 2, in_place=InPlace.FIRST, may_reuse=0),
     Opcode("triangular-solve", 2, may_reuse=1),
     Opcode("parameter", 0, flow=Flow.PARAMETER),
@@ -252,8 +257,9 @@ _ROWS: Final = [
     _async("async-done", 1, Flow.ASYNC_DONE, Phase.DONE),
     _embedding("fusion", VARIADIC, "calls", flow=Flow.FUSION, in_place=InPlace.DECLARED),
     _embedding("select-and-scatter", 3, "select", "scatter"),
-    _embedding("scatter", in_place=InPlace.EACH, may_reuse=0),
-    *[_embedding(name) for name in ("map", "reduce", "reduce-window", "scan", "sort")],
+    _embedding("scatter", least_operands=1, in_place=InPlace.EACH, may_reuse=0),
+    *[_embedding(name) for name in ("map", "reduce", "scan", "sort")],
+    _embedding("reduce-window", least_operands=1),
     Opcode(
         "custom-call",
         callee_attributes=("called_computations",),

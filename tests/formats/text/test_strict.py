@@ -51,7 +51,7 @@ ENTRY main {
         ("token[] send-done(sent), channel_id=@", "1", "2", "channel_id of %sent"),
         ("f32[] reduce(a@), dimensions={0,1}, to_apply=sum", ", s", "", "initial value"),
         ("f32[1,1] dynamic-slice(a, n@), dynamic_slice_sizes={1,1}", ", n", "", "1 start indices"),
-        ("f32[4,4] dynamic-update-slice(a@)", ", a, n, n", "", "too few"),
+        ("f32[4,4] dynamic-update-slice(a@)", ", a, n, n", "", "at least 2"),
         ("f32[] scan(s, s), dimensions={0}, to_apply=sum, num_carries=@", "1", "3", "3 carries"),
         (
             'f32[] custom-call(a), custom_call_target="f", operand_layout_constraints={@}',

@@ -121,10 +121,6 @@ def _same_channel(instruction: Instruction) -> str:
     return ""
 
 
-def _has_operands(instruction: Instruction) -> str:
-    return "" if instruction._operands else "needs at least one operand"
-
-
 def _inputs_and_initial_values(instruction: Instruction) -> str:
     if len(instruction._operands) % 2:
         return "needs one initial value for each input"
@@ -150,8 +146,6 @@ def _scan(instruction: Instruction) -> str:
 
 def _start_indices(instruction: Instruction, arrays: int) -> str:
     operands = instruction._operands
-    if len(operands) < arrays:
-        return f"has {len(operands)} operands, too few for a {instruction._opcode}"
     rank = len(operands[0]._shape.dimensions)
     count = len(operands) - arrays
     if count == rank or (count == 1 and len(operands[-1]._shape.dimensions) == 1):
@@ -200,7 +194,6 @@ _CHECKS: Final[dict[str, tuple[Callable[[Instruction], str], ...]]] = {
     "custom-call": (_layout_constraints,),
     "domain": (_domain,),
     "dot": (_algorithm,),
-    "dynamic-reshape": (_has_operands,),
     "dynamic-slice": (_dynamic_slice,),
     "dynamic-update-slice": (_dynamic_update_slice,),
     "gather": (_gather,),
@@ -209,7 +202,7 @@ _CHECKS: Final[dict[str, tuple[Callable[[Instruction], str], ...]]] = {
     "recv-done": (_same_channel,),
     "reduce": (_inputs_and_initial_values,),
     "reduce-scatter": (_one_dimension, _group_mode),
-    "reduce-window": (_has_operands, _inputs_and_initial_values),
+    "reduce-window": (_inputs_and_initial_values,),
     "rng-bit-generator": (_algorithm,),
     "scaled-dot": (_algorithm,),
     "scan": (_one_dimension, _scan),
