@@ -1,20 +1,24 @@
-"""What all reports share: their base class, source lines and units."""
+"""What all reports share: their base class, source lines, sums and units."""
 
 from __future__ import annotations
 
 import dataclasses
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from enum import Enum
-from typing import Any
+from typing import Any, TypeVar
 
 from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow
 from hloscope.ir.source import Source
 
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 _MOST_SOURCES = 8
+
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key", bound=Hashable)
 
 
 class Report:
@@ -74,9 +78,19 @@ def sources_of(instruction: Instruction) -> tuple[SourceLine, ...]:
     if instruction.opcode.flow in (Flow.FUSION, Flow.ASYNC_START):
         found += _sources_inside(instruction)
     found = [source for source in found if source.is_user] or found
-    lines = {(s.file, s.line): SourceLine(s.file, s.line, s.function) for s in reversed(found)}
+    lines = {(s.file, s.line): _line(s) for s in reversed(found)}
     order = dict.fromkeys((source.file, source.line) for source in found)
     return tuple(lines[place] for place in order)[:_MOST_SOURCES]
+
+
+def user_line(instruction: Instruction) -> SourceLine | None:
+    """The instruction's own line, unless it has none or only the framework's."""
+    source = instruction.source
+    return _line(source) if source is not None and source.is_user else None
+
+
+def _line(source: Source) -> SourceLine:
+    return SourceLine(source.file, source.line, source.function)
 
 
 def _sources_inside(wrapper: Instruction) -> list[Source]:
@@ -87,6 +101,24 @@ def _sources_inside(wrapper: Instruction) -> list[Source]:
     counts = Counter(each.source for body in bodies for each in body.instructions)
     ranked = [*(body.root.source for body in bodies), *(s for s, _ in counts.most_common())]
     return [source for source in ranked if source is not None]
+
+
+def is_optimized(module: Module) -> bool:
+    """Whether XLA is done with a module. Scheduling is its last step."""
+    return module.is_scheduled or "after_optimizations" in (module.origin.stage or "")
+
+
+def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    """The items by key. Both the groups and their members keep the order they came in."""
+    groups: dict[_Key, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def counted_runs(runs: int | None) -> int:
+    """What a total multiplies by: under a loop of unknown length, a thing counts once."""
+    return 1 if runs is None else runs
 
 
 def human_bytes(count: int) -> str:

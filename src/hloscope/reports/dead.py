@@ -10,8 +10,9 @@ from hloscope.analysis.liveness_edges import is_plumbing
 from hloscope.analysis.position import Position
 from hloscope.collector import collector_paused
 from hloscope.formats.loading import load
-from hloscope.ir.module import Module
-from hloscope.reports.common import Report, SourceLine
+from hloscope.reports.arguments import python_name
+from hloscope.reports.choices import one_of
+from hloscope.reports.common import Report, SourceLine, is_optimized
 from hloscope.reports.dead_causes import Cause, DeadCauses, Subject, is_removable
 from hloscope.reports.positions import first_sources, position_text
 
@@ -65,8 +66,8 @@ class DeadReport(Report):
     positions: tuple[str, ...]
 
     def items(self, cause: str) -> tuple[DeadItem, ...]:
-        """The items of one cause, such as `"dead-loop-state"`."""
-        wanted = Cause(cause)
+        """Those of one cause, such as `"dead-loop-state"`. A misspelt cause is an error."""
+        wanted = one_of(Cause, cause, "a cause of dead code")
         return next((group.items for group in self.groups if group.cause == wanted), ())
 
 
@@ -94,11 +95,6 @@ def dead(
         )
 
 
-def is_optimized(module: Module) -> bool:
-    """Scheduling is XLA's last step, so no pass will remove anything after it."""
-    return module.is_scheduled or "after_optimizations" in (module.origin.stage or "")
-
-
 def _group(cause: Cause, items: list[DeadItem]) -> DeadGroup:
     items.sort(key=lambda item: (-item.bytes, -item.instructions))
     total = sum(item.bytes for item in items if item.same_array_as is None)
@@ -124,7 +120,7 @@ def _item(subject: Subject) -> DeadItem:
         sources=_sources(subject),
         largest=position_text(largest) if largest != position else None,
         parameter=instruction.parameter_number,
-        argument_name=(instruction.metadata.op_name or None) if is_argument else None,
+        argument_name=python_name(position) if is_argument else None,
         loops=tuple(map(position_text, subject.loops)),
         is_updated=subject.is_updated,
         same_array_as=None if unchanged is None else position_text(unchanged),

@@ -20,9 +20,9 @@ from hloscope.analysis.position import Position
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import CUSTOM_CALL, Flow
-from hloscope.ir.shape import Shape
+from hloscope.ir.opcodes import Flow
 from hloscope.ir.walks import first_site
+from hloscope.reports.positions import looks_like_scratch
 
 
 class Cause(StrEnum):
@@ -135,7 +135,7 @@ class DeadCauses:
             return Cause.RESULT
         if flow is Flow.FORWARD:
             return None
-        if instruction.opcode is CUSTOM_CALL and position.index and _is_raw_bytes(position.shape):
+        if looks_like_scratch(position):
             return Cause.SCRATCH
         return Cause.LOOP_STATE if flow is Flow.WHILE else Cause.OUTPUT
 
@@ -249,11 +249,6 @@ class DeadCauses:
 def is_removable(instruction: Instruction, liveness: Liveness) -> bool:
     """Whether this need not run. A parameter stays, as part of a signature."""
     return instruction.parameter_number is None and not liveness.runs(instruction)
-
-
-def _is_raw_bytes(shape: Shape) -> bool:
-    """The form in which cuBLAS, cuDNN and the like ask XLA for a workspace."""
-    return shape.element_type in ("s8", "u8") and len(shape.dimensions) == 1
 
 
 def _loop_state_behind(position: Position) -> list[Position]:

@@ -1,4 +1,4 @@
-"""Positions as users write them, `name` or `name{1,0}`, and the lines that they come from."""
+"""Positions as users write them, `name` or `name{1,0}`, and what reports say of them."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from hloscope.analysis.position import Position
 from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
+from hloscope.ir.opcodes import CUSTOM_CALL
 from hloscope.reports.common import SourceLine, sources_of
 
 _POSITION = re.compile(r"([^\s{}]+)\s*(?:\{\s*(\d{1,9}(?:\s*,\s*\d{1,9})*)?\s*\})?", re.ASCII)
@@ -43,6 +44,13 @@ def find_position(module: Module, where: str | Position | Instruction) -> Positi
 def position_text(position: Position) -> str:
     """A position as the command line takes it, with no braces for the whole shape."""
     return str(position) if position.index else position.instruction.name
+
+
+def looks_like_scratch(position: Position) -> bool:
+    """Whether this has the form in which cuBLAS, cuDNN and the like ask XLA for a workspace."""
+    if position.instruction.opcode is not CUSTOM_CALL or not position.index:
+        return False
+    return position.shape.element_type in ("s8", "u8") and len(position.shape.dimensions) == 1
 
 
 def first_sources(instructions: Iterable[Instruction]) -> tuple[SourceLine, ...]:

@@ -17,7 +17,9 @@ from hloscope.formats.loading import load
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.links import slots_of
 from hloscope.ir.opcodes import PARAMETER, WHILE, Flow, Phase
+from hloscope.ir.shape import Index
 from hloscope.ir.verify import require_well_formed
+from hloscope.reports.arguments import python_name
 from hloscope.reports.common import Report, SourceLine, sources_of
 from hloscope.reports.positions import find_position, position_text
 
@@ -104,7 +106,7 @@ def trace(
             bytes=shape.bytes,
             computation=asked.instruction.parent.name,
             origins=_origins(_places(back.ends)),
-            loops=_loops(routes, [place for place in reached if place[0].opcode is WHILE]),
+            loops=_loops(routes, [place for place in reached if _is_loop_state(place)]),
             reads=_reads(forth),
             outputs=tuple(_text(place) for place in _places(forth.visited) if place[0] is root),
         )
@@ -135,16 +137,16 @@ def _origins(places: Iterable[Place]) -> tuple[Origin, ...]:
             position=_text((maker, index)),
             opcode=maker.opcode.name,
             computation=maker.parent.name,
-            argument=_argument_name(maker),
+            argument=_argument_name(maker, index),
             sources=lines_of(maker),
         )
         for maker, index in places
     )
 
 
-def _argument_name(maker: Instruction) -> str | None:
+def _argument_name(maker: Instruction, index: Index) -> str | None:
     if maker.opcode is PARAMETER and maker.parent is maker.parent.module.entry:
-        return maker.metadata.op_name or f"argument {maker.parameter_number}"
+        return python_name(Position(maker, index)) or f"argument {maker.parameter_number}"
     return None
 
 

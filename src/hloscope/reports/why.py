@@ -78,17 +78,23 @@ class WhyReport(Report):
     copy: Copy | None
 
 
-def why(source: object, position: str | Position | Instruction) -> WhyReport:
+def why(
+    source: object,
+    position: str | Position | Instruction,
+    *,
+    module: str | int | None = None,
+    stage: str | int | None = None,
+) -> WhyReport:
     """Why a position, such as `"while.3{1}"`, is live or dead under the sound rules."""
-    module = load(source)
-    start = find_position(module, position)
-    liveness = Liveness(module)
+    loaded = load(source, module=module, stage=stage)
+    start = find_position(loaded, position)
+    liveness = Liveness(loaded)
     chain = liveness.why_live(start.instruction, start.index)
     readers: tuple[Step, ...] = ()
     if chain:
-        reason = end_of(module, chain)
+        reason = end_of(loaded, chain)
     else:
-        reason, readers = DeadReasons(module, liveness).of(start)
+        reason, readers = DeadReasons(loaded, liveness).of(start)
     reasons = ["", *map(link_between, chain, chain[1:])]
     return WhyReport(
         position=position_text(start),
@@ -101,7 +107,7 @@ def why(source: object, position: str | Position | Instruction) -> WhyReport:
         reason=reason,
         chain=tuple(map(_step, chain, reasons)),
         readers=readers,
-        copy=copy_at(module, start),
+        copy=copy_at(loaded, start),
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from hloscope.analysis.run_counts import RunCounts
 from hloscope.ir.module import Module
 from hloscope.reports.collectives import CollectiveTotal, find_collectives
+from hloscope.reports.common import counted_runs
 from hloscope.reports.copies.moves import find_moves
 
 
@@ -34,7 +35,7 @@ def measure(module: Module) -> Measures:
         computations=len(module.computations),
         instructions=module.instruction_count,
         copies=len(copies),
-        copy_bytes=sum(size * (1 if runs is None else runs) for size, runs in copies),
+        copy_bytes=sum(size * counted_runs(runs) for size, runs in copies),
         collectives=traffic.total.count,
         collective_bytes=sum(max(t.bytes_in, t.bytes_out) for t in traffic.totals.values()),
         collectives_by_kind=traffic.totals,

@@ -7,9 +7,10 @@ from typing import Any
 
 from hloscope.analysis.base import Rules, is_sound
 from hloscope.collector import collector_paused
-from hloscope.errors import HloError, did_you_mean
+from hloscope.errors import HloError
 from hloscope.formats.loading import load
 from hloscope.ir.module import Module
+from hloscope.reports.choices import one_of
 from hloscope.reports.facts import flow, graph, structure
 
 SECTIONS: dict[str, Callable[[Module, Rules], Any]] = {
@@ -60,9 +61,6 @@ def checked_sections(only: Iterable[str] | None) -> list[str]:
     """The named sections in the document's order; all of them for `None`."""
     if only is None:
         return list(SECTIONS)
-    names = [name.strip() for name in (only.split(",") if isinstance(only, str) else only)]
-    for name in names:
-        if name not in SECTIONS:
-            advice = did_you_mean(name, SECTIONS, prefix="") or f" There are {', '.join(SECTIONS)}."
-            raise HloError(f"there is no section '{name}'.{advice}")
-    return [name for name in SECTIONS if name in names]
+    names = only.split(",") if isinstance(only, str) else only
+    wanted = {one_of(SECTIONS, name.strip(), "a section") for name in names}
+    return [name for name in SECTIONS if name in wanted]

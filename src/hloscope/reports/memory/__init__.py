@@ -1,6 +1,6 @@
 """What holds the memory at the peak, and which line of the user's program made it."""
 
-from hloscope.reports.memory.model import Lifetimes, MemoryBuffer, MemoryReport, Peak
+from hloscope.reports.memory.model import LifetimesReport, MemoryBuffer, MemoryReport, Peak
 from hloscope.reports.memory.report import lifetimes, memory, peak
 
-__all__ = ["Lifetimes", "MemoryBuffer", "MemoryReport", "Peak", "lifetimes", "memory", "peak"]
+__all__ = ["LifetimesReport", "MemoryBuffer", "MemoryReport", "Peak", "lifetimes", "memory", "peak"]

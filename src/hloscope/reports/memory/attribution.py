@@ -5,10 +5,12 @@ Every search is bounded, so a block costs its own values and a constant.
 
 from __future__ import annotations
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain, islice
+from operator import attrgetter
 
 from hloscope.analysis.blocks import Block
 from hloscope.analysis.dataflow import Value
@@ -17,16 +19,20 @@ from hloscope.analysis.placement import is_argument
 from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Reads
+from hloscope.ir.walks import users_of
 from hloscope.reports.arguments import python_name
-from hloscope.reports.common import SourceLine, sources_of
+from hloscope.reports.common import SourceLine, sources_of, user_line
 from hloscope.reports.memory.model import MemoryBuffer, Step
 from hloscope.reports.memory.trails import Content, Trails
-from hloscope.reports.positions import position_text
+from hloscope.reports.positions import looks_like_scratch, position_text
 
 _MOST_NEIGHBOURS = 48
 _MOST_OVERWRITTEN = 3
 _MOST_SOURCES = 4
 _BACKWARD = "transpose(jvp("
+_TRANSFORMED = re.compile(r"(?:\w+\()+([^()]+)\)+")
+
+_operands = attrgetter("_operands")  # unlike the public snapshot, it copies nothing
 
 
 class Attribution:
@@ -53,10 +59,14 @@ class Attribution:
         is_copy = trail.content is Content.COPIED
         scope, label = _scope_and_label(trail.instructions)
         if is_given or (is_copy and is_argument(trail.origin)):
-            label = _argument_name(trail.origin)
+            label = python_name(trail.origin.defining_position) or _name(trail.origin)
         elif value.shape.is_tuple:
             label = "table of pointers"
-        elif block.kind == "temporary" and _is_scratch(value):
+        elif (
+            block.kind == "temporary"
+            and looks_like_scratch(value.defining_position)
+            and not value.uses
+        ):
             label = f"scratch space of {label}"
         label += " (backward)" if _BACKWARD in scope else ""
         lines = self._lines(block, writers)
@@ -113,7 +123,7 @@ class Attribution:
         nearby = chain(
             _around(trail[-1], _operands),
             _around(outer[-1], _operands),
-            _around(outer[0], _users),
+            _around(outer[0], users_of),
             _around(outer[0], lambda each: each.parent._caller_sites),
         )
         return tuple(islice(_user_lines(nearby), 1))
@@ -123,17 +133,8 @@ def _name(value: Value) -> str:
     return position_text(value.defining_position)
 
 
-def _is_scratch(value: Value) -> bool:
-    """Libraries such as cuBLAS get their workspace as an extra result that nothing reads."""
-    is_extra = value.instruction.opcode is opcodes.CUSTOM_CALL and bool(value.index)
-    return is_extra and value.shape.element_type in ("s8", "u8") and not value.uses
-
-
 def _user_lines(instructions: Iterable[Instruction]) -> Iterator[SourceLine]:
-    for instruction in instructions:
-        source = instruction.source
-        if source is not None and source.is_user:
-            yield SourceLine(source.file, source.line, source.function)
+    return filter(None, map(user_line, instructions))
 
 
 def _around(
@@ -151,19 +152,6 @@ def _around(
                 pending.append(neighbour)
 
 
-def _operands(instruction: Instruction) -> Iterable[Instruction]:
-    """Unlike the public snapshots, this and `_users` do not copy a hub's neighbours."""
-    return instruction._operands
-
-
-def _users(instruction: Instruction) -> Iterable[Instruction]:
-    return instruction._use_counts or instruction.users
-
-
-def _argument_name(value: Value) -> str:
-    return python_name(value.defining_position) or _name(value)
-
-
 def _scope_and_label(trail: list[Instruction]) -> tuple[str, str]:
     """The op name of the earliest instruction that has one, split at its last slash."""
     for instruction in reversed(trail):
@@ -172,5 +160,6 @@ def _scope_and_label(trail: list[Instruction]) -> tuple[str, str]:
             # Merged instructions list several names, and old ones end in their parameters.
             path = op_name.partition(";")[0].partition("[")[0]
             scope, _, operation = path.rpartition("/")
-            return scope, operation
+            inlined = _TRANSFORMED.fullmatch(operation)  # a call, with no name for its parts
+            return (path, inlined[1]) if inlined else (scope, operation)
     return "", trail[-1].opcode.name

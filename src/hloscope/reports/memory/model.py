@@ -12,7 +12,7 @@ Evidence: TypeAlias = Literal["proto", "text", "assignment", "schedule", "unsche
 
 
 @dataclass(frozen=True)
-class Step(Report):
+class Step:
     """An instruction, with its place in the schedule. `is_backward` is JAX's backward pass."""
 
     name: str
@@ -23,7 +23,7 @@ class Step(Report):
 
 
 @dataclass(frozen=True)
-class MemoryBuffer(Report):
+class MemoryBuffer:
     """A piece of memory that is held from `start` to `end`, both included.
 
     `name` is the position that fills it. `label` says what it is in the user's
@@ -51,7 +51,7 @@ class MemoryBuffer(Report):
 
 
 @dataclass(frozen=True)
-class SpaceUsage(Report):
+class SpaceUsage:
     """One memory space, split by kind: at the device's peak, or for the host at its own."""
 
     memory_space: int
@@ -64,7 +64,7 @@ class SpaceUsage(Report):
 
 
 @dataclass(frozen=True)
-class Group(Report):
+class Group:
     """Buffers at the peak that have something in common. `name` is empty for "unknown"."""
 
     name: str
@@ -73,14 +73,14 @@ class Group(Report):
 
 
 @dataclass(frozen=True)
-class PaddedDimension(Report):
+class PaddedDimension:
     dimension: int
     size: int
     padded_to: int
 
 
 @dataclass(frozen=True)
-class Padding(Report):
+class Padding:
     """A buffer that takes `factor` times the memory of its data, because of its tiles."""
 
     name: str
@@ -93,7 +93,7 @@ class Padding(Report):
 
 
 @dataclass(frozen=True)
-class Peak(Report):
+class Peak:
     """The figure alone, for callers that need no buffers."""
 
     peak_bytes: int
@@ -131,7 +131,7 @@ class MemoryReport(Report):
 
 
 @dataclass(frozen=True)
-class Lifetimes(Report):
+class LifetimesReport(Report):
     """Every buffer of a run, largest first, beside the report of its peak.
 
     `schedule` names the instruction at each time, and `device_bytes` is what is held then.

@@ -17,12 +17,13 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, Flow
 from hloscope.ir.shape import HOST_MEMORY_SPACE
 from hloscope.reports.arguments import tree_name
+from hloscope.reports.common import grouped
 from hloscope.reports.memory.attribution import Attribution
 from hloscope.reports.memory.evidence import Footprint, footprint
 from hloscope.reports.memory.model import (
     Evidence,
     Group,
-    Lifetimes,
+    LifetimesReport,
     MemoryBuffer,
     MemoryReport,
     Peak,
@@ -73,14 +74,14 @@ def lifetimes(
     module: str | int | None = None,
     stage: str | int | None = None,
     estimate: bool = False,
-) -> Lifetimes:
+) -> LifetimesReport:
     """Every buffer of a run with its times, for asking what is alive at any step."""
     loaded = load(source, module=module, stage=stage)
     with collector_paused():
         found = footprint(loaded, estimate=estimate)
         attribution = Attribution(found.ranges)
         sequence = found.ranges.sequence
-        return Lifetimes(
+        return LifetimesReport(
             report=_report(found, attribution),
             schedule=tuple(instruction.name for instruction in sequence),
             device_bytes=tuple(bytes_over_time(_on_device(found.blocks), len(sequence))),
@@ -157,10 +158,8 @@ def _spaces(numbers: set[int], buffers: tuple[MemoryBuffer, ...]) -> tuple[Space
 def _groups(
     buffers: tuple[MemoryBuffer, ...], key: Callable[[MemoryBuffer], str]
 ) -> tuple[Group, ...]:
-    sizes: dict[str, list[int]] = {}
-    for buffer in buffers:
-        sizes.setdefault(key(buffer), []).append(buffer.bytes)
-    groups = (Group(name, sum(each), len(each)) for name, each in sizes.items())
+    by_name = grouped(buffers, key).items()
+    groups = (Group(name, sum(b.bytes for b in alike), len(alike)) for name, alike in by_name)
     return tuple(sorted(groups, key=lambda group: -group.bytes))
 
 
