@@ -159,7 +159,7 @@ def test_code_dims_the_dead_tints_domains_and_links_names(visit):
     page.keyboard.press("ArrowUp")
     expect(code.locator(".selected .defined")).to_have_text("%own_y")
     page.keyboard.press("Enter")
-    expect(card(view(page, "instruction"), "Why it is dead")).to_contain_text("Only dead")
+    expect(card(view(page, "instruction"), "Why it is dead")).to_contain_text("%loop{2}")
 
 
 def test_an_element_has_its_value_buffer_and_chain(visit):

@@ -36,10 +36,12 @@ def test_each_chain_is_that_of_why_live(seed):
 def test_a_dead_position_has_the_reason_that_why_gives():
     module = hloscope.loads(SHARDED)
     places = positions(module)
-    reasons = section(explore(module), "reasons")["why_dead"]
-    assert {str(places[int(number)]) for number in reasons} >= {"loop{2}", "wasted{}"}
-    for number, reason in reasons.items():
-        assert reason == hloscope.why(module, places[int(number)]).reason
+    reasons = section(explore(module), "reasons")
+    dead = (str(places[number]) for number in reasons["dead"])
+    backgrounds = dict(zip(dead, unpacked(reasons["background"]), strict=True))
+    assert "the loop state %loop{2}" in backgrounds["wasted{}"]
+    for position, background in backgrounds.items():
+        assert hloscope.why(module, position).reason.endswith(background)
 
 
 def test_values_are_those_of_the_dataflow():

@@ -15,13 +15,13 @@ from hloscope.ir.instruction import Instruction
 from hloscope.reports.why import DeadReasons, end_of, link_between
 
 _LONGEST_DETOUR = 200
-_MOST_DEAD_EXPLAINED = 10_000
 
 
 def reasons_section(numbering: Numbering) -> Section:
-    """`first_step` is by position, and -1 for a dead one. The other columns are by step.
+    """`first_step` is by position, `background` goes with `dead`, and the rest are by step.
 
-    A step's `phrase` says how the `next` depends on it or, for the last, why it is needed.
+    A dead position has no first step. A step's `phrase` says how the `next` depends on it or,
+    for the last, why it is needed.
     """
     module = numbering.module
     liveness = Liveness(module)
@@ -32,7 +32,7 @@ def reasons_section(numbering: Numbering) -> Section:
     for step in reversed(range(len(places))):
         first_step[numbers[step]] = step
     reasons = DeadReasons(module, liveness)
-    explained = liveness.dead_positions()[:_MOST_DEAD_EXPLAINED]
+    dead = liveness.dead_positions()
     return {
         "first_step": first_step,
         "position": numbers,
@@ -41,7 +41,8 @@ def reasons_section(numbering: Numbering) -> Section:
             end_of(module, (place,)) if step == NO_CAUSE else link_between(place, places[step])
             for place, step in zip(places, nexts, strict=True)
         ),
-        "why_dead": {numbering.position(*each): reasons.of(each)[0] for each in explained},
+        "dead": [numbering.position(*each) for each in dead],
+        "background": interned(map(reasons.background, dead)),
     }
 
 

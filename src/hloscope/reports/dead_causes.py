@@ -76,8 +76,7 @@ class DeadCauses:
 
     def subject_of(self, position: Position) -> Subject | None:
         """The subject that a dead position serves, or that the first of its arrays does."""
-        depth = len(position.index)
-        inside = (i for i in position.instruction.shape.indices if i[:depth] == position.index)
+        inside = (position.index + index for index in position.shape.indices)
         owners = (self._owners.get(Position(position.instruction, index)) for index in inside)
         return self._owners.get(position) or next(filter(None, owners), None)
 

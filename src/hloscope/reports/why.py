@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 
 from hloscope.analysis.effects import SideEffects
 from hloscope.analysis.liveness import Liveness
@@ -155,19 +156,22 @@ class DeadReasons:
     def __init__(self, module: Module, liveness: Liveness) -> None:
         self._liveness = liveness
         self._causes = DeadCauses(module, liveness)
-        self._effects = SideEffects(module)
+        self._nearest_effect = cache(SideEffects(module).nearest_effect)
 
     def of(self, position: Position) -> tuple[str, tuple[Step, ...]]:
         """Why a position is dead, and its readers, each with why it does not count."""
-        instruction = position.instruction
         found = map(Position, Readers(position, self._liveness).instructions)
         readers = tuple(_step(reader, self._excuse(reader)) for reader in found)
         reason = "Only dead instructions read it." if readers else "Nothing reads it."
-        reason += self._cause(position)
-        effect = self._effects.nearest_effect(instruction)
-        if effect is not None and self._liveness.runs(instruction):
-            reason += f" It runs all the same, for the side effect of %{effect.name}."
-        return reason, readers
+        return f"{reason} {self.background(position)}".rstrip(), readers
+
+    def background(self, position: Position) -> str:
+        """What a dead position is there for, if that is known. It looks for no readers."""
+        text = self._cause(position)
+        instruction = position.instruction
+        if self._liveness.runs(instruction) and (effect := self._nearest_effect(instruction)):
+            text += f" It runs all the same, for the side effect of %{effect.name}."
+        return text.lstrip()
 
     def _cause(self, position: Position) -> str:
         subject = self._causes.subject_of(position)

@@ -10,8 +10,12 @@ export function whyCard(module, place) {
   const { reasons } = module;
   if (reasons.error) return card("Why it is live", null, problem(reasons));
   if (module.isDead(place.position)) {
-    const reason = reasons.why_dead[place.position];
-    return card("Why it is dead", null, note(reason ?? "No result or side effect depends on it."));
+    const background = reasons.background.at(reasons.dead.indexOf(place.position));
+    return card(
+      "Why it is dead",
+      null,
+      note(`No result or side effect depends on it. ${background}`),
+    );
   }
   const chain = [];
   for (let step = reasons.first_step[place.position]; step >= 0; step = reasons.next[step]) {
