@@ -155,7 +155,7 @@ def render_history(report: PassHistoryReport, out: Output) -> None:
     out.heading(f"{report.module} from pass to pass")
     # A history is of no use without its end, so it is not cut to a screenful.
     columns = (">step", "after", *(f">{title}" for title, _ in reversed(_FIGURES.values())))
-    Output(limit=None).table((*columns, "in pipeline"), rows)
+    Output(limit=out.limit and len(rows)).table((*columns, "in pipeline?"), rows)
     if len(rows) < len(report.steps):
         out.note(f"  {len(report.steps) - len(rows):,} more stages moved none of these figures.")
     if all(step.step is None for step in report.steps):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
@@ -14,16 +15,13 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from hloscope.cli.layout import table_lines, with_short_paths, wrapped
 from hloscope.errors import printable
 
 if TYPE_CHECKING:
     from hloscope.reports.common import Report
 
 DEFAULT_ROWS = 10
-
-_WIDEST_CELL = 72
-_NARROWEST_COLUMN = 12
-_GAP = "  "
 
 _R = TypeVar("_R", bound="Report")
 
@@ -55,9 +53,14 @@ class Output:
         self.line(text, "bold")
 
     def line(self, text: str = "", style: str = "") -> None:
-        """One line. `style` is one of rich's, such as `"bold red"`."""
+        """One line, wrapped on a terminal. `style` is one of rich's, such as `"bold red"`."""
+        text, room = printable(text), _room()
+        text = text if self.limit is None else with_short_paths(text)
+        self._write([text] if room is None else wrapped(text, room), style)
+
+    def _write(self, lines: list[str], style: str) -> None:
         self._has_written = True
-        text = printable(text)
+        text = "\n".join(lines)
         if style and _is_terminal():
             # Imported here because it takes longer than reading a large module.
             from rich.console import Console
@@ -81,48 +84,27 @@ class Output:
     ) -> None:
         """Aligned rows, cut to `limit`. A column whose name starts with `>` aligns right.
 
-        Integers get thousands separators and `None` is blank. Given `total`, rows
-        past the limit are never made.
+        One whose name ends with `?` is left out of a narrow terminal. Integers get thousands
+        separators and `None` is blank. Given `total`, rows past the limit are never made.
         """
         remaining = iter(rows)
         cells = [[_cell(value) for value in row] for row in islice(remaining, self.limit)]
         hidden = sum(1 for _ in remaining) if total is None else total - len(cells)
-        used = [n for n in range(len(columns)) if any(row[n] for row in cells)]
-        titles = [columns[n] for n in used]
-        lines = [[title.lstrip(">") for title in titles], *([r[n] for n in used] for r in cells)]
-        widths = self._fitted([max(map(len, column)) for column in zip(*lines, strict=True)])
-        for number, line in enumerate(lines):
-            text = _GAP.join(map(self._aligned, line, titles, widths)).rstrip()
-            if text:
-                self.line(_GAP + text, "" if number else "dim")
+        laid_out = table_lines(columns, cells, _room(), whole=self.limit is None)
+        for number, lines in enumerate(laid_out):
+            if lines:
+                self._write(lines, "" if number else "dim")
         self.more(hidden)
-
-    def _fitted(self, widths: list[int]) -> list[int]:
-        """Narrow the widest columns until the table fits. The last may run on in a pipe."""
-        if self.limit is None:
-            return widths
-        widths = [min(width, _WIDEST_CELL) for width in widths[:-1]] + widths[-1:]
-        if _is_terminal():
-            from rich.console import Console
-
-            room = Console().width - len(_GAP) * len(widths)
-            widths = [min(width, room) for width in widths]
-            while sum(widths) > room and max(widths) > _NARROWEST_COLUMN:
-                widths[widths.index(max(widths))] -= 1
-        return widths
-
-    @staticmethod
-    def _aligned(text: str, title: str, width: int) -> str:
-        if len(text) > width:  # both ends tell: of a path, a name and a shape
-            head = (width - 2) // 2
-            text = f"{text[:head]}..{text[head + 2 - width :]}"
-        return text.rjust(width) if title.startswith(">") else text.ljust(width)
 
 
 def _cell(value: object) -> str:
     if isinstance(value, int) and not isinstance(value, bool):
         return f"{value:,}"
     return "" if value is None else printable(str(value))
+
+
+def _room() -> int | None:
+    return shutil.get_terminal_size().columns if _is_terminal() else None
 
 
 def _is_terminal() -> bool:

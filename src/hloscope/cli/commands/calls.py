@@ -97,7 +97,7 @@ def _render_tree(report: CallsReport, roots: list[str], out: Output) -> None:
     tree = CallTree(report, roots, grouped=out.limit is not None)
     most = None if out.limit is None else out.limit * _TREE_ROWS_PER_TABLE_ROW
     rows = (_row(indent, branch, report.entry) for indent, branch in tree.rows(most))
-    columns = ["Computation", "Called by", "Context", ">Instructions", ">With callees", "Source"]
+    columns = ["Computation", "Called by", "Context?", ">Instructions?", ">With callees?", "Source"]
     Output(limit=most).table(columns, rows, len(tree.branches))
 
 

@@ -26,13 +26,14 @@ _TITLES = {
 @reads_source
 @shows_report
 def command(source: Input, out: Output) -> None:
-    """Which instructions, tuple elements and arguments are not needed?"""
+    """Which instructions, loop state and arguments are not needed?"""
     out.show(dead(source.load()), _render)
 
 
 def _render(report: DeadReport, out: Output) -> None:
-    if not report.positions:
-        out.line(f"Nothing is dead in {report.module}.")
+    if not report.groups:
+        but = ", but for tuple elements that cost nothing" if report.positions else ""
+        out.line(f"Nothing is dead in {report.module}{but}.")
         return
     out.heading(
         f"{report.module}: {human_bytes(report.bytes)} of arrays and "
@@ -44,13 +45,12 @@ def _render(report: DeadReport, out: Output) -> None:
     for place, group in enumerate(report.groups):
         size = f", {human_bytes(group.bytes)}" if group.bytes else ""
         out.heading(f"{_TITLES[group.cause]} ({len(group.items):,}{size})")
-        columns = [">Size", "Position", "Shape", "In", "Note", "Source"]
+        columns = [">Size", "Position", "Shape?", "In?", "Note", "Source"]
         rows = (_row(item) for item in group.items)
         is_minor = place > 0 and (place > 1 or not group.bytes)
         (brief if is_minor else out).table(columns, rows, len(group.items))
-    if report.groups:
-        out.line()
-        out.note(f"`hloscope why SOURCE '{report.groups[0].items[0].position}'` explains one.")
+    out.line()
+    out.note(f"`hloscope why SOURCE '{report.groups[0].items[0].position}'` explains one.")
 
 
 def _row(item: DeadItem) -> list[object]:

@@ -34,7 +34,7 @@ def command(
     jobs: int | None,
     out: Output,
 ) -> None:
-    """Show what changed, whatever the names and numbering.
+    """What changed, whatever the names and numbering?
 
     With two sources, the exit status is 1 if they differ. With one dump folder,
     show how size, copies and collectives move from pass to pass.

@@ -17,7 +17,7 @@ _LONGEST_SHARDING = 64
 @reads_source
 @shows_report
 def command(source: Input, out: Output) -> None:
-    """Which instructions share a domain, and where does the sharding change?"""
+    """Where does the sharding change, and what shares a domain?"""
     out.show(domains(source.load()), _render)
 
 
@@ -45,7 +45,7 @@ def _render(report: DomainsReport, out: Output) -> None:
             "Where one side is left to the compiler", open_ends, out, brief if changes else out
         )
     out.heading(f"Regions with a sharding ({len(stated):,})")
-    columns = [">Size", "Largest", ">Instructions", "In", "Source", "Sharding"]
+    columns = [">Size", "Largest", ">Instructions?", "In?", "Source", "Sharding"]
     brief.table(columns, (_region_row(region, out) for region in stated), len(stated))
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _CHART_COLUMNS = 64
 _CHART_ROWS = 4
 _FEW_ROWS = 4
+_LEAST_SHARE = 0.005
 _BARS = " ▁▂▃▄▅▆▇█"
 _PLAIN_BARS = " ...:::##"
 
@@ -37,7 +38,7 @@ _PLAIN_BARS = " ...:::##"
 @click.option("--estimate", is_flag=True, help="Ignore XLA's buffer assignment, if there is one.")
 @shows_report
 def command(source: Input, by: str, estimate: bool, out: Output) -> None:
-    """What is alive at the peak, and which line made it."""
+    """What is alive at the peak, and which line made it?"""
     from hloscope.reports.memory import memory
 
     module = source.load()
@@ -124,6 +125,7 @@ def _groups(report: MemoryReport, by: str, out: Output) -> None:
                 g.name or "unknown",
             ]
             for g in groups
+            if out.limit != DEFAULT_ROWS or g.bytes >= _LEAST_SHARE * groups[0].bytes
         )
         out.table([">size", ">share", ">buffers", by], rows, len(groups))
 
@@ -134,7 +136,7 @@ def _buffers(
     if buffers:
         out.heading(f"{title}: {human_bytes(sum(buffer.bytes for buffer in buffers))}")
         shown = buffers[:default_rows] if out.limit == DEFAULT_ROWS else buffers
-        columns = [">size", "shape", "what", "source", "held", "name"]
+        columns = [">size", "shape", "what", "source", "held", "name?"]
         out.table(columns, map(_buffer_row, shown), len(buffers))
 
 

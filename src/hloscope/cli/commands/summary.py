@@ -15,6 +15,8 @@ from hloscope.errors import counted
 from hloscope.reports.common import human_bytes
 from hloscope.reports.summary import ListedModule, SummaryReport, summary, with_listing
 
+_IN_PLACE_OF_A_LINE = {"parameter": "an argument", "constant": "a constant"}
+
 
 @click.command("summary")
 @reads_source
@@ -25,10 +27,31 @@ def command(source: Input, every: bool, jobs: int | None, out: Output) -> None:
     if every:
         show_sweep(source, summary, jobs, out, _render_all)
         return
-    out.show(with_listing(summary(source.load()), source.path), _render)
+    report = with_listing(summary(source.load()), source.path)
+    out.show(report, _render)
     if not out.as_json:
         out.line()
-        out.note(f"Next: hloscope memory|check|dead|calls {shlex.quote(source.path)}")
+        out.note(f"Next: hloscope memory {_arguments(source)}")
+        out.note(f"Also worth asking here: {', '.join(_other_commands(report))}")
+
+
+def _arguments(source: Input) -> str:
+    """What names the same module again."""
+    choices = {"--module": source.module, "--stage": source.stage}
+    options = [word for option, value in choices.items() if value for word in (option, value)]
+    return shlex.join([source.path, *options])
+
+
+def _other_commands(report: SummaryReport) -> list[str]:
+    has_material = {
+        "check": True,
+        "copies": report.copies,
+        "collectives": report.collectives,
+        "domains": report.partitions > 1 and not report.is_scheduled,
+        "dead": not report.is_scheduled,
+        "html": True,
+    }
+    return [name for name, is_worthwhile in has_material.items() if is_worthwhile]
 
 
 def _render(report: SummaryReport, out: Output) -> None:
@@ -55,14 +78,14 @@ def _render(report: SummaryReport, out: Output) -> None:
     if report.largest:
         out.heading("Largest arrays")
         out.table(
-            [">size", ">alike", "shape", "made by", "source"],
+            [">size", ">alike", "shape", "source", "made by?"],
             (
                 [
                     human_bytes(group.bytes),
                     group.count if group.count > 1 else None,
                     group.shape,
-                    f"{group.opcode} %{group.name}",
-                    group.sources[0] if group.sources else None,
+                    group.sources[0] if group.sources else _IN_PLACE_OF_A_LINE.get(group.opcode),
+                    f"%{group.name}" + ("" if group.opcode in group.name else f" {group.opcode}"),
                 ]
                 for group in report.largest
             ),
@@ -70,7 +93,7 @@ def _render(report: SummaryReport, out: Output) -> None:
     if report.modules:
         out.heading(f"{counted(len(report.modules), 'module')} in this dump")
         largest_first = sorted(report.modules, key=lambda each: -each.bytes)
-        out.table([">file", "module", "stages"], map(_module_row, largest_first))
+        out.table([">file", "module", "stages?"], map(_module_row, largest_first))
 
 
 def _module_row(module: ListedModule) -> list[str]:

@@ -15,7 +15,7 @@ from hloscope.reports.why import Step, WhyReport, why
 @click.argument("position")
 @shows_report
 def command(source: Input, position: str, out: Output) -> None:
-    """What keeps POSITION alive, or why is it dead? Why is this copy here?
+    """Why is POSITION alive, dead or copied?
 
     POSITION is an instruction's name, or name{1,0} for an element of a tuple.
     """
@@ -38,7 +38,7 @@ def _render(report: WhyReport, out: Output) -> None:
     if report.readers:
         out.heading("Read by")
         rows = ([*_cells(step), step.reason] for step in report.readers)
-        columns = ["Instruction", "Opcode", "In", "Source", "Why it does not count"]
+        columns = ["Instruction", "Opcode?", "In?", "Source", "Why it does not count"]
         out.table(columns, rows, len(report.readers))
 
 
@@ -53,7 +53,7 @@ def _render_chain(chain: tuple[Step, ...], out: Output) -> None:
         gap: list[object] = [f"... {len(rows) - head - tail:,} steps", None, None, None, None]
         rows = [*rows[:head], gap, *rows[len(rows) - tail :]]
     out.heading("A shortest chain")
-    out.table(["Step", "Position", "Opcode", "In", "Source"], rows)
+    out.table(["Step", "Position", "Opcode?", "In?", "Source"], rows)
     if len(rows) < len(chain):
         out.note(f"  --full shows all {len(chain):,} steps, tuples and parameters included")
 
