@@ -177,6 +177,44 @@ def test_jax_gains_its_collectives_when_it_compiles():
     assert record.sources[0].file.endswith("test_collectives.py")
 
 
+SCANNED = """
+HloModule m, is_scheduled=true
+body {
+  state = (f32[2], f32[3,2]) parameter(0)
+  x = f32[2] get-tuple-element(state), index=0
+  stack = f32[3,2] get-tuple-element(state), index=1
+  row = f32[1,2] slice(stack), slice={[0:1], [0:2]}, metadata={source_file="a.py" source_line=1}
+  weights = f32[1,8] all-gather(row), dimensions={1}, replica_groups={{0,1,2,3}}
+  one = f32[] constant(1)
+  both = (f32[], f32[2]) all-to-all(one, x), replica_groups={{0,1}}
+  part = f32[2] get-tuple-element(both), index=1
+  moved = f32[2] copy(part), metadata={source_file="a.py" source_line=2}
+  used = f32[2] abs(moved), metadata={source_file="a.py" source_line=3}
+  next = f32[2] negate(used), metadata={source_file="a.py" source_line=4}
+  ROOT out = (f32[2], f32[3,2]) tuple(next, stack)
+}
+forever {
+  unused = (f32[2], f32[3,2]) parameter(0)
+  ROOT yes = pred[] constant(true)
+}
+ENTRY main {
+  a = f32[2] parameter(0), metadata={op_name="x"}
+  b = f32[3,2] parameter(1), metadata={op_name="params['w']"}
+  start = (f32[2], f32[3,2]) tuple(a, b)
+  ROOT loop = (f32[2], f32[3,2]) while(start), body=body, condition=forever
+}"""
+
+
+def test_what_is_sent_is_followed_through_moves_and_loop_state():
+    weights, both = collectives(SCANNED).collectives
+    assert (weights.argument, weights.made_at, weights.used_at) == ("params['w']", None, None)
+    assert (both.argument, both.made_at.line, both.used_at.line) == (None, 4, 3)
+    assert (both.shape, both.arrays) == ("f32[2]", 2)
+    shown = " ".join(CliRunner().invoke(main, ["collectives", "-"], SCANNED).output.split())
+    assert "{0..3} f32[1,8] params['w']" in shown
+    assert "{0,1} f32[2] +1 a.py:4 -> line 3" in shown
+
+
 def test_command():
     def run(*arguments, text=None):
         result = CliRunner().invoke(main, ["collectives", *arguments], text, catch_exceptions=False)
@@ -184,7 +222,7 @@ def test_command():
         return result
 
     shown = " ".join(run(str(WRAPPED)).output.split())
-    assert "%looped all-to-all 32 B 32 B 5 {0,2},{1,3} step.py:3" in shown
+    assert "%looped all-to-all 32 B 32 B 5 {0,2},{1,3} f32[8] step.py:3" in shown
     assert "all-reduce 2 2+ 96 B+ 96 B+" in shown
     assert "%gather and 2 more" in shown
     record = json.loads(run(str(WRAPPED), "--json").stdout)["collectives"][3]

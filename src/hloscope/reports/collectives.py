@@ -20,7 +20,9 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import ASYNC_START, CONSTANT, OPCODES, Flow, Phase
+from hloscope.ir.shape import Shape
 from hloscope.reports.common import Report, SourceLine, sources_of
+from hloscope.reports.endpoints import Endpoints
 
 _SEND, _RECV = OPCODES["send"], OPCODES["recv"]
 _RAGGED = OPCODES["ragged-all-to-all"]
@@ -28,6 +30,7 @@ _NO_WORK = (Flow.PARAMETER, Flow.TUPLE, Flow.ELEMENT, Flow.BITCAST, Flow.FORWARD
 _MOST_NAMED_BETWEEN = 100
 
 _rank = attrgetter("_rank")
+_data_bytes = attrgetter("data_bytes")
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Collective:
     `runs` is `None` under a loop of unknown length, and an upper bound `in_branch`.
     `start` and `done` name the ends of an asynchronous one. `between` names the
     first hundred of the `between_count` instructions that work while it is in flight.
+    `shape` is the largest of the `arrays` that arrive. The largest that it sends is part
+    of an `argument` or was `made_at` a line, and the result is first `used_at` another.
     """
 
     name: str
@@ -52,6 +57,11 @@ class Collective:
     done: str | None
     between: tuple[str, ...]
     between_count: int
+    shape: str
+    arrays: int
+    argument: str | None
+    made_at: SourceLine | None
+    used_at: SourceLine | None
 
 
 @dataclass(frozen=True)
@@ -141,6 +151,7 @@ class _Finder:
     def __init__(self, module: Module, counts: RunCounts) -> None:
         self._module = module
         self._counts = counts
+        self._endpoints = Endpoints(module)
         self._groups: dict[tuple[object, ...], list[list[int]]] = {}
         self._workers: dict[Computation, list[Instruction]] = {}
         self._starts: dict[Computation, tuple[Instruction, ...]] = {}
@@ -171,11 +182,14 @@ class _Finder:
     def _record(self, collective: Instruction, kind: str, start: Instruction | None) -> Collective:
         done = _done_of(start) if start is not None else None
         between, count = self._between(start, done) if start and done else ((), 0)
+        sent, arrived = _sent(collective), _arrived(collective)
+        largest = max(sent, key=lambda each: each.shape.data_bytes, default=collective)
+        argument, made_at = self._endpoints.origin(largest)
         return Collective(
             name=collective.name,
             kind=kind,
-            bytes_in=_bytes_in(collective),
-            bytes_out=_bytes_out(collective),
+            bytes_in=sum(operand.shape.data_bytes for operand in sent),
+            bytes_out=sum(shape.data_bytes for shape in arrived),
             groups=self._groups_of(collective),
             runs=self._counts.runs(start or collective),
             sources=_sources(collective, start, done),
@@ -185,6 +199,11 @@ class _Finder:
             done=done.name if done else None,
             between=between,
             between_count=count,
+            shape=max(arrived, key=_data_bytes, default=largest.shape).without_layout,
+            arrays=len(arrived),
+            argument=argument,
+            made_at=made_at,
+            used_at=self._endpoints.first_use(done or collective),
         )
 
     def _groups_of(self, collective: Instruction) -> list[list[int]]:
@@ -256,30 +275,30 @@ def _done_of(start: Instruction) -> Instruction | None:
     return None
 
 
-def _bytes_in(collective: Instruction) -> int:
+def _sent(collective: Instruction) -> tuple[Instruction, ...]:
     operands = collective.operands
     # These also take the buffer to write into, and offsets.
     if collective.opcode is _RAGGED or _is_in_place_permute(collective):
         operands = operands[:1]
     elif collective.attributes.get("has_dynamic_root"):
         operands = operands[:-1]
-    return sum(operand.shape.data_bytes for operand in operands)
+    return operands
 
 
 def _is_in_place_permute(collective: Instruction) -> bool:
     return "slice_sizes" in collective.attributes
 
 
-def _bytes_out(collective: Instruction) -> int:
+def _arrived(collective: Instruction) -> tuple[Shape, ...]:
     opcode, shape = collective.opcode, collective.shape
     if opcode is _SEND:
-        return 0
+        return ()
     if opcode is _RECV:
-        return sum(data.data_bytes for data in shape.elements[:1])
+        return tuple(shape.elements[:1])
     # A start holds (operands, result, ...), except that of a reduction, which is its result.
     if opcode.phase is Phase.START and not opcode.callee_attributes and len(shape.elements) > 1:
-        return shape.elements[1].data_bytes
-    return shape.data_bytes
+        shape = shape.elements[1]
+    return tuple(shape.elements) if shape.is_tuple else (shape,)
 
 
 def _sources(collective: Instruction, *ends: Instruction | None) -> tuple[SourceLine, ...]:

@@ -8,7 +8,7 @@ from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.errors import listing
 from hloscope.reports.collectives import Collective, CollectivesReport, CollectiveTotal, collectives
-from hloscope.reports.common import human_bytes
+from hloscope.reports.common import SourceLine, human_bytes
 
 _MOST_DEVICES_SPELLED = 8
 
@@ -17,7 +17,7 @@ _MOST_DEVICES_SPELLED = 8
 @reads_source
 @shows_report
 def command(source: Input, out: Output) -> None:
-    """Show what is sent, between whom and how often."""
+    """What is sent, between whom, how often?"""
     out.show(collectives(source.load()), _render)
 
 
@@ -33,10 +33,10 @@ def _render(report: CollectivesReport, out: Output) -> None:
     )
     if report.total.unknown_runs:
         out.note("  + means at least: what a loop of unknown length runs is counted once.")
-    out.heading("Largest first, with the sizes of one run")
+    out.heading("Costliest first, with the sizes of one run")
     ranked = sorted(report.collectives, key=_traffic, reverse=True)
     out.table(
-        ("name", "kind", ">in", ">out", ">runs", "groups", "source", "meanwhile"),
+        ("name", "kind?", ">in", ">out", ">runs", "groups", "shape", "source", "meanwhile"),
         (_row(each, out.limit is None) for each in ranked),
         len(ranked),
     )
@@ -63,12 +63,28 @@ def _row(collective: Collective, full: bool) -> tuple[object, ...]:
         human_bytes(collective.bytes_out),
         "?" if runs is None else f"<={runs:,}" if collective.in_branch else runs,
         _groups(collective.groups, full),
-        collective.sources[0] if collective.sources else None,
+        collective.shape + (f" +{collective.arrays - 1:,}" if collective.arrays > 1 else ""),
+        _source(collective),
         _meanwhile(collective, full),
     )
 
 
+def _source(collective: Collective) -> str:
+    """Both ends, since a reshard comes of two lines that disagree."""
+    made, used = collective.made_at, collective.used_at
+    own = collective.sources[0] if collective.sources else None
+    start = collective.argument or made
+    if own is not None and str(own) not in (str(made), str(used)):  # one that the user wrote
+        return f"{own}, of {collective.argument}" if collective.argument else str(own)
+    if start is None or used is None or str(start) == str(used):
+        return f"for {used}" if start is None and used is not None else str(start or "")
+    is_same_file = isinstance(start, SourceLine) and start.file == used.file
+    return f"{start} -> {f'line {used.line}' if is_same_file else used}"
+
+
 def _groups(groups: list[list[int]], full: bool) -> str:
+    if not full and len(groups) == 1 and groups[0][3:] and groups[0] == [*range(len(groups[0]))]:
+        return f"{{0..{groups[0][-1]}}}"
     if full or sum(map(len, groups)) <= _MOST_DEVICES_SPELLED:
         return ",".join(f"{{{','.join(map(str, group))}}}" for group in groups)
     first = ",".join(map(str, groups[0][:2])) + (",.." if len(groups[0]) > 2 else "")
