@@ -6,7 +6,6 @@ line shown under a command must appear in its output, with `...` standing for an
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -19,11 +18,16 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
+def page_id(page):
+    return page.relative_to(ROOT).with_suffix("").as_posix().removeprefix("docs/")
+
+
 def run_session(text):
     for entry in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
         command, *shown = entry.splitlines()
-        program = f'hloscope() {{ {shlex.quote(sys.executable)} -m hloscope "$@"; }}\n{command}'
-        environment = {**os.environ, "PYTHONIOENCODING": "utf-8"}
+        program = f'hloscope() {{ python -m hloscope "$@"; }}\n{command}'
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        environment = {**os.environ, "PATH": path, "PYTHONIOENCODING": "utf-8"}
         done = subprocess.run(
             ["sh", "-c", program], capture_output=True, encoding="utf-8", env=environment
         )
@@ -36,11 +40,12 @@ def run_session(text):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.stem
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=page_id
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path / "examples" / "tutorials")
     namespace = {"__name__": "docs"}
     text = page.read_text("utf-8")
     for block in BLOCK.finditer(text):
@@ -51,7 +56,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
             exec(compile(blank_lines + block[2], str(page), "exec"), namespace)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=page_id)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
