@@ -15,6 +15,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.literal import is_elided
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, PARAMETER, Phase
+from hloscope.ir.walks import all_instructions, reached_from
 from hloscope.passes.constraints import holds_buffer, is_in_flight
 
 _DEVICE_ATTRIBUTES = ("num_partitions", "replica_count", "frontend_attributes")
@@ -125,29 +126,21 @@ def _stand_in(original: Instruction, cut: Computation) -> Instruction:
 def _module_around(entry: Computation, name: str) -> Module:
     """A module of `entry` and of copies of all that it calls in another module."""
     result = Module(name)
-    reached = dict.fromkeys(entry._callees)
-    pending = list(reached)
-    while pending:
-        for callee in pending.pop()._callees:
-            if callee not in reached:
-                reached[callee] = None
-                pending.append(callee)
     twins: dict[Computation, Computation] = {}
-    for callee in sorted(reached, key=lambda callee: (callee._level, callee._id)):
+    for callee in sorted(reached_from(entry), key=lambda callee: (callee._level, callee._id)):
         twins[callee] = surgery.adopt_copy(result, callee, twins)
     result.add_computation(entry._copy(entry.name, twins), entry=True)
     return result
 
 
 def _strip(module: Module) -> None:
-    for computation in module.computations:
-        for instruction in computation.instructions:
-            instruction.set_attribute("metadata", None)
-            if "origin" in instruction.attributes:
-                instruction.set_attribute("origin", None)
-            for key in ("sharding", "domain"):
-                if "metadata=" in (instruction.attributes.text(key) or ""):
-                    instruction.set_attribute(key, _bare_text(instruction, key))
+    for instruction in all_instructions(module):
+        instruction.set_attribute("metadata", None)
+        if "origin" in instruction.attributes:
+            instruction.set_attribute("origin", None)
+        for key in ("sharding", "domain"):
+            if "metadata=" in (instruction.attributes.text(key) or ""):
+                instruction.set_attribute(key, _bare_text(instruction, key))
     for key in ("origin_recovery_table", "debug_attributes"):
         module.set_attribute(key, None)
 
@@ -161,12 +154,7 @@ def _bare_text(instruction: Instruction, key: str) -> str:
 
 
 def _warn_of_elided_constants(module: Module) -> None:
-    elided = [
-        f"%{instruction.name}"
-        for computation in module.computations
-        for instruction in computation.instructions
-        if is_elided(instruction.literal or "")
-    ]
+    elided = [f"%{each.name}" for each in all_instructions(module) if is_elided(each.literal or "")]
     if elided:
         warnings.warn(
             f"the dump left out the value of {listing(elided)}, so XLA will make one up. "

@@ -14,6 +14,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CALL
+from hloscope.ir.walks import prerequisites
 from hloscope.passes.changes import Changes, Log
 from hloscope.passes.constraints import (
     GROWTH_LIMIT,
@@ -182,7 +183,7 @@ def _relay_control(call: Instruction, copies: list[Instruction]) -> None:
         return
     inside = set(copies)
     for copy in copies:
-        if inside.isdisjoint((*copy.operands, *copy.control_predecessors)):
+        if inside.isdisjoint(prerequisites(copy)):
             for predecessor in predecessors:
                 copy.add_control_predecessor(predecessor)
         if inside.isdisjoint((*copy.users, *copy.control_successors)):

@@ -13,6 +13,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CALL, CUSTOM_CALL, FUSION, TUPLE, WHILE, Flow
+from hloscope.ir.walks import all_instructions
 from hloscope.passes.changes import Log
 from hloscope.passes.constraints import is_in_flight, is_wrapped
 from hloscope.passes.inline import marking
@@ -68,12 +69,7 @@ class Policy:
 
     def explain(self, log: Log) -> None:
         """Log what is dead and was kept. The module must be as it was when this was made."""
-        waited_for = [
-            instruction
-            for computation in self.module.computations
-            for instruction in computation.instructions
-            if instruction._successors
-        ]
+        waited_for = [each for each in all_instructions(self.module) if each._successors]
         if not waited_for and not self._obstacles:
             return
         liveness = Liveness(self.module)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, WHILE
 from hloscope.ir.shape import Shape
@@ -63,7 +64,7 @@ def fits_peers(instruction: Instruction, sharding: Sharding | None) -> bool:
     return all(_agreed_sharding(site) in (None, sharding) for site in sites)
 
 
-def _result_callees(site: Instruction) -> tuple[object, ...]:
+def _result_callees(site: Instruction) -> tuple[Computation, ...]:
     return site._callees[:1] if site.opcode is WHILE else site._callees
 
 

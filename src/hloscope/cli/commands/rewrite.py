@@ -10,8 +10,9 @@ from hloscope import passes
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.cli.writing import write, writes_module
-from hloscope.errors import did_you_mean
+from hloscope.errors import HloError
 from hloscope.ir.module import Module
+from hloscope.reports.choices import one_of
 from hloscope.reports.rewrite import PassRun
 
 _PASSES: dict[str, Callable[[Module], passes.Changes]] = {
@@ -21,11 +22,10 @@ _PASSES: dict[str, Callable[[Module], passes.Changes]] = {
 
 def _pass_names(_context: click.Context, _option: click.Parameter, lists: list[str]) -> list[str]:
     names = [name.replace("_", "-") for text in lists for name in text.replace(",", " ").split()]
-    for name in names:
-        if name not in _PASSES:
-            advice = did_you_mean(name, _PASSES, prefix="") or f" There are {', '.join(_PASSES)}."
-            raise click.BadParameter(f"there is no pass {name!r}.{advice}")
-    return names
+    try:
+        return [one_of(_PASSES, name, "a pass") for name in names]
+    except HloError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 @click.command("rewrite", epilog="\b\nPasses:\n" + "\n".join(f"  {name}" for name in _PASSES))
