@@ -70,8 +70,8 @@ class Aliasing(Analysis):
             check_foundation(dataflow, module, rules)
             self.dataflow: Final = dataflow
             self.rules: Final[Rules] = rules
-            self.in_place: Final = InPlaceRules(rules)
-            leaders = _Partition(dataflow._table, self.in_place).leaders()
+            self._in_place: Final = InPlaceRules(rules)
+            leaders = _Partition(dataflow._table, self._in_place).leaders()
             self._buffer_of: Final[list[Buffer]] = []
             self._crowded: Final[list[Buffer]] = []  # those with several values
             self._buffers: Final = self._group(leaders)

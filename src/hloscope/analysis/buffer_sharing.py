@@ -77,7 +77,7 @@ class BufferSharing:
 
     def __init__(self, aliasing: Aliasing, hint: Hint | None = None) -> None:
         self._dataflow: Final = aliasing.dataflow
-        self._in_place: Final = aliasing.in_place
+        self._in_place: Final = aliasing._in_place
         self._hint: Final = hint
         self._elementwise: Final = Elementwise()
         self._overwrites: Final[dict[Instruction, dict[Index, list[Overwrite]]]] = {}

@@ -11,7 +11,7 @@ from __future__ import annotations
 import re
 from typing import Final, final
 
-from hloscope.analysis.buffer_sharing import Elementwise
+from hloscope.analysis.buffer_sharing import Elementwise, Hint
 from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.links import slots_of
@@ -24,6 +24,13 @@ _BIAS: Final = 2
 _BETA: Final = re.compile(r'"beta\\?": ?-?[0.]*[1-9]')
 _GPU_CONFIG: Final = re.compile(r"operation_queue_id|fusion_backend_config|gemm_backend_config")
 _GPU_LIBRARIES: Final = ('"__cublas$', '"__cudnn$', '"__gpu$')
+
+
+def backend_hint(module: Module) -> Hint | None:
+    """The say of the module's backend on which operands may be overwritten. Only a GPU has one."""
+    platform = module.origin.platform
+    is_gpu = platform == "gpu" if platform else looks_like_gpu(module)
+    return GpuSharing().may_alias if is_gpu else None
 
 
 def looks_like_gpu(module: Module) -> bool:

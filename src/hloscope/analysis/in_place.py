@@ -64,7 +64,7 @@ class InPlaceRules:
             return self._each(instruction)
         if rule is InPlace.SLICES:
             return self._slices(instruction)
-        if instruction._opcode.phase in (Phase.UPDATE, Phase.DONE):
+        if instruction._opcode.is_continuation:
             return self._bound_late(instruction) if self._sound else ()
         return _declared(instruction)
 

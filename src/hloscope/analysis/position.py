@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Final, final
 
 from mypy_extensions import mypyc_attr
@@ -48,3 +48,8 @@ class Position:
 
     def __reduce__(self) -> tuple[object, ...]:
         return Position, (self.instruction, self.index)
+
+
+def positions_in(instructions: Iterable[Instruction]) -> list[Position]:
+    """Every node of each instruction's shape, in pre-order."""
+    return [Position(each, index) for each in instructions for index in each._shape.indices]

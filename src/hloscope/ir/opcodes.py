@@ -125,6 +125,7 @@ class Opcode:
         may_reuse: int | None = None,
         collective: str = "",
         is_elementwise: bool = False,
+        rearranges: bool = False,
         is_known: bool = True,
     ) -> None:
         self.name: Final = name
@@ -145,7 +146,13 @@ class Opcode:
         # The kind of collective that this is, starts or ends.
         self.collective: Final = collective
         self.is_elementwise: Final = is_elementwise
+        # Whether the result is all or part of operand 0, in another order, shape or type.
+        self.rearranges: Final = rearranges
         self.is_known: Final = is_known
+        # Whether this is an update or a done, which only goes on with what operand 0 started.
+        self.is_continuation: Final = phase is Phase.UPDATE or phase is Phase.DONE
+        # Whether it hands its operands' arrays on without looking at them.
+        self.passes_on: Final = flow in (Flow.TUPLE, Flow.ELEMENT, Flow.BITCAST, Flow.FORWARD)
 
     def __str__(self) -> str:
         return self.name
@@ -199,7 +206,7 @@ _HOLDS_OPERANDS: Final = Handover((0,), (), regroups=True)
 _TAKES_RESULTS: Final = Handover((), (1,), regroups=True)
 
 _ELEMENTWISE: Final = {
-    1: """abs acos acosh asin asinh atanh bitcast-convert cbrt ceil convert cosh cosine
+    1: """abs acos acosh asin asinh atanh bitcast-convert cbrt ceil cosh cosine
         count-leading-zeros erf exponential exponential-minus-one floor imag is-finite log
         log-plus-one logistic negate not popcnt real reduce-precision round-nearest-afz
         round-nearest-even rsqrt sign sine sinh sqrt tan tanh""",
@@ -210,8 +217,7 @@ _ELEMENTWISE: Final = {
 
 _PLAIN: Final = {
     0: "constant iota partition-id replica-id",
-    1: """broadcast cholesky fft get-dimension-size reshape reverse rng-bit-generator shuffle slice
-        topk transpose""",
+    1: "broadcast cholesky fft get-dimension-size reverse rng-bit-generator shuffle topk",
     2: "gather pad",
     3: "batch-norm-training ragged-dot",
     4: "scaled-dot",
@@ -227,7 +233,10 @@ _ROWS: Final = [
     ],
     *[Opcode(n, k) for k, names in _PLAIN.items() for n in names.split()],
     *[Opcode(name, least_operands=2) for name in ("convolution", "dot")],
-    *[Opcode(name, least_operands=1) for name in ("dynamic-reshape", "dynamic-slice")],
+    *[Opcode(name, 1, rearranges=True) for name in ("reshape", "slice", "transpose")],
+    Opcode("convert", 1, is_elementwise=True, rearranges=True),
+    Opcode("dynamic-slice", least_operands=1, rearranges=True),
+    Opcode("dynamic-reshape", least_operands=1),
     Opcode("dynamic-update-slice", least_operands=2, in_place=InPlace.FIRST, may_reuse=0),
     Opcode("set-dimension-size", 2, in_place=InPlace.FIRST, may_reuse=0),
     Opcode("triangular-solve", 2, may_reuse=1),
@@ -309,6 +318,7 @@ BITCAST_CONVERT: Final = OPCODES["bitcast-convert"]
 BROADCAST: Final = OPCODES["broadcast"]
 CALL: Final = OPCODES["call"]
 COLLECTIVE_BROADCAST: Final = OPCODES["collective-broadcast"]
+COMPARE: Final = OPCODES["compare"]
 CONDITIONAL: Final = OPCODES["conditional"]
 CONSTANT: Final = OPCODES["constant"]
 CONVERT: Final = OPCODES["convert"]
@@ -324,11 +334,15 @@ FUSION: Final = OPCODES["fusion"]
 GET_TUPLE_ELEMENT: Final = OPCODES["get-tuple-element"]
 MAP: Final = OPCODES["map"]
 PARAMETER: Final = OPCODES["parameter"]
+RECV: Final = OPCODES["recv"]
 REDUCE: Final = OPCODES["reduce"]
 RESHAPE: Final = OPCODES["reshape"]
 RNG: Final = OPCODES["rng"]
+RNG_BIT_GENERATOR: Final = OPCODES["rng-bit-generator"]
 SCATTER: Final = OPCODES["scatter"]
+SEND: Final = OPCODES["send"]
 SORT: Final = OPCODES["sort"]
+SUBTRACT: Final = OPCODES["subtract"]
 TRANSPOSE: Final = OPCODES["transpose"]
 TUPLE: Final = OPCODES["tuple"]
 WHILE: Final = OPCODES["while"]

@@ -114,7 +114,7 @@ def join_numbered(texts: list[str]) -> str:
 
 @final
 class Shape:
-    """An array, a token or a tuple of shapes. Make one with `array_shape` or `tuple_shape`."""
+    """An array, a token or a tuple of shapes. Make one with `parse_shape`."""
 
     def __init__(
         self,

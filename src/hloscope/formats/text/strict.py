@@ -12,6 +12,7 @@ from typing import Final
 
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
+from hloscope.ir.opcodes import RECV, RNG_BIT_GENERATOR, SEND
 from hloscope.ir.shape import index_text
 
 
@@ -106,7 +107,7 @@ def _gather(instruction: Instruction) -> str:
 
 def _algorithm(instruction: Instruction) -> str:
     name = instruction._attributes.get("algorithm")
-    is_random = instruction._opcode.name == "rng-bit-generator"
+    is_random = instruction._opcode is RNG_BIT_GENERATOR
     if name is not None and name.startswith("rng_") != is_random:
         return f"cannot use the algorithm {name}"
     return ""
@@ -114,7 +115,7 @@ def _algorithm(instruction: Instruction) -> str:
 
 def _same_channel(instruction: Instruction) -> str:
     start = instruction._operands[0]
-    if start._opcode.name not in ("send", "recv"):
+    if start._opcode is not SEND and start._opcode is not RECV:
         return ""
     if instruction._attributes.get("channel_id") != start._attributes.get("channel_id"):
         return f"must have the channel_id of %{start.name}"
