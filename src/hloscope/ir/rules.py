@@ -196,7 +196,7 @@ def _async_fault(instruction: Instruction) -> str:
         return _start_fault(instruction, shape.elements[0])
     earlier = instruction._operands[0]._shape.elements[1]
     result = shape.elements[1] if instruction._opcode is ASYNC_UPDATE else shape
-    if _is_unbound(earlier):
+    if _is_unbound(earlier) and not _is_unbound(result):  # only this link walks the chain
         return _result_fault(result, async_start_of(instruction)._callees[0])
     return _mismatch(result, earlier, "the result of its chain")
 
