@@ -84,16 +84,18 @@ class DonationReport(Report):
         return tuple(each for each in self.arguments if each.status == wanted)
 
 
-def donation(source: object) -> DonationReport:
+def donation(
+    source: object, *, module: str | int | None = None, stage: str | int | None = None
+) -> DonationReport:
     """For each argument, whether an output reuses its buffer, and if not, whether one could."""
-    module = load(source)
-    require_well_formed(module)
-    pairing = _Pairing(module)
+    loaded = load(source, module=module, stage=stage)
+    require_well_formed(loaded)
+    pairing = _Pairing(loaded)
     arguments = tuple(map(pairing.describe, pairing.arguments))
     totals = dict.fromkeys((status.value for status in Status), 0)
     for argument in arguments:
         totals[argument.status] += argument.bytes
-    return DonationReport(module.name, is_optimized(module), arguments, totals)
+    return DonationReport(loaded.name, is_optimized(loaded), arguments, totals)
 
 
 def at_stake(module: Module) -> tuple[int, int]:

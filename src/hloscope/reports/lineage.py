@@ -69,7 +69,7 @@ class Lineage:
                 lines = (SourceLine(source.file, source.line, source.function),)
             for behind in islice(self._behind(place), _MOST_OPERANDS):
                 shape = shape_at(behind.instruction._shape, behind.path)
-                is_alike = shape is not None and shape.element_count == count
+                is_alike = shape is not None and shape.is_array and shape.element_count == count
                 if is_alike and behind not in seen and len(seen) < _MOST_STEPS:
                     seen.add(behind)
                     pending.append(behind)
@@ -86,7 +86,7 @@ class Lineage:
             if number < len(site._operands):
                 yield _Place(site._operands[number], index, calls[:-1])
         elif flow is Flow.TUPLE:
-            yield _Place(operands[index[0]], index[1:], calls)
+            yield from (_Place(operands[number], index[1:], calls) for number in index[:1])
         elif flow is Flow.ELEMENT:
             yield _Place(operands[0], (instruction._number, *index), calls)
         elif flow in (Flow.WHILE, Flow.FORWARD, Flow.COPY):

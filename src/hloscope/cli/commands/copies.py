@@ -40,7 +40,7 @@ def _render(report: CopiesReport, out: Output) -> None:
     rows = ([_amount(total), total.count, cause] for cause, total in report.totals.items())
     Output(limit=None).table([">total", ">copies", "cause"], rows)
     out.heading("Costliest first")
-    columns = [">total", ">size", ">runs", "copy", "shape", "cause", "source"]
+    columns = [">total", ">size?", ">runs", "copy", "shape?", "cause", "source"]
     out.table(columns, map(_row, report.copies), len(report.copies))
     _explain(report, out)
 

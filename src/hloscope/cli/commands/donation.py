@@ -44,7 +44,7 @@ def _render(report: DonationReport, out: Output) -> None:
             is_brief = status in ("reused", "kept") and out.limit == DEFAULT_ROWS
             rows = map(_row, alike[:_FEW_ROWS] if is_brief else alike)
             out.table(
-                [">size", ">parameter", "argument", "shape", "why", "source"], rows, len(alike)
+                [">size", ">parameter?", "argument", "shape?", "why", "source"], rows, len(alike)
             )
 
 

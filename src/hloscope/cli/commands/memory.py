@@ -10,7 +10,7 @@ import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import DEFAULT_ROWS, Output
-from hloscope.reports.common import human_bytes
+from hloscope.reports.common import first_line, human_bytes
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -141,7 +141,7 @@ def _buffers(
 
 
 def _buffer_row(buffer: MemoryBuffer) -> list[object]:
-    source = str(buffer.sources[0]) if buffer.sources else None
+    source = first_line(buffer.sources)
     return [
         human_bytes(buffer.bytes),
         "tuple" if buffer.shape.startswith("(") else buffer.shape.partition("{")[0],
@@ -177,5 +177,5 @@ def _padding_row(padding: Padding) -> list[object]:
         padding.name,
         padding.shape,
         ", ".join([f"{padding.factor}x", *causes]),
-        padding.sources[0] if padding.sources else None,
+        first_line(padding.sources),
     ]

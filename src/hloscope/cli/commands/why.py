@@ -6,7 +6,7 @@ import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
-from hloscope.reports.common import human_bytes
+from hloscope.reports.common import first_line, human_bytes
 from hloscope.reports.why import Step, WhyReport, why
 
 
@@ -59,5 +59,5 @@ def _render_chain(chain: tuple[Step, ...], out: Output) -> None:
 
 
 def _cells(step: Step) -> list[object]:
-    source = step.sources[0] if step.sources else None
+    source = first_line(step.sources)
     return [f"%{step.position}", step.opcode, f"%{step.computation}", source]

@@ -23,6 +23,8 @@ def check(
     fail_on: Names = (),
     max_collective_bytes: Size | None = None,
     min_size: Size | None = None,
+    module: str | int | None = None,
+    stage: str | int | None = None,
 ) -> CheckReport:
     """Whether a module is valid and within the limits, and what it wastes.
 
@@ -38,7 +40,7 @@ def check(
         max_collective_bytes=max_collective_bytes,
         min_size=min_size,
     )
-    return check_module(load(source), limits)
+    return check_module(load(source, module=module, stage=stage), limits)
 
 
 def check_module(module: Module, limits: Limits) -> CheckReport:

@@ -9,7 +9,7 @@ names the instructions that prove its cause. What no rule proves is unknown.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -27,7 +27,14 @@ from hloscope.ir.shape import HOST_MEMORY_SPACE, Index, Shape, index_text
 from hloscope.reports.arguments import argument_text
 from hloscope.reports.copies.model import Cause
 from hloscope.reports.copies.moves import Move
-from hloscope.reports.copies.traffic import MOST_LEVELS, MOST_READERS, Claims, Traffic, Write
+from hloscope.reports.copies.traffic import (
+    MOST_LEVELS,
+    MOST_READERS,
+    Claims,
+    Traffic,
+    Write,
+    does_read,
+)
 from hloscope.reports.dead import is_optimized
 
 
@@ -83,7 +90,7 @@ class Causes:
         """The cause of a copy, and the position that it copies, behind any other copies."""
         direct = move.source or Position(move.copy._operands[0])
         if not move.is_plain:
-            return _changed(move.before, move.after), direct
+            return _changed(move), direct
         fallback = _CONSTRAINT if _is_constraint(move.copy) else _UNKNOWN
         if fallback is _CONSTRAINT and not is_optimized(self._module):
             return fallback, direct
@@ -226,20 +233,19 @@ class Causes:
         write = traffic.next_write(case.source, case.at)
         if write is None or traffic.original(write.made) == case.original:  # only copied back
             return None
-        readers = case.claims.readers
-        return self._clash(readers, write, lambda old: traffic.original(old) == case.original)
+        return self._clash(case.claims.readers, write, case.original)
 
     def _written_late(self, case: _Case) -> Verdict | None:
         """The array could not be made in its final buffer, whose old value was still read."""
-        buffer_of = self._traffic.aliasing.buffer_of
-        writes = self._traffic.writes(buffer_of(case.original), case.at.parent)
+        home = self._traffic.aliasing.buffer_of(case.original)
+        writes = self._traffic.writes(home, case.at.parent)
         if not writes:
             return None
         readers = self._traffic.last_readers(case.target, case.at)
-        return self._clash(readers, writes[0], lambda old: buffer_of(old) is case.target)
+        return self._clash(readers, writes[0], case.target)
 
     def _clash(
-        self, readers: list[Instruction], write: Write, is_old: Callable[[Value], bool]
+        self, readers: list[Instruction], write: Write, old: Value | Buffer
     ) -> Verdict | None:
         """What keeps a write out of a buffer: another reader of its old value, or the writer."""
         traffic, writer = self._traffic, self._writer(write)
@@ -254,12 +260,11 @@ class Causes:
         if takes_old and maker._opcode.flow is Flow.WHILE:
             reason = "The loop {writer} reads the old array while it builds the new one."
             return Verdict(Cause.OWN_OPERAND, reason, maker, maker)
-        for operand in maker._operands:
-            value = traffic.value(Position(operand))
-            if value and is_old(value) and not self._sharing.can_share(operand, (), maker, index):
-                reason = "{writer} computes the new array from the old, and cannot do so in place."
-                return Verdict(Cause.OWN_OPERAND, reason, maker, maker)
-        return None
+        operand = traffic.operand_with(maker, old)
+        if operand is None or self._sharing.can_share(operand, (), maker, index):
+            return None
+        reason = "{writer} computes the new array from the old, and cannot do so in place."
+        return Verdict(Cause.OWN_OPERAND, reason, maker, maker)
 
     def _passed_through_branch(self, case: _Case) -> Verdict | None:
         """All branches of a conditional return their result in one buffer."""
@@ -297,15 +302,28 @@ def _conflict(reader: Instruction, writer: Instruction, site: Instruction) -> Ve
     return Verdict(Cause.CONFLICT, reason, reader, writer)
 
 
-def _changed(before: Shape, after: Shape) -> Verdict:
+def _changed(move: Move) -> Verdict:
     """A copy whose two sides differ needs no other reason."""
+    before, after = move.before, move.after
     pairs = zip(before.subshapes, after.subshapes, strict=False)
     old, new = next(((a, b) for a, b in pairs if a.layout != b.layout), (before, after))
     if old.memory_space != new.memory_space:
         spaces = (_space(old), _space(new))
         return Verdict(Cause.MEMORY_SPACE, "It moves the array from {0} to {1}.", details=spaces)
     layouts = tuple(str(each).removeprefix(each.without_layout) or "{}" for each in (old, new))
-    return Verdict(Cause.LAYOUT, "It changes the layout from {0} to {1}.", details=layouts)
+    reader = _consumer(move.site)
+    reason = "It changes the layout from {0} to {1}" + (", for {reader}." if reader else ".")
+    return Verdict(Cause.LAYOUT, reason, reader, details=layouts)
+
+
+def _consumer(instruction: Instruction) -> Instruction | None:
+    """The first user that does more than pass the array on, if one is near."""
+    for _ in range(MOST_LEVELS):
+        user = next(iter(instruction._use_counts or instruction.users), None)
+        if user is None or does_read(user):
+            return user
+        instruction = user
+    return None
 
 
 def _space(shape: Shape) -> str:

@@ -37,11 +37,13 @@ _ADVICE = {
 }
 
 
-def copies(source: object) -> CopiesReport:
+def copies(
+    source: object, *, module: str | int | None = None, stage: str | int | None = None
+) -> CopiesReport:
     """Every copy of a module with its cause, costliest first."""
-    module = load(source)
+    loaded = load(source, module=module, stage=stage)
     with collector_paused():
-        book = CopyBook(module, RunCounts(module))
+        book = CopyBook(loaded, RunCounts(loaded))
         found = sorted(map(book.describe, book.moves), key=lambda each: -each.total_bytes)
     by_cause: dict[str, list[Copy]] = {}
     for copy in found:
@@ -49,7 +51,7 @@ def copies(source: object) -> CopiesReport:
     totals = [(cause, _total(alike)) for cause, alike in by_cause.items()]
     totals.sort(key=lambda pair: -pair[1].bytes)
     return CopiesReport(
-        module.name, is_optimized(module), tuple(found), dict(totals), _total(found)
+        loaded.name, is_optimized(loaded), tuple(found), dict(totals), _total(found)
     )
 
 
@@ -85,7 +87,9 @@ class CopyBook:
         verdict, original = self._causes.explain(move)
         at = move.result.instruction
         runs = self._counts.runs(at)
-        culprits = (verdict.writer, verdict.reader, move.copy, at, original.instruction)
+        own = (move.copy, at, original.instruction)
+        forcing = (verdict.writer, verdict.reader)
+        culprits = (*forcing, *own) if move.is_plain else (*own, *forcing)
         return Copy(
             name=move.copy.name,
             opcode=move.copy.opcode.name,

@@ -71,6 +71,7 @@ class Traffic:
         self._held: dict[Instruction, dict[Buffer, list[tuple[Index, Value]]]] = {}
         self._writes: dict[Buffer, dict[Computation, list[Write]]] = {}
         self._readers: dict[Buffer, dict[Computation, list[Instruction]]] = {}
+        self._operands: dict[Instruction, dict[Value | Buffer, Instruction]] = {}
         self._orders: dict[Computation, tuple[dict[Instruction, int], Reachability]] = {}
 
     def value(self, position: Position) -> Value | None:
@@ -117,6 +118,15 @@ class Traffic:
                     held.setdefault(self.aliasing.buffer_of(value), []).append((index, value))
         return self._held[instruction].get(buffer, [])
 
+    def operand_with(self, user: Instruction, wanted: Value | Buffer) -> Instruction | None:
+        """The operand that is an original or a copy of it, or that lies in a buffer."""
+        if user not in self._operands:
+            found = self._operands[user] = {}
+            for operand in user._operands:
+                for value in self._dataflow.values_at(operand):
+                    found[self.original(value)] = found[self.aliasing.buffer_of(value)] = operand
+        return self._operands[user].get(wanted)
+
     def writes(self, buffer: Buffer, computation: Computation) -> list[Write]:
         """What a computation puts in a buffer, itself or through plain calls, in order."""
         if buffer not in self._writes:
@@ -137,7 +147,7 @@ class Traffic:
         if buffer not in self._readers:
             grouped = self._readers[buffer] = {}
             users = {use.instruction for value in buffer.values for use in value.uses}
-            for user in sorted(filter(_reads, users), key=_rank):
+            for user in sorted(filter(does_read, users), key=_rank):
                 grouped.setdefault(user.parent, []).append(user)
         readers = self._readers[buffer].get(before.parent, [])
         end = bisect_left(readers, before._rank, key=_rank)
@@ -174,7 +184,7 @@ class Traffic:
         for member in family:
             buffer = self.aliasing.buffer_of(member)
             for user in dict.fromkeys(use.instruction for use in member.uses):
-                if _reads(user) and user not in self._copiers:
+                if does_read(user) and user not in self._copiers:
                     claims = found.setdefault(user.parent, Claims())
                     claims.readers.append(user)
                     claims.overwrites.extend(self._overwrites(user, member, buffer))
@@ -209,7 +219,7 @@ def _writes_of(value: Value) -> list[Write]:
     return writes
 
 
-def _reads(user: Instruction) -> bool:
+def does_read(user: Instruction) -> bool:
     """The start of an asynchronous operation stands for all of it."""
     opcode = user._opcode
     return opcode.flow not in _PASSES_ON and opcode.phase not in (Phase.UPDATE, Phase.DONE)
