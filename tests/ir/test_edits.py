@@ -204,3 +204,34 @@ def test_asking_about_what_an_edit_removed_is_stale(module, ask):
     module.entry.remove(spare)
     with pytest.raises(hloscope.StaleAnalysisError):
         question(spare)
+
+
+def test_a_loop_passes_over_what_it_has_removed(module):
+    seen = []
+    for instruction in module.entry.instructions:
+        seen.append(instruction.name)
+        if instruction.name == "a":
+            module.entry.remove(module.instruction("spare"))
+    assert seen == ["a", "which", "first", "either", "out"]
+    seen.clear()
+    for computation in reversed(module.computations):
+        seen.append(computation.name)
+        if computation is module.entry:
+            module.remove_computation(module.computation("flip"))
+    assert seen == ["main", "outer", "double"]
+
+
+def test_add_takes_numbers_lists_and_the_attributes_of_another(module):
+    pair = module.entry.add("constant", "f32[2]", literal=[1.5, 2])
+    turned = module.entry.add("reverse", "f32[2]", [pair], attributes={"dimensions": [0]})
+    again = module.entry.add("reverse", "f32[2]", [turned], attributes=turned.attributes)
+    assert (pair.literal, again.attributes["dimensions"]) == ("{1.5,2}", (0,))
+
+
+def test_an_async_chain_cannot_be_cut():
+    module = hloscope.loads(
+        "main { x = f32[] parameter(0)  s = ((f32[]), f32[]) abs-start(x)  d = f32[] abs-done(s) }"
+    )
+    start = module.instruction("s")
+    with pytest.raises(EditError, match="asynchronous chain"):
+        start.replace_all_uses_with(module.entry.add("copy", start.shape, [start]))

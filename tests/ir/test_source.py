@@ -67,3 +67,14 @@ def test_no_frame_gives_no_source(metadata):
 def test_inline_fields(written, file, function, is_user):
     found = source(f'source_file="{written}" source_line=13')
     assert (found.file, found.line, found.function, found.is_user) == (file, 13, function, is_user)
+
+
+def test_a_clone_keeps_its_line_in_a_module_with_other_frames():
+    module, other = hloscope.loads(TABLES), hloscope.loads(TABLES.replace("model.py", "other.py"))
+    moved = other.add_computation(module.entry.clone()).root
+    copied = module.entry.root.clone(into=other.entry)
+    assert moved.source[:2] == copied.source[:2] == ("model.py", 20)
+
+
+def test_mlirs_name_for_its_input_is_no_source():
+    assert source('source_file="-" source_line=18') is None

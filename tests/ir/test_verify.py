@@ -71,3 +71,19 @@ def test_broken_links_are_found(damage, message):
     damage(module)
     with pytest.raises(HloError, match=message):
         hloscope.verify(module)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (
+            "abs(a)",
+            "reduce(a, a), dimensions={}, to_apply=flip",
+            "2 scalars to %flip, which takes 1",
+        ),
+        ("calls", "calls, entry_computation_layout={(f32[])->f32[]}", "not the signature of %main"),
+    ],
+)
+def test_signatures_that_no_value_flows_through(old, new, message):
+    with pytest.raises(HloError, match=message):
+        hloscope.verify(hloscope.loads(CALLS.replace(old, new)))

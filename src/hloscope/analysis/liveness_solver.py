@@ -50,8 +50,9 @@ def followed_flow(instruction: Instruction, sound: bool) -> Flow:
     if flow is Flow.COPY or flow is Flow.FORWARD:
         return Flow.FORWARD
     if flow is Flow.FUSION:
-        # The emitter of a custom fusion may read whatever it is handed.
-        return Flow.COMPUTE if instruction._attributes.text("kind") == "kCustom" else Flow.CALL
+        # The emitter of a custom fusion, or of a kind yet to come, may read all that it is handed.
+        kind = instruction._attributes.text("kind")
+        return Flow.CALL if kind in ("kLoop", "kInput", "kOutput") else Flow.COMPUTE
     return flow if flow is Flow.CONDITIONAL else Flow.COMPUTE
 
 

@@ -68,7 +68,9 @@ def write_atomically(path: str | os.PathLike[str], data: str | bytes) -> None:
 def _write_standard_output(content: bytes) -> None:
     sys.stdout.flush()
     if hasattr(sys.stdout, "buffer"):
-        sys.stdout.buffer.write(content)
+        unwritten = memoryview(content)
+        while unwritten:  # with PYTHONUNBUFFERED, a write may take only a part
+            unwritten = unwritten[sys.stdout.buffer.write(unwritten) or 0 :]
         sys.stdout.buffer.flush()
     else:  # a notebook
         sys.stdout.write(content.decode("utf-8", "replace"))

@@ -10,7 +10,15 @@ from hloscope.ir import attribute_table, links, ordering
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.literal import check_literal
 from hloscope.ir.metadata import check_metadata
-from hloscope.ir.opcodes import CONSTANT, GET_TUPLE_ELEMENT, OPCODES, PARAMETER, Opcode
+from hloscope.ir.opcodes import (
+    ASYNC_START,
+    ASYNC_UPDATE,
+    CONSTANT,
+    GET_TUPLE_ELEMENT,
+    OPCODES,
+    PARAMETER,
+    Opcode,
+)
 from hloscope.ir.rules import element_fault, instruction_fault
 from hloscope.ir.shape import Shape
 
@@ -27,6 +35,8 @@ SIGNATURE_ATTRIBUTES: Final = (
     "allow_spmd_sharding_propagation_to_output",
 )
 """The header attributes that describe the entry's parameters and result."""
+
+_OPEN_CHAIN: Final = (ASYNC_START, ASYNC_UPDATE)
 
 
 def editable(instruction: Instruction) -> Computation:
@@ -51,6 +61,9 @@ def held_by(module: Module, computation: Computation) -> None:
 
 def substitutable(old: Instruction, new: Instruction) -> None:
     member(editable(old), new)
+    is_continued = old._opcode in _OPEN_CHAIN and any(u._opcode.is_continuation for u in old.users)
+    if is_continued and new._opcode not in _OPEN_CHAIN:
+        raise EditError(f"%{new._name} cannot stand in for %{old._name} in an asynchronous chain")
     if not old._shape.compatible(new._shape):
         raise EditError(
             f"%{new._name} cannot stand in for %{old._name}: "
@@ -175,6 +188,15 @@ def known_opcode(name: str) -> Opcode:
     return OPCODES[name]
 
 
+def spelled(value: object) -> str | None:
+    """A value as HLO text. Text stays as it is."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, list | tuple):
+        return "{" + ",".join([str(spelled(item)) for item in value]) + "}"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def literal_text(instruction: Instruction, literal: str | None) -> str:
     if (instruction._opcode is CONSTANT) != (literal is not None):
         raise EditError("a constant needs a literal, and nothing else takes one")
@@ -204,7 +226,7 @@ def updated_attributes(
             raise EditError(f"'{key}' names computations; use replace_callee()")
         if text is None:
             continue
-        if not attribute_table.takes(opcode, key):
+        if key not in attributes and not attribute_table.takes(opcode, key):
             raise EditError(f"{opcode or 'the header'} takes no attribute '{key}'")
         try:
             attribute_table.decode(key, text)

@@ -9,13 +9,14 @@ from mypy_extensions import i64
 
 from hloscope.errors import EditError, HloError, listing
 from hloscope.ir import checks, links, ordering
-from hloscope.ir.attributes import NO_ATTRIBUTES
+from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.names import checked_name
 from hloscope.ir.opcodes import PARAMETER, Opcode
 from hloscope.ir.shape import Shape
 from hloscope.ir.shape_reader import parse_shape
-from hloscope.ir.views import CallCounts
+from hloscope.ir.source import FrameTable
+from hloscope.ir.views import CallCounts, Snapshot
 
 if TYPE_CHECKING:
     from hloscope.ir.module import Module
@@ -47,6 +48,7 @@ class Computation:
         self._callees: dict[Computation, int] = {}
         self._callers: dict[Computation, int] = {}
         self._caller_sites: dict[Instruction, None] = {}
+        self._frames: FrameTable | None = None  # outside a module, what its metadata refers to
 
     def __repr__(self) -> str:
         return f"<Computation %{self._name} with {self._size} instructions>"
@@ -106,7 +108,7 @@ class Computation:
         """Every instruction, each after its operands and control predecessors.
 
         In a scheduled module this is the schedule. It is a snapshot, so a loop
-        over it may edit; the loop still sees what it removes, and not what it adds.
+        over it may edit; the loop sees neither what it removes nor what it adds.
         """
         if self._snapshot is None:
             found: list[Instruction] = []
@@ -114,7 +116,7 @@ class Computation:
             while instruction is not None:
                 found.append(instruction)
                 instruction = instruction._next
-            self._snapshot = tuple(found)
+            self._snapshot = Snapshot(found)
         return self._snapshot
 
     @property
@@ -144,19 +146,20 @@ class Computation:
         *,
         name: str | None = None,
         calls: Iterable[Computation] = (),
-        attributes: Mapping[str, str] | None = None,
-        literal: str | None = None,
+        attributes: Mapping[str, object] | Attributes | None = None,
+        literal: object = None,
         before: Instruction | None = None,
     ) -> Instruction:
         """Add an instruction and return it.
 
-        `attributes` maps names to HLO text, as in `{"dimensions": "{0}"}`, and may
-        hold `"metadata"`. `literal` is a constant's value. A parameter takes the
+        `attributes` maps names to HLO text or numbers, as in `{"dimensions": "{0}"}`, and
+        may hold `"metadata"`. `literal` is a constant's value. A parameter takes the
         next number. The instruction goes before `before`, or else last, and moves
         to just before its first user when it gets one.
         """
         row = opcode if isinstance(opcode, Opcode) else checks.known_opcode(opcode)
-        texts: dict[str, str | None] = dict(attributes or {})
+        given = attributes._texts if isinstance(attributes, Attributes) else attributes or {}
+        texts = {key: checks.spelled(value) for key, value in given.items()}
         metadata = checks.metadata_text(texts.pop("metadata", None) or "")
         instruction = Instruction(
             checked_name(name or row.name),
@@ -167,7 +170,7 @@ class Computation:
         )
         instruction._callees = tuple(calls)
         instruction._metadata = metadata
-        instruction._literal = checks.literal_text(instruction, literal)
+        instruction._literal = checks.literal_text(instruction, checks.spelled(literal))
         self._check_and_insert(instruction, before)
         return instruction
 
@@ -249,7 +252,12 @@ class Computation:
 
     def clone(self, name: str | None = None) -> Computation:
         """A copy that calls the same computations. Add it with `Module.add_computation`."""
-        return self._copy(checked_name(name or f"{self._name}.clone"), None)
+        copy = self._copy(checked_name(name or f"{self._name}.clone"), None)
+        copy._frames = self._frame_table()
+        return copy
+
+    def _frame_table(self) -> FrameTable | None:
+        return self._frames if self._module is None else self._module._frames
 
     def _copy(self, name: str, callees: dict[Computation, Computation] | None) -> Computation:
         copy = Computation(name, thread=self._thread)

@@ -15,7 +15,7 @@ from hloscope.ir.names import checked_name
 from hloscope.ir.opcodes import CONSTANT, GET_TUPLE_ELEMENT, PARAMETER, Effect, Opcode
 from hloscope.ir.shape import Shape
 from hloscope.ir.sharding import Sharding
-from hloscope.ir.source import Source, source_of
+from hloscope.ir.source import Source, source_of, with_inline_source
 
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
@@ -133,8 +133,7 @@ class Instruction:
     @property
     def source(self) -> Source | None:
         """The line of the user's program that made this, and the stack around it."""
-        module = self.parent._module
-        return source_of(self.metadata, module._frames if module is not None else None)
+        return source_of(self.metadata, self.parent._frame_table())
 
     @property
     def parameter_number(self) -> int | None:
@@ -279,6 +278,9 @@ class Instruction:
         """
         computation = checks.editable(self) if into is None else into
         copy = self._copy(list(self._operands if operands is None else operands))
+        frames = self._parent._frame_table() if self._parent is not None else None
+        if frames is not None and frames is not computation._frame_table():
+            copy._metadata = with_inline_source(copy._metadata, frames)
         computation._check_and_insert(copy, before)
         return copy
 

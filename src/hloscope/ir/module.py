@@ -14,7 +14,8 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.names import Names, checked_name
 from hloscope.ir.origin import Origin
-from hloscope.ir.source import FrameTable
+from hloscope.ir.source import FrameTable, with_inline_source
+from hloscope.ir.views import ComputationSnapshot
 
 
 @final
@@ -101,7 +102,7 @@ class Module:
     def computations(self) -> tuple[Computation, ...]:
         """Every computation, in the order they were added. A snapshot: a loop over it may edit."""
         if self._snapshot is None:
-            self._snapshot = tuple(self._computations)
+            self._snapshot = ComputationSnapshot(self._computations)
         return self._snapshot
 
     @property
@@ -147,6 +148,11 @@ class Module:
         """Take in a new or cloned computation, renaming whatever clashes, and return it."""
         checks.adoptable(self, computation)
         computation._name = checked_name(computation._name)
+        if self._frames is None and not self._computations:
+            self._frames = computation._frames
+        if computation._frames is not None and computation._frames is not self._frames:
+            for each in computation.instructions:
+                each._metadata = with_inline_source(each._metadata, computation._frames)
         self._adopt(computation)
         if entry:
             self._set_entry(computation)
@@ -172,6 +178,7 @@ class Module:
         self._computation_names.release(computation._name)
         del self._computations[computation]
         computation._module = None
+        computation._frames = self._frames
         self._snapshot = None
         self._revision += 1
 

@@ -115,6 +115,7 @@ class Opcode:
         *,
         least_operands: int = 0,
         callee_attributes: tuple[str, ...] = (),
+        applies_to: tuple[int, int] | None = None,
         call_context: CallContext = CallContext.NONE,
         flow: Flow = Flow.COMPUTE,
         effect: Effect = Effect.NEVER,
@@ -134,6 +135,8 @@ class Opcode:
         self.least_operands: Final = least_operands
         # One attribute per callee, in XLA's slot order, or one that holds a list.
         self.callee_attributes: Final = callee_attributes
+        # How many scalars each callee takes: so many per operand, and so many more.
+        self.applies_to: Final = applies_to
         self.call_context: Final = call_context
         self.flow: Final = flow
         self.effect: Final = effect
@@ -265,10 +268,12 @@ _ROWS: Final = [
     _async("async-update", VARIADIC, Flow.ASYNC_UPDATE, Phase.UPDATE),
     _async("async-done", 1, Flow.ASYNC_DONE, Phase.DONE),
     _embedding("fusion", VARIADIC, "calls", flow=Flow.FUSION, in_place=InPlace.DECLARED),
-    _embedding("select-and-scatter", 3, "select", "scatter"),
-    _embedding("scatter", least_operands=1, in_place=InPlace.EACH, may_reuse=0),
-    *[_embedding(name) for name in ("map", "reduce", "scan", "sort")],
-    _embedding("reduce-window", least_operands=1),
+    _embedding("select-and-scatter", 3, "select", "scatter", applies_to=(0, 2)),
+    _embedding("scatter", least_operands=1, applies_to=(1, -1), in_place=InPlace.EACH, may_reuse=0),
+    *[_embedding(name, applies_to=(1, 0)) for name in ("map", "reduce")],
+    _embedding("reduce-window", least_operands=1, applies_to=(1, 0)),
+    _embedding("scan"),
+    _embedding("sort", applies_to=(2, 0)),
     Opcode(
         "custom-call",
         callee_attributes=("called_computations",),

@@ -6,7 +6,8 @@ import re
 from functools import lru_cache
 from typing import Final, NamedTuple, final
 
-from hloscope.ir.metadata import Metadata
+from hloscope.ir.metadata import Metadata, parse_metadata
+from hloscope.ir.scanner import quote
 
 # A package's name alone is not enough: people keep their own scripts in a folder called jax.
 _FRAMEWORK: Final = re.compile(
@@ -22,6 +23,12 @@ _FRAMEWORK: Final = re.compile(
     re.VERBOSE,
 )
 _INSTALLED: Final = re.compile(r"(?:site|dist)-packages>?/")
+
+# Each frame has a stack of its own, so a table that is one long chain would cost its square.
+_MOST_FRAMES: Final = 250
+
+_STRING_OR_FRAME_ID: Final = re.compile(r'("(?:[^"\\]|\\.)*")|stack_frame_id=\d+')
+_NO_FILE: Final = "-"  # what MLIR calls the text that it read, for want of a location
 
 _OWN_CODE: Final = 0
 _INSTALLED_CODE: Final = 1
@@ -85,7 +92,9 @@ class FrameTable:
     def _stack(self, frame_id: int) -> list[Frame]:
         stack: list[Frame] = []
         seen: set[int] = set()
-        while 0 < frame_id <= len(self.frames) and frame_id not in seen:
+        while (
+            0 < frame_id <= len(self.frames) and frame_id not in seen and len(seen) < _MOST_FRAMES
+        ):
             seen.add(frame_id)
             location_id, frame_id = self.frames[frame_id - 1]
             if 0 < location_id <= len(self.locations):
@@ -106,11 +115,22 @@ def source_of(metadata: Metadata, frames: FrameTable | None) -> Source | None:
     return _most_telling([Frame(file, metadata.source_line, function, metadata.source_column)])
 
 
+def with_inline_source(text: str, frames: FrameTable) -> str:
+    """Metadata text that names its line itself, for an instruction that leaves its table behind."""
+    metadata = parse_metadata(text)
+    source = frames.source(metadata.stack_frame_id)
+    inline = ""
+    if source is not None and not metadata.source_file:
+        inline = f"source_file={quote(source.file)} source_line={source.line}"
+    return _STRING_OR_FRAME_ID.sub(lambda match: match[1] or inline, text)
+
+
 def _entry(names: list[str], number: int) -> str:
     return names[number - 1] if 0 < number <= len(names) else ""
 
 
 def _most_telling(stack: list[Frame]) -> Source | None:
+    stack = [frame for frame in stack if frame.file != _NO_FILE]
     if not stack:
         return None
     distances = [_distance_from_user(frame.file) for frame in stack]

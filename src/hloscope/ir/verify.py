@@ -12,7 +12,8 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import PARAMETER, WHILE
-from hloscope.ir.rules import form_fault, is_tolerated, shape_fault
+from hloscope.ir.rules import form_fault, is_tolerated, own_callee_count, shape_fault
+from hloscope.ir.shape import tuple_shape
 
 
 def verify(module: Module) -> None:
@@ -34,6 +35,8 @@ def verify(module: Module) -> None:
         if found != computation._callers or sites.keys() != found.keys():
             raise HloError(f"%{computation._name} has lost count of its callers")
     _check_instructions(module, False)
+    _check_applied(module)
+    _check_header(module)
 
 
 def require_well_formed(module: Module) -> None:
@@ -63,6 +66,30 @@ def _shape_fault(instruction: Instruction, follows_loops: bool) -> str:
     if fault and is_tolerated(instruction) and not (follows_loops and instruction._opcode is WHILE):
         return ""
     return fault
+
+
+def _check_applied(module: Module) -> None:
+    """Reducers, comparators and the like must take as many scalars as they are given."""
+    for computation in module.computations:
+        for site in computation._sites:
+            if site._opcode.applies_to is not None:
+                each, more = site._opcode.applies_to
+                given = each * len(site._operands) + more
+                for callee in site._callees[: own_callee_count(site)]:
+                    if len(callee._parameters) != given:
+                        raise HloError(
+                            f"%{site._name} in %{computation._name} passes {given} scalars "
+                            f"to %{callee._name}, which takes {len(callee._parameters)}"
+                        )
+
+
+def _check_header(module: Module) -> None:
+    layout = module.attributes.get("entry_computation_layout")
+    if layout is not None:
+        entry = module.entry
+        actual = tuple_shape([each._shape for each in (*entry._parameters, entry.root)])
+        if not actual.compatible(tuple_shape([*layout.parameters, layout.result])):
+            raise HloError(f"entry_computation_layout is not the signature of %{entry._name}")
 
 
 def _check_order(module: Module, computation: Computation) -> None:

@@ -3,10 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from operator import attrgetter
+from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
+
+_Part = TypeVar("_Part")
+
+
+class Snapshot(tuple[_Part, ...]):
+    """The parts that there were. A loop passes over those that have been removed since."""
+
+    __slots__ = ()
+    _owner = attrgetter("_parent")
+
+    def __iter__(self) -> Iterator[_Part]:
+        return filter(self._owner, super().__iter__())
+
+    def __reversed__(self) -> Iterator[_Part]:
+        return filter(self._owner, self[::-1])
+
+
+class ComputationSnapshot(Snapshot["Computation"]):
+    __slots__ = ()
+    _owner = attrgetter("_module")
 
 
 class CallCounts(Mapping["Computation", int]):
