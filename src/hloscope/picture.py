@@ -25,7 +25,7 @@ _COLOURS = {"control_flow": "#4b8bf0", "embedded": "#35b37e", "both": "#ee9238"}
 
 @dataclass(eq=False)
 class _Box:
-    """One computation, or the embedded callees that one caller has through one `opcode`."""
+    """One computation, or the minor callees that one caller has through one `opcode`."""
 
     members: list[CallGraphNode]
     opcode: str = ""
@@ -78,7 +78,9 @@ def _callees(graph: CallGraph, caller: CallGraphNode) -> list[_Box]:
     nodes = {node.computation: node for node in map(graph.node, caller.callees)}
     by_opcode: dict[str, list[CallGraphNode]] = {}
     for site in caller.call_sites:
-        key = site.instruction.opcode.name if str(site.context) == "embedded" else ""
+        called_as = site.instruction.opcode
+        is_minor = str(site.context) == "embedded" or called_as == "async-start"
+        key = called_as.name if is_minor else ""
         new = [nodes.pop(each) for each in site.called_computations if each in nodes]
         by_opcode.setdefault(key, []).extend(new)
     boxes: list[_Box] = []

@@ -30,9 +30,10 @@ def report_html(report: Report) -> str:
         if name not in tables and not _is_empty(value)
     )
     parts = [f"<h4>{escape(type(report).__name__)}</h4><table>{facts}</table>"]
-    parts += [_table(name, rows, len(fields[name])) for name, rows in tables.items()]
+    parts += [_table(name, rows, fields[name]) for name, rows in tables.items()]
     # These classes tell Jupyter's MathJax that a $ in a name is only a $.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+    classes = "tex2jax_ignore mathjax_ignore"
+    return f'<div class="{classes}" style="overflow-x: auto">{"".join(parts)}</div>'
 
 
 def _fields(record: Any) -> dict[str, Any]:
@@ -49,10 +50,11 @@ def _rows(value: object) -> list[dict[str, Any]]:
         return [{"": key, **(_fields(item) or {"value": item})} for key, item in first]
     if isinstance(value, tuple | list) and value and not isinstance(value[0], SourceLine):
         return [row for item in value[:_MOST_ROWS] if (row := _fields(item))]
-    return []
+    return [_fields(value)] if dataclasses.is_dataclass(value) else []
 
 
-def _table(name: str, rows: list[dict[str, Any]], count: int) -> str:
+def _table(name: str, rows: list[dict[str, Any]], whole: object) -> str:
+    count = len(whole) if isinstance(whole, Mapping | list | tuple) else 1
     columns = [key for key in rows[0] if not all(_is_empty(row.get(key)) for row in rows)]
     head = "".join(f"<th>{column}</th>" for column in columns)
     body = "".join(
@@ -70,7 +72,7 @@ def _cell(name: str, value: object) -> str:
     text = _text(name, value)
     text = text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
     side = "right" if type(value) in (int, float) else "left"
-    return f'<td style="text-align: {side}">{escape(printable(text))}</td>'
+    return f'<td style="text-align: {side}; white-space: nowrap">{escape(printable(text))}</td>'
 
 
 def _text(name: str, value: Any) -> str:
