@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
+FAILED = 1
+"""The exit status for a failed check or a difference."""
+
 BAD_INPUT = 2
 """The exit status for bad input or usage."""
 

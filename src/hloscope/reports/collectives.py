@@ -12,21 +12,24 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from hloscope.analysis.device_groups import DECIDING_ATTRIBUTES, device_groups
+from hloscope.analysis.handover import moves_slices
 from hloscope.analysis.partitioning import awaits_partitioning
 from hloscope.analysis.run_counts import RunCounts
-from hloscope.errors import HloError, HloWarning, did_you_mean
+from hloscope.errors import HloWarning
 from hloscope.formats.loading import load
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import ASYNC_START, CONSTANT, OPCODES, Flow, Phase
+from hloscope.ir.opcodes import ASYNC_START, CONSTANT, OPCODES, Flow, InPlace, Phase
 from hloscope.ir.shape import Shape
-from hloscope.reports.common import Report, SourceLine, sources_of
+from hloscope.ir.walks import first_site
+from hloscope.reports.choices import one_of
+from hloscope.reports.common import Report, SourceLine, counted_runs, grouped, sources_of
 from hloscope.reports.endpoints import Endpoints
 
 _SEND, _RECV = OPCODES["send"], OPCODES["recv"]
-_RAGGED = OPCODES["ragged-all-to-all"]
 _NO_WORK = (Flow.PARAMETER, Flow.TUPLE, Flow.ELEMENT, Flow.BITCAST, Flow.FORWARD)
+_KINDS = {_SEND.name, _RECV.name} | {row.collective for row in OPCODES.values() if row.collective}
 _MOST_NAMED_BETWEEN = 100
 
 _rank = attrgetter("_rank")
@@ -91,17 +94,8 @@ class CollectivesReport(Report):
 
     def of_kind(self, kind: str) -> tuple[Collective, ...]:
         """Those of one kind, such as `"all-gather"`. A kind that does not exist is an error."""
-        check_kind(kind, self.totals)
+        one_of(sorted({*_KINDS, *self.totals}), kind, "a kind of collective")
         return tuple(each for each in self.collectives if each.kind == kind)
-
-
-def check_kind(kind: str, also: Iterable[str] = ()) -> None:
-    """Raise `HloError` for a misspelt kind, which a guard would otherwise never find."""
-    kinds = {row.collective for row in OPCODES.values()} | {_SEND.name, _RECV.name, *also}
-    kinds.discard("")
-    if kind not in kinds:
-        advice = did_you_mean(kind, sorted(kinds), prefix="")
-        raise HloError(f"{kind!r} is not a kind of collective.{advice}")
 
 
 def collectives(
@@ -123,9 +117,7 @@ def collectives(
 def find_collectives(module: Module, counts: RunCounts) -> CollectivesReport:
     """The report without the warning, for callers that tell the user in their own way."""
     records = tuple(_Finder(module, counts).records())
-    by_kind: dict[str, list[Collective]] = {}
-    for record in records:
-        by_kind.setdefault(record.kind, []).append(record)
+    by_kind = grouped(records, lambda each: each.kind)
     totals = [(kind, _total(group)) for kind, group in by_kind.items()]
     totals.sort(key=lambda item: (-max(item[1].bytes_in, item[1].bytes_out), item[0]))
     partitioned = not awaits_partitioning(module)
@@ -134,8 +126,13 @@ def find_collectives(module: Module, counts: RunCounts) -> CollectivesReport:
     )
 
 
+def bytes_moved(collective: Collective) -> int:
+    """The larger of what it sends and what it receives, over all of its runs."""
+    return max(collective.bytes_in, collective.bytes_out) * counted_runs(collective.runs)
+
+
 def _total(records: Iterable[Collective]) -> CollectiveTotal:
-    weighted = [(each, 1 if each.runs is None else each.runs) for each in records]
+    weighted = [(each, counted_runs(each.runs)) for each in records]
     return CollectiveTotal(
         count=len(weighted),
         runs=sum(runs for _, runs in weighted),
@@ -278,15 +275,11 @@ def _done_of(start: Instruction) -> Instruction | None:
 def _sent(collective: Instruction) -> tuple[Instruction, ...]:
     operands = collective.operands
     # These also take the buffer to write into, and offsets.
-    if collective.opcode is _RAGGED or _is_in_place_permute(collective):
+    if collective.opcode.in_place is InPlace.SECOND or moves_slices(collective):
         operands = operands[:1]
     elif collective.attributes.get("has_dynamic_root"):
         operands = operands[:-1]
     return operands
-
-
-def _is_in_place_permute(collective: Instruction) -> bool:
-    return "slice_sizes" in collective.attributes
 
 
 def _arrived(collective: Instruction) -> tuple[Shape, ...]:
@@ -303,7 +296,7 @@ def _arrived(collective: Instruction) -> tuple[Shape, ...]:
 
 def _sources(collective: Instruction, *ends: Instruction | None) -> tuple[SourceLine, ...]:
     """Its own lines or, where a pass made it with none, those of its wrappers."""
-    site = next(iter(collective.parent._caller_sites), None)
+    site = first_site(collective.parent)
     fusion = site if site is not None and site.opcode.flow is Flow.FUSION else None
     candidates = filter(None, (collective, *ends, fusion))
     return next(filter(None, map(sources_of, candidates)), ())

@@ -83,6 +83,11 @@ def sources_of(instruction: Instruction) -> tuple[SourceLine, ...]:
     return tuple(lines[place] for place in order)[:_MOST_SOURCES]
 
 
+def first_line(sources: tuple[SourceLine, ...]) -> SourceLine | None:
+    """The most telling of some lines, if there are any."""
+    return sources[0] if sources else None
+
+
 def user_line(instruction: Instruction) -> SourceLine | None:
     """The instruction's own line, unless it has none or only the framework's."""
     source = instruction.source

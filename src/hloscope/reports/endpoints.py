@@ -15,8 +15,9 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONVERT, DYNAMIC_SLICE, OPCODES, RESHAPE, TRANSPOSE, Flow, Opcode
 from hloscope.ir.shape import Index
+from hloscope.ir.walks import first_site, users_of
 from hloscope.reports.arguments import python_name
-from hloscope.reports.common import SourceLine, sources_of
+from hloscope.reports.common import SourceLine, first_line, sources_of
 from hloscope.reports.positions import first_sources
 
 _MOST_STEPS = 48
@@ -43,16 +44,16 @@ class Endpoints:
                 break
             entered.add((instruction, index))
             instruction, index = behind
-        site = next(iter(instruction.parent._caller_sites), None)
+        site = first_site(instruction.parent)
         fusion = [site] if site is not None and site.opcode.flow is Flow.FUSION else []
-        return None, next(iter(first_sources([instruction, *fusion])), None)
+        return None, first_line(first_sources([instruction, *fusion]))
 
     def first_use(self, result: Instruction) -> SourceLine | None:
         """The line of the nearest user in its computation that does more than move it."""
         pending, seen = deque([result]), {result}
         while pending:
             instruction = pending.popleft()
-            users = instruction._use_counts or instruction.users
+            users = users_of(instruction)
             for user in islice(users, _MOST_STEPS - len(seen)):
                 if user not in seen:
                     seen.add(user)
@@ -73,7 +74,7 @@ def _line_if_it_computes(instruction: Instruction) -> SourceLine | None:
         computes = not arrays or not all(_moves(each.opcode) for each in arrays)
     else:
         computes = not _moves(instruction.opcode)
-    return next(iter(sources_of(instruction)), None) if computes else None
+    return first_line(sources_of(instruction)) if computes else None
 
 
 def _behind(

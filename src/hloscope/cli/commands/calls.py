@@ -12,6 +12,7 @@ from hloscope.cli.output import Output
 from hloscope.errors import counted
 from hloscope.reports.call_tree import Branch, CallTree, roots_of
 from hloscope.reports.calls import CallsReport, calls
+from hloscope.reports.common import first_line
 
 _TREE_ROWS_PER_TABLE_ROW = 2
 
@@ -68,12 +69,7 @@ def _render_one(report: CallsReport, out: Output) -> None:
     if callers:
         out.heading(f"Callers ({len(callers):,})")
         rows = (
-            [
-                f"%{c.instruction}",
-                f"{c.opcode} {c.role}",
-                f"%{c.caller}",
-                *(c.sources or [None])[:1],
-            ]
+            [f"%{c.instruction}", f"{c.opcode} {c.role}", f"%{c.caller}", first_line(c.sources)]
             for c in callers
         )
         out.table(["By", "As", "In", "Source"], rows, len(callers))
@@ -112,5 +108,5 @@ def _row(indent: str, branch: Branch, entry: str) -> list[object]:
         first.context.replace("_", " "),
         branch.instructions,
         branch.weight if branch.children else None,
-        sources[0] if sources and is_single else None,
+        first_line(sources) if is_single else None,
     ]

@@ -7,8 +7,14 @@ import click
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.errors import listing
-from hloscope.reports.collectives import Collective, CollectivesReport, CollectiveTotal, collectives
-from hloscope.reports.common import SourceLine, human_bytes
+from hloscope.reports.collectives import (
+    Collective,
+    CollectivesReport,
+    CollectiveTotal,
+    bytes_moved,
+    collectives,
+)
+from hloscope.reports.common import SourceLine, first_line, human_bytes
 
 _MOST_DEVICES_SPELLED = 8
 
@@ -34,7 +40,7 @@ def _render(report: CollectivesReport, out: Output) -> None:
     if report.total.unknown_runs:
         out.note("  + means at least: what a loop of unknown length runs is counted once.")
     out.heading("Costliest first, with the sizes of one run")
-    ranked = sorted(report.collectives, key=_traffic, reverse=True)
+    ranked = sorted(report.collectives, key=bytes_moved, reverse=True)
     out.table(
         ("name", "kind?", ">in", ">out", ">runs", "groups", "shape", "source", "meanwhile"),
         (_row(each, out.limit is None) for each in ranked),
@@ -42,11 +48,6 @@ def _render(report: CollectivesReport, out: Output) -> None:
     )
     if not report.scheduled and any(each.done for each in ranked):
         out.note("  The module has no schedule yet, so 'meanwhile' is only the order of its text.")
-
-
-def _traffic(collective: Collective) -> int:
-    runs = 1 if collective.runs is None else collective.runs
-    return max(collective.bytes_in, collective.bytes_out) * runs
 
 
 def _total_row(kind: str, total: CollectiveTotal) -> tuple[object, ...]:
@@ -72,7 +73,7 @@ def _row(collective: Collective, full: bool) -> tuple[object, ...]:
 def _source(collective: Collective) -> str:
     """Both ends, since a reshard comes of two lines that disagree."""
     made, used = collective.made_at, collective.used_at
-    own = collective.sources[0] if collective.sources else None
+    own = first_line(collective.sources)
     start = collective.argument or made
     if own is not None and str(own) not in (str(made), str(used)):  # one that the user wrote
         return f"{own}, of {collective.argument}" if collective.argument else str(own)

@@ -7,7 +7,7 @@ from contextlib import closing
 import click
 
 from hloscope.cli.diff_views import render_diff, render_history
-from hloscope.cli.options import SOURCE, Input, chooses_module, shows_report
+from hloscope.cli.options import BAD_INPUT, FAILED, SOURCE, Input, chooses_module, shows_report
 from hloscope.cli.output import Output
 from hloscope.cli.sweeping import gather, takes_jobs
 from hloscope.reports.diff import diff
@@ -48,7 +48,7 @@ def command(
     report = diff(first.load(), Input(after, module, stage, strict).load(), payloads=payloads)
     out.show(report, render_diff)
     if not report.same:
-        raise SystemExit(1)
+        raise SystemExit(FAILED)
 
 
 def _show_history(source: Input, jobs: int | None, out: Output) -> None:
@@ -68,4 +68,4 @@ def _show_history(source: Input, jobs: int | None, out: Output) -> None:
         report = history_of(tasks, gather(answers, len(tasks)))
     out.show(report, render_history)
     if any(step.error for step in report.steps):
-        raise SystemExit(2)
+        raise SystemExit(BAD_INPUT)

@@ -7,7 +7,7 @@ import click
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.errors import counted
-from hloscope.reports.common import human_bytes
+from hloscope.reports.common import first_line, human_bytes
 from hloscope.reports.domains import DomainsReport, Edge, Region, domains
 
 _LONGEST_SHARDING = 64
@@ -61,7 +61,7 @@ def _edge_row(edge: Edge, out: Output) -> list[object]:
         human_bytes(edge.bytes),
         f"%{edge.value}",
         f"%{edge.readers[0]}{others}" if edge.readers else None,
-        edge.sources[0] if edge.sources else None,
+        first_line(edge.sources),
         _shortened(edge.before, out),
         _shortened(edge.after, out),
     ]
@@ -73,7 +73,7 @@ def _region_row(region: Region, out: Output) -> list[object]:
         f"%{region.largest}",
         len(region.instructions),
         f"%{region.computation}",
-        region.sources[0] if region.sources else None,
+        first_line(region.sources),
         _shortened(region.sharding, out),
     ]
 

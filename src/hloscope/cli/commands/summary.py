@@ -12,7 +12,7 @@ from hloscope.cli.output import Output
 from hloscope.cli.sweep_view import show_sweep
 from hloscope.cli.sweeping import sweeps
 from hloscope.errors import counted
-from hloscope.reports.common import human_bytes
+from hloscope.reports.common import first_line, human_bytes
 from hloscope.reports.summary import ListedModule, SummaryReport, summary, with_listing
 
 _IN_PLACE_OF_A_LINE = {"parameter": "an argument", "constant": "a constant"}
@@ -84,7 +84,7 @@ def _render(report: SummaryReport, out: Output) -> None:
                     human_bytes(group.bytes),
                     group.count if group.count > 1 else None,
                     group.shape,
-                    group.sources[0] if group.sources else _IN_PLACE_OF_A_LINE.get(group.opcode),
+                    first_line(group.sources) or _IN_PLACE_OF_A_LINE.get(group.opcode),
                     f"%{group.name}" + ("" if group.opcode in group.name else f" {group.opcode}"),
                 ]
                 for group in report.largest

@@ -7,7 +7,7 @@ import click
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.errors import counted, listing
-from hloscope.reports.common import SourceLine, human_bytes
+from hloscope.reports.common import SourceLine, first_line, human_bytes
 from hloscope.reports.trace import LoopState, Origin, TraceReport, trace
 
 _LONGEST_SHAPE = 80
@@ -52,7 +52,7 @@ def _render(report: TraceReport, out: Output) -> None:
                 read.opcode,
                 listing(map(str, read.operands)) or "its callee's result",
                 f"%{read.computation}",
-                _line(read.sources),
+                first_line(read.sources),
             ]
             for read in report.reads
         ),
@@ -63,19 +63,20 @@ def _render(report: TraceReport, out: Output) -> None:
         out.line(f"Returned as {listing([f'%{name}' for name in report.outputs], most=most)}.")
 
 
-def _loop_row(state: LoopState) -> list[str | None]:
+def _loop_row(state: LoopState) -> list[object]:
     update = f"becomes {_names(state.updates)}" if state.changes else "never changes"
     lines = [line for origin in state.updates for line in origin.sources]
-    return [f"%{state.position}", _names(state.initial), update, _line((*lines, *state.sources))]
+    return [
+        f"%{state.position}",
+        _names(state.initial),
+        update,
+        first_line((*lines, *state.sources)),
+    ]
 
 
 def _names(origins: tuple[Origin, ...]) -> str:
     return listing([f"%{origin.position}" for origin in origins], "or")
 
 
-def _where(origin: Origin) -> str | None:
-    return origin.argument or _line(origin.sources)
-
-
-def _line(sources: tuple[SourceLine, ...]) -> str | None:
-    return str(sources[0]) if sources else None
+def _where(origin: Origin) -> str | SourceLine | None:
+    return origin.argument or first_line(origin.sources)

@@ -20,7 +20,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext
-from hloscope.reports.common import Report, SourceLine, sources_of
+from hloscope.reports.common import Report, SourceLine, first_line, sources_of
 from hloscope.reports.diff.measures import Measures, measure
 from hloscope.reports.memory import Peak, peak
 
@@ -196,7 +196,7 @@ def line_of(item: Item) -> tuple[str, int] | None:
 
 def _by_source(*kinds: tuple[Item, ...]) -> tuple[LineChanges, ...]:
     """The lines with the most differences first, and last what has no line."""
-    sources = {line_of(item): next(iter(item.sources), None) for kind in kinds for item in kind}
+    sources = {line_of(item): first_line(item.sources) for kind in kinds for item in kind}
     counts = [Counter(map(line_of, kind)) for kind in kinds]
     order = sorted(sources, key=lambda line: (line is None, -sum(c[line] for c in counts), line))
     return tuple(LineChanges(sources[line], *(c[line] for c in counts)) for line in order)
