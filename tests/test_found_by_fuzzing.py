@@ -4,6 +4,7 @@ import pytest
 
 import hloscope
 from hloscope import HloError, ParseError
+from hloscope.ir.source import FrameTable
 
 pytestmark = pytest.mark.filterwarnings("ignore::hloscope.HloWarning")
 
@@ -21,3 +22,20 @@ def test_a_variadic_opcode_needs_its_first_operands(call):
 def test_a_domain_without_sides():
     with pytest.raises(HloError, match="%y has no attribute 'domain'"):
         hloscope.domains(module_of("y = f32[99999] domain(x)"))
+
+
+@pytest.mark.parametrize("shape", [f"f32[{2**32},{2**31}]", "f32[1]{0:T" + "(99999)" * 9 + "}"])
+def test_a_size_that_overflows(shape):
+    with pytest.raises(ParseError, match="does not fit in 64 bits"):
+        module_of(f"y = {shape} broadcast(x)")
+
+
+def test_a_stack_keeps_its_innermost_frames():
+    locations = [(1, 1, line, 0, 0, 0) for line in range(1000)]
+    table = FrameTable(["a.py"], ["f"], locations, [(n + 1, n) for n in range(1000)])
+    assert [frame.line for frame in table.source(1000).stack] == list(range(999, 749, -1))
+
+
+def test_an_alias_of_a_whole_tuple():
+    header = ", input_output_alias={ {}: (0, {}, may-alias) }"
+    assert hloscope.donation(module_of("y = (f32[99999]) tuple(x)", header)).module == "m"

@@ -47,6 +47,8 @@ COMBINED: Final = -1
 POINTER_BYTES: Final = 8
 HOST_MEMORY_SPACE: Final = 5
 
+_TOO_MANY: Final = 1 << 63
+
 
 class Layout(NamedTuple):
     """How an array lies in memory."""
@@ -330,7 +332,19 @@ def array_shape(
         raise HloError(f"the layout orders {len(layout.minor_to_major)} of {len(sizes)} dimensions")
     elif any(not 0 <= axis < len(sizes) for axis in layout.minor_to_major):
         raise HloError(f"the layout names a dimension that a shape of rank {len(sizes)} lacks")
+    _check_product(sizes, "the number of elements")
+    if layout.tiles:
+        _check_product(tuple([size or 1 for tile in layout.tiles for size in tile]), "the tiling")
     return Shape(element_type, sizes, flags, layout, (), is_buffer)
+
+
+def _check_product(sizes: tuple[int, ...], what: str) -> None:
+    """XLA refuses such counts too. Python would go on, to sizes that it cannot print."""
+    product = 1
+    for size in sizes:
+        product *= abs(size)
+        if product >= _TOO_MANY:
+            raise HloError(f"{what} does not fit in 64 bits")
 
 
 def tuple_shape(elements: Iterable[Shape]) -> Shape:
