@@ -36,5 +36,7 @@ ENTRY main {
 """
 
 
-def hloscope_command(*arguments, stdin=None):
-    return CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)
+def hloscope_command(*arguments, stdin=None, color=False):
+    return CliRunner().invoke(
+        main, list(map(str, arguments)), stdin, catch_exceptions=False, color=color
+    )
