@@ -17,6 +17,7 @@ from hloscope.formats.stored import StoredFile
 from hloscope.formats.streams import COMPRESSORS, without_compression_suffix
 from hloscope.ir.origin import Companion
 
+FIRST_STAGE = "before_optimizations"
 FINAL_STAGE = "after_optimizations"
 
 _TEXT_COMPANIONS = {
@@ -75,7 +76,7 @@ class DumpName:
         elif self.stage == "after_codegen":
             rank = 7
         else:
-            rank = {"before_optimizations": 1, "after_spmd_partitioner": 2}.get(self.stage, 3)
+            rank = {FIRST_STAGE: 1, "after_spmd_partitioner": 2}.get(self.stage, 3)
         return rank, self.step or 0, self.stage
 
 

@@ -92,8 +92,7 @@ def to_proto_bytes(module: Module, *, isolated: bool = True) -> bytes:
             "XLA, upgrade jaxlib; or save it as text."
         )
         raise HloError(printable(message)) from None
-    instructions = list(all_instructions(module))
-    elided = [instruction.name for instruction in instructions if _lacks_value(instruction)]
+    elided = [each.name for each in all_instructions(module) if _lacks_value(each)]
     if not elided and module.replica_count == module.num_partitions == 1:
         return data
     proto = decode("HloModuleProto", data)

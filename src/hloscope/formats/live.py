@@ -12,13 +12,11 @@ from dataclasses import replace
 from typing import Any
 
 from hloscope.errors import HloError, printable
-from hloscope.formats.dump_names import FINAL_STAGE
+from hloscope.formats.dump_names import FINAL_STAGE, FIRST_STAGE
 from hloscope.formats.jaxlib_bridge import set_device_counts, stablehlo_to_module
 from hloscope.formats.proto.reader import assignment_companions, platform_named, read_proto
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Origin
-
-_FIRST_STAGE = "before_optimizations"
 
 
 def read_live(obj: object, *, strict: bool = False) -> Module | None:
@@ -76,7 +74,7 @@ def _lowered(lowered: Any, strict: bool) -> Module:
     set_device_counts(module, _attributes_text(lowered.compiler_ir("stablehlo")))
     platforms: Any = getattr(getattr(lowered, "_lowering", None), "_platforms", None) or ()
     platform = platform_named(platforms[0]) if len(platforms) == 1 else None
-    module._origin = Origin(None, _FIRST_STAGE, platform, module.revision)
+    module._origin = Origin(None, FIRST_STAGE, platform, module.revision)
     return module
 
 

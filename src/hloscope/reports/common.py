@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from enum import Enum
 from typing import Any, TypeVar
 
+from hloscope.formats.dump_names import FINAL_STAGE
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow
@@ -110,7 +111,7 @@ def _sources_inside(wrapper: Instruction) -> list[Source]:
 
 def is_optimized(module: Module) -> bool:
     """Whether XLA is done with a module. Scheduling is its last step."""
-    return module.is_scheduled or "after_optimizations" in (module.origin.stage or "")
+    return module.is_scheduled or FINAL_STAGE in (module.origin.stage or "")
 
 
 def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:

@@ -6,7 +6,7 @@ import html
 import re
 
 from hloscope.formats.pasted.lines import Line, joined
-from hloscope.formats.pasted.patterns import INSTRUCTION, STRING
+from hloscope.formats.pasted.patterns import INSTRUCTION, outside_strings
 
 _TERMINAL_CODE = re.compile(
     r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b]*+(?:\x07|\x1b\\)|\([0-B]|[=>])"
@@ -20,7 +20,6 @@ _DIGIT = re.compile(r"\d")
 _MARKUP_SIGNS = ("-&gt;", "=&quot;", "=&#34;", "&nbsp;", "<br", "</span>", "</code>", "</pre>")
 _TAG = re.compile(r"</?(?:span|code|pre|div|p|a|b|i|em|font|td|tr)(?:\s[^<>]*+)?>")
 _BREAK = re.compile(r"<br ?/?>")
-_STRING = re.compile(f"({STRING})")
 _EATEN_STARS = re.compile(r"(?<![\w*])/index=\d++/")  # Markdown's rendering of /*index=5*/
 _LATE_FENCE = re.compile(r"(?<=\}) ?(?=```)")
 _NARROWEST_TERMINAL = 40
@@ -61,9 +60,7 @@ def plain_characters(lines: list[Line]) -> list[Line]:
 def _plain(text: str) -> str:
     if not (text.isascii() and text.isprintable()):
         text = _TERMINAL_CODE.sub("", text)
-        pieces = _STRING.split(text.replace("\r", " "))
-        pieces[::2] = [piece.translate(_PLAIN) for piece in pieces[::2]]
-        text = "".join(pieces)
+        text = outside_strings(lambda code: code.translate(_PLAIN), text.replace("\r", " "))
     if text.rstrip().endswith(tuple(_FRAME)):
         text = text.rstrip().rstrip(_FRAME + " ")
     return _EATEN_STARS.sub("", text) if "/index=" in text else text

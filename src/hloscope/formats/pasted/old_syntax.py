@@ -5,7 +5,13 @@ from __future__ import annotations
 import re
 
 from hloscope.formats.pasted.lines import Line
-from hloscope.formats.pasted.patterns import INSTRUCTION, NAME, STRING, bracket_balance
+from hloscope.formats.pasted.patterns import (
+    INSTRUCTION,
+    NAME,
+    STRING,
+    bracket_balance,
+    outside_strings,
+)
 
 _DIRECTIONS = {
     "equal-to": "EQ",
@@ -26,7 +32,6 @@ _RENAMED = {
     "window_bounds=": "slice_sizes=",
 }
 _ARRAY = r"[a-z]\w*+\[[\d,]*+\](?>(?:\{[\d,]*+\})?)"
-_STRING = re.compile(f"({STRING})")
 _RENAMED_WORD = re.compile(rf"(?<=[\s,])(?:{'|'.join(map(re.escape, _RENAMED))})")
 _COMPARISON = re.compile(rf"(?<=\s)({'|'.join(_DIRECTIONS)})\(([^()]*+)\)")
 _LITERAL_SHAPE = re.compile(rf"(?<=[\s,(])(?:{_ARRAY}|\((?>(?:{_ARRAY},?\s*+)+)\))\s*+(?=[{{(\w-])")
@@ -57,9 +62,7 @@ def modernized(lines: list[Line]) -> list[Line]:
 def _line(text: str) -> str:
     if "barrier=" in text:
         text = _BARRIER.sub("", text)
-    pieces = _STRING.split(_COLON_AFTER_NAME.sub(r"\1", text))
-    pieces[::2] = map(_code, pieces[::2])
-    text = "".join(pieces)
+    text = outside_strings(_code, _COLON_AFTER_NAME.sub(r"\1", text))
     if " iota()" in text and "iota_dimension" not in text and not text.rstrip().endswith(","):
         return text.replace(" iota()", " iota(), iota_dimension=0")
     return text

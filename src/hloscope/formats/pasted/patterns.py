@@ -7,6 +7,7 @@ the start of a word and never backtracks into one, so a search takes linear time
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 NAME = r"[A-Za-z_][\w.-]*+"
 # Groups repeat atomically, as (?>(?:...)*): Python 3.11.2 gets (?:...)*+ wrong.
@@ -38,12 +39,20 @@ FENCE = re.compile(r"```|~~~")
 _NOT_CODE = re.compile(rf"{STRING}|//.*|/\*.*?(?:\*/|$)")
 _BRACKET = re.compile(_NOT_CODE.pattern + r"|[][(){}]")
 _CLOSED_STRING = re.compile(STRING.removesuffix("?"))
+_ANY_STRING = re.compile(f"({STRING})")
 _COMMENT = re.compile(r"(?<!\S)//")
 
 
 def without_comment(text: str) -> str:
     """A line up to a `//` that starts a word, which the one in an address does not."""
     return _COMMENT.split(text, 1)[0] if "//" in text else text
+
+
+def outside_strings(change: Callable[[str], str], text: str) -> str:
+    """A line with `change` applied to each stretch between its strings."""
+    pieces = _ANY_STRING.split(text)
+    pieces[::2] = map(change, pieces[::2])
+    return "".join(pieces)
 
 
 def ends_in_string(text: str) -> bool:

@@ -140,9 +140,7 @@ class AttributeReader:
 
     def _value_end(self, key: str, start: i64) -> i64:
         scanner = self._scanner
-        if (
-            key == "literal" and scanner.peek() != OPEN_PAREN
-        ):  # a shape, a space, and then the value
+        if key == "literal" and scanner.peek() != OPEN_PAREN:  # a shape, a space, and the value
             self._shapes.read()
             scanner.peek()
             return scanner.value_end(scanner.position)

@@ -11,12 +11,13 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 
 from hloscope.errors import HloError, printable
+from hloscope.formats.dump_names import FINAL_STAGE, FIRST_STAGE
 from hloscope.formats.folder import list_dump
 from hloscope.reports.common import Report
 from hloscope.reports.diff.measures import Measures, measure
 from hloscope.reports.sweep import Answer, Task, run_tasks
 
-_ENDS = ("before_optimizations", "after_optimizations")
+_ENDS = (FIRST_STAGE, FINAL_STAGE)
 
 
 @dataclass(frozen=True)
