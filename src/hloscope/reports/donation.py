@@ -26,9 +26,8 @@ from hloscope.ir.shape import Index, Shape
 from hloscope.ir.verify import require_well_formed
 from hloscope.reports.arguments import argument_text
 from hloscope.reports.choices import one_of
-from hloscope.reports.common import Report, SourceLine
+from hloscope.reports.common import Report, SourceLine, is_optimized
 from hloscope.reports.copies.moves import find_moves
-from hloscope.reports.dead import is_optimized
 from hloscope.reports.lineage import Lineage
 from hloscope.reports.positions import position_text
 

@@ -19,10 +19,10 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT
 from hloscope.reports.arguments import tree_name
 from hloscope.reports.check.model import Finding, Kind
-from hloscope.reports.common import SourceLine, human_bytes
+from hloscope.reports.common import SourceLine, human_bytes, is_optimized
 from hloscope.reports.copies.model import Cause, Copy
 from hloscope.reports.copies.report import CopyBook
-from hloscope.reports.dead import DeadReport, dead, is_optimized
+from hloscope.reports.dead import DeadReport, dead
 from hloscope.reports.donation import Argument, DonationReport, Status
 from hloscope.reports.memory import memory, peak
 from hloscope.reports.positions import few_lines, first_sources

@@ -11,7 +11,7 @@ from hloscope.ir.verify import verify
 from hloscope.reports.check.findings import Waste
 from hloscope.reports.check.model import CheckReport
 from hloscope.reports.check.rules import Judge, Limits, Names, Size
-from hloscope.reports.dead import is_optimized
+from hloscope.reports.common import is_optimized
 from hloscope.reports.donation import donation
 
 

@@ -20,8 +20,7 @@ from hloscope.reports.check.model import Finding, Kind, Outcome, Rule, known_kin
 from hloscope.reports.check.sizes import parse_size
 from hloscope.reports.choices import one_of
 from hloscope.reports.collectives import CollectivesReport, find_collectives
-from hloscope.reports.common import human_bytes
-from hloscope.reports.dead import is_optimized
+from hloscope.reports.common import human_bytes, is_optimized
 from hloscope.reports.memory import peak
 from hloscope.reports.positions import few_lines, first_sources
 

@@ -25,6 +25,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, Flow
 from hloscope.ir.shape import HOST_MEMORY_SPACE, Index, Shape, index_text
 from hloscope.reports.arguments import argument_text
+from hloscope.reports.common import is_optimized
 from hloscope.reports.copies.model import Cause
 from hloscope.reports.copies.moves import Move
 from hloscope.reports.copies.traffic import (
@@ -35,7 +36,6 @@ from hloscope.reports.copies.traffic import (
     Write,
     does_read,
 )
-from hloscope.reports.dead import is_optimized
 
 
 class Verdict(NamedTuple):

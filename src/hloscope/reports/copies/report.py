@@ -14,11 +14,10 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Phase
 from hloscope.ir.verify import require_well_formed
-from hloscope.reports.common import SourceLine, sources_of
+from hloscope.reports.common import SourceLine, is_optimized, sources_of
 from hloscope.reports.copies.causes import Causes, Verdict
 from hloscope.reports.copies.model import Access, Cause, CopiesReport, Copy, CopyTotal
 from hloscope.reports.copies.moves import Move, find_moves
-from hloscope.reports.dead import is_optimized
 from hloscope.reports.positions import few_lines, position_text
 
 _MOST_NEIGHBOURS = 4
