@@ -39,3 +39,9 @@ def test_a_stack_keeps_its_innermost_frames():
 def test_an_alias_of_a_whole_tuple():
     header = ", input_output_alias={ {}: (0, {}, may-alias) }"
     assert hloscope.donation(module_of("y = (f32[99999]) tuple(x)", header)).module == "m"
+
+
+def test_inferred_tuples_do_not_double_for_ever():
+    lines = [f"t{n + 1} = tuple(t{n}, t{n})" for n in range(20)]
+    with pytest.raises(ParseError, match="over 50,000 tuple elements"):
+        module_of("\n".join(["t0 = tuple(x)", *lines]))

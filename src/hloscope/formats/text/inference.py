@@ -22,6 +22,8 @@ from hloscope.ir.shape import Shape, array_shape, tuple_shape, with_element_bits
 
 Rule: TypeAlias = Callable[[Inputs], Shape]
 
+_MOST_NESTED: Final = 50_000  # or each short line `tuple(t, t)` would double the memory taken
+
 
 def infer_shape(
     opcode: Opcode,
@@ -48,6 +50,8 @@ def _check_complete(opcode: Opcode, inputs: Inputs) -> None:
         raise HloError(f"it takes {opcode.arity} operands, not {count}")
     if opcode.arity == VARIADIC and not count and opcode.name not in _NEED_NO_OPERANDS:
         raise HloError("it has no operands")
+    if count > 1 and sum([shape.node_count - 1 for shape in inputs.operands]) > _MOST_NESTED:
+        raise HloError(f"its operands hold over {_MOST_NESTED:,} tuple elements; write it out")
     if len(inputs.results) < len(opcode.callee_attributes):
         raise HloError(f"it needs {' and '.join(opcode.callee_attributes)}")
     for key in attribute_table.required(opcode):
