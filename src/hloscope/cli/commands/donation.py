@@ -28,7 +28,7 @@ _TITLES = {
 @reads_source
 @shows_report
 def command(source: Input, out: Output) -> None:
-    """Which arguments give their buffers to outputs, and which could?"""
+    """Which arguments are donated, and which could be?"""
     from hloscope.reports.donation import donation
 
     out.show(donation(source.load()), _render)
