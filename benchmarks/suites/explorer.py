@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
@@ -59,8 +60,9 @@ def run(files: list[Path]) -> None:
     if program is None:
         print("There is no Chromium on PATH.")
         return
-    print("Making the page is in CPU seconds. The rest is wall time, so use an idle machine.\n")
-    columns = ["module", "instructions", "making", "MB", "overview s", "all views s"]
+    print("Making is in CPU seconds. The browser's times are wall time and, in brackets, the CPU")
+    print("time of the page's main thread, which a busy machine does not stretch.\n")
+    columns = ["module", "instructions", "making", "MB", "overview ms", "all views ms"]
     columns += ["slowest click ms", "slowest search ms"]
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=program, args=_FLAGS)
@@ -74,13 +76,28 @@ def _measured(file: Path, page: Page, folder: Path) -> list[object]:
     start = time.process_time()
     explore(module).save(path)
     making = time.process_time() - start
+    size = path.stat().st_size / 1e6
+    return [file.stem, f"{module.instruction_count:,}", making, size, *_latencies(page, path)]
+
+
+def _latencies(page: Page, path: Path) -> list[str]:
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def busy() -> float:
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return 1000 * next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+
+    def slowest(script: str, arguments: Iterable[str]) -> str:
+        walls, cpus = [], []
+        for argument in arguments:
+            before = busy()
+            walls.append(page.evaluate(script, argument))
+            cpus.append(busy() - before)
+        return f"{max(walls):.0f} ({max(cpus):.0f})"
+
     page.goto(path.as_uri(), wait_until="commit")
-    opened = page.evaluate(_OPENED)
+    opened = f"{page.evaluate(_OPENED):.0f} ({busy():.0f})"
     page.wait_for_selector("main[data-ready]")
-    ready = page.evaluate("performance.now()")
-    clicks = [page.evaluate(_CLICK, selector) for selector in _CLICKS]
-    searches = [page.evaluate(_SEARCH, query) for query in _SEARCHES]
-    return [
-        *(file.stem, f"{module.instruction_count:,}", making, path.stat().st_size / 1e6),
-        *(opened / 1000, ready / 1000, round(max(clicks)), round(max(searches))),
-    ]
+    ready = f"{page.evaluate('performance.now()'):.0f} ({busy():.0f})"
+    return [opened, ready, slowest(_CLICK, _CLICKS), slowest(_SEARCH, _SEARCHES)]
