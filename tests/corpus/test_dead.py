@@ -27,11 +27,11 @@ def test_sound_rules(corpus, name, needed, not_needed):
 @pytest.mark.parametrize("stage", ["before_optimizations", "after_optimizations"])
 def test_planted_faults(dumps_folder, platform, stage):
     report = dead(load(dumps_folder / f"fault_dead_carry_nested-{platform}", stage=stage))
-    (carried,) = report.items("dead-loop-state")
+    (carried,) = report.of_cause("dead-loop-state")
     assert (report.bytes, carried.bytes, len(carried.loops)) == (32 << 20, 32 << 20, 2)
     assert [source.line for source in carried.sources[:2]] == [33, 39]
     assert report.is_optimized == (stage == "after_optimizations")
 
     report = dead(load(dumps_folder / f"fault_unused_arg-{platform}", stage=stage))
-    (argument,) = report.items("unused-argument")
+    (argument,) = report.of_cause("unused-argument")
     assert (argument.parameter, argument.argument_name, argument.bytes) == (2, "teacher", 64 << 20)

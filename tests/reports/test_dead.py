@@ -6,7 +6,7 @@ import pytest
 from support.call_shapes import wide_loop
 from support.random_modules import random_module
 
-from hloscope import Liveness, SourceLine
+from hloscope import HloError, Liveness, SourceLine
 from hloscope.reports.dead import dead
 
 CASES = Path(__file__).parents[1] / "analysis" / "liveness"
@@ -45,10 +45,10 @@ ENTRY main {{
 
 def test_an_array_in_nested_loops_is_one_item():
     report = dead(NESTED.replace("SECOND", "weights"))
-    log, passed = report.items("dead-loop-state")
+    log, passed = report.of_cause("dead-loop-state")
     assert (log.loops, log.bytes, log.is_updated) == (("outer{1}", "inner{1}"), 4096, True)
     assert log.sources == (SourceLine("train.py", 7), SourceLine("train.py", 3))
-    (argument,) = report.items("unused-argument")
+    (argument,) = report.of_cause("unused-argument")
     assert (argument.parameter, argument.argument_name) == (1, "weights")
     assert (passed.same_array_as, passed.is_updated) == ("weights", False)
     assert report.bytes == 2 * 4096
@@ -56,7 +56,7 @@ def test_an_array_in_nested_loops_is_one_item():
 
 
 def test_elements_that_start_alike_stay_apart():
-    items = dead(NESTED.replace("SECOND", "zeros")).items("dead-loop-state")
+    items = dead(NESTED.replace("SECOND", "zeros")).of_cause("dead-loop-state")
     assert sorted(item.position for item in items) == ["outer{1}", "outer{2}"]
 
 
@@ -71,7 +71,7 @@ def test_an_unused_result_stands_for_the_work_behind_it():
     }""")
     found = [(i.position, i.bytes, i.instructions, i.largest) for i in report.groups[0].items]
     assert found == [("piece", 3996, 2, "large"), ("small", 8, 1, None)]
-    assert [(i.position, i.bytes) for i in report.items("unused-plumbing")] == [("box{0}", 0)]
+    assert [(i.position, i.bytes) for i in report.of_cause("unused-plumbing")] == [("box{0}", 0)]
 
 
 @pytest.mark.parametrize(
@@ -95,12 +95,12 @@ def test_a_workspace_is_not_counted_as_waste():
       gemm = (f32[4], s8[4096], f32[2]) custom-call(), custom_call_target="gemm"
       ROOT out = f32[4] get-tuple-element(gemm), index=0
     }""")
-    assert [item.position for item in report.items("scratch-output")] == ["gemm{1}"]
+    assert [item.position for item in report.of_cause("scratch-output")] == ["gemm{1}"]
     assert report.bytes == 8
 
 
 def test_wide_state():
-    assert len(dead(wide_loop(500, rotated=False)).items("dead-loop-state")) == 499
+    assert len(dead(wide_loop(500, rotated=False)).of_cause("dead-loop-state")) == 499
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -117,3 +117,8 @@ def test_random_modules_are_sorted_and_counted_once(seed):
         assert [each.bytes for each in sizes] == sorted((e.bytes for e in sizes), reverse=True)
     assert pickle.loads(pickle.dumps(report)) == report
     assert json.loads(json.dumps(report.to_json()))["bytes"] == report.bytes
+
+
+def test_a_misspelt_cause_is_an_error():
+    with pytest.raises(HloError, match="Did you mean dead-loop-state"):
+        dead(wide_loop(2, rotated=False)).of_cause("dead-loop-stat")

@@ -1,7 +1,8 @@
-"""`--all` and `--jobs`: running a report on every module of a dump, with a progress bar."""
+"""`--all` and `--jobs`: running a report on every module of a dump, and showing the answers."""
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -9,8 +10,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from hloscope.cli.options import Command, Input
-from hloscope.cli.output import tell
+from hloscope.cli.options import BAD_INPUT, Command, Input
+from hloscope.cli.output import Output, tell
+from hloscope.errors import counted
 
 if TYPE_CHECKING:
     from hloscope.ir.module import Module
@@ -39,7 +41,29 @@ def sweeps(command: Command) -> Command:
     )(takes_jobs(command))
 
 
-def sweep_input(
+def show_sweep(
+    source: Input,
+    report_function: Callable[[Module], R],
+    jobs: int | None,
+    out: Output,
+    render: Callable[[dict[str, R], Output], None],
+) -> dict[str, R]:
+    """Show and return the reports by module. If any module had none, exit with status 2."""
+    answers = _answers(source, report_function, jobs)
+    reports = {each.module: each.report for each in answers if each.report is not None}
+    unread = len(answers) - len(reports)
+    if out.as_json:
+        click.echo(json.dumps({"modules": [each.to_json() for each in answers]}))
+    else:
+        render(reports, out)
+        if unread:
+            out.line(f"{counted(unread, 'module')} could not be read.", "red")
+    if unread:
+        raise SystemExit(BAD_INPUT)
+    return reports
+
+
+def _answers(
     source: Input, report_function: Callable[[Module], R], jobs: int | None
 ) -> list[Answer[R]]:
     """The answer for each module of `source`. Errors and warnings also go to standard error."""

@@ -65,7 +65,7 @@ class DeadReport(Report):
     groups: tuple[DeadGroup, ...]
     positions: tuple[str, ...]
 
-    def items(self, cause: str) -> tuple[DeadItem, ...]:
+    def of_cause(self, cause: str) -> tuple[DeadItem, ...]:
         """Those of one cause, such as `"dead-loop-state"`. A misspelt cause is an error."""
         wanted = one_of(Cause, cause, "a cause of dead code")
         return next((group.items for group in self.groups if group.cause == wanted), ())

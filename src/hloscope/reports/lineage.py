@@ -19,7 +19,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONVOLUTION, CUSTOM_CALL, DOT, Flow, Phase
 from hloscope.ir.shape import Index
-from hloscope.reports.common import SourceLine
+from hloscope.reports.common import SourceLine, user_line
 
 _MOST_STEPS = 256
 _MOST_OPERANDS = 16
@@ -65,8 +65,8 @@ class Lineage:
             if instruction._opcode.flow is Flow.PARAMETER and instruction.parent is self._entry:
                 arguments.append(Position(instruction, place.path))
                 continue
-            if not lines and (source := instruction.source) is not None and source.is_user:
-                lines = (SourceLine(source.file, source.line, source.function),)
+            if not lines and (line := user_line(instruction)) is not None:
+                lines = (line,)
             for behind in islice(self._behind(place), _MOST_OPERANDS):
                 shape = shape_at(behind.instruction._shape, behind.path)
                 is_alike = shape is not None and shape.is_array and shape.element_count == count

@@ -7,17 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hloscope.cli.options import Input, reads_source, shows_report
+from hloscope.cli.options import FAILED, Input, reads_source, shows_report
 from hloscope.cli.output import Output
-from hloscope.cli.sweep_view import show_sweep
-from hloscope.cli.sweeping import sweeps
+from hloscope.cli.sweeping import show_sweep, sweeps
 from hloscope.errors import counted
-from hloscope.reports.common import human_bytes
+from hloscope.reports.common import first_line, human_bytes
 
 if TYPE_CHECKING:
     from hloscope.reports.check import CheckReport, Finding, Rule
 
-_FAILED = 1
 _STYLES = {"passed": "green", "broken": "bold red", "undecided": "bold yellow"}
 
 
@@ -58,7 +56,7 @@ def command(source: Input, every: bool, jobs: int | None, out: Output, **asked: 
         reports = [check(source.load())]
         out.show(reports[0], _render)
     if not all(report.ok for report in reports):
-        raise SystemExit(_FAILED)
+        raise SystemExit(FAILED)
 
 
 def _render(report: CheckReport, out: Output) -> None:
@@ -99,7 +97,7 @@ def _render_all(reports: dict[str, CheckReport], out: Output) -> None:
     )
     found.sort(key=lambda pair: -pair[1].bytes)
     rows = (
-        [human_bytes(each.bytes), each.kind, label, each.sources[0] if each.sources else None]
+        [human_bytes(each.bytes), each.kind, label, first_line(each.sources)]
         for label, each in found
     )
     out.table([">size", "kind", "module", "source"], rows, len(found))

@@ -9,7 +9,7 @@ import click
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import DEFAULT_ROWS, Output
 from hloscope.errors import counted
-from hloscope.reports.common import human_bytes
+from hloscope.reports.common import first_line, human_bytes
 
 if TYPE_CHECKING:
     from hloscope.reports.donation import Argument, DonationReport
@@ -55,5 +55,5 @@ def _row(argument: Argument) -> list[object]:
         argument.name,
         argument.shape,
         None if argument.status == "kept" else argument.reason,
-        argument.sources[0] if argument.sources else None,
+        first_line(argument.sources),
     ]

@@ -9,8 +9,7 @@ import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
-from hloscope.cli.sweep_view import show_sweep
-from hloscope.cli.sweeping import sweeps
+from hloscope.cli.sweeping import show_sweep, sweeps
 from hloscope.errors import counted
 from hloscope.reports.common import first_line, human_bytes
 from hloscope.reports.summary import ListedModule, SummaryReport, summary, with_listing

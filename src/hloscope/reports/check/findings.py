@@ -6,10 +6,9 @@ of a fault shows what the full program would.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from fractions import Fraction
 from itertools import chain, islice
-from typing import TypeVar
 
 from hloscope.analysis.in_place import InPlaceRules
 from hloscope.analysis.run_counts import RunCounts
@@ -17,17 +16,16 @@ from hloscope.errors import counted, listing
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT
+from hloscope.ir.walks import all_instructions, users_of
 from hloscope.reports.arguments import tree_name
 from hloscope.reports.check.model import Finding, Kind
-from hloscope.reports.common import SourceLine, human_bytes, is_optimized
+from hloscope.reports.common import SourceLine, grouped, human_bytes, is_optimized
 from hloscope.reports.copies.model import Cause, Copy
 from hloscope.reports.copies.report import CopyBook
 from hloscope.reports.dead import DeadReport, dead
 from hloscope.reports.donation import Argument, DonationReport, Status
 from hloscope.reports.memory import memory, peak
 from hloscope.reports.positions import few_lines, first_sources
-
-_T = TypeVar("_T")
 
 _KIB, _MIB = 1 << 10, 1 << 20
 _MOST_POSITIONS = 16
@@ -102,19 +100,12 @@ def _finding(
     return Finding(kind.value, size, message, few_lines(sources), advice, names)
 
 
-def _grouped(items: Iterable[_T], key: Callable[[_T], Hashable]) -> Iterable[list[_T]]:
-    groups: dict[Hashable, list[_T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups.values()
-
-
 def _dead_loop_state(unneeded: DeadReport) -> Iterator[Finding]:
     """State that is only passed along costs nothing of its own."""
     advice = "Take it out of the loop's carry, or return it if it was meant to be used."
     if not unneeded.is_optimized:
         advice += " XLA may remove it, but does not always."
-    for item in unneeded.items(Kind.DEAD_LOOP_STATE):
+    for item in unneeded.of_cause(Kind.DEAD_LOOP_STATE):
         if item.is_updated and item.bytes:
             loops = counted(len(item.loops), "loop") if len(item.loops) > 1 else "a loop"
             message = f"{item.shape} (%{item.position}) is written in {loops}, and never needed."
@@ -126,7 +117,7 @@ def _dead_loop_state(unneeded: DeadReport) -> Iterator[Finding]:
 
 def _unused_arguments(unneeded: DeadReport, donated: DonationReport) -> Iterator[Finding]:
     """An unread argument whose buffer an output takes is there for just that."""
-    unread = {item.position for item in unneeded.items(Kind.UNUSED_ARGUMENT)}
+    unread = {item.position for item in unneeded.of_cause(Kind.UNUSED_ARGUMENT)}
     has_purpose = (Status.REUSED, Status.UNDECIDED)
     idle = [a for a in donated.arguments if a.position in unread and a.status not in has_purpose]
     advice = "Stop passing it. JAX drops such arguments itself, unless keep_unused=True."
@@ -156,7 +147,7 @@ def _missed_donation(donated: DonationReport) -> Iterator[Finding]:
 def _by_tree(arguments: Iterable[Argument]) -> Iterable[list[Argument]]:
     """The leaves of each pytree together, largest first. Nameless arguments count as one tree."""
     largest_first = sorted(arguments, key=lambda each: -each.bytes)
-    return _grouped(largest_first, lambda a: "" if a.name[0] == "%" else tree_name(a.name))
+    return grouped(largest_first, lambda a: "" if a.name[0] == "%" else tree_name(a.name)).values()
 
 
 def _arguments(tree: list[Argument]) -> str:
@@ -189,7 +180,7 @@ def _copies_in_loops(module: Module, counts: RunCounts) -> Iterator[tuple[Findin
     passing = [Cause.SHARDING_CONSTRAINT, *([] if is_optimized(module) else [Cause.UNKNOWN])]
     lasting = (each for each in repeated if each.cause not in passing)
     in_place = InPlaceRules()
-    for alike in _grouped(lasting, _remedy):
+    for alike in grouped(lasting, _remedy).values():
         first = alike[0]
         message = f"{first.shape.partition('{')[0]} is copied {_how_often(alike)}. {first.reason}"
         advice = first.advice or "See what feeds and reads the copy, with `hloscope trace`."
@@ -231,16 +222,15 @@ def _large_constants(module: Module, counts: RunCounts) -> Iterator[Finding]:
         "Pass it as an argument. An array that a function closes over is compiled into the"
         " program, which slows compiling and keeps a second copy."
     )
-    for computation in module.computations:
-        for constant in computation.instructions:
-            is_large = constant._opcode is CONSTANT and constant._shape.bytes >= _SMALLEST_CONSTANT
-            if is_large and counts.runs(computation) != 0:
-                shape = constant.shape
-                message = f"The constant %{constant.name} holds {shape.without_layout}."
-                sources = first_sources(_with_users(constant))
-                yield _finding(
-                    Kind.LARGE_CONSTANT, shape.bytes, message, advice, sources, [constant.name]
-                )
+    for constant in all_instructions(module):
+        is_large = constant._opcode is CONSTANT and constant._shape.bytes >= _SMALLEST_CONSTANT
+        if is_large and counts.runs(constant) != 0:
+            shape = constant.shape
+            message = f"The constant %{constant.name} holds {shape.without_layout}."
+            sources = first_sources(_with_users(constant))
+            yield _finding(
+                Kind.LARGE_CONSTANT, shape.bytes, message, advice, sources, [constant.name]
+            )
 
 
 def _with_users(constant: Instruction) -> Iterator[Instruction]:
@@ -249,15 +239,15 @@ def _with_users(constant: Instruction) -> Iterator[Instruction]:
     users = constant.users[:_MOST_USERS]
     yield from users
     for user in users:
-        yield from islice(user._use_counts or user.users, _MOST_USERS)
+        yield from islice(users_of(user), _MOST_USERS)
 
 
 def _tile_padding(module: Module) -> Iterator[Finding]:
-    shapes = {each._shape for part in module.computations for each in part.instructions}
+    shapes = {each._shape for each in all_instructions(module)}
     if all(shape.bytes == shape.data_bytes for shape in shapes):
         return
     advice = "Put a larger dimension last, or merge the small one with its neighbour."
-    for alike in _grouped(memory(module).padding, lambda each: each.shape):
+    for alike in grouped(memory(module).padding, lambda each: each.shape).values():
         first = alike[0]
         steps = (
             f"dimension {d.dimension} from {d.size} to {d.padded_to}" for d in first.dimensions

@@ -13,13 +13,13 @@ from functools import cached_property
 
 from hloscope.analysis.run_counts import RunCounts
 from hloscope.errors import HloWarning, counted, listing
-from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import OPCODES
+from hloscope.ir.walks import all_instructions
 from hloscope.reports.check.model import Finding, Kind, Outcome, Rule, known_kind
 from hloscope.reports.check.sizes import parse_size
 from hloscope.reports.choices import one_of
-from hloscope.reports.collectives import CollectivesReport, find_collectives
+from hloscope.reports.collectives import CollectivesReport, bytes_moved, find_collectives
 from hloscope.reports.common import human_bytes, is_optimized
 from hloscope.reports.memory import peak
 from hloscope.reports.positions import few_lines, first_sources
@@ -99,7 +99,7 @@ class Judge:
             self._warn(rule, "the peak is a rough figure from before fusion and scheduling")
         if found.peak_bytes > limit:
             return Rule(rule, "broken", message)
-        if any("?" in each.shape.without_layout for each in self._instructions()):
+        if any("?" in each.shape.without_layout for each in all_instructions(self._module)):
             return self._undecided(rule, f"{message}, without the arrays that have no bound")
         return Rule(rule, "passed", message)
 
@@ -111,7 +111,9 @@ class Judge:
             names = [each.name for each in records]
             sources = few_lines(line for each in records for line in each.sources[:1])
         else:
-            found = [each for each in self._instructions() if each._opcode is OPCODES[name]]
+            found = [
+                each for each in all_instructions(self._module) if each._opcode is OPCODES[name]
+            ]
             names, sources = [each.name for each in found], first_sources(found)
         if names:
             message = f"found {len(names):,}: {listing(f'%{each}' for each in names)}"
@@ -125,7 +127,7 @@ class Judge:
     def _max_collective_bytes(self, limit: int) -> Rule:
         rule = f"max-collective-bytes {human_bytes(limit)}"
         records = self._traffic.collectives
-        sizes = [max(c.bytes_in, c.bytes_out) * (1 if c.runs is None else c.runs) for c in records]
+        sizes = list(map(bytes_moved, records))
         unknown = [each for each in records if each.runs is None]
         message = f"collectives move {'at least ' if unknown else ''}{_against(sum(sizes), limit)}"
         if sum(sizes) > limit:
@@ -147,9 +149,6 @@ class Judge:
             self._warn(rule, "this kind of waste may show only after compiling")
         sources = few_lines(line for each in found for line in each.sources)
         return Rule(rule, outcome, counted(len(found), "finding"), sources)
-
-    def _instructions(self) -> Iterator[Instruction]:
-        return (each for part in self._module.computations for each in part.instructions)
 
     def _undecided(self, rule: str, reason: str) -> Rule:
         warnings.warn(f"cannot judge {rule}: {reason}", HloWarning, stacklevel=6)

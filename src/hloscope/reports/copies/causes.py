@@ -24,6 +24,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, Flow
 from hloscope.ir.shape import HOST_MEMORY_SPACE, Index, Shape, index_text
+from hloscope.ir.walks import first_site, users_of
 from hloscope.reports.arguments import argument_text
 from hloscope.reports.common import is_optimized
 from hloscope.reports.copies.model import Cause
@@ -319,7 +320,7 @@ def _changed(move: Move) -> Verdict:
 def _consumer(instruction: Instruction) -> Instruction | None:
     """The first user that does more than pass the array on, if one is near."""
     for _ in range(MOST_LEVELS):
-        user = next(iter(instruction._use_counts or instruction.users), None)
+        user = next(iter(users_of(instruction)), None)
         if user is None or does_read(user):
             return user
         instruction = user
@@ -343,5 +344,5 @@ def _has(ordered: list[Index], index: Index) -> bool:
 
 
 def _is_body(computation: Computation) -> bool:
-    site = next(iter(computation._caller_sites), None)
+    site = first_site(computation)
     return site is not None and site._opcode.flow is Flow.WHILE and site._callees[0] is computation

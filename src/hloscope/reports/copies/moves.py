@@ -15,6 +15,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import COPY, COPY_START, FUSION, Flow
 from hloscope.ir.shape import Index, Shape
+from hloscope.ir.walks import first_site
 
 
 class Move(NamedTuple):
@@ -89,7 +90,7 @@ def _fused_moves(body: Computation, fusions: list[Instruction]) -> Iterator[Move
 
 def _reaches_memory(fusion: Instruction) -> bool:
     """A fusion inside another leaves its result in registers, unless it is the root."""
-    outer = next(iter(fusion.parent._caller_sites), None)
+    outer = first_site(fusion.parent)
     return outer is None or outer._opcode is not FUSION or fusion is fusion.parent.root
 
 

@@ -14,7 +14,8 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Phase
 from hloscope.ir.verify import require_well_formed
-from hloscope.reports.common import SourceLine, is_optimized, sources_of
+from hloscope.ir.walks import users_of
+from hloscope.reports.common import SourceLine, counted_runs, grouped, is_optimized, sources_of
 from hloscope.reports.copies.causes import Causes, Verdict
 from hloscope.reports.copies.model import Access, Cause, CopiesReport, Copy, CopyTotal
 from hloscope.reports.copies.moves import Move, find_moves
@@ -44,9 +45,7 @@ def copies(
     with collector_paused():
         book = CopyBook(loaded, RunCounts(loaded))
         found = sorted(map(book.describe, book.moves), key=lambda each: -each.total_bytes)
-    by_cause: dict[str, list[Copy]] = {}
-    for copy in found:
-        by_cause.setdefault(copy.cause, []).append(copy)
+    by_cause = grouped(found, lambda each: each.cause)
     totals = [(cause, _total(alike)) for cause, alike in by_cause.items()]
     totals.sort(key=lambda pair: -pair[1].bytes)
     return CopiesReport(
@@ -96,7 +95,7 @@ class CopyBook:
             shape=str(move.after),
             bytes=move.after.bytes,
             runs=runs,
-            total_bytes=move.after.bytes * (1 if runs is None else runs),
+            total_bytes=move.after.bytes * counted_runs(runs),
             cause=verdict.cause.value,
             reason=self._reason(verdict),
             advice=_ADVICE.get(verdict.cause, ""),
@@ -130,5 +129,5 @@ class CopyBook:
 
 def _neighbours(copy: Instruction) -> list[Instruction]:
     """The compiler's own copies have no line, but their users or their caller may."""
-    users = islice(copy._use_counts or copy.users, _MOST_NEIGHBOURS)
+    users = islice(users_of(copy), _MOST_NEIGHBOURS)
     return [*users, *islice(copy.parent._caller_sites, 1)]

@@ -21,6 +21,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Flow, InPlace, Phase
 from hloscope.ir.shape import Index
+from hloscope.ir.walks import prerequisites
 from hloscope.reports.copies.moves import Move, inlined_at
 
 MOST_READERS = 8  # the latest ones: an earlier reader is seldom the one in the way
@@ -167,10 +168,7 @@ class Traffic:
         computation = first.parent
         if computation not in self._orders:
             numbers = {each: number for number, each in enumerate(computation.instructions)}
-            needs = [
-                [numbers[needed] for needed in (*each._operands, *each.control_predecessors)]
-                for each in numbers
-            ]
+            needs = [[numbers[needed] for needed in prerequisites(each)] for each in numbers]
             starts = list(reversed(numbers.values()))
             self._orders[computation] = numbers, Reachability(starts, needs)
         numbers, order = self._orders[computation]
