@@ -39,6 +39,7 @@ def test_paths_start_at_the_working_directory_or_the_package(tmp_path, monkeypat
 
 
 def test_prose_wraps_between_words():
+    assert wrapped("it takes 32.0 MiB", 14) == ["it takes", "  32.0 MiB"]
     assert wrapped("  see %dynamic-update-slice now", 12) == [
         "  see",
         "    %dynamic-update-slice",

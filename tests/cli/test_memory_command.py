@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import hloscope
 from hloscope.cli.commands.memory import command
 
 CASES = Path(__file__).parents[1] / "reports" / "memory" / "cases"
@@ -34,6 +35,21 @@ def test_the_chart_fits_the_encoding(charset, bar):
     lines = run("operand_reuse", charset=charset).splitlines()
     caret = next(number for number, line in enumerate(lines) if line.strip() == "^")
     assert lines[caret - 4][lines[caret].index("^")] == bar
+
+
+def test_an_array_that_jax_passes_in_for_a_closure_is_called_captured():
+    text = """HloModule jit_f, is_scheduled=true
+    ENTRY main {
+      Arg_0.1 = f32[512] parameter(0)
+      x.1 = f32[8] parameter(1), metadata={op_name="x"}
+      ROOT out = f32[520] concatenate(Arg_0.1, x.1), dimensions={0}
+    }"""
+    assert str(hloscope.memory(hloscope.loads(text))).splitlines()[2:] == [
+        "  2.00 KiB  captured arrays",
+        "      32 B  argument x",
+    ]
+    other = hloscope.loads(text.replace("jit_f", "cluster_0"))
+    assert "captured" not in str(hloscope.memory(other))
 
 
 def test_json():

@@ -233,7 +233,7 @@ def test_a_member_without_a_name():
 
 
 def test_what_jax_dumps(tmp_path):
-    table = np.sqrt(np.arange(4096, dtype="float32"))
+    table = np.sqrt(np.arange(64, dtype="float32"))  # JAX may pass a larger one as an argument
     options = {
         "xla_dump_to": str(tmp_path),
         "xla_dump_hlo_as_text": True,

@@ -288,6 +288,14 @@ def run(*arguments, text=None, status):
     return result
 
 
+def test_a_collective_leads_the_changes_of_its_line(tmp_path):
+    scalars = "".join(f"c{n} = f32[] constant({n})\n" for n in range(12))
+    start, end = "ENTRY main {\nx = f32[4] parameter(0)\n", "ROOT y = f32[4] abs(x)\n}"
+    (tmp_path / "old.hlo").write_text(start + "g = f32[8] all-gather(x), dimensions={0}\n" + end)
+    shown = run(tmp_path / "old.hlo", "-", text=start + scalars + end, status=1).output
+    assert shown.index("- %g") < shown.index("+ %c0")
+
+
 def test_command():
     assert "Could not compare constants" in run(PATH, PATH, status=0).output
     other = edited("constant(0.1)", "constant(0.2)")

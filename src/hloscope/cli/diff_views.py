@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from hloscope.analysis.labels import PAYLOAD
 from hloscope.cli.output import Output
 from hloscope.errors import listing
+from hloscope.ir.opcodes import Flow, opcode_named
 from hloscope.reports.common import human_bytes
 from hloscope.reports.diff.measures import Measures
 from hloscope.reports.diff.modules import (
@@ -97,10 +98,18 @@ def _render_lines(report: DiffReport, out: Output) -> None:
         out.line(f"  {line.source or 'no source line'}: {_tally(line)}")
         found = items[(line.source.file, line.source.line) if line.source else None]
         if room is not None:  # the most telling of many
-            found.sort(key=lambda each: each[1].opcode == "parameter")
+            found.sort(key=lambda each: _dullness(each[1]))
         for sign, item in found[:room]:
             out.line(f"    {sign} %{item.name} {_explain(item, out)}")
     out.more(len(report.by_source) - len(shown))
+
+
+def _dullness(item: Item) -> tuple[bool, ...]:
+    """Edits come first, then collectives, then whatever works on arrays."""
+    opcode = opcode_named(item.opcode)
+    is_idle = opcode.arity == 0 or opcode.flow in (Flow.TUPLE, Flow.ELEMENT, Flow.BITCAST)
+    is_edit = isinstance(item, ChangedItem) and opcode.flow is not Flow.PARAMETER
+    return not is_edit, not opcode.collective, is_idle, item.shape.endswith("[]")
 
 
 def _tally(line: LineChanges) -> str:

@@ -17,6 +17,7 @@ from dataclasses import dataclass, replace
 _WIDEST_CELL = 72
 _GAP = "  "
 _FOLD = "    "
+_AFTER_COUNT = re.compile(r"( [\d.,]*\d) (?=[A-Za-z])")
 _SOURCE_LINE = re.compile(r"(?<![^\s(])(?P<path>[^\s(]*/(?P<name>[^\s/:]+))(?=:\d)")
 
 
@@ -50,13 +51,15 @@ def _short_path(match: re.Match[str]) -> str:
 
 
 def wrapped(text: str, room: int) -> list[str]:
-    """Broken at spaces only, with later lines indented further."""
+    """Broken at spaces but not within `2 MiB`, with later lines indented further."""
     if len(text) <= room:
         return [text]
     indent = text[: len(text) - len(text.lstrip())] + _GAP
-    return textwrap.wrap(
-        text, room, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    glued = _AFTER_COUNT.sub("\\1\0", text)  # printable text holds no NUL of its own
+    lines = textwrap.wrap(
+        glued, room, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
+    return [line.replace("\0", " ") for line in lines]
 
 
 def table_lines(

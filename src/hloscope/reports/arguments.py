@@ -18,6 +18,17 @@ def python_name(argument: Position) -> str | None:
     return name + "".join(f"[{step}]" for step in argument.index)
 
 
+def is_captured(argument: Position) -> bool:
+    """Whether it is an array that the function closes over, which the caller cannot donate.
+
+    Recent versions of JAX pass these first, and name all the other arguments.
+    """
+    last = argument.instruction.parent._parameters[-1]
+    is_nameless = not argument.instruction.metadata.op_name and argument.shape.element_count > 1
+    is_from_jax = argument.instruction.parent.module.name.startswith("jit_")
+    return is_nameless and is_from_jax and bool(last.metadata.op_name)
+
+
 def argument_text(argument: Position) -> str:
     """The Python name, or else the position as HLO spells it."""
     return python_name(argument) or f"%{position_text(argument)}"

@@ -15,7 +15,7 @@ from hloscope.analysis.device_groups import DECIDING_ATTRIBUTES, device_groups
 from hloscope.analysis.handover import moves_slices
 from hloscope.analysis.partitioning import awaits_partitioning
 from hloscope.analysis.run_counts import RunCounts
-from hloscope.errors import HloWarning
+from hloscope.errors import HloWarning, counted
 from hloscope.formats.loading import load
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -24,8 +24,16 @@ from hloscope.ir.opcodes import ASYNC_START, CONSTANT, OPCODES, Flow, InPlace, P
 from hloscope.ir.shape import Shape
 from hloscope.ir.walks import first_site
 from hloscope.reports.choices import one_of
-from hloscope.reports.common import Report, SourceLine, counted_runs, grouped, sources_of
+from hloscope.reports.common import (
+    Report,
+    SourceLine,
+    counted_runs,
+    grouped,
+    human_bytes,
+    sources_of,
+)
 from hloscope.reports.endpoints import Endpoints
+from hloscope.reports.positions import few_lines
 
 _SEND, _RECV = OPCODES["send"], OPCODES["recv"]
 _NO_WORK = (Flow.PARAMETER, Flow.TUPLE, Flow.ELEMENT, Flow.BITCAST, Flow.FORWARD)
@@ -91,6 +99,15 @@ class CollectivesReport(Report):
     collectives: tuple[Collective, ...]
     totals: dict[str, CollectiveTotal]
     total: CollectiveTotal
+
+    def __str__(self) -> str:
+        """The totals by kind."""
+        rows = [
+            f"  {total.count:,} {kind}: {human_bytes(total.bytes_in)} in,"
+            f" {human_bytes(total.bytes_out)} out{' or more' if total.unknown_runs else ''}"
+            for kind, total in self.totals.items()
+        ]
+        return "\n".join([f"{self.module} has {counted(self.total.count, 'collective')}", *rows])
 
     def of_kind(self, kind: str) -> tuple[Collective, ...]:
         """Those of one kind, such as `"all-gather"`. A kind that does not exist is an error."""
@@ -182,6 +199,7 @@ class _Finder:
         sent, arrived = _sent(collective), _arrived(collective)
         largest = max(sent, key=lambda each: each.shape.data_bytes, default=collective)
         argument, made_at = self._endpoints.origin(largest)
+        used_at = self._endpoints.first_use(done or collective)
         return Collective(
             name=collective.name,
             kind=kind,
@@ -189,7 +207,8 @@ class _Finder:
             bytes_out=sum(shape.data_bytes for shape in arrived),
             groups=self._groups_of(collective),
             runs=self._counts.runs(start or collective),
-            sources=_sources(collective, start, done),
+            sources=_sources(collective, start, done)
+            or few_lines(filter(None, (used_at, made_at))),
             computation=collective.parent.name,
             in_branch=self._counts.in_branch(start or collective),
             start=start.name if start else None,
@@ -200,7 +219,7 @@ class _Finder:
             arrays=len(arrived),
             argument=argument,
             made_at=made_at,
-            used_at=self._endpoints.first_use(done or collective),
+            used_at=used_at,
         )
 
     def _groups_of(self, collective: Instruction) -> list[list[int]]:

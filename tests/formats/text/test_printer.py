@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import jax
 import pytest
 from jaxlib import _hlo
 from support.random_modules import random_module
@@ -18,6 +19,9 @@ def test_printing_twice_gives_the_same_text_and_xla_reads_it(source):
     module = random_module(source) if isinstance(source, int) else hloscope.load(source)
     text = hloscope.dumps(module)
     assert hloscope.dumps(hloscope.loads(text, strict=True)) == text
+    if jax.__version_info__ >= (0, 12):  # whose XLA has no `domain`
+        hloscope.passes.remove_domains(module)
+        text = hloscope.dumps(module)
     assert len(_hlo.hlo_module_from_text(text).computations()) == len(module.computations)
 
 

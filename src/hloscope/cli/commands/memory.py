@@ -58,10 +58,7 @@ def _donation(module: Module, peak_bytes: int, out: Output) -> None:
 
 
 def _render(report: MemoryReport, by: str, out: Output) -> None:
-    about = "" if report.exact else "about "
-    out.heading(
-        f"{report.module} peaks at {about}{human_bytes(report.peak_bytes)} of device memory"
-    )
+    out.heading(str(report).partition("\n")[0])
     _split(report, out)
     out.note(f"  {report.basis}")
     for note in report.notes:

@@ -20,9 +20,9 @@ from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Reads
 from hloscope.ir.walks import users_of
-from hloscope.reports.arguments import python_name
+from hloscope.reports.arguments import is_captured, python_name
 from hloscope.reports.common import SourceLine, sources_of, user_line
-from hloscope.reports.memory.model import MemoryBuffer, Step
+from hloscope.reports.memory.model import CAPTURED, MemoryBuffer, Step
 from hloscope.reports.memory.trails import Content, Trails
 from hloscope.reports.positions import looks_like_scratch, position_text
 
@@ -59,7 +59,9 @@ class Attribution:
         is_copy = trail.content is Content.COPIED
         scope, label = _scope_and_label(trail.instructions)
         if is_given or (is_copy and is_argument(trail.origin)):
-            label = python_name(trail.origin.defining_position) or _name(trail.origin)
+            argument = trail.origin.defining_position
+            label = python_name(argument) or _name(trail.origin)
+            label = CAPTURED if is_captured(argument) else label
         elif value.shape.is_tuple:
             label = "table of pointers"
         elif (

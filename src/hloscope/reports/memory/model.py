@@ -6,9 +6,14 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from hloscope.analysis.blocks import Kind
-from hloscope.reports.common import Report, SourceLine
+from hloscope.reports.common import Report, SourceLine, human_bytes
 
 Evidence: TypeAlias = Literal["proto", "text", "assignment", "schedule", "unscheduled"]
+
+CAPTURED = "captured array"
+"""The label of an argument that JAX made of an array that the function closes over."""
+
+_GROUPS_PRINTED = 5
 
 
 @dataclass(frozen=True)
@@ -128,6 +133,13 @@ class MemoryReport(Report):
     padding: tuple[Padding, ...]
     timeline: tuple[int, ...]
     notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        """The peak and the lines that hold most of it."""
+        peak = f"{'' if self.exact else 'about '}{human_bytes(self.peak_bytes)}"
+        groups = self.by_source[:_GROUPS_PRINTED]
+        rows = [f"  {human_bytes(each.bytes):>8}  {each.name or 'unknown'}" for each in groups]
+        return "\n".join([f"{self.module} peaks at {peak} of device memory", *rows])
 
 
 @dataclass(frozen=True)

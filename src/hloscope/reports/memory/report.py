@@ -21,6 +21,7 @@ from hloscope.reports.common import grouped
 from hloscope.reports.memory.attribution import Attribution
 from hloscope.reports.memory.evidence import Footprint, footprint
 from hloscope.reports.memory.model import (
+    CAPTURED,
     Evidence,
     Group,
     LifetimesReport,
@@ -177,6 +178,8 @@ def scope_key(buffer: MemoryBuffer) -> str:
 
 def _argument_key(buffer: MemoryBuffer) -> str:
     """The leaves of one pytree go together: `params['w']` is part of `params`."""
+    if buffer.label == CAPTURED:
+        return "captured arrays"
     return "arguments" if buffer.label == buffer.name else f"argument {tree_name(buffer.label)}"
 
 
