@@ -11,6 +11,11 @@ export function bytes(count) {
   return `${size.toFixed(size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2)} ${UNITS[power]}`;
 }
 
+/** A size from a report's total, which is a lower bound under a loop of unknown length. */
+export function atLeast(total, size) {
+  return `${total.unknown_runs ? "≥ " : ""}${bytes(size)}`;
+}
+
 export function number(count) {
   return GROUPED.format(count);
 }

@@ -3,7 +3,7 @@
 import { Chart } from "./chart.js";
 import { sections } from "./data.js";
 import { h } from "./dom.js";
-import { baseName, bytes, counted, number, percent, spaced } from "./format.js";
+import { atLeast, baseName, bytes, counted, number, percent, spaced } from "./format.js";
 import { peakText } from "./memory.js";
 import { bar, card, chip, link, note, positionLink, problem, sourceLink, tile } from "./parts.js";
 import { go } from "./route.js";
@@ -22,11 +22,12 @@ const MOST_GROUPS = 6;
 const TABLE_ROWS = 8;
 
 export async function overviewView() {
-  const { summary, peak, findings } = await sections(["summary", "peak", "findings"]);
+  const found = await sections(["summary", "peak", "findings", "copies"]);
+  const { summary, peak, findings } = found;
   const element = h(
     ".page",
     title(summary),
-    tiles(summary, peak),
+    tiles(found),
     findingsCard(findings),
     peak.error ? card("Memory", null, problem(peak)) : memoryCards(peak),
     h(".columns.uneven", largestCard(summary), opcodesCard(summary)),
@@ -47,7 +48,7 @@ function title(summary) {
   );
 }
 
-function tiles(summary, peak) {
+function tiles({ summary, peak, copies }) {
   const basis = peak.exact ? "XLA's own figure" : "an estimate";
   const output = `${bytes(summary.output_bytes)} of output`;
   const fusions = counted(summary.fusions, "fusion");
@@ -60,7 +61,13 @@ function tiles(summary, peak) {
       view: "calls",
     }),
     tile("Collectives", number(summary.collectives), "in the code", { view: "collectives" }),
-    tile("Copies", number(summary.copies), "in the code", { view: "copies" }),
+    !copies.error &&
+      tile(
+        "Copies",
+        number(copies.total.count),
+        `${atLeast(copies.total, copies.total.bytes)} in one run`,
+        { view: "copies" },
+      ),
   );
 }
 

@@ -2,7 +2,7 @@
 
 import { sections } from "./data.js";
 import { h, replace } from "./dom.js";
-import { bytes, counted, number, runs, spaced } from "./format.js";
+import { atLeast, counted, number, runs, spaced } from "./format.js";
 import { card, note, positionLink, problem, sourceLink, tile } from "./parts.js";
 import {
   bytesColumn,
@@ -83,11 +83,6 @@ function explain({ name, reason, advice, reader, writer }) {
     each && [role, positionLink(each.name), sourceLink(each.sources[0])];
   const involved = [access("read by", reader), access("written by", writer)];
   return card(`Why %${name} is there`, involved, h("p.note.reason", reason), note(advice));
-}
-
-/** A sum that counts a loop of unknown length once is a lower bound. */
-function atLeast(total, size) {
-  return `${total.unknown_runs ? "≥ " : ""}${bytes(size)}`;
 }
 
 function listing(top, columns, items, otherwise) {
