@@ -145,7 +145,7 @@ def usage(name, command):
 def key_lines(record, path="."):
     """A line for each kind of object in a report's JSON: where it stands, and its keys."""
     hints = typing.get_type_hints(record)
-    keys = [field.name for field in dataclasses.fields(record) if not field.name.startswith("_")]
+    keys = [field.name for field in dataclasses.fields(record)]
     lines = [f"    {path}: {' '.join(sorted(keys))}"]
     for key in sorted(keys):
         for inner in _records_in(hints[key]):

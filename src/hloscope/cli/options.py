@@ -23,8 +23,8 @@ FAILED = 1
 BAD_INPUT = 2
 """The exit status for bad input or usage."""
 
-SOURCE = click.Path(allow_dash=True, readable=False)
-"""The type of a source: it completes as a path, and leaves the errors to `load`."""
+PATH = click.Path(allow_dash=True, readable=False)
+"""The type of a source or an output. It completes, and leaves the errors to `load` and `save`."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def reads_source(command: Command) -> Command:
     def with_input(source: str, module: str, stage: str, strict: bool, **others: Any) -> None:
         command(source=Input(source, module, stage, strict), **others)
 
-    return click.argument("source", type=SOURCE)(chooses_module(with_input))
+    return click.argument("source", type=PATH)(chooses_module(with_input))
 
 
 def shows_report(command: Command) -> Command:
@@ -92,3 +92,8 @@ def shows_report(command: Command) -> Command:
         command(out=Output(as_json=as_json, limit=None if full else top), **others)
 
     return with_output
+
+
+def writes_file(help_text: str) -> Callable[[Command], Command]:
+    """Add `-o`, passed on as `output: str`."""
+    return click.option("-o", "--output", required=True, type=PATH, metavar="OUT", help=help_text)

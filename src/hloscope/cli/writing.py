@@ -1,33 +1,33 @@
-"""What the commands that write a module share."""
+"""What the commands that write a file share."""
 
 from __future__ import annotations
 
-import contextlib
 import sys
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, redirect_stdout
+from typing import TextIO
 
-import click
-
+from hloscope.cli.options import writes_file
 from hloscope.cli.output import Output
 from hloscope.errors import counted
-from hloscope.formats.saving import _STANDARD_OUTPUT, save
+from hloscope.formats.saving import STANDARD_OUTPUT, save
 from hloscope.ir.module import Module
 from hloscope.ir.verify import verify
 from hloscope.reports.rewrite import PassRun, WrittenModule
 
-writes_module = click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(allow_dash=True, readable=False),
-    metavar="OUT",
-    help="Where to write: text, a proto if it ends in .pb, or - for standard output.",
+writes_module = writes_file(
+    "Where to write: text, a proto if it ends in .pb, or - for standard output."
 )
 
 
+def aside_from(output: str) -> AbstractContextManager[TextIO]:
+    """Send what is printed to standard error, if the file that was written took standard output."""
+    return redirect_stdout(sys.stderr if output in STANDARD_OUTPUT else sys.stdout)
+
+
 def write(module: Module, output: str, out: Output, passes: Iterable[PassRun] = ()) -> None:
-    """Verify the module, save it, and say so: on standard error if the module took the output."""
+    """Verify the module, save it, and say so."""
     verify(module)
     save(module, output)
     report = WrittenModule(
@@ -39,7 +39,7 @@ def write(module: Module, output: str, out: Output, passes: Iterable[PassRun] = 
         module.entry.root.shape.without_layout,
         tuple(passes),
     )
-    with contextlib.redirect_stdout(sys.stderr if output in _STANDARD_OUTPUT else sys.stdout):
+    with aside_from(output):
         out.show(report, _render)
 
 

@@ -14,7 +14,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CallContext, Flow
 from hloscope.ir.shape import Shape
 from hloscope.ir.source import Frame
-from hloscope.reports.common import SourceLine, sources_of
+from hloscope.reports.common import SourceLine, first_line, sources_of
 from hloscope.reports.domains import domains
 
 _Answer = TypeVar("_Answer")
@@ -124,7 +124,7 @@ def _described(instruction: Instruction) -> tuple[SourceLine | None, str, tuple[
     """The most telling line, the op name and the Python stack."""
     source = instruction.source
     stack = () if source is None else source.stack
-    return next(iter(sources_of(instruction)), None), instruction.metadata.op_name, stack
+    return first_line(sources_of(instruction)), instruction.metadata.op_name, stack
 
 
 def _by_metadata(ask: Callable[[Instruction], _Answer]) -> Callable[[Instruction], _Answer]:

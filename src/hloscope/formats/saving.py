@@ -15,7 +15,7 @@ from hloscope.ir.module import Module
 
 _PROTO_SUFFIXES = (".pb", ".binpb")
 _DESCRIPTORS = ("/dev/stderr", "/dev/fd/", "/proc/self/fd/")
-_STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
+STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 
 
 def dumps(module: Module) -> str:
@@ -51,7 +51,7 @@ def write_atomically(path: str | os.PathLike[str], data: str | bytes) -> None:
     name = os.fspath(path)
     content = encoded(data) if isinstance(data, str) else data
     try:
-        if name in _STANDARD_OUTPUT:
+        if name in STANDARD_OUTPUT:
             _write_standard_output(content)
         elif name.startswith(_DESCRIPTORS) or (os.path.exists(name) and not os.path.isfile(name)):
             with open(name, "ab") as stream:

@@ -38,21 +38,25 @@ class Report:
 
 
 def plain_data(value: Any) -> Any:
-    """`value` as JSON can hold it. Fields whose names start with `_` are left out."""
+    """`value` as JSON can hold it."""
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, (str, int)):
         return value
-    if dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value) if field.name[0] != "_"]
-        return {name: plain_data(getattr(value, name)) for name in names}
+    if fields := fields_in(value):
+        return {name: plain_data(item) for name, item in fields.items()}
     if isinstance(value, Mapping):
         return {str(plain_data(key)): plain_data(item) for key, item in value.items()}
-    if hasattr(value, "_asdict"):
-        return plain_data(value._asdict())
     return [plain_data(item) for item in value]
+
+
+def fields_in(record: Any) -> dict[str, Any]:
+    """The fields of a dataclass or a named tuple, by name. Anything else has none."""
+    if dataclasses.is_dataclass(record):
+        return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    return record._asdict() if hasattr(record, "_asdict") else {}
 
 
 @dataclasses.dataclass(frozen=True)

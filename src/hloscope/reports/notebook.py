@@ -13,7 +13,7 @@ from itertools import islice
 from typing import Any
 
 from hloscope.errors import printable
-from hloscope.reports.common import Report, SourceLine, human_bytes
+from hloscope.reports.common import Report, SourceLine, fields_in, human_bytes
 
 _MOST_ROWS = 10
 _MOST_IN_CELL = 3
@@ -22,7 +22,7 @@ _LONGEST_CELL = 200
 
 def report_html(report: Report) -> str:
     """The report's fields under their Python names."""
-    fields = _fields(report)
+    fields = fields_in(report)
     tables = {name: rows for name, value in fields.items() if (rows := _rows(value))}
     facts = "".join(
         f"<tr><th>{name}</th>{_cell(name, value)}</tr>"
@@ -36,21 +36,14 @@ def report_html(report: Report) -> str:
     return f'<div class="{classes}" style="overflow-x: auto">{"".join(parts)}</div>'
 
 
-def _fields(record: Any) -> dict[str, Any]:
-    if not dataclasses.is_dataclass(record):
-        return dict(record._asdict()) if hasattr(record, "_asdict") else {}
-    names = [field.name for field in dataclasses.fields(record) if field.name[0] != "_"]
-    return {name: getattr(record, name) for name in names}
-
-
 def _rows(value: object) -> list[dict[str, Any]]:
     """The first rows of a field that is best shown as a table, and none for another."""
     if isinstance(value, Mapping):
         first = islice(value.items(), _MOST_ROWS)
-        return [{"": key, **(_fields(item) or {"value": item})} for key, item in first]
+        return [{"": key, **(fields_in(item) or {"value": item})} for key, item in first]
     if isinstance(value, tuple | list) and value and not isinstance(value[0], SourceLine):
-        return [row for item in value[:_MOST_ROWS] if (row := _fields(item))]
-    return [_fields(value)] if dataclasses.is_dataclass(value) else []
+        return [row for item in value[:_MOST_ROWS] if (row := fields_in(item))]
+    return [fields_in(value)] if dataclasses.is_dataclass(value) else []
 
 
 def _table(name: str, rows: list[dict[str, Any]], whole: object) -> str:
@@ -84,7 +77,7 @@ def _text(name: str, value: Any) -> str:
         return human_bytes(value) if "bytes" in name.split("_") else f"{value:,}"
     if isinstance(value, float):
         return f"{value:.3g}"
-    if not isinstance(value, SourceLine) and (fields := _fields(value)):
+    if not isinstance(value, SourceLine) and (fields := fields_in(value)):
         return _listed((f"{k}={_text(k, v)}" for k, v in fields.items()), len(fields))
     if isinstance(value, tuple | list):
         texts = (f"[{_text(name, v)}]" if isinstance(v, list) else _text(name, v) for v in value)

@@ -7,15 +7,15 @@ from contextlib import closing
 import click
 
 from hloscope.cli.diff_views import render_diff, render_history
-from hloscope.cli.options import BAD_INPUT, FAILED, SOURCE, Input, chooses_module, shows_report
+from hloscope.cli.options import BAD_INPUT, FAILED, PATH, Input, chooses_module, shows_report
 from hloscope.cli.output import Output
 from hloscope.cli.sweeping import gather, takes_jobs
 from hloscope.reports.diff import diff
 
 
 @click.command("diff")
-@click.argument("before", type=SOURCE)
-@click.argument("after", type=SOURCE, required=False)
+@click.argument("before", type=PATH)
+@click.argument("after", type=PATH, required=False)
 @chooses_module
 @click.option(
     "--payloads/--no-payloads",

@@ -7,14 +7,14 @@ import json
 import click
 
 from hloscope.analysis.base import Rules
-from hloscope.cli.options import BAD_INPUT, SOURCE, Input, chooses_module
+from hloscope.cli.options import BAD_INPUT, PATH, Input, chooses_module
 from hloscope.cli.output import tell
 from hloscope.errors import HloError
 from hloscope.reports.facts import SECTIONS, checked_sections, facts
 
 
 @click.command("facts")
-@click.argument("sources", metavar="SOURCE...", type=SOURCE, nargs=-1, required=True)
+@click.argument("sources", metavar="SOURCE...", type=PATH, nargs=-1, required=True)
 @click.option("--only", metavar="A,B", help=f"Sections to print, of: {', '.join(SECTIONS)}.")
 @click.option(
     "--rules",

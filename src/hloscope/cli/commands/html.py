@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-import sys
 from dataclasses import dataclass
 
 import click
 
-from hloscope.cli.options import Input, reads_source
+from hloscope.cli.options import Input, reads_source, writes_file
 from hloscope.cli.output import Output
-from hloscope.formats.saving import _STANDARD_OUTPUT
+from hloscope.cli.writing import aside_from
 from hloscope.reports.common import Report, human_bytes
 
 
@@ -26,14 +24,7 @@ class WrittenPage(Report):
 
 @click.command("html")
 @reads_source
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    type=click.Path(allow_dash=True, readable=False),
-    metavar="OUT",
-    help="Where to write the page, or - for standard output.",
-)
+@writes_file("Where to write the page, or - for standard output.")
 @click.option("--json", "as_json", is_flag=True, help="Say what was written as JSON.")
 def command(source: Input, output: str, as_json: bool) -> None:
     """Write an explorer: one web page that opens offline."""
@@ -42,7 +33,7 @@ def command(source: Input, output: str, as_json: bool) -> None:
     page = explore(source.load())
     page.save(output)
     report = WrittenPage(page.module, output, len(page.html.encode()), page.missing)
-    with contextlib.redirect_stdout(sys.stderr if output in _STANDARD_OUTPUT else sys.stdout):
+    with aside_from(output):
         Output(as_json=as_json).show(report, _render)
 
 
