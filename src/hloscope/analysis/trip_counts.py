@@ -12,12 +12,8 @@ import re
 from typing import Final, final
 
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CONSTANT, COPY, OPCODES, Flow
+from hloscope.ir.opcodes import ADD, COMPARE, CONSTANT, COPY, SUBTRACT, Flow
 from hloscope.ir.shape import ELEMENT_BITS, Index, Shape
-
-_ADD: Final = OPCODES["add"]
-_COMPARE: Final = OPCODES["compare"]
-_SUBTRACT: Final = OPCODES["subtract"]
 
 # Proto JSON leaves out a zero, so `"known_trip_count":{}` means no trips.
 _ANNOTATION: Final = re.compile(
@@ -36,7 +32,7 @@ def trip_count(loop: Instruction) -> int | None:
     if loop.parent.module._fault_when_read:  # values cannot be followed through ill-fitting shapes
         return None
     test = _origin(loop._callees[1].root, (), ())
-    if test.instruction._opcode is not _COMPARE:
+    if test.instruction._opcode is not COMPARE:
         return None
     direction = test.instruction._attributes.text("direction") or ""
     if direction not in _MIRRORED:
@@ -129,13 +125,13 @@ def _step(loop: Instruction, index: Index) -> int | None:
     """What each trip adds to this part of the state."""
     update = _origin(loop._callees[0].root, index, ())
     opcode = update.instruction._opcode
-    if opcode is not _ADD and opcode is not _SUBTRACT:
+    if opcode is not ADD and opcode is not SUBTRACT:
         return None
     left, right = update.operand(0), update.operand(1)
-    if opcode is _ADD and right.is_state_at(index):
+    if opcode is ADD and right.is_state_at(index):
         left, right = right, left
     amount = _invariant(loop, right) if left.is_state_at(index) else None
-    return amount if amount is None or opcode is _ADD else -amount
+    return amount if amount is None or opcode is ADD else -amount
 
 
 def _invariant(loop: Instruction, value: _Origin) -> int | None:

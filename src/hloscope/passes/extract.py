@@ -14,7 +14,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.literal import is_elided
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import CONSTANT, PARAMETER, Phase
+from hloscope.ir.opcodes import CONSTANT, PARAMETER
 from hloscope.ir.walks import all_instructions, reached_from
 from hloscope.passes.constraints import holds_buffer, is_in_flight
 
@@ -104,7 +104,7 @@ def _inputs(target: Instruction, depth: int | None) -> set[Instruction]:
         may_go_on = depth is None or steps < depth
         following: list[Instruction] = []
         for instruction in level:  # grows, since an operation's own start costs no step
-            is_continuation = instruction.opcode.phase in (Phase.UPDATE, Phase.DONE)
+            is_continuation = instruction.opcode.is_continuation
             for number, operand in enumerate(instruction._operands):
                 is_part = is_in_flight(operand) or (is_continuation and number == 0)
                 if operand not in inside and (is_part or may_go_on):

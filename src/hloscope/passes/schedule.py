@@ -10,7 +10,7 @@ from hloscope.analysis.aliasing import donations
 from hloscope.analysis.in_place import InPlaceRules
 from hloscope.analysis.memory_order import cheapest_order
 from hloscope.analysis.order_cost import OrderCost
-from hloscope.analysis.position import Position
+from hloscope.analysis.position import Position, positions_in
 from hloscope.collector import collector_paused
 from hloscope.ir.computation import Computation
 from hloscope.ir.module import Module
@@ -54,6 +54,5 @@ def _holds_buffers(computation: Computation) -> bool:
 def _undonated(module: Module) -> list[Position]:
     """The arguments that stay in memory after their last use."""
     donated = {argument for _, argument in donations(module)}
-    parameters = module.entry.parameters
-    positions = [Position(each, index) for each in parameters for index in each.shape.indices]
+    positions = positions_in(module.entry.parameters)
     return [position for position in positions if position not in donated]

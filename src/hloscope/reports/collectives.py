@@ -20,7 +20,17 @@ from hloscope.formats.loading import load
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import ASYNC_START, CONSTANT, OPCODES, Flow, InPlace, Phase
+from hloscope.ir.opcodes import (
+    ASYNC_START,
+    CONSTANT,
+    OPCODES,
+    PARAMETER,
+    RECV,
+    SEND,
+    Flow,
+    InPlace,
+    Phase,
+)
 from hloscope.ir.shape import Shape
 from hloscope.ir.walks import first_site
 from hloscope.reports.choices import one_of
@@ -35,9 +45,7 @@ from hloscope.reports.common import (
 from hloscope.reports.endpoints import Endpoints
 from hloscope.reports.positions import few_lines
 
-_SEND, _RECV = OPCODES["send"], OPCODES["recv"]
-_NO_WORK = (Flow.PARAMETER, Flow.TUPLE, Flow.ELEMENT, Flow.BITCAST, Flow.FORWARD)
-_KINDS = {_SEND.name, _RECV.name} | {row.collective for row in OPCODES.values() if row.collective}
+_KINDS = {SEND.name, RECV.name} | {row.collective for row in OPCODES.values() if row.collective}
 _MOST_NAMED_BETWEEN = 100
 
 _rank = attrgetter("_rank")
@@ -265,7 +273,7 @@ def _kind(instruction: Instruction) -> str:
     opcode = instruction.opcode
     if opcode.collective:
         return "" if opcode.phase is Phase.DONE else opcode.collective
-    if opcode is _SEND or opcode is _RECV:
+    if opcode is SEND or opcode is RECV:
         return "" if instruction.attributes.get("is_host_transfer") else opcode.name
     if not opcode.is_known and "replica_groups" in instruction.attributes:  # from a newer XLA
         return opcode.name.removesuffix("-start")
@@ -274,8 +282,8 @@ def _kind(instruction: Instruction) -> str:
 
 def _does_work(instruction: Instruction) -> bool:
     opcode = instruction.opcode
-    is_waiting = opcode.phase is Phase.UPDATE or opcode.phase is Phase.DONE
-    return not (is_waiting or opcode is CONSTANT or opcode.flow in _NO_WORK)
+    is_given = opcode is PARAMETER or opcode is CONSTANT
+    return not (is_given or opcode.passes_on or opcode.is_continuation)
 
 
 def _done_of(start: Instruction) -> Instruction | None:
@@ -303,9 +311,9 @@ def _sent(collective: Instruction) -> tuple[Instruction, ...]:
 
 def _arrived(collective: Instruction) -> tuple[Shape, ...]:
     opcode, shape = collective.opcode, collective.shape
-    if opcode is _SEND:
+    if opcode is SEND:
         return ()
-    if opcode is _RECV:
+    if opcode is RECV:
         return tuple(shape.elements[:1])
     # A start holds (operands, result, ...), except that of a reduction, which is its result.
     if opcode.phase is Phase.START and not opcode.callee_attributes and len(shape.elements) > 1:

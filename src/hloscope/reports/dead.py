@@ -7,7 +7,7 @@ from itertools import chain
 
 from hloscope.analysis.liveness import Liveness
 from hloscope.analysis.liveness_edges import is_plumbing
-from hloscope.analysis.position import Position
+from hloscope.analysis.position import Position, positions_in
 from hloscope.collector import collector_paused
 from hloscope.formats.loading import load
 from hloscope.reports.arguments import python_name
@@ -106,8 +106,7 @@ def _item(subject: Subject) -> DeadItem:
     instruction = position.instruction
     if subject.cause is Cause.RESULT:
         made = [each for each in subject.work if not is_plumbing(each)]
-        arrays = [Position(each, index) for each in made for index in each.shape.indices]
-        largest = max([position, *arrays], key=_array_bytes)
+        largest = max([position, *positions_in(made)], key=_array_bytes)
     is_argument = subject.cause is Cause.ARGUMENT
     unchanged = None if subject.is_updated else subject.argument
     return DeadItem(

@@ -13,7 +13,7 @@ from itertools import islice
 from hloscope.analysis.position import Position
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import CONVERT, DYNAMIC_SLICE, OPCODES, RESHAPE, TRANSPOSE, Flow, Opcode
+from hloscope.ir.opcodes import Flow, Opcode
 from hloscope.ir.shape import Index
 from hloscope.ir.walks import first_site, users_of
 from hloscope.reports.arguments import python_name
@@ -21,8 +21,6 @@ from hloscope.reports.common import SourceLine, first_line, sources_of
 from hloscope.reports.positions import first_sources
 
 _MOST_STEPS = 48
-_PASSING = (Flow.PARAMETER, Flow.TUPLE, Flow.ELEMENT, Flow.BITCAST, Flow.COPY, Flow.FORWARD)
-_REARRANGING = (CONVERT, DYNAMIC_SLICE, OPCODES["slice"], RESHAPE, TRANSPOSE)
 
 
 class Endpoints:
@@ -64,7 +62,7 @@ class Endpoints:
 
 
 def _moves(opcode: Opcode) -> bool:
-    return opcode.flow in _PASSING or opcode in _REARRANGING
+    return opcode.passes_on or opcode.rearranges or opcode.flow in (Flow.PARAMETER, Flow.COPY)
 
 
 def _line_if_it_computes(instruction: Instruction) -> SourceLine | None:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from hloscope.analysis.aliasing import Aliasing, Buffer, donations
 from hloscope.analysis.buffer_sharing import BufferSharing
 from hloscope.analysis.dataflow import Value
-from hloscope.analysis.gpu_sharing import GpuSharing, looks_like_gpu
+from hloscope.analysis.gpu_sharing import backend_hint
 from hloscope.analysis.placement import is_argument
 from hloscope.analysis.position import Position
 from hloscope.ir.computation import Computation
@@ -83,9 +83,7 @@ class Causes:
 
     @cached_property
     def _sharing(self) -> BufferSharing:
-        platform = self._module.origin.platform
-        is_gpu = platform == "gpu" if platform else looks_like_gpu(self._module)
-        return BufferSharing(self._traffic.aliasing, GpuSharing().may_alias if is_gpu else None)
+        return BufferSharing(self._traffic.aliasing, backend_hint(self._module))
 
     def explain(self, move: Move) -> tuple[Verdict, Position]:
         """The cause of a copy, and the position that it copies, behind any other copies."""

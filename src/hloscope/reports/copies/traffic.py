@@ -19,14 +19,13 @@ from hloscope.analysis.position import Position
 from hloscope.analysis.reachability import Reachability
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import Flow, InPlace, Phase
+from hloscope.ir.opcodes import Flow, InPlace
 from hloscope.ir.shape import Index
 from hloscope.ir.walks import prerequisites
 from hloscope.reports.copies.moves import Move, inlined_at
 
 MOST_READERS = 8  # the latest ones: an earlier reader is seldom the one in the way
 MOST_LEVELS = 4  # of calls to look into or out of
-_PASSES_ON = (Flow.TUPLE, Flow.ELEMENT, Flow.BITCAST, Flow.FORWARD)
 
 _rank = attrgetter("_rank")
 
@@ -220,7 +219,7 @@ def _writes_of(value: Value) -> list[Write]:
 def does_read(user: Instruction) -> bool:
     """The start of an asynchronous operation stands for all of it."""
     opcode = user._opcode
-    return opcode.flow not in _PASSES_ON and opcode.phase not in (Phase.UPDATE, Phase.DONE)
+    return not (opcode.passes_on or opcode.is_continuation)
 
 
 def _only_copies(maker: Instruction) -> bool:

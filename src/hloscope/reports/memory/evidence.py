@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from hloscope.analysis.blocks import Block
-from hloscope.analysis.gpu_sharing import GpuSharing, looks_like_gpu
+from hloscope.analysis.gpu_sharing import backend_hint
 from hloscope.analysis.live_ranges import LiveRanges
 from hloscope.analysis.placement import place
 from hloscope.errors import EditError, HloError, HloWarning
@@ -77,9 +77,7 @@ def _has_lost_traces(module: Module, assignment: Assignment) -> bool:
 
 
 def _modelled(evidence: Evidence, ranges: LiveRanges) -> Footprint:
-    platform = ranges.module.origin.platform
-    is_gpu = platform == "gpu" if platform else looks_like_gpu(ranges.module)
-    return Footprint(evidence, ranges, place(ranges, GpuSharing().may_alias if is_gpu else None))
+    return Footprint(evidence, ranges, place(ranges, backend_hint(ranges.module)))
 
 
 def _scheduled_clone(module: Module) -> Module:

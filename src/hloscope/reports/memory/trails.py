@@ -169,7 +169,6 @@ def _is_blank(instruction: Instruction) -> bool:
 
 def _is_cast(instruction: Instruction) -> bool:
     """Whether the result is its operand in another type or shape."""
-    casts = (opcodes.CONVERT, opcodes.RESHAPE, opcodes.TRANSPOSE, opcodes.BROADCAST)
-    if not any(instruction.opcode is opcode for opcode in casts):
+    if not (instruction.opcode.rearranges or instruction.opcode is opcodes.BROADCAST):
         return False
     return instruction.shape.element_count == instruction._operands[0].shape.element_count
