@@ -1,6 +1,7 @@
 """The smallest form of each fault that the fuzzer has found."""
 
 import pytest
+from support.protos import proto_of
 
 import hloscope
 from hloscope import HloError, ParseError
@@ -45,3 +46,13 @@ def test_inferred_tuples_do_not_double_for_ever():
     lines = [f"t{n + 1} = tuple(t{n}, t{n})" for n in range(20)]
     with pytest.raises(ParseError, match="over 50,000 tuple elements"):
         module_of("\n".join(["t0 = tuple(x)", *lines]))
+
+
+@pytest.mark.parametrize("value", ["{it's}", "{[ab]]", "{a//b}", '{"}"} '])
+def test_any_frontend_attribute_of_a_proto_prints_readably(value):
+    proto = proto_of('main { x = f32[] parameter(0), frontend_attributes={some_key="123456"} }')
+    module = hloscope.loads(
+        proto.replace(b"some_key", b"some]key").replace(b"123456", value.encode())
+    )
+    again = hloscope.loads(hloscope.dumps(module))
+    assert again.instruction("x").attributes["frontend_attributes"] == {"some_key": value}

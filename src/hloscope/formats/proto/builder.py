@@ -6,11 +6,10 @@ rules out cycles. Time and memory are linear in the size of the proto.
 
 from __future__ import annotations
 
-import re
 from typing import Final, final
 
 from hloscope.errors import HloError
-from hloscope.formats.proto.fields import Corrupt, take_unknown_fields
+from hloscope.formats.proto.fields import Corrupt, legal_name, take_unknown_fields
 from hloscope.formats.proto.forms import FormDecoder
 from hloscope.formats.proto.literals import ELIDED, Literal
 from hloscope.formats.proto.metadata import metadata_text
@@ -23,7 +22,6 @@ from hloscope.ir.computation import MAIN_THREAD, Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_UPDATE, CONSTANT, PARAMETER
 from hloscope.ir.rules import form_fault, shape_fault
-from hloscope.ir.shape import ELEMENT_BITS
 
 # Recent versions put the computation's id in the upper half of an instruction's.
 _LOCAL_ID: Final = (1 << 32) - 1
@@ -35,15 +33,6 @@ _OWN_FIELDS: Final = [
     "called_computation_ids",
 ]
 _SMALL_LITERAL_BYTES: Final = 128
-_NOT_IN_NAME: Final = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9_.-]")
-_NAME: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
-
-
-def legal_name(name: str) -> str:
-    """`name`, changed as little as it takes for HLO text to spell it."""
-    if _NAME.fullmatch(name) is None:
-        return _NOT_IN_NAME.sub("_", name) or "_"
-    return name + "_" if name in ELEMENT_BITS else name
 
 
 @final

@@ -7,6 +7,7 @@ from typing import Final
 from hloscope.formats.proto.fields import Corrupt, braced, enum_name, joined
 from hloscope.formats.proto.metadata import metadata_text
 from hloscope.formats.proto.schema import Message
+from hloscope.ir.scanner import quote
 from hloscope.ir.shape import join_numbered
 
 _KINDS: Final = "replicated maximal tuple tiled manual unknown unreduced"
@@ -74,7 +75,7 @@ def _use_of_axes(sharding: Message) -> list[str]:
     manual = _axes(mesh, sharding.manual_axes)
     reduction = enum_name(sharding.reduction_op, "sum max min") if sharding.reduction_op else ""
     if not sharding.dim_shardings:
-        whole_mesh = [f"'{axis.name}'" for axis in mesh.axes]
+        whole_mesh = [_axis_name(axis) for axis in mesh.axes]
         if not (replicated or unreduced or manual):
             return ["replicated"]
         if unreduced and unreduced == whole_mesh:
@@ -95,7 +96,7 @@ def _use_of_axes(sharding: Message) -> list[str]:
 def _mesh(mesh: Message) -> str:
     if not mesh.axes and mesh.device_ids:
         return f"maximal_mesh[device_id={joined(mesh.device_ids)}]"
-    text = "mesh[" + ",".join([f"'{axis.name}'={axis.size}" for axis in mesh.axes]) + "]"
+    text = "mesh[" + ",".join([f"{_axis_name(axis)}={axis.size}" for axis in mesh.axes]) + "]"
     iota = mesh.iota_transform
     if len(iota.reshape_dims) > 1:
         return f"{text}, device_ids=({_iota(iota.reshape_dims, iota.transpose_perm)})"
@@ -125,3 +126,7 @@ def replica_groups_text(form: Message) -> str:
             return f"[{iota.num_replica_groups},{iota.num_devices_per_group}]<={devices}"
     groups = form.replica_groups or listed.replica_groups
     return "{" + ",".join([braced(group.replica_ids) for group in groups]) + "}"
+
+
+def _axis_name(axis: Message) -> str:
+    return f"'{quote(axis.name)[1:-1]}'"

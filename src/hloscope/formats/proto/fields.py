@@ -13,10 +13,11 @@ from mypy_extensions import mypyc_attr
 from hloscope.errors import HloError
 from hloscope.formats.proto.schema import Message, message_class
 from hloscope.formats.proto.sniff import is_cut_short
-from hloscope.ir.scanner import quote
+from hloscope.ir.scanner import Scanner, TextError, quote
+from hloscope.ir.shape import ELEMENT_BITS
 
-_STRING: Final = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"')
-_BRACE_OR_QUOTE: Final = re.compile(r'[{}"]')
+_NOT_IN_NAME: Final = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9_.-]")
+_NAME: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
 
 
 @mypyc_attr(native_class=False)  # as for `TextError`
@@ -102,14 +103,17 @@ def json_or_quoted(data: bytes) -> str:
 
 
 def _is_one_group(text: str) -> bool:
-    if not (text.startswith("{") and text.endswith("}")):
+    try:
+        return text.startswith("{") and Scanner(text).group_end(0) == len(text)
+    except TextError:
         return False
-    depth = 0
-    for mark in _BRACE_OR_QUOTE.findall(_STRING.sub("", text)[1:-1]):
-        depth += 1 if mark == "{" else -1
-        if depth < 0 or mark == '"':
-            return False
-    return depth == 0
+
+
+def legal_name(name: str) -> str:
+    """`name`, changed as little as it takes for HLO text to spell it."""
+    if _NAME.fullmatch(name) is None:
+        return _NOT_IN_NAME.sub("_", name) or "_"
+    return name + "_" if name in ELEMENT_BITS else name
 
 
 def payload_bytes(payload: Message, table: list[bytes]) -> bytes:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError, HloWarning, ParseError, listing, printable
-from hloscope.formats.proto.builder import Builder, legal_name
-from hloscope.formats.proto.fields import Corrupt, CutShort, decode
+from hloscope.formats.proto.builder import Builder
+from hloscope.formats.proto.fields import Corrupt, CutShort, decode, legal_name
 from hloscope.formats.proto.forms import FormDecoder
 from hloscope.formats.proto.header import frame_table, header_texts
 from hloscope.formats.proto.schema import Message

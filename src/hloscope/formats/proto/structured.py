@@ -6,7 +6,15 @@ from collections.abc import Iterable
 from typing import Any, Final
 
 from hloscope.errors import HloError
-from hloscope.formats.proto.fields import Corrupt, braced, decoded, joined, json_or_quoted, quoted
+from hloscope.formats.proto.fields import (
+    Corrupt,
+    braced,
+    decoded,
+    joined,
+    json_or_quoted,
+    legal_name,
+    quoted,
+)
 from hloscope.formats.proto.schema import Message
 from hloscope.ir.scanner import MAX_NESTING
 
@@ -81,12 +89,14 @@ def aliasing_text(aliases: Message) -> str:
 
 def frontend_attributes_text(attributes: Message) -> str | None:
     pairs = sorted({entry.key: entry.value for entry in attributes.map}.items())
-    texts = [f"{decoded(key)}={json_or_quoted(value)}" for key, value in pairs]
+    texts = [f"{legal_name(decoded(key))}={json_or_quoted(value)}" for key, value in pairs]
     return "{" + ",".join(texts) + "}" if texts else None
 
 
 def statistics_text(statistics: Message) -> str | None:
-    values = ",".join([f"{each.stat_name}={each.stat_val:g}" for each in statistics.statistics])
+    values = ",".join(
+        [f"{legal_name(each.stat_name)}={each.stat_val:g}" for each in statistics.statistics]
+    )
     return (
         f"{{visualizing_index={statistics.stat_index_to_visualize},{values}}}" if values else None
     )
