@@ -36,14 +36,14 @@ def test_text_and_proto_have_the_same_collectives(dumps_folder):
     for text, proto in pairs:
         report = collectives(text)
         assert report == collectives(proto), text
-        assert report.partitioned == ("after_optimizations" in text.name)
-        assert report.collectives or not report.partitioned
+        assert report.is_partitioned == ("after_optimizations" in text.name)
+        assert report.collectives or not report.is_partitioned
 
 
 def test_programs_for_one_device_draw_no_warning(dumps_folder):
     for text, _ in twins(dumps_folder, "[cfm]*-cpu"):
         module = load(text)
-        assert find_collectives(module, RunCounts(module)).partitioned, text
+        assert find_collectives(module, RunCounts(module)).is_partitioned, text
 
 
 def test_text_and_proto_have_the_same_structure(dumps_folder):

@@ -149,7 +149,7 @@ SHARDY = r'y = f32[8] parameter(1), frontend_attributes={xla.sdy.sharding="<@mes
 )
 def test_warns_before_partitioning(text):
     with pytest.warns(HloWarning, match="not partitioned yet"):
-        assert not collectives(text).partitioned
+        assert not collectives(text).is_partitioned
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,7 @@ def test_warns_before_partitioning(text):
     ids=["one device", "renamed entry", "scheduled"],
 )
 def test_does_not_warn_otherwise(text):
-    assert collectives(text).partitioned
+    assert collectives(text).is_partitioned
 
 
 def test_jax_gains_its_collectives_when_it_compiles():

@@ -148,7 +148,7 @@ def _cut(text: str, start: int, out: Output) -> str:
 
 
 def _remarks(report: DiffReport) -> Iterator[str]:
-    if not (report.before.partitioned and report.after.partitioned):
+    if not (report.before.is_partitioned and report.after.is_partitioned):
         yield "Collectives are incomplete where a module is not partitioned yet."
     if any(each.what == PAYLOAD for item in report.changed for each in item.details):
         yield "Embedded kernels can differ over a mere file path; --no-payloads leaves them out."

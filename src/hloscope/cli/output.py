@@ -31,6 +31,11 @@ def tell(message: str) -> None:
     click.echo("\n".join(printable(line) for line in message.split("\n")), err=True)
 
 
+def runs_text(runs: int | None, in_branch: bool) -> str:
+    """How often something runs, for a table. In a branch that is only an upper bound."""
+    return "?" if runs is None else f"{'<=' if in_branch else ''}{runs:,}"
+
+
 class Output:
     """`limit` is how many rows a table may show, or `None` for all."""
 

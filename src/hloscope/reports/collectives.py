@@ -102,8 +102,8 @@ class CollectivesReport(Report):
     """The collectives in the order they first start, and their `totals` by kind, largest first."""
 
     module: str
-    partitioned: bool
-    scheduled: bool
+    is_partitioned: bool
+    is_scheduled: bool
     collectives: tuple[Collective, ...]
     totals: dict[str, CollectiveTotal]
     total: CollectiveTotal
@@ -129,7 +129,7 @@ def collectives(
     """Every collective of a module. Warns if the module is not partitioned yet."""
     loaded = load(source, module=module, stage=stage)
     report = find_collectives(loaded, RunCounts(loaded))
-    if not report.partitioned:
+    if not report.is_partitioned:
         warnings.warn(
             f"{loaded.name} is not partitioned yet, so the collectives that XLA will add are"
             " missing; use the compiled module (after_optimizations)",
@@ -145,9 +145,9 @@ def find_collectives(module: Module, counts: RunCounts) -> CollectivesReport:
     by_kind = grouped(records, lambda each: each.kind)
     totals = [(kind, _total(group)) for kind, group in by_kind.items()]
     totals.sort(key=lambda item: (-max(item[1].bytes_in, item[1].bytes_out), item[0]))
-    partitioned = not awaits_partitioning(module)
+    is_partitioned = not awaits_partitioning(module)
     return CollectivesReport(
-        module.name, partitioned, module.is_scheduled, records, dict(totals), _total(records)
+        module.name, is_partitioned, module.is_scheduled, records, dict(totals), _total(records)
     )
 
 

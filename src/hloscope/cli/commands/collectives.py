@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import Output
+from hloscope.cli.output import Output, runs_text
 from hloscope.errors import listing
 from hloscope.reports.collectives import (
     Collective,
@@ -29,7 +29,7 @@ def command(source: Input, out: Output) -> None:
 
 def _render(report: CollectivesReport, out: Output) -> None:
     if not report.collectives:
-        yet = "" if report.partitioned else " yet: it is not partitioned"
+        yet = "" if report.is_partitioned else " yet: it is not partitioned"
         out.line(f"{report.module} has no collectives{yet}.")
         return
     out.heading(f"Collectives of {report.module}, per device and execution")
@@ -46,7 +46,7 @@ def _render(report: CollectivesReport, out: Output) -> None:
         (_row(each, out.limit is None) for each in ranked),
         len(ranked),
     )
-    if not report.scheduled and any(each.done for each in ranked):
+    if not report.is_scheduled and any(each.done for each in ranked):
         out.note("  The module has no schedule yet, so 'meanwhile' is only the order of its text.")
 
 
@@ -56,13 +56,12 @@ def _total_row(kind: str, total: CollectiveTotal) -> tuple[object, ...]:
 
 
 def _row(collective: Collective, full: bool) -> tuple[object, ...]:
-    runs = collective.runs
     return (
         f"%{collective.name}",
         collective.kind,
         human_bytes(collective.bytes_in),
         human_bytes(collective.bytes_out),
-        "?" if runs is None else f"<={runs:,}" if collective.in_branch else runs,
+        runs_text(collective.runs, collective.in_branch),
         _groups(collective.groups, full),
         collective.shape + (f" +{collective.arrays - 1:,}" if collective.arrays > 1 else ""),
         _source(collective),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import Output
+from hloscope.cli.output import Output, runs_text
 from hloscope.errors import counted
 from hloscope.reports.common import human_bytes
 
@@ -50,11 +50,10 @@ def _amount(total: CopyTotal) -> str:
 
 
 def _row(copy: Copy) -> list[object]:
-    runs = "?" if copy.runs is None else f"{'<=' if copy.in_branch else ''}{copy.runs:,}"
     return [
         human_bytes(copy.total_bytes) + ("+" if copy.runs is None else ""),
         human_bytes(copy.bytes),
-        runs,
+        runs_text(copy.runs, copy.in_branch),
         f"%{copy.name}",
         copy.shape.partition("{")[0],
         copy.cause,

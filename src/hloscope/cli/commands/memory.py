@@ -167,12 +167,11 @@ def _step(step: Step) -> str:
 
 
 def _padding_row(padding: Padding) -> list[object]:
-    causes = [f"dimension {d.dimension} from {d.size} to {d.padded_to}" for d in padding.dimensions]
     return [
         human_bytes(padding.bytes),
         human_bytes(padding.data_bytes),
         padding.name,
         padding.shape,
-        ", ".join([f"{padding.factor}x", *causes]),
+        ", ".join([f"{padding.factor}x", *map(str, padding.dimensions)]),
         first_line(padding.sources),
     ]

@@ -39,7 +39,7 @@ export async function collectivesView() {
       h("h1", counted(report.total.count, "collective")),
       h("p", "Sizes are for one device."),
     ),
-    !report.partitioned && h("p.note.problem", warning),
+    !report.is_partitioned && h("p.note.problem", warning),
     kinds.length > 0 && h(".tiles", kinds),
   ];
   return listing(top, columns, report.collectives, "Nothing is sent between devices.");

@@ -249,9 +249,7 @@ def _tile_padding(module: Module) -> Iterator[Finding]:
     advice = "Put a larger dimension last, or merge the small one with its neighbour."
     for alike in grouped(memory(module).padding, lambda each: each.shape).values():
         first = alike[0]
-        steps = (
-            f"dimension {d.dimension} from {d.size} to {d.padded_to}" for d in first.dimensions
-        )
+        steps = map(str, first.dimensions)
         names = listing(f"%{each.name}" for each in alike)
         message = (
             f"Tiles pad {listing(steps) or 'the data'} in {first.shape} ({names}), so"

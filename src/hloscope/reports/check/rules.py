@@ -118,7 +118,7 @@ class Judge:
         if names:
             message = f"found {len(names):,}: {listing(f'%{each}' for each in names)}"
             return Rule(rule, "broken", message, sources)
-        if OPCODES[name].collective and not self._traffic.partitioned:
+        if OPCODES[name].collective and not self._traffic.is_partitioned:
             return self._undecided(rule, _UNPARTITIONED)
         if not self._is_optimized:
             self._warn(rule, "XLA may still add some")
@@ -134,7 +134,7 @@ class Judge:
             largest = sorted(zip(sizes, records, strict=True), key=lambda pair: -pair[0])
             sources = few_lines(line for _, each in largest for line in each.sources[:1])
             return Rule(rule, "broken", message, sources)
-        if not self._traffic.partitioned:
+        if not self._traffic.is_partitioned:
             return self._undecided(rule, _UNPARTITIONED)
         if unknown:
             names = listing(f"%{each.name}" for each in unknown)

@@ -23,7 +23,7 @@ class Measures:
     collectives: int
     collective_bytes: int
     collectives_by_kind: dict[str, CollectiveTotal]
-    partitioned: bool
+    is_partitioned: bool
 
 
 def measure(module: Module) -> Measures:
@@ -39,5 +39,5 @@ def measure(module: Module) -> Measures:
         collectives=traffic.total.count,
         collective_bytes=sum(max(t.bytes_in, t.bytes_out) for t in traffic.totals.values()),
         collectives_by_kind=traffic.totals,
-        partitioned=traffic.partitioned,
+        is_partitioned=traffic.is_partitioned,
     )

@@ -83,6 +83,9 @@ class PaddedDimension:
     size: int
     padded_to: int
 
+    def __str__(self) -> str:
+        return f"dimension {self.dimension} from {self.size} to {self.padded_to}"
+
 
 @dataclass(frozen=True)
 class Padding:
