@@ -69,16 +69,16 @@ class Changes:
                 self.added.append(now)
         self._compare_parameters(old, new)
         if not self._is_same_input(old.root, new.root):
-            self._note_on_root(old, new, ("root", f"%{old.root._name}", f"%{new.root._name}"))
+            self._note_on_root(new, ("root", f"%{old.root._name}", f"%{new.root._name}"))
         if old._thread != new._thread:
-            self._note_on_root(old, new, ("thread", old._thread, new._thread))
+            self._note_on_root(new, ("thread", old._thread, new._thread))
 
     def _note(self, was: Instruction, now: Instruction, detail: Detail) -> None:
         details = self.changed.setdefault(now, (was, []))[1]
         if not details or details[-1] != detail:
             details.append(detail)
 
-    def _note_on_root(self, old: Computation, new: Computation, detail: Detail) -> None:
+    def _note_on_root(self, new: Computation, detail: Detail) -> None:
         if new.root in self._old_of:
             self._note(self._old_of[new.root], new.root, detail)
 
