@@ -2,9 +2,11 @@
 
 import click
 import pytest
+from click.testing import CliRunner
 from support.samples import EXAMPLE, hloscope_command
 
 from hloscope.cli.layout import table_lines, with_short_paths, wrapped
+from hloscope.cli.main import main
 
 TITLES = [">size", "name", "note?", "source"]
 ROWS = [["1", "%first_fusion", "minor", "src/net.py:3"], ["22", "%b", "", "src/lib/util.py:14"]]
@@ -53,3 +55,9 @@ def test_commands_fit_eighty_columns(command, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     lines = click.unstyle(hloscope_command(command, EXAMPLE).stdout).splitlines()
     assert max(map(len, lines)) <= 80
+
+
+def test_help_cuts_no_description_short():
+    listed = CliRunner().invoke(main, ["--help"]).output.partition("Commands:")[2]
+    assert "memory" in listed
+    assert "...\n" not in listed

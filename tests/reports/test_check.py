@@ -140,6 +140,7 @@ def test_an_invalid_module_is_an_answer(text):
     assert report.failures == (f"not valid: {report.error}",)
 
 
+@pytest.mark.skipif(jax.__version_info__ >= (0, 12), reason="JAX prunes the state itself")
 def test_dead_loop_state():
     def forgetful(x):
         def step(s):
@@ -193,6 +194,14 @@ def test_a_routine_copy_is_a_trifle_until_asked_for():
     assert found(program, min_size="1MiB") == [("copy-in-loop", MIB)]
 
 
+def test_a_captured_array_cannot_be_donated():
+    table = np.arange(512 * 512, dtype=np.float32).reshape(512, 512)
+    program = compiled(lambda x: x * table, jnp.zeros(512))
+    assert hloscope.donation(program).totals["could-donate"] == 0
+    assert "missed-donation" not in dict(found(program))
+
+
+@pytest.mark.skipif(jax.__version_info__ >= (0, 12), reason="JAX passes it as an argument")
 def test_a_captured_array():
     table = np.arange(512 * 512, dtype=np.float32).reshape(512, 512)
     (finding,) = hloscope.check(compiled(lambda x: x @ table, jnp.zeros(512))).findings

@@ -24,7 +24,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import COPY, TUPLE
 from hloscope.ir.shape import Index, Shape
 from hloscope.ir.verify import require_well_formed
-from hloscope.reports.arguments import argument_text
+from hloscope.reports.arguments import argument_text, is_captured
 from hloscope.reports.choices import one_of
 from hloscope.reports.common import Report, SourceLine, is_optimized
 from hloscope.reports.copies.moves import find_moves
@@ -125,6 +125,7 @@ class _Pairing:
             self._pair([each for each in arguments if each in self._donors], _size)
         self._near_misses = self._meant_outputs()
         others = [a for a in arguments if a not in self.aliased and a not in self._donors]
+        others = [each for each in others if not is_captured(each)]
         self._pair_updates(set(others))
         self._pair(others, _kind)
         self._pair(others, _size_and_count)
@@ -204,6 +205,8 @@ class _Pairing:
                     f"{_named(near)}, which is made from it, is {near.shape.without_layout}",
                 )
             return Status.IN_VAIN, "no output of its size is left for it"
+        if output is None and is_captured(argument):
+            return Status.KEPT, "the function closes over it"
         if output is None:
             return Status.KEPT, "no output of its size is left for it"
         if argument in self.aliased:

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import jax
@@ -20,8 +21,7 @@ def test_printing_twice_gives_the_same_text_and_xla_reads_it(source):
     text = hloscope.dumps(module)
     assert hloscope.dumps(hloscope.loads(text, strict=True)) == text
     if jax.__version_info__ >= (0, 12):  # whose XLA has no `domain`
-        hloscope.passes.remove_domains(module)
-        text = hloscope.dumps(module)
+        text = re.sub(r" domain(\(.*?\)), domain=\{.*?\}\}", r" copy\1", text)
     assert len(_hlo.hlo_module_from_text(text).computations()) == len(module.computations)
 
 

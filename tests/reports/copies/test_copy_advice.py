@@ -64,6 +64,7 @@ def test_returning_in_order():
     assert causes(lambda a, b: (a.at[1].set(2), b.at[0].set(1))) == set()
 
 
+@pytest.mark.skipif(jax.__version_info__ >= (0, 12), reason="XLA no longer makes this copy")
 def test_updating_outside_the_conditional():
     def inside(i, a, b):
         return lax.cond(b[i, 0] > 0, lambda a: a, lambda a: a.at[i].set(1.0), a), b
