@@ -33,9 +33,11 @@ def test_a_full_disk_is_one_line():
 
 def test_ctrl_c_ends_it_quietly(tmp_path):
     os.mkfifo(tmp_path / "slow.hlo")
-    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    command = [*PROGRAM, "summary", tmp_path / "slow.hlo"]
-    with subprocess.Popen(command, stderr=PIPE, preexec_fn=restore) as process:
+    # A background job starts with the signal ignored.
+    restore = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    code = f"{restore}; from hloscope.cli.main import run; run()"
+    command = [sys.executable, "-c", code, "summary", tmp_path / "slow.hlo"]
+    with subprocess.Popen(command, stderr=PIPE) as process:
         with open(tmp_path / "slow.hlo", "w"):  # returns once the program is reading
             process.send_signal(signal.SIGINT)
         assert (process.communicate()[1], process.returncode) == (b"", -signal.SIGINT)
