@@ -1,5 +1,7 @@
 """The smallest form of each fault that the fuzzer has found."""
 
+import tarfile
+
 import pytest
 from support.protos import proto_of
 
@@ -56,3 +58,12 @@ def test_any_frontend_attribute_of_a_proto_prints_readably(value):
     )
     again = hloscope.loads(hloscope.dumps(module))
     assert again.instruction("x").attributes["frontend_attributes"] == {"some_key": value}
+
+
+@pytest.mark.parametrize("form", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+@pytest.mark.parametrize("kind", [tarfile.REGTYPE, tarfile.GNUTYPE_LONGNAME])
+def test_a_tar_entry_of_negative_size(form, kind):
+    entry = tarfile.TarInfo("m.hlo")
+    entry.size, entry.type = -(2**80), kind
+    with pytest.raises(ParseError, match="damaged"):
+        hloscope.loads(entry.tobuf(form) + bytes(2048))

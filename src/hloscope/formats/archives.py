@@ -121,7 +121,11 @@ class _Entry(tarfile.TarInfo):
     def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
         if not self.isfile() and self.size > _MOST_HELD_IN_MEMORY:
             raise tarfile.ReadError("oversized header")
-        return super()._proc_member(archive)  # type: ignore[misc,no-any-return]
+        # A negative size sends tarfile backwards. A record can set the next entry's size too.
+        entry: tarfile.TarInfo = self if self.size < 0 else super()._proc_member(archive)  # type: ignore[misc]
+        if entry.size < 0:
+            raise tarfile.ReadError("negative size")
+        return entry
 
 
 def _spool() -> IO[bytes]:
