@@ -17,8 +17,11 @@ PACKAGE = Path("src/hloscope")
 COLD_FILES = {
     "ir": "checks devices element_formats grammars_module origin replica_groups sharding "
     "sharding_reader snapshot surgery verify views",
-    "analysis": "ancestors device_groups domain_metadata liveness_edges partitioning trip_counts "
-    "value_routes",
+    "analysis": "device_groups domain_metadata liveness_edges partitioning trip_counts",
+    "analysis/diff": "",
+    "analysis/graphs": "ancestors",
+    "analysis/memory": "",
+    "analysis/values": "routes",
     "formats/text": "fixed_shapes inference inference_arrays",
     "formats/proto": "attributes devices elements header literals reader schema sniff structured",
 }

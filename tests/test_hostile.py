@@ -3,7 +3,6 @@
 import os
 import random
 import re
-import resource
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -77,10 +76,10 @@ def test_a_locale_without_unicode(tmp_path, encoding):
 @pytest.mark.parametrize("command", ["rewrite", "html"])
 def test_a_write_that_runs_out_of_room_leaves_the_old_file(tmp_path, command):
     (tmp_path / "out").write_text("old")
+    limited = ["sh", "-c", 'ulimit -f 2 && exec "$@"', "sh"]
     done = subprocess.run(
-        [*PROGRAM, command, EXAMPLE, "-o", tmp_path / "out"],
+        [*limited, *PROGRAM, command, EXAMPLE, "-o", tmp_path / "out"],
         env={**os.environ, "PYTHONDONTWRITEBYTECODE": "1"},
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
         capture_output=True,
         text=True,
     )

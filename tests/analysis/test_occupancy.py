@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from hloscope.analysis.occupancy import Occupancy
+from hloscope.analysis.memory.occupancy import Occupancy
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -9,11 +9,11 @@ from support import slow_values
 from support.cases import each_run
 from support.random_modules import random_module
 
-from hloscope.analysis import phi
 from hloscope.analysis.aliasing import Aliasing
 from hloscope.analysis.dataflow import Dataflow
-from hloscope.analysis.heap import minimum_bytes, reused_operands
 from hloscope.analysis.live_ranges import LiveRanges
+from hloscope.analysis.memory.heap import minimum_bytes, reused_operands
+from hloscope.analysis.values import phi
 from hloscope.errors import HloError, StaleAnalysisError
 from hloscope.formats.text.parser import parse_module
 from hloscope.reports.positions import find_position, position_text

@@ -1,8 +1,8 @@
 import pytest
 from support.random_modules import random_module
 
-from hloscope.analysis.heap import minimum_bytes
 from hloscope.analysis.live_ranges import LiveRanges
+from hloscope.analysis.memory.heap import minimum_bytes
 from hloscope.formats.loading import loads
 from hloscope.formats.saving import dumps
 from hloscope.ir.verify import verify

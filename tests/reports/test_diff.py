@@ -12,8 +12,8 @@ from support.edits import disguised, edit_one
 from support.random_modules import random_module
 
 from hloscope import HloWarning, loads
-from hloscope.analysis.comparison import compare
-from hloscope.analysis.labels import Labels
+from hloscope.analysis.diff.comparison import compare
+from hloscope.analysis.diff.labels import Labels
 from hloscope.cli.main import main
 from hloscope.formats.jaxlib_bridge import to_proto_bytes
 from hloscope.reports.diff import diff, fingerprint

@@ -14,11 +14,11 @@ from mypy_extensions import i64, mypyc_attr
 
 from hloscope.analysis.base import Analysis, Rules
 from hloscope.analysis.dataflow import Dataflow, Value
-from hloscope.analysis.handover import shape_at
-from hloscope.analysis.in_place import InPlaceRules
 from hloscope.analysis.position import Position
-from hloscope.analysis.value_table import ValueTable
-from hloscope.analysis.value_trees import control_callees
+from hloscope.analysis.values.handover import shape_at
+from hloscope.analysis.values.in_place import InPlaceRules
+from hloscope.analysis.values.table import ValueTable
+from hloscope.analysis.values.trees import control_callees
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction

@@ -12,10 +12,10 @@ from typing import Any, Final, TypeVar, final
 
 from mypy_extensions import i64, mypyc_attr
 
-from hloscope.analysis.ancestors import nearest_common_ancestors
 from hloscope.analysis.base import Analysis, thread_set
-from hloscope.analysis.dominators import DominatorTree
-from hloscope.analysis.reachability import Reachability
+from hloscope.analysis.graphs.ancestors import nearest_common_ancestors
+from hloscope.analysis.graphs.dominators import DominatorTree
+from hloscope.analysis.graphs.reachability import Reachability
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.ir import ordering

@@ -1,7 +1,7 @@
 """Which values stand at which positions, and who uses them: XLA's `HloDataflowAnalysis`.
 
-`value_trees` lays out the positions in one pass, `phi` resolves the places where
-flows meet, and `value_table` turns the result around. Building it takes time
+`values.trees` lays out the positions in one pass, `phi` resolves the places where
+flows meet, and `table` turns the result around. Building it takes time
 close to linear in the positions, plus the sizes of the distinct sets of values.
 """
 
@@ -15,8 +15,8 @@ from mypy_extensions import i64, mypyc_attr
 from hloscope.analysis.base import Analysis, Rules, is_sound, thread_set
 from hloscope.analysis.position import Position
 from hloscope.analysis.use import Use
-from hloscope.analysis.value_table import ValueTable
-from hloscope.analysis.value_trees import ValueTrees
+from hloscope.analysis.values.table import ValueTable
+from hloscope.analysis.values.trees import ValueTrees
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError, listing
 from hloscope.ir.instruction import Instruction

@@ -15,8 +15,8 @@ from mypy_extensions import i64
 from hloscope.analysis.aliasing import Aliasing, check_foundation, donations
 from hloscope.analysis.base import Analysis, Rules
 from hloscope.analysis.dataflow import Value
-from hloscope.analysis.timeline import Timeline
-from hloscope.analysis.value_table import ValueTable
+from hloscope.analysis.values.table import ValueTable
+from hloscope.analysis.values.timeline import Timeline
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation

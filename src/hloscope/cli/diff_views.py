@@ -7,7 +7,7 @@ from itertools import takewhile
 from operator import eq
 from typing import TYPE_CHECKING
 
-from hloscope.analysis.labels import PAYLOAD
+from hloscope.analysis.diff.labels import PAYLOAD
 from hloscope.cli.output import Output
 from hloscope.errors import listing
 from hloscope.ir.opcodes import Flow, opcode_named

@@ -7,10 +7,10 @@ flattening and the cost is O(n log n).
 from __future__ import annotations
 
 from hloscope.analysis.aliasing import donations
-from hloscope.analysis.in_place import InPlaceRules
-from hloscope.analysis.memory_order import cheapest_order
-from hloscope.analysis.order_cost import OrderCost
+from hloscope.analysis.memory.order_cost import OrderCost
+from hloscope.analysis.memory.orders import cheapest_order
 from hloscope.analysis.position import Position, positions_in
+from hloscope.analysis.values.in_place import InPlaceRules
 from hloscope.collector import collector_paused
 from hloscope.ir.computation import Computation
 from hloscope.ir.module import Module

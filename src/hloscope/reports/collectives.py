@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from hloscope.analysis.device_groups import DECIDING_ATTRIBUTES, device_groups
-from hloscope.analysis.handover import moves_slices
 from hloscope.analysis.partitioning import awaits_partitioning
 from hloscope.analysis.run_counts import RunCounts
+from hloscope.analysis.values.handover import moves_slices
 from hloscope.errors import HloWarning, counted
 from hloscope.formats.loading import load
 from hloscope.ir.computation import Computation

@@ -14,9 +14,10 @@ from enum import StrEnum
 from functools import cached_property
 
 from hloscope.analysis.aliasing import donations
-from hloscope.analysis.handover import shape_at
+from hloscope.analysis.moves import find_moves
 from hloscope.analysis.partitioning import awaits_partitioning
 from hloscope.analysis.position import Position
+from hloscope.analysis.values.handover import shape_at
 from hloscope.errors import HloError
 from hloscope.formats.loading import load
 from hloscope.ir.instruction import Instruction
@@ -27,7 +28,6 @@ from hloscope.ir.verify import require_well_formed
 from hloscope.reports.arguments import argument_text, is_captured
 from hloscope.reports.choices import one_of
 from hloscope.reports.common import Report, SourceLine, is_optimized
-from hloscope.reports.copies.moves import find_moves
 from hloscope.reports.lineage import Lineage
 from hloscope.reports.positions import position_text
 

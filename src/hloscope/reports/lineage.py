@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from hloscope.analysis.handover import shape_at
-from hloscope.analysis.in_place import InPlaceRules
 from hloscope.analysis.position import Position
+from hloscope.analysis.values.handover import shape_at
+from hloscope.analysis.values.in_place import InPlaceRules
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONVOLUTION, CUSTOM_CALL, DOT, Flow, Phase

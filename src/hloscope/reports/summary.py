@@ -6,11 +6,12 @@ import os
 from dataclasses import dataclass, replace
 
 from hloscope.analysis.census import Census
+from hloscope.analysis.moves import find_moves
 from hloscope.formats.folder import Dump, is_dump, list_dump
 from hloscope.formats.loading import load
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import COPY, FUSION, WHILE, Phase
+from hloscope.ir.opcodes import FUSION, WHILE, Phase
 from hloscope.reports.common import Report, SourceLine, sources_of
 
 _LONGEST_LIST = 100
@@ -106,7 +107,7 @@ def _summary(module: Module) -> SummaryReport:
         output_bytes=entry.root.shape.bytes,
         loops=census.opcodes.get(WHILE, 0),
         fusions=census.opcodes.get(FUSION, 0),
-        copies=sum(each.opcode is COPY for each in census.makers),
+        copies=len(find_moves(module)),
         collectives=sum(n for op, n in opcodes if op.collective and op.phase is not Phase.DONE),
         opcodes={opcode.name: count for opcode, count in opcodes},
         largest=_largest(census.makers),

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from hloscope.analysis.position import Position
-from hloscope.analysis.value_routes import Frame, Place, Routes, Walk
+from hloscope.analysis.values.routes import Frame, Place, Routes, Walk
 from hloscope.collector import collector_paused
 from hloscope.formats.loading import load
 from hloscope.ir.instruction import Instruction

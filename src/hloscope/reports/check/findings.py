@@ -10,8 +10,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from fractions import Fraction
 from itertools import chain, islice
 
-from hloscope.analysis.in_place import InPlaceRules
 from hloscope.analysis.run_counts import RunCounts
+from hloscope.analysis.values.in_place import InPlaceRules
 from hloscope.errors import counted, listing
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module

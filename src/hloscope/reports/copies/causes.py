@@ -14,10 +14,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from hloscope.analysis.aliasing import Aliasing, Buffer, donations
-from hloscope.analysis.buffer_sharing import BufferSharing
 from hloscope.analysis.dataflow import Value
-from hloscope.analysis.gpu_sharing import backend_hint
-from hloscope.analysis.placement import is_argument
+from hloscope.analysis.memory.buffer_sharing import BufferSharing
+from hloscope.analysis.memory.gpu_sharing import backend_hint
+from hloscope.analysis.memory.placement import is_argument
+from hloscope.analysis.moves import Move
 from hloscope.analysis.position import Position
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -28,7 +29,6 @@ from hloscope.ir.walks import first_site, users_of
 from hloscope.reports.arguments import argument_text
 from hloscope.reports.common import is_optimized
 from hloscope.reports.copies.model import Cause
-from hloscope.reports.copies.moves import Move
 from hloscope.reports.copies.traffic import (
     MOST_LEVELS,
     MOST_READERS,

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import islice
 
+from hloscope.analysis.moves import Move, find_moves
 from hloscope.analysis.position import Position
 from hloscope.analysis.run_counts import RunCounts
 from hloscope.collector import collector_paused
@@ -18,7 +19,6 @@ from hloscope.ir.walks import users_of
 from hloscope.reports.common import SourceLine, counted_runs, grouped, is_optimized, sources_of
 from hloscope.reports.copies.causes import Causes, Verdict
 from hloscope.reports.copies.model import Access, Cause, CopiesReport, Copy, CopyTotal
-from hloscope.reports.copies.moves import Move, find_moves
 from hloscope.reports.positions import few_lines, position_text
 
 _MOST_NEIGHBOURS = 4

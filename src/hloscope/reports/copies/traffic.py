@@ -15,14 +15,14 @@ from typing import NamedTuple
 
 from hloscope.analysis.aliasing import Aliasing, Buffer
 from hloscope.analysis.dataflow import Value
+from hloscope.analysis.graphs.reachability import Reachability
+from hloscope.analysis.moves import Move, inlined_at
 from hloscope.analysis.position import Position
-from hloscope.analysis.reachability import Reachability
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Flow, InPlace
 from hloscope.ir.shape import Index
 from hloscope.ir.walks import prerequisites
-from hloscope.reports.copies.moves import Move, inlined_at
 
 MOST_READERS = 8  # the latest ones: an earlier reader is seldom the one in the way
 MOST_LEVELS = 4  # of calls to look into or out of

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hloscope.analysis.moves import find_moves
 from hloscope.analysis.run_counts import RunCounts
 from hloscope.ir.module import Module
 from hloscope.reports.collectives import CollectiveTotal, find_collectives
 from hloscope.reports.common import counted_runs
-from hloscope.reports.copies.moves import find_moves
 
 
 @dataclass(frozen=True)

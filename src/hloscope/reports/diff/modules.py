@@ -1,6 +1,6 @@
 """What changed between two modules, matched by structure; and a fingerprint of that structure.
 
-The matching is `analysis.comparison`. This turns its outcome into plain data, in linear time.
+The matching is `analysis.diff.comparison`. This turns its outcome into plain data, in linear time.
 """
 
 from __future__ import annotations
@@ -9,10 +9,10 @@ import warnings
 from collections import Counter
 from dataclasses import dataclass
 
-from hloscope.analysis.changes import Changes
-from hloscope.analysis.comparison import compare
-from hloscope.analysis.labels import Labels
-from hloscope.analysis.structure import Structure
+from hloscope.analysis.diff.comparison import compare
+from hloscope.analysis.diff.differences import Differences
+from hloscope.analysis.diff.digests import Structure
+from hloscope.analysis.diff.labels import Labels
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError, HloWarning
 from hloscope.formats.loading import load
@@ -164,7 +164,9 @@ def _header_changes(old: Module, new: Module, labels: Labels) -> tuple[Detail, .
     )
 
 
-def _items(changes: Changes) -> tuple[tuple[Item, ...], tuple[Item, ...], tuple[ChangedItem, ...]]:
+def _items(
+    changes: Differences,
+) -> tuple[tuple[Item, ...], tuple[Item, ...], tuple[ChangedItem, ...]]:
     borrowed: dict[Computation, tuple[SourceLine, ...]] = {}
     added = tuple(Item(*_describe(each, borrowed)) for each in changes.added)
     removed = tuple(Item(*_describe(each, borrowed)) for each in changes.removed)

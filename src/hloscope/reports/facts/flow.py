@@ -7,8 +7,8 @@ from typing import Any
 from hloscope.analysis.aliasing import Aliasing
 from hloscope.analysis.base import Rules
 from hloscope.analysis.dataflow import Dataflow, Value
-from hloscope.analysis.heap import minimum_bytes
 from hloscope.analysis.live_ranges import LiveRanges
+from hloscope.analysis.memory.heap import minimum_bytes
 from hloscope.ir.module import Module
 
 

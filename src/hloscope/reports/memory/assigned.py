@@ -11,11 +11,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
-from hloscope.analysis.blocks import Block, Kind
 from hloscope.analysis.dataflow import Value
-from hloscope.analysis.handover import shape_at
 from hloscope.analysis.live_ranges import LiveRanges
-from hloscope.analysis.placement import buffers_that_run, is_argument, join_stays
+from hloscope.analysis.memory.blocks import Block, Kind
+from hloscope.analysis.memory.placement import buffers_that_run, is_argument, join_stays
+from hloscope.analysis.values.handover import shape_at
 from hloscope.errors import HloError
 from hloscope.formats.assignment.model import Allocation, Assignment, Slot
 from hloscope.ir.instruction import Instruction

@@ -12,10 +12,10 @@ from functools import cache
 from itertools import chain, islice
 from operator import attrgetter
 
-from hloscope.analysis.blocks import Block
 from hloscope.analysis.dataflow import Value
 from hloscope.analysis.live_ranges import LiveRanges
-from hloscope.analysis.placement import is_argument
+from hloscope.analysis.memory.blocks import Block
+from hloscope.analysis.memory.placement import is_argument
 from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Reads

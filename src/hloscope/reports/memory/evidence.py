@@ -6,10 +6,10 @@ import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 
-from hloscope.analysis.blocks import Block
-from hloscope.analysis.gpu_sharing import backend_hint
 from hloscope.analysis.live_ranges import LiveRanges
-from hloscope.analysis.placement import place
+from hloscope.analysis.memory.blocks import Block
+from hloscope.analysis.memory.gpu_sharing import backend_hint
+from hloscope.analysis.memory.placement import place
 from hloscope.errors import EditError, HloError, HloWarning
 from hloscope.formats.assignment.companions import assignment_readers
 from hloscope.formats.assignment.model import Assignment

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from hloscope.analysis.blocks import Kind
+from hloscope.analysis.memory.blocks import Kind
 from hloscope.reports.common import Report, SourceLine, human_bytes
 
 Evidence: TypeAlias = Literal["proto", "text", "assignment", "schedule", "unscheduled"]

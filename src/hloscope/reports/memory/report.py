@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from hloscope.analysis.blocks import Block, bytes_over_time
+from hloscope.analysis.memory.blocks import Block, bytes_over_time
 from hloscope.collector import collector_paused
 from hloscope.errors import listing
 from hloscope.formats.loading import load

@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from hloscope.analysis.blocks import Block
 from hloscope.analysis.dataflow import Value
 from hloscope.analysis.live_ranges import LiveRanges
+from hloscope.analysis.memory.blocks import Block
 from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Flow

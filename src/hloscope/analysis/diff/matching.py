@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections import deque
 from typing import Final, final
 
-from hloscope.analysis.structure import Structure, is_plain_element, path_of, producer_of
+from hloscope.analysis.diff.digests import Structure, is_plain_element, path_of, producer_of
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, PARAMETER

@@ -15,7 +15,7 @@ from hashlib import blake2b
 from typing import Final, final
 
 from hloscope.analysis.base import Analysis
-from hloscope.analysis.labels import Labels
+from hloscope.analysis.diff.labels import Labels
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation

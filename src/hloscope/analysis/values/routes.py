@@ -14,8 +14,8 @@ from __future__ import annotations
 from collections.abc import Callable, Container
 from typing import Final, TypeAlias, final
 
-from hloscope.analysis import handover
-from hloscope.analysis.value_trees import control_callees
+from hloscope.analysis.values import handover
+from hloscope.analysis.values.trees import control_callees
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import PARAMETER, Flow, Phase

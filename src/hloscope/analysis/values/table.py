@@ -14,10 +14,10 @@ from typing import Final, Generic, TypeVar, final
 from mypy_extensions import i64
 
 from hloscope.analysis.base import Analysis
-from hloscope.analysis.phi import Numbers, resolve_merges
 from hloscope.analysis.position import Position
 from hloscope.analysis.use import Use
-from hloscope.analysis.value_trees import ValueTrees, makes_everything
+from hloscope.analysis.values.phi import Numbers, resolve_merges
+from hloscope.analysis.values.trees import ValueTrees, makes_everything
 from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from hloscope.analysis import handover
-from hloscope.analysis.value_trees import control_callees
+from hloscope.analysis.values import handover
+from hloscope.analysis.values.trees import control_callees
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module

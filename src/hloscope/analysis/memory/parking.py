@@ -11,13 +11,13 @@ from bisect import bisect_left, bisect_right
 from typing import Final, final
 
 from hloscope.analysis.aliasing import Buffer
-from hloscope.analysis.blocks import Block
-from hloscope.analysis.buffer_sharing import BufferSharing, Hint
 from hloscope.analysis.dataflow import Value
+from hloscope.analysis.graphs.post_order import instruction_post_order
 from hloscope.analysis.live_ranges import LiveRanges
-from hloscope.analysis.occupancy import Occupancy
+from hloscope.analysis.memory.blocks import Block
+from hloscope.analysis.memory.buffer_sharing import BufferSharing, Hint
+from hloscope.analysis.memory.occupancy import Occupancy
 from hloscope.analysis.position import Position
-from hloscope.analysis.post_order import instruction_post_order
 from hloscope.ir.opcodes import COPY
 
 

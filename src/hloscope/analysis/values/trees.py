@@ -12,9 +12,9 @@ from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
-from hloscope.analysis import handover
 from hloscope.analysis.call_graph import CallGraph
 from hloscope.analysis.position import Position
+from hloscope.analysis.values import handover
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module

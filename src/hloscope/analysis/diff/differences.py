@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from typing import Final, TypeAlias, final
 
-from hloscope.analysis.labels import PAYLOAD, UNKNOWN_VALUE
-from hloscope.analysis.structure import Structure, is_plain_element, path_of, producer_of
+from hloscope.analysis.diff.digests import Structure, is_plain_element, path_of, producer_of
+from hloscope.analysis.diff.labels import PAYLOAD, UNKNOWN_VALUE
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONSTANT, GET_TUPLE_ELEMENT
@@ -23,7 +23,7 @@ _MOST_STEPS_THROUGH_NEW_CODE: Final = 200
 
 
 @final
-class Changes:
+class Differences:
     """The differences found so far. `changed` maps a new instruction to its old self."""
 
     def __init__(

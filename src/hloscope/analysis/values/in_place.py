@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Container
 from typing import Final, NamedTuple, final
 
-from hloscope.analysis import handover
 from hloscope.analysis.base import Rules, is_sound
+from hloscope.analysis.values import handover
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import FUSION, Flow, InPlace, Phase

@@ -9,12 +9,12 @@ O(n log n), apart from bit sets as wide as the number of outputs.
 from __future__ import annotations
 
 from hloscope.analysis.aliasing import Buffer, donations
-from hloscope.analysis.blocks import Block, Kind, buffer_bytes
-from hloscope.analysis.buffer_sharing import Hint
 from hloscope.analysis.dataflow import Value
-from hloscope.analysis.heap import reused_operands
 from hloscope.analysis.live_ranges import LiveRanges
-from hloscope.analysis.parking import park
+from hloscope.analysis.memory.blocks import Block, Kind, buffer_bytes
+from hloscope.analysis.memory.buffer_sharing import Hint
+from hloscope.analysis.memory.heap import reused_operands
+from hloscope.analysis.memory.parking import park
 from hloscope.ir.opcodes import CONSTANT, PARAMETER
 
 

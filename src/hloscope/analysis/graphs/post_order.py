@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hloscope.analysis.reachability import Reachability
+from hloscope.analysis.graphs.reachability import Reachability
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.walks import prerequisites

@@ -10,17 +10,17 @@ from __future__ import annotations
 from collections import deque
 from typing import Final, final
 
-from hloscope.analysis.changes import Changes
-from hloscope.analysis.labels import Labels
-from hloscope.analysis.matching import match_instructions
-from hloscope.analysis.structure import Structure, is_plain_element
+from hloscope.analysis.diff.differences import Differences
+from hloscope.analysis.diff.digests import Structure, is_plain_element
+from hloscope.analysis.diff.labels import Labels
+from hloscope.analysis.diff.matching import match_instructions
 from hloscope.collector import collector_paused
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 
 
-def compare(old: Module, new: Module, labels: Labels) -> Changes:
+def compare(old: Module, new: Module, labels: Labels) -> Differences:
     """The instructions that were added, removed and changed on the way from `old` to `new`."""
     with collector_paused():
         return _Comparison(Structure(old, labels), Structure(new, labels)).run()
@@ -40,12 +40,12 @@ class _Comparison:
         self._shared: Final[deque[tuple[Computation, Computation]]] = deque()
         self._pairs: Final[dict[Computation, list[tuple[Instruction, Instruction]]]] = {}
 
-    def run(self) -> Changes:
+    def run(self) -> Differences:
         before, after = self._before, self._after
         self._sure.append((before.module.entry, after.module.entry))
         self._spread()
         self._pair_leftovers()
-        changes = Changes(before, after, self._successors)
+        changes = Differences(before, after, self._successors)
         for old in before.module.computations:
             if old in self._successors:
                 changes.compare(old, self._successors[old], self._pairs[old])

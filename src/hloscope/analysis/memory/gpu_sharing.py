@@ -11,7 +11,7 @@ from __future__ import annotations
 import re
 from typing import Final, final
 
-from hloscope.analysis.buffer_sharing import Elementwise, Hint
+from hloscope.analysis.memory.buffer_sharing import Elementwise, Hint
 from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.links import slots_of

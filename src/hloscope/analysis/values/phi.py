@@ -12,7 +12,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from hloscope.analysis.value_trees import Merge, ValueTrees
+from hloscope.analysis.values.trees import Merge, ValueTrees
 
 _NONE: Final = -1
 _MANY: Final = -2

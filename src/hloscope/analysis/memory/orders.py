@@ -12,8 +12,8 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from hloscope.analysis.order_cost import OrderCost
-from hloscope.analysis.reachability import Reachability
+from hloscope.analysis.graphs.reachability import Reachability
+from hloscope.analysis.memory.order_cost import OrderCost
 from hloscope.ir.opcodes import Flow
 
 # A result this small costs nothing to keep, and making it may free something large.

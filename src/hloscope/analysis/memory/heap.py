@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from hloscope.analysis.buffer_sharing import BufferSharing, Hint
 from hloscope.analysis.dataflow import Value
 from hloscope.analysis.live_ranges import LiveRanges
+from hloscope.analysis.memory.buffer_sharing import BufferSharing, Hint
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.links import slots_of
 from hloscope.ir.opcodes import CONSTANT, COPY, SORT

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Final, Literal, TypeAlias, final
 
 from hloscope.analysis.dataflow import Value
-from hloscope.analysis.heap import dense_bytes
+from hloscope.analysis.memory.heap import dense_bytes
 from hloscope.ir.shape import Shape
 
 Kind: TypeAlias = Literal["argument", "output", "constant", "temporary"]

@@ -11,10 +11,10 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from hloscope.analysis.handover import AsyncChains
-from hloscope.analysis.in_place import InPlaceRules
+from hloscope.analysis.graphs.post_order import instruction_post_order
 from hloscope.analysis.position import Position
-from hloscope.analysis.post_order import instruction_post_order
+from hloscope.analysis.values.handover import AsyncChains
+from hloscope.analysis.values.in_place import InPlaceRules
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONSTANT, COPY, PARAMETER, Flow, Phase

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import Final, TypeAlias, final
 
 from hloscope.analysis.aliasing import Aliasing
-from hloscope.analysis.in_place import Overwrite, bodies_inside_out
 from hloscope.analysis.use import Use
+from hloscope.analysis.values.in_place import Overwrite, bodies_inside_out
 from hloscope.ir import opcodes
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction

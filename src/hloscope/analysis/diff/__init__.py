@@ -1,0 +1,1 @@
+"""Matching two modules by structure."""

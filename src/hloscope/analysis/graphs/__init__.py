@@ -1,0 +1,1 @@
+"""Algorithms on graphs, behind the call graph and the schedulers."""

@@ -1,0 +1,1 @@
+"""How much memory a schedule needs, after XLA's heap simulator, assigner and schedulers."""

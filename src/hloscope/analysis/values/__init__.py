@@ -1,0 +1,1 @@
+"""The parts of the dataflow, of aliasing and of live ranges."""
