@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable
 
 _EXCERPT_WIDTH = 100
@@ -70,6 +69,8 @@ def printable(text: str) -> str:
 
 def did_you_mean(name: str, candidates: Iterable[str], *, prefix: str = "%") -> str:
     """A sentence that offers the nearest candidates, with a space before it; or nothing."""
+    import difflib  # only errors need it
+
     names = list(candidates)
     if len(names) > _MOST_NAMES_COMPARED:
         alike = [other for other in names if other[:2] == name[:2] or other[-3:] == name[-3:]]

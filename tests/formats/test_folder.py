@@ -248,3 +248,11 @@ def test_what_jax_dumps(tmp_path):
     assignment = from_proto.origin.companions[Companion.ASSIGNMENT_PROTO]()
     assert assignment
     assert from_text.origin.companions[Companion.ASSIGNMENT_PROTO]() == assignment
+
+
+def test_the_limit_on_files(tmp_path, monkeypatch):
+    monkeypatch.setattr("hloscope.formats.streams.MOST_FILES", 2)
+    for name in "abc":
+        (tmp_path / f"{name}.hlo").write_text("main { x = f32[] parameter(0) }")
+    with pytest.raises(HloError, match="limit of 2 files"):
+        list_dump(tmp_path)

@@ -74,7 +74,7 @@ def _end_by(number: int) -> NoReturn:
 
 def _print_version(ctx: click.Context, _option: click.Parameter, wanted: bool) -> None:
     if wanted and not ctx.resilient_parsing:
-        form = "compiled" if hloscope.is_compiled() else "not compiled: about ten times slower"
+        form = "compiled" if hloscope.is_compiled() else "not compiled, so slower"
         click.echo(f"hloscope {hloscope.__version__} ({form})")
         ctx.exit()
 

@@ -22,19 +22,11 @@ from typing import IO
 from hloscope.errors import ParseError
 from hloscope.formats import streams
 
-MOST_FILES = 1_000_000
-"""How many files a folder or an archive may hold."""
-
 _TOTAL_TIMES_LIMIT = 16
 _MOST_HELD_IN_MEMORY = 4 << 20
 _MOST_OPEN = 4
 
 _open: dict[tuple[object, ...], Archive] = {}
-
-
-def check_file_count(count: int, name: str | None) -> None:
-    if count > MOST_FILES:
-        raise ParseError(f"this holds more than the limit of {MOST_FILES:,} files", name)
 
 
 def open_archive(place: str | bytes, name: str | None) -> Archive:
@@ -82,7 +74,7 @@ class Archive:
 
     def _index_zip(self, stream: IO[bytes], name: str | None) -> None:
         archive = self._files.enter_context(zipfile.ZipFile(stream))
-        check_file_count(len(archive.infolist()), name)
+        streams.check_file_count(len(archive.infolist()), name)
         for entry in archive.infolist():
             if entry.flag_bits & 1:
                 raise ParseError("this archive is encrypted; unpack it and pass the folder", name)
@@ -95,7 +87,7 @@ class Archive:
         total = 0
         with tarfile.open(fileobj=plain, mode="r:", tarinfo=_Entry) as archive:
             for count, entry in enumerate(archive, 1):
-                check_file_count(count, name)
+                streams.check_file_count(count, name)
                 total += entry.size
                 streams.check_size(total, name, _TOTAL_TIMES_LIMIT)
                 if entry.islnk() and entry.linkname in self.sizes:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hloscope.errors import HloError, ParseError, printable
-from hloscope.formats import archives, streams
+from hloscope.formats import streams
 from hloscope.formats.choosing import Option, matching, pick, plain_stage, stage_option
 from hloscope.formats.contents import read_file, set_origin, to_module
 from hloscope.formats.diagnosis import starts_like_hlo
@@ -155,7 +155,7 @@ def _walk(place: str, name: str) -> Iterator[tuple[str, _Found]]:
     for folder, subfolders, files in os.walk(place):
         subfolders[:] = [each for each in subfolders if not _is_hidden(each)]
         count += len(files)
-        archives.check_file_count(count, name)
+        streams.check_file_count(count, name)
         for file in files:
             path = os.path.join(folder, file)
             if not _is_hidden(file) and os.path.isfile(path):
@@ -165,7 +165,9 @@ def _walk(place: str, name: str) -> Iterator[tuple[str, _Found]]:
 
 
 def _members(root: StoredFile) -> Iterator[tuple[str, _Found]]:
-    for member, size in archives.open_archive(root.place, root.name).sizes.items():
+    from hloscope.formats.archives import open_archive  # tarfile and zipfile are slow to import
+
+    for member, size in open_archive(root.place, root.name).sizes.items():
         if not any(map(_is_hidden, member.split("/"))):
             name = f"{root.name}/{member}" if root.name else member
             yield member, _Found(StoredFile(name, root.place, member), size)

@@ -16,6 +16,9 @@ from typing import IO, cast
 
 from hloscope.errors import HloError, ParseError, did_you_mean, printable
 
+MOST_FILES = 1_000_000
+"""How many files a folder or an archive may hold."""
+
 LIMIT_VARIABLE = "HLOSCOPE_MAX_BYTES"
 COMPRESSORS = {".gz": "gzip", ".xz": "lzma", ".bz2": "bz2"}
 """The standard library's module for each suffix."""
@@ -32,6 +35,11 @@ def size_limit() -> int:
     if not setting.isdecimal() or len(setting) > 18:
         raise HloError(f"{LIMIT_VARIABLE} must be a number of bytes, not {setting!r}")
     return int(setting)
+
+
+def check_file_count(count: int, name: str | None) -> None:
+    if count > MOST_FILES:
+        raise ParseError(f"this holds more than the limit of {MOST_FILES:,} files", name)
 
 
 def check_size(size: int, file: str | None, times: int = 1) -> None:

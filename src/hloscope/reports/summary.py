@@ -123,8 +123,8 @@ def _largest(makers: list[Instruction]) -> tuple[ArrayGroup, ...]:
         if not size or (len(groups) >= _LONGEST_LIST and size < last_bytes):
             break
         last_bytes = size
-        source = instruction.source
-        key = (instruction.opcode, instruction.shape.without_layout, source and source[:2])
+        source = instruction.source if instruction._metadata else None
+        key = (instruction.opcode.name, instruction.shape.without_layout, source and source[:2])
         groups.setdefault(key, []).append(instruction)
     return tuple(_group(alike) for alike in list(groups.values())[:_LONGEST_LIST])
 
