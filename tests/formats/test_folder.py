@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 
 from hloscope.errors import HloError, ParseError
-from hloscope.formats.folder import is_dump, list_dump
+from hloscope.formats.folder import list_dump
 from hloscope.formats.loading import load
 from hloscope.formats.saving import dumps
+from hloscope.formats.stored import is_dump
 from hloscope.ir.origin import Companion
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Final, final
+from typing import Final, cast, final
 
 from mypy_extensions import i64
 
@@ -17,6 +17,7 @@ from hloscope.analysis.base import Analysis, Rules
 from hloscope.analysis.dataflow import Value
 from hloscope.analysis.values.table import ValueTable
 from hloscope.analysis.values.timeline import Timeline
+from hloscope.analysis.values.trees import makes_everything
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
@@ -117,6 +118,13 @@ class LiveRanges(Analysis):
         return buckets
 
 
+def _is_simple(instruction: Instruction) -> bool:
+    """Whether an instruction makes one new array, and reads its operands at its own time."""
+    if instruction._shape.is_tuple or instruction._opcode.reads is not Reads.ALL:
+        return False
+    return makes_everything(instruction)
+
+
 @final
 class _Bounds:
     """The ranges before trimming. While it works, `ends` has a row for each holding."""
@@ -150,9 +158,30 @@ class _Bounds:
                 start = timeline.spans[current][0]
                 end = timeline.spans[current][1]
                 busy_until = timeline.busy_until(current)
+            if busy_until < 0 and instruction is not root and _is_simple(instruction):
+                self._add_simple(instruction, time)
+                continue
             born = start if instruction._opcode is PARAMETER else time
             self._add_positions(instruction, born, end if instruction is root else time, busy_until)
             self._add_uses(instruction, time)
+
+    def _add_simple(self, instruction: Instruction, time: i64) -> None:
+        """What the general steps do for most instructions, with one int object for all writes."""
+        now: object = time
+        ends = cast("list[object]", self.ends)
+        first_slots = self._table.starts
+        holdings = self._table.holdings
+        value: i64 = holdings[first_slots[instruction._id]]
+        cast("list[object]", self.starts)[value] = now
+        if self.ends[value] < time:
+            ends[value] = now
+        for operand in instruction._operands:
+            if operand._shape.is_tuple:
+                self._add_uses(instruction, time)
+                return
+            holding: i64 = holdings[first_slots[operand._id]]
+            if self.ends[holding] < time:
+                ends[holding] = now
 
     def _add_positions(self, instruction: Instruction, born: i64, seen: i64, busy: i64) -> None:
         table = self._table

@@ -122,12 +122,6 @@ class _Found(NamedTuple):
     size: int
 
 
-def is_dump(path: str | os.PathLike[str]) -> bool:
-    """Whether `path` is a folder or an archive. Pipes are left unread, and are neither."""
-    name = os.fspath(path)
-    return os.path.isdir(name) or (os.path.isfile(name) and StoredFile.at(name).is_archive())
-
-
 def list_dump(path: str | os.PathLike[str] | StoredFile) -> Dump:
     """The modules in a folder and its subfolders, or in a tar or zip archive."""
     root = path if isinstance(path, StoredFile) else StoredFile.at(os.fspath(path))

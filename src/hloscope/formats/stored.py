@@ -64,3 +64,9 @@ class StoredFile:
                 return streams.read_all(stream, self.name)
             streams.check_size(size, self.name)
             return stream.read()
+
+
+def is_dump(path: str | os.PathLike[str]) -> bool:
+    """Whether `path` is a folder or an archive. Pipes are left unread, and are neither."""
+    name = os.fspath(path)
+    return os.path.isdir(name) or (os.path.isfile(name) and StoredFile.at(name).is_archive())

@@ -217,6 +217,14 @@ class Scanner:
             self.position += 1
         return self.word(what)
 
+    def skip_name(self, what: str) -> None:
+        """Step over a name without making a string of it."""
+        self.accept_code(PERCENT)
+        start = self.position
+        if not starts_word(self.at(start)):
+            raise self.expected(what)
+        self.position = self.word_end(start)
+
     def integer(self, what: str = "an integer") -> int:
         negative = self.peek() == MINUS
         first = self.position + 1 if negative else self.position

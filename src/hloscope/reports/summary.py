@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from hloscope.analysis.census import Census
 from hloscope.analysis.moves import find_moves
-from hloscope.formats.folder import Dump, is_dump, list_dump
 from hloscope.formats.loading import load
+from hloscope.formats.stored import is_dump
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import FUSION, WHILE, Phase
@@ -70,24 +70,26 @@ def summary(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> SummaryReport:
     """What is in here, and where should I look? For a folder, `modules` lists all of it."""
-    return with_listing(_summary(load(source, module=module, stage=stage)), source)
+    return with_listing(module_summary(load(source, module=module, stage=stage)), source)
 
 
 def with_listing(report: SummaryReport, source: object) -> SummaryReport:
     """`report` with the modules of `source`, if that is a dump folder or an archive."""
     if isinstance(source, str | os.PathLike) and is_dump(source):
-        return replace(report, modules=_listed(list_dump(source)))
+        return replace(report, modules=_listed(source))
     return report
 
 
-def _listed(dump: Dump) -> tuple[ListedModule, ...]:
+def _listed(dump: str | os.PathLike[str]) -> tuple[ListedModule, ...]:
+    from hloscope.formats.folder import list_dump  # a single file need not pay for it
+
     return tuple(
         ListedModule(each.id, each.name, each.label, each.size, tuple(s.name for s in each.stages))
-        for each in dump.modules
+        for each in list_dump(dump).modules
     )
 
 
-def _summary(module: Module) -> SummaryReport:
+def module_summary(module: Module, *, with_arrays: bool = True) -> SummaryReport:
     census = Census(module)
     entry = module.entry
     opcodes = sorted(census.opcodes.items(), key=lambda pair: (-pair[1], pair[0].name))
@@ -110,7 +112,7 @@ def _summary(module: Module) -> SummaryReport:
         copies=len(find_moves(module)),
         collectives=sum(n for op, n in opcodes if op.collective and op.phase is not Phase.DONE),
         opcodes={opcode.name: count for opcode, count in opcodes},
-        largest=_largest(census.makers),
+        largest=_largest(census.makers) if with_arrays else (),
     )
 
 

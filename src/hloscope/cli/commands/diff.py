@@ -52,7 +52,7 @@ def command(
 
 
 def _show_history(source: Input, jobs: int | None, out: Output) -> None:
-    from hloscope.formats.folder import is_dump
+    from hloscope.formats.stored import is_dump
     from hloscope.reports.diff.measures import measure
     from hloscope.reports.diff.passes import history_of, stage_tasks
     from hloscope.reports.sweep import run_tasks

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from functools import partial
 from itertools import islice
 
 import click
@@ -12,7 +13,13 @@ from hloscope.cli.output import Output
 from hloscope.cli.sweeping import show_sweep, sweeps
 from hloscope.errors import counted
 from hloscope.reports.common import first_line, human_bytes
-from hloscope.reports.summary import ListedModule, SummaryReport, summary, with_listing
+from hloscope.reports.summary import (
+    ListedModule,
+    SummaryReport,
+    module_summary,
+    summary,
+    with_listing,
+)
 
 _IN_PLACE_OF_A_LINE = {"parameter": "an argument", "constant": "a constant"}
 
@@ -24,7 +31,8 @@ _IN_PLACE_OF_A_LINE = {"parameter": "an argument", "constant": "a constant"}
 def command(source: Input, every: bool, jobs: int | None, out: Output) -> None:
     """What is in here, and where should I look?"""
     if every:
-        show_sweep(source, summary, jobs, out, _render_all)
+        each_summary = partial(module_summary, with_arrays=out.as_json)  # the table shows none
+        show_sweep(source, each_summary, jobs, out, _render_all)
         return
     report = with_listing(summary(source.load()), source.path)
     out.show(report, _render)

@@ -13,7 +13,6 @@ from hloscope.errors import HloError, did_you_mean
 from hloscope.formats.text import shorthand
 from hloscope.formats.text.attribute_reader import AttributeReader
 from hloscope.formats.text.fixed_shapes import FIXED_SHAPES
-from hloscope.formats.text.inference import infer_shape
 from hloscope.formats.text.operand_reader import OperandReader
 from hloscope.formats.text.scope import Scope
 from hloscope.formats.text.spelling import Spelling
@@ -61,6 +60,7 @@ MAX_INLINE_DEPTH: Final = 50
 """How deep instructions and computations may be written inside one another."""
 
 _NOT_YET_INFERRED: Final = tuple_shape([])
+_NO_OPERANDS: Final[list[Instruction]] = []  # shared, since no edit makes a list longer
 _LONGEST_HEAD: Final = 200
 
 
@@ -132,7 +132,7 @@ class ComputationReader:
         scanner.position += 1
         more = not scanner.accept_code(CLOSE_PAREN)
         while more:
-            scanner.name("a parameter's name")
+            scanner.skip_name("a parameter's name")
             scanner.accept_code(COLON)
             self.shapes.read()
             more = scanner.accept_code(COMMA)
@@ -184,13 +184,14 @@ class ComputationReader:
         spelling = head.spelling
         opcode = spelling.opcode
         name = name or f"{opcode.name}.anon"
-        instruction = Instruction(name, opcode, head.shape, [], NO_ATTRIBUTES)
+        operands = _NO_OPERANDS if opcode is PARAMETER or opcode is CONSTANT else []
+        instruction = Instruction(name, opcode, head.shape, operands, NO_ATTRIBUTES)
         if opcode is PARAMETER:
             self._parameter_number(scope, instruction)
         elif opcode is CONSTANT:
             self._literal(instruction)
         else:
-            self._operands(scope, instruction._operands)
+            self._operands(scope, operands)
         if opcode.collective and opcode.phase is not Phase.WHOLE:
             spelling = self._as_jax_means_it(instruction, spelling)
         predecessors = self._attributes(scope, instruction, spelling, start, has_attributes)
@@ -436,6 +437,8 @@ def _in_slot_order(
 
 
 def _inferred_shape(instruction: Instruction) -> Shape:
+    from hloscope.formats.text.inference import infer_shape  # no dump needs it
+
     operands, callees = instruction._operands, instruction._callees
     try:
         return infer_shape(instruction._opcode, operands, instruction._attributes, callees)
