@@ -64,7 +64,7 @@ def _costs(name: str, text: str) -> list[tuple[float, int] | None]:
 
 
 def _cost(job: Callable[[], object]) -> tuple[float, int] | None:
-    return timing.cpu_seconds(job, 3), timing.peak_bytes(job)
+    return timing.cpu_seconds(job), timing.peak_bytes(job)
 
 
 def _queries(module: hloscope.Module) -> None:
