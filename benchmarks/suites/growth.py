@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import hloscope
 from benchmarks import generate, timing, work
@@ -47,24 +48,22 @@ def run(files: list[Path]) -> None:
 
 
 def _row(name: str, make: Callable[[int], str], size: int) -> list[str | None]:
-    small, large = _costs(name, make(size // 10)), _costs(name, make(size))
-    cells = [
-        f"{b[0] / a[0]:.1f}, {b[1] / a[1]:.1f}" if a and b else None
-        for a, b in zip(small, large, strict=True)
-    ]
+    texts = make(size // 10), make(size)
+    cells: list[str | None] = [_multiples(partial(hloscope.loads, strict=True), *texts)]
+    small, large = map(hloscope.loads, texts)
+    for stage, job in STAGES.items():
+        cells.append(None if (name, stage) in NOT_LINEAR else _multiples(job, small, large))
+    cells.append(_multiples(_queries, small, large) if len(small.computations) > 3 else None)
     return [name, f"{size:,}", *cells]
 
 
-def _costs(name: str, text: str) -> list[tuple[float, int] | None]:
-    costs = [_cost(partial(hloscope.loads, text, strict=True))]
-    module = hloscope.loads(text)
-    for stage, job in STAGES.items():
-        costs.append(None if (name, stage) in NOT_LINEAR else _cost(partial(job, module)))
-    return [*costs, _cost(partial(_queries, module)) if len(module.computations) > 3 else None]
-
-
-def _cost(job: Callable[[], object]) -> tuple[float, int] | None:
-    return timing.cpu_seconds(job), timing.peak_bytes(job)
+def _multiples(job: Callable[[Any], object], small: object, large: object) -> str:
+    """The two sizes take turns, so that a change in the machine's speed touches both."""
+    jobs = partial(job, small), partial(job, large)
+    turns = [[timing.once(each) for each in jobs] for _ in range(timing.REPEATS)]
+    seconds = [min(column) for column in zip(*turns, strict=True)]
+    peaks = [timing.peak_bytes(each) for each in jobs]
+    return f"{seconds[1] / seconds[0]:.1f}, {peaks[1] / peaks[0]:.1f}"
 
 
 def _queries(module: hloscope.Module) -> None:
