@@ -4,36 +4,48 @@ Set HLOSCOPE_COMPILE=0 to skip compiling. Editable installs are never compiled.
 """
 
 import os
+import subprocess
 import sys
+import tomllib
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from setuptools import Distribution, setup
+from setuptools import Distribution, Extension, setup
 from setuptools.command.build_ext import build_ext
 
 PACKAGE = Path("src/hloscope")
-# The hot layers, each with its files that run rarely or once per distinct value.
-# Compiling those would only make the install slower. And mypyc compares types exactly, so
-# domain_metadata, which users subclass, must stay plain.
-COLD_FILES = {
-    "ir": "checks devices element_formats grammars_module origin replica_groups sharding "
-    "sharding_reader snapshot surgery verify views",
-    "analysis": "device_groups domain_metadata liveness_edges partitioning trip_counts",
-    "analysis/diff": "",
-    "analysis/graphs": "ancestors",
-    "analysis/memory": "",
-    "analysis/values": "routes",
-    "formats/text": "fixed_shapes inference inference_arrays",
-    "formats/proto": "attributes devices elements header literals reader schema sniff structured",
-}
+LIBRARY = "hloscope._compiled"
+
+UNIX_FLAGS = [
+    "-fno-semantic-interposition",  # lets the compiler inline one function of ours into another
+    "-Wno-misleading-indentation",  # this one warning takes gcc 50 s on the generated C
+]
+# mypyc writes one C file. Link-time optimization splits its code generation over every core.
+PARALLEL_FLAG = "-flto=auto"
 
 
 def hot_files() -> list[str]:
-    return [
-        str(path)
-        for layer, cold in COLD_FILES.items()
-        for path in sorted((PACKAGE / layer).glob("[!_]*.py"))
-        if path.stem not in cold.split()
-    ]
+    """The files to compile: all those below the hot folders in pyproject.toml, less the cold."""
+    layers = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["tool"]["hloscope"]
+    found = {path for folder in layers["hot"] for path in (PACKAGE / folder).rglob("[!_]*.py")}
+    return sorted(map(str, found - {PACKAGE / name for name in layers["cold"]}))
+
+
+class BuildInParallel(build_ext):
+    """Compiles what mypyc generated: one large library, and a small shim for each module."""
+
+    def build_extension(self, extension: Extension) -> None:
+        if self.compiler.compiler_type == "unix" and extension.name.startswith(LIBRARY):
+            parallel = [PARALLEL_FLAG] if self._can_link_with(PARALLEL_FLAG) else []
+            extension.extra_compile_args = [*extension.extra_compile_args, *UNIX_FLAGS, *parallel]
+            extension.extra_link_args = [*extension.extra_link_args, *UNIX_FLAGS, *parallel]
+        super().build_extension(extension)
+
+    def _can_link_with(self, flag: str) -> bool:
+        with TemporaryDirectory() as folder:
+            Path(folder, "probe.c").write_text("int probe(void) { return 0; }\n")
+            command = [*self.compiler.linker_so, flag, "probe.c", "-o", "probe.so"]
+            return subprocess.run(command, cwd=folder, capture_output=True).returncode == 0
 
 
 class CompileIfPossible(build_ext):
@@ -57,12 +69,9 @@ class CompileIfPossible(build_ext):
             [*options, f"--cache-dir={os.devnull}", *hot_files()],
             opt_level="2",
             debug_level="0",
-            group_name="hloscope._compiled",
+            group_name=LIBRARY,
         )
-        if os.name == "posix":  # lets the compiler inline one function of ours into another
-            for extension in extensions:
-                extension.extra_compile_args.append("-fno-semantic-interposition")
-        builder = build_ext(Distribution({"ext_modules": extensions}))
+        builder = BuildInParallel(Distribution({"ext_modules": extensions}))
         builder.build_lib = self.build_lib
         builder.build_temp = self.build_temp
         builder.parallel = True
