@@ -4,10 +4,11 @@ from pathlib import Path
 
 from benchmarks.peer import scheduled_by_xla
 from benchmarks.timing import cpu_seconds, once, print_table
-from hloscope.analysis.live_ranges import LiveRanges
-from hloscope.analysis.memory.heap import minimum_bytes
+from hloscope.analysis.values.live_ranges import LiveRanges
+from hloscope.buffers.heap import minimum_bytes
 from hloscope.formats.loading import load, loads
-from hloscope.passes import flatten_call_graph, schedule
+from hloscope.passes import flatten_call_graph
+from hloscope.passes.scheduling import schedule
 from hloscope.reports.memory import memory
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import hloscope
 from benchmarks.timing import cpu_seconds, print_table
-from hloscope.formats.jaxlib_bridge import to_proto_bytes
+from hloscope.formats.jaxlib.bridge import to_proto_bytes
 
 TARGET = 5
 

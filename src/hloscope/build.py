@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hloscope.ir import scanner
+from hloscope.ir.syntax import scanner
 
 
 def is_compiled() -> bool:

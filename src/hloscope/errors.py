@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from hloscope.wording import printable
 
 _EXCERPT_WIDTH = 100
-_MOST_NAMES_COMPARED = 20_000
 
 
 class HloError(Exception):
@@ -58,38 +57,3 @@ class StaleAnalysisError(HloError):
 
 class HloWarning(UserWarning):
     """The answer stands, but rests on something that the user should know."""
-
-
-def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that a terminal cannot act on them."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def did_you_mean(name: str, candidates: Iterable[str], *, prefix: str = "%") -> str:
-    """A sentence that offers the nearest candidates, with a space before it; or nothing."""
-    import difflib  # only errors need it
-
-    names = list(candidates)
-    if len(names) > _MOST_NAMES_COMPARED:
-        alike = [other for other in names if other[:2] == name[:2] or other[-3:] == name[-3:]]
-        alike.sort(key=lambda other: len(set(other) ^ set(name)) + abs(len(other) - len(name)))
-        names = alike[:_MOST_NAMES_COMPARED]
-    nearest = [prefix + match for match in difflib.get_close_matches(name[:200], names, n=3)]
-    return f" Did you mean {listing(nearest, 'or')}?" if nearest else ""
-
-
-def listing(items: Iterable[str], conjunction: str = "and", most: int = 4) -> str:
-    """`a, b and c`, cut short with a count when there are more than `most`."""
-    words = list(items)
-    if len(words) > most:
-        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
-    if len(words) < 2:
-        return "".join(words)
-    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    """`1 operand`, `1,200 operands`."""
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

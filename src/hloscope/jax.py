@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Literal, Self, TypeAlias
 
 from hloscope.errors import HloError, HloWarning
-from hloscope.formats.jaxlib_bridge import to_proto_bytes
+from hloscope.formats.jaxlib.bridge import to_proto_bytes
 from hloscope.formats.proto.reader import read_proto
 from hloscope.ir.module import Module
 from hloscope.ir.verify import verify

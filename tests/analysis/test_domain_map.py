@@ -4,8 +4,8 @@ import pytest
 from support.random_modules import random_module
 
 from hloscope import EditError, HloError, StaleAnalysisError, dumps, loads
-from hloscope.analysis.domain_map import DomainMap
-from hloscope.analysis.domain_metadata import DomainMetadata, add_domain, sides_of
+from hloscope.analysis.domains.domain_map import DomainMap
+from hloscope.analysis.domains.metadata import DomainMetadata, add_domain, sides_of
 
 TEXT = """HloModule fenced
 helper {

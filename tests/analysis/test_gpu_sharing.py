@@ -1,6 +1,6 @@
 import pytest
 
-from hloscope.analysis.memory.gpu_sharing import GpuSharing, looks_like_gpu
+from hloscope.analysis.values.gpu_sharing import GpuSharing, looks_like_gpu
 from hloscope.formats.text.parser import parse_module
 
 ADD = "add { a = f32[] parameter(0)\n b = f32[] parameter(1)\n ROOT c = f32[] add(a, b) }"

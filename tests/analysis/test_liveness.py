@@ -8,7 +8,8 @@ from support.random_modules import random_module
 
 from hloscope import HloError, HloWarning, Liveness, StaleAnalysisError, loads
 from hloscope.analysis.effects import SideEffects
-from hloscope.reports.positions import find_position, position_text
+from hloscope.analysis.position import position_text
+from hloscope.reports.common.positions import find_position
 
 SEEDS = range(60)
 

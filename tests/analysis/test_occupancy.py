@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from hloscope.analysis.memory.occupancy import Occupancy
+from hloscope.buffers.occupancy import Occupancy
 
 
 @pytest.mark.parametrize("seed", range(10))

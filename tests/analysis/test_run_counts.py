@@ -10,7 +10,7 @@ from support.call_shapes import nest
 from support.cases import each_run
 
 from hloscope import HloError, StaleAnalysisError, load, loads
-from hloscope.analysis.run_counts import RunCounts
+from hloscope.analysis.calls.run_counts import RunCounts
 
 CASES = Path(__file__).parent / "run_counts"
 

@@ -9,14 +9,15 @@ from support import slow_values
 from support.cases import each_run
 from support.random_modules import random_module
 
-from hloscope.analysis.aliasing import Aliasing
-from hloscope.analysis.dataflow import Dataflow
-from hloscope.analysis.live_ranges import LiveRanges
-from hloscope.analysis.memory.heap import minimum_bytes, reused_operands
+from hloscope.analysis.position import position_text
 from hloscope.analysis.values import phi
+from hloscope.analysis.values.aliasing import Aliasing
+from hloscope.analysis.values.dataflow import Dataflow
+from hloscope.analysis.values.live_ranges import LiveRanges
+from hloscope.buffers.heap import minimum_bytes, reused_operands
 from hloscope.errors import HloError, StaleAnalysisError
 from hloscope.formats.text.parser import parse_module
-from hloscope.reports.positions import find_position, position_text
+from hloscope.reports.common.positions import find_position
 
 CASES = Path(__file__).parent / "values"
 

@@ -9,9 +9,9 @@ from support.call_shapes import ladder, nest
 from support.random_modules import random_text
 
 from hloscope import dumps, loads
-from hloscope.cli.call_dot import dot_lines
 from hloscope.cli.main import main
-from hloscope.reports.call_tree import CallTree, roots_of
+from hloscope.render.call_dot import dot_lines
+from hloscope.render.call_tree import CallTree, roots_of
 from hloscope.reports.calls import calls
 
 CASES = Path(__file__).parents[1] / "analysis" / "liveness"

@@ -6,7 +6,7 @@ import pytest
 from support.edits import disguised, edit_one
 
 from hloscope import load
-from hloscope.analysis.run_counts import RunCounts
+from hloscope.analysis.calls.run_counts import RunCounts
 from hloscope.reports.collectives import collectives, find_collectives
 from hloscope.reports.diff import diff, fingerprint
 from hloscope.reports.diff.passes import pass_history

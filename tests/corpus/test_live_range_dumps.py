@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from hloscope.analysis.live_ranges import LiveRanges
+from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.formats.loading import load
 
 DUMPS = ["decode_kv-gpu", "fault_loop_copy-gpu", "moe-gpu", "offload_activations-gpu", "moe-cpu"]

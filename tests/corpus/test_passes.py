@@ -5,7 +5,7 @@ import pytest
 from support.programs import PASSES, compile_on_cpu, results, run_checked, spoil
 
 from hloscope import CallGraph, load, loads, passes
-from hloscope.analysis.liveness import Liveness
+from hloscope.analysis.liveness.liveness import Liveness
 
 EVERY = 50
 

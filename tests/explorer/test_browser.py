@@ -14,7 +14,7 @@ from support.pages import MARKED_UP, MARKUP, MISSHAPEN, MLP, SHARDED
 
 import hloscope
 from hloscope.explorer import explore
-from hloscope.reports.common import human_bytes
+from hloscope.wording import human_bytes
 
 TABS = ["Overview", "Memory", "Calls", "Code", "Instruction", "Collectives", "Copies"]
 PATIENCE = 90_000  # milliseconds, for a busy machine

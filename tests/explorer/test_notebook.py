@@ -7,7 +7,7 @@ from support.pages import MARKED_UP, MARKUP, MLP, SHARDED
 from support.random_modules import random_module
 
 import hloscope
-from hloscope.reports.common import human_bytes
+from hloscope.wording import human_bytes
 
 
 def texts(displayed):

@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 from hloscope.errors import HloError, ParseError
+from hloscope.formats.files.stored import is_dump
 from hloscope.formats.folder import list_dump
 from hloscope.formats.loading import load
 from hloscope.formats.saving import dumps
-from hloscope.formats.stored import is_dump
 from hloscope.ir.origin import Companion
 
 
@@ -252,7 +252,7 @@ def test_what_jax_dumps(tmp_path):
 
 
 def test_the_limit_on_files(tmp_path, monkeypatch):
-    monkeypatch.setattr("hloscope.formats.streams.MOST_FILES", 2)
+    monkeypatch.setattr("hloscope.formats.files.streams.MOST_FILES", 2)
     for name in "abc":
         (tmp_path / f"{name}.hlo").write_text("main { x = f32[] parameter(0) }")
     with pytest.raises(HloError, match="limit of 2 files"):

@@ -9,8 +9,7 @@ from jaxlib import _hlo
 from support.protos import differences
 
 from hloscope.errors import HloError, HloWarning, ParseError
-from hloscope.formats import jaxlib_worker
-from hloscope.formats.jaxlib_bridge import stablehlo_to_module, to_proto_bytes
+from hloscope.formats.jaxlib.bridge import stablehlo_to_module, to_proto_bytes
 from hloscope.formats.proto.reader import read_proto
 from hloscope.formats.text.parser import parse_module
 
@@ -62,7 +61,7 @@ def test_syntax_that_jaxlib_lacks_is_named():
 
 def test_a_crash_in_jaxlib_is_an_error(monkeypatch, tmp_path):
     (tmp_path / "worker.py").write_text("import os; os._exit(134)")
-    monkeypatch.setattr(jaxlib_worker, "__file__", str(tmp_path / "worker.py"))
+    monkeypatch.setattr(worker, "__file__", str(tmp_path / "worker.py"))
     with pytest.raises(HloError, match="crashed with status 134"):
         to_proto_bytes(parse_module(TEXT))
 

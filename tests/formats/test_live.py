@@ -7,7 +7,7 @@ import pytest
 from support.protos import differences, proto_of
 
 from hloscope.errors import HloError
-from hloscope.formats.live import read_live
+from hloscope.formats.jaxlib.live import read_live
 from hloscope.formats.proto.schema import message_class
 from hloscope.formats.text.parser import parse_module
 from hloscope.ir.origin import Companion

@@ -125,7 +125,7 @@ def test_a_huge_file_is_refused_unread(file):
 
 
 def test_large_compressed_contents_are_measured_first(monkeypatch):
-    monkeypatch.setattr("hloscope.formats.streams._MOST_KEPT_UNMEASURED", 100)
+    monkeypatch.setattr("hloscope.formats.files.streams._MOST_KEPT_UNMEASURED", 100)
     assert is_the_module(load(gzip.compress(MODULE.encode())))
 
 

@@ -3,9 +3,9 @@ import random
 import pytest
 from support.attribute_values import DECODED, STRUCTURED, damaged
 
-from hloscope.ir.attribute_table import COMMON, decode, keys_of, required, takes
 from hloscope.ir.opcodes import OPCODES, opcode_named
-from hloscope.ir.scanner import TextError
+from hloscope.ir.syntax.attribute_table import COMMON, decode, keys_of, required, takes
+from hloscope.ir.syntax.scanner import TextError
 
 TEXTS = [(key, text) for key, text, _ in DECODED] + STRUCTURED
 

@@ -7,9 +7,9 @@ import pytest
 from support.attribute_values import damaged
 
 from hloscope.ir.element_formats import FLOAT_FORMATS, rounded
-from hloscope.ir.literal import check_literal, is_elided, literal_values
-from hloscope.ir.scanner import TextError
-from hloscope.ir.shape_reader import parse_shape
+from hloscope.ir.syntax.literal import check_literal, is_elided, literal_values
+from hloscope.ir.syntax.scanner import TextError
+from hloscope.ir.syntax.shape_reader import parse_shape
 
 
 def values(shape, text):

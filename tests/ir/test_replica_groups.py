@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from hloscope.errors import HloError
-from hloscope.ir.attribute_table import decode
-from hloscope.ir.scanner import TextError
+from hloscope.ir.syntax.attribute_table import decode
+from hloscope.ir.syntax.scanner import TextError
 
 
 def read(text):

@@ -4,9 +4,9 @@ import pickle
 import pytest
 
 from hloscope.errors import HloError
-from hloscope.ir.attribute_table import decode
-from hloscope.ir.scanner import TextError
-from hloscope.ir.shape_reader import parse_shape
+from hloscope.ir.syntax.attribute_table import decode
+from hloscope.ir.syntax.scanner import TextError
+from hloscope.ir.syntax.shape_reader import parse_shape
 
 
 def sharding(text):

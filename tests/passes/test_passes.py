@@ -6,8 +6,8 @@ from support.cases import each_run
 from support.programs import PASSES, program, run_checked
 
 from hloscope import passes
-from hloscope.analysis.call_graph import CallGraph
-from hloscope.analysis.liveness import Liveness
+from hloscope.analysis.calls.call_graph import CallGraph
+from hloscope.analysis.liveness.liveness import Liveness
 from hloscope.errors import EditError, HloError
 from hloscope.formats.text.parser import parse_module
 from hloscope.formats.text.printer import print_module

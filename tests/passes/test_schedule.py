@@ -1,12 +1,12 @@
 import pytest
 from support.random_modules import random_module
 
-from hloscope.analysis.live_ranges import LiveRanges
-from hloscope.analysis.memory.heap import minimum_bytes
+from hloscope.analysis.values.live_ranges import LiveRanges
+from hloscope.buffers.heap import minimum_bytes
 from hloscope.formats.loading import loads
 from hloscope.formats.saving import dumps
 from hloscope.ir.verify import verify
-from hloscope.passes.schedule import schedule
+from hloscope.passes.scheduling.schedule import schedule
 
 
 def all_wide_first(count, extra=""):

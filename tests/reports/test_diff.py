@@ -15,7 +15,7 @@ from hloscope import HloWarning, loads
 from hloscope.analysis.diff.comparison import compare
 from hloscope.analysis.diff.labels import Labels
 from hloscope.cli.main import main
-from hloscope.formats.jaxlib_bridge import to_proto_bytes
+from hloscope.formats.jaxlib.bridge import to_proto_bytes
 from hloscope.reports.diff import diff, fingerprint
 
 PATH = Path(__file__).with_name("small_step.hlo")

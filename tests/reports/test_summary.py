@@ -4,7 +4,7 @@ import pytest
 from support.samples import CALLS, EXAMPLE, hloscope_command
 
 import hloscope
-from hloscope.reports.common import human_bytes
+from hloscope.wording import human_bytes
 
 
 def test_counts():

@@ -18,8 +18,8 @@ from distributed import Client, LocalCluster
 from support.sweep_functions import die_once, misbehave, size
 
 from hloscope import HloError, HloWarning
+from hloscope.batch.sweep import sweep
 from hloscope.cli.main import main
-from hloscope.reports.sweep import sweep
 
 
 def dump(folder, names, stage="before_optimizations"):

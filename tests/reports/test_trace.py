@@ -6,10 +6,9 @@ from click.testing import CliRunner
 from support import slow_values
 from support.random_modules import random_module
 
-from hloscope.analysis.position import Position
+from hloscope.analysis.position import Position, position_text
 from hloscope.cli.commands.trace import command
 from hloscope.formats.text.parser import parse_module
-from hloscope.reports.positions import position_text
 from hloscope.reports.trace import trace
 
 SHARED = """

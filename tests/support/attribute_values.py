@@ -2,7 +2,7 @@
 
 import re
 
-from hloscope.ir.shape_reader import parse_shape
+from hloscope.ir.syntax.shape_reader import parse_shape
 
 MATRIX = parse_shape("f32[2,3]{0,1}")
 SCALAR = parse_shape("s32[]")

@@ -36,7 +36,7 @@ from support.mutations import (
 
 import hloscope
 from hloscope.formats.assignment.text import read_text
-from hloscope.formats.streams import encoded
+from hloscope.formats.files.streams import encoded
 
 _TESTS = Path(__file__).parents[1]
 _SEEDS = Path(__file__).parent / "seeds"

@@ -13,7 +13,7 @@ from support.random_modules import random_module
 
 from hloscope import Computation, Module, passes
 from hloscope.formats.text.printer import print_module
-from hloscope.ir.surgery import adopt_copy
+from hloscope.ir.unchecked import adopt_copy
 from hloscope.ir.verify import verify
 from hloscope.passes.constraints import is_fused
 from hloscope.passes.plumbing import add_element, add_tuple

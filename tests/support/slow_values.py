@@ -3,7 +3,7 @@
 They know the opcodes of `random_modules`. A value is its defining `(instruction, index)`.
 """
 
-from hloscope.analysis.call_graph import CallGraph
+from hloscope.analysis.calls.call_graph import CallGraph
 
 
 def places(module):

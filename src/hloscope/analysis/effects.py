@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from typing import final
 
+from hloscope.analysis.async_chains import continues_chain
 from hloscope.analysis.base import Analysis
-from hloscope.analysis.values.handover import continues_chain
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module

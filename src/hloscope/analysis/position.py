@@ -53,3 +53,8 @@ class Position:
 def positions_in(instructions: Iterable[Instruction]) -> list[Position]:
     """Every node of each instruction's shape, in pre-order."""
     return [Position(each, index) for each in instructions for index in each._shape.indices]
+
+
+def position_text(position: Position) -> str:
+    """A position as the command line takes it, with no braces for the whole shape."""
+    return str(position) if position.index else position.instruction.name

@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING
 
 from hloscope.analysis.diff.labels import PAYLOAD
 from hloscope.cli.output import Output
-from hloscope.errors import listing
 from hloscope.ir.opcodes import Flow, opcode_named
-from hloscope.reports.common import human_bytes
 from hloscope.reports.diff.measures import Measures
 from hloscope.reports.diff.modules import (
     ChangedItem,
@@ -21,6 +19,7 @@ from hloscope.reports.diff.modules import (
     LineChanges,
     line_of,
 )
+from hloscope.wording import human_bytes, listing
 
 if TYPE_CHECKING:
     from hloscope.reports.diff.passes import PassHistoryReport, PassStep

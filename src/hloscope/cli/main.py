@@ -18,7 +18,8 @@ import hloscope
 from hloscope.cli import commands
 from hloscope.cli.options import BAD_INPUT
 from hloscope.cli.output import tell
-from hloscope.errors import HloError, HloWarning, did_you_mean
+from hloscope.errors import HloError, HloWarning
+from hloscope.wording import did_you_mean
 
 
 class _Commands(click.Group):

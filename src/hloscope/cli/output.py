@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from hloscope.cli.layout import table_lines, with_short_paths, wrapped
-from hloscope.errors import printable
+from hloscope.wording import printable
 
 if TYPE_CHECKING:
-    from hloscope.reports.common import Report
+    from hloscope.reports.common.base import Report
 
 DEFAULT_ROWS = 10
 

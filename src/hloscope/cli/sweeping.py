@@ -12,7 +12,7 @@ import click
 
 from hloscope.cli.options import BAD_INPUT, Command, Input
 from hloscope.cli.output import Output, tell
-from hloscope.errors import counted
+from hloscope.wording import counted
 
 if TYPE_CHECKING:
     from hloscope.ir.module import Module
@@ -67,7 +67,7 @@ def _answers(
     source: Input, report_function: Callable[[Module], R], jobs: int | None
 ) -> list[Answer[R]]:
     """The answer for each module of `source`. Errors and warnings also go to standard error."""
-    from hloscope.reports.sweep import run_tasks, tasks_in
+    from hloscope.batch.sweep import run_tasks, tasks_in
 
     if source.module is not None:
         raise click.UsageError("--all takes every module, so it cannot go with --module")

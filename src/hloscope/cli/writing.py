@@ -10,11 +10,11 @@ from typing import TextIO
 
 from hloscope.cli.options import writes_file
 from hloscope.cli.output import Output
-from hloscope.errors import counted
 from hloscope.formats.saving import STANDARD_OUTPUT, save
 from hloscope.ir.module import Module
 from hloscope.ir.verify import verify
 from hloscope.reports.rewrite import PassRun, WrittenModule
+from hloscope.wording import counted
 
 writes_module = writes_file(
     "Where to write: text, a proto if it ends in .pb, or - for standard output."

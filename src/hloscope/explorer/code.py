@@ -6,7 +6,7 @@ from collections.abc import Callable
 from itertools import accumulate
 from typing import TypeVar
 
-from hloscope.analysis.run_counts import RunCounts
+from hloscope.analysis.calls.run_counts import RunCounts
 from hloscope.explorer.columns import Section, interned, ragged
 from hloscope.explorer.numbering import Numbering
 from hloscope.formats.text.printer import instruction_text
@@ -14,7 +14,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CallContext, Flow
 from hloscope.ir.shape import Shape
 from hloscope.ir.source import Frame
-from hloscope.reports.common import SourceLine, first_line, sources_of
+from hloscope.reports.common.sources import SourceLine, first_line, sources_of
 from hloscope.reports.domains import domains
 
 _Answer = TypeVar("_Answer")

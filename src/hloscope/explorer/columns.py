@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, TypeAlias
 
-from hloscope.reports.common import plain_data
+from hloscope.reports.common.base import plain_data
 
 Section: TypeAlias = dict[str, Any]
 """Plain data that the page unpacks in one go."""

@@ -17,11 +17,11 @@ from importlib.resources import files
 from string import Template
 
 from hloscope.collector import collector_paused
-from hloscope.errors import printable
 from hloscope.explorer.columns import Section
 from hloscope.explorer.sections import sections
 from hloscope.formats.loading import load
 from hloscope.formats.saving import write_atomically
+from hloscope.wording import printable
 
 _STATIC = files(__package__) / "static"
 _COMPRESSION_LEVEL = 4  # higher ones take twice as long to save a twentieth

@@ -6,8 +6,8 @@ steps, and the size is linear in the module.
 
 from __future__ import annotations
 
-from hloscope.analysis.liveness import Liveness
-from hloscope.analysis.liveness_solver import NO_CAUSE
+from hloscope.analysis.liveness.liveness import Liveness
+from hloscope.analysis.liveness.solver import NO_CAUSE
 from hloscope.analysis.position import Position
 from hloscope.explorer.columns import Section, interned
 from hloscope.explorer.numbering import Numbering

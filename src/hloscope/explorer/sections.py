@@ -14,11 +14,11 @@ from hloscope.explorer.numbering import Numbering
 from hloscope.explorer.reasons import reasons_section
 from hloscope.explorer.values import values_section
 from hloscope.ir.module import Module
-from hloscope.reports.call_tree import CallTree, roots_of
+from hloscope.render.call_tree import CallTree, roots_of
 from hloscope.reports.calls import calls
 from hloscope.reports.check import check
 from hloscope.reports.collectives import collectives
-from hloscope.reports.common import plain_data
+from hloscope.reports.common.base import plain_data
 from hloscope.reports.copies import copies
 from hloscope.reports.memory import MemoryBuffer, lifetimes
 from hloscope.reports.memory.report import scope_key, source_key

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from hloscope.analysis.aliasing import Aliasing
-from hloscope.analysis.live_ranges import LiveRanges
+from hloscope.analysis.values.aliasing import Aliasing
+from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.explorer.columns import Section, ragged
 from hloscope.explorer.numbering import Numbering
 

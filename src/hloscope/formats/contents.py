@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from hloscope.errors import ParseError
-from hloscope.formats.choosing import Option, pick
+from hloscope.formats.files.choosing import Option, pick
+from hloscope.formats.files.stored import StoredFile
+from hloscope.formats.files.streams import decoded
 from hloscope.formats.pasted.signs import check_not_cut, needs_repair
-from hloscope.formats.stored import StoredFile
-from hloscope.formats.streams import decoded
 from hloscope.formats.text.parser import parse_module
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion, Origin
@@ -45,7 +45,7 @@ def to_module(
 
 
 def _read_stablehlo(source: str | bytes, file: str | None) -> Module:
-    from hloscope.formats.jaxlib_bridge import stablehlo_to_module
+    from hloscope.formats.jaxlib.bridge import stablehlo_to_module
 
     return stablehlo_to_module(source, file=file)
 
@@ -61,7 +61,7 @@ def _read_text(text: str, file: str | None, strict: bool, wanted: str | int | No
         else:
             check_not_cut(module, text, file)
             return _confirmed(module, wanted, file)
-    from hloscope.formats import diagnosis
+    from hloscope.formats.pasted import diagnosis
     from hloscope.formats.pasted.reader import read_pasted, stablehlo_in
 
     if cause := diagnosis.binary_cause(text):

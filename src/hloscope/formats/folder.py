@@ -13,15 +13,16 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hloscope.errors import HloError, ParseError, printable
-from hloscope.formats import streams
-from hloscope.formats.choosing import Option, matching, pick, plain_stage, stage_option
+from hloscope.errors import HloError, ParseError
 from hloscope.formats.contents import read_file, set_origin, to_module
-from hloscope.formats.diagnosis import starts_like_hlo
-from hloscope.formats.dump_names import DumpName, find_companions, read_name, split_format
-from hloscope.formats.stored import StoredFile
+from hloscope.formats.files import streams
+from hloscope.formats.files.choosing import Option, matching, pick, plain_stage, stage_option
+from hloscope.formats.files.dump_names import DumpName, find_companions, read_name, split_format
+from hloscope.formats.files.stored import StoredFile
+from hloscope.formats.pasted.diagnosis import starts_like_hlo
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion
+from hloscope.wording import printable
 
 _SNIFFED_BYTES = 1 << 16
 _LARGEST_PREFERRED_PROTO = 16 << 20
@@ -159,7 +160,7 @@ def _walk(place: str, name: str) -> Iterator[tuple[str, _Found]]:
 
 
 def _members(root: StoredFile) -> Iterator[tuple[str, _Found]]:
-    from hloscope.formats.archives import open_archive  # tarfile and zipfile are slow to import
+    from hloscope.formats.files.archives import open_archive
 
     for member, size in open_archive(root.place, root.name).sizes.items():
         if not any(map(_is_hidden, member.split("/"))):

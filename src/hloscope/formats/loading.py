@@ -7,13 +7,14 @@ import re
 import sys
 from typing import IO, cast
 
-from hloscope.errors import HloError, ParseError, printable
-from hloscope.formats import streams
-from hloscope.formats.choosing import matching, plain_stage, stage_option
+from hloscope.errors import HloError, ParseError
 from hloscope.formats.contents import read_file, set_origin, to_module
-from hloscope.formats.dump_names import DumpName, find_companions, read_name, split_format
-from hloscope.formats.stored import StoredFile
+from hloscope.formats.files import streams
+from hloscope.formats.files.choosing import matching, plain_stage, stage_option
+from hloscope.formats.files.dump_names import DumpName, find_companions, read_name, split_format
+from hloscope.formats.files.stored import StoredFile
 from hloscope.ir.module import Module
+from hloscope.wording import printable
 
 _STDIN = "<stdin>"
 _STORED = (str, os.PathLike, bytes, bytearray, memoryview)
@@ -45,7 +46,7 @@ def load(
     if isinstance(source, str):
         streams.check_size(len(source), None)
         return to_module(source, None, strict=strict, wanted=module)
-    from hloscope.formats.live import read_live
+    from hloscope.formats.jaxlib.live import read_live
 
     live = read_live(source, strict=strict)
     if live is None:

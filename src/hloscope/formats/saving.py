@@ -8,10 +8,11 @@ import stat
 import sys
 from importlib import import_module
 
-from hloscope.errors import HloError, printable
-from hloscope.formats.streams import COMPRESSORS, encoded, without_compression_suffix
+from hloscope.errors import HloError
+from hloscope.formats.files.streams import COMPRESSORS, encoded, without_compression_suffix
 from hloscope.formats.text.printer import print_module
 from hloscope.ir.module import Module
+from hloscope.wording import printable
 
 _PROTO_SUFFIXES = (".pb", ".binpb")
 _DESCRIPTORS = ("/dev/stderr", "/dev/fd/", "/proc/self/fd/")
@@ -30,7 +31,7 @@ def save(module: Module, path: str | os.PathLike[str]) -> None:
     """
     name = os.fspath(path)
     if without_compression_suffix(name).endswith(_PROTO_SUFFIXES):
-        from hloscope.formats.jaxlib_bridge import to_proto_bytes
+        from hloscope.formats.jaxlib.bridge import to_proto_bytes
 
         data = to_proto_bytes(module)
     else:

@@ -6,8 +6,8 @@ from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Final, final
 
 from hloscope.errors import HloError
-from hloscope.ir import attribute_table
-from hloscope.ir.scanner import TextError
+from hloscope.ir.syntax import attribute_table
+from hloscope.ir.syntax.scanner import TextError
 
 
 @final

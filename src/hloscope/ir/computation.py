@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Final, final
 
 from mypy_extensions import i64
 
-from hloscope.errors import EditError, HloError, listing
-from hloscope.ir import checks, links, ordering
+from hloscope.errors import EditError, HloError
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
+from hloscope.ir.editing import links, ordering, preconditions
+from hloscope.ir.editing.names import checked_name
+from hloscope.ir.editing.views import CallCounts, Snapshot
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.names import checked_name
 from hloscope.ir.opcodes import PARAMETER, Opcode
 from hloscope.ir.shape import Shape
-from hloscope.ir.shape_reader import parse_shape
 from hloscope.ir.source import FrameTable
-from hloscope.ir.views import CallCounts, Snapshot
+from hloscope.ir.syntax.shape_reader import parse_shape
+from hloscope.wording import listing
 
 if TYPE_CHECKING:
     from hloscope.ir.module import Module
@@ -85,7 +86,7 @@ class Computation:
 
     @root.setter
     def root(self, new: Instruction) -> None:
-        checks.member(self, new)
+        preconditions.member(self, new)
         if self._callers and not new._shape.compatible(self.root._shape):
             raise EditError(
                 f"cannot make %{new._name} the root of %{self._name}: "
@@ -157,20 +158,22 @@ class Computation:
         next number. The instruction goes before `before`, or else last, and moves
         to just before its first user when it gets one.
         """
-        row = opcode if isinstance(opcode, Opcode) else checks.known_opcode(opcode)
+        row = opcode if isinstance(opcode, Opcode) else preconditions.known_opcode(opcode)
         given = attributes._texts if isinstance(attributes, Attributes) else attributes or {}
-        texts = {key: checks.spelled(value) for key, value in given.items()}
-        metadata = checks.metadata_text(texts.pop("metadata", None) or "")
+        texts = {key: preconditions.spelled(value) for key, value in given.items()}
+        metadata = preconditions.metadata_text(texts.pop("metadata", None) or "")
         instruction = Instruction(
             checked_name(name or row.name),
             row,
             shape if isinstance(shape, Shape) else parse_shape(shape),
             list(operands),
-            checks.updated_attributes(row, NO_ATTRIBUTES, texts),
+            preconditions.updated_attributes(row, NO_ATTRIBUTES, texts),
         )
         instruction._callees = tuple(calls)
         instruction._metadata = metadata
-        instruction._literal = checks.literal_text(instruction, checks.spelled(literal))
+        instruction._literal = preconditions.literal_text(
+            instruction, preconditions.spelled(literal)
+        )
         self._check_and_insert(instruction, before)
         return instruction
 
@@ -180,7 +183,7 @@ class Computation:
         Its control predecessors stay ahead of its control successors. Later
         parameters move up by one, so a parameter goes only while nothing calls this.
         """
-        checks.member(self, inst)
+        preconditions.member(self, inst)
         refusal = f"cannot remove %{inst._name} from %{self._name}"
         if inst.user_count:
             raise EditError(
@@ -190,7 +193,7 @@ class Computation:
         if inst is self._root:
             raise EditError(f"{refusal}: it is the root. Set another root first.")
         if inst._opcode is PARAMETER:
-            checks.signature_is_free(self, refusal)
+            preconditions.signature_is_free(self, refusal)
         for predecessor in inst.control_predecessors:
             for successor in inst.control_successors:
                 links.add_control_edge(predecessor, successor)
@@ -204,13 +207,13 @@ class Computation:
         `old`, as a freshly added instruction does, it waits for them too, and
         takes the metadata and the sharding where it has none.
         """
-        checks.member(self, old)
-        checks.substitutable(old, new)
+        preconditions.member(self, old)
+        preconditions.substitutable(old, new)
         if new is old:
             return
         refusal = f"cannot replace %{old._name} with %{new._name}"
         if old._opcode is PARAMETER:
-            checks.signature_is_free(self, refusal)
+            preconditions.signature_is_free(self, refusal)
         moved = ordering.in_the_way([new], old)
         if old in moved:
             raise EditError(f"{refusal}, which depends on it. Use replace_all_uses_with().")
@@ -228,14 +231,14 @@ class Computation:
         new._metadata = new._metadata or old._metadata
         sharding = old._attributes.text("sharding")
         if sharding is not None and "sharding" not in new._attributes:
-            new._attributes = checks.with_texts(
+            new._attributes = preconditions.with_texts(
                 new._opcode, new._attributes, {"sharding": sharding}
             )
 
     def reorder(self, instructions: Iterable[Instruction]) -> None:
         """Put the instructions in this order, which must be a valid schedule of them all."""
         order = list(instructions)
-        checks.valid_order(self, order)
+        preconditions.valid_order(self, order)
         self._first = self._last = None
         for instruction in order:
             ordering.append(self, instruction)
@@ -277,10 +280,12 @@ class Computation:
         return copy
 
     def _check_and_insert(self, instruction: Instruction, before: Instruction | None) -> None:
-        checks.addable(self, instruction)
+        preconditions.addable(self, instruction)
         if before is not None:
-            checks.member(self, before)
-            ordering.move_before(self, checks.schedulable(instruction._operands, [before]), before)
+            preconditions.member(self, before)
+            ordering.move_before(
+                self, preconditions.schedulable(instruction._operands, [before]), before
+            )
         if instruction._opcode is PARAMETER:
             instruction._number = len(self._parameters)
             self._parameters.append(instruction)

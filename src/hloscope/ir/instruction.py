@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, final
 from mypy_extensions import i64
 
 from hloscope.errors import EditError, HloError
-from hloscope.ir import checks, links, ordering
 from hloscope.ir.attributes import Attributes
-from hloscope.ir.metadata import Metadata, parse_metadata
-from hloscope.ir.names import checked_name
+from hloscope.ir.editing import links, ordering, preconditions
+from hloscope.ir.editing.names import checked_name
+from hloscope.ir.metadata import Metadata
 from hloscope.ir.opcodes import CONSTANT, GET_TUPLE_ELEMENT, PARAMETER, Effect, Opcode
 from hloscope.ir.shape import Shape
 from hloscope.ir.sharding import Sharding
 from hloscope.ir.source import Source, source_of, with_inline_source
+from hloscope.ir.syntax.metadata_reader import parse_metadata
 
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
@@ -174,11 +175,11 @@ class Instruction:
 
     def replace_operand(self, i: int, new: Instruction) -> None:
         """Make `new` operand number `i`. It must have the old operand's shape, layout aside."""
-        computation = checks.editable(self)
+        computation = preconditions.editable(self)
         if not 0 <= i < len(self._operands):
             raise EditError(f"%{self._name} has no operand {i}: it has {len(self._operands)}")
-        checks.substitutable(self._operands[i], new)
-        ordering.move_before(computation, checks.schedulable([new], [self]), self)
+        preconditions.substitutable(self._operands[i], new)
+        ordering.move_before(computation, preconditions.schedulable([new], [self]), self)
         links.set_operand(self, i, new)
         computation._touch()
 
@@ -188,14 +189,14 @@ class Instruction:
         If `new` is itself a user it keeps reading this instruction, as in XLA,
         which is how one instruction is put after another.
         """
-        computation = checks.editable(self)
-        checks.substitutable(self, new)
+        computation = preconditions.editable(self)
+        preconditions.substitutable(self, new)
         if new is self:
             return
         users = [user for user in self.users if user is not new]
         if users:
             waiting = ordering.in_order(users)
-            ordering.move_before(computation, checks.schedulable([new], waiting), waiting[0])
+            ordering.move_before(computation, preconditions.schedulable([new], waiting), waiting[0])
         for user in users:
             for number in links.slots_of(user, self):
                 links.set_operand(user, number, new)
@@ -205,34 +206,34 @@ class Instruction:
 
     def replace_callee(self, old: Computation, new: Computation) -> None:
         """Call `new` wherever this instruction calls `old`. The signatures must agree."""
-        checks.editable(self)
+        preconditions.editable(self)
         if old not in self._callees:
             raise EditError(f"%{self._name} does not call %{old._name}")
         self.set_called_computations([new if each is old else each for each in self._callees])
 
     def set_called_computations(self, callees: Iterable[Computation]) -> None:
         """Replace the callees slot by slot. Each must have the signature of the old one."""
-        computation = checks.editable(self)
+        computation = preconditions.editable(self)
         new = tuple(callees)
         if len(new) != len(self._callees):
             raise EditError(f"%{self._name} has {len(self._callees)} callees, not {len(new)}")
         for before, after in zip(self._callees, new, strict=True):
             if after is not before:
-                checks.callable_from(computation, after)
-                checks.same_signature(before, after)
+                preconditions.callable_from(computation, after)
+                preconditions.same_signature(before, after)
         links.set_callees(self, computation, new)
         computation._touch()
 
     def add_control_predecessor(self, predecessor: Instruction) -> None:
         """Make this instruction wait for `predecessor`."""
-        computation = checks.editable(self)
-        checks.member(computation, predecessor)
-        ordering.move_before(computation, checks.schedulable([predecessor], [self]), self)
+        computation = preconditions.editable(self)
+        preconditions.member(computation, predecessor)
+        ordering.move_before(computation, preconditions.schedulable([predecessor], [self]), self)
         links.add_control_edge(predecessor, self)
         computation._touch()
 
     def remove_control_predecessor(self, predecessor: Instruction) -> None:
-        computation = checks.editable(self)
+        computation = preconditions.editable(self)
         if predecessor not in (self._predecessors or ()):
             raise EditError(f"%{predecessor._name} is not a control predecessor of %{self._name}")
         links.drop_control_edge(predecessor, self)
@@ -243,19 +244,21 @@ class Instruction:
 
         The key `"metadata"` sets the metadata.
         """
-        computation = checks.editable(self)
+        computation = preconditions.editable(self)
         if key == "metadata":
-            self._metadata = checks.metadata_text(text or "")
+            self._metadata = preconditions.metadata_text(text or "")
         else:
-            attributes = checks.updated_attributes(self._opcode, self._attributes, {key: text})
+            attributes = preconditions.updated_attributes(
+                self._opcode, self._attributes, {key: text}
+            )
             if self._opcode is GET_TUPLE_ELEMENT:
-                self._number = checks.tuple_index(self._operands[0], self._shape, attributes)
+                self._number = preconditions.tuple_index(self._operands[0], self._shape, attributes)
             self._attributes = attributes
         computation._touch()
 
     def rename(self, name: str) -> None:
         """Take a new name, or the nearest free one if it is taken."""
-        computation = checks.editable(self)
+        computation = preconditions.editable(self)
         name = checked_name(name)
         module = computation._module
         if module is not None:
@@ -276,7 +279,7 @@ class Instruction:
         The copy calls the same computations and has no users or control edges.
         A parameter's copy becomes the last parameter.
         """
-        computation = checks.editable(self) if into is None else into
+        computation = preconditions.editable(self) if into is None else into
         copy = self._copy(list(self._operands if operands is None else operands))
         frames = self._parent._frame_table() if self._parent is not None else None
         if frames is not None and frames is not computation._frame_table():

@@ -2,20 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-from typing import Any, Final, NamedTuple
-
-from mypy_extensions import i64
-
-from hloscope.errors import HloError, did_you_mean
-from hloscope.ir.scanner import (
-    CLOSE_BRACE,
-    COMMA,
-    EQUALS,
-    QUOTE,
-    Scanner,
-    TextError,
-)
+from typing import NamedTuple
 
 
 class Metadata(NamedTuple):
@@ -33,64 +20,3 @@ class Metadata(NamedTuple):
     scheduling_name: str = ""
     stack_frame_id: int = 0
     metadata_payload: str = ""
-
-
-_EMPTY: Final = Metadata()
-_DEFAULTS: Final[dict[str, object]] = dict(zip(Metadata._fields, _EMPTY, strict=True))
-_BITS: Final = {key: 1 << number for number, key in enumerate(_DEFAULTS)}
-_STRING_BITS: Final[int] = sum([_BITS[key] for key, value in _DEFAULTS.items() if value == ""])
-
-
-@lru_cache(maxsize=4096)
-def parse_metadata(text: str) -> Metadata:
-    """The fields of `{op_name="f/add" ...}`. Fields that XLA adds later are passed over."""
-    if not text:
-        return _EMPTY
-    fields: dict[str, Any] = {}
-    scanner = Scanner(text)
-    try:
-        scanner.expect("{")
-        while not scanner.accept_code(CLOSE_BRACE):
-            key = scanner.word("a metadata field")
-            scanner.expect("=")
-            if key in _DEFAULTS:
-                fields[key] = _field(scanner, key)
-            else:
-                scanner.position = scanner.value_end(scanner.position)
-            scanner.accept_code(COMMA)
-    except TextError as error:
-        raise HloError(f"cannot read metadata={text[:80]}: {error.cause}") from None
-    return Metadata(**fields)
-
-
-def check_metadata(text: str) -> None:
-    """Raise `TextError` unless XLA would read this. It decodes no more than it must."""
-    scanner = Scanner(text)
-    has_escapes = "\\" in text
-    seen: i64 = 0
-    scanner.expect("{")
-    while not scanner.accept_code(CLOSE_BRACE):
-        start = scanner.position
-        key = scanner.word("a metadata field")
-        bit: i64 = _BITS.get(key, 0)
-        if not bit:
-            advice = did_you_mean(key, _BITS, prefix="")
-            raise TextError(f"metadata has no field '{key}'.{advice}", start, len(key))
-        if seen & bit:
-            raise TextError(f"the field '{key}' is given twice", start, len(key))
-        seen |= bit
-        if not scanner.accept_code(EQUALS):
-            raise scanner.expected("'='")
-        if bit & _STRING_BITS and not has_escapes and scanner.peek() == QUOTE:
-            scanner.position = scanner.string_end(scanner.position)
-        else:
-            _field(scanner, key)
-        scanner.accept_code(COMMA)
-    scanner.expect_end()
-
-
-def _field(scanner: Scanner, key: str) -> object:
-    default = _DEFAULTS[key]
-    if isinstance(default, str):
-        return scanner.string()
-    return scanner.integer() if isinstance(default, int) else scanner.integers()

@@ -7,15 +7,17 @@ from typing import final
 from mypy_extensions import i64
 
 from hloscope.collector import collector_paused
-from hloscope.errors import EditError, HloError, did_you_mean, listing
-from hloscope.ir import checks, links, snapshot
+from hloscope.errors import EditError, HloError
+from hloscope.ir import pickling
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.computation import Computation
+from hloscope.ir.editing import links, preconditions
+from hloscope.ir.editing.names import Names, checked_name
+from hloscope.ir.editing.views import ComputationSnapshot
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.names import Names, checked_name
 from hloscope.ir.origin import Origin
 from hloscope.ir.source import FrameTable, with_inline_source
-from hloscope.ir.views import ComputationSnapshot
+from hloscope.wording import did_you_mean, listing
 
 
 @final
@@ -44,10 +46,10 @@ class Module:
         return f"<Module {self._name}: {sizes}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Module, (self._name,), snapshot.take(self)
+        return Module, (self._name,), pickling.take(self)
 
     def __setstate__(self, state: tuple[object, ...]) -> None:
-        snapshot.restore(self, state)
+        pickling.restore(self, state)
 
     def __deepcopy__(self, memo: dict[int, object]) -> Module:
         copy = memo.get(id(self))
@@ -146,7 +148,7 @@ class Module:
 
     def add_computation(self, computation: Computation, *, entry: bool = False) -> Computation:
         """Take in a new or cloned computation, renaming whatever clashes, and return it."""
-        checks.adoptable(self, computation)
+        preconditions.adoptable(self, computation)
         computation._name = checked_name(computation._name)
         if self._frames is None and not self._computations:
             self._frames = computation._frames
@@ -160,7 +162,7 @@ class Module:
 
     def remove_computation(self, computation: Computation) -> None:
         """Remove a computation that is not the entry and that nothing calls."""
-        checks.held_by(self, computation)
+        preconditions.held_by(self, computation)
         refusal = f"cannot remove %{computation._name} from {self._name}"
         if computation is self._entry:
             raise EditError(f"{refusal}: it is the entry")
@@ -187,15 +189,15 @@ class Module:
 
         `new` must have the same signature. It is added first if it is in no module.
         """
-        checks.held_by(self, old)
+        preconditions.held_by(self, old)
         if new is old:
             return
         if new._module is None:
-            checks.adoptable(self, new)
+            preconditions.adoptable(self, new)
         else:
-            checks.held_by(self, new)
-        checks.same_signature(old, new)
-        checks.no_call_cycle(old, new)
+            preconditions.held_by(self, new)
+        preconditions.same_signature(old, new)
+        preconditions.no_call_cycle(old, new)
         if new._module is None:
             self.add_computation(new)
         for site in old.call_sites:
@@ -207,7 +209,7 @@ class Module:
 
     def set_attribute(self, key: str, text: str | None) -> None:
         """Set a header attribute from its HLO text, or with `None` remove it."""
-        self._attributes = checks.updated_attributes(None, self._attributes, {key: text})
+        self._attributes = preconditions.updated_attributes(None, self._attributes, {key: text})
         self._revision += 1
 
     def clone(self) -> Module:
@@ -234,8 +236,8 @@ class Module:
 
     def _forget_signature(self) -> None:
         """Drop what the header says about the entry's parameters and result, which are changing."""
-        stale: dict[str, str | None] = dict.fromkeys(checks.SIGNATURE_ATTRIBUTES)
-        self._attributes = checks.with_texts(None, self._attributes, stale)
+        stale: dict[str, str | None] = dict.fromkeys(preconditions.SIGNATURE_ATTRIBUTES)
+        self._attributes = preconditions.with_texts(None, self._attributes, stale)
 
     def _adopt(self, computation: Computation) -> None:
         """Take in a computation, unchecked."""

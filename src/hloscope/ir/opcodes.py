@@ -93,7 +93,7 @@ class InPlace(Enum):
     """What `output_to_operand_aliasing` says, and for a fusion also what its body does."""
 
 
-class Handover(NamedTuple):
+class Forwarding(NamedTuple):
     """What one half of an asynchronous operation passes on: its result at `into` is
     its operand at `out_of`. Several operands stand side by side under `into`.
     """
@@ -122,7 +122,7 @@ class Opcode:
         phase: Phase = Phase.WHOLE,
         reads: Reads = Reads.ALL,
         in_place: InPlace = InPlace.NEVER,
-        handover: Handover | None = None,
+        forwarding: Forwarding | None = None,
         may_reuse: int | None = None,
         collective: str = "",
         is_elementwise: bool = False,
@@ -143,7 +143,7 @@ class Opcode:
         self.phase: Final = phase
         self.reads: Final = reads
         self.in_place: Final = in_place
-        self.handover: Final = handover
+        self.forwarding: Final = forwarding
         # The one operand whose buffer the result may take over, for an opcode that has one.
         self.may_reuse: Final = may_reuse
         # The kind of collective that this is, starts or ends.
@@ -205,8 +205,8 @@ def _collective(
 
 
 # A start that gives `(operands, results, ...)`, and the done that takes the results out.
-_HOLDS_OPERANDS: Final = Handover((0,), (), regroups=True)
-_TAKES_RESULTS: Final = Handover((), (1,), regroups=True)
+_HOLDS_OPERANDS: Final = Forwarding((0,), (), regroups=True)
+_TAKES_RESULTS: Final = Forwarding((), (1,), regroups=True)
 
 _ELEMENTWISE: Final = {
     1: """abs acos acosh asin asinh atanh bitcast-convert cbrt ceil cosh cosine
@@ -251,12 +251,14 @@ _ROWS: Final = [
     Opcode("domain", 1, flow=Flow.FORWARD, reads=Reads.NOTHING),
     Opcode("opt-barrier", 1, flow=Flow.FORWARD),
     Opcode("add-dependency", 2, flow=Flow.FORWARD),
-    Opcode("copy-start", 1, phase=Phase.START, handover=Handover((1,), ())),
-    Opcode("copy-done", 1, phase=Phase.DONE, handover=Handover((), (0,))),
-    Opcode("send", 2, effect=Effect.ALWAYS, phase=Phase.START, handover=Handover((0,), ())),
+    Opcode("copy-start", 1, phase=Phase.START, forwarding=Forwarding((1,), ())),
+    Opcode("copy-done", 1, phase=Phase.DONE, forwarding=Forwarding((), (0,))),
+    Opcode("send", 2, effect=Effect.ALWAYS, phase=Phase.START, forwarding=Forwarding((0,), ())),
     Opcode("send-done", 1, effect=Effect.ALWAYS, phase=Phase.DONE),
     Opcode("recv", 1, effect=Effect.ALWAYS, phase=Phase.START),
-    Opcode("recv-done", 1, effect=Effect.ALWAYS, phase=Phase.DONE, handover=Handover((0,), (0,))),
+    Opcode(
+        "recv-done", 1, effect=Effect.ALWAYS, phase=Phase.DONE, forwarding=Forwarding((0,), (0,))
+    ),
     Opcode("infeed", 1, effect=Effect.ALWAYS),
     Opcode("outfeed", 2, effect=Effect.ALWAYS),
     Opcode("rng", effect=Effect.ALWAYS),
@@ -282,18 +284,21 @@ _ROWS: Final = [
         in_place=InPlace.DECLARED,
     ),
     _collective("all-gather", Effect.COLLECTIVE),
-    _collective("all-gather-start", Effect.ALWAYS, handover=_HOLDS_OPERANDS),
-    _collective("all-gather-done", Effect.ALWAYS, 1, handover=_TAKES_RESULTS),
+    _collective("all-gather-start", Effect.ALWAYS, forwarding=_HOLDS_OPERANDS),
+    _collective("all-gather-done", Effect.ALWAYS, 1, forwarding=_TAKES_RESULTS),
     _collective("all-reduce", Effect.COLLECTIVE, reduces=True),
     _collective("all-reduce-start", Effect.ALWAYS, reduces=True, in_place=InPlace.EACH),
-    _collective("all-reduce-done", Effect.ALWAYS, 1, handover=Handover((), ())),
+    _collective("all-reduce-done", Effect.ALWAYS, 1, forwarding=Forwarding((), ())),
     _collective("all-to-all", Effect.COLLECTIVE),
     _collective("collective-broadcast", Effect.ALWAYS),
     _collective("collective-permute", Effect.COLLECTIVE, in_place=InPlace.SLICES),
     _collective(
-        "collective-permute-start", Effect.ALWAYS, in_place=InPlace.SLICES, handover=_HOLDS_OPERANDS
+        "collective-permute-start",
+        Effect.ALWAYS,
+        in_place=InPlace.SLICES,
+        forwarding=_HOLDS_OPERANDS,
     ),
-    _collective("collective-permute-done", Effect.ALWAYS, 1, handover=_TAKES_RESULTS),
+    _collective("collective-permute-done", Effect.ALWAYS, 1, forwarding=_TAKES_RESULTS),
     _collective("collective-reduce", Effect.COLLECTIVE, reduces=True),
     _collective("ragged-all-to-all", Effect.NEVER, 6, in_place=InPlace.SECOND),
     _collective("reduce-scatter", Effect.COLLECTIVE, reduces=True),

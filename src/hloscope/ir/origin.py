@@ -6,6 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
+FIRST_STAGE = "before_optimizations"
+FINAL_STAGE = "after_optimizations"
+
 
 class Companion(Enum):
     """Evidence about a module that is not part of it."""

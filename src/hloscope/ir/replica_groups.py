@@ -8,9 +8,8 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from hloscope.ir import devices, grammars
+from hloscope.ir import devices
 from hloscope.ir.devices import DeviceOrder
-from hloscope.ir.scanner import OPEN_BRACE, Scanner
 
 
 @final
@@ -54,27 +53,3 @@ class ReplicaGroups:
 
     def __reduce__(self) -> tuple[object, ...]:
         return ReplicaGroups, (self._text, self._groups, self._order, self.group_size)
-
-
-def read_replica_groups(scanner: Scanner) -> ReplicaGroups:
-    """`{{0,1},{2,3}}`, `[2,2]<=[4]` or `mesh['x'=2,'y'=2] {'y'}`."""
-    start = grammars.next_offset(scanner)
-    listed: tuple[tuple[int, ...], ...] = ()
-    mesh = devices.read_mesh(scanner)
-    if mesh is not None:
-        axes = devices.read_axes(scanner, mesh)
-        devices.check_axes(scanner, start, [axes])
-        order = devices.with_axes_moved(mesh, axes, last=True)
-        size = devices.axes_size(axes)
-    elif scanner.peek() == OPEN_BRACE:
-        listed = grammars.items(scanner, grammars.integers)
-        order = DeviceOrder(0)
-        size = max([len(group) for group in listed], default=0)
-    else:
-        dimensions = devices.read_dimensions(scanner)
-        if len(dimensions) != 2:
-            raise grammars.fault(scanner, start, "expected [groups,devices per group]")
-        scanner.expect("<=")
-        size = dimensions[1]
-        order = devices.read_iota(scanner, dimensions[0] * size)
-    return ReplicaGroups(scanner.text[start : scanner.position], listed, order, size)

@@ -13,7 +13,6 @@ from collections.abc import Iterable
 from typing import Final, NamedTuple, SupportsIndex, TypeAlias, final
 
 from hloscope.errors import HloError
-from hloscope.ir.scanner import MAX_NESTING
 
 Index: TypeAlias = tuple[int, ...]
 """A path into a tuple shape. `()` is the whole shape."""
@@ -37,6 +36,9 @@ ELEMENT_BITS: Final[dict[str, int]] = {
     "opaque": 64,
 }
 """The width of each element type."""
+
+MAX_NESTING: Final = 100
+"""How deep tuples, literals and inline instructions may nest. Real modules stay below 10."""
 
 UNBOUNDED: Final = -1
 """The size of a dimension written `?`."""
@@ -358,3 +360,19 @@ def with_element_bits(shape: Shape, bits: int) -> Shape:
         return shape
     layout = shape.layout._replace(element_bits=bits)
     return Shape(shape.element_type, shape.dimensions, shape.dynamic, layout, (), shape.is_buffer)
+
+
+def same_tree(a: Shape, b: Shape) -> bool:
+    """Whether the two have the same shape indices."""
+    if a.is_tuple != b.is_tuple or a.node_count != b.node_count:
+        return False
+    return a.node_count == 1 or a.indices == b.indices
+
+
+def shape_at(shape: Shape, index: Index) -> Shape | None:
+    """The node at `index`, or `None` where the shape has none, as an unbound result has not."""
+    for step in index:
+        if not 0 <= step < len(shape.elements):
+            return None
+        shape = shape.elements[step]
+    return shape

@@ -6,8 +6,9 @@ import re
 from functools import lru_cache
 from typing import Final, NamedTuple, final
 
-from hloscope.ir.metadata import Metadata, parse_metadata
-from hloscope.ir.scanner import quote
+from hloscope.ir.metadata import Metadata
+from hloscope.ir.syntax.metadata_reader import parse_metadata
+from hloscope.ir.syntax.scanner import quote
 
 # A package's name alone is not enough: people keep their own scripts in a folder called jax.
 _FRAMEWORK: Final = re.compile(

@@ -12,8 +12,9 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import PARAMETER, WHILE
-from hloscope.ir.rules import form_fault, is_tolerated, own_callee_count, shape_fault
+from hloscope.ir.semantics.rules import form_fault, is_tolerated, shape_fault
 from hloscope.ir.shape import tuple_shape
+from hloscope.ir.walks import own_callee_count
 
 
 def verify(module: Module) -> None:

@@ -53,3 +53,12 @@ def reached_from(start: Computation) -> dict[Computation, None]:
                 reached[callee] = None
                 pending.append(callee)
     return reached
+
+
+def own_callee_count(instruction: Instruction) -> int:
+    """How many callees the opcode accounts for. Those that unknown attributes name come after."""
+    count = len(instruction._callees)
+    if instruction._attributes._has_unknown:
+        for gaps in instruction._attributes._callee_gaps.values():
+            count -= len(gaps) - 1
+    return count

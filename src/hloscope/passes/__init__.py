@@ -5,7 +5,7 @@ from hloscope.passes.dead_code import remove_dead_code, remove_dead_loop_state
 from hloscope.passes.domains import isolate_domains, remove_domains
 from hloscope.passes.flatten import flatten_call_graph
 from hloscope.passes.inline import inline_calls
-from hloscope.passes.schedule import schedule
+from hloscope.passes.scheduling.schedule import schedule
 from hloscope.passes.tuples import simplify_tuples
 
 __all__ = [

@@ -8,7 +8,7 @@ and two more each time that removing an idle loop shows another to be idle.
 
 from __future__ import annotations
 
-from hloscope.analysis.liveness import Liveness
+from hloscope.analysis.liveness.liveness import Liveness
 from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module

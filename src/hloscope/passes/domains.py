@@ -6,11 +6,11 @@ These are XLA's `HloDomainIsolator` and `HloDomainRemover`, with the check of it
 
 from __future__ import annotations
 
-from hloscope.analysis.domain_map import Domain, DomainMap
-from hloscope.analysis.domain_metadata import ShardingMetadata, add_domain, sides_of
+from hloscope.analysis.domains.domain_map import Domain, DomainMap
+from hloscope.analysis.domains.metadata import ShardingMetadata, add_domain, sides_of
 from hloscope.collector import collector_paused
-from hloscope.ir import links
 from hloscope.ir.computation import Computation
+from hloscope.ir.editing import links
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import DOMAIN, GET_TUPLE_ELEMENT, TUPLE

@@ -8,15 +8,17 @@ from __future__ import annotations
 import warnings
 
 from hloscope.collector import collector_paused
-from hloscope.errors import HloError, HloWarning, did_you_mean, listing
-from hloscope.ir import ordering, surgery
+from hloscope.errors import HloError, HloWarning
+from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
+from hloscope.ir.editing import ordering
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.literal import is_elided
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, PARAMETER
+from hloscope.ir.syntax.literal import is_elided
 from hloscope.ir.walks import all_instructions, reached_from
 from hloscope.passes.constraints import holds_buffer, is_in_flight
+from hloscope.wording import did_you_mean, listing
 
 _DEVICE_ATTRIBUTES = ("num_partitions", "replica_count", "frontend_attributes")
 
@@ -49,12 +51,12 @@ def extract(
             "Extract with a greater depth, or a computation further out."
         )
     for key in module.attributes if found is module.entry else _DEVICE_ATTRIBUTES:
-        surgery.copy_attribute(result, module, key)
+        unchecked.copy_attribute(result, module, key)
     result.is_scheduled = module.is_scheduled
     if strip_metadata:
         _strip(result)
     else:
-        surgery.share_frames(result, module)
+        unchecked.share_frames(result, module)
     _warn_of_elided_constants(result)
     return result
 
@@ -128,7 +130,7 @@ def _module_around(entry: Computation, name: str) -> Module:
     result = Module(name)
     twins: dict[Computation, Computation] = {}
     for callee in sorted(reached_from(entry), key=lambda callee: (callee._level, callee._id)):
-        twins[callee] = surgery.adopt_copy(result, callee, twins)
+        twins[callee] = unchecked.adopt_copy(result, callee, twins)
     result.add_computation(entry._copy(entry.name, twins), entry=True)
     return result
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from hloscope.collector import collector_paused
-from hloscope.ir import surgery
+from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -61,7 +61,7 @@ def unshare(module: Module, is_possessive: Callable[[Instruction], bool], log: L
                 callees = list(site.called_computations)
                 for slot, callee in enumerate(callees):
                     if callee in taken:
-                        callees[slot] = clone = surgery.adopt_copy(module, callee)
+                        callees[slot] = clone = unchecked.adopt_copy(module, callee)
                         pending.append(clone)
                         log.change("cloned", callee.name, f"as %{clone.name} for %{site.name}")
                     taken.add(callees[slot])

@@ -9,7 +9,7 @@ per level.
 from __future__ import annotations
 
 from hloscope.collector import collector_paused
-from hloscope.ir import surgery
+from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -146,7 +146,7 @@ def _inline(call: Instruction) -> list[Instruction]:
     originals = [each for each in callee.instructions if each not in twins]
     for original in originals:
         operands = [twins[operand] for operand in original.operands]
-        twins[original] = twin = surgery.insert_copy(original, operands, call)
+        twins[original] = twin = unchecked.insert_copy(original, operands, call)
         for predecessor in original.control_predecessors:
             twin.add_control_predecessor(twins[predecessor])
         if call._metadata and not twin._metadata:

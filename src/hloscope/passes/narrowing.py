@@ -7,8 +7,8 @@ users do, the wanted elements are picked out and packed again. Linear.
 
 from __future__ import annotations
 
-from hloscope.analysis.liveness import Liveness
-from hloscope.ir import surgery
+from hloscope.analysis.liveness.liveness import Liveness
+from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, COPY, GET_TUPLE_ELEMENT, TUPLE, WHILE
@@ -126,12 +126,12 @@ class Narrowing:
             root = self._projected(computation.root, self._results[computation], None)
             if root is not computation.root:
                 root.set_attribute("sharding", self._root_shardings.get(computation))
-                surgery.set_root(computation, root)
+                unchecked.set_root(computation, root)
         doomed = [instruction for instruction in instructions if instruction in self._dead]
         for instruction in doomed:
             self._log.change("removed", instruction.name)
         if doomed:
-            surgery.erase(computation, doomed)
+            unchecked.erase(computation, doomed)
 
     def _narrow(self, instruction: Instruction) -> None:
         kept = self._kept.get(instruction)
@@ -142,7 +142,7 @@ class Narrowing:
                 lost = len(instruction._operands) - len(operands)
                 if lost and kept is None:
                     self._log.change("narrowed", instruction.name, f"by {lost} of its operands")
-                surgery.set_operands(instruction, operands)
+                unchecked.set_operands(instruction, operands)
         texts = {} if kept is None else narrowed_attributes(instruction, kept)
         if instruction.opcode is GET_TUPLE_ELEMENT:
             slot = self._slot(instruction._operands[0], instruction._number)
@@ -152,7 +152,7 @@ class Narrowing:
             shape = narrowed(instruction.shape, kept)
             if kept is not None:
                 self._log.change("narrowed", instruction.name, _loss(instruction.shape, shape))
-            surgery.reshape(instruction, shape, texts)
+            unchecked.reshape(instruction, shape, texts)
 
     def _slot(self, source: Instruction, number: int) -> int:
         """Where element `number` of a tuple is, once that has been narrowed."""

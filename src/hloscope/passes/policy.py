@@ -8,7 +8,7 @@ solver carries the demands on. Linear.
 from __future__ import annotations
 
 from hloscope.analysis.effects import SideEffects
-from hloscope.analysis.liveness import Liveness
+from hloscope.analysis.liveness.liveness import Liveness
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module

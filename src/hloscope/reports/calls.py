@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hloscope.analysis.call_graph import CallGraph, CallGraphNode, CallSite
+from hloscope.analysis.calls.call_graph import CallGraph, CallGraphNode, CallSite
 from hloscope.collector import collector_paused
 from hloscope.formats.loading import load
 from hloscope.ir.computation import Computation
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow
 from hloscope.ir.walks import reached_from
-from hloscope.reports.common import Report, SourceLine, sources_of
+from hloscope.reports.common.base import Report
+from hloscope.reports.common.sources import SourceLine, sources_of
 
 
 @dataclass(frozen=True)

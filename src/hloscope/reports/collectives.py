@@ -11,11 +11,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 
-from hloscope.analysis.device_groups import DECIDING_ATTRIBUTES, device_groups
+from hloscope.analysis.async_chains import moves_slices
+from hloscope.analysis.calls.run_counts import RunCounts
+from hloscope.analysis.collectives.device_groups import DECIDING_ATTRIBUTES, device_groups
+from hloscope.analysis.collectives.endpoints import Endpoints
 from hloscope.analysis.partitioning import awaits_partitioning
-from hloscope.analysis.run_counts import RunCounts
-from hloscope.analysis.values.handover import moves_slices
-from hloscope.errors import HloWarning, counted
+from hloscope.errors import HloWarning
 from hloscope.formats.loading import load
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -33,17 +34,11 @@ from hloscope.ir.opcodes import (
 )
 from hloscope.ir.shape import Shape
 from hloscope.ir.walks import first_site
-from hloscope.reports.choices import one_of
-from hloscope.reports.common import (
-    Report,
-    SourceLine,
-    counted_runs,
-    grouped,
-    human_bytes,
-    sources_of,
-)
-from hloscope.reports.endpoints import Endpoints
-from hloscope.reports.positions import few_lines
+from hloscope.reports.common.base import Report
+from hloscope.reports.common.choices import one_of
+from hloscope.reports.common.sources import SourceLine, few_lines, sources_of
+from hloscope.reports.common.totals import counted_runs, grouped
+from hloscope.wording import counted, human_bytes
 
 _KINDS = {SEND.name, RECV.name} | {row.collective for row in OPCODES.values() if row.collective}
 _MOST_NAMED_BETWEEN = 100

@@ -5,16 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import chain
 
-from hloscope.analysis.liveness import Liveness
-from hloscope.analysis.liveness_edges import is_plumbing
-from hloscope.analysis.position import Position, positions_in
+from hloscope.analysis.arguments import python_name
+from hloscope.analysis.liveness.causes import Cause, DeadCauses, Subject, is_removable
+from hloscope.analysis.liveness.edges import is_plumbing
+from hloscope.analysis.liveness.liveness import Liveness
+from hloscope.analysis.position import Position, position_text, positions_in
+from hloscope.analysis.target import is_optimized
 from hloscope.collector import collector_paused
 from hloscope.formats.loading import load
-from hloscope.reports.arguments import python_name
-from hloscope.reports.choices import one_of
-from hloscope.reports.common import Report, SourceLine, is_optimized
-from hloscope.reports.dead_causes import Cause, DeadCauses, Subject, is_removable
-from hloscope.reports.positions import first_sources, position_text
+from hloscope.reports.common.base import Report
+from hloscope.reports.common.choices import one_of
+from hloscope.reports.common.sources import SourceLine, first_sources
 
 _WASTES_NO_ARRAY = (Cause.SCRATCH, Cause.PARAMETER, Cause.PLUMBING, Cause.COMPUTATION)
 

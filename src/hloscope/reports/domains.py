@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hloscope.analysis.domain_map import Domain, DomainMap
-from hloscope.analysis.domain_metadata import DomainMetadata, ShardingMetadata, sides_of
+from hloscope.analysis.domains.domain_map import Domain, DomainMap
+from hloscope.analysis.domains.metadata import DomainMetadata, ShardingMetadata, sides_of
 from hloscope.collector import collector_paused
 from hloscope.formats.loading import load
-from hloscope.ir import links
+from hloscope.ir.editing import links
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import DOMAIN, GET_TUPLE_ELEMENT, TUPLE
@@ -17,8 +17,8 @@ from hloscope.ir.sharding import tuple_sharding
 from hloscope.ir.walks import all_instructions
 from hloscope.passes.domains import isolate_domains
 from hloscope.passes.shardings import leaf_count
-from hloscope.reports.common import Report, SourceLine
-from hloscope.reports.positions import first_sources
+from hloscope.reports.common.base import Report
+from hloscope.reports.common.sources import SourceLine, first_sources
 
 _MOST_ASKED_FOR_SOURCES = 3
 

@@ -13,23 +13,23 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from hloscope.analysis.aliasing import donations
-from hloscope.analysis.moves import find_moves
+from hloscope.analysis.arguments import argument_text, is_captured
+from hloscope.analysis.copies.find import find_copies
+from hloscope.analysis.lineage import Lineage
 from hloscope.analysis.partitioning import awaits_partitioning
-from hloscope.analysis.position import Position
-from hloscope.analysis.values.handover import shape_at
+from hloscope.analysis.position import Position, position_text
+from hloscope.analysis.target import is_optimized
+from hloscope.analysis.values.aliasing import donations
 from hloscope.errors import HloError
 from hloscope.formats.loading import load
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import COPY, TUPLE
-from hloscope.ir.shape import Index, Shape
+from hloscope.ir.shape import Index, Shape, shape_at
 from hloscope.ir.verify import require_well_formed
-from hloscope.reports.arguments import argument_text, is_captured
-from hloscope.reports.choices import one_of
-from hloscope.reports.common import Report, SourceLine, is_optimized
-from hloscope.reports.lineage import Lineage
-from hloscope.reports.positions import position_text
+from hloscope.reports.common.base import Report
+from hloscope.reports.common.choices import one_of
+from hloscope.reports.common.sources import SourceLine
 
 
 class Status(StrEnum):
@@ -97,7 +97,7 @@ def donation(
     return DonationReport(loaded.name, is_optimized(loaded), arguments, totals)
 
 
-def at_stake(module: Module) -> tuple[int, int]:
+def lost_donation_bytes(module: Module) -> tuple[int, int]:
     """The bytes donated in vain, and those not donated though their next version is returned."""
     pairing = _Pairing(module)
     others = [pairing.describe(each) for each in pairing.arguments if each not in pairing.aliased]
@@ -167,7 +167,9 @@ class _Pairing:
     def _copies(self) -> dict[Position, Instruction]:
         """The entry's plain copies, by the position that each is made from or returned at."""
         root = self._module.entry.root
-        moves = [m for m in find_moves(self._module) if m.is_plain and m.site.parent is root.parent]
+        moves = [
+            m for m in find_copies(self._module) if m.is_plain and m.site.parent is root.parent
+        ]
         found = {end: m.copy for m in moves for end in (m.source, m.result) if end is not None}
         for number, operand in enumerate(root._operands if root._opcode is TUPLE else ()):
             if operand._opcode is COPY and Position(operand) in found:

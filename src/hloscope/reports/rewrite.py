@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hloscope.passes.changes import Change, Skip
-from hloscope.reports.common import Report
+from hloscope.reports.common.base import Report
 
 
 @dataclass(frozen=True)

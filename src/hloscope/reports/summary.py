@@ -6,13 +6,14 @@ import os
 from dataclasses import dataclass, replace
 
 from hloscope.analysis.census import Census
-from hloscope.analysis.moves import find_moves
+from hloscope.analysis.copies.find import find_copies
+from hloscope.formats.files.stored import is_dump
 from hloscope.formats.loading import load
-from hloscope.formats.stored import is_dump
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import FUSION, WHILE, Phase
-from hloscope.reports.common import Report, SourceLine, sources_of
+from hloscope.reports.common.base import Report
+from hloscope.reports.common.sources import SourceLine, sources_of
 
 _LONGEST_LIST = 100
 
@@ -109,7 +110,7 @@ def module_summary(module: Module, *, with_arrays: bool = True) -> SummaryReport
         output_bytes=entry.root.shape.bytes,
         loops=census.opcodes.get(WHILE, 0),
         fusions=census.opcodes.get(FUSION, 0),
-        copies=len(find_moves(module)),
+        copies=len(find_copies(module)),
         collectives=sum(n for op, n in opcodes if op.collective and op.phase is not Phase.DONE),
         opcodes={opcode.name: count for opcode, count in opcodes},
         largest=_largest(census.makers) if with_arrays else (),

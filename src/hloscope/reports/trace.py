@@ -10,18 +10,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from hloscope.analysis.position import Position
+from hloscope.analysis.arguments import python_name
+from hloscope.analysis.position import Position, position_text
 from hloscope.analysis.values.routes import Frame, Place, Routes, Walk
 from hloscope.collector import collector_paused
 from hloscope.formats.loading import load
+from hloscope.ir.editing.links import slots_of
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.links import slots_of
 from hloscope.ir.opcodes import PARAMETER, WHILE, Flow, Phase
 from hloscope.ir.shape import Index
 from hloscope.ir.verify import require_well_formed
-from hloscope.reports.arguments import python_name
-from hloscope.reports.common import Report, SourceLine, sources_of
-from hloscope.reports.positions import find_position, position_text
+from hloscope.reports.common.base import Report
+from hloscope.reports.common.positions import find_position
+from hloscope.reports.common.sources import SourceLine, sources_of
 
 
 @dataclass(frozen=True)

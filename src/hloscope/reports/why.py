@@ -6,17 +6,18 @@ from dataclasses import dataclass
 from functools import cache
 
 from hloscope.analysis.effects import SideEffects
-from hloscope.analysis.liveness import Liveness
-from hloscope.analysis.liveness_edges import Readers, flow_of, is_plumbing
-from hloscope.analysis.position import Position
+from hloscope.analysis.liveness.causes import Cause, DeadCauses, Subject
+from hloscope.analysis.liveness.edges import Readers, flow_of, is_plumbing
+from hloscope.analysis.liveness.liveness import Liveness
+from hloscope.analysis.position import Position, position_text
 from hloscope.formats.loading import load
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow
-from hloscope.reports.common import Report, SourceLine, sources_of
+from hloscope.reports.common.base import Report
+from hloscope.reports.common.positions import find_position
+from hloscope.reports.common.sources import SourceLine, sources_of
 from hloscope.reports.copies import Copy, copy_at
-from hloscope.reports.dead_causes import Cause, DeadCauses, Subject
-from hloscope.reports.positions import find_position, position_text
 
 _DEAD_ENDS = {
     Cause.ARGUMENT: "the argument %{}, which nothing needs",

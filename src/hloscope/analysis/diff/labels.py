@@ -15,10 +15,10 @@ from typing import Any, Final, final
 from hloscope.errors import HloError
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.literal import is_elided, literal_values
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, CUSTOM_CALL
 from hloscope.ir.sharding import Sharding
+from hloscope.ir.syntax.literal import is_elided, literal_values
 
 PAYLOAD: Final = "payload"
 """The key under which the long strings in a custom call's backend config are set apart."""

@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections.abc import Callable, Container
 from typing import Final, TypeAlias, final
 
-from hloscope.analysis.values import handover
+from hloscope.analysis import async_chains
 from hloscope.analysis.values.trees import control_callees
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -42,10 +42,10 @@ class _LocalRoutes:
     def __init__(self, computation: Computation) -> None:
         self.forwards: Final = _Edges()
         self.backwards: Final = _Edges()
-        self._chains: Final = handover.AsyncChains()
+        self._chains: Final = async_chains.AsyncChains()
         for instruction in computation.instructions:
             opcode = instruction._opcode
-            if opcode.handover is not None or opcode.flow is not Flow.COMPUTE:
+            if opcode.forwarding is not None or opcode.flow is not Flow.COMPUTE:
                 self._add(instruction, opcode.flow)
 
     def _add(self, user: Instruction, flow: Flow) -> None:

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from hloscope.analysis.values import handover
+from hloscope.analysis import async_chains
 from hloscope.analysis.values.trees import control_callees
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import PARAMETER, CallContext, Flow, Phase
-from hloscope.ir.rules import same_tree
+from hloscope.ir.shape import same_tree
 
 
 @final
@@ -35,7 +35,7 @@ class Timeline:
 
     def __init__(self, module: Module, sound: bool) -> None:
         self._sound: Final = sound
-        self._chains: Final = handover.AsyncChains()
+        self._chains: Final = async_chains.AsyncChains()
         self.sequence: Final[list[Instruction]] = []
         self._id_count: Final = module._instruction_ids
         self._times: list[int] | None = None

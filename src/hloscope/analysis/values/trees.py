@@ -12,16 +12,16 @@ from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr
 
-from hloscope.analysis.call_graph import CallGraph
+from hloscope.analysis import async_chains
+from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.position import Position
-from hloscope.analysis.values import handover
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext, Flow
-from hloscope.ir.rules import own_callee_count
 from hloscope.ir.shape import Index
 from hloscope.ir.verify import require_well_formed
+from hloscope.ir.walks import own_callee_count
 
 _NO_VALUE: Final = ~0
 
@@ -29,7 +29,7 @@ _NO_VALUE: Final = ~0
 def makes_everything(instruction: Instruction) -> bool:
     """Whether an instruction has a new value at each of its positions, wherever it stands."""
     opcode = instruction._opcode
-    return (opcode.flow is Flow.COMPUTE and opcode.handover is None) or opcode.flow is Flow.FUSION
+    return (opcode.flow is Flow.COMPUTE and opcode.forwarding is None) or opcode.flow is Flow.FUSION
 
 
 def control_callees(site: Instruction) -> tuple[Computation, ...]:
@@ -62,7 +62,7 @@ class ValueTrees:
         self._threads: Final = threads
         self._bitcast_defines_value: Final = bitcast_defines_value
         self._sound: Final = sound
-        self._chains: Final = handover.AsyncChains()
+        self._chains: Final = async_chains.AsyncChains()
         self._in_both_contexts: Final[set[Computation]] = set()
         self.computations: Final[list[Computation]] = []
         self.starts: Final[list[int]] = [-1] * module._instruction_ids
@@ -225,7 +225,7 @@ class ValueTrees:
             self.cells.append(self._handed_over(instruction, index, source))
 
     def _handed_over(self, instruction: Instruction, index: Index, source: Position | None) -> int:
-        if handover.has_no_value(instruction, index, self._sound):
+        if async_chains.has_no_value(instruction, index, self._sound):
             return _NO_VALUE
         if source is None:
             return self._new_value(instruction, index)

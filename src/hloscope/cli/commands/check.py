@@ -10,8 +10,8 @@ import click
 from hloscope.cli.options import FAILED, Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.cli.sweeping import show_sweep, sweeps
-from hloscope.errors import counted
-from hloscope.reports.common import first_line, human_bytes
+from hloscope.reports.common.sources import first_line
+from hloscope.wording import counted, human_bytes
 
 if TYPE_CHECKING:
     from hloscope.reports.check import CheckReport, Finding, Rule

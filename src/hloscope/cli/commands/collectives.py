@@ -6,7 +6,6 @@ import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output, runs_text
-from hloscope.errors import listing
 from hloscope.reports.collectives import (
     Collective,
     CollectivesReport,
@@ -14,7 +13,8 @@ from hloscope.reports.collectives import (
     bytes_moved,
     collectives,
 )
-from hloscope.reports.common import SourceLine, first_line, human_bytes
+from hloscope.reports.common.sources import SourceLine, first_line
+from hloscope.wording import human_bytes, listing
 
 _MOST_DEVICES_SPELLED = 8
 

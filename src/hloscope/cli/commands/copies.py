@@ -8,8 +8,7 @@ import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output, runs_text
-from hloscope.errors import counted
-from hloscope.reports.common import human_bytes
+from hloscope.wording import counted, human_bytes
 
 if TYPE_CHECKING:
     from hloscope.reports.copies import CopiesReport, Copy, CopyTotal

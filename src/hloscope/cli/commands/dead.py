@@ -6,9 +6,8 @@ import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
-from hloscope.errors import counted
-from hloscope.reports.common import human_bytes
 from hloscope.reports.dead import DeadItem, DeadReport, dead
+from hloscope.wording import counted, human_bytes
 
 _TITLES = {
     "unused-argument": "Arguments that nothing needs",

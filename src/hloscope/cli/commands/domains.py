@@ -6,9 +6,9 @@ import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
-from hloscope.errors import counted
-from hloscope.reports.common import first_line, human_bytes
+from hloscope.reports.common.sources import first_line
 from hloscope.reports.domains import DomainsReport, Edge, Region, domains
+from hloscope.wording import counted, human_bytes
 
 _LONGEST_SHARDING = 64
 

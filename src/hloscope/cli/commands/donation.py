@@ -8,8 +8,8 @@ import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import DEFAULT_ROWS, Output
-from hloscope.errors import counted
-from hloscope.reports.common import first_line, human_bytes
+from hloscope.reports.common.sources import first_line
+from hloscope.wording import counted, human_bytes
 
 if TYPE_CHECKING:
     from hloscope.reports.donation import Argument, DonationReport

@@ -9,7 +9,8 @@ import click
 from hloscope.cli.options import Input, reads_source, writes_file
 from hloscope.cli.output import Output
 from hloscope.cli.writing import aside_from
-from hloscope.reports.common import Report, human_bytes
+from hloscope.reports.common.base import Report
+from hloscope.wording import human_bytes
 
 
 @dataclass(frozen=True)

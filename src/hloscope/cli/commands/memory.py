@@ -10,7 +10,8 @@ import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import DEFAULT_ROWS, Output
-from hloscope.reports.common import first_line, human_bytes
+from hloscope.reports.common.sources import first_line
+from hloscope.wording import human_bytes
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -49,10 +50,10 @@ def command(source: Input, by: str, estimate: bool, out: Output) -> None:
 
 
 def _donation(module: Module, peak_bytes: int, out: Output) -> None:
-    from hloscope.reports.donation import at_stake
+    from hloscope.reports.donation import lost_donation_bytes
 
     states = ("are donated in vain", "could be donated")
-    for size, state in zip(at_stake(module), states, strict=True):
+    for size, state in zip(lost_donation_bytes(module), states, strict=True):
         if size > peak_bytes // 100:
             out.heading(f"{human_bytes(size)} of arguments {state}: see `hloscope donation`")
 

@@ -12,7 +12,7 @@ from hloscope.cli.output import Output
 from hloscope.cli.writing import write, writes_module
 from hloscope.errors import HloError
 from hloscope.ir.module import Module
-from hloscope.reports.choices import one_of
+from hloscope.reports.common.choices import one_of
 from hloscope.reports.rewrite import PassRun
 
 _PASSES: dict[str, Callable[[Module], passes.Changes]] = {

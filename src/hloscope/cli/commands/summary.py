@@ -11,8 +11,7 @@ import click
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.cli.sweeping import show_sweep, sweeps
-from hloscope.errors import counted
-from hloscope.reports.common import first_line, human_bytes
+from hloscope.reports.common.sources import first_line
 from hloscope.reports.summary import (
     ListedModule,
     SummaryReport,
@@ -20,6 +19,7 @@ from hloscope.reports.summary import (
     summary,
     with_listing,
 )
+from hloscope.wording import counted, human_bytes
 
 _IN_PLACE_OF_A_LINE = {"parameter": "an argument", "constant": "a constant"}
 

@@ -6,9 +6,9 @@ import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
-from hloscope.errors import counted, listing
-from hloscope.reports.common import SourceLine, first_line, human_bytes
+from hloscope.reports.common.sources import SourceLine, first_line
 from hloscope.reports.trace import LoopState, Origin, TraceReport, trace
+from hloscope.wording import counted, human_bytes, listing
 
 _LONGEST_SHAPE = 80
 

@@ -6,8 +6,9 @@ import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
-from hloscope.reports.common import first_line, human_bytes
+from hloscope.reports.common.sources import first_line
 from hloscope.reports.why import Step, WhyReport, why
+from hloscope.wording import human_bytes
 
 
 @click.command("why")

@@ -9,9 +9,9 @@ import re
 
 from hloscope.collector import collector_paused
 from hloscope.errors import ParseError
-from hloscope.formats.diagnosis import text_kind
 from hloscope.formats.pasted.blocks import Block, Kind, find_blocks
 from hloscope.formats.pasted.characters import plain_characters, unwrapped
+from hloscope.formats.pasted.diagnosis import text_kind
 from hloscope.formats.pasted.lines import Line, in_place, joined, relocated, split_lines
 from hloscope.formats.pasted.old_syntax import modernized
 from hloscope.formats.pasted.patterns import INSTRUCTION, bracket_balance

@@ -6,11 +6,12 @@ import re
 import warnings
 from dataclasses import dataclass, field
 
-from hloscope.errors import HloWarning, ParseError, listing, printable
-from hloscope.formats.choosing import Option, pick
+from hloscope.errors import HloWarning, ParseError
+from hloscope.formats.files.choosing import Option, pick
 from hloscope.formats.pasted.blocks import Block, Kind
 from hloscope.formats.pasted.lines import Line
 from hloscope.formats.pasted.patterns import INSTRUCTION, NAME
+from hloscope.wording import listing, printable
 
 _WORD = re.compile(NAME)
 

@@ -7,8 +7,8 @@ from typing import Final
 from hloscope.formats.proto.fields import Corrupt, braced, enum_name, joined
 from hloscope.formats.proto.metadata import metadata_text
 from hloscope.formats.proto.schema import Message
-from hloscope.ir.scanner import quote
 from hloscope.ir.shape import join_numbered
+from hloscope.ir.syntax.scanner import quote
 
 _KINDS: Final = "replicated maximal tuple tiled manual unknown unreduced"
 

@@ -13,8 +13,8 @@ from mypy_extensions import mypyc_attr
 from hloscope.errors import HloError
 from hloscope.formats.proto.schema import Message, message_class
 from hloscope.formats.proto.sniff import is_cut_short
-from hloscope.ir.scanner import Scanner, TextError, quote
 from hloscope.ir.shape import ELEMENT_BITS
+from hloscope.ir.syntax.scanner import Scanner, TextError, quote
 
 _NOT_IN_NAME: Final = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9_.-]")
 _NAME: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")

@@ -18,11 +18,11 @@ from hloscope.formats.proto.attributes import (
 from hloscope.formats.proto.fields import decode
 from hloscope.formats.proto.literals import Literal
 from hloscope.formats.proto.shapes import ShapeDecoder
-from hloscope.ir import attribute_table
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONSTANT, GET_TUPLE_ELEMENT, PARAMETER, Opcode, opcode_named
 from hloscope.ir.shape import Shape
+from hloscope.ir.syntax import attribute_table
 
 
 @final

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from hloscope.collector import collector_paused
-from hloscope.errors import HloError, HloWarning, ParseError, listing, printable
+from hloscope.errors import HloError, HloWarning, ParseError
 from hloscope.formats.proto.builder import Builder
 from hloscope.formats.proto.fields import Corrupt, CutShort, decode, legal_name
 from hloscope.formats.proto.forms import FormDecoder
@@ -18,6 +18,7 @@ from hloscope.formats.proto.shapes import ShapeDecoder
 from hloscope.formats.proto.sniff import find_envelope
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion, Origin
+from hloscope.wording import listing, printable
 
 _PLATFORMS = {"cpu": "cpu", "host": "cpu", "cuda": "gpu", "rocm": "gpu", "gpu": "gpu", "tpu": "tpu"}
 

@@ -7,8 +7,15 @@ from typing import Final, final
 from hloscope.errors import HloError
 from hloscope.formats.proto.fields import Corrupt, decode, take_unknown_fields
 from hloscope.formats.proto.schema import Message
-from hloscope.ir.scanner import MAX_NESTING
-from hloscope.ir.shape import COMBINED, UNBOUNDED, Layout, Shape, array_shape, tuple_shape
+from hloscope.ir.shape import (
+    COMBINED,
+    MAX_NESTING,
+    UNBOUNDED,
+    Layout,
+    Shape,
+    array_shape,
+    tuple_shape,
+)
 
 # XLA's `PrimitiveType`, by number.
 _TYPES: Final = """- pred s8 s16 s32 s64 u8 u16 u32 u64 f16 f32 f64 tuple opaque c64 bf16 token c128

@@ -16,7 +16,7 @@ from hloscope.formats.proto.fields import (
     quoted,
 )
 from hloscope.formats.proto.schema import Message
-from hloscope.ir.scanner import MAX_NESTING
+from hloscope.ir.shape import MAX_NESTING
 
 _MOST_DIMENSIONS: Final = 1 << 10
 _MOST_GAPS: Final = 1 << 10

@@ -12,13 +12,12 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from hloscope.errors import did_you_mean
-from hloscope.ir import attribute_table
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.computation import Computation
-from hloscope.ir.metadata import check_metadata
 from hloscope.ir.opcodes import Opcode
-from hloscope.ir.scanner import (
+from hloscope.ir.syntax import attribute_table
+from hloscope.ir.syntax.metadata_reader import check_metadata
+from hloscope.ir.syntax.scanner import (
     COMMA,
     END,
     EQUALS,
@@ -28,7 +27,8 @@ from hloscope.ir.scanner import (
     Scanner,
     TextError,
 )
-from hloscope.ir.shape_reader import ShapeReader
+from hloscope.ir.syntax.shape_reader import ShapeReader
+from hloscope.wording import did_you_mean
 
 MAX_ATTRIBUTES: Final = 200
 """How many attributes one instruction may have. The most that any opcode takes is about 25."""

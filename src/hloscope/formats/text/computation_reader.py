@@ -9,7 +9,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from hloscope.errors import HloError, did_you_mean
+from hloscope.errors import HloError
 from hloscope.formats.text import shorthand
 from hloscope.formats.text.attribute_reader import AttributeReader
 from hloscope.formats.text.fixed_shapes import FIXED_SHAPES
@@ -17,13 +17,12 @@ from hloscope.formats.text.operand_reader import OperandReader
 from hloscope.formats.text.scope import Scope
 from hloscope.formats.text.spelling import Spelling
 from hloscope.formats.text.strict import strict_fault
-from hloscope.ir import links
 from hloscope.ir.attributes import NO_ATTRIBUTES
 from hloscope.ir.computation import Computation
+from hloscope.ir.editing import links
+from hloscope.ir.editing.names import is_reserved, unreserved
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.literal import check_literal
 from hloscope.ir.module import Module
-from hloscope.ir.names import is_reserved, unreserved
 from hloscope.ir.opcodes import (
     ASYNC_DONE,
     ASYNC_START,
@@ -36,8 +35,10 @@ from hloscope.ir.opcodes import (
     Phase,
     opcode_named,
 )
-from hloscope.ir.rules import form_fault, shape_fault
-from hloscope.ir.scanner import (
+from hloscope.ir.semantics.rules import form_fault, shape_fault
+from hloscope.ir.shape import Shape, tuple_shape
+from hloscope.ir.syntax.literal import check_literal
+from hloscope.ir.syntax.scanner import (
     CLOSE_BRACE,
     CLOSE_PAREN,
     COLON,
@@ -53,8 +54,8 @@ from hloscope.ir.scanner import (
     is_digit,
     starts_word,
 )
-from hloscope.ir.shape import Shape, tuple_shape
-from hloscope.ir.shape_reader import ShapeReader
+from hloscope.ir.syntax.shape_reader import ShapeReader
+from hloscope.wording import did_you_mean
 
 MAX_INLINE_DEPTH: Final = 50
 """How deep instructions and computations may be written inside one another."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Final
 
-from hloscope.ir.scanner import CLOSE_BRACE, COMMA, Scanner, TextError, is_digit, quote
 from hloscope.ir.source import FrameTable
+from hloscope.ir.syntax.scanner import CLOSE_BRACE, COMMA, Scanner, TextError, is_digit, quote
 
 _LOCATION: Final = ("file_name_id", "function_name_id", "line", "end_line", "column", "end_column")
 _FRAME: Final = ("file_location_id", "parent_frame_id")

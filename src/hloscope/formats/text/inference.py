@@ -12,13 +12,13 @@ from typing import Final, TypeAlias
 from hloscope.errors import HloError
 from hloscope.formats.text import inference_arrays as arrays
 from hloscope.formats.text.inference_arrays import Extent, Inputs, extents, merged
-from hloscope.ir import attribute_table
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.computation import Computation
 from hloscope.ir.element_formats import COMPLEX_PARTS
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import VARIADIC, Opcode
 from hloscope.ir.shape import Shape, array_shape, tuple_shape, with_element_bits
+from hloscope.ir.syntax import attribute_table
 
 Rule: TypeAlias = Callable[[Inputs], Shape]
 

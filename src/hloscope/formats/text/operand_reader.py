@@ -11,8 +11,9 @@ from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, PARAMETER
-from hloscope.ir.rules import element_fault
-from hloscope.ir.scanner import (
+from hloscope.ir.semantics.rules import element_fault
+from hloscope.ir.shape import Shape
+from hloscope.ir.syntax.scanner import (
     CLOSE_BRACE,
     COMMA,
     HASH,
@@ -22,7 +23,6 @@ from hloscope.ir.scanner import (
     is_digit,
     starts_word,
 )
-from hloscope.ir.shape import Shape
 
 
 @final

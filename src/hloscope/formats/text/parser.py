@@ -9,14 +9,15 @@ import warnings
 from typing import Final
 
 from hloscope.collector import collector_paused
-from hloscope.errors import HloWarning, ParseError, listing
+from hloscope.errors import HloWarning, ParseError
 from hloscope.formats.text.attribute_reader import AttributeList
 from hloscope.formats.text.computation_reader import ComputationReader
 from hloscope.formats.text.frames import read_frames
 from hloscope.formats.text.strict import header_fault
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Origin
-from hloscope.ir.scanner import COMMA, END, EQUALS, PERCENT, Scanner, TextError, starts_word
+from hloscope.ir.syntax.scanner import COMMA, END, EQUALS, PERCENT, Scanner, TextError, starts_word
+from hloscope.wording import listing
 
 _LONGEST_EXCERPT: Final = 100_000
 

@@ -15,9 +15,9 @@ from hloscope.ir.computation import MAIN_THREAD, Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CALLEE_LISTS, CONDITIONAL, CONSTANT, PARAMETER, WHILE
-from hloscope.ir.rules import own_callee_count
-from hloscope.ir.scanner import quote
 from hloscope.ir.shape import Shape
+from hloscope.ir.syntax.scanner import quote
+from hloscope.ir.walks import own_callee_count
 
 _AFTER_CALLEES: Final = ("sharding", "frontend_attributes")
 _LAST: Final = "backend_config"

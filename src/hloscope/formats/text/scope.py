@@ -6,10 +6,10 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from hloscope.errors import did_you_mean
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.scanner import TextError
+from hloscope.ir.syntax.scanner import TextError
+from hloscope.wording import did_you_mean
 
 
 @final

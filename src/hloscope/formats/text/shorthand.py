@@ -6,10 +6,10 @@ from typing import Final, final
 
 from hloscope.errors import HloError
 from hloscope.formats.text.strict import strict_fault
-from hloscope.ir import attribute_table, links
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
-from hloscope.ir.checks import with_texts
 from hloscope.ir.computation import MAIN_THREAD, Computation
+from hloscope.ir.editing import links
+from hloscope.ir.editing.preconditions import with_texts
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import (
@@ -22,9 +22,11 @@ from hloscope.ir.opcodes import (
     Opcode,
     Phase,
 )
-from hloscope.ir.rules import form_fault, is_async_shape, own_callee_count, shape_fault
-from hloscope.ir.scanner import quote
+from hloscope.ir.semantics.rules import form_fault, is_async_shape, shape_fault
 from hloscope.ir.shape import Shape, array_shape
+from hloscope.ir.syntax import attribute_table
+from hloscope.ir.syntax.scanner import quote
+from hloscope.ir.walks import own_callee_count
 
 _PHASES: Final = {"start": ASYNC_START, "update": ASYNC_UPDATE, "done": ASYNC_DONE}
 _ON_BOTH: Final = ("frontend_attributes", "backend_config")

@@ -10,22 +10,24 @@ from collections.abc import Hashable, Iterable, Iterator
 from fractions import Fraction
 from itertools import chain, islice
 
-from hloscope.analysis.run_counts import RunCounts
+from hloscope.analysis.arguments import tree_name
+from hloscope.analysis.calls.run_counts import RunCounts
+from hloscope.analysis.copies.kinds import Cause
+from hloscope.analysis.target import is_optimized
 from hloscope.analysis.values.in_place import InPlaceRules
-from hloscope.errors import counted, listing
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT
 from hloscope.ir.walks import all_instructions, users_of
-from hloscope.reports.arguments import tree_name
 from hloscope.reports.check.model import Finding, Kind
-from hloscope.reports.common import SourceLine, grouped, human_bytes, is_optimized
-from hloscope.reports.copies.model import Cause, Copy
-from hloscope.reports.copies.report import CopyBook
+from hloscope.reports.common.sources import SourceLine, few_lines, first_sources
+from hloscope.reports.common.totals import grouped
+from hloscope.reports.copies.model import Copy
+from hloscope.reports.copies.report import CopyExplainer
 from hloscope.reports.dead import DeadReport, dead
 from hloscope.reports.donation import Argument, DonationReport, Status
 from hloscope.reports.memory import memory, peak
-from hloscope.reports.positions import few_lines, first_sources
+from hloscope.wording import counted, human_bytes, listing
 
 _KIB, _MIB = 1 << 10, 1 << 20
 _MOST_POSITIONS = 16
@@ -167,7 +169,7 @@ def _about_arguments(
 
 def _copies_in_loops(module: Module, counts: RunCounts) -> Iterator[tuple[Finding, _Bars]]:
     """Offloading is meant, and a change of layout inside a fusion is how XLA transposes."""
-    book = CopyBook(module, counts)
+    book = CopyExplainer(module, counts)
     repeated = (
         book.describe(move)
         for move in book.moves
@@ -204,7 +206,7 @@ def _is_routine(copy: Copy, module: Module, in_place: InPlaceRules) -> bool:
     Such a copy adds a little to the work. One that serves a small update multiplies it.
     """
     if copy.cause == Cause.CONFLICT and copy.writer is not None:
-        return not in_place.overwrites(module.instruction(copy.writer.name))
+        return not in_place.pairs(module.instruction(copy.writer.name))
     return copy.cause in (Cause.OWN_OPERAND, Cause.DUPLICATE, Cause.CONSTANT, Cause.LAYOUT)
 
 

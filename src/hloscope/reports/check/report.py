@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from hloscope.analysis.run_counts import RunCounts
+from hloscope.analysis.calls.run_counts import RunCounts
+from hloscope.analysis.target import is_optimized
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.formats.loading import load
@@ -11,7 +12,6 @@ from hloscope.ir.verify import verify
 from hloscope.reports.check.findings import Waste
 from hloscope.reports.check.model import CheckReport
 from hloscope.reports.check.rules import Judge, Limits, Names, Size
-from hloscope.reports.common import is_optimized
 from hloscope.reports.donation import donation
 
 

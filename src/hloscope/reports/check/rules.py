@@ -11,18 +11,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from hloscope.analysis.run_counts import RunCounts
-from hloscope.errors import HloWarning, counted, listing
+from hloscope.analysis.calls.run_counts import RunCounts
+from hloscope.analysis.target import is_optimized
+from hloscope.errors import HloWarning
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import OPCODES
 from hloscope.ir.walks import all_instructions
 from hloscope.reports.check.model import Finding, Kind, Outcome, Rule, known_kind
 from hloscope.reports.check.sizes import parse_size
-from hloscope.reports.choices import one_of
 from hloscope.reports.collectives import CollectivesReport, bytes_moved, find_collectives
-from hloscope.reports.common import human_bytes, is_optimized
+from hloscope.reports.common.choices import one_of
+from hloscope.reports.common.sources import few_lines, first_sources
 from hloscope.reports.memory import peak
-from hloscope.reports.positions import few_lines, first_sources
+from hloscope.wording import counted, human_bytes, listing
 
 Size = int | float | str
 Names = str | Iterable[str]

@@ -3,27 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import StrEnum
 
-from hloscope.reports.choices import one_of
-from hloscope.reports.common import Report, SourceLine
-
-
-class Cause(StrEnum):
-    """Why a copy is there."""
-
-    LAYOUT = "layout"
-    MEMORY_SPACE = "memory-space"
-    NOT_DONATED = "not-donated"
-    CONFLICT = "read-write-conflict"
-    OWN_OPERAND = "own-operand"
-    LOOP_STATE = "loop-state"
-    DONATED_ELSEWHERE = "donated-elsewhere"
-    CONSTANT = "constant"
-    DUPLICATE = "duplicate"
-    BRANCH = "branch"
-    SHARDING_CONSTRAINT = "sharding-constraint"
-    UNKNOWN = "unknown"
+from hloscope.analysis.copies.kinds import Cause
+from hloscope.reports.common.base import Report
+from hloscope.reports.common.choices import one_of
+from hloscope.reports.common.sources import SourceLine
 
 
 @dataclass(frozen=True)

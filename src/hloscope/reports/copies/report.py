@@ -6,9 +6,12 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import islice
 
-from hloscope.analysis.moves import Move, find_moves
-from hloscope.analysis.position import Position
-from hloscope.analysis.run_counts import RunCounts
+from hloscope.analysis.calls.run_counts import RunCounts
+from hloscope.analysis.copies.causes import Causes, Verdict
+from hloscope.analysis.copies.find import BufferCopy, find_copies
+from hloscope.analysis.copies.kinds import Cause
+from hloscope.analysis.position import Position, position_text
+from hloscope.analysis.target import is_optimized
 from hloscope.collector import collector_paused
 from hloscope.formats.loading import load
 from hloscope.ir.instruction import Instruction
@@ -16,10 +19,9 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Phase
 from hloscope.ir.verify import require_well_formed
 from hloscope.ir.walks import users_of
-from hloscope.reports.common import SourceLine, counted_runs, grouped, is_optimized, sources_of
-from hloscope.reports.copies.causes import Causes, Verdict
-from hloscope.reports.copies.model import Access, Cause, CopiesReport, Copy, CopyTotal
-from hloscope.reports.positions import few_lines, position_text
+from hloscope.reports.common.sources import SourceLine, few_lines, sources_of
+from hloscope.reports.common.totals import counted_runs, grouped
+from hloscope.reports.copies.model import Access, CopiesReport, Copy, CopyTotal
 
 _MOST_NEIGHBOURS = 4
 
@@ -43,7 +45,7 @@ def copies(
     """Every copy of a module with its cause, costliest first."""
     loaded = load(source, module=module, stage=stage)
     with collector_paused():
-        book = CopyBook(loaded, RunCounts(loaded))
+        book = CopyExplainer(loaded, RunCounts(loaded))
         found = sorted(map(book.describe, book.moves), key=lambda each: -each.total_bytes)
     by_cause = grouped(found, lambda each: each.cause)
     totals = [(cause, _total(alike)) for cause, alike in by_cause.items()]
@@ -58,7 +60,7 @@ def copy_at(module: Module, position: Position) -> Copy | None:
     instruction, index = position
     if instruction.opcode.phase is Phase.DONE:
         instruction, index = instruction._operands[0], ()
-    book = CopyBook(module, RunCounts(module))
+    book = CopyExplainer(module, RunCounts(module))
     for move in book.moves:
         is_wrapper = instruction is move.result.instruction and index in ((), move.result.index)
         if is_wrapper or instruction is move.copy or (instruction is move.site and not index):
@@ -71,17 +73,17 @@ def _total(alike: list[Copy]) -> CopyTotal:
     return CopyTotal(len(alike), sum(each.total_bytes for each in alike), unknown)
 
 
-class CopyBook:
+class CopyExplainer:
     """The `moves` of a module, each described only when asked for."""
 
     def __init__(self, module: Module, counts: RunCounts) -> None:
         require_well_formed(module)
-        self.moves = find_moves(module)
+        self.moves = find_copies(module)
         self._counts = counts
         self._causes = Causes(module, self.moves)
         self._sources = cache(sources_of)
 
-    def describe(self, move: Move) -> Copy:
+    def describe(self, move: BufferCopy) -> Copy:
         verdict, original = self._causes.explain(move)
         at = move.result.instruction
         runs = self._counts.runs(at)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hloscope.analysis.moves import find_moves
-from hloscope.analysis.run_counts import RunCounts
+from hloscope.analysis.calls.run_counts import RunCounts
+from hloscope.analysis.copies.find import find_copies
 from hloscope.ir.module import Module
 from hloscope.reports.collectives import CollectiveTotal, find_collectives
-from hloscope.reports.common import counted_runs
+from hloscope.reports.common.totals import counted_runs
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Measures:
 def measure(module: Module) -> Measures:
     counts = RunCounts(module)
     traffic = find_collectives(module, counts)
-    copies = [(move.after.bytes, counts.runs(move.site)) for move in find_moves(module)]
+    copies = [(move.after.bytes, counts.runs(move.site)) for move in find_copies(module)]
     return Measures(
         module=module.name,
         computations=len(module.computations),

@@ -20,7 +20,8 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext
-from hloscope.reports.common import Report, SourceLine, first_line, sources_of
+from hloscope.reports.common.base import Report
+from hloscope.reports.common.sources import SourceLine, first_line, sources_of
 from hloscope.reports.diff.measures import Measures, measure
 from hloscope.reports.memory import Peak, peak
 

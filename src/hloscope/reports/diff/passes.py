@@ -10,12 +10,14 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
-from hloscope.errors import HloError, printable
-from hloscope.formats.dump_names import FINAL_STAGE, FIRST_STAGE
+from hloscope.batch.sweep import Task, run_tasks
+from hloscope.errors import HloError
 from hloscope.formats.folder import list_dump
-from hloscope.reports.common import Report
+from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE
+from hloscope.reports.common.base import Report
 from hloscope.reports.diff.measures import Measures, measure
-from hloscope.reports.sweep import Answer, Task, run_tasks
+from hloscope.reports.sweep import Answer
+from hloscope.wording import printable
 
 _ENDS = (FIRST_STAGE, FINAL_STAGE)
 

@@ -10,7 +10,7 @@ from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.formats.loading import load
 from hloscope.ir.module import Module
-from hloscope.reports.choices import one_of
+from hloscope.reports.common.choices import one_of
 from hloscope.reports.facts import flow, graph, structure
 
 SECTIONS: dict[str, Callable[[Module, Rules], Any]] = {

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from hloscope.analysis.aliasing import Aliasing
 from hloscope.analysis.base import Rules
-from hloscope.analysis.dataflow import Dataflow, Value
-from hloscope.analysis.live_ranges import LiveRanges
-from hloscope.analysis.memory.heap import minimum_bytes
+from hloscope.analysis.values.aliasing import Aliasing
+from hloscope.analysis.values.dataflow import Dataflow, Value
+from hloscope.analysis.values.live_ranges import LiveRanges
+from hloscope.buffers.heap import minimum_bytes
 from hloscope.ir.module import Module
 
 

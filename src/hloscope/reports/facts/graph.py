@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from hloscope.analysis.base import Rules
-from hloscope.analysis.call_graph import CallGraph, CallGraphNode
-from hloscope.analysis.domain_map import Domain, DomainMap
-from hloscope.analysis.domain_metadata import sides_of
-from hloscope.analysis.liveness import Liveness
+from hloscope.analysis.calls.call_graph import CallGraph, CallGraphNode
+from hloscope.analysis.domains.domain_map import Domain, DomainMap
+from hloscope.analysis.domains.metadata import sides_of
+from hloscope.analysis.liveness.liveness import Liveness
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module

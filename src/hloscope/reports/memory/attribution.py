@@ -12,19 +12,19 @@ from functools import cache
 from itertools import chain, islice
 from operator import attrgetter
 
-from hloscope.analysis.dataflow import Value
-from hloscope.analysis.live_ranges import LiveRanges
-from hloscope.analysis.memory.blocks import Block
-from hloscope.analysis.memory.placement import is_argument
+from hloscope.analysis.arguments import is_argument, is_captured, python_name
+from hloscope.analysis.position import position_text
+from hloscope.analysis.target import looks_like_scratch
+from hloscope.analysis.values.dataflow import Value
+from hloscope.analysis.values.live_ranges import LiveRanges
+from hloscope.buffers.blocks import Block
+from hloscope.buffers.trails import Content, Trails
 from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Reads
 from hloscope.ir.walks import users_of
-from hloscope.reports.arguments import is_captured, python_name
-from hloscope.reports.common import SourceLine, sources_of, user_line
+from hloscope.reports.common.sources import SourceLine, sources_of, user_line
 from hloscope.reports.memory.model import CAPTURED, MemoryBuffer, Step
-from hloscope.reports.memory.trails import Content, Trails
-from hloscope.reports.positions import looks_like_scratch, position_text
 
 _MOST_NEIGHBOURS = 48
 _MOST_OVERWRITTEN = 3

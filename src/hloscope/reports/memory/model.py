@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
-from hloscope.analysis.memory.blocks import Kind
-from hloscope.reports.common import Report, SourceLine, human_bytes
-
-Evidence: TypeAlias = Literal["proto", "text", "assignment", "schedule", "unscheduled"]
+from hloscope.buffers.blocks import Kind
+from hloscope.buffers.footprint import Evidence
+from hloscope.reports.common.base import Report
+from hloscope.reports.common.sources import SourceLine
+from hloscope.wording import human_bytes
 
 CAPTURED = "captured array"
 """The label of an argument that JAX made of an array that the function closes over."""

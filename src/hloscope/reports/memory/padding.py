@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hloscope.analysis.memory.blocks import Block
+from hloscope.buffers.blocks import Block
 from hloscope.ir.shape import Shape
 from hloscope.reports.memory.attribution import Attribution
 from hloscope.reports.memory.model import PaddedDimension, Padding

@@ -8,21 +8,19 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from hloscope.analysis.memory.blocks import Block, bytes_over_time
+from hloscope.analysis.arguments import tree_name
+from hloscope.buffers.blocks import Block, bytes_over_time
+from hloscope.buffers.footprint import Evidence, Footprint, footprint
 from hloscope.collector import collector_paused
-from hloscope.errors import listing
 from hloscope.formats.loading import load
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, Flow
 from hloscope.ir.shape import HOST_MEMORY_SPACE
-from hloscope.reports.arguments import tree_name
-from hloscope.reports.common import grouped
+from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory.attribution import Attribution
-from hloscope.reports.memory.evidence import Footprint, footprint
 from hloscope.reports.memory.model import (
     CAPTURED,
-    Evidence,
     Group,
     LifetimesReport,
     MemoryBuffer,
@@ -31,6 +29,7 @@ from hloscope.reports.memory.model import (
     SpaceUsage,
 )
 from hloscope.reports.memory.padding import heavy_padding
+from hloscope.wording import listing
 
 _TIMELINE_PARTS = 200
 

@@ -1,0 +1,365 @@
+"""Who calls whom, in which context and how deep: XLA's `CallGraph`.
+
+Building costs the number of computations and call sites; instructions that call
+nothing are never looked at. The tables behind `dominates` and `can_reach` are
+made on first use, in near-linear time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Final, TypeVar, final
+
+from mypy_extensions import i64, mypyc_attr
+
+from hloscope.analysis.base import Analysis, thread_set
+from hloscope.analysis.graphs.ancestors import nearest_common_ancestors
+from hloscope.analysis.graphs.dominators import DominatorTree
+from hloscope.analysis.graphs.reachability import Reachability
+from hloscope.collector import collector_paused
+from hloscope.errors import HloError
+from hloscope.ir.computation import Computation
+from hloscope.ir.editing import ordering
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import ASYNC_START, CallContext
+
+Item = TypeVar("Item", bound="Instruction | Computation")
+
+
+# Nothing that a site or a node holds leads back to it, so the collector need not walk them.
+@final
+@mypyc_attr(acyclic=True)
+class CallSite:
+    """An instruction that calls computations, and the context that it calls them in."""
+
+    def __init__(self, instruction: Instruction) -> None:
+        context = instruction._opcode.call_context
+        self.instruction: Final = instruction
+        self.called_computations: Final = instruction._callees
+        # Any opcode can name a computation in an attribute that we do not know.
+        self.context: Final = CallContext.EMBEDDED if context is CallContext.NONE else context
+
+    def __str__(self) -> str:
+        callees = ", ".join([callee._name for callee in self.called_computations])
+        return f"{self.instruction._name} calls in context {self.context}: {callees}"
+
+    def __repr__(self) -> str:
+        return f"<CallSite {self}>"
+
+
+@final
+@mypyc_attr(acyclic=True)
+class CallGraphNode:
+    """One computation, with the calls that it makes and receives."""
+
+    def __init__(self, computation: Computation, index: i64) -> None:
+        self.computation: Final = computation
+        self._index: Final = index
+        self._context = CallContext.NONE
+        self._depth: i64 = 0
+        self._call_sites: tuple[CallSite, ...] = ()
+        self._callees: tuple[Computation, ...] = ()
+        self._caller_sites: tuple[CallSite, ...] = ()
+        self._callers: tuple[Computation, ...] = ()
+        self._unsettled_callers: i64 = 0
+        self._latest_caller: i64 = -1
+        self._site_by_instruction: dict[Instruction, CallSite] | None = None
+
+    def __str__(self) -> str:
+        return self.computation._name
+
+    def __repr__(self) -> str:
+        return f"<CallGraphNode %{self}: {self._context}, depth {self._depth}>"
+
+    @property
+    def context(self) -> CallContext:
+        """How this is called. A computation without callers counts as control flow."""
+        return self._context
+
+    @property
+    def depth(self) -> int:
+        """The length of the longest call chain from a computation without callers."""
+        return self._depth
+
+    @property
+    def call_sites(self) -> tuple[CallSite, ...]:
+        """The calls made from here, in order. They may name callees on excluded threads."""
+        return self._call_sites
+
+    @property
+    def callees(self) -> tuple[Computation, ...]:
+        """What this calls, each once, in the order of the first calls."""
+        return self._callees
+
+    @property
+    def caller_sites(self) -> tuple[CallSite, ...]:
+        """The calls of this computation, once per reference, in the module's order."""
+        return self._caller_sites
+
+    @property
+    def callers(self) -> tuple[Computation, ...]:
+        """What calls this, each once, in the module's order."""
+        return self._callers
+
+    def call_site(self, inst: Instruction) -> CallSite | None:
+        """The call that `inst` makes from here, or `None` if it makes none."""
+        if self._site_by_instruction is None:
+            self._site_by_instruction = {site.instruction: site for site in self._call_sites}
+        return self._site_by_instruction.get(inst)
+
+    def _is_async(self) -> bool:
+        return any(site.instruction._opcode is ASYNC_START for site in self._caller_sites)
+
+
+@final
+class CallGraph(Analysis):
+    """The call graph of a module, or of its computations on the given execution threads."""
+
+    def __init__(self, module: Module, *, threads: Iterable[str] | None = None) -> None:
+        super().__init__(module)
+        included = thread_set(threads)
+        self._by_id: list[CallGraphNode | None] = [None] * module._computation_ids
+        self._dominators: DominatorTree | None = None
+        self._reachability: Reachability | None = None
+        with collector_paused():
+            nodes: list[CallGraphNode] = []
+            for computation in module.computations:
+                if not included or computation._thread in included:
+                    node = self._by_id[computation._id] = CallGraphNode(computation, len(nodes))
+                    nodes.append(node)
+            self._nodes = tuple(nodes)
+            self._link()
+            self._callers_first = self._settle()
+
+    def _link(self) -> None:
+        shared: dict[CallGraphNode, list[CallSite]] = {}  # most computations have one caller
+        for node in self._nodes:
+            if node.computation._sites:
+                self._link_calls_from(node, shared)
+        for node, sites in shared.items():
+            node._caller_sites = tuple(sites)
+            node._callers = tuple({site.instruction.parent: None for site in sites})
+
+    def _link_calls_from(
+        self, caller: CallGraphNode, shared: dict[CallGraphNode, list[CallSite]]
+    ) -> None:
+        sites = [CallSite(instruction) for instruction in _sites_in_order(caller.computation)]
+        only_caller: tuple[Computation, ...] = (caller.computation,)
+        callees: list[Computation] = []
+        for site in sites:
+            for called in site.called_computations:
+                callee = self._by_id[called._id]
+                if callee is None:
+                    continue
+                if callee._latest_caller != caller._index:
+                    callee._latest_caller = caller._index
+                    callees.append(called)
+                callee._unsettled_callers += 1
+                if callee._unsettled_callers == 1:
+                    callee._caller_sites = (site,)
+                    callee._callers = only_caller
+                else:
+                    shared.setdefault(callee, [callee._caller_sites[0]]).append(site)
+        caller._call_sites = tuple(sites)
+        caller._callees = tuple(callees)
+
+    def _settle(self) -> list[CallGraphNode]:
+        """Set contexts and depths in one pass, and return the order that it took."""
+        order = [node for node in self._nodes if not node._callers]
+        for root in order:
+            root._context = CallContext.CONTROL_FLOW
+        for caller in order:  # grows as callees become ready
+            for site in caller._call_sites:
+                context = site.context if site.context is CallContext.EMBEDDED else caller._context
+                for called in site.called_computations:
+                    callee = self._by_id[called._id]
+                    if callee is None:
+                        continue
+                    agrees = callee._context is CallContext.NONE or callee._context is context
+                    callee._context = context if agrees else CallContext.BOTH
+                    callee._depth = max(callee._depth, caller._depth + 1)
+                    callee._unsettled_callers -= 1
+                    if not callee._unsettled_callers:
+                        order.append(callee)
+        return order
+
+    def __str__(self) -> str:
+        lines = [f"Call graph for module {self._module._name}:"]
+        for node in self.nodes:
+            lines += [f"Computation {node}:", "  calls:"]
+            lines += [f"    {callee._name}" for callee in node._callees]
+            lines += ["  called by:", *[f"    {caller._name}" for caller in node._callers]]
+            lines += ["  callsites:", *[f"    {site}" for site in node._call_sites]]
+        return "\n".join(lines) + "\n"
+
+    def _repr_html_(self) -> str:
+        """The picture that a notebook shows."""
+        from hloscope.render.call_svg import call_graph_svg
+
+        return call_graph_svg(self)
+
+    @property
+    def nodes(self) -> tuple[CallGraphNode, ...]:
+        """A node for each computation, in the module's order."""
+        self._check_fresh()
+        return self._nodes
+
+    def node(self, computation: Computation) -> CallGraphNode:
+        """The node of a computation on one of the graph's threads."""
+        node = self._by_id[self._computation_id(computation)]
+        if node is None:
+            raise HloError(
+                f"%{computation._name} runs on the thread '{computation._thread}', "
+                "which this call graph leaves out"
+            )
+        return node
+
+    def post_order(self, *, unreachable: bool = True) -> tuple[CallGraphNode, ...]:
+        """The nodes, callees first. With `unreachable=False`, only those the entry reaches."""
+        if unreachable:
+            walk = self._reach()
+        else:
+            entry = self._by_id[self._computation_id(self._module.entry)]
+            walk = Reachability([] if entry is None else [entry._index], self._successors())
+        return tuple([self._nodes[index] for index in walk.post_order])
+
+    def calling_instructions(self, computation: Computation) -> tuple[Instruction, ...]:
+        """The instructions that call `computation`, once per reference."""
+        return tuple([site.instruction for site in self.node(computation)._caller_sites])
+
+    @property
+    def is_flattened(self) -> bool:
+        """Whether no computation has both contexts, and no control flow is shared.
+
+        As in XLA, the callee of an `async-start` may be shared.
+        """
+        for node in self.nodes:
+            if node._context is CallContext.BOTH:
+                return False
+            shared = node._context is CallContext.CONTROL_FLOW and len(node._caller_sites) > 1
+            if shared and not node._is_async():
+                return False
+        return True
+
+    def dominates(self, a: Computation, b: Computation) -> bool:
+        """Whether every call chain that reaches `b` passes through `a`.
+
+        Chains start at any computation without callers, so a dead caller counts,
+        as it does in XLA. Constant time once the dominator tree is built.
+        """
+        return self._dominator_tree().contains(self.node(a)._index, self.node(b)._index)
+
+    def immediate_dominator(self, computation: Computation) -> Computation | None:
+        """The nearest other computation that dominates this one, if there is any."""
+        index = self._dominator_tree().parent(self.node(computation)._index)
+        return None if index is None else self._nodes[index].computation
+
+    def is_nested_in(self, inst: Instruction, computation: Computation) -> bool:
+        """Whether `inst` runs only as part of `computation`, directly or through calls."""
+        self._check_fresh()
+        return self.dominates(computation, inst.parent)
+
+    def can_reach(self, a: Computation, b: Computation) -> bool:
+        """Whether `a` is `b` or calls it, however indirectly. Usually constant time."""
+        source, target = self.node(a), self.node(b)
+        if source._depth >= target._depth:
+            return source is target
+        return self._reach().reaches(source._index, target._index)
+
+    def reach_counts(self) -> dict[Computation, int]:
+        """For each computation, how many it can reach, itself included."""
+        counts = self._reach().counts()
+        return {node.computation: counts[node._index] for node in self._nodes}
+
+    def nearest_ancestors_in_same_computation(
+        self, a: Instruction, b: Instruction
+    ) -> tuple[Instruction, Instruction] | None:
+        """The nearest instructions of one computation that are or call `a` and `b`.
+
+        `None` if there are none, or if a chain of callers forks before they meet. As
+        in XLA, a shared async computation is followed to its first caller.
+        """
+        self._check_fresh()
+        excess = self.node(a.parent)._depth - self.node(b.parent)._depth
+        left: Instruction | None = a
+        right: Instruction | None = b
+        while left is not None and right is not None:
+            if not excess and left._parent is right._parent:
+                return left, right
+            if excess >= 0:
+                left = self._sole_caller(left)
+            if excess <= 0:
+                right = self._sole_caller(right)
+            if excess:
+                excess += -1 if excess > 0 else 1
+        return None
+
+    def nearest_common_ancestors(self, items: Iterable[Item]) -> tuple[Item, ...]:
+        """Where searches from all of `items` first meet; empty if they never do.
+
+        Computations are searched through their callers. Instructions, which must share
+        a computation, are searched through their users and control successors.
+        """
+        self._check_fresh()
+        starts = list(items)
+        homes = [self.node(_home(item)) for item in starts]
+        for item, home in zip(starts, homes, strict=True):
+            if type(item) is not type(starts[0]):
+                raise HloError("an instruction and a computation have no common ancestors")
+            if isinstance(item, Instruction) and home is not homes[0]:
+                raise HloError(
+                    f"%{starts[0].name} and %{item.name} are in different computations, so they "
+                    "have no common ancestors. Try nearest_ancestors_in_same_computation() first."
+                )
+        return tuple(sorted(nearest_common_ancestors(starts, self._ancestors), key=_place))
+
+    def _ancestors(self, item: Instruction | Computation) -> Iterable[Any]:
+        if isinstance(item, Computation):
+            return self.node(item)._callers
+        return item.users + item.control_successors
+
+    def _sole_caller(self, instruction: Instruction) -> Instruction | None:
+        node = self.node(instruction.parent)
+        if len(node._caller_sites) == 1 or node._is_async():
+            return node._caller_sites[0].instruction
+        return None
+
+    def _indices(self, computations: Iterable[Computation]) -> list[int]:
+        return [self.node(computation)._index for computation in computations]
+
+    def _successors(self) -> list[list[int]]:
+        with collector_paused():
+            return [self._indices(node._callees) for node in self._nodes]
+
+    def _reach(self) -> Reachability:
+        self._check_fresh()
+        if self._reachability is None:
+            roots: list[int] = [node._index for node in self._nodes if not node._callers]
+            self._reachability = Reachability(roots, self._successors())
+        return self._reachability
+
+    def _dominator_tree(self) -> DominatorTree:
+        if self._dominators is None:
+            with collector_paused():
+                order: list[int] = [node._index for node in self._callers_first]
+                callers = [self._indices(node._callers) for node in self._nodes]
+                self._dominators = DominatorTree(order, callers)
+        return self._dominators
+
+
+def _sites_in_order(computation: Computation) -> list[Instruction]:
+    """The instructions that call something. Only edits leave them out of order."""
+    sites = list(computation._sites)
+    for i in range(1, len(sites)):
+        if sites[i]._rank < sites[i - 1]._rank:
+            return ordering.in_order(sites)
+    return sites
+
+
+def _home(item: Instruction | Computation) -> Computation:
+    return item.parent if isinstance(item, Instruction) else item
+
+
+def _place(item: Instruction | Computation) -> int:
+    return item._rank if isinstance(item, Instruction) else item._id

@@ -1,0 +1,1 @@
+"""Which instructions communicate, between which devices, and what they send."""

@@ -1,0 +1,1 @@
+"""Which instructions copy an array, and why XLA put them there."""

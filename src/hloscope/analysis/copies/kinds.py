@@ -1,0 +1,22 @@
+"""The causes that a copy can have."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+
+
+class Cause(StrEnum):
+    """Why a copy is there."""
+
+    LAYOUT = "layout"
+    MEMORY_SPACE = "memory-space"
+    NOT_DONATED = "not-donated"
+    CONFLICT = "read-write-conflict"
+    OWN_OPERAND = "own-operand"
+    LOOP_STATE = "loop-state"
+    DONATED_ELSEWHERE = "donated-elsewhere"
+    CONSTANT = "constant"
+    DUPLICATE = "duplicate"
+    BRANCH = "branch"
+    SHARDING_CONSTRAINT = "sharding-constraint"
+    UNKNOWN = "unknown"

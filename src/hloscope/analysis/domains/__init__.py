@@ -1,0 +1,1 @@
+"""The regions that `domain` instructions enclose."""

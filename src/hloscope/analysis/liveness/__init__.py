@@ -1,0 +1,1 @@
+"""Which positions a module needs, and why the others are dead."""

@@ -1,0 +1,1 @@
+"""Asking one question of many modules, in parallel."""

@@ -1,0 +1,90 @@
+"""Chooses the best evidence at hand for a module's memory, and gets its blocks from it."""
+
+from __future__ import annotations
+
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from hloscope.analysis.values.gpu_sharing import backend_hint
+from hloscope.analysis.values.live_ranges import LiveRanges
+from hloscope.buffers.blocks import Block
+from hloscope.buffers.from_assignment import AssignedBlocks
+from hloscope.buffers.placement import place
+from hloscope.errors import EditError, HloError, HloWarning
+from hloscope.formats.assignment.companions import assignment_readers
+from hloscope.formats.assignment.model import Assignment
+from hloscope.ir.module import Module
+from hloscope.ir.shape import HOST_MEMORY_SPACE
+from hloscope.ir.verify import require_well_formed
+from hloscope.passes.flatten import flatten_call_graph
+from hloscope.passes.scheduling.schedule import schedule
+
+Evidence: TypeAlias = Literal["proto", "text", "assignment", "schedule", "unscheduled"]
+
+# Flattening tells call sites apart, but can grow a module without bound.
+_MOST_GROWTH = 200_000
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The blocks of a run. For a module with no schedule, `ranges` are of a scheduled clone."""
+
+    evidence: Evidence
+    ranges: LiveRanges
+    blocks: list[Block]
+    allocated_bytes: int | None = None  # on the device
+
+    @property
+    def is_exact(self) -> bool:
+        return self.evidence in ("proto", "text")
+
+
+def footprint(module: Module, *, estimate: bool = False) -> Footprint:
+    """From XLA's assignment if one came with the module and fits it, or else from our model."""
+    require_well_formed(module)
+    if not module.is_scheduled:
+        return _modelled("unscheduled", LiveRanges(_scheduled_clone(module)))
+    ranges = LiveRanges(module)
+    return (None if estimate else _assigned(ranges)) or _modelled("schedule", ranges)
+
+
+def _assigned(ranges: LiveRanges) -> Footprint | None:
+    untimed: Footprint | None = None
+    for form, read in assignment_readers(ranges.module).items():
+        try:
+            assignment = read()
+            if assignment is None:
+                continue
+            assigned = AssignedBlocks(assignment, ranges)
+        except HloError as error:
+            message = f"ignoring the {form} of XLA's buffer assignment for {ranges.module.name}"
+            warnings.warn(f"{message}: {error}", HloWarning, stacklevel=5)
+            continue
+        allocated = sum(
+            each.size for each in assignment.allocations if each.memory_space != HOST_MEMORY_SPACE
+        )
+        if assigned.is_timed and not _has_lost_traces(ranges.module, assignment):
+            evidence: Evidence = "proto" if assignment.is_heap_trace else "text"
+            return Footprint(evidence, ranges, assigned.blocks, allocated)
+        untimed = untimed or Footprint("assignment", ranges, assigned.blocks, allocated)
+    return untimed
+
+
+def _has_lost_traces(module: Module, assignment: Assignment) -> bool:
+    """A CPU executable drops its heap traces. Only its dump files keep them."""
+    is_executable = module.origin.platform == "cpu" and module.origin.file is None
+    return is_executable and not any(each.clock for each in assignment.allocations)
+
+
+def _modelled(evidence: Evidence, ranges: LiveRanges) -> Footprint:
+    return Footprint(evidence, ranges, place(ranges, backend_hint(ranges.module)))
+
+
+def _scheduled_clone(module: Module) -> Module:
+    clone = module.clone()
+    with suppress(EditError):
+        flatten_call_graph(clone, limit=_MOST_GROWTH)
+    schedule(clone)
+    return clone

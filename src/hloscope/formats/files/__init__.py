@@ -1,0 +1,1 @@
+"""Finding the bytes of a module: streams, archives, and the names of files in a dump."""

@@ -1,0 +1,146 @@
+"""The members of tar and zip archives, read in any order without unpacking them by name.
+
+A compressed tar can only be read from its start. So it is decompressed once,
+into an anonymous temporary file, and each process keeps its last few archives open.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import shutil
+import tarfile
+import tempfile
+import threading
+import weakref
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import IO
+
+from hloscope.errors import ParseError
+from hloscope.formats.files import streams
+
+_TOTAL_TIMES_LIMIT = 16
+_MOST_HELD_IN_MEMORY = 4 << 20
+_MOST_OPEN = 4
+
+_open: dict[tuple[object, ...], Archive] = {}
+
+
+def open_archive(place: str | bytes, name: str | None) -> Archive:
+    """The archive at a path or in some bytes; the same object while the file is unchanged."""
+    # A forked child must not share its parent's file positions, hence the process id.
+    key: tuple[object, ...] = (os.getpid(), place)
+    if isinstance(place, str):
+        status = os.stat(place)
+        key += (status.st_ino, status.st_size, status.st_mtime_ns)
+    archive = _open.pop(key, None) or Archive(place, name)
+    _open[key] = archive
+    for stale in list(_open)[:-_MOST_OPEN]:
+        _open.pop(stale, None)
+    return archive
+
+
+class Archive:
+    """An open archive. `sizes` has its regular files, by their paths inside it."""
+
+    def __init__(self, place: str | bytes, name: str | None) -> None:
+        self.sizes: dict[str, int] = {}
+        self._readers: dict[str, Callable[[], bytes]] = {}
+        self._lock = threading.Lock()
+        self._files = ExitStack()
+        weakref.finalize(self, self._files.close)
+        stream = io.BytesIO(place) if isinstance(place, bytes) else io.FileIO(place)
+        self._files.enter_context(stream)
+        with _reading_archive(name):
+            if stream.read(2) == b"PK":
+                self._index_zip(stream, name)
+            else:
+                self._index_tar(stream, name)
+
+    def read(self, member: str, name: str | None) -> bytes:
+        if member not in self.sizes:
+            raise ParseError("the archive no longer holds this file", name)
+        streams.check_size(self.sizes[member], name)
+        with self._lock, _reading_archive(name):
+            return self._readers[member]()
+
+    def _add(self, path: str, size: int, reader: Callable[[], bytes]) -> None:
+        member = path.replace("\\", "/").removeprefix("./").lstrip("/")
+        self.sizes[member] = size
+        self._readers[member] = reader
+
+    def _index_zip(self, stream: IO[bytes], name: str | None) -> None:
+        archive = self._files.enter_context(zipfile.ZipFile(stream))
+        streams.check_file_count(len(archive.infolist()), name)
+        for entry in archive.infolist():
+            if entry.flag_bits & 1:
+                raise ParseError("this archive is encrypted; unpack it and pass the folder", name)
+            if not entry.filename.endswith("/"):
+                self._add(entry.filename, entry.file_size, partial(_read_zipped, archive, entry))
+
+    def _index_tar(self, stream: IO[bytes], name: str | None) -> None:
+        plain = streams.decompressing(stream)
+        spool = self._files.enter_context(_spool())
+        total = 0
+        with tarfile.open(fileobj=plain, mode="r:", tarinfo=_Entry) as archive:
+            for count, entry in enumerate(archive, 1):
+                streams.check_file_count(count, name)
+                total += entry.size
+                streams.check_size(total, name, _TOTAL_TIMES_LIMIT)
+                if entry.islnk() and entry.linkname in self.sizes:
+                    self._add(entry.name, self.sizes[entry.linkname], self._readers[entry.linkname])
+                if not entry.isfile():
+                    continue
+                store, start = stream, entry.offset_data
+                if plain is not stream or entry.issparse():
+                    streams.check_size(entry.size, f"{name}/{entry.name}")
+                    store, start = spool, spool.tell()
+                    shutil.copyfileobj(archive.extractfile(entry) or io.BytesIO(), spool)
+                self._add(entry.name, entry.size, partial(_read_span, store, start, entry.size))
+            # tarfile takes a missing or damaged header for the end of the archive.
+            if plain.tell() != archive.offset + tarfile.BLOCKSIZE:
+                raise tarfile.ReadError("unexpected end of data")
+            if plain.read(tarfile.RECORDSIZE * 2).strip(b"\0"):
+                raise tarfile.ReadError("bad header")
+
+
+class _Entry(tarfile.TarInfo):
+    """Refuses huge long-name and attribute records, which tarfile would read whole."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
+        if not self.isfile() and self.size > _MOST_HELD_IN_MEMORY:
+            raise tarfile.ReadError("oversized header")
+        # A negative size sends tarfile backwards. A record can set the next entry's size too.
+        entry: tarfile.TarInfo = self if self.size < 0 else super()._proc_member(archive)  # type: ignore[misc]
+        if entry.size < 0:
+            raise tarfile.ReadError("negative size")
+        return entry
+
+
+def _spool() -> IO[bytes]:
+    return tempfile.SpooledTemporaryFile(_MOST_HELD_IN_MEMORY)
+
+
+def _read_zipped(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+    with archive.open(entry) as stream:
+        return stream.read(entry.file_size)
+
+
+def _read_span(stream: IO[bytes], start: int, size: int) -> bytes:
+    stream.seek(start)
+    return stream.read(size)
+
+
+@contextmanager
+def _reading_archive(name: str | None) -> Iterator[None]:
+    with streams.reading(name):
+        try:
+            yield
+        except (tarfile.TarError, zipfile.BadZipFile, ValueError) as error:
+            cause = f"this archive is cut short or damaged ({error}); copy it again"
+            raise ParseError(cause, name) from None
+        except NotImplementedError as error:
+            raise ParseError(f"{error}; unpack the archive and pass the folder", name) from None

@@ -1,0 +1,140 @@
+"""What the name of a file in a dump folder says: XLA's `FilenameFor`, read backwards.
+
+    [TIMESTAMP.]module_ID[.NAME][.cl_NUMBER].STAGE.txt
+
+A module's name may hold dots and numbers, so the stage is recognised from the right.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from hloscope.formats.files.stored import StoredFile
+from hloscope.formats.files.streams import COMPRESSORS, without_compression_suffix
+from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE, Companion
+
+_TEXT_COMPANIONS = {
+    "-buffer-assignment.txt": Companion.ASSIGNMENT_TEXT,
+    "-buffer-assignment-values.txt": Companion.VALUES_TEXT,
+    "-live-range.txt": Companion.LIVE_RANGE_TEXT,
+}
+_FORMATS = {
+    ".hlo.pb": "proto",
+    ".pb": "proto",
+    ".hlo.txt": "text",
+    ".txt": "text",
+    ".hlo": "text",
+    ".log": "text",
+    ".md": "text",
+    ".mlir": "stablehlo",
+}
+_MODULE = re.compile(r"(?:([^.]+)\.)?module_(\d{4,10})(\..+)")
+_BUILD_NUMBER = re.compile(r"\.cl_\d+$")
+_STAGES = (
+    r"(?P<step>\d{4,9})\.(?P<pipeline>[^.]+)\.after_(?P<after>[^.]+)\.before_[^.]+",
+    r"(?P<step>\d{4,9})\.(?P<after>(?!sm_\d)[^.]+)\.(?:after|before)_(?!optimizations)[^.]+",
+    r"(?P<target>(?:sm_\d+\.)?\w+)_after_optimizations",
+    r"(?:before|after)_\w+",
+    r"(?P<snapshot>snapshot\.-?\d+|execution_\d+\.hlo_(?:unoptimized_)?snapshot)",
+)
+_PLATFORMS = (("cpu", "cpu"), ("gpu", "gpu"), ("sm_", "gpu"), ("gfx", "gpu"), ("tpu", "tpu"))
+
+
+@dataclass(frozen=True)
+class DumpName:
+    """The parts of a module file's name. `step` numbers the pass-by-pass files."""
+
+    timestamp: str
+    module_id: int
+    module_name: str
+    stage: str
+    platform: str | None
+    step: int | None
+    pipeline: str | None
+    pass_name: str | None
+    is_snapshot: bool
+
+    @property
+    def order(self) -> tuple[int, int, str]:
+        """Sorts the stages of a module as the compiler went through them.
+
+        Snapshots come first so that they are the last stage only where there is no other.
+        """
+        if self.is_snapshot:
+            rank = 0
+        elif self.step is not None:
+            rank = 4
+        elif FINAL_STAGE in self.stage:
+            rank = 6 if "after_buffer_assignment" in self.stage else 5
+        elif self.stage == "after_codegen":
+            rank = 7
+        else:
+            rank = {FIRST_STAGE: 1, "after_spmd_partitioner": 2}.get(self.stage, 3)
+        return rank, self.step or 0, self.stage
+
+
+def split_format(name: str) -> tuple[str, str | None]:
+    """A file name without its suffixes, and the format that they stand for, if any."""
+    name = without_compression_suffix(name)
+    for suffix, kind in _FORMATS.items():
+        if name.endswith(suffix):
+            return name.removesuffix(suffix), kind
+    return name, None
+
+
+def read_name(stem: str) -> DumpName | None:
+    """The parts of a name without folder or suffixes; `None` unless XLA names a module so."""
+    module = _MODULE.fullmatch(stem) if len(stem) < 512 else None
+    if module is None:
+        return None
+    timestamp, number, rest = module.groups("")
+    for pattern in _STAGES:
+        if stage := re.search(rf"\.({pattern})$", rest):
+            parts = stage.groupdict()
+            target = parts.get("target", "")
+            return DumpName(
+                timestamp=timestamp,
+                module_id=int(number),
+                module_name=_BUILD_NUMBER.sub("", rest[: stage.start()])[1:],
+                stage=FINAL_STAGE if target else stage[1],
+                platform=next((name for mark, name in _PLATFORMS if mark in target), None),
+                step=int(parts["step"]) if "step" in parts else None,
+                pipeline=parts.get("pipeline"),
+                pass_name=parts.get("after"),
+                is_snapshot="snapshot" in parts,
+            )
+    return None
+
+
+def find_companions(
+    stem: str, lookup: Callable[[str], StoredFile | None], *, twin: bool
+) -> dict[Companion, Callable[[], bytes]]:
+    """Readers of what XLA wrote beside the module file `stem`, which `lookup` finds by name.
+
+    With `twin`, that includes the buffer assignment inside the module's proto.
+    """
+
+    def find(suffix: str) -> StoredFile | None:
+        return next(filter(None, (lookup(stem + suffix + end) for end in ("", *COMPRESSORS))), None)
+
+    readers: dict[Companion, Callable[[], bytes]] = {}
+    for suffix, kind in _TEXT_COMPANIONS.items():
+        if file := find(suffix):
+            readers[kind] = file.read
+    name = read_name(os.path.basename(stem))
+    is_assigned = readers or (name is not None and FINAL_STAGE in name.stage)
+    if twin and is_assigned and (proto := find(".hlo.pb")):
+        for kind in (Companion.MODULE_PROTO, Companion.ASSIGNMENT_PROTO):
+            readers[kind] = partial(_read_part, proto, kind)
+    return readers
+
+
+def _read_part(proto: StoredFile, kind: Companion) -> bytes:
+    from hloscope.formats.proto.reader import split_proto
+
+    module, assignment = split_proto(proto.read(), file=proto.name)
+    return module if kind is Companion.MODULE_PROTO else assignment

@@ -1,0 +1,72 @@
+"""`StoredFile`: a file on disk or inside an archive, named now and read later."""
+
+from __future__ import annotations
+
+import io
+import os
+from dataclasses import dataclass, field
+from typing import IO
+
+from hloscope.formats.files import streams
+
+_TAR_MAGIC_AT = 257
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """Where some bytes lie. It pickles, and holds no open file.
+
+    `name` is for messages. `place` is a path, or the bytes themselves when they
+    came through a pipe. With a `member`, the place is an archive that holds the file.
+    """
+
+    name: str | None
+    place: str | bytes = field(repr=False)
+    member: str | None = None
+
+    @classmethod
+    def at(cls, path: str) -> StoredFile:
+        """The file at `path`, even if the working directory changes later."""
+        return cls(path, os.path.join(os.getcwd(), path) if not os.path.isabs(path) else path)
+
+    def read(self) -> bytes:
+        """The contents, decompressed."""
+        with streams.reading(self.name):
+            return streams.decompressed(self._read_as_stored(), self.name)
+
+    def head(self, size: int) -> bytes:
+        """The start of the contents, decompressed."""
+        with streams.reading(self.name), self.open() as stream:
+            return streams.decompressing(stream).read(size)
+
+    def is_archive(self) -> bool:
+        head = self.head(512)
+        is_tar = head.startswith((b"ustar\0", b"ustar  \0"), _TAR_MAGIC_AT)
+        return is_tar or head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+
+    def open(self) -> IO[bytes]:
+        """The bytes as they are stored."""
+        if isinstance(self.place, str) and self.member is None:
+            return open(self.place, "rb")
+        return io.BytesIO(self._read_as_stored())
+
+    def _read_as_stored(self) -> bytes:
+        if self.member is not None:
+            from hloscope.formats.files.archives import open_archive
+
+            return open_archive(self.place, self.name).read(self.member, self.name)
+        if isinstance(self.place, bytes):
+            streams.check_size(len(self.place), self.name)
+            return self.place
+        with open(self.place, "rb") as stream:
+            size = streams.regular_size(stream)
+            if size is None:
+                return streams.read_all(stream, self.name)
+            streams.check_size(size, self.name)
+            return stream.read()
+
+
+def is_dump(path: str | os.PathLike[str]) -> bool:
+    """Whether `path` is a folder or an archive. Pipes are left unread, and are neither."""
+    name = os.fspath(path)
+    return os.path.isdir(name) or (os.path.isfile(name) and StoredFile.at(name).is_archive())

@@ -1,0 +1,130 @@
+"""Modules from the objects of a running JAX or TensorFlow program.
+
+Objects are known by their methods, so neither framework is imported here. They are
+read through protos, which have the constants and stack frames that text may lack.
+"""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from hloscope.errors import HloError
+from hloscope.formats.jaxlib.bridge import set_device_counts, stablehlo_to_module
+from hloscope.formats.proto.reader import assignment_companions, platform_named, read_proto
+from hloscope.ir.module import Module
+from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE, Origin
+from hloscope.wording import printable
+
+
+def read_live(obj: object, *, strict: bool = False) -> Module | None:
+    """The module of a live object, or `None` if it is not of a kind that has one."""
+    read = _reader(obj)
+    if read is None:
+        return None
+    try:
+        return read(obj, strict)
+    except (RuntimeError, ValueError, TypeError, AttributeError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        message = f"cannot get HLO out of this {type(obj).__name__}: {cause}"
+        raise HloError(printable(message)) from error
+
+
+def _reader(obj: Any) -> Callable[[Any, bool], Module] | None:
+    if getattr(obj, "__name__", None) == "compiler_ir_generator":
+        return _tensorflow_function
+    for methods, read in _READERS:
+        if all(hasattr(type(obj), method) for method in methods.split()):
+            return read
+    return None
+
+
+def _compiled(compiled: Any, strict: bool) -> Module:
+    return _executable(compiled.runtime_executable(), strict)
+
+
+def _executable(executable: Any, strict: bool) -> Module:
+    modules = executable.hlo_modules()
+    if len(modules) != 1:
+        raise HloError(f"this executable has {len(modules)} modules; load one of its hlo_modules()")
+    data = modules[0].as_serialized_hlo_module_proto()
+    module = read_proto(data, strict=strict)
+    platform = platform_named(executable.client.platform)
+    companions = assignment_companions(data, _assignment(executable))
+    module._origin = Origin(None, FINAL_STAGE, platform, module.revision, companions)
+    return module
+
+
+def _assignment(executable: Any) -> bytes:
+    """The serialized buffer assignment, which not every backend or version offers."""
+    try:
+        return bytes(executable.get_compiled_memory_stats().serialized_buffer_assignment_proto)
+    except (RuntimeError, AttributeError):
+        return b""
+
+
+def _traced(traced: Any, strict: bool) -> Module:
+    return _lowered(traced.lower(), strict)
+
+
+def _lowered(lowered: Any, strict: bool) -> Module:
+    module = _computation(lowered.compiler_ir("hlo"), strict)
+    set_device_counts(module, _attributes_text(lowered.compiler_ir("stablehlo")))
+    platforms: Any = getattr(getattr(lowered, "_lowering", None), "_platforms", None) or ()
+    platform = platform_named(platforms[0]) if len(platforms) == 1 else None
+    module._origin = Origin(None, FIRST_STAGE, platform, module.revision)
+    return module
+
+
+def _computation(computation: Any, strict: bool) -> Module:
+    """By way of an `HloModule`, which gives the names that JAX's own text shows."""
+    return _hlo_module(computation.as_hlo_module(), strict)
+
+
+def _hlo_module(hlo_module: Any, strict: bool) -> Module:
+    return read_proto(hlo_module.as_serialized_hlo_module_proto(), strict=strict)
+
+
+def _exported(exported: Any, strict: bool) -> Module:
+    return stablehlo_to_module(exported.mlir_module())
+
+
+def _mlir_module(mlir_module: Any, strict: bool) -> Module:
+    bytecode = io.BytesIO()
+    mlir_module.operation.write_bytecode(bytecode)
+    module = stablehlo_to_module(bytecode.getvalue())
+    set_device_counts(module, _attributes_text(mlir_module))
+    module._origin = Origin(revision=module.revision)
+    return module
+
+
+def _attributes_text(mlir_module: Any) -> str:
+    attributes = mlir_module.operation.attributes
+    names = ("mhlo.num_partitions", "mhlo.num_replicas")
+    return ", ".join([f"{name} = {attributes[name]}" for name in names if name in attributes])
+
+
+def _message(message: Any, strict: bool) -> Module:
+    return read_proto(message.SerializeToString(), strict=strict)
+
+
+def _tensorflow_function(compiler_ir: Any, strict: bool) -> Module:
+    """What `experimental_get_compiler_ir(*args)` returns, at the stage that has the most."""
+    module = read_proto(compiler_ir(stage="optimized_hlo_proto_serialized"), strict=strict)
+    module._origin = replace(module._origin, stage=FINAL_STAGE)
+    return module
+
+
+_READERS: tuple[tuple[str, Callable[[Any, bool], Module]], ...] = (
+    ("runtime_executable", _compiled),
+    ("hlo_modules client", _executable),
+    ("compiler_ir", _lowered),
+    ("lower jaxpr", _traced),
+    ("as_hlo_module", _computation),
+    ("as_serialized_hlo_module_proto", _hlo_module),
+    ("mlir_module", _exported),
+    ("operation context", _mlir_module),
+    ("SerializeToString", _message),
+)

@@ -1,0 +1,93 @@
+"""Unique names, by the rule of XLA's `NameUniquer`."""
+
+from __future__ import annotations
+
+import re
+from typing import Final, Generic, TypeVar, final
+
+from mypy_extensions import i64
+
+from hloscope.errors import EditError
+from hloscope.ir.shape import ELEMENT_BITS
+from hloscope.ir.syntax.scanner import DOT, MINUS, ZERO, is_digit
+
+_Named = TypeVar("_Named")
+
+_LEGAL: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
+_NUMBERED: Final = re.compile(r"(.+)\.(-?[0-9]{1,18})")
+
+
+def checked_name(name: str) -> str:
+    """`name` without its optional `%`, if HLO text can spell it."""
+    bare = name.removeprefix("%")
+    if not _LEGAL.fullmatch(bare) or is_reserved(bare):
+        raise EditError(
+            f"{name!r} is not a legal name: use letters, digits, '_', '.' and '-', "
+            "start with a letter or one '_', and avoid the names of element types"
+        )
+    return bare
+
+
+def is_reserved(name: str) -> bool:
+    """Whether XLA keeps this name from instructions and computations."""
+    return name in ELEMENT_BITS or (name.startswith("__") and not name.startswith("__xla_"))
+
+
+def unreserved(name: str) -> str:
+    """What XLA calls a computation that is written with this name."""
+    if not is_reserved(name):
+        return name
+    return f"{name}_" if name in ELEMENT_BITS else f"a{name[1:]}"
+
+
+def _has_odd_number(name: str) -> bool:
+    """Whether a final number starts with 0 or a minus, so that other names may share it."""
+    last: i64 = len(name) - 1
+    position = last
+    while position > 0 and is_digit(ord(name[position])):
+        position -= 1
+    if position == last:
+        return False
+    code: i64 = ord(name[position])
+    if code == MINUS:
+        return position > 0 and ord(name[position - 1]) == DOT
+    return code == DOT and ord(name[position + 1]) == ZERO
+
+
+@final
+class Names(Generic[_Named]):
+    """One namespace. A name is a stem and a number; `x` and `x.0` both hold number 0."""
+
+    def __init__(self) -> None:
+        self.owners: dict[str, _Named] = {}
+        self._stems_with_zero: set[str] = set()
+        self._lowest_free: dict[str, int] = {}
+
+    def claim(self, name: str, owner: _Named) -> str:
+        """Give `owner` this name or, if it is taken, the stem's lowest unused number."""
+        plain = not _has_odd_number(name) and name not in self._stems_with_zero
+        if plain and self.owners.setdefault(name, owner) is owner:
+            return name
+        match = _NUMBERED.fullmatch(name)
+        stem, number = (match.group(1), int(match.group(2))) if match else (name, 0)
+        if self._is_taken(stem, number):
+            number = self._lowest_free.get(stem, 0)
+            while self._is_taken(stem, number):
+                number += 1
+            self._lowest_free[stem] = number
+        if match or number:
+            name = f"{stem}.{number}"
+            if not number:
+                self._stems_with_zero.add(stem)
+        self.owners[name] = owner
+        return name
+
+    def release(self, name: str) -> None:
+        del self.owners[name]
+        if name.endswith(".0"):
+            self._stems_with_zero.discard(name[:-2])
+
+    def _is_taken(self, stem: str, number: int) -> bool:
+        if f"{stem}.{number}" in self.owners:
+            return True
+        return number == 0 and stem in self.owners and not _NUMBERED.fullmatch(stem)

@@ -1,0 +1,130 @@
+"""A module as flat lists, so that pickling does not recurse over its graph.
+
+Pickles are a stored format: a change to the state raises `_VERSION` and keeps reading the old.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Final
+
+from hloscope.collector import collector_paused
+from hloscope.errors import HloError
+from hloscope.ir.attributes import Attributes
+from hloscope.ir.computation import Computation
+from hloscope.ir.editing import links
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.opcodes import PARAMETER, opcode_named
+from hloscope.ir.origin import Origin
+from hloscope.ir.source import FrameTable
+from hloscope.ir.syntax.shape_reader import parse_shape
+
+if TYPE_CHECKING:
+    from hloscope.ir.module import Module
+
+_VERSION: Final = 1
+
+
+def take(module: Module) -> tuple[Any, ...]:
+    """The module's state, as nothing but built-in values. Objects become list positions."""
+    numbers = {computation: n for n, computation in enumerate(module.computations)}
+    attributes: dict[int, tuple[Any, ...]] = {}
+    frames = module._frames
+    origin = module._origin
+    return (
+        _VERSION,
+        [_computation_state(each, numbers, attributes) for each in module.computations],
+        [numbers[computation] for computation in module.post_order()],
+        numbers[module._entry] if module._entry is not None else None,
+        module._is_scheduled,
+        _attributes_state(module._attributes, attributes),
+        frames and (frames.files, frames.functions, frames.locations, frames.frames),
+        (origin.file, origin.stage, origin.platform),
+        module._fault_when_read,
+    )
+
+
+def _computation_state(
+    computation: Computation, callees: dict[Computation, int], shared: dict[int, tuple[Any, ...]]
+) -> tuple[Any, ...]:
+    numbers = {instruction: n for n, instruction in enumerate(computation.instructions)}
+    rows = [
+        (
+            instruction._name,
+            instruction._opcode.name,
+            instruction._shape._text,
+            [numbers[operand] for operand in instruction._operands],
+            _attributes_state(instruction._attributes, shared),
+            [callees[callee] for callee in instruction._callees],
+            [numbers[predecessor] for predecessor in instruction.control_predecessors],
+            instruction._metadata,
+            instruction.literal or "",
+            instruction._number,
+        )
+        for instruction in computation.instructions
+    ]
+    return computation._name, computation._thread, numbers[computation.root], rows
+
+
+def _attributes_state(
+    attributes: Attributes, shared: dict[int, tuple[Any, ...]]
+) -> tuple[Any, ...]:
+    """One tuple per `Attributes`, which pickle then stores once."""
+    if id(attributes) not in shared:
+        fields = [attributes._texts, attributes._has_unknown, attributes._callee_gaps]
+        shared[id(attributes)] = tuple(fields)
+    return shared[id(attributes)]
+
+
+def restore(module: Module, state: tuple[Any, ...]) -> None:
+    """Fill an empty module from what `take` gave."""
+    if state[0] != _VERSION:
+        raise HloError("this module was pickled by a newer hloscope; upgrade to read it")
+    _, states, post_order, entry, is_scheduled, header, frames, origin, fault = state
+    computations = [Computation(name, thread=thread) for name, thread, _, _ in states]
+    shared: dict[object, Any] = {}
+    with collector_paused():
+        for number in post_order:
+            _fill(computations[number], states[number], computations, shared)
+        for computation in computations:
+            module._adopt(computation)
+    module._entry = computations[entry] if entry is not None else None
+    module._is_scheduled = is_scheduled
+    module._attributes = _attributes(header, shared)
+    module._frames = FrameTable(*frames) if frames else None
+    module._origin = Origin(*origin)
+    module._fault_when_read = fault
+
+
+def _fill(
+    computation: Computation, state: Any, computations: list[Computation], shared: dict[object, Any]
+) -> None:
+    made: list[Instruction] = []
+    for name, opcode, shape, operands, attributes, callees, waits, metadata, literal, n in state[3]:
+        if shape not in shared:
+            shared[shape] = parse_shape(shape)
+        instruction = Instruction(
+            name,
+            opcode_named(opcode),
+            shared[shape],
+            [made[operand] for operand in operands],
+            _attributes(attributes, shared),
+        )
+        instruction._callees = tuple([computations[callee] for callee in callees])
+        instruction._metadata = metadata
+        instruction._literal = literal
+        instruction._number = n
+        computation._insert(instruction, None)
+        for predecessor in waits:
+            links.add_control_edge(made[predecessor], instruction)
+        made.append(instruction)
+    parameters = {each._number: each for each in made if each._opcode is PARAMETER}
+    computation._parameters = [parameters[number] for number in range(len(parameters))]
+    computation._root = made[state[2]]
+
+
+def _attributes(state: Any, shared: dict[object, Any]) -> Attributes:
+    attributes: Attributes | None = shared.get(id(state))
+    if attributes is None:
+        attributes = shared[id(state)] = Attributes(state[0], state[1])
+        attributes._callee_gaps = state[2]
+    return attributes

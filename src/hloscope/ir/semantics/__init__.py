@@ -1,0 +1,1 @@
+"""What each opcode means: the rules that its instructions must obey, and their shapes."""

@@ -1,0 +1,1 @@
+"""The grammars of shapes, shardings, literals and attribute values. They know no graph."""

@@ -1,0 +1,371 @@
+"""A cursor over HLO text, shared by the readers of shapes, attributes and modules.
+
+It follows XLA's `HloLexer` but makes no tokens: each reader asks for what it
+expects next. Characters are compared as codes, which mypyc turns into plain C.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Final, final
+
+from mypy_extensions import i64, mypyc_attr
+
+from hloscope.errors import HloError
+
+END: Final = -1
+"""What `peek` gives at the end of the text."""
+
+
+TAB: Final = 9
+NEWLINE: Final = 10
+RETURN: Final = 13
+SPACE: Final = 32
+QUOTE: Final = 34
+HASH: Final = 35
+PERCENT: Final = 37
+APOSTROPHE: Final = 39
+OPEN_PAREN: Final = 40
+CLOSE_PAREN: Final = 41
+STAR: Final = 42
+COMMA: Final = 44
+MINUS: Final = 45
+DOT: Final = 46
+SLASH: Final = 47
+ZERO: Final = 48
+COLON: Final = 58
+LESS: Final = 60
+EQUALS: Final = 61
+OPEN_BRACKET: Final = 91
+BACKSLASH: Final = 92
+CLOSE_BRACKET: Final = 93
+UNDERSCORE: Final = 95
+OPEN_BRACE: Final = 123
+CLOSE_BRACE: Final = 125
+
+# Looking a code up in a table avoids branches that the processor cannot predict.
+_IN_WORD: Final = bytes([chr(code).isalnum() or chr(code) in "_.-" for code in range(128)])
+_IN_GROUP: Final = bytes([chr(code) not in "{}()[]\"'/" for code in range(128)])
+
+_MOST_DIGITS: Final = 20
+_ESCAPE: Final = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]+)|u([0-9a-fA-F]{4})|(.))", re.S)
+_ESCAPED_BYTES: Final = dict(zip(b"abfnrtv\\?'\"", b"\a\b\f\n\r\t\v\\?'\"", strict=True))
+_QUOTED_BYTES: Final = {9: "\\t", 10: "\\n", 13: "\\r", 34: '\\"', 39: "\\'", 92: "\\\\"}
+
+
+@mypyc_attr(native_class=False)  # a compiled subclass of a plain exception crashes the collector
+class TextError(HloError):
+    """A fault at an offset in some text. The reader of a file turns it into a `ParseError`."""
+
+    def __init__(self, cause: str, offset: int = 0, length: int = 1) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.offset = offset
+        self.length = length
+
+
+def is_digit(code: i64) -> bool:
+    return 48 <= code <= 57
+
+
+def starts_word(code: i64) -> bool:
+    return 97 <= code <= 122 or 65 <= code <= 90 or code == UNDERSCORE
+
+
+def continues_word(code: i64) -> bool:
+    return 0 <= code < 128 and _IN_WORD[code] != 0
+
+
+def is_space(code: i64) -> bool:
+    return code == SPACE or code == NEWLINE or code == TAB or code == RETURN
+
+
+def unquote_bytes(literal: str) -> bytes:
+    """The bytes that a quoted, C-escaped string stands for."""
+    return _ESCAPE.sub(_unescape, literal[1:-1].encode("utf-8", "surrogateescape"))
+
+
+def _unescape(match: re.Match[bytes]) -> bytes:
+    octal, hexadecimal, point, plain = match.groups()
+    if point:
+        return chr(int(point, 16)).encode("utf-8", "replace")
+    if plain:
+        code = _ESCAPED_BYTES.get(plain[0], 256)
+    else:
+        code = int(octal, 8) if octal else int(hexadecimal, 16)
+    if code > 255:
+        raise TextError(f"{match.group().decode('utf-8', 'replace')} is not a valid escape")
+    return bytes([code])
+
+
+def unquote(literal: str) -> str:
+    """The text of a quoted string. Bytes that are not UTF-8 survive as lone surrogates."""
+    if "\\" not in literal:
+        return literal[1:-1]
+    return unquote_bytes(literal).decode("utf-8", "surrogateescape")
+
+
+def quote(text: str) -> str:
+    """`text` as a quoted string, escaped as XLA escapes it."""
+    plain = text.isascii() and text.isprintable()
+    if plain and '"' not in text and "'" not in text and "\\" not in text:
+        return f'"{text}"'
+    pieces = [
+        _QUOTED_BYTES.get(code) or (chr(code) if 32 <= code < 127 else f"\\{code:03o}")
+        for code in text.encode("utf-8", "surrogateescape")
+    ]
+    return '"' + "".join(pieces) + '"'
+
+
+@final
+class Scanner:
+    """Reads `text` from `position` on. Every reading method first skips spaces and comments."""
+
+    def __init__(self, text: str, position: i64 = 0) -> None:
+        self.text = text
+        self.position: i64 = position
+        self.end: i64 = len(text)
+
+    def at(self, position: i64) -> i64:
+        """The character code at `position`, or `END`."""
+        return ord(self.text[position]) if position < self.end else END
+
+    def peek(self) -> i64:
+        """Move to the next character that matters and give its code, or `END`."""
+        text = self.text
+        position = self.position
+        while position < self.end:
+            code: i64 = ord(text[position])
+            if is_space(code):
+                position += 1
+            elif code == SLASH and self._starts_comment(position):
+                position = self._comment_end(position)
+            else:
+                self.position = position
+                return code
+        self.position = position
+        return END
+
+    def accept_code(self, code: i64) -> bool:
+        """Step over the one character `code`, if it comes next."""
+        if self.peek() != code:
+            return False
+        self.position += 1
+        return True
+
+    def sees(self, token: str) -> bool:
+        """Whether `token` stands right at the cursor. Nothing is skipped."""
+        position = self.position
+        length: i64 = len(token)
+        offset: i64 = 0
+        while offset < length:
+            if self.at(position + offset) != ord(token[offset]):
+                return False
+            offset += 1
+        return True
+
+    def accept(self, token: str) -> bool:
+        """Step over the punctuation `token`, if it comes next."""
+        self.peek()
+        if not self.sees(token):
+            return False
+        self.position += len(token)
+        return True
+
+    def accept_word(self, word: str) -> bool:
+        """Step over `word`, if it comes next and is not just the start of a longer one."""
+        self.peek()
+        if not self.sees(word) or continues_word(self.at(self.position + len(word))):
+            return False
+        self.position += len(word)
+        return True
+
+    def expect(self, token: str, purpose: str = "") -> None:
+        """Step over `token`, or fail. `purpose` ends the message: "to close the operands"."""
+        if not self.accept(token):
+            raise self.expected(f"'{token}' {purpose}".rstrip())
+
+    def expect_end(self) -> None:
+        if self.peek() != END:
+            raise self.expected("nothing more")
+
+    def word_end(self, position: i64) -> i64:
+        """Where the run of name characters at `position` ends."""
+        text = self.text
+        table = _IN_WORD
+        end = self.end
+        while position < end:
+            code: i64 = ord(text[position])
+            if code >= 128 or not table[code]:
+                break
+            position += 1
+        return position
+
+    def word(self, what: str = "a name") -> str:
+        """An identifier, such as an opcode, a keyword or an attribute's name."""
+        if not starts_word(self.peek()):
+            raise self.expected(what)
+        start = self.position
+        self.position = self.word_end(start + 1)
+        return self.text[start : self.position]
+
+    def name(self, what: str = "a name") -> str:
+        """The name of an instruction or computation, without its optional `%`."""
+        if self.peek() == PERCENT and starts_word(self.at(self.position + 1)):
+            self.position += 1
+        return self.word(what)
+
+    def skip_name(self, what: str) -> None:
+        """Step over a name without making a string of it."""
+        self.accept_code(PERCENT)
+        start = self.position
+        if not starts_word(self.at(start)):
+            raise self.expected(what)
+        self.position = self.word_end(start)
+
+    def integer(self, what: str = "an integer") -> int:
+        negative = self.peek() == MINUS
+        first = self.position + 1 if negative else self.position
+        position = first
+        value = 0
+        while is_digit(self.at(position)):
+            if position - first >= _MOST_DIGITS:
+                raise self.error("this integer does not fit in 64 bits")
+            value = value * 10 + int(self.at(position) - ZERO)
+            position += 1
+        if position == first:
+            raise self.expected(what)
+        self.position = position
+        return -value if negative else value
+
+    def integers(self, opening: str = "{", closing: str = "}") -> tuple[int, ...]:
+        """A bracketed list of integers with commas between them."""
+        self.expect(opening)
+        values: list[int] = []
+        if not self.accept(closing):
+            values.append(self.integer())
+            while self.accept_code(COMMA):
+                values.append(self.integer())
+            self.expect(closing, "or ','")
+        return tuple(values)
+
+    def string(self) -> str:
+        """A string in double or single quotes, unescaped."""
+        code = self.peek()
+        if code != QUOTE and code != APOSTROPHE:
+            raise self.expected("a quoted string")
+        start = self.position
+        self.position = self.string_end(start)
+        try:
+            return unquote(self.text[start : self.position])
+        except TextError as error:
+            raise TextError(error.cause, start, self.position - start) from None
+
+    def string_end(self, start: i64) -> i64:
+        """One past the quote that closes the string opening at `start`."""
+        text = self.text
+        mark = text[start]
+        position = start
+        while True:
+            position = text.find(mark, position + 1)
+            if position < 0:
+                raise TextError("this string is never closed", start)
+            before = position - 1
+            while ord(text[before]) == BACKSLASH:
+                before -= 1
+            if (position - before) & 1:
+                return position + 1
+
+    def group_end(self, start: i64) -> i64:
+        """One past the bracket that closes the one at `start`, minding strings and comments."""
+        text = self.text
+        position = start
+        depth: i64 = 0
+        table = _IN_GROUP
+        end = self.end
+        while position < end:
+            code: i64 = ord(text[position])
+            position += 1
+            if code >= 128 or table[code]:
+                continue
+            if code == OPEN_BRACE or code == OPEN_PAREN or code == OPEN_BRACKET:
+                depth += 1
+            elif code == CLOSE_BRACE or code == CLOSE_PAREN or code == CLOSE_BRACKET:
+                depth -= 1
+                if depth == 0:
+                    return self._checked_close(start, position)
+            elif code == QUOTE or code == APOSTROPHE:
+                position = self.string_end(position - 1)
+            elif code == SLASH and self._starts_comment(position - 1):
+                position = self._comment_end(position - 1)
+        raise TextError(f"this '{text[start]}' is never closed; is the text cut short?", start)
+
+    def value_end(self, position: i64) -> i64:
+        """Where the attribute value at `position` ends, whatever its grammar.
+
+        That is at the first comma, space or closing bracket outside strings and
+        brackets. Spaces before an opening bracket belong to the value.
+        """
+        while position < self.end:
+            position = self.word_end(position)
+            code = self.at(position)
+            if code == OPEN_BRACE or code == OPEN_PAREN or code == OPEN_BRACKET:
+                position = self.group_end(position)
+            elif code == QUOTE or code == APOSTROPHE:
+                position = self.string_end(position)
+            elif code == SPACE:
+                after = position + 1
+                while self.at(after) == SPACE:
+                    after += 1
+                code = self.at(after)
+                if code != OPEN_BRACE and code != OPEN_BRACKET and code != LESS:
+                    break
+                position = after
+            elif code == COMMA or code == CLOSE_BRACE or code == CLOSE_PAREN or code == SLASH:
+                break
+            elif code < SPACE or code == CLOSE_BRACKET:
+                break
+            else:
+                position += 1
+        return position
+
+    def error(self, cause: str) -> TextError:
+        """An error that points at the next word or character."""
+        self.peek()
+        start = self.position
+        return TextError(cause, start, max(1, self.word_end(start + 1) - start))
+
+    def expected(self, what: str) -> TextError:
+        """An error that says what should come next, and what does."""
+        code = self.peek()
+        if code == END:
+            return self.error(f"expected {what}, but the text ends here; is it cut short?")
+        if self.sees("...") or self.sees("\u2026"):
+            return self.error(f"expected {what}, found '...'; the text looks shortened")
+        start = self.position
+        stop = self.word_end(start + 1) if continues_word(code) or code == PERCENT else start + 1
+        return self.error(f"expected {what}, found '{self.text[start:stop][:40]}'")
+
+    def _checked_close(self, start: i64, stop: i64) -> i64:
+        # In ASCII each closing bracket comes one or two codes after its opening one.
+        distance = self.at(stop - 1) - self.at(start)
+        if distance != 1 and distance != 2:
+            raise TextError(
+                f"this '{self.text[start]}' is closed by '{self.text[stop - 1]}'", start
+            )
+        return stop
+
+    def _starts_comment(self, position: i64) -> bool:
+        code = self.at(position + 1)
+        return code == STAR or code == SLASH
+
+    def _comment_end(self, start: i64) -> i64:
+        if self.at(start + 1) == SLASH:
+            position = start
+            while position < self.end and self.at(position) not in (NEWLINE, RETURN):
+                position += 1
+            return position
+        stop: i64 = self.text.find("*/", start + 2)
+        if stop < 0:
+            raise TextError("this comment is never closed", start, 2)
+        return stop + 2

@@ -1,0 +1,89 @@
+"""Unchecked edits for passes that change signatures or copy code.
+
+A loop's state changes shape in its operand, both its computations and its
+result at once, so no order of checked edits leads from one valid module to the
+other. The caller answers for the module being valid again when it is done.
+A copy is as valid as its original, so checking it could only stop a pass halfway.
+Each function costs what it touches.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from hloscope.ir.computation import Computation
+from hloscope.ir.editing import links, preconditions
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import GET_TUPLE_ELEMENT
+from hloscope.ir.shape import Shape
+
+
+def reshape(instruction: Instruction, shape: Shape, texts: Mapping[str, str | None]) -> None:
+    """Give an instruction another shape, and the attributes that go with it."""
+    instruction._shape = shape
+    instruction._attributes = preconditions.with_texts(
+        instruction._opcode, instruction._attributes, texts
+    )
+    if instruction._opcode is GET_TUPLE_ELEMENT:
+        instruction._number = instruction._attributes["index"]
+    instruction.parent._touch()
+
+
+def set_operands(instruction: Instruction, operands: list[Instruction]) -> None:
+    """Replace all the operands with any number of earlier instructions, of any shape."""
+    links.set_operands(instruction, operands)
+    instruction.parent._touch()
+
+
+def set_root(computation: Computation, root: Instruction) -> None:
+    computation._root = root
+    computation._touch()
+
+
+def erase(computation: Computation, doomed: list[Instruction]) -> None:
+    """Remove instructions, given in order, that only each other use. Parameters close ranks."""
+    gone = set(doomed)
+    staying = [parameter for parameter in computation._parameters if parameter not in gone]
+    # Renumbering once, and not after each removal, keeps this linear.
+    computation._parameters = []
+    for instruction in reversed(doomed):
+        if instruction.parameter_number is not None:
+            instruction._number = 0
+            computation._parameters.append(instruction)
+        computation._erase(instruction)
+    computation._parameters = staying
+    for number, parameter in enumerate(staying):
+        parameter._number = number
+
+
+def insert_copy(
+    original: Instruction, operands: list[Instruction], before: Instruction
+) -> Instruction:
+    """Copy an instruction, not a parameter, to just before another that follows `operands`."""
+    copy = original._copy(operands)
+    before.parent._insert(copy, before)
+    before.parent._touch()
+    return copy
+
+
+def adopt_copy(
+    module: Module, original: Computation, callees: dict[Computation, Computation] | None = None
+) -> Computation:
+    """Add a copy of a computation, under the nearest free name, with its callees mapped."""
+    copy = original._copy(original._name, callees)
+    module._adopt(copy)
+    return copy
+
+
+def share_frames(module: Module, source: Module) -> None:
+    """Let metadata that was copied from `source` keep meaning the same stack frames."""
+    module._frames = source._frames
+    module._revision += 1
+
+
+def copy_attribute(module: Module, source: Module, key: str) -> None:
+    """Copy a header attribute as it is written, even one that hloscope does not know."""
+    texts = {key: source._attributes.text(key)}
+    module._attributes = preconditions.with_texts(None, module._attributes, texts)
+    module._revision += 1

@@ -1,0 +1,1 @@
+"""The pass that orders instructions to need little memory."""

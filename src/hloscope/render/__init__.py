@@ -1,0 +1,1 @@
+"""Reports and graphs as HTML, SVG, DOT and trees. It computes no answer."""

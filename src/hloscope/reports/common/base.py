@@ -1,0 +1,46 @@
+"""`Report`, the base class of every answer, and its conversion to JSON."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+
+class Report:
+    """The answer to one question: a frozen dataclass of plain data."""
+
+    def to_json(self) -> dict[str, Any]:
+        """What `--json` prints, as dicts, lists, strings and numbers."""
+        data: dict[str, Any] = plain_data(self)
+        return data
+
+    def _repr_html_(self) -> str:
+        """The tables that a notebook shows."""
+        from hloscope.render.notebook import report_html
+
+        return report_html(self)
+
+
+def plain_data(value: Any) -> Any:
+    """`value` as JSON can hold it."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if fields := fields_in(value):
+        return {name: plain_data(item) for name, item in fields.items()}
+    if isinstance(value, Mapping):
+        return {str(plain_data(key)): plain_data(item) for key, item in value.items()}
+    return [plain_data(item) for item in value]
+
+
+def fields_in(record: Any) -> dict[str, Any]:
+    """The fields of a dataclass or a named tuple, by name. Anything else has none."""
+    if dataclasses.is_dataclass(record):
+        return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    return record._asdict() if hasattr(record, "_asdict") else {}

@@ -1,0 +1,35 @@
+"""Positions as users write them, `name` or `name{1,0}`, and what reports say of them."""
+
+from __future__ import annotations
+
+import re
+
+from hloscope.analysis.position import Position
+from hloscope.errors import HloError
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+
+_POSITION = re.compile(r"([^\s{}]+)\s*(?:\{\s*(\d{1,9}(?:\s*,\s*\d{1,9})*)?\s*\})?", re.ASCII)
+
+
+def find_position(module: Module, where: str | Position | Instruction) -> Position:
+    """The position of `module` that `where` names. A mistyped name gets the nearest matches.
+
+    A `Position` or an instruction is looked up by name, so it may come from a copy.
+    """
+    if isinstance(where, Instruction):
+        where = Position(where)
+    match = _POSITION.fullmatch(str(where).strip())
+    if match is None:
+        raise HloError(f"cannot read the position '{where}': write it as name or name{{1,0}}")
+    name = match[1].removeprefix("%")
+    if name not in module._instruction_names.owners and name in module._computation_names.owners:
+        root = module.computation(name).root
+        raise HloError(f"%{name} is a computation, not an instruction. Its root is %{root.name}.")
+    instruction = module.instruction(name)
+    index = tuple(int(step) for step in match[2].split(",")) if match[2] else ()
+    try:
+        instruction.shape.node_number(index)
+    except HloError as error:
+        raise HloError(f"%{name}: {error}") from None
+    return Position(instruction, index)

@@ -1,0 +1,55 @@
+"""How hloscope words lists, counts, sizes and suggestions, in errors and in reports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+_MOST_NAMES_COMPARED = 20_000
+_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that a terminal cannot act on them."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def did_you_mean(name: str, candidates: Iterable[str], *, prefix: str = "%") -> str:
+    """A sentence that offers the nearest candidates, with a space before it; or nothing."""
+    import difflib  # only errors need it
+
+    names = list(candidates)
+    if len(names) > _MOST_NAMES_COMPARED:
+        alike = [other for other in names if other[:2] == name[:2] or other[-3:] == name[-3:]]
+        alike.sort(key=lambda other: len(set(other) ^ set(name)) + abs(len(other) - len(name)))
+        names = alike[:_MOST_NAMES_COMPARED]
+    nearest = [prefix + match for match in difflib.get_close_matches(name[:200], names, n=3)]
+    return f" Did you mean {listing(nearest, 'or')}?" if nearest else ""
+
+
+def listing(items: Iterable[str], conjunction: str = "and", most: int = 4) -> str:
+    """`a, b and c`, cut short with a count when there are more than `most`."""
+    words = list(items)
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """`1 operand`, `1,200 operands`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def human_bytes(count: int) -> str:
+    """A size in binary units, to three figures: `1.50 MiB`."""
+    power = min(max(abs(count).bit_length() - 1, 0) // 10, len(_UNITS) - 1)
+    if power == 0:
+        return f"{count} B"
+    if abs(count).bit_length() > 100:
+        return "over 1e12 EiB"
+    size = count / 1024**power
+    decimals = 0 if abs(size) >= 99.95 else 1 if abs(size) >= 9.995 else 2
+    return f"{size:.{decimals}f} {_UNITS[power]}"
