@@ -1,5 +1,6 @@
 from . import jax as jax
 from . import passes as passes
+from .analysis.cache import Analyses as Analyses
 from .analysis.calls.call_graph import CallGraph as CallGraph
 from .analysis.calls.call_graph import CallGraphNode as CallGraphNode
 from .analysis.calls.call_graph import CallSite as CallSite
@@ -13,12 +14,14 @@ from .analysis.domains.metadata import sides_of as sides_of
 from .analysis.effects import SideEffects as SideEffects
 from .analysis.liveness.liveness import Liveness as Liveness
 from .analysis.position import Position as Position
+from .analysis.sources import SourceLine as SourceLine
 from .analysis.use import Use as Use
 from .analysis.values.aliasing import Aliasing as Aliasing
 from .analysis.values.aliasing import Buffer as Buffer
 from .analysis.values.dataflow import Dataflow as Dataflow
 from .analysis.values.dataflow import Value as Value
 from .analysis.values.live_ranges import LiveRanges as LiveRanges
+from .batch.pass_history import pass_history as pass_history
 from .batch.sweep import sweep as sweep
 from .build import is_compiled as is_compiled
 from .errors import EditError as EditError
@@ -57,7 +60,6 @@ from .reports.check import check as check
 from .reports.collectives import CollectivesReport as CollectivesReport
 from .reports.collectives import collectives as collectives
 from .reports.common.base import Report as Report
-from .reports.common.sources import SourceLine as SourceLine
 from .reports.copies import CopiesReport as CopiesReport
 from .reports.copies import copies as copies
 from .reports.dead import DeadReport as DeadReport
@@ -66,7 +68,6 @@ from .reports.diff.modules import DiffReport as DiffReport
 from .reports.diff.modules import diff as diff
 from .reports.diff.modules import fingerprint as fingerprint
 from .reports.diff.passes import PassHistoryReport as PassHistoryReport
-from .reports.diff.passes import pass_history as pass_history
 from .reports.domains import DomainsReport as DomainsReport
 from .reports.domains import domains as domains
 from .reports.donation import DonationReport as DonationReport

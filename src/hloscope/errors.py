@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 from hloscope.wording import printable
 
 _EXCERPT_WIDTH = 100
@@ -57,3 +59,13 @@ class StaleAnalysisError(HloError):
 
 class HloWarning(UserWarning):
     """The answer stands, but rests on something that the user should know."""
+
+
+def warn(message: str) -> None:
+    """Issue an `HloWarning` at the nearest line of the user's that called into hloscope."""
+    from inspect import currentframe  # slow to import, and most runs do not warn
+
+    frame, level = currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("hloscope."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, HloWarning, stacklevel=level)

@@ -7,13 +7,12 @@ changed it, for verifying it and writing it back.
 from __future__ import annotations
 
 import itertools
-import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from types import ModuleType
 from typing import Literal, Self, TypeAlias
 
-from hloscope.errors import HloError, HloWarning
+from hloscope.errors import HloError, warn
 from hloscope.formats.jaxlib.bridge import to_proto_bytes
 from hloscope.formats.proto.reader import read_proto
 from hloscope.ir.module import Module
@@ -68,11 +67,9 @@ def register(
     hooks = _hooks()
     jax = import_module("jax")
     if jax.config.jax_enable_compilation_cache and jax.config.jax_compilation_cache_dir:
-        warnings.warn(
+        warn(
             "JAX's persistent compilation cache does not know about passes: a hit skips the pass, "
-            "and a miss stores its result for runs without it. Turn the cache off.",
-            HloWarning,
-            stacklevel=2,
+            "and a miss stores its result for runs without it. Turn the cache off."
         )
     place = {
         "name": f"hloscope-{next(_numbers)}",

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from hloscope import Analyses
 from hloscope.formats.loading import load
 from hloscope.ir.origin import Companion, Origin
 from hloscope.reports.memory import memory, peak
@@ -35,7 +36,7 @@ def with_origin(module, origin):
 def test_the_proto_is_exact(dumps, dumps_folder):
     for name, (_, truth) in dumps.items():
         (proto,) = (dumps_folder / name).glob("*after_optimizations.hlo.pb")
-        found = peak(load(proto))
+        found = peak(Analyses(load(proto)))
         assert (found.peak_bytes, found.exact, found.evidence) == (truth, True, "proto"), name
 
 
@@ -43,13 +44,13 @@ def test_the_text_files_are_exact(dumps):
     for name, (module, truth) in dumps.items():
         companions = dict(module.origin.companions)
         del companions[Companion.ASSIGNMENT_PROTO]
-        found = peak(with_origin(module, replace(module.origin, companions=companions)))
+        found = peak(Analyses(with_origin(module, replace(module.origin, companions=companions))))
         assert (found.peak_bytes, found.evidence) == (truth, "text"), name
 
 
 def test_the_module_alone_is_enough(dumps):
     for name, (module, truth) in dumps.items():
-        found = peak(with_origin(module, Origin()))
+        found = peak(Analyses(with_origin(module, Origin())))
         assert found.evidence == "schedule"
         assert 0 <= truth - found.peak_bytes <= MODEL_TOLERANCE, name
 

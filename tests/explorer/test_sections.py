@@ -11,7 +11,7 @@ from support.samples import hloscope_command
 import hloscope
 from hloscope.explorer import explore
 from hloscope.explorer.numbering import Numbering
-from hloscope.formats.text.printer import instruction_text
+from hloscope.ir.printing import instruction_text
 
 
 def positions(module):

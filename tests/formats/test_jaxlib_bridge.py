@@ -9,6 +9,7 @@ from jaxlib import _hlo
 from support.protos import differences
 
 from hloscope.errors import HloError, HloWarning, ParseError
+from hloscope.formats.jaxlib import worker
 from hloscope.formats.jaxlib.bridge import stablehlo_to_module, to_proto_bytes
 from hloscope.formats.proto.reader import read_proto
 from hloscope.formats.text.parser import parse_module

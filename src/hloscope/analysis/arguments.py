@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import re
-
+from hloscope import frameworks
 from hloscope.analysis.position import Position, position_text
 from hloscope.analysis.values.dataflow import Value
 from hloscope.ir.opcodes import PARAMETER
 
-_TREE_NAME = re.compile(r"[^\[.{]*")
-
 
 def python_name(argument: Position) -> str | None:
     """JAX records the Python expression, such as `params['w']`, as the op name."""
-    name = argument.instruction.metadata.op_name.replace("\\'", "'")
-    if not name or name == "XLA_Args":
+    name = frameworks.argument_name(argument.instruction.metadata.op_name)
+    if name is None:
         return None
     return name + "".join(f"[{step}]" for step in argument.index)
 
@@ -26,19 +23,13 @@ def is_captured(argument: Position) -> bool:
     """
     last = argument.instruction.parent._parameters[-1]
     is_nameless = not argument.instruction.metadata.op_name and argument.shape.element_count > 1
-    is_from_jax = argument.instruction.parent.module.name.startswith("jit_")
+    is_from_jax = frameworks.is_jax_module(argument.instruction.parent.module.name)
     return is_nameless and is_from_jax and bool(last.metadata.op_name)
 
 
 def argument_text(argument: Position) -> str:
     """The Python name, or else the position as HLO spells it."""
     return python_name(argument) or f"%{position_text(argument)}"
-
-
-def tree_name(name: str) -> str:
-    """The pytree that a leaf is part of: `params` for `params['w']`. A `%position` is its own."""
-    match = None if name.startswith("%") else _TREE_NAME.match(name)
-    return match[0] if match and match[0] else name
 
 
 def is_argument(value: Value) -> bool:

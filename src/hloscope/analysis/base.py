@@ -37,6 +37,10 @@ class Analysis:
         """The module that was analysed."""
         return self._module
 
+    def _renew(self) -> None:
+        """Answer for the present revision, whose edits `Analyses` knows to have changed nothing."""
+        self._revision = self._module._revision
+
     def _check_fresh(self) -> None:
         if self._revision != self._module._revision:
             raise StaleAnalysisError(

@@ -13,12 +13,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from hloscope.analysis.position import Position
+from hloscope.analysis.sources import SourceLine, user_line
 from hloscope.analysis.values.in_place import InPlaceRules
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONVOLUTION, CUSTOM_CALL, DOT, Flow, Phase
 from hloscope.ir.shape import Index, shape_at
-from hloscope.reports.common.sources import SourceLine, user_line
 
 _MOST_STEPS = 256
 _MOST_OPERANDS = 16

@@ -21,7 +21,7 @@ from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from hloscope.batch.workers import Workers, usable_cores
-from hloscope.errors import HloError, HloWarning
+from hloscope.errors import HloError, HloWarning, warn
 from hloscope.formats.folder import Stage, list_dump
 from hloscope.ir.module import Module
 from hloscope.reports.sweep import Answer
@@ -76,7 +76,7 @@ def tasks_in(source: str | os.PathLike[str], stage: str | int | None = None) -> 
         raise refusals[0]
     if refusals:
         message = f"left out {len(refusals):,} of the modules; the first because: {refusals[0]}"
-        warnings.warn(message, HloWarning, stacklevel=3)
+        warn(message)
     return tasks
 
 
@@ -136,7 +136,7 @@ class _Run(Generic[R]):
                 self._workers.cancel([future for _, future in flying])
         if self._unexplained is not None:
             message = f"{_describe(self._unexplained)}; its files were run again"
-            warnings.warn(message, HloWarning, stacklevel=2)
+            warn(message)
 
     def _submit(self, batch: list[Task]) -> Future[list[Answer[R]]]:
         # Dask takes calls with equal arguments for one, and would hand back the old outcome.

@@ -12,13 +12,12 @@ import pickle
 import signal
 import sys
 import threading
-import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
-from hloscope.errors import HloError, HloWarning
+from hloscope.errors import HloError, warn
 
 R = TypeVar("R")
 
@@ -67,7 +66,7 @@ class Workers:
             self._check_pickles()
             self.count = min(self.count, usable_cores())
             message = "the executor broke and takes no more work; local processes do the rest"
-            warnings.warn(message, HloWarning, stacklevel=4)
+            warn(message)
         self.close()
         self._executor = None
         if not self._is_proven and self.submit(callable, self._function).exception():

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.target import target_of
 from hloscope.analysis.values.gpu_sharing import backend_hint
 from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.buffers.blocks import Block
 from hloscope.buffers.from_assignment import AssignedBlocks
 from hloscope.buffers.placement import place
-from hloscope.errors import EditError, HloError, HloWarning
+from hloscope.errors import EditError, HloError, warn
 from hloscope.formats.assignment.companions import assignment_readers
 from hloscope.formats.assignment.model import Assignment
 from hloscope.ir.module import Module
@@ -41,16 +42,15 @@ class Footprint:
         return self.evidence in ("proto", "text")
 
 
-def footprint(module: Module, *, estimate: bool = False) -> Footprint:
+def footprint(analyses: Analyses, *, estimate: bool = False) -> Footprint:
     """From XLA's assignment if one came with the module and fits it, or else from our model."""
-    require_well_formed(module)
-    if not module.is_scheduled:
-        return _modelled("unscheduled", LiveRanges(_scheduled_clone(module)))
-    ranges = LiveRanges(module)
-    return (None if estimate else _assigned(ranges)) or _modelled("schedule", ranges)
+    require_well_formed(analyses.module)
+    may_be_assigned = analyses.module.is_scheduled and not estimate
+    return (analyses.get(_assigned) if may_be_assigned else None) or analyses.get(_modelled)
 
 
-def _assigned(ranges: LiveRanges) -> Footprint | None:
+def _assigned(analyses: Analyses) -> Footprint | None:
+    ranges = analyses.live_ranges()
     untimed: Footprint | None = None
     for form, read in assignment_readers(ranges.module).items():
         try:
@@ -60,7 +60,7 @@ def _assigned(ranges: LiveRanges) -> Footprint | None:
             assigned = AssignedBlocks(assignment, ranges)
         except HloError as error:
             message = f"ignoring the {form} of XLA's buffer assignment for {ranges.module.name}"
-            warnings.warn(f"{message}: {error}", HloWarning, stacklevel=5)
+            warn(f"{message}: {error}")
             continue
         allocated = sum(
             each.size for each in assignment.allocations if each.memory_space != HOST_MEMORY_SPACE
@@ -78,8 +78,12 @@ def _has_lost_traces(module: Module, assignment: Assignment) -> bool:
     return is_executable and not any(each.clock for each in assignment.allocations)
 
 
-def _modelled(evidence: Evidence, ranges: LiveRanges) -> Footprint:
-    return Footprint(evidence, ranges, place(ranges, backend_hint(ranges.module)))
+def _modelled(analyses: Analyses) -> Footprint:
+    module = analyses.module
+    scheduled = analyses if module.is_scheduled else Analyses(_scheduled_clone(module))
+    ranges = scheduled.live_ranges()
+    blocks = place(ranges, backend_hint(target_of(analyses).platform))
+    return Footprint("schedule" if module.is_scheduled else "unscheduled", ranges, blocks)
 
 
 def _scheduled_clone(module: Module) -> Module:

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+from hloscope import frameworks
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.buffers.blocks import Block
@@ -117,7 +118,7 @@ class Trails:
     def _is_users_update(self, update: Instruction) -> bool:
         """Whether the user wrote this update. Those that stack a scan's results have its line."""
         source = update.source
-        if None in self._loop_lines and "while" in update.metadata.op_name:
+        if None in self._loop_lines and frameworks.is_in_loop(update.metadata.op_name):
             return False  # Older versions drop a loop's line, so there is no telling.
         return source is not None and source.is_user and source[:2] not in self._loop_lines
 

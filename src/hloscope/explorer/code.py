@@ -6,15 +6,13 @@ from collections.abc import Callable
 from itertools import accumulate
 from typing import TypeVar
 
-from hloscope.analysis.calls.run_counts import RunCounts
+from hloscope.analysis.sources import SourceLine, first_line, sources_of
 from hloscope.explorer.columns import Section, interned, ragged
 from hloscope.explorer.numbering import Numbering
-from hloscope.formats.text.printer import instruction_text
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CallContext, Flow
 from hloscope.ir.shape import Shape
 from hloscope.ir.source import Frame
-from hloscope.reports.common.sources import SourceLine, first_line, sources_of
 from hloscope.reports.domains import domains
 
 _Answer = TypeVar("_Answer")
@@ -47,7 +45,7 @@ def code_section(numbering: Numbering) -> Section:
 
 def domains_section(numbering: Numbering) -> Section:
     """The sharding or other metadata of each row's domain, where it has any."""
-    regions = domains(numbering.module).regions
+    regions = domains(numbering.analyses).regions
     labels = {
         name: f"{region.kind} {region.sharding}"
         for region in regions
@@ -59,7 +57,7 @@ def domains_section(numbering: Numbering) -> Section:
 
 def _computations(numbering: Numbering) -> Section:
     computations, rows = numbering.computations, numbering.rows
-    counts = RunCounts(numbering.module)
+    counts = numbering.analyses.run_counts()
     return {
         "name": [each.name for each in computations],
         "first_row": [*accumulate((each.instruction_count for each in computations), initial=0)],
@@ -97,7 +95,7 @@ class _Shapes:
 
 def _after_operands(instruction: Instruction) -> str:
     """The end of the instruction's line: any literal, the closing parenthesis, the attributes."""
-    text = instruction_text(instruction, metadata=False)
+    text = instruction.to_text(metadata=False)
     start = len(f"%{instruction.name} = {instruction.shape} {instruction.opcode.name}(")
     if instruction.operands:
         last = instruction.operands[-1].name

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import accumulate
 
+from hloscope.analysis.cache import Analyses
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 from hloscope.ir.shape import Index
 
 
@@ -15,8 +15,9 @@ class Numbering:
     Positions are counted in the same order, and within a shape in pre-order.
     """
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, analyses: Analyses) -> None:
+        self.analyses = analyses
+        module = self.module = analyses.module
         callers_first = reversed(module.post_order())
         self.computations = sorted(callers_first, key=lambda each: each is not module.entry)
         self.computation_numbers = {each: n for n, each in enumerate(self.computations)}

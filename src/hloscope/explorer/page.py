@@ -19,8 +19,8 @@ from string import Template
 from hloscope.collector import collector_paused
 from hloscope.explorer.columns import Section
 from hloscope.explorer.sections import sections
-from hloscope.formats.loading import load
 from hloscope.formats.saving import write_atomically
+from hloscope.reports.common.subject import analyses_of
 from hloscope.wording import printable
 
 _STATIC = files(__package__) / "static"
@@ -54,11 +54,12 @@ def explore(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> Explorer:
     """The explorer for a module: one HTML page that opens offline. The module is not changed."""
-    loaded = load(source, module=module, stage=stage)
+    analyses = analyses_of(source, module, stage)
+    loaded = analyses.module
     blocks: list[str] = []
     missing: dict[str, str] = {}
     with collector_paused():
-        for name, section in sections(loaded):
+        for name, section in sections(analyses):
             blocks.append(f'<script type="text/plain" id="data-{name}">{_packed(section)}</script>')
             if "error" in section:
                 missing[name] = section["error"]

@@ -24,14 +24,14 @@ def reasons_section(numbering: Numbering) -> Section:
     for the last, why it is needed.
     """
     module = numbering.module
-    liveness = Liveness(module)
+    liveness = numbering.analyses.liveness()
     forest = _Forest(liveness)
     places, nexts = forest.places, forest.nexts
     numbers = [numbering.position(place.instruction, place.index) for place in places]
     first_step = [NO_CAUSE] * numbering.position_count
     for step in reversed(range(len(places))):
         first_step[numbers[step]] = step
-    reasons = DeadReasons(module, liveness)
+    reasons = DeadReasons(numbering.analyses)
     dead = liveness.dead_positions()
     return {
         "first_step": first_step,

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from os.path import basename
 
+from hloscope import frameworks
+from hloscope.analysis.cache import Analyses
 from hloscope.errors import HloError
 from hloscope.explorer.code import code_section, domains_section
 from hloscope.explorer.columns import Section, fields_of, interned, ragged
 from hloscope.explorer.numbering import Numbering
 from hloscope.explorer.reasons import reasons_section
 from hloscope.explorer.values import values_section
-from hloscope.ir.module import Module
 from hloscope.render.call_tree import CallTree, roots_of
 from hloscope.reports.calls import calls
 from hloscope.reports.check import check
@@ -25,21 +25,20 @@ from hloscope.reports.memory.report import scope_key, source_key
 from hloscope.reports.summary import summary
 
 _MOST_LISTED = 8
-_PYTREE_STEP = re.compile(r"\[[^\]]*\]|\.[^.\[]+")
 _PEAK_FIELDS = (
     *("peak_bytes", "exact", "basis", "peak_at", "steps", "allocated_bytes"),
     *("host_peak_bytes", "spaces", "by_source", "timeline", "notes"),
 )
 
 
-def sections(module: Module) -> Iterator[tuple[str, Section]]:
+def sections(analyses: Analyses) -> Iterator[tuple[str, Section]]:
     """Each section with its name. One that cannot be worked out holds only an `error`."""
-    numbering = Numbering(module)
-    overall = summary(module)
+    numbering = Numbering(analyses)
+    overall = summary(analyses)
     # The page is made to be passed on, so it leaves out the folders that held the file.
     yield "summary", replace(overall, file=overall.file and basename(overall.file)).to_json()
-    yield "findings", _attempt(lambda: _findings(module))
-    memory = _attempt(lambda: _memory(module))
+    yield "findings", _attempt(lambda: _findings(analyses))
+    memory = _attempt(lambda: _memory(analyses))
     # The overview should not have to wait for every buffer to be unpacked.
     yield "peak", memory.pop("peak", memory)
     yield "memory", memory
@@ -48,8 +47,8 @@ def sections(module: Module) -> Iterator[tuple[str, Section]]:
     yield "domains", _attempt(lambda: domains_section(numbering))
     yield "values", _attempt(lambda: values_section(numbering))
     yield "calls", _attempt(lambda: _calls(numbering))
-    yield "collectives", _attempt(lambda: _collectives(module))
-    yield "copies", _attempt(lambda: copies(module).to_json())
+    yield "collectives", _attempt(lambda: _collectives(analyses))
+    yield "copies", _attempt(lambda: copies(analyses).to_json())
 
 
 def _attempt(build: Callable[[], Section]) -> Section:
@@ -59,15 +58,15 @@ def _attempt(build: Callable[[], Section]) -> Section:
         return {"error": str(error)}
 
 
-def _findings(module: Module) -> Section:
-    report = check(module)
+def _findings(analyses: Analyses) -> Section:
+    report = check(analyses)
     if report.error is not None:
         raise HloError(f"the module is not valid: {report.error}")
     return {"findings": plain_data(report.findings), "trifles": report.trifles}
 
 
-def _memory(module: Module) -> Section:
-    found = lifetimes(module)
+def _memory(analyses: Analyses) -> Section:
+    found = lifetimes(analyses)
     return {
         "peak": {name: plain_data(getattr(found.report, name)) for name in _PEAK_FIELDS},
         "schedule": found.schedule,
@@ -95,12 +94,12 @@ def _scope_path(buffer: MemoryBuffer) -> tuple[str, ...]:
 def _last_frames(buffer: MemoryBuffer) -> list[str]:
     """What the buffer is. An argument such as `params['w'][0]` gets a frame for each step."""
     is_named = buffer.kind == "argument" and buffer.label != buffer.name
-    return (_PYTREE_STEP.findall(buffer.label) if is_named else []) or [buffer.label]
+    return (frameworks.tree_steps(buffer.label) if is_named else []) or [buffer.label]
 
 
-def _collectives(module: Module) -> Section:
+def _collectives(analyses: Analyses) -> Section:
     """The report, less its long lists: thousands of collectives may each name every device."""
-    report = collectives(module)
+    report = collectives(analyses)
     records = [
         {**plain_data(replace(each, groups=[], between=())), "groups": _groups_text(each.groups)}
         for each in report.collectives
@@ -118,7 +117,7 @@ def _groups_text(groups: list[list[int]]) -> str:
 
 def _calls(numbering: Numbering) -> Section:
     """The branches of the call tree, parents first. Columns by computation describe members."""
-    report = calls(numbering.module)
+    report = calls(numbering.analyses)
     tree = CallTree(report, roots_of(report), grouped=True)
     branches = tree.branches
     places = {branch: place for place, branch in enumerate(branches)}

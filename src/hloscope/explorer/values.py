@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from hloscope.analysis.values.aliasing import Aliasing
 from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.explorer.columns import Section, ragged
 from hloscope.explorer.numbering import Numbering
@@ -10,8 +9,8 @@ from hloscope.explorer.numbering import Numbering
 
 def values_section(numbering: Numbering) -> Section:
     """Columns by position (`held`), by buffer (`members`) and otherwise by value."""
-    module = numbering.module
-    aliasing = Aliasing(module)
+    analyses = numbering.analyses
+    aliasing = analyses.aliasing()
     dataflow = aliasing.dataflow
     values = dataflow.values
     uses = [value.uses for value in values]
@@ -29,7 +28,7 @@ def values_section(numbering: Numbering) -> Section:
         "use_operands": ragged([[use.operand_number for use in each] for each in uses]),
         "buffer": [aliasing.buffer_of(value).id for value in values],
         "members": ragged([[value.id for value in buffer.values] for buffer in aliasing.buffers]),
-        **(_ranges(LiveRanges(module, aliasing=aliasing)) if module.is_scheduled else {}),
+        **(_ranges(analyses.live_ranges()) if analyses.module.is_scheduled else {}),
     }
 
 

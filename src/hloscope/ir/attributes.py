@@ -57,6 +57,11 @@ class Attributes:
     def __reduce__(self) -> tuple[object, ...]:
         return Attributes, (self._texts, self._has_unknown)
 
+    @property
+    def has_unknown(self) -> bool:
+        """Whether any key is one that hloscope does not know for the opcode."""
+        return self._has_unknown
+
     def get(self, key: str, default: Any = None) -> Any:
         """The decoded value, or `default` if the attribute is absent."""
         return self[key] if key in self._texts else default

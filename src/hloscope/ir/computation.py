@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Final, final
+from typing import TYPE_CHECKING, final
 
 from mypy_extensions import i64
 
@@ -14,15 +14,15 @@ from hloscope.ir.editing.names import checked_name
 from hloscope.ir.editing.views import CallCounts, Snapshot
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import PARAMETER, Opcode
+from hloscope.ir.printing import MAIN_THREAD, computation_text
 from hloscope.ir.shape import Shape
 from hloscope.ir.source import FrameTable
 from hloscope.ir.syntax.shape_reader import parse_shape
+from hloscope.ir.walks import module_order
 from hloscope.wording import listing
 
 if TYPE_CHECKING:
     from hloscope.ir.module import Module
-
-MAIN_THREAD: Final = "main"
 
 
 @final
@@ -66,6 +66,19 @@ class Computation:
         return self._name
 
     @property
+    def id(self) -> int:
+        """A small number for indexing side tables, which rises in the module's order.
+
+        It is unique in the module and never reused. It is -1 until the computation joins one.
+        """
+        return self._id
+
+    @property
+    def is_entry(self) -> bool:
+        """Whether this is the entry computation of a module."""
+        return self._module is not None and self._module._entry is self
+
+    @property
     def thread(self) -> str:
         """The execution thread."""
         return self._thread
@@ -93,8 +106,7 @@ class Computation:
                 f"its callers expect {self.root._shape._bare}, not {new._shape._bare}"
             )
         module = self._module
-        is_entry = module is not None and module._entry is self
-        if module is not None and is_entry and not new._shape.compatible(self.root._shape):
+        if module is not None and self.is_entry and not new._shape.compatible(self.root._shape):
             module._forget_signature()
         self._root = new
         self._touch()
@@ -103,6 +115,17 @@ class Computation:
     def parameters(self) -> tuple[Instruction, ...]:
         """The parameters, by number."""
         return tuple(self._parameters)
+
+    @property
+    def parameter_count(self) -> int:
+        """`len(parameters)`, in constant time."""
+        return len(self._parameters)
+
+    def parameter(self, i: int) -> Instruction:
+        """Parameter number `i`, in constant time."""
+        if not 0 <= i < len(self._parameters):
+            raise HloError(f"%{self._name} has no parameter {i}: it has {len(self._parameters)}")
+        return self._parameters[i]
 
     @property
     def instructions(self) -> tuple[Instruction, ...]:
@@ -137,7 +160,16 @@ class Computation:
     @property
     def call_sites(self) -> tuple[Instruction, ...]:
         """The instructions that call this computation, each once, in the module's order."""
-        return tuple(sorted(self._caller_sites, key=_place))
+        return tuple(sorted(self._caller_sites, key=module_order))
+
+    @property
+    def call_site_count(self) -> int:
+        """`len(call_sites)`, in constant time."""
+        return len(self._caller_sites)
+
+    def to_text(self) -> str:
+        """The computation as HLO, without its callees: XLA's `ToString`."""
+        return computation_text(self)
 
     def add(
         self,
@@ -242,6 +274,8 @@ class Computation:
         self._first = self._last = None
         for instruction in order:
             ordering.append(self, instruction)
+        if self._sites:
+            self._touch_calls()
         self._touch()
 
     def rename(self, name: str) -> None:
@@ -251,7 +285,7 @@ class Computation:
             self._module._computation_names.release(self._name)
             name = self._module._computation_names.claim(name, self)
         self._name = name
-        self._touch()
+        self._touch_labels()
 
     def clone(self, name: str | None = None) -> Computation:
         """A copy that calls the same computations. Add it with `Module.add_computation`."""
@@ -327,9 +361,17 @@ class Computation:
         self._touch()
 
     def _touch(self) -> None:
+        """Record an edit."""
         if self._module is not None:
             self._module._revision += 1
 
+    def _touch_labels(self) -> None:
+        """Record an edit that changed only a name or metadata."""
+        if self._module is not None:
+            self._module._revision += 1
+            self._module._label_edits += 1
 
-def _place(site: Instruction) -> tuple[int, int]:
-    return site.parent._id, site._rank
+    def _touch_calls(self) -> None:
+        """Record that the edit under way adds, removes, redirects or moves a call."""
+        if self._module is not None:
+            self._module._call_edits += 1

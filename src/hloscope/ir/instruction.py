@@ -12,7 +12,18 @@ from hloscope.ir.attributes import Attributes
 from hloscope.ir.editing import links, ordering, preconditions
 from hloscope.ir.editing.names import checked_name
 from hloscope.ir.metadata import Metadata
-from hloscope.ir.opcodes import CONSTANT, GET_TUPLE_ELEMENT, PARAMETER, Effect, Opcode
+from hloscope.ir.opcodes import (
+    CONDITIONAL,
+    CONSTANT,
+    CUSTOM_CALL,
+    FUSION,
+    GET_TUPLE_ELEMENT,
+    PARAMETER,
+    WHILE,
+    Effect,
+    Opcode,
+)
+from hloscope.ir.printing import instruction_text
 from hloscope.ir.shape import Shape
 from hloscope.ir.sharding import Sharding
 from hloscope.ir.source import Source, source_of, with_inline_source
@@ -73,6 +84,14 @@ class Instruction:
         return self._name
 
     @property
+    def id(self) -> int:
+        """A small number for indexing side tables: XLA's `unique_id`.
+
+        It is unique in the module and never reused. It is -1 until the computation joins one.
+        """
+        return self._id
+
+    @property
     def opcode(self) -> Opcode:
         return self._opcode
 
@@ -92,6 +111,17 @@ class Instruction:
         return tuple(self._operands)
 
     @property
+    def operand_count(self) -> int:
+        """`len(operands)`, in constant time."""
+        return len(self._operands)
+
+    def operand(self, i: int) -> Instruction:
+        """Operand number `i`, counting from 0, in constant time."""
+        if not 0 <= i < len(self._operands):
+            raise HloError(f"%{self._name} has no operand {i}: it has {len(self._operands)}")
+        return self._operands[i]
+
+    @property
     def users(self) -> tuple[Instruction, ...]:
         """The instructions that have this one as an operand, each once, oldest first."""
         if self._use_counts is not None:
@@ -109,6 +139,52 @@ class Instruction:
     def called_computations(self) -> tuple[Computation, ...]:
         """The callees in XLA's slot order: for a `while`, the body and then the condition."""
         return self._callees
+
+    @property
+    def while_body(self) -> Computation:
+        """The body of a `while`. It is an error to ask any other instruction."""
+        self._require(WHILE, "body")
+        return self._callees[0]
+
+    @property
+    def while_condition(self) -> Computation:
+        """The condition of a `while`. It is an error to ask any other instruction."""
+        self._require(WHILE, "condition")
+        return self._callees[1]
+
+    @property
+    def branch_computations(self) -> tuple[Computation, ...]:
+        """The branches of a `conditional`. It is an error to ask any other instruction.
+
+        Branch `i` takes operand `i + 1`. With a `pred` selector, the true branch is first.
+        """
+        self._require(CONDITIONAL, "branches")
+        return self._callees[: len(self._operands) - 1]
+
+    @property
+    def fused_computation(self) -> Computation:
+        """The body of a `fusion`. It is an error to ask any other instruction."""
+        self._require(FUSION, "fused computation")
+        return self._callees[0]
+
+    def _require(self, opcode: Opcode, part: str) -> None:
+        if self._opcode is not opcode:
+            raise HloError(
+                f"%{self._name} has no {part}: its opcode is {self._opcode}, not {opcode}"
+            )
+
+    @property
+    def fusion_kind(self) -> str | None:
+        """`"kLoop"`, `"kInput"`, `"kOutput"` or `"kCustom"`; `None` unless this is a `fusion`."""
+        return self._attributes.text("kind") if self._opcode is FUSION else None
+
+    @property
+    def custom_call_target(self) -> str | None:
+        """The name of what a `custom-call` calls; `None` for any other instruction."""
+        if self._opcode is not CUSTOM_CALL:
+            return None
+        target: str | None = self._attributes.get("custom_call_target")
+        return target
 
     @property
     def control_predecessors(self) -> tuple[Instruction, ...]:
@@ -172,6 +248,16 @@ class Instruction:
             return True
         module = self.parent._module
         return "channel_id" in attributes and (module is None or module.num_partitions == 1)
+
+    def comes_before(self, other: Instruction) -> bool:
+        """Whether this stands earlier than `other` in their computation, in constant time."""
+        if self.parent is not other.parent:
+            raise HloError(f"%{self._name} and %{other._name} are in different computations")
+        return self._rank < other._rank
+
+    def to_text(self, *, metadata: bool = True) -> str:
+        """The instruction as one line of HLO, without `ROOT`: XLA's `ToString`."""
+        return instruction_text(self, metadata=metadata)
 
     def replace_operand(self, i: int, new: Instruction) -> None:
         """Make `new` operand number `i`. It must have the old operand's shape, layout aside."""
@@ -247,13 +333,12 @@ class Instruction:
         computation = preconditions.editable(self)
         if key == "metadata":
             self._metadata = preconditions.metadata_text(text or "")
-        else:
-            attributes = preconditions.updated_attributes(
-                self._opcode, self._attributes, {key: text}
-            )
-            if self._opcode is GET_TUPLE_ELEMENT:
-                self._number = preconditions.tuple_index(self._operands[0], self._shape, attributes)
-            self._attributes = attributes
+            computation._touch_labels()
+            return
+        attributes = preconditions.updated_attributes(self._opcode, self._attributes, {key: text})
+        if self._opcode is GET_TUPLE_ELEMENT:
+            self._number = preconditions.tuple_index(self._operands[0], self._shape, attributes)
+        self._attributes = attributes
         computation._touch()
 
     def rename(self, name: str) -> None:
@@ -265,7 +350,7 @@ class Instruction:
             module._instruction_names.release(self._name)
             name = module._instruction_names.claim(name, self)
         self._name = name
-        computation._touch()
+        computation._touch_labels()
 
     def clone(
         self,

@@ -33,6 +33,9 @@ class Module:
         self._origin = Origin()
         self._fault_when_read = ""  # see `verify.require_well_formed`
         self._revision: i64 = 0
+        # These tell `Analyses` what the edits since some revision cannot have changed.
+        self._label_edits: i64 = 0  # how many revisions changed only a name or metadata
+        self._call_edits: i64 = 0  # rises when a computation or a call comes, goes or moves
         self._computations: dict[Computation, None] = {}
         self._snapshot: tuple[Computation, ...] | None = None
         self._computation_names: Names[Computation] = Names()
@@ -127,6 +130,11 @@ class Module:
             raise HloError(f"{self._name} has no instruction %{bare}.{did_you_mean(bare, owners)}")
         return owners[bare]
 
+    def find(self, name: str) -> Instruction | Computation | None:
+        """The instruction of this name, or else the computation, or else `None`."""
+        bare = name.removeprefix("%")
+        return self._instruction_names.owners.get(bare) or self._computation_names.owners.get(bare)
+
     def post_order(self) -> list[Computation]:
         """Every computation after all that it calls, and otherwise in the module's order."""
         order: list[Computation] = []
@@ -182,6 +190,7 @@ class Module:
         computation._module = None
         computation._frames = self._frames
         self._snapshot = None
+        self._call_edits += 1
         self._revision += 1
 
     def replace_computation(self, old: Computation, new: Computation) -> None:
@@ -255,6 +264,7 @@ class Module:
             for callee in site._callees:
                 links.add_caller(site, computation, callee)
         self._snapshot = None
+        self._call_edits += 1
         self._revision += 1
 
     def _register(self, instruction: Instruction) -> None:

@@ -189,6 +189,16 @@ class Shape:
         return self.layout is not None
 
     @property
+    def rank(self) -> int:
+        """The number of dimensions. It is 0 for a scalar, and for anything that is no array."""
+        return len(self.dimensions)
+
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether any array in the shape has a dimension with no bound, written `?`."""
+        return "?" in self._bare
+
+    @property
     def without_layout(self) -> str:
         """The shape as text, with no layouts: `f32[8,128]`."""
         return self._bare
@@ -239,6 +249,14 @@ class Shape:
                 found.extend(element.subshapes)
             self._subshapes = tuple(found)
         return self._subshapes
+
+    def leaves(self) -> tuple[tuple[Index, Shape], ...]:
+        """The index and shape of each node that is not a tuple, in pre-order.
+
+        An array is its own only leaf, and an empty tuple has none.
+        """
+        nodes = zip(self.indices, self.subshapes, strict=True)
+        return tuple([(index, shape) for index, shape in nodes if not shape.is_tuple])
 
     def node_number(self, index: Index) -> int:
         """Where `index` stands in `indices`. Costs the length of the index."""

@@ -3,37 +3,18 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 from typing import Final, NamedTuple, final
 
+from hloscope import frameworks
 from hloscope.ir.metadata import Metadata
 from hloscope.ir.syntax.metadata_reader import parse_metadata
 from hloscope.ir.syntax.scanner import quote
-
-# A package's name alone is not enough: people keep their own scripts in a folder called jax.
-_FRAMEWORK: Final = re.compile(
-    r"""(?:^|/)(?:
-        jax/(?:_src|experimental|example_libraries|interpreters|lax|nn|numpy|scipy)/ | jaxlib/
-      | flax/(?:core|linen|nnx|training)/ | (?:optax|haiku|chex|orbax)/(?:_src|contrib)/
-      | optax/(?:losses|schedules|transforms|tree|tree_utils)/ | equinox/(?:_|nn/|internal/)
-      | tensorflow/python/ | (?:tf_)?keras/src/ | torch/(?:_|autograd/|nn/|optim/|utils/)
-      | torch_xla/(?:_|core/|distributed/) | absl/(?:app\.py|testing/) | _pytest/
-      | (?:site|dist)-packages>?/(?:jax|flax|optax|haiku|equinox|tensorflow|keras|torch|torch_xla)/
-      | lib/python3[.0-9]*/(?!site-packages|dist-packages)
-    ) | ^<frozen\ """,
-    re.VERBOSE,
-)
-_INSTALLED: Final = re.compile(r"(?:site|dist)-packages>?/")
 
 # Each frame has a stack of its own, so a table that is one long chain would cost its square.
 _MOST_FRAMES: Final = 250
 
 _STRING_OR_FRAME_ID: Final = re.compile(r'("(?:[^"\\]|\\.)*")|stack_frame_id=\d+')
 _NO_FILE: Final = "-"  # what MLIR calls the text that it read, for want of a location
-
-_OWN_CODE: Final = 0
-_INSTALLED_CODE: Final = 1
-_FRAMEWORK_CODE: Final = 2
 
 
 class Frame(NamedTuple):
@@ -110,9 +91,7 @@ def source_of(metadata: Metadata, frames: FrameTable | None) -> Source | None:
     source = frames.source(metadata.stack_frame_id) if frames is not None else None
     if source is not None or not metadata.source_file:
         return source
-    function, _, file = metadata.source_file.partition("@")  # PyTorch/XLA: forward@model.py
-    if not file or "/" in function:
-        function, file = "", metadata.source_file
+    function, file = frameworks.function_and_file(metadata.source_file)
     return _most_telling([Frame(file, metadata.source_line, function, metadata.source_column)])
 
 
@@ -134,15 +113,7 @@ def _most_telling(stack: list[Frame]) -> Source | None:
     stack = [frame for frame in stack if frame.file != _NO_FILE]
     if not stack:
         return None
-    distances = [_distance_from_user(frame.file) for frame in stack]
+    distances = [frameworks.whose_code(frame.file) for frame in stack]
     nearest = min(distances)
     file, line, function, column = stack[distances.index(nearest)]
-    return Source(file, line, function, column, tuple(stack), nearest != _FRAMEWORK_CODE)
-
-
-@lru_cache(maxsize=4096)
-def _distance_from_user(file: str) -> int:
-    path = file.replace("\\", "/")
-    if not path or _FRAMEWORK.search(path):
-        return _FRAMEWORK_CODE
-    return _INSTALLED_CODE if _INSTALLED.search(path) else _OWN_CODE
+    return Source(file, line, function, column, tuple(stack), nearest != frameworks.Code.FRAMEWORK)

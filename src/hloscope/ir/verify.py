@@ -51,6 +51,15 @@ def require_well_formed(module: Module) -> None:
         module._fault_when_read = ""
 
 
+def is_well_formed(module: Module) -> bool:
+    """Whether `require_well_formed` accepts the module."""
+    try:
+        require_well_formed(module)
+    except HloError:
+        return False
+    return True
+
+
 def _check_instructions(module: Module, follows_loops: bool) -> None:
     for computation in module.computations:
         for instruction in computation.instructions:

@@ -6,7 +6,7 @@ users, or a computation with as many call sites, costs only what is looked at.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -34,6 +34,31 @@ def prerequisites(instruction: Instruction) -> list[Instruction]:
 def users_of(instruction: Instruction) -> Iterable[Instruction]:
     """`instruction.users`, without the snapshot."""
     return instruction._use_counts or instruction.users
+
+
+def operands_of(instruction: Instruction) -> Sequence[Instruction]:
+    """`instruction.operands`, without the snapshot."""
+    return instruction._operands
+
+
+def sites_calling(computation: Computation) -> Collection[Instruction]:
+    """`computation.call_sites`, without the snapshot, in the order in which the calls were made."""
+    return computation._caller_sites
+
+
+def sites_in(computation: Computation) -> Collection[Instruction]:
+    """The computation's own instructions that call something, without looking at the others."""
+    return computation._sites
+
+
+def module_order(instruction: Instruction) -> tuple[int, int]:
+    """A key that sorts instructions as they stand in their module."""
+    return instruction.parent._id, instruction._rank
+
+
+def only_site(computation: Computation) -> Instruction | None:
+    """The instruction that calls a computation, if exactly one does."""
+    return first_site(computation) if len(computation._caller_sites) == 1 else None
 
 
 def first_site(computation: Computation) -> Instruction | None:

@@ -8,7 +8,7 @@ and two more each time that removing an idle loop shows another to be idle.
 
 from __future__ import annotations
 
-from hloscope.analysis.liveness.liveness import Liveness
+from hloscope.analysis.liveness.liveness import liveness_with_demands
 from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -71,7 +71,7 @@ def _remove(module: Module, log: Log, *, across_calls: bool) -> Policy:
 def _round(policy: Policy, log: Log) -> bool:
     module = policy.module
     revision = module.revision
-    Narrowing(policy, Liveness(module, _also=policy.demands), log).apply()
+    Narrowing(policy, liveness_with_demands(policy.effects, policy.demands), log).apply()
     if policy.across_calls and module.revision == revision:
         for loop in _idle_loops(policy):
             for user in loop.users:

@@ -5,10 +5,8 @@ Linear in what is cut out.
 
 from __future__ import annotations
 
-import warnings
-
 from hloscope.collector import collector_paused
-from hloscope.errors import HloError, HloWarning
+from hloscope.errors import HloError, warn
 from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import ordering
@@ -158,9 +156,7 @@ def _bare_text(instruction: Instruction, key: str) -> str:
 def _warn_of_elided_constants(module: Module) -> None:
     elided = [f"%{each.name}" for each in all_instructions(module) if is_elided(each.literal or "")]
     if elided:
-        warnings.warn(
+        warn(
             f"the dump left out the value of {listing(elided)}, so XLA will make one up. "
-            "Extract from the .hlo.pb file, or dump with --xla_dump_large_constants=true.",
-            HloWarning,
-            stacklevel=3,
+            "Extract from the .hlo.pb file, or dump with --xla_dump_large_constants=true."
         )

@@ -8,6 +8,7 @@ per level.
 
 from __future__ import annotations
 
+from hloscope import frameworks
 from hloscope.collector import collector_paused
 from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
@@ -30,7 +31,6 @@ from hloscope.passes.plumbing import annotated, bypass
 from hloscope.passes.shardings import fits_peers
 
 _FUSION_HINTS = ("MUST_FUSE", "MAXIMAL_FUSE", "mosaic_fusion_group")
-_MANUAL_BODIES = ("shmap_body", "xla.sdy.manual_computation_body")
 
 
 @follows_values
@@ -68,7 +68,7 @@ def marking(call: Instruction) -> str | None:
         return "it marks a group to be fused"
     if "_xla_stream_annotation" in hints:
         return "it runs on a stream of its own"
-    if any(name in call.called_computations[0].name for name in _MANUAL_BODIES):
+    if any(name in call.called_computations[0].name for name in frameworks.SHARD_MAP_BODIES):
         return "the partitioner looks for it, as the body of a shard_map"
     if call.attributes._has_unknown:
         return "it has an attribute that hloscope does not know"

@@ -7,6 +7,7 @@ solver carries the demands on. Linear.
 
 from __future__ import annotations
 
+from hloscope import frameworks
 from hloscope.analysis.effects import SideEffects
 from hloscope.analysis.liveness.liveness import Liveness
 from hloscope.ir.computation import Computation
@@ -119,7 +120,7 @@ class Policy:
             return ""
         if site.parent in self._frozen or site.parent in self._wrapped:
             return "it is inside an operation that stays as it is"
-        if "xla.sdy.sharding" in site.attributes.get("frontend_attributes", {}):
+        if frameworks.SHARDY_SHARDING in site.attributes.get("frontend_attributes", {}):
             return "it has a Shardy sharding for each result"
         if flow is Flow.CALL:
             return marking(site)

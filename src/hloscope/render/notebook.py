@@ -12,8 +12,8 @@ from html import escape
 from itertools import islice
 from typing import Any
 
+from hloscope.analysis.sources import SourceLine
 from hloscope.reports.common.base import Report, fields_in
-from hloscope.reports.common.sources import SourceLine
 from hloscope.wording import human_bytes, printable
 
 _MOST_ROWS = 10

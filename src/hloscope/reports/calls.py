@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hloscope.analysis.calls.call_graph import CallGraph, CallGraphNode, CallSite
+from hloscope.analysis.calls.call_graph import CallGraphNode, CallSite
+from hloscope.analysis.sources import SourceLine, sources_of
 from hloscope.collector import collector_paused
-from hloscope.formats.loading import load
 from hloscope.ir.computation import Computation
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow
 from hloscope.ir.walks import reached_from
 from hloscope.reports.common.base import Report
-from hloscope.reports.common.sources import SourceLine, sources_of
+from hloscope.reports.common.subject import analyses_of
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,9 @@ def calls(
     stage: str | int | None = None,
 ) -> CallsReport:
     """A module's call graph, or the part above and below the computation `name`."""
-    loaded = load(source, module=module, stage=stage)
-    graph = CallGraph(loaded)
+    analyses = analyses_of(source, module, stage)
+    loaded = analyses.module
+    graph = analyses.call_graph()
     focus = None if name is None else _computation_named(loaded, name)
     with collector_paused():
         nodes = graph.post_order()[::-1]

@@ -5,19 +5,19 @@ The cost is linear in the module and the answer.
 
 from __future__ import annotations
 
-import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from operator import attrgetter
 
 from hloscope.analysis.async_chains import moves_slices
+from hloscope.analysis.cache import Analyses
 from hloscope.analysis.calls.run_counts import RunCounts
 from hloscope.analysis.collectives.device_groups import DECIDING_ATTRIBUTES, device_groups
 from hloscope.analysis.collectives.endpoints import Endpoints
-from hloscope.analysis.partitioning import awaits_partitioning
-from hloscope.errors import HloWarning
-from hloscope.formats.loading import load
+from hloscope.analysis.sources import SourceLine, few_lines, sources_of
+from hloscope.analysis.target import target_of
+from hloscope.errors import warn
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -36,7 +36,7 @@ from hloscope.ir.shape import Shape
 from hloscope.ir.walks import first_site
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
-from hloscope.reports.common.sources import SourceLine, few_lines, sources_of
+from hloscope.reports.common.subject import analyses_of
 from hloscope.reports.common.totals import counted_runs, grouped
 from hloscope.wording import counted, human_bytes
 
@@ -122,25 +122,29 @@ def collectives(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> CollectivesReport:
     """Every collective of a module. Warns if the module is not partitioned yet."""
-    loaded = load(source, module=module, stage=stage)
-    report = find_collectives(loaded, RunCounts(loaded))
+    analyses = analyses_of(source, module, stage)
+    loaded = analyses.module
+    report = find_collectives(analyses)
     if not report.is_partitioned:
-        warnings.warn(
+        warn(
             f"{loaded.name} is not partitioned yet, so the collectives that XLA will add are"
-            " missing; use the compiled module (after_optimizations)",
-            HloWarning,
-            stacklevel=2,
+            " missing; use the compiled module (after_optimizations)"
         )
     return report
 
 
-def find_collectives(module: Module, counts: RunCounts) -> CollectivesReport:
+def find_collectives(analyses: Analyses) -> CollectivesReport:
     """The report without the warning, for callers that tell the user in their own way."""
-    records = tuple(_Finder(module, counts).records())
+    return analyses.get(_report)
+
+
+def _report(analyses: Analyses) -> CollectivesReport:
+    module = analyses.module
+    records = tuple(_Finder(module, analyses.run_counts()).records())
     by_kind = grouped(records, lambda each: each.kind)
     totals = [(kind, _total(group)) for kind, group in by_kind.items()]
     totals.sort(key=lambda item: (-max(item[1].bytes_in, item[1].bytes_out), item[0]))
-    is_partitioned = not awaits_partitioning(module)
+    is_partitioned = bool(target_of(analyses).is_partitioned)
     return CollectivesReport(
         module.name, is_partitioned, module.is_scheduled, records, dict(totals), _total(records)
     )

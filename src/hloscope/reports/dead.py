@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from itertools import chain
 
 from hloscope.analysis.arguments import python_name
+from hloscope.analysis.cache import Analyses
 from hloscope.analysis.liveness.causes import Cause, DeadCauses, Subject, is_removable
 from hloscope.analysis.liveness.edges import is_plumbing
-from hloscope.analysis.liveness.liveness import Liveness
 from hloscope.analysis.position import Position, position_text, positions_in
-from hloscope.analysis.target import is_optimized
+from hloscope.analysis.sources import SourceLine, first_sources
+from hloscope.analysis.target import target_of
 from hloscope.collector import collector_paused
-from hloscope.formats.loading import load
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
-from hloscope.reports.common.sources import SourceLine, first_sources
+from hloscope.reports.common.subject import analyses_of
 
 _WASTES_NO_ARRAY = (Cause.SCRATCH, Cause.PARAMETER, Cause.PLUMBING, Cause.COMPUTATION)
 
@@ -76,10 +76,11 @@ def dead(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> DeadReport:
     """What a module does not need under the sound rules, with each array counted once."""
-    loaded = load(source, module=module, stage=stage)
+    analyses = analyses_of(source, module, stage)
+    loaded = analyses.module
     with collector_paused():
-        liveness = Liveness(loaded)
-        causes = DeadCauses(loaded, liveness)
+        liveness = analyses.liveness()
+        causes = dead_causes(analyses)
         by_cause: dict[Cause, list[DeadItem]] = {cause: [] for cause in Cause}
         for subject in causes.subjects:
             by_cause[subject.cause].append(_item(subject))
@@ -87,13 +88,22 @@ def dead(
         whole = (position.instruction for position in causes.positions if not position.index)
         return DeadReport(
             module=loaded.name,
-            is_optimized=is_optimized(loaded),
+            is_optimized=bool(target_of(analyses).is_optimized),
             bytes=sum(group.bytes for group in groups),
             instructions=loaded.instruction_count,
             dead_instructions=sum(is_removable(each, liveness) for each in whole),
             groups=tuple(sorted(groups, key=lambda group: -group.bytes)),
             positions=tuple(map(position_text, causes.positions)),
         )
+
+
+def dead_causes(analyses: Analyses) -> DeadCauses:
+    """The module's dead positions, sorted by cause."""
+    return analyses.get(_dead_causes)
+
+
+def _dead_causes(analyses: Analyses) -> DeadCauses:
+    return DeadCauses(analyses.liveness(), analyses.call_graph())
 
 
 def _group(cause: Cause, items: list[DeadItem]) -> DeadGroup:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hloscope.analysis.domains.domain_map import Domain, DomainMap
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.domains.domain_map import Domain
 from hloscope.analysis.domains.metadata import DomainMetadata, ShardingMetadata, sides_of
+from hloscope.analysis.sources import SourceLine, first_sources
 from hloscope.collector import collector_paused
-from hloscope.formats.loading import load
 from hloscope.ir.editing import links
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -18,7 +19,7 @@ from hloscope.ir.walks import all_instructions
 from hloscope.passes.domains import isolate_domains
 from hloscope.passes.shardings import leaf_count
 from hloscope.reports.common.base import Report
-from hloscope.reports.common.sources import SourceLine, first_sources
+from hloscope.reports.common.subject import analyses_of
 
 _MOST_ASKED_FOR_SOURCES = 3
 
@@ -75,13 +76,15 @@ def domains(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> DomainsReport:
     """The regions of equal sharding in a module, and the edges between them."""
-    loaded = load(source, module=module, stage=stage)
+    analyses = analyses_of(source, module, stage)
+    loaded = analyses.module
     with collector_paused():
         is_isolated = not _boundaries(loaded) and _has_shardings(loaded)
         if is_isolated:
             loaded = loaded.clone()
             isolate_domains(loaded)
-        found = DomainMap(loaded).domains
+            analyses = Analyses(loaded)
+        found = analyses.domain_map().domains
         regions = [_region(domain) for domain in found if domain.instructions]
         edges = filter(None, (_edge(each, is_isolated) for each in _boundaries(loaded)))
         return DomainsReport(

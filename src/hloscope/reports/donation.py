@@ -14,14 +14,14 @@ from enum import StrEnum
 from functools import cached_property
 
 from hloscope.analysis.arguments import argument_text, is_captured
-from hloscope.analysis.copies.find import find_copies
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.copies.find import copies_in
 from hloscope.analysis.lineage import Lineage
-from hloscope.analysis.partitioning import awaits_partitioning
 from hloscope.analysis.position import Position, position_text
-from hloscope.analysis.target import is_optimized
+from hloscope.analysis.sources import SourceLine
+from hloscope.analysis.target import target_of
 from hloscope.analysis.values.aliasing import donations
 from hloscope.errors import HloError
-from hloscope.formats.loading import load
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import COPY, TUPLE
@@ -29,7 +29,7 @@ from hloscope.ir.shape import Index, Shape, shape_at
 from hloscope.ir.verify import require_well_formed
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
-from hloscope.reports.common.sources import SourceLine
+from hloscope.reports.common.subject import analyses_of
 
 
 class Status(StrEnum):
@@ -87,19 +87,20 @@ def donation(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> DonationReport:
     """For each argument, whether an output reuses its buffer, and if not, whether one could."""
-    loaded = load(source, module=module, stage=stage)
+    analyses = analyses_of(source, module, stage)
+    loaded = analyses.module
     require_well_formed(loaded)
-    pairing = _Pairing(loaded)
+    pairing = _Pairing(analyses)
     arguments = tuple(map(pairing.describe, pairing.arguments))
     totals = dict.fromkeys((status.value for status in Status), 0)
     for argument in arguments:
         totals[argument.status] += argument.bytes
-    return DonationReport(loaded.name, is_optimized(loaded), arguments, totals)
+    return DonationReport(loaded.name, bool(target_of(analyses).is_optimized), arguments, totals)
 
 
-def lost_donation_bytes(module: Module) -> tuple[int, int]:
+def lost_donation_bytes(analyses: Analyses) -> tuple[int, int]:
     """The bytes donated in vain, and those not donated though their next version is returned."""
-    pairing = _Pairing(module)
+    pairing = _Pairing(analyses)
     others = [pairing.describe(each) for each in pairing.arguments if each not in pairing.aliased]
     wasted = sum(each.bytes for each in others if each.status == Status.IN_VAIN)
     return wasted, sum(each.bytes for each in others if each.is_missed)
@@ -108,15 +109,16 @@ def lost_donation_bytes(module: Module) -> tuple[int, int]:
 class _Pairing:
     """Gives out the outputs: as the header says, then to donors, then to the other arguments."""
 
-    def __init__(self, module: Module) -> None:
-        self._module = module
+    def __init__(self, analyses: Analyses) -> None:
+        module = self._module = analyses.module
+        self._analyses = analyses
         self._lineage = Lineage(module)
-        self._is_settled = is_optimized(module)
+        self._is_settled = bool(target_of(analyses).is_optimized)
         self._outputs = {argument: output for output, argument in donations(module)}
         self.aliased = set(self._outputs)
         self._donors = _donors(module) - self.aliased
         # The sizes that count are those of the shards, which are not known yet.
-        self._is_unsharded = bool(self._donors) and awaits_partitioning(module)
+        self._is_unsharded = bool(self._donors) and not target_of(analyses).is_partitioned
         self._free = dict.fromkeys(_arrays(module.entry.root))
         for output in self._outputs.values():
             self._free.pop(output, None)
@@ -168,7 +170,7 @@ class _Pairing:
         """The entry's plain copies, by the position that each is made from or returned at."""
         root = self._module.entry.root
         moves = [
-            m for m in find_copies(self._module) if m.is_plain and m.site.parent is root.parent
+            m for m in copies_in(self._analyses) if m.is_plain and m.site.parent is root.parent
         ]
         found = {end: m.copy for m in moves for end in (m.source, m.result) if end is not None}
         for number, operand in enumerate(root._operands if root._opcode is TUPLE else ()):

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, replace
 
+from hloscope.analysis.cache import Analyses
 from hloscope.analysis.census import Census
-from hloscope.analysis.copies.find import find_copies
+from hloscope.analysis.copies.find import copies_in
+from hloscope.analysis.sources import SourceLine, sources_of
 from hloscope.formats.files.stored import is_dump
-from hloscope.formats.loading import load
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import FUSION, WHILE, Phase
 from hloscope.reports.common.base import Report
-from hloscope.reports.common.sources import SourceLine, sources_of
+from hloscope.reports.common.subject import analyses_of
 
 _LONGEST_LIST = 100
 
@@ -71,7 +72,7 @@ def summary(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> SummaryReport:
     """What is in here, and where should I look? For a folder, `modules` lists all of it."""
-    return with_listing(module_summary(load(source, module=module, stage=stage)), source)
+    return with_listing(module_summary(analyses_of(source, module, stage)), source)
 
 
 def with_listing(report: SummaryReport, source: object) -> SummaryReport:
@@ -90,7 +91,9 @@ def _listed(dump: str | os.PathLike[str]) -> tuple[ListedModule, ...]:
     )
 
 
-def module_summary(module: Module, *, with_arrays: bool = True) -> SummaryReport:
+def module_summary(source: Module | Analyses, *, with_arrays: bool = True) -> SummaryReport:
+    analyses = analyses_of(source, None, None)
+    module = analyses.module
     census = Census(module)
     entry = module.entry
     opcodes = sorted(census.opcodes.items(), key=lambda pair: (-pair[1], pair[0].name))
@@ -110,7 +113,7 @@ def module_summary(module: Module, *, with_arrays: bool = True) -> SummaryReport
         output_bytes=entry.root.shape.bytes,
         loops=census.opcodes.get(WHILE, 0),
         fusions=census.opcodes.get(FUSION, 0),
-        copies=len(find_copies(module)),
+        copies=len(copies_in(analyses)),
         collectives=sum(n for op, n in opcodes if op.collective and op.phase is not Phase.DONE),
         opcodes={opcode.name: count for opcode, count in opcodes},
         largest=_largest(census.makers) if with_arrays else (),

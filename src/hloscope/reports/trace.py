@@ -12,9 +12,9 @@ from functools import cache
 
 from hloscope.analysis.arguments import python_name
 from hloscope.analysis.position import Position, position_text
+from hloscope.analysis.sources import SourceLine, sources_of
 from hloscope.analysis.values.routes import Frame, Place, Routes, Walk
 from hloscope.collector import collector_paused
-from hloscope.formats.loading import load
 from hloscope.ir.editing.links import slots_of
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import PARAMETER, WHILE, Flow, Phase
@@ -22,7 +22,7 @@ from hloscope.ir.shape import Index
 from hloscope.ir.verify import require_well_formed
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.positions import find_position
-from hloscope.reports.common.sources import SourceLine, sources_of
+from hloscope.reports.common.subject import analyses_of
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def trace(
     A value that enters a shared computation comes out at the site that it went in
     by. A position inside one stands for all of its calls.
     """
-    loaded = load(source, module=module, stage=stage)
+    loaded = analyses_of(source, module, stage).module
     require_well_formed(loaded)
     asked = find_position(loaded, position)
     shape = asked.shape

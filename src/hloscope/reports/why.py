@@ -5,19 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cache
 
-from hloscope.analysis.effects import SideEffects
-from hloscope.analysis.liveness.causes import Cause, DeadCauses, Subject
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.liveness.causes import Cause, Subject
 from hloscope.analysis.liveness.edges import Readers, flow_of, is_plumbing
-from hloscope.analysis.liveness.liveness import Liveness
 from hloscope.analysis.position import Position, position_text
-from hloscope.formats.loading import load
+from hloscope.analysis.sources import SourceLine, sources_of
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.positions import find_position
-from hloscope.reports.common.sources import SourceLine, sources_of
+from hloscope.reports.common.subject import analyses_of
 from hloscope.reports.copies import Copy, copy_at
+from hloscope.reports.dead import dead_causes
 
 _DEAD_ENDS = {
     Cause.ARGUMENT: "the argument %{}, which nothing needs",
@@ -88,15 +88,16 @@ def why(
     stage: str | int | None = None,
 ) -> WhyReport:
     """Why a position, such as `"while.3{1}"`, is live or dead under the sound rules."""
-    loaded = load(source, module=module, stage=stage)
+    analyses = analyses_of(source, module, stage)
+    loaded = analyses.module
     start = find_position(loaded, position)
-    liveness = Liveness(loaded)
+    liveness = analyses.liveness()
     chain = liveness.why_live(start.instruction, start.index)
     readers: tuple[Step, ...] = ()
     if chain:
         reason = end_of(loaded, chain)
     else:
-        reason, readers = DeadReasons(loaded, liveness).of(start)
+        reason, readers = DeadReasons(analyses).of(start)
     reasons = ["", *map(link_between, chain, chain[1:])]
     return WhyReport(
         position=position_text(start),
@@ -109,7 +110,7 @@ def why(
         reason=reason,
         chain=tuple(map(_step, chain, reasons)),
         readers=readers,
-        copy=copy_at(loaded, start),
+        copy=copy_at(analyses, start),
     )
 
 
@@ -154,10 +155,10 @@ def link_between(needed: Position, by: Position) -> str:
 class DeadReasons:
     """Explains any number of one module's dead positions."""
 
-    def __init__(self, module: Module, liveness: Liveness) -> None:
-        self._liveness = liveness
-        self._causes = DeadCauses(module, liveness)
-        self._nearest_effect = cache(SideEffects(module).nearest_effect)
+    def __init__(self, analyses: Analyses) -> None:
+        self._liveness = analyses.liveness()
+        self._causes = dead_causes(analyses)
+        self._nearest_effect = cache(analyses.side_effects().nearest_effect)
 
     def of(self, position: Position) -> tuple[str, tuple[Step, ...]]:
         """Why a position is dead, and its readers, each with why it does not count."""

@@ -6,6 +6,7 @@ import pytest
 from support.cases import each_run
 from support.random_modules import random_module
 
+from hloscope import Analyses
 from hloscope.errors import HloError
 from hloscope.formats.loading import loads
 from hloscope.formats.saving import dumps
@@ -49,7 +50,7 @@ def test_everything_adds_up_and_the_module_is_untouched(seed):
     assert dumps(module) == text
     assert (report.evidence, report.exact) == ("unscheduled", False)
     assert report == memory(module)
-    assert report.peak_bytes == peak(module).peak_bytes == max(report.timeline)
+    assert report.peak_bytes == peak(Analyses(module)).peak_bytes == max(report.timeline)
     for parts in (report.buffers, report.by_source, report.by_scope, report.spaces):
         assert sum(part.bytes for part in parts) == report.peak_bytes
     sizes = [buffer.bytes for buffer in report.buffers]

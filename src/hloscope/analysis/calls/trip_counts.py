@@ -14,6 +14,7 @@ from typing import Final, final
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ADD, COMPARE, CONSTANT, COPY, SUBTRACT, Flow
 from hloscope.ir.shape import ELEMENT_BITS, Index, Shape
+from hloscope.ir.verify import is_well_formed
 
 # Proto JSON leaves out a zero, so `"known_trip_count":{}` means no trips.
 _ANNOTATION: Final = re.compile(
@@ -29,7 +30,9 @@ def trip_count(loop: Instruction) -> int | None:
     annotation = _ANNOTATION.search(loop._attributes.text("backend_config") or "")
     if annotation is not None:
         return int(annotation.group(1) or 0)
-    if loop.parent.module._fault_when_read:  # values cannot be followed through ill-fitting shapes
+    if not is_well_formed(
+        loop.parent.module
+    ):  # values cannot be followed through ill-fitting shapes
         return None
     test = _origin(loop._callees[1].root, (), ())
     if test.instruction._opcode is not COMPARE:

@@ -12,12 +12,12 @@ from itertools import islice
 
 from hloscope.analysis.arguments import python_name
 from hloscope.analysis.position import Position
+from hloscope.analysis.sources import SourceLine, first_line, first_sources, sources_of
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow, Opcode
 from hloscope.ir.shape import Index
 from hloscope.ir.walks import first_site, users_of
-from hloscope.reports.common.sources import SourceLine, first_line, first_sources, sources_of
 
 _MOST_STEPS = 48
 

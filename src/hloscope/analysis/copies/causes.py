@@ -9,11 +9,12 @@ names the instructions that prove its cause. What no rule proves is unknown.
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from hloscope import frameworks
 from hloscope.analysis.arguments import argument_text, is_argument
+from hloscope.analysis.cache import Analyses
 from hloscope.analysis.copies.accesses import (
     MOST_LEVELS,
     MOST_READERS,
@@ -22,17 +23,16 @@ from hloscope.analysis.copies.accesses import (
     Write,
     does_read,
 )
-from hloscope.analysis.copies.find import BufferCopy
+from hloscope.analysis.copies.find import BufferCopy, copies_in
 from hloscope.analysis.copies.kinds import Cause
 from hloscope.analysis.position import Position
-from hloscope.analysis.target import is_optimized
-from hloscope.analysis.values.aliasing import Aliasing, Buffer, donations
+from hloscope.analysis.target import target_of
+from hloscope.analysis.values.aliasing import Buffer, donations
 from hloscope.analysis.values.buffer_sharing import BufferSharing
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.gpu_sharing import backend_hint
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, Flow
 from hloscope.ir.shape import HOST_MEMORY_SPACE, Index, Shape, index_text
 from hloscope.ir.walks import first_site, users_of
@@ -68,13 +68,14 @@ class _Case(NamedTuple):
 class Causes:
     """Explains the copies of one module. Only a plain copy makes it analyse the buffers."""
 
-    def __init__(self, module: Module, moves: Sequence[BufferCopy]) -> None:
-        self._module = module
-        self._moves = moves
+    def __init__(self, analyses: Analyses) -> None:
+        self._analyses = analyses
+        self._module = analyses.module
+        self._target = target_of(analyses)
 
     @cached_property
     def _traffic(self) -> Traffic:
-        return Traffic(Aliasing(self._module), self._moves)
+        return Traffic(self._analyses.aliasing(), copies_in(self._analyses))
 
     @cached_property
     def _donated(self) -> dict[Position, Index]:
@@ -82,7 +83,7 @@ class Causes:
 
     @cached_property
     def _sharing(self) -> BufferSharing:
-        return BufferSharing(self._traffic.aliasing, backend_hint(self._module))
+        return BufferSharing(self._traffic.aliasing, backend_hint(self._target.platform))
 
     def explain(self, move: BufferCopy) -> tuple[Verdict, Position]:
         """The cause of a copy, and the position that it copies, behind any other copies."""
@@ -90,7 +91,7 @@ class Causes:
         if not move.is_plain:
             return _changed(move), direct
         fallback = _CONSTRAINT if _is_constraint(move.copy) else _UNKNOWN
-        if fallback is _CONSTRAINT and not is_optimized(self._module):
+        if fallback is _CONSTRAINT and not self._target.is_optimized:
             return fallback, direct
         traffic = self._traffic
         source, result = traffic.value(direct), traffic.value(move.result)
@@ -331,8 +332,7 @@ def _space(shape: Shape) -> str:
 
 def _is_constraint(copy: Instruction) -> bool:
     """XLA turns a constraint into a copy, which keeps the name that JAX gave it."""
-    label = copy.metadata.op_name.partition("[")[0].rpartition("/")[2] or copy.name
-    return label.startswith("sharding_constraint")
+    return frameworks.is_sharding_constraint(copy.metadata.op_name, copy.name)
 
 
 def _has(ordered: list[Index], index: Index) -> bool:

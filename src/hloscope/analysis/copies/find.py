@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hloscope.analysis.cache import Analyses
 from hloscope.analysis.position import Position
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 from hloscope.ir.opcodes import COPY, COPY_START, FUSION, Flow
 from hloscope.ir.shape import Index, Shape
 from hloscope.ir.walks import first_site
@@ -53,8 +53,13 @@ def inlined_at(computation: Computation) -> Instruction | None:
     return site if site is not None and site._opcode.flow in (Flow.CALL, Flow.ASYNC_START) else None
 
 
-def find_copies(module: Module) -> list[BufferCopy]:
+def copies_in(analyses: Analyses) -> list[BufferCopy]:
     """Every copy of the module, in the order of its computations and instructions."""
+    return analyses.get(_find_copies)
+
+
+def _find_copies(analyses: Analyses) -> list[BufferCopy]:
+    module = analyses.module
     moves: list[BufferCopy] = []
     for computation in module.computations:
         fusions = [site for site in computation._caller_sites if site._opcode is FUSION]

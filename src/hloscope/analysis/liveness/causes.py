@@ -17,10 +17,9 @@ from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.liveness.edges import flow_of, inputs_of, is_plumbing
 from hloscope.analysis.liveness.liveness import Liveness
 from hloscope.analysis.position import Position
-from hloscope.analysis.target import looks_like_scratch
+from hloscope.analysis.values.gpu_sharing import looks_like_scratch
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow
 from hloscope.ir.walks import first_site
 
@@ -54,7 +53,8 @@ class Subject:
 class DeadCauses:
     """The subjects of a module, under the sound rules."""
 
-    def __init__(self, module: Module, liveness: Liveness) -> None:
+    def __init__(self, liveness: Liveness, graph: CallGraph) -> None:
+        module = liveness.module
         self.subjects: list[Subject] = []
         self.positions = liveness.dead_positions()
         self._liveness = liveness
@@ -66,7 +66,6 @@ class DeadCauses:
         self._emptied: set[Computation] = set()  # never run, and claimed as a whole
         if not self.positions:
             return
-        graph = CallGraph(module)
         self._find_subjects(module.entry, self._in_running_computations(graph))
         for node in graph.nodes:
             if not node.callers and node.computation is not module.entry:

@@ -9,6 +9,8 @@ from __future__ import annotations
 from typing import Final, final
 
 from hloscope.analysis.base import Analysis, Rules, is_sound
+from hloscope.analysis.calls.call_graph import CallGraph
+from hloscope.analysis.effects import SideEffects
 from hloscope.analysis.liveness.solver import NO_CAUSE, Demands, Solver, Trail
 from hloscope.analysis.position import Position
 from hloscope.collector import collector_paused
@@ -31,12 +33,19 @@ class Liveness(Analysis):
     """
 
     def __init__(
-        self, module: Module, *, rules: Rules = "sound", _also: Demands | None = None
+        self,
+        module: Module,
+        *,
+        rules: Rules = "sound",
+        _also: Demands | None = None,
+        _effects: SideEffects | None = None,
+        _graph: CallGraph | None = None,
     ) -> None:
         super().__init__(module)
         require_well_formed(module)
         with collector_paused():
-            self._solver = Solver(module, is_sound(rules), _also)
+            graph = None if is_sound(rules) else _graph or CallGraph(module)
+            self._solver = Solver(_effects or SideEffects(module), graph, _also)
         self._trail: Trail | None = None
 
     def is_live(self, inst: Instruction, index: IndexLike = ()) -> bool:
@@ -98,7 +107,7 @@ class Liveness(Analysis):
         if self._trail is None:
             trail = Trail()
             with collector_paused():
-                Solver(self._module, self._solver._sound, self._solver._also, trail)
+                Solver(self._solver._effects, self._solver._graph, self._solver._also, trail)
             self._trail = trail
         return self._trail
 
@@ -141,3 +150,8 @@ class Liveness(Analysis):
         for node in range(len(indices)):
             if not self._solver.is_live(instruction, node):
                 dead.append(Position(instruction, indices[node]))
+
+
+def liveness_with_demands(effects: SideEffects, demands: Demands) -> Liveness:
+    """The sound liveness of the module of `effects`, where what runs also needs its `demands`."""
+    return Liveness(effects.module, _also=demands, _effects=effects)

@@ -19,7 +19,6 @@ from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.effects import SideEffects
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext, Flow
 from hloscope.ir.walks import reached_from
 
@@ -74,13 +73,20 @@ class Trail:
 class Solver:
     """Solves on construction.
 
+    It follows XLA's rules if it is given the call graph, which only those need.
     Without a trail to fill the search is depth first, which is kinder to the cache.
     """
 
     def __init__(
-        self, module: Module, sound: bool, also: Demands | None, trail: Trail | None = None
+        self,
+        effects: SideEffects,
+        graph: CallGraph | None,
+        also: Demands | None,
+        trail: Trail | None = None,
     ) -> None:
-        self._sound: Final = sound
+        module = effects.module
+        self._effects: Final = effects
+        self._sound: Final = graph is None
         self._also: Final = also
         self._trail: Final = trail
         self._pending: Final[list[Instruction]] = []
@@ -89,10 +95,10 @@ class Solver:
         self._inner: Final[dict[Instruction, bytearray]] = {}  # the live nodes of tuples
         # For each computation, what its parameters stand for at each call that counts.
         self._arguments: Final[list[list[_Arguments] | None]] = [None] * module._computation_ids
-        self._graph: Final = None if sound else CallGraph(module)
+        self._graph: Final = graph
         self._woken: Final = bytearray(module._computation_ids)
         self._need_all(module.entry.root, NO_CAUSE)
-        self._need_effects(module)
+        self._need_effects(effects)
         self._search()
 
     def runs(self, instruction: Instruction) -> bool:
@@ -108,9 +114,8 @@ class Solver:
         inner = self._inner.get(instruction)
         return inner is not None and inner[node] != 0
 
-    def _need_effects(self, module: Module) -> None:
-        effects = SideEffects(module)
-        entry = module.entry
+    def _need_effects(self, effects: SideEffects) -> None:
+        entry = effects.module.entry
         reached = {entry, *reached_from(entry)} if self._sound and effects._own else None
         for effect in effects._own:
             if reached is None or effect._parent in reached:

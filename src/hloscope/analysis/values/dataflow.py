@@ -13,6 +13,7 @@ from typing import Final, final
 from mypy_extensions import i64, mypyc_attr
 
 from hloscope.analysis.base import Analysis, Rules, is_sound, thread_set
+from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.position import Position
 from hloscope.analysis.use import Use
 from hloscope.analysis.values.table import ValueTable
@@ -107,6 +108,7 @@ class Dataflow(Analysis):
         bitcast_defines_value: bool = False,
         threads: Iterable[str] | None = None,
         rules: Rules = "sound",
+        _graph: CallGraph | None = None,
     ) -> None:
         super().__init__(module)
         sound = is_sound(rules)
@@ -115,7 +117,8 @@ class Dataflow(Analysis):
         self.threads: Final = thread_set(threads)
         self.rules: Final[Rules] = rules
         with collector_paused():
-            trees = ValueTrees(module, self.threads, bitcast_defines_value, sound)
+            graph = _graph or CallGraph(module)
+            trees = ValueTrees(graph, self.threads, bitcast_defines_value, sound)
             table = ValueTable(module, trees, ssa, sound)
             self._table: Final = table
             self._values: Final = tuple([Value(table, n) for n in range(table.value_count)])
@@ -141,6 +144,10 @@ class Dataflow(Analysis):
             names = listing([f"%{value}" for value in values]) or "no value"
             raise HloError(f"%{Position(inst, as_index(index))} holds {names}; use values_at()")
         return values[0]
+
+    def _renew(self) -> None:
+        super()._renew()
+        self._table._renew()
 
     def _number_of(self, value: Value) -> i64:
         """The number here of a value from this or another dataflow of the module."""

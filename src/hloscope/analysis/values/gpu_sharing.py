@@ -11,38 +11,22 @@ from __future__ import annotations
 import re
 from typing import Final, final
 
+from hloscope.analysis.position import Position
 from hloscope.analysis.values.buffer_sharing import Elementwise, Hint
 from hloscope.ir import opcodes
 from hloscope.ir.editing.links import slots_of
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow
 from hloscope.ir.shape import ELEMENT_BITS, Index, Shape
 
 _MATMUL: Final = '"__cublas$lt$matmul"'
 _BIAS: Final = 2
 _BETA: Final = re.compile(r'"beta\\?": ?-?[0.]*[1-9]')
-_GPU_CONFIG: Final = re.compile(r"operation_queue_id|fusion_backend_config|gemm_backend_config")
-_GPU_LIBRARIES: Final = ('"__cublas$', '"__cudnn$', '"__gpu$')
 
 
-def backend_hint(module: Module) -> Hint | None:
+def backend_hint(platform: str | None) -> Hint | None:
     """The say of the module's backend on which operands may be overwritten. Only a GPU has one."""
-    platform = module.origin.platform
-    is_gpu = platform == "gpu" if platform else looks_like_gpu(module)
-    return GpuSharing().may_alias if is_gpu else None
-
-
-def looks_like_gpu(module: Module) -> bool:
-    """Whether the module bears marks that only the GPU compiler leaves."""
-    seen = {site._attributes for each in module.computations for site in each._sites}
-    seen.update([instruction._attributes for instruction in module.entry.instructions])
-    return any(
-        attributes.text("kind") == "kInput"
-        or (attributes.text("custom_call_target") or "").startswith(_GPU_LIBRARIES)
-        or _GPU_CONFIG.search(attributes.text("backend_config") or "") is not None
-        for attributes in seen
-    )
+    return GpuSharing().may_alias if platform == "gpu" else None
 
 
 @final
@@ -170,3 +154,10 @@ def _follows_transpose(results: list[Instruction]) -> bool:
             seen.update(fresh)
             pending.extend(fresh)
     return False
+
+
+def looks_like_scratch(position: Position) -> bool:
+    """Whether this has the form in which cuBLAS, cuDNN and the like ask XLA for a workspace."""
+    if position.instruction.opcode is not opcodes.CUSTOM_CALL or not position.index:
+        return False
+    return position.shape.element_type in ("s8", "u8") and len(position.shape.dimensions) == 1

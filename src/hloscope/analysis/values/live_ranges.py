@@ -39,11 +39,7 @@ class LiveRanges(Analysis):
         self, module: Module, *, rules: Rules = "sound", aliasing: Aliasing | None = None
     ) -> None:
         super().__init__(module)
-        if not module._is_scheduled:
-            raise HloError(
-                f"{module._name} has no schedule, so its values have no live ranges. "
-                "Give it one with hloscope.passes.schedule()."
-            )
+        require_schedule(module)
         with collector_paused():
             if aliasing is None:
                 aliasing = Aliasing(module, rules=rules)
@@ -116,6 +112,15 @@ class LiveRanges(Analysis):
                 buckets.setdefault((level, start >> level), []).append(number)
         self._buckets = buckets
         return buckets
+
+
+def require_schedule(module: Module) -> None:
+    """Refuse a module whose order of instructions is not a schedule."""
+    if not module._is_scheduled:
+        raise HloError(
+            f"{module._name} has no schedule, so its values have no live ranges. "
+            "Give it one with hloscope.passes.schedule()."
+        )
 
 
 def _is_simple(instruction: Instruction) -> bool:

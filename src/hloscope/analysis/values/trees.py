@@ -17,7 +17,6 @@ from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.position import Position
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext, Flow
 from hloscope.ir.shape import Index
 from hloscope.ir.verify import require_well_formed
@@ -56,8 +55,9 @@ class ValueTrees:
     """The cells of a module. A cell is the number of a value, or `~n` for merge number `n`."""
 
     def __init__(
-        self, module: Module, threads: frozenset[str], bitcast_defines_value: bool, sound: bool
+        self, graph: CallGraph, threads: frozenset[str], bitcast_defines_value: bool, sound: bool
     ) -> None:
+        module = graph.module
         require_well_formed(module)
         self._threads: Final = threads
         self._bitcast_defines_value: Final = bitcast_defines_value
@@ -72,7 +72,7 @@ class ValueTrees:
         self.definers: Final[list[Instruction]] = []
         self.defined_at: Final[list[Index]] = []
 
-        for node in reversed(CallGraph(module)._callers_first):
+        for node in reversed(graph._callers_first):
             if self._includes(node.computation):
                 self._add_computation(node.computation, node.context)
 

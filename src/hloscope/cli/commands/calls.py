@@ -6,12 +6,12 @@ from collections import Counter
 
 import click
 
+from hloscope.analysis.sources import first_line
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.render.call_dot import dot_lines
 from hloscope.render.call_tree import Branch, CallTree, roots_of
 from hloscope.reports.calls import CallsReport, calls
-from hloscope.reports.common.sources import first_line
 from hloscope.wording import counted
 
 _TREE_ROWS_PER_TABLE_ROW = 2

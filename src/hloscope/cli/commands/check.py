@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from hloscope.analysis.sources import first_line
 from hloscope.cli.options import FAILED, Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.cli.sweeping import show_sweep, sweeps
-from hloscope.reports.common.sources import first_line
 from hloscope.wording import counted, human_bytes
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from hloscope.analysis.sources import SourceLine, first_line
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output, runs_text
 from hloscope.reports.collectives import (
@@ -13,7 +14,6 @@ from hloscope.reports.collectives import (
     bytes_moved,
     collectives,
 )
-from hloscope.reports.common.sources import SourceLine, first_line
 from hloscope.wording import human_bytes, listing
 
 _MOST_DEVICES_SPELLED = 8

@@ -52,10 +52,10 @@ def command(
 
 
 def _show_history(source: Input, jobs: int | None, out: Output) -> None:
+    from hloscope.batch.pass_history import history_of, stage_tasks
     from hloscope.batch.sweep import run_tasks
     from hloscope.formats.files.stored import is_dump
     from hloscope.reports.diff.measures import measure
-    from hloscope.reports.diff.passes import history_of, stage_tasks
 
     if not is_dump(source.path):
         raise click.UsageError(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import click
 
+from hloscope.analysis.sources import first_line
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
-from hloscope.reports.common.sources import first_line
 from hloscope.reports.domains import DomainsReport, Edge, Region, domains
 from hloscope.wording import counted, human_bytes
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from hloscope.analysis.sources import first_line
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import DEFAULT_ROWS, Output
-from hloscope.reports.common.sources import first_line
 from hloscope.wording import counted, human_bytes
 
 if TYPE_CHECKING:

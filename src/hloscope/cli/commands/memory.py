@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import click
 
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.sources import first_line
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import DEFAULT_ROWS, Output
-from hloscope.reports.common.sources import first_line
 from hloscope.wording import human_bytes
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from hloscope.ir.module import Module
     from hloscope.reports.memory.model import MemoryBuffer, MemoryReport, Padding, Step
 
 _CHART_COLUMNS = 64
@@ -42,18 +42,18 @@ def command(source: Input, by: str, estimate: bool, out: Output) -> None:
     """What is alive at the peak, and which line made it?"""
     from hloscope.reports.memory import memory
 
-    module = source.load()
-    report = memory(module, estimate=estimate)
+    analyses = Analyses(source.load())
+    report = memory(analyses, estimate=estimate)
     out.show(report, lambda report, out: _render(report, by, out))
     if not out.as_json:
-        _donation(module, report.peak_bytes, out)
+        _donation(analyses, report.peak_bytes, out)
 
 
-def _donation(module: Module, peak_bytes: int, out: Output) -> None:
+def _donation(analyses: Analyses, peak_bytes: int, out: Output) -> None:
     from hloscope.reports.donation import lost_donation_bytes
 
     states = ("are donated in vain", "could be donated")
-    for size, state in zip(lost_donation_bytes(module), states, strict=True):
+    for size, state in zip(lost_donation_bytes(analyses), states, strict=True):
         if size > peak_bytes // 100:
             out.heading(f"{human_bytes(size)} of arguments {state}: see `hloscope donation`")
 

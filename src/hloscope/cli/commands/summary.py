@@ -8,10 +8,10 @@ from itertools import islice
 
 import click
 
+from hloscope.analysis.sources import first_line
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.cli.sweeping import show_sweep, sweeps
-from hloscope.reports.common.sources import first_line
 from hloscope.reports.summary import (
     ListedModule,
     SummaryReport,

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import click
 
+from hloscope.analysis.sources import first_line
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
-from hloscope.reports.common.sources import first_line
 from hloscope.reports.why import Step, WhyReport, why
 from hloscope.wording import human_bytes
 

@@ -12,10 +12,9 @@ import os
 import re
 import subprocess
 import sys
-import warnings
 from collections.abc import Callable
 
-from hloscope.errors import HloError, HloWarning, ParseError
+from hloscope.errors import HloError, ParseError, warn
 from hloscope.formats.jaxlib import worker
 from hloscope.formats.proto.fields import decode
 from hloscope.formats.proto.reader import read_proto
@@ -110,11 +109,9 @@ def _drop_values(proto: Message, names: list[str]) -> None:
     """Take out what XLA's parser made up in place of each `{...}`."""
     if not names:
         return
-    warnings.warn(
+    warn(
         f"the dump left out the value of {listing([f'%{name}' for name in names])}, so the proto "
-        "has none and cannot be run. Start from a dump made with --xla_dump_hlo_as_proto.",
-        HloWarning,
-        stacklevel=3,
+        "has none and cannot be run. Start from a dump made with --xla_dump_hlo_as_proto."
     )
     unknown = set(names)
     for computation in proto.computations:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-import warnings
 from dataclasses import dataclass, field
 
-from hloscope.errors import HloWarning, ParseError
+from hloscope.errors import ParseError, warn
 from hloscope.formats.files.choosing import Option, pick
 from hloscope.formats.pasted.blocks import Block, Kind
 from hloscope.formats.pasted.lines import Line
@@ -122,7 +121,7 @@ def _warn_of_unread(section: Section, others: list[Block], file: str | None) -> 
         place = f"{file}: " if file else ""
         where = f"line{'s' * (len(unread) > 1)} {listing(map(str, unread))}"
         message = f"{place}left out the HLO on {where}, which is outside the module {section.name}"
-        warnings.warn(printable(message), HloWarning, stacklevel=2)
+        warn(printable(message))
 
 
 def _gist(text: str) -> str:

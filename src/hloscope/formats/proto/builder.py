@@ -17,10 +17,11 @@ from hloscope.formats.proto.schema import Message
 from hloscope.formats.proto.shapes import ShapeDecoder
 from hloscope.formats.text.strict import strict_fault
 from hloscope.ir.attributes import Attributes
-from hloscope.ir.computation import MAIN_THREAD, Computation
+from hloscope.ir.computation import Computation
 from hloscope.ir.editing import links
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_UPDATE, CONSTANT, PARAMETER
+from hloscope.ir.printing import MAIN_THREAD
 from hloscope.ir.semantics.rules import form_fault, shape_fault
 
 # Recent versions put the computation's id in the upper half of an instruction's.

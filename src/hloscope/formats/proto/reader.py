@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from hloscope.collector import collector_paused
-from hloscope.errors import HloError, HloWarning, ParseError
+from hloscope.errors import HloError, ParseError, warn
 from hloscope.formats.proto.builder import Builder
 from hloscope.formats.proto.fields import Corrupt, CutShort, decode, legal_name
 from hloscope.formats.proto.forms import FormDecoder
@@ -45,7 +44,7 @@ def read_proto(data: bytes, *, file: str | None = None, strict: bool = False) ->
             f"{file or module.name}: hloscope does not know the {listing(unknown, most=8)}. "
             "It assumes that an instruction with such a part has side effects."
         )
-        warnings.warn(printable(message), HloWarning, stacklevel=2)
+        warn(printable(message))
     companions = assignment_companions(contents.module, contents.assignment)
     module._origin = Origin(
         file, None, platform_named(contents.platform), module.revision, companions

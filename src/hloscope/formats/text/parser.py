@@ -5,11 +5,10 @@ This takes clean text. Repairing what people paste is the business of `formats.p
 
 from __future__ import annotations
 
-import warnings
 from typing import Final
 
 from hloscope.collector import collector_paused
-from hloscope.errors import HloWarning, ParseError
+from hloscope.errors import ParseError, warn
 from hloscope.formats.text.attribute_reader import AttributeList
 from hloscope.formats.text.computation_reader import ComputationReader
 from hloscope.formats.text.frames import read_frames
@@ -126,9 +125,7 @@ def _located(error: TextError, text: str, file: str | None) -> ParseError:
 def _warn_of(unknown: dict[str, int], text: str, file: str | None) -> None:
     line = text.count("\n", 0, min(unknown.values())) + 1
     place = f"{file}:{line}" if file else f"line {line}"
-    warnings.warn(
+    warn(
         f"{place}: hloscope does not know the {listing(unknown, most=8)}. It keeps what it does "
-        "not know, and assumes that it has side effects and reads all of its operands.",
-        HloWarning,
-        stacklevel=2,
+        "not know, and assumes that it has side effects and reads all of its operands."
     )

@@ -7,7 +7,7 @@ from typing import Final, final
 from hloscope.errors import HloError
 from hloscope.formats.text.strict import strict_fault
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
-from hloscope.ir.computation import MAIN_THREAD, Computation
+from hloscope.ir.computation import Computation
 from hloscope.ir.editing import links
 from hloscope.ir.editing.preconditions import with_texts
 from hloscope.ir.instruction import Instruction
@@ -22,6 +22,7 @@ from hloscope.ir.opcodes import (
     Opcode,
     Phase,
 )
+from hloscope.ir.printing import MAIN_THREAD
 from hloscope.ir.semantics.rules import form_fault, is_async_shape, shape_fault
 from hloscope.ir.shape import Shape, array_shape
 from hloscope.ir.syntax import attribute_table

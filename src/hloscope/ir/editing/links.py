@@ -90,6 +90,7 @@ def drop_control_edge(before: Instruction, after: Instruction) -> None:
 def add_calls(site: Instruction, caller: Computation) -> None:
     """Count the references that `site` makes. Callees learn only of callers in their module."""
     caller._sites[site] = None
+    caller._touch_calls()
     for callee in site._callees:
         caller._callees[callee] = caller._callees.get(callee, 0) + 1
         if caller._module is not None:
@@ -98,6 +99,7 @@ def add_calls(site: Instruction, caller: Computation) -> None:
 
 def drop_calls(site: Instruction, caller: Computation) -> None:
     del caller._sites[site]
+    caller._touch_calls()
     for callee in site._callees:
         _decrement(caller._callees, callee)
         if caller._module is not None:

@@ -110,3 +110,5 @@ def move_before(computation: Computation, moved: list[Instruction], anchor: Inst
     for instruction in moved:
         unlink(computation, instruction)
         insert_before(computation, instruction, anchor)
+        if instruction._callees:
+            computation._touch_calls()

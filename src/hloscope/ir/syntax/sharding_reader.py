@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, Final, NamedTuple
 
+from hloscope import frameworks
 from hloscope.ir.devices import Axis, DeviceOrder, Mesh
 from hloscope.ir.metadata import Metadata
 from hloscope.ir.sharding import (
@@ -239,7 +240,7 @@ def _read_metadata(scanner: Scanner, start: int, parts: dict[str, Any]) -> None:
     is_list = grammars.sees_nested(scanner)
     for fields in grammars.items(scanner, _metadata) if is_list else (_metadata(scanner),):
         # Tiles have no syntax for a reduction, so XLA carries it here.
-        if fields.op_type == "sdy::reduction_op":
+        if fields.op_type == frameworks.SHARDY_REDUCTION:
             parts["noted_reduction"] = _NOTED_REDUCTIONS.get(fields.op_name, "sum")
     if "noted_reduction" not in parts:
         parts["metadata"] = (start, scanner.position)

@@ -10,17 +10,18 @@ from collections.abc import Hashable, Iterable, Iterator
 from fractions import Fraction
 from itertools import chain, islice
 
-from hloscope.analysis.arguments import tree_name
+from hloscope.analysis.cache import Analyses
 from hloscope.analysis.calls.run_counts import RunCounts
 from hloscope.analysis.copies.kinds import Cause
-from hloscope.analysis.target import is_optimized
+from hloscope.analysis.sources import SourceLine, few_lines, first_sources
+from hloscope.analysis.target import target_of
 from hloscope.analysis.values.in_place import InPlaceRules
+from hloscope.frameworks import tree_name
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT
 from hloscope.ir.walks import all_instructions, users_of
 from hloscope.reports.check.model import Finding, Kind
-from hloscope.reports.common.sources import SourceLine, few_lines, first_sources
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.copies.model import Copy
 from hloscope.reports.copies.report import CopyExplainer
@@ -55,22 +56,21 @@ _SMALLEST_CONSTANT = 4 * _KIB
 class Waste:
     """The `findings` of a valid module, largest first, and how many `trifles` were left out."""
 
-    def __init__(
-        self, module: Module, counts: RunCounts, donated: DonationReport, min_size: int | None
-    ) -> None:
-        self._module = module
+    def __init__(self, analyses: Analyses, donated: DonationReport, min_size: int | None) -> None:
+        self._analyses = analyses
+        module, counts = analyses.module, analyses.run_counts()
         self._min_size = min_size
         self._interface = sum(donated.totals.values()) + module.entry.root.shape.bytes
-        unneeded = dead(module)
+        unneeded = dead(analyses)
         others = chain(
             _dead_loop_state(unneeded),
             _unused_arguments(unneeded, donated),
             _unusable_donations(donated),
             _missed_donation(donated),
             _large_constants(module, counts),
-            _tile_padding(module),
+            _tile_padding(analyses),
         )
-        found = [*((each, _BARS[each.kind]) for each in others), *_copies_in_loops(module, counts)]
+        found = [*((each, _BARS[each.kind]) for each in others), *_copies_in_loops(analyses)]
         told = [finding for finding, bars in found if self._matters(finding, bars)]
         self.findings = tuple(sorted(told, key=lambda each: -each.bytes))
         self.trifles = len(found) - len(told)
@@ -86,7 +86,7 @@ class Waste:
             return share is not None
         # Donating lowers the peak and does nothing else, so that is the whole for it.
         is_of_peak = finding.kind == Kind.MISSED_DONATION
-        whole = peak(self._module).peak_bytes if is_of_peak else self._interface
+        whole = peak(self._analyses).peak_bytes if is_of_peak else self._interface
         return size >= Fraction(str(share)) * whole
 
 
@@ -167,9 +167,10 @@ def _about_arguments(
     return _finding(kind, size, message, advice, sources, (each.position for each in arguments))
 
 
-def _copies_in_loops(module: Module, counts: RunCounts) -> Iterator[tuple[Finding, _Bars]]:
+def _copies_in_loops(analyses: Analyses) -> Iterator[tuple[Finding, _Bars]]:
     """Offloading is meant, and a change of layout inside a fusion is how XLA transposes."""
-    book = CopyExplainer(module, counts)
+    module, counts = analyses.module, analyses.run_counts()
+    book = CopyExplainer(analyses)
     repeated = (
         book.describe(move)
         for move in book.moves
@@ -179,7 +180,10 @@ def _copies_in_loops(module: Module, counts: RunCounts) -> Iterator[tuple[Findin
         and move.source is not None
     )
     # Until it has compiled a module, XLA may remove any copy that nothing forces.
-    passing = [Cause.SHARDING_CONSTRAINT, *([] if is_optimized(module) else [Cause.UNKNOWN])]
+    passing = [
+        Cause.SHARDING_CONSTRAINT,
+        *([] if target_of(analyses).is_optimized else [Cause.UNKNOWN]),
+    ]
     lasting = (each for each in repeated if each.cause not in passing)
     in_place = InPlaceRules()
     for alike in grouped(lasting, _remedy).values():
@@ -244,12 +248,12 @@ def _with_users(constant: Instruction) -> Iterator[Instruction]:
         yield from islice(users_of(user), _MOST_USERS)
 
 
-def _tile_padding(module: Module) -> Iterator[Finding]:
-    shapes = {each._shape for each in all_instructions(module)}
+def _tile_padding(analyses: Analyses) -> Iterator[Finding]:
+    shapes = {each._shape for each in all_instructions(analyses.module)}
     if all(shape.bytes == shape.data_bytes for shape in shapes):
         return
     advice = "Put a larger dimension last, or merge the small one with its neighbour."
-    for alike in grouped(memory(module).padding, lambda each: each.shape).values():
+    for alike in grouped(memory(analyses).padding, lambda each: each.shape).values():
         first = alike[0]
         steps = map(str, first.dimensions)
         names = listing(f"%{each.name}" for each in alike)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, TypeAlias
 
+from hloscope.analysis.sources import SourceLine
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
-from hloscope.reports.common.sources import SourceLine
 
 Outcome: TypeAlias = Literal["passed", "broken", "undecided"]
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from hloscope.analysis.calls.run_counts import RunCounts
-from hloscope.analysis.target import is_optimized
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.target import target_of
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
-from hloscope.formats.loading import load
 from hloscope.ir.module import Module
 from hloscope.ir.verify import verify
 from hloscope.reports.check.findings import Waste
 from hloscope.reports.check.model import CheckReport
 from hloscope.reports.check.rules import Judge, Limits, Names, Size
+from hloscope.reports.common.subject import analyses_of
 from hloscope.reports.donation import donation
 
 
@@ -40,20 +40,21 @@ def check(
         max_collective_bytes=max_collective_bytes,
         min_size=min_size,
     )
-    return check_module(load(source, module=module, stage=stage), limits)
+    return check_module(analyses_of(source, module, stage), limits)
 
 
-def check_module(module: Module, limits: Limits) -> CheckReport:
+def check_module(source: Module | Analyses, limits: Limits) -> CheckReport:
     """`check`, for limits that are already parsed."""
-    is_final = is_optimized(module)
+    analyses = analyses_of(source, None, None)
+    module = analyses.module
+    is_final = bool(target_of(analyses).is_optimized)
     with collector_paused():
         try:
             verify(module)
-            donated = donation(module)  # refuses a header that names what the entry lacks
+            donated = donation(analyses)  # refuses a header that names what the entry lacks
         except HloError as error:
             return CheckReport(module.name, False, str(error), is_final, (), 0, ())
-        counts = RunCounts(module)
-        waste = Waste(module, counts, donated, limits.min_size)
-        rules = tuple(Judge(module, counts, waste.findings).rules(limits))
+        waste = Waste(analyses, donated, limits.min_size)
+        rules = tuple(Judge(analyses, waste.findings).rules(limits))
     is_ok = all(rule.outcome == "passed" for rule in rules)
     return CheckReport(module.name, is_ok, None, is_final, waste.findings, waste.trifles, rules)

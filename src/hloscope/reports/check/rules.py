@@ -6,22 +6,20 @@ that compiling can still change, it warns.
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from hloscope.analysis.calls.run_counts import RunCounts
-from hloscope.analysis.target import is_optimized
-from hloscope.errors import HloWarning
-from hloscope.ir.module import Module
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.sources import few_lines, first_sources
+from hloscope.analysis.target import target_of
+from hloscope.errors import warn
 from hloscope.ir.opcodes import OPCODES
 from hloscope.ir.walks import all_instructions
 from hloscope.reports.check.model import Finding, Kind, Outcome, Rule, known_kind
 from hloscope.reports.check.sizes import parse_size
 from hloscope.reports.collectives import CollectivesReport, bytes_moved, find_collectives
 from hloscope.reports.common.choices import one_of
-from hloscope.reports.common.sources import few_lines, first_sources
 from hloscope.reports.memory import peak
 from hloscope.wording import counted, human_bytes, listing
 
@@ -73,15 +71,15 @@ def _names(names: Names) -> Iterable[str]:
 class Judge:
     """Holds one valid module against limits."""
 
-    def __init__(self, module: Module, counts: RunCounts, findings: Sequence[Finding]) -> None:
-        self._module = module
-        self._counts = counts
+    def __init__(self, analyses: Analyses, findings: Sequence[Finding]) -> None:
+        self._analyses = analyses
+        self._module = analyses.module
         self._findings = findings
-        self._is_optimized = is_optimized(module)
+        self._is_optimized = bool(target_of(analyses).is_optimized)
 
     @cached_property
     def _traffic(self) -> CollectivesReport:
-        return find_collectives(self._module, self._counts)
+        return find_collectives(self._analyses)
 
     def rules(self, limits: Limits) -> Iterator[Rule]:
         if limits.max_peak is not None:
@@ -93,7 +91,7 @@ class Judge:
 
     def _max_peak(self, limit: int) -> Rule:
         rule = f"max-peak {human_bytes(limit)}"
-        found = peak(self._module)
+        found = peak(self._analyses)
         about = "" if found.exact else "about "
         message = f"the peak is {about}{_against(found.peak_bytes, limit)}"
         if found.evidence == "unscheduled":
@@ -152,12 +150,12 @@ class Judge:
         return Rule(rule, outcome, counted(len(found), "finding"), sources)
 
     def _undecided(self, rule: str, reason: str) -> Rule:
-        warnings.warn(f"cannot judge {rule}: {reason}", HloWarning, stacklevel=6)
+        warn(f"cannot judge {rule}: {reason}")
         return Rule(rule, "undecided", reason)
 
     def _warn(self, rule: str, reason: str) -> None:
         message = f"{rule} was judged on a module that is not compiled yet, and {reason}"
-        warnings.warn(message, HloWarning, stacklevel=6)
+        warn(message)
 
 
 def _against(size: int, limit: int) -> str:

@@ -1,6 +1,6 @@
 """What reports share: their base class, source lines, positions and totals."""
 
+from hloscope.analysis.sources import SourceLine
 from hloscope.reports.common.base import Report
-from hloscope.reports.common.sources import SourceLine
 
 __all__ = ["Report", "SourceLine"]  # stored pickles look for them here

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hloscope.analysis.copies.kinds import Cause
+from hloscope.analysis.sources import SourceLine
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
-from hloscope.reports.common.sources import SourceLine
 
 
 @dataclass(frozen=True)

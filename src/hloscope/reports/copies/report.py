@@ -6,20 +6,19 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import islice
 
-from hloscope.analysis.calls.run_counts import RunCounts
+from hloscope.analysis.cache import Analyses
 from hloscope.analysis.copies.causes import Causes, Verdict
-from hloscope.analysis.copies.find import BufferCopy, find_copies
+from hloscope.analysis.copies.find import BufferCopy, copies_in
 from hloscope.analysis.copies.kinds import Cause
 from hloscope.analysis.position import Position, position_text
-from hloscope.analysis.target import is_optimized
+from hloscope.analysis.sources import SourceLine, few_lines, sources_of
+from hloscope.analysis.target import target_of
 from hloscope.collector import collector_paused
-from hloscope.formats.loading import load
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Phase
 from hloscope.ir.verify import require_well_formed
 from hloscope.ir.walks import users_of
-from hloscope.reports.common.sources import SourceLine, few_lines, sources_of
+from hloscope.reports.common.subject import analyses_of
 from hloscope.reports.common.totals import counted_runs, grouped
 from hloscope.reports.copies.model import Access, CopiesReport, Copy, CopyTotal
 
@@ -43,24 +42,29 @@ def copies(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> CopiesReport:
     """Every copy of a module with its cause, costliest first."""
-    loaded = load(source, module=module, stage=stage)
+    analyses = analyses_of(source, module, stage)
+    loaded = analyses.module
     with collector_paused():
-        book = CopyExplainer(loaded, RunCounts(loaded))
+        book = CopyExplainer(analyses)
         found = sorted(map(book.describe, book.moves), key=lambda each: -each.total_bytes)
     by_cause = grouped(found, lambda each: each.cause)
     totals = [(cause, _total(alike)) for cause, alike in by_cause.items()]
     totals.sort(key=lambda pair: -pair[1].bytes)
     return CopiesReport(
-        loaded.name, is_optimized(loaded), tuple(found), dict(totals), _total(found)
+        loaded.name,
+        bool(target_of(analyses).is_optimized),
+        tuple(found),
+        dict(totals),
+        _total(found),
     )
 
 
-def copy_at(module: Module, position: Position) -> Copy | None:
+def copy_at(analyses: Analyses, position: Position) -> Copy | None:
     """The copy that a position is, ends or wraps; `None` if it is no copy."""
     instruction, index = position
     if instruction.opcode.phase is Phase.DONE:
         instruction, index = instruction._operands[0], ()
-    book = CopyExplainer(module, RunCounts(module))
+    book = CopyExplainer(analyses)
     for move in book.moves:
         is_wrapper = instruction is move.result.instruction and index in ((), move.result.index)
         if is_wrapper or instruction is move.copy or (instruction is move.site and not index):
@@ -76,11 +80,11 @@ def _total(alike: list[Copy]) -> CopyTotal:
 class CopyExplainer:
     """The `moves` of a module, each described only when asked for."""
 
-    def __init__(self, module: Module, counts: RunCounts) -> None:
-        require_well_formed(module)
-        self.moves = find_copies(module)
-        self._counts = counts
-        self._causes = Causes(module, self.moves)
+    def __init__(self, analyses: Analyses) -> None:
+        require_well_formed(analyses.module)
+        self.moves = copies_in(analyses)
+        self._counts = analyses.run_counts()
+        self._causes = Causes(analyses)
         self._sources = cache(sources_of)
 
     def describe(self, move: BufferCopy) -> Copy:

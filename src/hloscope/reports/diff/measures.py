@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hloscope.analysis.calls.run_counts import RunCounts
-from hloscope.analysis.copies.find import find_copies
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.copies.find import copies_in
 from hloscope.ir.module import Module
 from hloscope.reports.collectives import CollectiveTotal, find_collectives
+from hloscope.reports.common.subject import analyses_of
 from hloscope.reports.common.totals import counted_runs
 
 
@@ -26,10 +27,11 @@ class Measures:
     is_partitioned: bool
 
 
-def measure(module: Module) -> Measures:
-    counts = RunCounts(module)
-    traffic = find_collectives(module, counts)
-    copies = [(move.after.bytes, counts.runs(move.site)) for move in find_copies(module)]
+def measure(source: Module | Analyses) -> Measures:
+    analyses = analyses_of(source, None, None)
+    module, counts = analyses.module, analyses.run_counts()
+    traffic = find_collectives(analyses)
+    copies = [(move.after.bytes, counts.runs(move.site)) for move in copies_in(analyses)]
     return Measures(
         module=module.name,
         computations=len(module.computations),

@@ -5,23 +5,23 @@ The matching is `analysis.diff.comparison`. This turns its outcome into plain da
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
 from dataclasses import dataclass
 
+from hloscope.analysis.cache import Analyses
 from hloscope.analysis.diff.comparison import compare
 from hloscope.analysis.diff.differences import Differences
 from hloscope.analysis.diff.digests import Structure
 from hloscope.analysis.diff.labels import Labels
+from hloscope.analysis.sources import SourceLine, first_line, sources_of
 from hloscope.collector import collector_paused
-from hloscope.errors import HloError, HloWarning
-from hloscope.formats.loading import load
+from hloscope.errors import HloError, warn
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext
 from hloscope.reports.common.base import Report
-from hloscope.reports.common.sources import SourceLine, first_line, sources_of
+from hloscope.reports.common.subject import analyses_of
 from hloscope.reports.diff.measures import Measures, measure
 from hloscope.reports.memory import Peak, peak
 
@@ -98,7 +98,7 @@ def fingerprint(
     embedded kernels and the values of constants of more than ten elements. The
     string starts with the version of its format.
     """
-    loaded = load(source, module=module, stage=stage)
+    loaded = analyses_of(source, module, stage).module
     return Structure(loaded, Labels(payloads=payloads)).fingerprint()
 
 
@@ -114,12 +114,12 @@ def diff(
 
     `module` and `stage` choose within both sources.
     """
-    old, new = (load(each, module=module, stage=stage) for each in (before, after))
+    old, new = (analyses_of(each, module, stage) for each in (before, after))
     labels = Labels(payloads=payloads)
     with collector_paused():
-        changes = compare(old, new, labels)
+        changes = compare(old.module, new.module, labels)
         added, removed, changed = _items(changes)
-        header = _header_changes(old, new, labels)
+        header = _header_changes(old.module, new.module, labels)
         peaks = _peaks(old, new)
         return DiffReport(
             same=not (added or removed or changed or header),
@@ -137,9 +137,9 @@ def diff(
         )
 
 
-def _peaks(old: Module, new: Module) -> tuple[Peak, Peak] | tuple[None, None]:
+def _peaks(old: Analyses, new: Analyses) -> tuple[Peak, Peak] | tuple[None, None]:
     """Both exact or both estimated, so that their difference is not that of two methods."""
-    estimate = not (old.origin.companions and new.origin.companions)
+    estimate = not (old.module.origin.companions and new.module.origin.companions)
     try:
         before, after = peak(old, estimate=estimate), peak(new, estimate=estimate)
         if before.exact and not after.exact:
@@ -147,7 +147,7 @@ def _peaks(old: Module, new: Module) -> tuple[Peak, Peak] | tuple[None, None]:
         elif after.exact and not before.exact:
             after = peak(new, estimate=True)
     except HloError as error:
-        warnings.warn(f"cannot compare peak memory: {error}", HloWarning, stacklevel=3)
+        warn(f"cannot compare peak memory: {error}")
         return None, None
     return before, after
 

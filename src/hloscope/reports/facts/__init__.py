@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from hloscope.analysis.base import Rules, is_sound
+from hloscope.analysis.cache import Analyses
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
-from hloscope.formats.loading import load
-from hloscope.ir.module import Module
 from hloscope.reports.common.choices import one_of
+from hloscope.reports.common.subject import analyses_of
 from hloscope.reports.facts import flow, graph, structure
 
-SECTIONS: dict[str, Callable[[Module, Rules], Any]] = {
+SECTIONS: dict[str, Callable[[Analyses, Rules], Any]] = {
     "structure": structure.structure,
     "call_counts": graph.call_counts,
     "call_graph": graph.call_graph,
@@ -44,14 +44,15 @@ def facts(
     """
     wanted = checked_sections(only)
     is_sound(rules)
-    loaded = load(source, module=module, stage=stage)
+    analyses = analyses_of(source, module, stage)
+    loaded = analyses.module
     document: dict[str, Any] = {"module": loaded.name}
     omitted: dict[str, str] = {}
     with collector_paused():
         for name in wanted:
             if loaded.is_scheduled or name not in _NEED_A_SCHEDULE:
                 try:
-                    document[name] = SECTIONS[name](loaded, rules)
+                    document[name] = SECTIONS[name](analyses, rules)
                 except HloError as error:
                     omitted[name] = str(error)
     return {**document, "omitted": omitted} if omitted else document

@@ -5,19 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from hloscope.analysis.base import Rules
-from hloscope.analysis.values.aliasing import Aliasing
-from hloscope.analysis.values.dataflow import Dataflow, Value
-from hloscope.analysis.values.live_ranges import LiveRanges
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.values.dataflow import Value
 from hloscope.buffers.heap import minimum_bytes
-from hloscope.ir.module import Module
 
 
-def values(module: Module, rules: Rules) -> dict[str, Any]:
-    return {str(value): _value(value) for value in Dataflow(module, rules=rules).values}
+def values(analyses: Analyses, rules: Rules) -> dict[str, Any]:
+    return {str(value): _value(value) for value in analyses.dataflow(rules=rules).values}
 
 
-def values_ssa(module: Module, rules: Rules) -> dict[str, Any]:
-    dataflow = Dataflow(module, ssa=True, rules=rules)
+def values_ssa(analyses: Analyses, rules: Rules) -> dict[str, Any]:
+    dataflow = analyses.dataflow(ssa=True, rules=rules)
     return {str(value): {**_value(value), "is_phi": value.is_phi} for value in dataflow.values}
 
 
@@ -30,12 +28,12 @@ def _value(value: Value) -> dict[str, Any]:
     }
 
 
-def buffers(module: Module, rules: Rules) -> list[list[str]]:
-    return sorted(sorted(map(str, buffer)) for buffer in Aliasing(module, rules=rules).buffers)
+def buffers(analyses: Analyses, rules: Rules) -> list[list[str]]:
+    return sorted(sorted(map(str, buffer)) for buffer in analyses.aliasing(rules=rules).buffers)
 
 
-def live_ranges(module: Module, rules: Rules) -> dict[str, Any]:
-    ranges = LiveRanges(module, rules=rules)
+def live_ranges(analyses: Analyses, rules: Rules) -> dict[str, Any]:
+    ranges = analyses.live_ranges(rules=rules)
     bounds = ((value, ranges.range_of(value)) for value in ranges.dataflow.values)
     return {
         "sequence": [instruction.name for instruction in ranges.sequence],
@@ -44,5 +42,5 @@ def live_ranges(module: Module, rules: Rules) -> dict[str, Any]:
     }
 
 
-def memory(module: Module, rules: Rules) -> dict[str, int]:
-    return {"minimum_bytes": minimum_bytes(LiveRanges(module, rules=rules))}
+def memory(analyses: Analyses, rules: Rules) -> dict[str, int]:
+    return {"minimum_bytes": minimum_bytes(analyses.live_ranges(rules=rules))}

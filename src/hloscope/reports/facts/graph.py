@@ -6,29 +6,28 @@ from collections.abc import Iterable
 from typing import Any
 
 from hloscope.analysis.base import Rules
+from hloscope.analysis.cache import Analyses
 from hloscope.analysis.calls.call_graph import CallGraph, CallGraphNode
-from hloscope.analysis.domains.domain_map import Domain, DomainMap
+from hloscope.analysis.domains.domain_map import Domain
 from hloscope.analysis.domains.metadata import sides_of
-from hloscope.analysis.liveness.liveness import Liveness
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 
 
-def call_counts(module: Module, rules: Rules) -> dict[str, Any]:
+def call_counts(analyses: Analyses, rules: Rules) -> dict[str, Any]:
     """For each computation, the references that it makes and receives."""
     return {
         computation.name: {
             "callees": {callee.name: count for callee, count in computation.callees.items()},
             "callers": {caller.name: count for caller, count in computation.callers.items()},
         }
-        for computation in module.computations
+        for computation in analyses.module.computations
     }
 
 
-def call_graph(module: Module, rules: Rules) -> dict[str, Any]:
+def call_graph(analyses: Analyses, rules: Rules) -> dict[str, Any]:
     """The call graph over all threads."""
-    return call_graph_facts(CallGraph(module))
+    return call_graph_facts(analyses.call_graph())
 
 
 def call_graph_facts(graph: CallGraph) -> dict[str, Any]:
@@ -66,7 +65,7 @@ def _node(graph: CallGraph, node: CallGraphNode, reach_count: int) -> dict[str, 
     }
 
 
-def domains(module: Module, rules: Rules) -> list[dict[str, Any]]:
+def domains(analyses: Analyses, rules: Rules) -> list[dict[str, Any]]:
     """Every domain of the module, of all kinds."""
     return [
         {
@@ -76,7 +75,7 @@ def domains(module: Module, rules: Rules) -> list[dict[str, Any]]:
             "exit": _names(domain.exit),
             "metadata_class": _metadata_class(domain),
         }
-        for domain in DomainMap(module).domains
+        for domain in analyses.domain_map().domains
     ]
 
 
@@ -87,10 +86,10 @@ def _metadata_class(domain: Domain) -> int | None:
     return domain.metadata_id if domain.instructions and len(deciding) < 2 else None
 
 
-def liveness(module: Module, rules: Rules) -> dict[str, list[list[int]]]:
+def liveness(analyses: Analyses, rules: Rules) -> dict[str, list[list[int]]]:
     """The dead indices of each instruction that has any."""
     dead: dict[str, list[list[int]]] = {}
-    for position in Liveness(module, rules=rules).dead_positions():
+    for position in analyses.liveness(rules=rules).dead_positions():
         dead.setdefault(position.instruction.name, []).append(list(position.index))
     return dead
 

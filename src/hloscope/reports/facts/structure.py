@@ -5,14 +5,15 @@ from __future__ import annotations
 from typing import Any
 
 from hloscope.analysis.base import Rules
+from hloscope.analysis.cache import Analyses
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT
 from hloscope.ir.shape import with_element_bits
 
 
-def structure(module: Module, rules: Rules) -> dict[str, Any]:
+def structure(analyses: Analyses, rules: Rules) -> dict[str, Any]:
+    module = analyses.module
     return {
         "entry": module.entry.name,
         "is_scheduled": module.is_scheduled,

@@ -5,17 +5,18 @@ Every search is bounded, so a block costs its own values and a constant.
 
 from __future__ import annotations
 
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import chain, islice
 from operator import attrgetter
 
+from hloscope import frameworks
 from hloscope.analysis.arguments import is_argument, is_captured, python_name
 from hloscope.analysis.position import position_text
-from hloscope.analysis.target import looks_like_scratch
+from hloscope.analysis.sources import SourceLine, sources_of, user_line
 from hloscope.analysis.values.dataflow import Value
+from hloscope.analysis.values.gpu_sharing import looks_like_scratch
 from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.buffers.blocks import Block
 from hloscope.buffers.trails import Content, Trails
@@ -23,14 +24,11 @@ from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Reads
 from hloscope.ir.walks import users_of
-from hloscope.reports.common.sources import SourceLine, sources_of, user_line
 from hloscope.reports.memory.model import CAPTURED, MemoryBuffer, Step
 
 _MOST_NEIGHBOURS = 48
 _MOST_OVERWRITTEN = 3
 _MOST_SOURCES = 4
-_BACKWARD = "transpose(jvp("
-_TRANSFORMED = re.compile(r"(?:\w+\()+([^()]+)\)+")
 
 _operands = attrgetter("_operands")  # unlike the public snapshot, it copies nothing
 
@@ -47,7 +45,7 @@ class Attribution:
         """The instruction that runs at `time`."""
         instruction = self._ranges.sequence[time]
         sources = tuple(_user_lines([instruction])) or self._sources(instruction)[:1]
-        is_backward = _BACKWARD in instruction.metadata.op_name
+        is_backward = frameworks.is_backward(instruction.metadata.op_name)
         return Step(instruction.name, instruction.opcode.name, time, sources, is_backward)
 
     def describe(self, block: Block, time: int | None = None) -> MemoryBuffer:
@@ -70,7 +68,7 @@ class Attribution:
             and not value.uses
         ):
             label = f"scratch space of {label}"
-        label += " (backward)" if _BACKWARD in scope else ""
+        label += " (backward)" if frameworks.is_backward(scope) else ""
         lines = self._lines(block, writers)
         inferred = () if lines or is_given else self._nearby_line(trail.instructions)
         return MemoryBuffer(
@@ -159,9 +157,5 @@ def _scope_and_label(trail: list[Instruction]) -> tuple[str, str]:
     for instruction in reversed(trail):
         op_name = instruction.metadata.op_name
         if op_name and instruction.opcode is not opcodes.PARAMETER:
-            # Merged instructions list several names, and old ones end in their parameters.
-            path = op_name.partition(";")[0].partition("[")[0]
-            scope, _, operation = path.rpartition("/")
-            inlined = _TRANSFORMED.fullmatch(operation)  # a call, with no name for its parts
-            return (path, inlined[1]) if inlined else (scope, operation)
+            return frameworks.scope_and_operation(op_name)
     return "", trail[-1].opcode.name

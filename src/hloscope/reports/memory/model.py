@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from hloscope.analysis.sources import SourceLine
 from hloscope.buffers.blocks import Kind
 from hloscope.buffers.footprint import Evidence
 from hloscope.reports.common.base import Report
-from hloscope.reports.common.sources import SourceLine
 from hloscope.wording import human_bytes
 
 CAPTURED = "captured array"

@@ -8,15 +8,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from hloscope.analysis.arguments import tree_name
+from hloscope.analysis.cache import Analyses
 from hloscope.buffers.blocks import Block, bytes_over_time
 from hloscope.buffers.footprint import Evidence, Footprint, footprint
 from hloscope.collector import collector_paused
-from hloscope.formats.loading import load
+from hloscope.frameworks import tree_name
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, Flow
 from hloscope.ir.shape import HOST_MEMORY_SPACE
+from hloscope.reports.common.subject import analyses_of
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory.attribution import Attribution
 from hloscope.reports.memory.model import (
@@ -54,16 +54,16 @@ def memory(
     It uses XLA's buffer assignment where the source has one, unless `estimate` is
     set, and otherwise models it; `evidence` says which. The module is not changed.
     """
-    loaded = load(source, module=module, stage=stage)
+    analyses = analyses_of(source, module, stage)
     with collector_paused():
-        found = footprint(loaded, estimate=estimate)
+        found = footprint(analyses, estimate=estimate)
         return _report(found, Attribution(found.ranges))
 
 
-def peak(module: Module, *, estimate: bool = False) -> Peak:
+def peak(analyses: Analyses, *, estimate: bool = False) -> Peak:
     """The `peak_bytes` of `memory`, without the work of saying what holds them."""
     with collector_paused():
-        found = footprint(module, estimate=estimate)
+        found = footprint(analyses, estimate=estimate)
         totals = bytes_over_time(_on_device(found.blocks), len(found.ranges.sequence))
     return Peak(max(totals), found.is_exact, found.evidence)
 
@@ -76,9 +76,9 @@ def lifetimes(
     estimate: bool = False,
 ) -> LifetimesReport:
     """Every buffer of a run with its times, for asking what is alive at any step."""
-    loaded = load(source, module=module, stage=stage)
+    analyses = analyses_of(source, module, stage)
     with collector_paused():
-        found = footprint(loaded, estimate=estimate)
+        found = footprint(analyses, estimate=estimate)
         attribution = Attribution(found.ranges)
         sequence = found.ranges.sequence
         return LifetimesReport(

@@ -1,0 +1,60 @@
+"""Measures a module at each pass of its compilation.
+
+It reads the files that `--xla_dump_hlo_pass_re` leaves, each once and in parallel.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+
+from hloscope.batch.sweep import Task, run_tasks
+from hloscope.errors import HloError
+from hloscope.formats.folder import list_dump
+from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE
+from hloscope.reports.diff.measures import Measures, measure
+from hloscope.reports.diff.passes import PassHistoryReport, PassStep
+from hloscope.reports.sweep import Answer
+from hloscope.wording import printable
+
+_ENDS = (FIRST_STAGE, FINAL_STAGE)
+
+
+def pass_history(
+    source: str | os.PathLike[str],
+    *,
+    module: str | int | None = None,
+    executor: Executor | None = None,
+    jobs: int | None = None,
+) -> PassHistoryReport:
+    """The measures of one module of a dump at each stage. `executor` and `jobs` are `sweep`'s."""
+    tasks = stage_tasks(source, module)
+    return history_of(tasks, run_tasks(tasks, measure, executor=executor, jobs=jobs))
+
+
+def stage_tasks(source: str | os.PathLike[str], module: str | int | None) -> list[Task]:
+    """The stages of the named module or else of the largest, those with passes first."""
+    dump = list_dump(source)
+    with_passes = [each for each in dump.modules if each.passes]
+    if module is None and with_passes:
+        chosen = max(with_passes, key=lambda each: each.size)
+    else:
+        chosen = dump.module(module)
+    if len(chosen.stages) < 2:
+        raise HloError(
+            printable(f"{dump.path} holds {chosen.label} at only one stage.")
+            + " Dump with --xla_dump_hlo_pass_re='.*', or name two sources to compare"
+        )
+    stages = chosen.stages
+    if chosen.passes:  # other files from the middle repeat a pass, and do not say which
+        stages = tuple(s for s in stages if s.step is not None or s.name in _ENDS)
+    return [Task(chosen.label, stage) for stage in stages]
+
+
+def history_of(tasks: Sequence[Task], answers: Iterable[Answer[Measures]]) -> PassHistoryReport:
+    steps = tuple(
+        PassStep(stage.name, stage.step, stage.pipeline, stage.pass_name, each.report, each.error)
+        for (_, stage), each in zip(tasks, answers, strict=True)
+    )
+    return PassHistoryReport(tasks[0].module, steps)

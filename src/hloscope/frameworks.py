@@ -1,0 +1,126 @@
+"""The conventions of JAX, TensorFlow, PyTorch/XLA and Shardy: what their names and paths mean.
+
+HLO has no field for an argument's Python name or for the backward pass. The frameworks
+write such things into op names, module names and attributes, and only this file knows how.
+It works on text alone, so every layer can ask it.
+"""
+
+from __future__ import annotations
+
+import re
+from enum import IntEnum
+from functools import lru_cache
+from typing import Final
+
+SHARDING_ANNOTATIONS: Final = (
+    "Sharding",
+    "SPMDFullToShardShape",
+    "SPMDShardToFullShape",
+    "xla.sdy.",
+)
+"""How the targets start of custom calls that only carry shardings. None outlives partitioning."""
+
+SHARDY_SHARDING: Final = "xla.sdy.sharding"
+"""The frontend attribute that holds a sharding in Shardy's notation."""
+
+SHARDY_REDUCTION: Final = "sdy::reduction_op"
+"""The `op_type` of the metadata in which Shardy notes the reduction of an unreduced sharding."""
+
+SHARD_MAP_BODIES: Final = ("shmap_body", "xla.sdy.manual_computation_body")
+"""What the name of a `shard_map`'s body contains."""
+
+# A package's name alone is not enough: people keep their own scripts in a folder called jax.
+_FRAMEWORK: Final = re.compile(
+    r"""(?:^|/)(?:
+        jax/(?:_src|experimental|example_libraries|interpreters|lax|nn|numpy|scipy)/ | jaxlib/
+      | flax/(?:core|linen|nnx|training)/ | (?:optax|haiku|chex|orbax)/(?:_src|contrib)/
+      | optax/(?:losses|schedules|transforms|tree|tree_utils)/ | equinox/(?:_|nn/|internal/)
+      | tensorflow/python/ | (?:tf_)?keras/src/ | torch/(?:_|autograd/|nn/|optim/|utils/)
+      | torch_xla/(?:_|core/|distributed/) | absl/(?:app\.py|testing/) | _pytest/
+      | (?:site|dist)-packages>?/(?:jax|flax|optax|haiku|equinox|tensorflow|keras|torch|torch_xla)/
+      | lib/python3[.0-9]*/(?!site-packages|dist-packages)
+    ) | ^<frozen\ """,
+    re.VERBOSE,
+)
+_INSTALLED: Final = re.compile(r"(?:site|dist)-packages>?/")
+_TRANSFORMED_CALL: Final = re.compile(r"(?:\w+\()+([^()]+)\)+")
+_PYTREE_ROOT: Final = re.compile(r"[^\[.{]*")
+_PYTREE_STEP: Final = re.compile(r"\[[^\]]*\]|\.[^.\[]+")
+
+
+class Code(IntEnum):
+    """Whose code a file holds, from the nearest to the user to the farthest."""
+
+    OWN = 0
+    INSTALLED = 1
+    FRAMEWORK = 2
+
+
+@lru_cache(maxsize=4096)
+def whose_code(file: str) -> Code:
+    """Whether a file is the user's own, an installed package's, or part of a framework."""
+    path = file.replace("\\", "/")
+    if not path or _FRAMEWORK.search(path):
+        return Code.FRAMEWORK
+    return Code.INSTALLED if _INSTALLED.search(path) else Code.OWN
+
+
+def function_and_file(source_file: str) -> tuple[str, str]:
+    """Split PyTorch/XLA's `forward@model.py`. The others write only a file, and no function."""
+    function, _, file = source_file.partition("@")
+    return (function, file) if file and "/" not in function else ("", source_file)
+
+
+def is_jax_module(name: str) -> bool:
+    """Whether JAX gave a module this name."""
+    return name.startswith("jit_")
+
+
+def argument_name(op_name: str) -> str | None:
+    """The Python expression, such as `params['w']`, that a parameter's op name records.
+
+    TensorFlow gives all parameters one name, which says nothing.
+    """
+    name = op_name.replace("\\'", "'")
+    return None if name in ("", "XLA_Args") else name
+
+
+def tree_name(name: str) -> str:
+    """The pytree that a leaf is part of: `params` for `params['w']`. A `%position` is its own."""
+    match = None if name.startswith("%") else _PYTREE_ROOT.match(name)
+    return match[0] if match and match[0] else name
+
+
+def tree_steps(name: str) -> list[str]:
+    """The steps from a pytree to a leaf: `['w']` and `[0]` for `params['w'][0]`."""
+    return _PYTREE_STEP.findall(name)
+
+
+def scope_and_operation(op_name: str) -> tuple[str, str]:
+    """An op name split at its last slash: `jit(f)/layer` and `tanh` for `jit(f)/layer/tanh`."""
+    # Merged instructions list several names, and old versions end a name in its parameters.
+    path = op_name.partition(";")[0].partition("[")[0]
+    scope, _, operation = path.rpartition("/")
+    call = _TRANSFORMED_CALL.fullmatch(operation)  # such as jvp(relu), whose parts have no names
+    return (path, call[1]) if call else (scope, operation)
+
+
+def is_backward(op_name: str) -> bool:
+    """Whether an op name or a scope is part of the backward pass."""
+    return "transpose(jvp(" in op_name
+
+
+def is_in_loop(op_name: str) -> bool:
+    """Whether an op name lies in a `scan` or a `while_loop`."""
+    return "while" in op_name
+
+
+def is_sharding_constraint(op_name: str, name: str) -> bool:
+    """Whether an instruction stands for `with_sharding_constraint`, by its op name or its name."""
+    operation = op_name.partition("[")[0].rpartition("/")[2]
+    return (operation or name).startswith("sharding_constraint")
+
+
+def shardy_splits(sharding: str) -> bool:
+    """Whether a sharding in Shardy's notation names a mesh axis, and so cuts an array up."""
+    return '{"' in sharding
