@@ -1,6 +1,7 @@
 import pytest
 
-from hloscope.analysis.values.gpu_sharing import GpuSharing, looks_like_gpu
+from hloscope.analysis.target import Target
+from hloscope.analysis.values.gpu_sharing import GpuSharing
 from hloscope.formats.text.parser import parse_module
 
 ADD = "add { a = f32[] parameter(0)\n b = f32[] parameter(1)\n ROOT c = f32[] add(a, b) }"
@@ -67,7 +68,7 @@ def test_another_result_must_not_be_transposed(other, expected):
 def test_a_product_may_accumulate_into_its_bias(operands, beta, index, expected):
     call = f'custom-call({operands}), custom_call_target="__cublas$lt$matmul"'
     module = module_with(f'({SQUARE}, s8[64]) {call}, backend_config={{"beta":{beta},"x":1}}')
-    assert looks_like_gpu(module)
+    assert Target(module).platform == "gpu"
     assert may_alias(module, (index,)) is expected
 
 
@@ -75,4 +76,4 @@ def test_other_instructions():
     assert may_alias(module_with(f"{SQUARE} all-reduce(x), to_apply=add")) is True
     plain = module_with(f"{SQUARE} negate(x)")
     assert may_alias(plain) is None
-    assert not looks_like_gpu(plain)
+    assert Target(plain).platform is None

@@ -15,7 +15,7 @@ from hloscope.ir.printing import instruction_text
 
 
 def positions(module):
-    rows = Numbering(module).instructions
+    rows = Numbering(hloscope.Analyses(module)).instructions
     return [hloscope.Position(each, index) for each in rows for index in each.shape.indices]
 
 

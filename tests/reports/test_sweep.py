@@ -144,7 +144,7 @@ def test_workers_end_with_their_parent(tmp_path, ending):
     script = """if True:
         import signal, sys
         from support.sweep_functions import hang
-        from hloscope.reports.sweep import sweep
+        from hloscope import sweep
         signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
         try:
             list(sweep(sys.argv[1], hang, jobs=2))

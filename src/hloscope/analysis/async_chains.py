@@ -5,6 +5,8 @@ for the native pairs such as `copy-start` and `copy-done`. Each question costs
 the length of an index.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import Final, final

@@ -1,5 +1,7 @@
 """What every analysis shares: it answers for one revision of one module."""
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Iterable

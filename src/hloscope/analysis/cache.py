@@ -9,6 +9,8 @@ A result is kept for as long as no edit can have changed it:
 | The domain map, and whatever `get` builds | No edit |
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Callable

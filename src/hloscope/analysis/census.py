@@ -1,5 +1,7 @@
 """Counts a module's opcodes and finds the instructions that make its arrays, in one pass."""
 
+# ruff: noqa: C419, SLF001
+
 from __future__ import annotations
 
 from typing import Final, final

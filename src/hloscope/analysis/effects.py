@@ -4,6 +4,8 @@ XLA expands the call tree for each question. This is one pass over the instructi
 and one up the call graph.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import final

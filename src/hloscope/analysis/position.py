@@ -1,5 +1,7 @@
 """`Position`: XLA's `HloPosition`, one node of an instruction's shape."""
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator

@@ -1,5 +1,7 @@
 """`Use`: XLA's `HloUse`, one place where an instruction reads a value."""
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Iterator

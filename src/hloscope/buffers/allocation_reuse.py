@@ -5,6 +5,8 @@ Largest first, each temporary tries the outputs where its operands lie, and then
 the smallest that is free. `Occupancy` rules out most outputs without trying them.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right

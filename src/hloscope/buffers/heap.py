@@ -4,6 +4,8 @@ One sweep over the live ranges. It differs from their plain sum in that constant
 are free, and a result may take over an operand that dies where it is made.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Callable

@@ -6,6 +6,8 @@ The tables of temporary tuples are left out, as they are of XLA's peak. The cost
 O(n log n), apart from bit sets as wide as the number of outputs.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from hloscope.analysis.arguments import is_argument

@@ -1,5 +1,7 @@
 """`Computation`: XLA's `HloComputation`, which counts its callers and callees."""
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping

@@ -1,5 +1,7 @@
 """`Instruction`: XLA's `HloInstruction`, as one class with the opcode as data."""
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable

@@ -1,5 +1,7 @@
 """`Module`: XLA's `HloModule`."""
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import final

@@ -3,6 +3,8 @@
 Pickles are a stored format: a change to the state raises `_VERSION` and keeps reading the old.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Final

@@ -3,6 +3,8 @@
 Asynchronous operations are written out in full. The time is linear in the text.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final

@@ -5,6 +5,8 @@ Shapes are immutable, and equal when they print the same. The nodes of a shape
 analysis can keep one flat list or bit mask per instruction.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 import math

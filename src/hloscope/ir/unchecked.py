@@ -7,6 +7,8 @@ A copy is as valid as its original, so checking it could only stop a pass halfwa
 Each function costs what it touches.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Mapping

@@ -3,6 +3,8 @@
 It does not infer the shapes of arithmetic: only those that values flow through unchanged.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections import Counter

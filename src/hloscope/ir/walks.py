@@ -4,6 +4,8 @@ None copies more than it returns, so asking about an instruction with a million
 users, or a computation with as many call sites, costs only what is looked at.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence

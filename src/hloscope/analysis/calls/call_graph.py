@@ -5,6 +5,8 @@ nothing are never looked at. The tables behind `dominates` and `can_reach` are
 made on first use, in near-linear time.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Iterable

@@ -4,6 +4,8 @@ Trip counts are multiplied out and summed over call sites, in one pass over the
 call graph. XLA has no such analysis; it only annotates single loops.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import Final, final

@@ -4,6 +4,8 @@ A copy inside a fusion counts only if it is one of the fusion's results, and the
 only if the fusion would not have written those very bytes anyway.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Iterator

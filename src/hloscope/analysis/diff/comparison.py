@@ -5,6 +5,8 @@ with equal digests need no more than that; the others go through `matching`.
 The cost is linear in both modules.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections import deque

@@ -5,6 +5,8 @@ changed: the operand is reported, and that is the whole story. The cost is
 linear in the edges.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import Final, TypeAlias, final

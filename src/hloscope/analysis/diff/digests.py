@@ -9,6 +9,8 @@ Fingerprints are stored by users: any change to what is hashed here or in
 `labels` needs a new `FORMAT`.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from hashlib import blake2b

@@ -5,6 +5,8 @@ are all taken out, and so is whatever only records names or history. Each
 distinct text is respelled once. This is part of the fingerprint's stored format.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 import json

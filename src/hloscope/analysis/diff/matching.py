@@ -7,6 +7,8 @@ always on the best evidence that is left. Each pair looks at its neighbours a
 fixed number of times, so the cost is linear in the edges.
 """
 
+# ruff: noqa: SIM109, SLF001
+
 from __future__ import annotations
 
 from collections import deque

@@ -5,6 +5,8 @@ out. Most computations are seen to be a single one at a glance; the others take 
 backward pass with union-find, and one forward pass to list the members in order.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import Final, final

@@ -1,5 +1,7 @@
 """XLA's `HloComputation::MakeInstructionPostOrder`, in linear time."""
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from hloscope.analysis.graphs.reachability import Reachability

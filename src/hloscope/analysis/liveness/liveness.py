@@ -4,6 +4,8 @@ The time is linear in the positions and operands of the module. The rules are in
 `liveness_solver`.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import Final, final

@@ -7,6 +7,8 @@ wide, where a bit mask per instruction would be copied once per element. A posit
 instruction and the pre-order number of a node of its shape.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from bisect import bisect_right

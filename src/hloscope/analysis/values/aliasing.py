@@ -5,6 +5,8 @@ shares a buffer from the initial value to the result, branches share with their
 conditional, in-place results with their operands, and outputs with donated arguments.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Iterator

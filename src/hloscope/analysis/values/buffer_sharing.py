@@ -4,6 +4,8 @@ This is XLA's `HloDataflowAnalysis::CanShareOperandBufferWithUser`. Each fusion
 body is walked at most twice, however many of its operands are asked about.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Callable

@@ -5,6 +5,8 @@ flows meet, and `table` turns the result around. Building it takes time
 close to linear in the positions, plus the sizes of the distinct sets of values.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Iterable

@@ -6,6 +6,8 @@ shapes a kernel; here the fusion's kind stands in for that. One question costs t
 part of the fusion that the operand reaches.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 import re

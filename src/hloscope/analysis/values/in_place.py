@@ -4,6 +4,8 @@ It needs no dataflow. A fusion's answer comes from its body, which is looked at
 once, and only along the way from its root to its parameters.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Container

@@ -4,6 +4,8 @@ One pass over the flattened schedule finds the last time at which each holding i
 seen. It needs neither the positions nor the uses of single values.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Mapping

@@ -7,6 +7,8 @@ the tables are linear in the module even where the answer is not, as for loop
 state that rotates, and one value's answer costs its own length.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import Final, Generic, TypeVar, final

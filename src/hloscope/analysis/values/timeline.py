@@ -4,6 +4,8 @@ Each control-flow callee appears once, just before the first instruction that
 runs it; a loop's condition comes before its body. Linear in the instructions.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import Final, final

@@ -6,6 +6,8 @@ and so costs the same however wide it is. Where flows meet (callee parameters,
 loops and conditionals) the cell names a *merge*, for `phi` to resolve.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import Final, final

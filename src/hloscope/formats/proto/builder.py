@@ -4,6 +4,8 @@ As in XLA, an id may only refer to something that came earlier in the proto, whi
 rules out cycles. Time and memory are linear in the size of the proto.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import Final, final

@@ -4,6 +4,8 @@ Most instructions of a module repeat one of a few forms, so each distinct
 `InstructionForm` is decoded once, and is found again by its bytes.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import final

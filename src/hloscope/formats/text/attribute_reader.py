@@ -5,6 +5,8 @@ text leads to the next list. So a pair that was seen before costs one lookup,
 and each distinct value is validated once.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 import re

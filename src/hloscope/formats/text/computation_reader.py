@@ -3,6 +3,8 @@
 It recurses only where the text nests (inline instructions and computations), to a fixed depth.
 """
 
+# ruff: noqa: SIM109, SLF001
+
 from __future__ import annotations
 
 from typing import Final, final

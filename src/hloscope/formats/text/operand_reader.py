@@ -1,5 +1,7 @@
 """Finds the instruction that an operand names, and makes those that `%tuple#1` stands for."""
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import Final, final

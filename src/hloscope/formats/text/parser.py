@@ -3,6 +3,8 @@
 This takes clean text. Repairing what people paste is the business of `formats.pasted`.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import Final

@@ -3,6 +3,8 @@
 Callees come before their callers, and asynchronous operations are written out in full.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from hloscope.formats.text.frames import frames_text

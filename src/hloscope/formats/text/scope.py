@@ -1,5 +1,7 @@
 """A computation while it is being read: the names that its instructions can see."""
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import Final, final

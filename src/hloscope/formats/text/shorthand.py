@@ -1,5 +1,7 @@
 """Asynchronous shorthand: `custom-call-start(x)` is an `async-start` of a made-up computation."""
 
+# ruff: noqa: C419, SLF001
+
 from __future__ import annotations
 
 from typing import Final, final

@@ -5,6 +5,8 @@ operands. They cost one table look-up for most opcodes. The structure that every
 module must have, strict or not, is checked in `ir`.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Callable

@@ -4,6 +4,8 @@ Each function costs what it touches. Anything in the package may read the
 underscored fields of the IR classes, but only `ir` writes them.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 import heapq

@@ -8,6 +8,8 @@ A new edge that points backwards moves only the instructions in its way, and
 the same search finds any cycle that it would close.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final

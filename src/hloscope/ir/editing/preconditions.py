@@ -1,5 +1,7 @@
 """What edits check before they change anything. Each check raises `EditError` or returns."""
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Mapping

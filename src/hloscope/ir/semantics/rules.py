@@ -4,6 +4,8 @@ Each function gives the empty string, or a fault that continues the sentence "%n
 XLA's parser refuses faults of form, and leaves faults of shape to its verifier.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING

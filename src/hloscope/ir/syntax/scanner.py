@@ -4,6 +4,8 @@ It follows XLA's `HloLexer` but makes no tokens: each reader asks for what it
 expects next. Characters are compared as codes, which mypyc turns into plain C.
 """
 
+# ruff: noqa: SIM109, SIM114
+
 from __future__ import annotations
 
 import re

@@ -5,6 +5,8 @@ compares schedules. It looks at one computation and takes a callee as one number
 it holds for every caller, and building it or pricing an order takes linear time.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from typing import Final, final

@@ -5,6 +5,8 @@ cheapest wins. XLA picks one heuristic for the whole module; here each computati
 picks its own. No proposal depends on the present order. The cost is O(n log n).
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from heapq import heappop, heappush
