@@ -1,5 +1,16 @@
 """`Analyses`: the analyses of one module, each built once, as LLVM's analysis managers hold them.
 
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   ROOT y = f32[8] negate(x)
+... }''')
+>>> analyses = hloscope.Analyses(module)
+>>> graph, dataflow = analyses.call_graph(), analyses.dataflow()
+>>> module.entry.root = module.entry.add("sine", "f32[8]", [module.entry.root])
+>>> analyses.call_graph() is graph, analyses.dataflow() is dataflow
+(True, False)
+
 A result is kept for as long as no edit can have changed it:
 
 | Result | It survives |
