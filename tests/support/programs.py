@@ -15,8 +15,8 @@ from hloscope import Computation, Module, passes
 from hloscope.formats.text.printer import print_module
 from hloscope.ir.unchecked import adopt_copy
 from hloscope.ir.verify import verify
-from hloscope.passes.constraints import is_fused
-from hloscope.passes.plumbing import add_element, add_tuple
+from hloscope.passes.common.constraints import is_fused
+from hloscope.passes.common.edits import add_element, add_tuple
 
 PASSES = [getattr(passes, name) for name in passes.__all__ if name.islower()]
 

@@ -1,7 +1,7 @@
 """Functions that edit a module in place and return what they changed."""
 
 from hloscope.passes.changes import Change, Changes, Skip
-from hloscope.passes.dead_code import remove_dead_code, remove_dead_loop_state
+from hloscope.passes.dead_code.removal import remove_dead_code, remove_dead_loop_state
 from hloscope.passes.domains import isolate_domains, remove_domains
 from hloscope.passes.flatten import flatten_call_graph
 from hloscope.passes.inline import inline_calls

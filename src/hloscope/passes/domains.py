@@ -16,9 +16,14 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import DOMAIN, GET_TUPLE_ELEMENT, TUPLE
 from hloscope.ir.sharding import Sharding
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.constraints import follows_values, holds_buffer, is_in_flight, is_wrapped
-from hloscope.passes.plumbing import annotated, bypass
-from hloscope.passes.shardings import (
+from hloscope.passes.common.constraints import (
+    follows_values,
+    holds_buffer,
+    is_in_flight,
+    is_wrapped,
+)
+from hloscope.passes.common.edits import annotated, bypass
+from hloscope.passes.common.shardings import (
     element_shardings,
     fits_peers,
     has_empty_tuple,

@@ -15,7 +15,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, PARAMETER
 from hloscope.ir.syntax.literal import is_elided
 from hloscope.ir.walks import all_instructions, reached_from
-from hloscope.passes.constraints import holds_buffer, is_in_flight
+from hloscope.passes.common.constraints import holds_buffer, is_in_flight
 from hloscope.wording import did_you_mean, listing
 
 _DEVICE_ATTRIBUTES = ("num_partitions", "replica_count", "frontend_attributes")

@@ -13,7 +13,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.constraints import GROWTH_LIMIT, check_growth, follows_values
+from hloscope.passes.common.constraints import GROWTH_LIMIT, check_growth, follows_values
 
 
 @follows_values

@@ -17,7 +17,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CALL
 from hloscope.ir.walks import prerequisites
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.constraints import (
+from hloscope.passes.common.constraints import (
     GROWTH_LIMIT,
     check_growth,
     follows_values,
@@ -26,9 +26,9 @@ from hloscope.passes.constraints import (
     is_wrapped,
     owns_callee,
 )
+from hloscope.passes.common.edits import annotated, bypass
+from hloscope.passes.common.shardings import fits_peers
 from hloscope.passes.flatten import unshare
-from hloscope.passes.plumbing import annotated, bypass
-from hloscope.passes.shardings import fits_peers
 
 _FUSION_HINTS = ("MUST_FUSE", "MAXIMAL_FUSE", "mosaic_fusion_group")
 

@@ -10,9 +10,9 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, TUPLE
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.constraints import follows_values, is_fused, is_in_flight, is_wrapped
-from hloscope.passes.plumbing import bypass
-from hloscope.passes.shardings import element_shardings, fits_peers
+from hloscope.passes.common.constraints import follows_values, is_fused, is_in_flight, is_wrapped
+from hloscope.passes.common.edits import bypass
+from hloscope.passes.common.shardings import element_shardings, fits_peers
 
 
 @follows_values

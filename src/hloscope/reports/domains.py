@@ -16,8 +16,8 @@ from hloscope.ir.opcodes import DOMAIN, GET_TUPLE_ELEMENT, TUPLE
 from hloscope.ir.shape import Shape
 from hloscope.ir.sharding import tuple_sharding
 from hloscope.ir.walks import all_instructions
+from hloscope.passes.common.shardings import leaf_count
 from hloscope.passes.domains import isolate_domains
-from hloscope.passes.shardings import leaf_count
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.subject import analyses_of
 

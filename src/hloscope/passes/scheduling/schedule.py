@@ -14,7 +14,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.constraints import follows_values
+from hloscope.passes.common.constraints import follows_values
 from hloscope.passes.scheduling.order_cost import OrderCost
 from hloscope.passes.scheduling.orders import cheapest_order
 

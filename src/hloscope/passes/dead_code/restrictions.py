@@ -16,9 +16,9 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CALL, CUSTOM_CALL, FUSION, TUPLE, WHILE, Flow
 from hloscope.ir.walks import all_instructions
 from hloscope.passes.changes import Log
-from hloscope.passes.constraints import is_in_flight, is_wrapped
+from hloscope.passes.common.constraints import is_in_flight, is_wrapped
+from hloscope.passes.dead_code.tuple_masks import loop_config
 from hloscope.passes.inline import marking
-from hloscope.passes.kept import loop_config
 
 _CONTROL_FLOW = (Flow.CALL, Flow.WHILE, Flow.CONDITIONAL)
 

@@ -13,7 +13,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import WHILE
 from hloscope.ir.shape import Index, Shape, tuple_shape
 from hloscope.ir.sharding import tuple_sharding
-from hloscope.passes.shardings import has_empty_tuple, leaf_count, leaf_shardings
+from hloscope.passes.common.shardings import has_empty_tuple, leaf_count, leaf_shardings
 
 Kept: TypeAlias = "dict[int, Kept] | None"
 """`None` for all of a value; else what survives of each surviving element, in order.

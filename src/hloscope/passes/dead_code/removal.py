@@ -14,10 +14,10 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONDITIONAL, TUPLE, WHILE
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.constraints import GROWTH_LIMIT, follows_values, owns_callee
+from hloscope.passes.common.constraints import GROWTH_LIMIT, follows_values, owns_callee
+from hloscope.passes.dead_code.narrowing import Narrowing
+from hloscope.passes.dead_code.restrictions import Policy
 from hloscope.passes.flatten import growth, unshare
-from hloscope.passes.narrowing import Narrowing
-from hloscope.passes.policy import Policy
 from hloscope.passes.tuples import try_to_fold
 
 

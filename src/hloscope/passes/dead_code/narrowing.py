@@ -14,10 +14,16 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, COPY, GET_TUPLE_ELEMENT, TUPLE, WHILE
 from hloscope.ir.shape import Index, Shape
 from hloscope.passes.changes import Log
-from hloscope.passes.constraints import is_in_flight
-from hloscope.passes.kept import Kept, kept_of, narrowed, narrowed_attributes, simplified
-from hloscope.passes.plumbing import add_element, add_tuple
-from hloscope.passes.policy import Policy
+from hloscope.passes.common.constraints import is_in_flight
+from hloscope.passes.common.edits import add_element, add_tuple
+from hloscope.passes.dead_code.restrictions import Policy
+from hloscope.passes.dead_code.tuple_masks import (
+    Kept,
+    kept_of,
+    narrowed,
+    narrowed_attributes,
+    simplified,
+)
 from hloscope.passes.tuples import try_to_fold
 
 

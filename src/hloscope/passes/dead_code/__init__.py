@@ -1,0 +1,1 @@
+"""Dead code elimination: what may be narrowed, what is left of it, and the edits."""
