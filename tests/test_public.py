@@ -1,6 +1,6 @@
 """Pins all that stays for good: Python names, flags and JSON keys, as listed in `public.txt`.
 
-After adding to them, run this file with HLOSCOPE_UPDATE=1. Never remove or change a line.
+After adding to them, run this file with HLOSCOPE_UPDATE=1. That refuses to drop anything.
 """
 
 import dataclasses
@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from support import surface
+from support.promises import broken_promises
 
 import hloscope
 from hloscope.cli.commands.html import WrittenPage
@@ -68,11 +69,92 @@ def listing():
     return [*lines, "hloscope facts SOURCE", *facts_lines()]
 
 
+def pinned_lines(file=PINNED):
+    return file.read_text(encoding="utf-8").splitlines()
+
+
+def update(file, lines):
+    broken = broken_promises(pinned_lines(file), lines)
+    assert not broken, "programs may rely on these, so they must stay:\n" + "\n".join(broken)
+    file.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
 def test_the_public_surface_is_as_pinned():
     lines = listing()
     if os.environ.get("HLOSCOPE_UPDATE"):
-        PINNED.write_text("\n".join(lines) + "\n", encoding="utf-8")
-    assert lines == PINNED.read_text(encoding="utf-8").splitlines()
+        update(PINNED, lines)
+    assert lines == pinned_lines()
+
+
+SURFACE = """\
+# Python
+hloscope.load(source: str | Path, stage: int=0, *, strict: bool=False) -> Module
+class hloscope.Use(Base)
+    (new)(number: int) -> None
+    number
+class Part of hloscope.Use
+    size: int
+# Commands
+hloscope memory SOURCE
+    --by=source|scope
+    --json
+# JSON keys
+hloscope memory SOURCE
+    .: buffers peak_bytes
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("hloscope.load", "hloscope.read"),
+        ("str | Path", "str"),
+        ("stage: int=0, *", "*, stage: int=0"),
+        ("strict: bool=False", "strict: bool=True"),
+        ("=False)", "=False, rules: str)"),
+        ("-> Module", "-> Module | None"),
+        ("class hloscope.Use(Base)", "class Use of hloscope.load(Base)"),
+        ("(Base)", ""),
+        ("    number\n", ""),
+        ("size: int", "size: str"),
+        ("SOURCE\n    --by", "SOURCE NAME\n    --by"),
+        ("source|scope", "source"),
+        ("--json", "--json=VALUE"),
+        ("buffers peak_bytes", "buffers peak"),
+    ],
+)
+def test_an_update_refuses_to_drop_anything(old, new, tmp_path):
+    file = tmp_path / "public.txt"
+    file.write_text(SURFACE)
+    with pytest.raises(AssertionError, match="must stay"):
+        update(file, SURFACE.replace(old, new).splitlines())
+    assert file.read_text() == SURFACE
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("str | Path", "str | bytes | Path"),
+        ("=False)", "=False, rules: str='sound')"),
+        ("    number\n", "    number: int\n    operand\n"),
+        ("class Part of hloscope.Use", "class hloscope.Part"),
+        ("SOURCE\n    --by", "SOURCE [NAME]\n    --by"),
+        ("source|scope", "source|function|scope"),
+        ("buffers peak_bytes", "buffers capacity_bytes peak_bytes"),
+    ],
+)
+def test_an_update_may_add_to_a_line(old, new, tmp_path):
+    file = tmp_path / "public.txt"
+    file.write_text(SURFACE)
+    update(file, SURFACE.replace(old, new).splitlines())
+    assert new in file.read_text()
+
+
+def test_each_pinned_line_is_a_promise():
+    lines = pinned_lines()
+    members = [n for n, line in enumerate(lines) if line.startswith(" ")]
+    for n in members[::40]:
+        assert broken_promises(lines, lines[:n] + lines[n + 1 :]), lines[n]
 
 
 def test_every_command_has_its_keys_pinned():

@@ -67,7 +67,7 @@ def python_lines():
             lines.append(title + _signature(node))
             results = [node.returns]
         else:
-            members = _members(node)
+            members = _members(module, node)
             bases = f"({', '.join(map(ast.unparse, node.bases))})" if node.bases else ""
             lines += [f"class {title}{bases}", *(f"    {text}" for text in sorted(members))]
             results = [*node.bases, *members.values()]
@@ -86,7 +86,7 @@ def _signature(function, *, is_method=False):
     return f"({arguments}) -> {ast.unparse(function.returns) if function.returns else None}"
 
 
-def _members(cls):
+def _members(module, cls):
     """A line for each public member, with the annotation of what it gives."""
     is_constructed = cls.name in CONSTRUCTED or "Analysis" in map(ast.unparse, cls.bases)
     members = {}
@@ -108,12 +108,12 @@ def _members(cls):
             members[f"{node.target.id}: {ast.unparse(node.annotation)}"] = node.annotation
         elif isinstance(node, ast.Assign):
             members[node.targets[0].id] = None
-    return {text: result for text, result in members.items() if _is_public(cls.name, text)}
+    return {text: result for text, result in members.items() if _is_public(module, cls, text)}
 
 
-def _is_public(owner, member):
-    if owner in PARTLY_PUBLIC:
-        return re.match(r"\w*", member)[0] in PARTLY_PUBLIC[owner].split()
+def _is_public(module, cls, member):
+    if cls.name in PARTLY_PUBLIC and not module.startswith("hloscope.reports."):
+        return re.match(r"\w*", member)[0] in PARTLY_PUBLIC[cls.name].split()
     return not member.startswith("_")
 
 
