@@ -34,9 +34,9 @@ from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.calls.run_counts import RunCounts
 from hloscope.analysis.domains.domain_map import DomainMap
 from hloscope.analysis.effects import SideEffects
-from hloscope.analysis.liveness.liveness import Liveness
+from hloscope.analysis.liveness.liveness import Liveness, liveness_from
 from hloscope.analysis.values.aliasing import Aliasing
-from hloscope.analysis.values.dataflow import Dataflow
+from hloscope.analysis.values.dataflow import Dataflow, dataflow_from
 from hloscope.analysis.values.live_ranges import LiveRanges, require_schedule
 from hloscope.ir.module import Module
 
@@ -88,18 +88,15 @@ class Analyses:
     def liveness(self, *, rules: Rules = "sound") -> Liveness:
         return self._shared(
             (Liveness, rules),
-            lambda: Liveness(
-                self._module,
-                rules=rules,
-                _effects=self.side_effects(),
-                _graph=self.call_graph() if rules == "xla" else None,
+            lambda: liveness_from(
+                self.side_effects(), rules, self.call_graph() if rules == "xla" else None
             ),
         )
 
     def dataflow(self, *, ssa: bool = False, rules: Rules = "sound") -> Dataflow:
         return self._shared(
             (Dataflow, ssa, rules),
-            lambda: Dataflow(self._module, ssa=ssa, rules=rules, _graph=self.call_graph()),
+            lambda: dataflow_from(self.call_graph(), ssa=ssa, rules=rules),
         )
 
     def aliasing(self, *, rules: Rules = "sound") -> Aliasing:

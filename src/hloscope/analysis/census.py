@@ -13,7 +13,7 @@ from hloscope.ir.opcodes import CallContext, Flow, Opcode, Phase
 
 @final
 class Census:
-    """`makers` are the entry's parameters and what computes outside fusions, largest first."""
+    """`array_definitions` are the entry's parameters and what computes outside fusions, largest first."""
 
     def __init__(self, module: Module) -> None:
         by_name: dict[str, list[Instruction]] = {}
@@ -31,7 +31,9 @@ class Census:
         self.opcodes: Final[dict[Opcode, int]] = {
             alike[0]._opcode: len(alike) for alike in by_name.values()
         }
-        self.makers: Final = [each for n in sorted(by_size, reverse=True) for each in by_size[n]]
+        self.array_definitions: Final = [
+            each for n in sorted(by_size, reverse=True) for each in by_size[n]
+        ]
 
 
 def _makes_array(instruction: Instruction, is_in_entry: bool) -> bool:

@@ -147,7 +147,7 @@ class _Lot:
         return [
             self._host_of[number]
             for operand in value.instruction._operands
-            for number in table.members(table.holding_at(operand, ()))
+            for number in table.members(table.set_id_at(operand, ()))
             if number in self._host_of
         ]
 
@@ -178,7 +178,7 @@ class _Lot:
 
     def _last_position(self, value: Value) -> Position:
         """XLA asks only about the last place where the value stands."""
-        timeline = self._ranges._timeline
+        timeline = self._ranges._schedule
         positions = value.positions
         last = positions[0]
         latest = -1

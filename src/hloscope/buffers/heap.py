@@ -106,7 +106,7 @@ def _results(ranges: LiveRanges, user: Instruction) -> list[Value]:
     table = ranges.dataflow._table
     numbers = [
         number
-        for number in table.holdings_in(user)
+        for number in table.set_ids_in(user)
         if number < table.value_count and table.definers[number] is user
     ]
     if len(numbers) > 1:
@@ -120,7 +120,7 @@ def _dying_operands(ranges: LiveRanges, user: Instruction, time: int) -> list[Va
     table = ranges.dataflow._table
     dying: dict[int, Value] = {}
     for operand in user._operands:
-        for number in table.members(table.holdings[table.starts[operand._id]]):
+        for number in table.members(table.set_ids[table.first_slots[operand._id]]):
             if ranges._ends[number] == time and ranges._starts[number] >= 0:
                 value = ranges.dataflow._values[number]
                 is_direct = value.instruction is operand or slots_of(user, value.instruction)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from hloscope import frameworks
 from hloscope.analysis.values.dataflow import Value
-from hloscope.analysis.values.live_ranges import LiveRanges
+from hloscope.analysis.values.live_ranges import LiveRanges, start_time
 from hloscope.buffers.blocks import Block
 from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
@@ -138,7 +138,7 @@ class Trails:
         return written[count - 1] if count else value
 
     def _start(self, value: Value) -> int:
-        return self._ranges._starts[value.id]
+        return start_time(self._ranges, value)
 
 
 def _moved_from(

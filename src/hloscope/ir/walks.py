@@ -12,6 +12,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from hloscope.ir.opcodes import CallContext
+
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
     from hloscope.ir.instruction import Instruction
@@ -89,3 +91,13 @@ def own_callee_count(instruction: Instruction) -> int:
         for gaps in instruction._attributes._callee_gaps.values():
             count -= len(gaps) - 1
     return count
+
+
+def control_flow_callees(site: Instruction) -> tuple[Computation, ...]:
+    """Return the computations that `site` runs as control flow, in XLA's slot order.
+
+    A computation that only an unknown attribute names is left out.
+    """
+    if site._opcode.call_context is not CallContext.CONTROL_FLOW:
+        return ()
+    return site._callees[: own_callee_count(site)]

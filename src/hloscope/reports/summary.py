@@ -116,7 +116,7 @@ def module_summary(source: Module | Analyses, *, with_arrays: bool = True) -> Su
         copies=len(copies_in(analyses)),
         collectives=sum(n for op, n in opcodes if op.collective and op.phase is not Phase.DONE),
         opcodes={opcode.name: count for opcode, count in opcodes},
-        largest=_largest(census.makers) if with_arrays else (),
+        largest=_largest(census.array_definitions) if with_arrays else (),
     )
 
 

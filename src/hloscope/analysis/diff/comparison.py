@@ -13,7 +13,7 @@ from collections import deque
 from typing import Final, final
 
 from hloscope.analysis.diff.differences import Differences
-from hloscope.analysis.diff.digests import Structure, is_plain_element
+from hloscope.analysis.diff.digests import ModuleDigests, is_plain_element
 from hloscope.analysis.diff.labels import Labels
 from hloscope.analysis.diff.matching import match_instructions
 from hloscope.collector import collector_paused
@@ -25,12 +25,12 @@ from hloscope.ir.module import Module
 def compare(old: Module, new: Module, labels: Labels) -> Differences:
     """The instructions that were added, removed and changed on the way from `old` to `new`."""
     with collector_paused():
-        return _Comparison(Structure(old, labels), Structure(new, labels)).run()
+        return _Comparison(ModuleDigests(old, labels), ModuleDigests(new, labels)).run()
 
 
 @final
 class _Comparison:
-    def __init__(self, before: Structure, after: Structure) -> None:
+    def __init__(self, before: ModuleDigests, after: ModuleDigests) -> None:
         self._before: Final = before
         self._after: Final = after
         # A module may be compared with itself, so each side has its own table.
@@ -121,7 +121,7 @@ class _Comparison:
                 self._spread()
 
 
-def _by_digest(structure: Structure) -> dict[bytes, dict[Computation, None]]:
+def _by_digest(structure: ModuleDigests) -> dict[bytes, dict[Computation, None]]:
     groups: dict[bytes, dict[Computation, None]] = {}
     for computation in structure.module.computations:
         groups.setdefault(structure.digest(computation), {})[computation] = None
@@ -132,7 +132,7 @@ def _nodes(computation: Computation) -> list[Instruction]:
     return [each for each in computation.instructions if not is_plain_element(each)]
 
 
-def _sorted_nodes(computation: Computation, structure: Structure) -> list[Instruction]:
+def _sorted_nodes(computation: Computation, structure: ModuleDigests) -> list[Instruction]:
     return sorted(_nodes(computation), key=structure.hash_of)
 
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from typing import Final, TypeAlias, final
 
-from hloscope.analysis.diff.digests import Structure, is_plain_element, path_of, producer_of
+from hloscope.analysis.diff.digests import ModuleDigests, is_plain_element, path_of, producer_of
 from hloscope.analysis.diff.labels import PAYLOAD, UNKNOWN_VALUE
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -29,7 +29,10 @@ class Differences:
     """The differences found so far. `changed` maps a new instruction to its old self."""
 
     def __init__(
-        self, before: Structure, after: Structure, successors: dict[Computation, Computation]
+        self,
+        before: ModuleDigests,
+        after: ModuleDigests,
+        successors: dict[Computation, Computation],
     ) -> None:
         self.added: Final[list[Instruction]] = []
         self.removed: Final[list[Instruction]] = []

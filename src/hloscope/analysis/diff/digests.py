@@ -86,7 +86,7 @@ def _hash(parts: list[bytes]) -> bytes:
 
 
 @final
-class Structure(Analysis):
+class ModuleDigests(Analysis):
     """A digest per computation, equal where two compute the same graph."""
 
     def __init__(self, module: Module, labels: Labels) -> None:

@@ -14,7 +14,7 @@ from __future__ import annotations
 from collections import deque
 from typing import Final, final
 
-from hloscope.analysis.diff.digests import Structure, is_plain_element, path_of, producer_of
+from hloscope.analysis.diff.digests import ModuleDigests, is_plain_element, path_of, producer_of
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, PARAMETER
@@ -40,7 +40,7 @@ _MOST_NEIGHBOURS: Final = 4
 
 
 def match_instructions(
-    old: Computation, new: Computation, before: Structure, after: Structure
+    old: Computation, new: Computation, before: ModuleDigests, after: ModuleDigests
 ) -> list[tuple[Instruction, Instruction]]:
     """Pairs of an old and a new instruction. Plain tuple elements take no part."""
     graphs = _Graphs(old, new, before, after)
@@ -67,7 +67,9 @@ class _Graphs:
     that they are computed from does too.
     """
 
-    def __init__(self, old: Computation, new: Computation, before: Structure, after: Structure):
+    def __init__(
+        self, old: Computation, new: Computation, before: ModuleDigests, after: ModuleDigests
+    ):
         self.nodes: Final[list[Instruction]] = []
         self.labels: Final[list[int]] = []
         self.values: Final[list[int]] = []
@@ -82,7 +84,7 @@ class _Graphs:
         self.new_root: Final = self._add(new, after, numbered)
         self.class_count: Final = len(self._classes)
 
-    def _add(self, computation: Computation, structure: Structure, numbered: bool) -> int:
+    def _add(self, computation: Computation, structure: ModuleDigests, numbered: bool) -> int:
         numbers: dict[Instruction, int] = {}
         # Parameters go first, so that those which nothing tells apart pair up by number.
         first = [each for each in computation._parameters if not each._predecessors]

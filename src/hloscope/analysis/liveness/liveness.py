@@ -13,7 +13,7 @@ from typing import Final, final
 from hloscope.analysis.base import Analysis, Rules, is_sound
 from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.effects import SideEffects
-from hloscope.analysis.liveness.solver import NO_CAUSE, Demands, Solver, Trail
+from hloscope.analysis.liveness.solver import NO_CAUSE, Demands, SearchTree, Solver
 from hloscope.analysis.position import Position
 from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
@@ -48,7 +48,7 @@ class Liveness(Analysis):
         with collector_paused():
             graph = None if is_sound(rules) else _graph or CallGraph(module)
             self._solver = Solver(_effects or SideEffects(module), graph, _also)
-        self._trail: Trail | None = None
+        self._trail: SearchTree | None = None
 
     def is_live(self, inst: Instruction, index: IndexLike = ()) -> bool:
         """Whether the position is needed. A tuple is live if any part of it is.
@@ -105,9 +105,9 @@ class Liveness(Analysis):
             step = self._next_step(step, entered) if is_short else trail.causes[step]
         return tuple(chain)
 
-    def _breadth_first_trail(self) -> Trail:
+    def _breadth_first_trail(self) -> SearchTree:
         if self._trail is None:
-            trail = Trail()
+            trail = SearchTree()
             with collector_paused():
                 Solver(self._solver._effects, self._solver._graph, self._solver._also, trail)
             self._trail = trail
@@ -157,3 +157,8 @@ class Liveness(Analysis):
 def liveness_with_demands(effects: SideEffects, demands: Demands) -> Liveness:
     """The sound liveness of the module of `effects`, where what runs also needs its `demands`."""
     return Liveness(effects.module, _also=demands, _effects=effects)
+
+
+def liveness_from(effects: SideEffects, rules: Rules, graph: CallGraph | None) -> Liveness:
+    """Build a `Liveness` on analyses that the caller already has. Only XLA's rules use `graph`."""
+    return Liveness(effects.module, rules=rules, _effects=effects, _graph=graph)

@@ -58,7 +58,7 @@ def followed_flow(instruction: Instruction, sound: bool) -> Flow:
 
 
 @final
-class Trail:
+class SearchTree:
     """The record of a breadth-first search, from which shortest chains can be read.
 
     Step `i` found `positions[i]` live because of the earlier step `causes[i]`, or with
@@ -84,7 +84,7 @@ class Solver:
         effects: SideEffects,
         graph: CallGraph | None,
         also: Demands | None,
-        trail: Trail | None = None,
+        trail: SearchTree | None = None,
     ) -> None:
         module = effects.module
         self._effects: Final = effects

@@ -18,14 +18,14 @@ from hloscope.analysis.base import Analysis, Rules
 from hloscope.analysis.position import Position
 from hloscope.analysis.values.dataflow import Dataflow, Value
 from hloscope.analysis.values.in_place import InPlaceRules
-from hloscope.analysis.values.table import ValueTable
-from hloscope.analysis.values.trees import control_callees
+from hloscope.analysis.values.value_table import ValueTable
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow, InPlace
 from hloscope.ir.shape import IndexLike, shape_at
+from hloscope.ir.walks import control_flow_callees
 
 
 @mypyc_attr(acyclic=True)
@@ -68,13 +68,13 @@ class Aliasing(Analysis):
         with collector_paused():
             if dataflow is None:
                 dataflow = Dataflow(module, ssa=True, rules=rules)
-            check_foundation(dataflow, module, rules)
+            require_ssa_dataflow(dataflow, module, rules)
             self.dataflow: Final = dataflow
             self.rules: Final[Rules] = rules
             self._in_place: Final = InPlaceRules(rules)
             leaders = _Partition(dataflow._table, self._in_place).leaders()
             self._buffer_of: Final[list[Buffer]] = []
-            self._crowded: Final[list[Buffer]] = []  # those with several values
+            self._shared_buffers: Final[list[Buffer]] = []  # those with several values
             self._buffers: Final = self._group(leaders)
 
     def _group(self, leaders: list[int]) -> tuple[Buffer, ...]:
@@ -97,7 +97,7 @@ class Aliasing(Analysis):
             buffer = Buffer(len(buffers), members)
             buffers.append(buffer)
             if leader < 0:
-                self._crowded.append(buffer)
+                self._shared_buffers.append(buffer)
             self._buffer_of.append(buffer)
         return tuple(buffers)
 
@@ -109,7 +109,7 @@ class Aliasing(Analysis):
 
     def buffer_of(self, value: Value) -> Buffer:
         """The buffer that holds a value."""
-        return self._buffer_of[self.dataflow._number_of(value)]
+        return self._buffer_of[self.dataflow._id_of(value)]
 
     def buffers_at(self, inst: Instruction, index: IndexLike = ()) -> tuple[Buffer, ...]:
         """The buffers that may stand at a position: one, unless a shared callee mixes them."""
@@ -117,7 +117,7 @@ class Aliasing(Analysis):
         return tuple(dict.fromkeys([self._buffer_of[value.id] for value in values]))
 
 
-def check_foundation(dataflow: Dataflow, module: Module, rules: Rules) -> None:
+def require_ssa_dataflow(dataflow: Dataflow, module: Module, rules: Rules) -> None:
     """Refuse to build on a dataflow that answers another question."""
     dataflow._check_fresh()
     if dataflow.module is not module:
@@ -169,8 +169,8 @@ class _Partition:
                 instruction = instruction._next
         for output, argument in donations(table.module):
             self._join(
-                table.holding_at(output.instruction, output.index),
-                table.holding_at(argument.instruction, argument.index),
+                table.set_id_at(output.instruction, output.index),
+                table.set_id_at(argument.instruction, argument.index),
             )
         parents = self._parents
         for number in range(table.value_count):  # parents are lower, and so already final
@@ -181,24 +181,24 @@ class _Partition:
         for pair in self._in_place.pairs(instruction):
             operand = instruction._operands[pair.operand_number]
             self._join(
-                self._table.holding_at(instruction, pair.output_index),
-                self._table.holding_at(operand, pair.operand_index),
+                self._table.set_id_at(instruction, pair.output_index),
+                self._table.set_id_at(operand, pair.operand_index),
             )
 
     def _join_control_flow(self, site: Instruction) -> None:
         if site._opcode.flow is Flow.WHILE:
             self._join_trees(site, site._operands[0])
             self._join_trees(site, site._callees[0].root)
-            for callee in control_callees(site):
+            for callee in control_flow_callees(site):
                 for parameter in callee._parameters:
                     self._join_trees(site, parameter)
         elif site._opcode.flow is Flow.CONDITIONAL:
-            for branch in control_callees(site):
+            for branch in control_flow_callees(site):
                 self._join_trees(site, branch.root)
 
     def _join_trees(self, one: Instruction, other: Instruction) -> None:
         table = self._table
-        for left, right in zip(table.holdings_in(one), table.holdings_in(other), strict=True):
+        for left, right in zip(table.set_ids_in(one), table.set_ids_in(other), strict=True):
             self._join(left, right)
 
     def _join(self, left: i64, right: i64) -> None:

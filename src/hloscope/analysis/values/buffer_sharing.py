@@ -121,9 +121,9 @@ class BufferSharing:
             for pair in self._in_place.pairs(user):
                 self._overwrites[user].setdefault(pair.output_index, []).append(pair)
         table = self._dataflow._table
-        holding = table.holding_at(operand, operand_index)
+        holding = table.set_id_at(operand, operand_index)
         return any(
-            table.holding_at(user._operands[pair.operand_number], pair.operand_index) == holding
+            table.set_id_at(user._operands[pair.operand_number], pair.operand_index) == holding
             for pair in self._overwrites[user].get(user_index, [])
         )
 

@@ -1,6 +1,6 @@
 """Which values stand at which positions, and who uses them: XLA's `HloDataflowAnalysis`.
 
-`values.trees` lays out the positions in one pass, `phi` resolves the places where
+`values.slots` lays out the positions in one pass, `phi` resolves the places where
 flows meet, and `table` turns the result around. Building it takes time
 close to linear in the positions, plus the sizes of the distinct sets of values.
 """
@@ -18,8 +18,8 @@ from hloscope.analysis.base import Analysis, Rules, is_sound, thread_set
 from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.position import Position
 from hloscope.analysis.use import Use
-from hloscope.analysis.values.table import ValueTable
-from hloscope.analysis.values.trees import ValueTrees
+from hloscope.analysis.values.slots import SlotTable
+from hloscope.analysis.values.value_table import ValueTable
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
@@ -120,7 +120,7 @@ class Dataflow(Analysis):
         self.rules: Final[Rules] = rules
         with collector_paused():
             graph = _graph or CallGraph(module)
-            trees = ValueTrees(graph, self.threads, bitcast_defines_value, sound)
+            trees = SlotTable(graph, self.threads, bitcast_defines_value, sound)
             table = ValueTable(module, trees, ssa, sound)
             self._table: Final = table
             self._values: Final = tuple([Value(table, n) for n in range(table.value_count)])
@@ -133,10 +133,10 @@ class Dataflow(Analysis):
 
     def values_at(self, inst: Instruction, index: IndexLike = ()) -> tuple[Value, ...]:
         """The values that may stand at a position."""
-        if self._table.starts[self._instruction_id(inst)] < 0:
+        if self._table.first_slots[self._instruction_id(inst)] < 0:
             thread = inst.parent._thread
             raise HloError(f"%{inst._name} is on the thread '{thread}', which was not analysed")
-        numbers = self._table.members(self._table.holding_at(inst, as_index(index)))
+        numbers = self._table.members(self._table.set_id_at(inst, as_index(index)))
         return tuple([self._values[number] for number in numbers])
 
     def value_at(self, inst: Instruction, index: IndexLike = ()) -> Value:
@@ -151,7 +151,7 @@ class Dataflow(Analysis):
         super()._renew()
         self._table._renew()
 
-    def _number_of(self, value: Value) -> i64:
+    def _id_of(self, value: Value) -> i64:
         """The number here of a value from this or another dataflow of the module."""
         self._check_fresh()
         if value._table is self._table:
@@ -160,3 +160,8 @@ class Dataflow(Analysis):
             if own == value:
                 return own.id
         raise HloError(f"%{value} is not a value of this dataflow, which has other options")
+
+
+def dataflow_from(graph: CallGraph, *, ssa: bool, rules: Rules) -> Dataflow:
+    """Build a `Dataflow` on a call graph, over all threads, that the caller already has."""
+    return Dataflow(graph.module, ssa=ssa, rules=rules, _graph=graph)

@@ -15,11 +15,11 @@ from typing import Final, cast, final
 from mypy_extensions import i64
 
 from hloscope.analysis.base import Analysis, Rules
-from hloscope.analysis.values.aliasing import Aliasing, check_foundation, donations
+from hloscope.analysis.values.aliasing import Aliasing, donations, require_ssa_dataflow
 from hloscope.analysis.values.dataflow import Value
-from hloscope.analysis.values.table import ValueTable
-from hloscope.analysis.values.timeline import Timeline
-from hloscope.analysis.values.trees import makes_everything
+from hloscope.analysis.values.flattened_schedule import FlattenedSchedule
+from hloscope.analysis.values.slots import defines_every_position
+from hloscope.analysis.values.value_table import ValueTable
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
@@ -45,19 +45,19 @@ class LiveRanges(Analysis):
         with collector_paused():
             if aliasing is None:
                 aliasing = Aliasing(module, rules=rules)
-            check_foundation(aliasing.dataflow, module, rules)
+            require_ssa_dataflow(aliasing.dataflow, module, rules)
             self.aliasing: Final = aliasing
             self.dataflow: Final = aliasing.dataflow
             self.rules: Final[Rules] = rules
             table = aliasing.dataflow._table
-            self._timeline: Final = Timeline(module, table.sound)
-            self._sequence: Final = tuple(self._timeline.sequence)
-            bounds = _Bounds(table, self._timeline)
+            self._schedule: Final = FlattenedSchedule(module, table.sound)
+            self._sequence: Final = tuple(self._schedule.sequence)
+            bounds = _Bounds(table, self._schedule)
             # By `Value.id`. A start of -1 means that the value has no range.
             self._starts: Final = bounds.starts
             self._ends: Final = bounds.ends
             self._buckets: dict[tuple[int, int], list[int]] | None = None
-            for buffer in aliasing._crowded:
+            for buffer in aliasing._shared_buffers:
                 self._trim(buffer.values)
 
     def _trim(self, values: tuple[Value, ...]) -> None:
@@ -81,16 +81,16 @@ class LiveRanges(Analysis):
     def spans(self) -> Mapping[Computation, tuple[int, int]]:
         """For each computation in `sequence`, its first time and one past its last."""
         self._check_fresh()
-        return MappingProxyType(self._timeline.spans)
+        return MappingProxyType(self._schedule.spans)
 
     def time_of(self, inst: Instruction) -> int | None:
         """Where an instruction stands in `sequence`; `None` if it is embedded or never runs."""
-        time = self._timeline.times[self._instruction_id(inst)]
+        time = self._schedule.times[self._instruction_id(inst)]
         return time if time >= 0 else None
 
     def range_of(self, value: Value) -> tuple[int, int] | None:
         """The first and last time of a value; `None` if it is embedded or never made."""
-        number = self.dataflow._number_of(value)
+        number = self.dataflow._id_of(value)
         start = self._starts[number]
         return (start, self._ends[number]) if start >= 0 else None
 
@@ -116,6 +116,16 @@ class LiveRanges(Analysis):
         return buckets
 
 
+def start_time(ranges: LiveRanges, value: Value) -> int:
+    """Return the first time of a value of `ranges.dataflow` that is known to have a range."""
+    return ranges._starts[value.id]
+
+
+def end_time(ranges: LiveRanges, value: Value) -> int:
+    """Return the last time of a value of `ranges.dataflow` that is known to have a range."""
+    return ranges._ends[value.id]
+
+
 def require_schedule(module: Module) -> None:
     """Refuse a module whose order of instructions is not a schedule."""
     if not module._is_scheduled:
@@ -129,20 +139,20 @@ def _is_simple(instruction: Instruction) -> bool:
     """Whether an instruction makes one new array, and reads its operands at its own time."""
     if instruction._shape.is_tuple or instruction._opcode.reads is not Reads.ALL:
         return False
-    return makes_everything(instruction)
+    return defines_every_position(instruction)
 
 
 @final
 class _Bounds:
     """The ranges before trimming. While it works, `ends` has a row for each holding."""
 
-    def __init__(self, table: ValueTable, timeline: Timeline) -> None:
+    def __init__(self, table: ValueTable, schedule: FlattenedSchedule) -> None:
         self._table: Final = table
-        self._timeline: Final = timeline
+        self._schedule: Final = schedule
         self.starts: Final[list[int]] = [-1] * table.value_count
-        self.ends: Final[list[int]] = [-1] * table.holding_count
+        self.ends: Final[list[int]] = [-1] * table.set_count
         self._sweep()
-        for offset, members in enumerate(table.sets):
+        for offset, members in enumerate(table.merged_sets):
             for value in members:
                 self._extend(value, self.ends[table.value_count + offset])
         del self.ends[table.value_count :]
@@ -150,21 +160,21 @@ class _Bounds:
 
     def _sweep(self) -> None:
         """Go through the schedule backwards, so that most ends are written only once."""
-        timeline = self._timeline
+        schedule = self._schedule
         current: Computation | None = None
         root: Instruction | None = None
         start: i64 = 0
         end: i64 = 0
         busy_until: i64 = -1
-        time: i64 = len(timeline.sequence)
-        for instruction in reversed(timeline.sequence):
+        time: i64 = len(schedule.sequence)
+        for instruction in reversed(schedule.sequence):
             time -= 1
             if instruction._parent is not current:
                 current = instruction.parent
                 root = current.root
-                start = timeline.spans[current][0]
-                end = timeline.spans[current][1]
-                busy_until = timeline.busy_until(current)
+                start = schedule.spans[current][0]
+                end = schedule.spans[current][1]
+                busy_until = schedule.busy_until(current)
             if busy_until < 0 and instruction is not root and _is_simple(instruction):
                 self._add_simple(instruction, time)
                 continue
@@ -176,8 +186,8 @@ class _Bounds:
         """What the general steps do for most instructions, with one int object for all writes."""
         now: object = time
         ends = cast("list[object]", self.ends)
-        first_slots = self._table.starts
-        holdings = self._table.holdings
+        first_slots = self._table.first_slots
+        holdings = self._table.set_ids
         value: i64 = holdings[first_slots[instruction._id]]
         cast("list[object]", self.starts)[value] = now
         if self.ends[value] < time:
@@ -192,9 +202,9 @@ class _Bounds:
 
     def _add_positions(self, instruction: Instruction, born: i64, seen: i64, busy: i64) -> None:
         table = self._table
-        first: i64 = table.starts[instruction._id]
+        first: i64 = table.first_slots[instruction._id]
         for slot in range(first, first + instruction._shape.node_count):
-            holding: i64 = table.holdings[slot]
+            holding: i64 = table.set_ids[slot]
             self._extend(holding, seen)
             if holding < table.value_count:
                 self._begin(holding, instruction, born, busy)
@@ -216,10 +226,10 @@ class _Bounds:
             time = self._time_of_use(user, time)
         table = self._table
         for operand in user._operands:
-            first: i64 = table.starts[operand._id]
+            first: i64 = table.first_slots[operand._id]
             count: i64 = 1 if reads is Reads.TOP else operand._shape.node_count
             for slot in range(first, first + count):
-                self._extend(table.holdings[slot], time)
+                self._extend(table.set_ids[slot], time)
 
     def _time_of_use(self, site: Instruction, time: i64) -> i64:
         """A call or loop lets go of its operands once its callee has them.
@@ -230,10 +240,10 @@ class _Bounds:
         if flow is not Flow.CALL and flow is not Flow.WHILE:
             return time
         callee = site._callees[0]
-        is_own = self._timeline.first_sites[callee] is site
+        is_own = self._schedule.first_sites[callee] is site
         if flow is Flow.CALL:
             return -1 if is_own or not self._table.sound else time
-        return self._timeline.arrivals[callee] if is_own else time
+        return self._schedule.arrivals[callee] if is_own else time
 
     def _extend(self, holding: i64, time: i64) -> None:
         if self.ends[holding] < time:
@@ -243,9 +253,9 @@ class _Bounds:
         """An argument that is not donated belongs to the caller, and so outlives the program."""
         table = self._table
         donated = [argument for _, argument in donations(table.module)]
-        given_up = {table.holding_at(position.instruction, position.index) for position in donated}
+        given_up = {table.set_id_at(position.instruction, position.index) for position in donated}
         for parameter in table.module.entry._parameters:
-            for holding in table.holdings_in(parameter):
+            for holding in table.set_ids_in(parameter):
                 if holding not in given_up:
                     for value in table.members(holding):
-                        self._extend(value, len(self._timeline.sequence))
+                        self._extend(value, len(self._schedule.sequence))

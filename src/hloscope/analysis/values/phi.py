@@ -12,7 +12,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from hloscope.analysis.values.trees import Merge, ValueTrees
+from hloscope.analysis.values.slots import Merge, SlotTable
 
 _NONE: Final = -1
 _MANY: Final = -2
@@ -21,7 +21,7 @@ Numbers = tuple[int, ...]
 """The numbers of a set of values, rising."""
 
 
-def resolve_merges(trees: ValueTrees, ssa: bool) -> list[Numbers]:
+def resolve_merges(trees: SlotTable, ssa: bool) -> list[Numbers]:
     """The numbers of the values that each merge holds. Merges that agree mostly share a tuple.
 
     The phis that survive are added to the values of `trees`.
@@ -212,7 +212,7 @@ class PhiGraph:
         return fewer
 
 
-def _name_phis(trees: ValueTrees, phis: list[Merge], outcomes: list[int]) -> dict[int, int]:
+def _name_phis(trees: SlotTable, phis: list[Merge], outcomes: list[int]) -> dict[int, int]:
     """Make values of the surviving phis, and map each phi's provisional number to its last."""
     first = len(trees.definers)
     survivors: dict[int, int] = {}

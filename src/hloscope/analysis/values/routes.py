@@ -15,11 +15,11 @@ from collections.abc import Callable, Container
 from typing import Final, TypeAlias, final
 
 from hloscope.analysis import async_chains
-from hloscope.analysis.values.trees import control_callees
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import PARAMETER, Flow, Phase
 from hloscope.ir.shape import Index
+from hloscope.ir.walks import control_flow_callees
 
 Place: TypeAlias = tuple[Instruction, Index]
 """A position, as a plain pair."""
@@ -63,10 +63,10 @@ class _LocalRoutes:
             self._add_asynchronous(user)
         elif flow is Flow.WHILE:
             self._return(user, user._callees[0])
-            for callee in control_callees(user):
+            for callee in control_flow_callees(user):
                 self._pass(user, user, callee._parameters[0])
         elif flow is Flow.CONDITIONAL:
-            for branch, operand in zip(control_callees(user), operands[1:], strict=True):
+            for branch, operand in zip(control_flow_callees(user), operands[1:], strict=True):
                 self._pass(user, operand, branch._parameters[0])
                 self._return(user, branch)
         elif flow is Flow.CALL or flow is Flow.FUSION:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.diff.comparison import compare
 from hloscope.analysis.diff.differences import Differences
-from hloscope.analysis.diff.digests import Structure
+from hloscope.analysis.diff.digests import ModuleDigests
 from hloscope.analysis.diff.labels import Labels
 from hloscope.analysis.sources import SourceLine, first_line, sources_of
 from hloscope.collector import collector_paused
@@ -99,7 +99,7 @@ def fingerprint(
     string starts with the version of its format.
     """
     loaded = analyses_of(source, module, stage).module
-    return Structure(loaded, Labels(payloads=payloads)).fingerprint()
+    return ModuleDigests(loaded, Labels(payloads=payloads)).fingerprint()
 
 
 def diff(

@@ -17,7 +17,7 @@ from hloscope.analysis.position import position_text
 from hloscope.analysis.sources import SourceLine, sources_of, user_line
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.gpu_sharing import looks_like_scratch
-from hloscope.analysis.values.live_ranges import LiveRanges
+from hloscope.analysis.values.live_ranges import LiveRanges, end_time, start_time
 from hloscope.buffers.blocks import Block
 from hloscope.buffers.trails import Content, Trails
 from hloscope.ir import opcodes
@@ -90,15 +90,15 @@ class Attribution:
         )
 
     def _guest(self, block: Block, time: int) -> str | None:
-        starts, ends = self._ranges._starts, self._ranges._ends
-        present = [v for v in block.guests if starts[v.id] <= time <= ends[v.id]]
-        return _name(max(present, key=lambda v: starts[v.id])) if present else None
+        ranges = self._ranges
+        present = [v for v in block.guests if start_time(ranges, v) <= time <= end_time(ranges, v)]
+        return _name(max(present, key=lambda v: start_time(ranges, v))) if present else None
 
     def _keeper(self, block: Block) -> Step:
         """The last reader; or the loop, call or branch to whose end the block is carried."""
         sequence = self._ranges.sequence
         # A block that is overwritten in place ends one step before its last reader.
-        time = min(max(block.end, self._ranges._ends[block.values[-1].id]), block.end + 1)
+        time = min(max(block.end, end_time(self._ranges, block.values[-1])), block.end + 1)
         time = min(time, len(sequence) - 1)
         if sequence[time].opcode.reads is not Reads.ALL:
             readers = [use.instruction for use in block.values[-1].uses]

@@ -14,7 +14,7 @@ from hloscope.reports.common.positions import find_position
 SEEDS = range(60)
 
 
-@each_run(Path(__file__).parent / "liveness")
+@each_run(Path(__file__).parent)
 def test_case(run):
     liveness = Liveness(run.module, **run.options)
 

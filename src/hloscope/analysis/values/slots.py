@@ -22,22 +22,15 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CallContext, Flow
 from hloscope.ir.shape import Index
 from hloscope.ir.verify import require_well_formed
-from hloscope.ir.walks import own_callee_count
+from hloscope.ir.walks import control_flow_callees
 
 _NO_VALUE: Final = ~0
 
 
-def makes_everything(instruction: Instruction) -> bool:
+def defines_every_position(instruction: Instruction) -> bool:
     """Whether an instruction has a new value at each of its positions, wherever it stands."""
     opcode = instruction._opcode
     return (opcode.flow is Flow.COMPUTE and opcode.forwarding is None) or opcode.flow is Flow.FUSION
-
-
-def control_callees(site: Instruction) -> tuple[Computation, ...]:
-    """What a site runs as control flow. Callees that only an unknown attribute names are not."""
-    if site._opcode.call_context is not CallContext.CONTROL_FLOW:
-        return ()
-    return site._callees[: own_callee_count(site)]
 
 
 @mypyc_attr(acyclic=True)
@@ -53,7 +46,7 @@ class Merge:
 
 
 @final
-class ValueTrees:
+class SlotTable:
     """The cells of a module. A cell is the number of a value, or `~n` for merge number `n`."""
 
     def __init__(
@@ -89,7 +82,7 @@ class ValueTrees:
         instruction = computation._first
         while instruction is not None:
             flow = instruction._opcode.flow
-            if makes_everything(instruction):
+            if defines_every_position(instruction):
                 self._define_all(instruction)
             elif flow is Flow.PARAMETER and is_fed:
                 self._add_fed_parameter(instruction, context is CallContext.BOTH)
@@ -99,7 +92,7 @@ class ValueTrees:
 
     def _is_fed(self, computation: Computation) -> bool:
         for site in computation._caller_sites:
-            if self._includes(site.parent) and computation in control_callees(site):
+            if self._includes(site.parent) and computation in control_flow_callees(site):
                 return True
         return False
 
@@ -202,14 +195,14 @@ class ValueTrees:
         self._add_merges(loop, True)
         for source in (loop._operands[0], loop._callees[0].root):
             self._feed(loop, source, True)
-            for callee in control_callees(loop):
+            for callee in control_flow_callees(loop):
                 self._pass(callee, 0, source, True)
 
     def _add_conditional(self, conditional: Instruction) -> None:
         self._add_merges(conditional, True)
         fed: set[Computation] = set()
         operands = conditional._operands[1:]
-        for branch, operand in zip(control_callees(conditional), operands, strict=True):
+        for branch, operand in zip(control_flow_callees(conditional), operands, strict=True):
             self._feed(conditional, branch.root, True)
             if self._sound or branch not in fed:  # XLA feeds a repeated branch only once
                 self._pass(branch, 0, operand, True)

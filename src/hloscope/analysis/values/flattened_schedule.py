@@ -11,12 +11,12 @@ from __future__ import annotations
 from typing import Final, final
 
 from hloscope.analysis import async_chains
-from hloscope.analysis.values.trees import control_callees
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import PARAMETER, CallContext, Flow, Phase
 from hloscope.ir.shape import same_tree
+from hloscope.ir.walks import control_flow_callees
 
 
 @final
@@ -32,7 +32,7 @@ class _Frame:
 
 
 @final
-class Timeline:
+class FlattenedSchedule:
     """The time of every instruction that the entry runs as a step of its own."""
 
     def __init__(self, module: Module, sound: bool) -> None:
@@ -108,9 +108,9 @@ class Timeline:
 
     def _callees_last_first(self, site: Instruction) -> list[Computation]:
         if site._opcode.flow is Flow.WHILE:
-            return list(control_callees(site))
+            return list(control_flow_callees(site))
         if site._opcode.phase is Phase.WHOLE:
-            return list(reversed(control_callees(site)))
+            return list(reversed(control_flow_callees(site)))
         wrapped = self._chains.wrapped_by(site)
         if wrapped is None or (self._sound and self._waits(site, wrapped)):
             return []

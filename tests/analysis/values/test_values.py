@@ -19,7 +19,7 @@ from hloscope.errors import HloError, StaleAnalysisError
 from hloscope.formats.text.parser import parse_module
 from hloscope.reports.common.positions import find_position
 
-CASES = Path(__file__).parent / "values"
+CASES = Path(__file__).parent
 
 
 def case(name):
@@ -141,7 +141,7 @@ def test_rotated_state_is_one_shared_set_and_three_phis_an_element():
     plain = Dataflow(module)
     assert len(plain.values_at(module.entry.root, (7,))) == width
     assert len(plain.value_at(module.instruction("start"), (7,)).positions) == 5 * width + 1
-    assert sum(map(len, plain._table.sets)) < 2 * width
+    assert sum(map(len, plain._table.merged_sets)) < 2 * width
     ranges = LiveRanges(module)
     assert sum(value.is_phi for value in ranges.dataflow.values) == 3 * (width + 1)
     assert len(ranges.aliasing.buffers) == 3

@@ -19,7 +19,7 @@ from hloscope.analysis.base import Analysis
 from hloscope.analysis.position import Position
 from hloscope.analysis.use import Use
 from hloscope.analysis.values.phi import Numbers, resolve_merges
-from hloscope.analysis.values.trees import ValueTrees, makes_everything
+from hloscope.analysis.values.slots import SlotTable, defines_every_position
 from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -63,7 +63,7 @@ class _Rows(Generic[_Item]):
 class ValueTable(Analysis):
     """The tables behind a `Dataflow`. Values refer to it, and it to none of them."""
 
-    def __init__(self, module: Module, trees: ValueTrees, ssa: bool, sound: bool) -> None:
+    def __init__(self, module: Module, trees: SlotTable, ssa: bool, sound: bool) -> None:
         super().__init__(module)
         self.sound: Final = sound
         self.first_phi: Final[i64] = len(trees.definers)
@@ -72,15 +72,15 @@ class ValueTable(Analysis):
         self.definers: Final = trees.definers
         self.defined_at: Final = trees.defined_at
         self.value_count: Final[i64] = len(trees.definers)
-        self.starts: Final = trees.starts
-        self.holdings: Final = trees.cells
-        self.sets: Final[list[Numbers]] = []
+        self.first_slots: Final = trees.starts
+        self.set_ids: Final = trees.cells
+        self.merged_sets: Final[list[Numbers]] = []
         # By holding. A value's defining position is not among those filed under its own number.
         self._positions: _Rows[Position] | None = None
         self._uses: _Rows[Use] | None = None
 
         holding_of = self._number_holdings(held)
-        holdings = self.holdings
+        holdings = self.set_ids
         for slot in range(len(holdings)):
             cell: i64 = holdings[slot]
             if cell < 0:
@@ -97,40 +97,42 @@ class ValueTable(Analysis):
                 holding_of.append(numbers[0])
                 continue
             if id(numbers) not in set_numbers:
-                set_numbers[id(numbers)] = self.holding_count
-                self.sets.append(numbers)
+                set_numbers[id(numbers)] = self.set_count
+                self.merged_sets.append(numbers)
             holding_of.append(set_numbers[id(numbers)])
         return holding_of
 
     def _sets_by_value(self) -> _Rows[int]:
         rows: _Rows[int] = _Rows(self.value_count)
-        for holding, numbers in enumerate(self.sets, self.value_count):
+        for holding, numbers in enumerate(self.merged_sets, self.value_count):
             for number in numbers:
                 rows.add(number, holding)
         return rows
 
     @property
-    def holding_count(self) -> i64:
-        return self.value_count + len(self.sets)
+    def set_count(self) -> i64:
+        return self.value_count + len(self.merged_sets)
 
     def members(self, holding: i64) -> Numbers:
         """The numbers of the values in a holding."""
         if holding < self.value_count:
             return (holding,)
-        return self.sets[holding - self.value_count]
+        return self.merged_sets[holding - self.value_count]
 
-    def holding_at(self, instruction: Instruction, index: Index) -> i64:
-        return self.holdings[self.starts[instruction._id] + instruction._shape.node_number(index)]
+    def set_id_at(self, instruction: Instruction, index: Index) -> i64:
+        return self.set_ids[
+            self.first_slots[instruction._id] + instruction._shape.node_number(index)
+        ]
 
-    def holdings_in(self, instruction: Instruction) -> list[int]:
+    def set_ids_in(self, instruction: Instruction) -> list[int]:
         """The holding at each node of the instruction's shape; none on a thread left out."""
-        start = self.starts[instruction._id]
-        return self.holdings[start : start + instruction._shape.node_count] if start >= 0 else []
+        start = self.first_slots[instruction._id]
+        return self.set_ids[start : start + instruction._shape.node_count] if start >= 0 else []
 
     def values_in(self, instruction: Instruction) -> set[int]:
         """The numbers of the values anywhere in the instruction's shape."""
         found: set[int] = set()
-        for holding in set(self.holdings_in(instruction)):
+        for holding in set(self.set_ids_in(instruction)):
             found.update(self.members(holding))
         return found
 
@@ -176,27 +178,27 @@ class ValueTable(Analysis):
         return operand is not self.definers[value] or use.operand_index == self.defined_at[value]
 
     def _file_positions(self) -> _Rows[Position]:
-        rows: _Rows[Position] = _Rows(self.holding_count)
+        rows: _Rows[Position] = _Rows(self.set_count)
         with collector_paused():
             for computation in self.computations:
                 instruction = computation._first
                 while instruction is not None:
-                    if not makes_everything(instruction):
+                    if not defines_every_position(instruction):
                         self._file_positions_in(rows, instruction)
                     instruction = instruction._next
         self._positions = rows
         return rows
 
     def _file_positions_in(self, rows: _Rows[Position], instruction: Instruction) -> None:
-        slot: i64 = self.starts[instruction._id]
+        slot: i64 = self.first_slots[instruction._id]
         for index in instruction._shape.indices:
-            holding: i64 = self.holdings[slot]
+            holding: i64 = self.set_ids[slot]
             if holding >= self.value_count or self._is_listed(holding, instruction, index):
                 rows.add(holding, Position(instruction, index))
             slot += 1
 
     def _file_uses(self) -> _Rows[Use]:
-        rows: _Rows[Use] = _Rows(self.holding_count)
+        rows: _Rows[Use] = _Rows(self.set_count)
         with collector_paused():
             for computation in self.computations:
                 user = computation._first
@@ -213,24 +215,24 @@ class ValueTable(Analysis):
         if reads is Reads.NOTHING:
             return
         for number, operand in enumerate(user._operands):
-            slot: i64 = self.starts[operand._id]
+            slot: i64 = self.first_slots[operand._id]
             if reads is Reads.TOP or not operand._shape.is_tuple:
-                rows.add(self.holdings[slot], Use(user, number, ()))
+                rows.add(self.set_ids[slot], Use(user, number, ()))
             else:
                 for index in operand._shape.indices:
-                    rows.add(self.holdings[slot], Use(user, number, index))
+                    rows.add(self.set_ids[slot], Use(user, number, index))
                     slot += 1
 
     def _file_root_uses(self, rows: _Rows[Use], root: Instruction) -> None:
         """A root uses each value that it holds, wherever that value is in its operands."""
-        held = set(self.holdings_in(root))
+        held = set(self.set_ids_in(root))
         values = self.values_in(root)
         shared: dict[int, list[int]] = {}  # of each other holding, the values that the root has
         first = 1 if root._opcode.reads is Reads.TOP else 0
         for number, operand in enumerate(root._operands):
-            start = self.starts[operand._id]
+            start = self.first_slots[operand._id]
             for node in range(first, operand._shape.node_count):
-                holding = self.holdings[start + node]
+                holding = self.set_ids[start + node]
                 use = Use(root, number, operand._shape.indices[node])
                 if holding in held:
                     rows.add(holding, use)
