@@ -19,6 +19,8 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import GET_TUPLE_ELEMENT
 from hloscope.ir.shape import Shape
+from hloscope.ir.source import with_inline_source
+from hloscope.ir.walks import reached_from
 
 
 def reshape(instruction: Instruction, shape: Shape, texts: Mapping[str, str | None]) -> None:
@@ -30,6 +32,18 @@ def reshape(instruction: Instruction, shape: Shape, texts: Mapping[str, str | No
     if instruction._opcode is GET_TUPLE_ELEMENT:
         instruction._number = instruction._attributes["index"]
     instruction.parent._touch()
+
+
+def set_attribute(instruction: Instruction, key: str, text: str | None) -> None:
+    """Set an attribute to text that was read or is known to be valid. `None` removes it."""
+    reshape(instruction, instruction._shape, {key: text})
+
+
+def inherit_metadata(instruction: Instruction, source: Instruction) -> None:
+    """Give an instruction that has no metadata that of `source`, exactly as it is written."""
+    if source._metadata and not instruction._metadata:
+        instruction._metadata = source._metadata
+        instruction.parent._touch_labels()
 
 
 def set_operands(instruction: Instruction, operands: list[Instruction]) -> None:
@@ -69,6 +83,21 @@ def insert_copy(
     return copy
 
 
+def append_copy(
+    original: Instruction, operands: list[Instruction], into: Computation
+) -> Instruction:
+    """Copy an instruction to the end of a computation that is in no module, as `clone` does."""
+    copy = original._copy(operands)
+    frames = original.parent._frame_table()
+    if frames is not None:
+        copy._metadata = with_inline_source(copy._metadata, frames)
+    if copy.parameter_number is not None:
+        copy._number = len(into._parameters)
+        into._parameters.append(copy)
+    into._insert(copy, None)
+    return copy
+
+
 def adopt_copy(
     module: Module, original: Computation, callees: dict[Computation, Computation] | None = None
 ) -> Computation:
@@ -76,6 +105,22 @@ def adopt_copy(
     copy = original._copy(original._name, callees)
     module._adopt(copy)
     return copy
+
+
+def adopt_as_entry(module: Module, original: Computation, source: Module) -> None:
+    """Add a copy of a computation as the entry, after copies of all that it calls in `source`.
+
+    If `source` was read with errors, the copies may have them too, and analyses will check.
+    """
+    copies: dict[Computation, Computation] = {}
+    for callee in sorted(reached_from(original), key=_callees_first):
+        copies[callee] = adopt_copy(module, callee, copies)
+    module._set_entry(adopt_copy(module, original, copies))
+    module._fault_when_read = source._fault_when_read
+
+
+def _callees_first(computation: Computation) -> tuple[int, int]:
+    return computation._level, computation._id
 
 
 def share_frames(module: Module, source: Module) -> None:
