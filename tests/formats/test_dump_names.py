@@ -1,6 +1,6 @@
 import pytest
 
-from hloscope.formats.files.dump_names import read_name
+from hloscope.formats.dump_names import read_name
 
 
 @pytest.mark.parametrize(

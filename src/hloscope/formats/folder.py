@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 from hloscope.errors import HloError, ParseError
 from hloscope.formats.contents import read_file, set_origin, to_module
+from hloscope.formats.dump_names import DumpName, find_companions, read_name, split_format
 from hloscope.formats.files import streams
 from hloscope.formats.files.choosing import Option, matching, pick, plain_stage, stage_option
-from hloscope.formats.files.dump_names import DumpName, find_companions, read_name, split_format
 from hloscope.formats.files.stored import StoredFile
 from hloscope.formats.pasted.diagnosis import starts_like_hlo
 from hloscope.ir.module import Module

@@ -133,6 +133,7 @@ def find_companions(
     return readers
 
 
+# Stored pickles of a `Dump` name this function and its module.
 def _read_part(proto: StoredFile, kind: Companion) -> bytes:
     from hloscope.formats.proto.reader import split_proto
 
