@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Flow
 from hloscope.ir.source import Source
+
+if TYPE_CHECKING:
+    from hloscope.analysis.cache import Analyses
 
 _MOST_SOURCES = 8
 _MOST_ASKED = 24
@@ -82,3 +87,12 @@ def few_lines(lines: Iterable[SourceLine]) -> tuple[SourceLine, ...]:
     for line in lines:
         distinct.setdefault(str(line), line)
     return tuple(distinct.values())[:_MOST_LINES]
+
+
+def cached_sources(analyses: Analyses) -> Callable[[Instruction], tuple[SourceLine, ...]]:
+    """Return a `sources_of` that remembers its answers, so that a fusion is read only once."""
+    return analyses.get(_new_source_cache)
+
+
+def _new_source_cache(_: Analyses) -> Callable[[Instruction], tuple[SourceLine, ...]]:
+    return cache(sources_of)

@@ -18,7 +18,7 @@ from hloscope.analysis.values.aliasing import Buffer
 from hloscope.analysis.values.buffer_sharing import BufferSharing, Hint
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.live_ranges import LiveRanges
-from hloscope.buffers.blocks import Block
+from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.occupancy import Occupancy
 from hloscope.ir.opcodes import COPY
 
@@ -27,8 +27,8 @@ from hloscope.ir.opcodes import COPY
 class _Host:
     """An output's memory, and the values in it by time."""
 
-    def __init__(self, block: Block, bit: int) -> None:
-        self.block: Final = block
+    def __init__(self, interval: BufferInterval, bit: int) -> None:
+        self.interval: Final = interval
         self.bit: Final = bit
         self.ranges: Final[list[tuple[int, int]]] = []  # as (end, start)
         self.values: Final[list[Value]] = []
@@ -37,17 +37,17 @@ class _Host:
 def park(
     ranges: LiveRanges,
     hint: Hint | None,
-    outputs: list[Block],
+    outputs: list[BufferInterval],
     temporaries: list[tuple[Buffer, int]],
 ) -> list[Buffer]:
     """Make temporaries, given with their sizes, guests of `outputs`. Returns those left over."""
-    largest = max([block.size for block in outputs], default=0)
+    largest = max([interval.size for interval in outputs], default=0)
     left = [buffer for buffer, size in temporaries if size > largest]
     if len(left) == len(temporaries):
         return left
     ranks = _ranks(ranges)
     hosts = sorted(
-        [(-block.size, _rank(block.values, ranks), n) for n, block in enumerate(outputs)],
+        [(-interval.size, _rank(interval.values, ranks), n) for n, interval in enumerate(outputs)],
         reverse=True,
     )
     guests = sorted(
@@ -94,18 +94,18 @@ class _Lot:
         self._bits_by_space: Final[dict[int, int]] = {}
         self._host_of: Final[dict[int, _Host]] = {}  # by value id
 
-    def open(self, block: Block) -> None:
-        host = _Host(block, 1 << len(self._hosts))
+    def open(self, interval: BufferInterval) -> None:
+        host = _Host(interval, 1 << len(self._hosts))
         self._hosts.append(host)
-        self._bits_by_space[block.space] = self._bits_by_space.get(block.space, 0) | host.bit
-        self._move_in(host, self._timed(block.values))
+        self._bits_by_space[interval.space] = self._bits_by_space.get(interval.space, 0) | host.bit
+        self._move_in(host, self._timed(interval.values))
 
     def admit(self, buffer: Buffer) -> bool:
         """Find the buffer a host, if there is one."""
         values = self._timed(list(buffer.values))
         host = self._choose(values)
         if host is not None:
-            host.block.guests.extend(values)
+            host.interval.guests.extend(values)
             self._move_in(host, values)
         return host is not None
 

@@ -1,4 +1,4 @@
-"""Chooses the best evidence at hand for a module's memory, and gets its blocks from it."""
+"""Chooses the best evidence at hand for a module's memory, and gets its intervals from it."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.target import target_of
 from hloscope.analysis.values.gpu_sharing import backend_hint
 from hloscope.analysis.values.live_ranges import LiveRanges
-from hloscope.buffers.blocks import Block
 from hloscope.buffers.from_assignment import AssignedBlocks
+from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.placement import place
 from hloscope.errors import EditError, HloError, warn
 from hloscope.formats.assignment.companions import assignment_readers
@@ -30,11 +30,11 @@ _MOST_GROWTH = 200_000
 
 @dataclass(frozen=True)
 class Footprint:
-    """The blocks of a run. For a module with no schedule, `ranges` are of a scheduled clone."""
+    """The intervals of a run. For a module with no schedule, `ranges` are of a scheduled clone."""
 
     evidence: Evidence
     ranges: LiveRanges
-    blocks: list[Block]
+    intervals: list[BufferInterval]
     allocated_bytes: int | None = None  # on the device
 
     @property
@@ -67,8 +67,8 @@ def _assigned(analyses: Analyses) -> Footprint | None:
         )
         if assigned.is_timed and not _has_lost_traces(ranges.module, assignment):
             evidence: Evidence = "proto" if assignment.is_heap_trace else "text"
-            return Footprint(evidence, ranges, assigned.blocks, allocated)
-        untimed = untimed or Footprint("assignment", ranges, assigned.blocks, allocated)
+            return Footprint(evidence, ranges, assigned.intervals, allocated)
+        untimed = untimed or Footprint("assignment", ranges, assigned.intervals, allocated)
     return untimed
 
 
@@ -82,8 +82,8 @@ def _modelled(analyses: Analyses) -> Footprint:
     module = analyses.module
     scheduled = analyses if module.is_scheduled else Analyses(_scheduled_clone(module))
     ranges = scheduled.live_ranges()
-    blocks = place(ranges, backend_hint(target_of(analyses).platform))
-    return Footprint("schedule" if module.is_scheduled else "unscheduled", ranges, blocks)
+    intervals = place(ranges, backend_hint(target_of(analyses).platform))
+    return Footprint("schedule" if module.is_scheduled else "unscheduled", ranges, intervals)
 
 
 def _scheduled_clone(module: Module) -> Module:

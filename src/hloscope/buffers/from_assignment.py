@@ -1,4 +1,4 @@
-"""Turns XLA's own assignment into blocks over our values and our schedule.
+"""Turns XLA's own assignment into intervals over our values and our schedule.
 
 Only names connect the two, and dump text leaves out `get-tuple-element`s, so XLA's
 ticks are carried over through the instructions that both sides have. Whatever
@@ -15,7 +15,7 @@ from hloscope.analysis.arguments import is_argument
 from hloscope.analysis.position import position_text
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.live_ranges import LiveRanges
-from hloscope.buffers.blocks import Block, Kind
+from hloscope.buffers.intervals import AllocationKind, BufferInterval
 from hloscope.buffers.placement import buffers_that_run, join_stays
 from hloscope.errors import HloError
 from hloscope.formats.assignment.model import Allocation, Assignment, Slot
@@ -35,7 +35,7 @@ class AssignedBlocks:
         self._placed: set[int] = set()
         self._clocks: dict[int, _Clock] = {}
         self.is_timed = True
-        self.blocks: list[Block] = []
+        self.intervals: list[BufferInterval] = []
         for allocation in assignment.allocations:
             if id(allocation.clock) not in self._clocks:
                 self._clocks[id(allocation.clock)] = self._read_clock(allocation.clock)
@@ -84,19 +84,23 @@ class AssignedBlocks:
         size = max((slot.size for slot in allocation.slots), default=0)
         if not size:
             return
-        kind: Kind = "constant" if allocation.is_constant else "output"
+        kind: AllocationKind = "constant" if allocation.is_constant else "output"
         kind = "argument" if allocation.is_parameter else kind
         owner = min(values, key=lambda value: (not is_argument(value), not value.live_out))
         buffer = self._ranges.aliasing.buffer_of(owner)
         own = [owner, *(value for value in buffer.values if value.id != owner.id)]
-        block = Block(kind, size, allocation.memory_space, 0, len(self._ranges.sequence) - 1, own)
-        block.guests.extend(v for v in values if self._ranges.aliasing.buffer_of(v) is not buffer)
-        self.blocks.append(block)
+        interval = BufferInterval(
+            kind, size, allocation.memory_space, 0, len(self._ranges.sequence) - 1, own
+        )
+        interval.guests.extend(
+            v for v in values if self._ranges.aliasing.buffer_of(v) is not buffer
+        )
+        self.intervals.append(interval)
 
     def _add_arena(self, allocation: Allocation) -> None:
         clock = self._clocks[id(allocation.clock)]
         space = allocation.memory_space
-        addresses: dict[int, list[Block]] = defaultdict(list)
+        addresses: dict[int, list[BufferInterval]] = defaultdict(list)
         for slot in allocation.slots:
             if slot.dimensions is None:  # XLA leaves the tables of tuples out of its peak.
                 continue
@@ -109,9 +113,11 @@ class AssignedBlocks:
             self.is_timed &= slot.ticks is not None
             start, end = ours if slot.ticks is None else clock.times(slot.ticks, ours[1])
             end = min(end, len(self._ranges.sequence) - 1)
-            addresses[slot.offset].append(Block("temporary", slot.size, space, start, end, [value]))
+            addresses[slot.offset].append(
+                BufferInterval("temporary", slot.size, space, start, end, [value])
+            )
         for stays in addresses.values():
-            self.blocks.extend(join_stays(self._ranges, stays))
+            self.intervals.extend(join_stays(self._ranges, stays))
 
     def _check_complete(self) -> None:
         """A file that was cut short has no place for some values."""

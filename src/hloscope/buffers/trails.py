@@ -1,6 +1,6 @@
 """Follows a value's data back through copies, loops and fusions to where it was computed.
 
-XLA knows a buffer by its first value, which is often a copy or a block of zeros, so
+XLA knows a buffer by its first value, which is often a copy or an array of zeros, so
 this also picks the values that say most about it. A trail has a bounded length.
 """
 
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from hloscope import frameworks
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.live_ranges import LiveRanges, start_time
-from hloscope.buffers.blocks import Block
+from hloscope.buffers.intervals import BufferInterval
 from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Flow
@@ -61,11 +61,14 @@ class Trails:
             self._trails[value.id] = self._follow(value)
         return self._trails[value.id]
 
-    def writers(self, block: Block) -> list[Value]:
-        """The values that say most about a block: its own, or those of another iteration."""
-        own = self._best(block.values)
+    def writers(self, interval: BufferInterval) -> list[Value]:
+        """The values that say most about an interval: its own, or those of another iteration."""
+        own = self._best(interval.values)
         buffer = self._ranges.aliasing.buffer_of(own[0])
-        if len(buffer.values) == len(block.values) or self.of(own[0]).content is Content.COMPUTED:
+        if (
+            len(buffer.values) == len(interval.values)
+            or self.of(own[0]).content is Content.COMPUTED
+        ):
             return own
         if buffer.id not in self._buffer_writers:
             self._buffer_writers[buffer.id] = self._best(buffer.values)

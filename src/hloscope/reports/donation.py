@@ -172,7 +172,9 @@ class _Pairing:
         moves = [
             m for m in copies_in(self._analyses) if m.is_plain and m.site.parent is root.parent
         ]
-        found = {end: m.copy for m in moves for end in (m.source, m.result) if end is not None}
+        found = {
+            end: m.instruction for m in moves for end in (m.source, m.result) if end is not None
+        }
         for number, operand in enumerate(root._operands if root._opcode is TUPLE else ()):
             if operand._opcode is COPY and Position(operand) in found:
                 found[Position(root, (number,))] = operand

@@ -4,7 +4,7 @@ import pytest
 from support.cases import each_run
 
 import hloscope
-from hloscope.reports.copies import Cause
+from hloscope.analysis.copies.kinds import CopyCause
 
 HERE = Path(__file__).parent
 
@@ -14,7 +14,7 @@ def test_case(run):
     report = hloscope.copies(run.module)
     found = {copy.name: copy for copy in report.copies}
     checks = [(key.replace("_", "-"), words) for key, words in run.checks]
-    expected = {name: key for key, names in checks if key in list(Cause) for name in names}
+    expected = {name: key for key, names in checks if key in list(CopyCause) for name in names}
     assert {name: copy.cause for name, copy in found.items()} == expected
     for key, (name, *words) in checks:
         copy = found[name]

@@ -1,15 +1,28 @@
-"""Why a copy is there: the decisions of XLA's `CopyInsertion`, read back from its result.
+"""Explains why a copy is there, by reading the decisions of XLA's `CopyInsertion` off its result.
 
-XLA copies wherever two values might be forced into one buffer, and then removes
-each copy whose two sides it can show never to be live together. So the cause of a
-copy that stayed is whatever keeps its source and its result apart. Each rule here
-names the instructions that prove its cause. What no rule proves is unknown.
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   old = f32[8] iota(), iota_dimension=0
+...   one = f32[1] parameter(0)
+...   at = s32[] parameter(1)
+...   spare = f32[8] copy(old)
+...   new = f32[8] dynamic-update-slice(spare, one, at)
+...   ROOT change = f32[8] subtract(new, old)
+... }''')
+>>> (copy,) = hloscope.copies(module).copies
+>>> print(copy.name, copy.cause, copy.reason)
+spare read-write-conflict %new overwrites the array, and %change reads the old one afterwards.
+
+XLA copies wherever two values might be forced into one buffer, and then removes each copy
+whose two sides it can show never to be live together. So the cause of a remaining copy is
+whatever keeps its source and its result apart. Each rule here names the instructions that
+prove its cause, and a copy for which no rule finds a proof has the cause `unknown`.
+Every search is bounded, so a copy costs a constant once its arrays are indexed.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from functools import cached_property
 from typing import NamedTuple
 
 from hloscope import frameworks
@@ -18,328 +31,344 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.copies.accesses import (
     MOST_LEVELS,
     MOST_READERS,
-    Claims,
-    Traffic,
+    ArrayUses,
+    BufferAccesses,
     Write,
-    does_read,
+    is_reader,
 )
-from hloscope.analysis.copies.find import BufferCopy, copies_in
-from hloscope.analysis.copies.kinds import Cause
+from hloscope.analysis.copies.find import BufferCopy
+from hloscope.analysis.copies.kinds import CopyCause
 from hloscope.analysis.position import Position
-from hloscope.analysis.target import target_of
+from hloscope.analysis.target import Target, target_of
 from hloscope.analysis.values.aliasing import Buffer, donations
 from hloscope.analysis.values.buffer_sharing import BufferSharing
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.gpu_sharing import backend_hint
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CONSTANT, Flow
-from hloscope.ir.shape import HOST_MEMORY_SPACE, Index, Shape, index_text
-from hloscope.ir.walks import first_site, users_of
+from hloscope.ir.opcodes import CONDITIONAL, CONSTANT, FUSION, PARAMETER, WHILE
+from hloscope.ir.shape import Index, Shape, index_text
+from hloscope.ir.walks import first_site, module_order, sites_calling, users_of
 
 
-class Verdict(NamedTuple):
-    """In `reason`, `{reader}` and `{writer}` stand for those, and `{0}` and on for `details`."""
+class CopyExplanation(NamedTuple):
+    """The cause of a copy, the instructions that force it, and a sentence that says how.
 
-    cause: Cause
-    reason: str
+    In `template`, `{reader}` and `{writer}` stand for those instructions, and `{0}`, `{1}`
+    and so on for the `details`.
+    """
+
+    cause: CopyCause
+    template: str
     reader: Instruction | None = None
     writer: Instruction | None = None
     details: tuple[str, ...] = ()
 
 
-_UNKNOWN = Verdict(Cause.UNKNOWN, "The cause is not known.")
-_CONSTRAINT = Verdict(
-    Cause.SHARDING_CONSTRAINT,
+_UNKNOWN = CopyExplanation(CopyCause.UNKNOWN, "The cause is not known.")
+_CONSTRAINT = CopyExplanation(
+    CopyCause.SHARDING_CONSTRAINT,
     "It stands for a sharding constraint. XLA removes it while compiling, unless it needs a copy.",
 )
 
 
-class _Case(NamedTuple):
-    """A plain copy that `at` makes from the buffer `source` into the buffer `target`."""
+def explain_copy(analyses: Analyses, copy: BufferCopy) -> tuple[CopyExplanation, Position]:
+    """Return the explanation of a copy, and the position that it copies, behind any other copies.
 
-    at: Instruction
+    Only a plain copy needs the module's buffers, so they are not analysed for any other.
+    """
+    source = copy.source or Position(copy.instruction.operand(0))
+    if not copy.is_plain:
+        return _layout_change(copy, target_of(analyses)), source
+    # XLA turns a sharding constraint into a copy, which keeps the constraint's name.
+    op_name, name = copy.instruction.metadata.op_name, copy.instruction.name
+    fallback = _CONSTRAINT if frameworks.is_sharding_constraint(op_name, name) else _UNKNOWN
+    if fallback is _CONSTRAINT and not target_of(analyses).is_optimized:
+        return fallback, source
+    explainer = analyses.get(_PlainCopyExplainer)
+    plain = explainer.resolve(copy, source)
+    if plain is None:
+        return fallback, source
+    return explainer.explain(plain) or fallback, plain.original.defining_position
+
+
+class _PlainCopy(NamedTuple):
+    """A copy that `site` makes from the buffer `source` into the buffer `destination`.
+
+    `uses` is what the site's computation does with `original`, the value that is copied.
+    """
+
+    site: Instruction
     original: Value
     source: Buffer
-    target: Buffer
-    claims: Claims
+    destination: Buffer
+    uses: ArrayUses
 
 
-class Causes:
-    """Explains the copies of one module. Only a plain copy makes it analyse the buffers."""
+class _PlainCopyExplainer:
+    """The rules for copies that change nothing. Each returns `None` unless it proves its cause."""
 
     def __init__(self, analyses: Analyses) -> None:
-        self._analyses = analyses
-        self._module = analyses.module
-        self._target = target_of(analyses)
+        self._aliasing = analyses.aliasing()
+        self._accesses = analyses.get(BufferAccesses)
+        self._sharing = BufferSharing(self._aliasing, backend_hint(target_of(analyses).platform))
+        pairs = donations(analyses.module)
+        self._donated = {argument: output.index for output, argument in pairs}
+        self._output_of_donated = {
+            buffer: output
+            for argument, output in self._donated.items()
+            for buffer in self._aliasing.buffers_at(*argument)
+        }
 
-    @cached_property
-    def _traffic(self) -> Traffic:
-        return Traffic(self._analyses.aliasing(), copies_in(self._analyses))
+    def resolve(self, copy: BufferCopy, position: Position) -> _PlainCopy | None:
+        """Find the buffers of a copy of `position`, unless a side is a tuple or is ambiguous."""
+        accesses, buffer_of = self._accesses, self._aliasing.buffer_of
+        source, result = accesses.unique_value(position), accesses.unique_value(copy.result)
+        if source is None or result is None or copy.after.is_tuple:
+            return None
+        site, original = copy.site, accesses.original(source)
+        uses = accesses.uses(original, site.parent)
+        return _PlainCopy(site, original, buffer_of(source), buffer_of(result), uses)
 
-    @cached_property
-    def _donated(self) -> dict[Position, Index]:
-        return {argument: output.index for output, argument in donations(self._module)}
-
-    @cached_property
-    def _sharing(self) -> BufferSharing:
-        return BufferSharing(self._traffic.aliasing, backend_hint(self._target.platform))
-
-    def explain(self, move: BufferCopy) -> tuple[Verdict, Position]:
-        """The cause of a copy, and the position that it copies, behind any other copies."""
-        direct = move.source or Position(move.copy._operands[0])
-        if not move.is_plain:
-            return _changed(move), direct
-        fallback = _CONSTRAINT if _is_constraint(move.copy) else _UNKNOWN
-        if fallback is _CONSTRAINT and not self._target.is_optimized:
-            return fallback, direct
-        traffic = self._traffic
-        source, result = traffic.value(direct), traffic.value(move.result)
-        if source is None or result is None or move.after.is_tuple:
-            return fallback, direct
-        original = traffic.original(source)
-        at = move.site
-        buffer_of = traffic.aliasing.buffer_of
-        claims = traffic.claims(original, at.parent)
-        case = _Case(at, original, buffer_of(source), buffer_of(result), claims)
-        verdict = (
-            self._read_only(case)
-            or self._moved_state(case)
-            or self._duplicate(case)
-            or self._overwritten(case)
-            or self._saved(case)
-            or self._written_late(case)
-            or self._passed_through_branch(case)
+    def explain(self, copy: _PlainCopy) -> CopyExplanation | None:
+        """Return the explanation of the first rule that applies."""
+        return (
+            self._read_only(copy)
+            or self._permuted_state(copy)
+            or self._duplicate(copy)
+            or self._overwritten_in_place(copy)
+            or self._source_reused(copy)
+            or self._destination_in_use(copy)
+            or self._passed_through_branch(copy)
         )
-        return verdict or fallback, original.defining_position
 
-    def _read_only(self, case: _Case) -> Verdict | None:
-        """Constants and the caller's arguments cannot be overwritten, nor handed back.
+    def _read_only(self, copy: _PlainCopy) -> CopyExplanation | None:
+        """Explain a copy of a constant or an undonated argument that is overwritten or returned.
 
-        Inside a loop or a branch, donating the argument would not spare the copy.
+        The rule for arguments holds only in the entry: inside a loop or a branch, donating
+        the argument would not remove the copy.
         """
-        original, claims = case.original, case.claims
+        original, uses = copy.original, copy.uses
         position = original.defining_position
-        is_callers = is_argument(original) and position not in self._donated
-        if original.instruction._opcode is CONSTANT:
-            cause, subject = Cause.CONSTANT, f"%{original.instruction.name} is a constant"
-        elif is_callers and case.at.parent is self._module.entry:
-            cause = Cause.NOT_DONATED
+        is_undonated = is_argument(original) and position not in self._donated
+        if original.instruction.opcode is CONSTANT:
+            cause, subject = CopyCause.CONSTANT, f"%{original.instruction.name} is a constant"
+        elif is_undonated and copy.site.parent.is_entry:
+            cause = CopyCause.NOT_DONATED
             subject = f"The argument {argument_text(position)} is not donated"
         else:
             return None
-        write = self._traffic.next_write(case.target, case.at) or next(
-            iter(claims.overwrites), None
-        )
+        write = self._accesses.next_write(copy.destination, copy.site)
+        write = write or next(iter(uses.overwrites), None)
         if write is None:
-            reason = "{0}, and a result needs a buffer of its own."
-            return Verdict(cause, reason, details=(subject,)) if claims.results else None
-        reason, reader = "{0}, and {writer} writes over it.", None
-        if cause is Cause.NOT_DONATED:
-            reader = self._traffic.in_the_way(claims.readers, write.by)
-            reason += " Donating is not enough while {reader} needs the old one." if reader else ""
-        return Verdict(cause, reason, reader, self._writer(write), (subject,))
+            text = "{0}, and a result needs a buffer of its own."
+            return CopyExplanation(cause, text, details=(subject,)) if uses.results else None
+        text, reader = "{0}, and {writer} writes over it.", None
+        if cause is CopyCause.NOT_DONATED:
+            reader = self._accesses.conflicting_reader(uses.readers, write.instruction)
+            text += " Donating is not enough while {reader} needs the old one." if reader else ""
+        return CopyExplanation(cause, text, reader, self._innermost_writer(write), (subject,))
 
-    def _moved_state(self, case: _Case) -> Verdict | None:
-        """Each element of a loop's state keeps its buffer, as does each donated argument."""
-        computation, results = case.at.parent, case.claims.results
-        if results and case.claims.overwrites:
-            return None  # the array is wanted both as it is and updated
-        after = self._slot(case.target, computation)
-        if after is None and results:  # a stop on the way, as in a swap
+    def _permuted_state(self, copy: _PlainCopy) -> CopyExplanation | None:
+        """Explain a copy by which loop state or donated arrays change places.
+
+        Each element of a loop's state keeps its buffer, and so does each donated argument.
+        """
+        computation, results = copy.site.parent, copy.uses.results
+        if results and copy.uses.overwrites:
+            return None  # The array is needed both as it is and updated, which is a conflict.
+        after = self._state_index(copy.destination, computation)
+        if after is None and results:  # The destination is a temporary, as in a swap.
             after = results[0]
-        return self._arrival(case.original, after, computation) or self._makes_room(case)
+        return self._index_change(copy.original, after, computation) or self._displaced(copy)
 
-    def _makes_room(self, case: _Case) -> Verdict | None:
-        """The array is put aside because another one moves into its place."""
-        write = self._traffic.next_write(case.source, case.at)
-        if write is None or not self._traffic.is_copy(write.made):
+    def _displaced(self, copy: _PlainCopy) -> CopyExplanation | None:
+        """Explain a copy that saves an array because another one is copied into its buffer."""
+        write = self._accesses.next_write(copy.source, copy.site)
+        if write is None or not self._accesses.is_copy(write.value):
             return None
-        computation = case.at.parent
-        return self._arrival(write.made, self._slot(case.source, computation), computation)
+        computation = copy.site.parent
+        after = self._state_index(copy.source, computation)
+        return self._index_change(write.value, after, computation)
 
-    def _arrival(self, value: Value, after: Index | None, where: Computation) -> Verdict | None:
-        """The verdict if a value that goes to the slot `after` has left another for good."""
-        earliest = self._traffic.earliest(value, where)
-        before = self._slot(self._traffic.aliasing.buffer_of(earliest), where)
+    def _index_change(
+        self, value: Value, after: Index | None, computation: Computation
+    ) -> CopyExplanation | None:
+        """Explain a value that is returned at the index `after`, and no longer where it came in."""
+        original = self._accesses.original_before_updates(value, computation)
+        before = self._state_index(self._aliasing.buffer_of(original), computation)
         if before is None or after is None or after == before:
             return None
-        if _has(self._traffic.claims(earliest, where).results, before):
+        if _sorted_contains(self._accesses.uses(original, computation).results, before):
             return None
-        places = (index_text(before), index_text(after))
-        if where is self._module.entry:
-            reason = "Donated arrays change places: what lies in output {0} is returned as {1}."
-            return Verdict(Cause.DONATED_ELSEWHERE, reason, details=places)
-        reason = "Loop state changes places: what lies in element {0} goes on as element {1}."
-        return Verdict(Cause.LOOP_STATE, reason, details=places)
+        indices = (index_text(before), index_text(after))
+        if computation.is_entry:
+            text = "Donated arrays change places: what lies in output {0} is returned as {1}."
+            return CopyExplanation(CopyCause.DONATED_ELSEWHERE, text, details=indices)
+        text = "Loop state changes places: what lies in element {0} goes on as element {1}."
+        return CopyExplanation(CopyCause.LOOP_STATE, text, details=indices)
 
-    def _slot(self, buffer: Buffer, computation: Computation) -> Index | None:
-        """The element of a loop's state, or the output for a donation, that a buffer is."""
-        if computation is self._module.entry:
-            return self._donated_buffers.get(buffer)
-        places = self._traffic.places(computation.root, buffer) if _is_body(computation) else []
-        return places[0][0] if places else None
+    def _state_index(self, buffer: Buffer, computation: Computation) -> Index | None:
+        """Return a buffer's index in a loop's state, or in the entry's result if it is donated."""
+        if computation.is_entry:
+            return self._output_of_donated.get(buffer)
+        if not _is_while_body(computation):
+            return None
+        outputs = self._accesses.outputs_in(computation.root, buffer)
+        return outputs[0][0] if outputs else None
 
-    @cached_property
-    def _donated_buffers(self) -> dict[Buffer, Index]:
-        buffers_at = self._traffic.aliasing.buffers_at
-        return {b: out for given, out in self._donated.items() for b in buffers_at(*given)}
-
-    def _duplicate(self, case: _Case) -> Verdict | None:
-        """Two results, or two things that are overwritten, cannot be one buffer."""
-        results, overwrites = case.claims.results, case.claims.overwrites
-        if len(results) > 1 and self._traffic.places(case.at.parent.root, case.target):
-            reason = "The same array is both element {0} and element {1} of the result."
-            return Verdict(Cause.DUPLICATE, reason, details=tuple(map(index_text, results[:2])))
+    def _duplicate(self, copy: _PlainCopy) -> CopyExplanation | None:
+        """Explain a copy of an array that is returned twice, or that is overwritten twice."""
+        results, overwrites = copy.uses.results, copy.uses.overwrites
+        if len(results) > 1 and self._accesses.outputs_in(copy.site.parent.root, copy.destination):
+            text = "The same array is both element {0} and element {1} of the result."
+            indices = tuple(map(index_text, results[:2]))
+            return CopyExplanation(CopyCause.DUPLICATE, text, details=indices)
         if len(overwrites) < 2:
             return None
-        own = self._traffic.next_write(case.target, case.at) or overwrites[0]
-        other = overwrites[-1] if overwrites[-1].made != own.made else overwrites[0]
-        if own.by is other.by:
-            reason = "{writer} takes the same array twice, and writes over each."
-            return Verdict(Cause.DUPLICATE, reason, writer=own.by)
-        reason = "{writer} and {reader} each write over the same array, so each needs its own."
-        return Verdict(Cause.DUPLICATE, reason, self._writer(other), self._writer(own))
+        own = self._accesses.next_write(copy.destination, copy.site) or overwrites[0]
+        other = overwrites[-1] if overwrites[-1].value != own.value else overwrites[0]
+        if own.instruction is other.instruction:
+            text = "{writer} takes the same array twice, and writes over each."
+            return CopyExplanation(CopyCause.DUPLICATE, text, writer=own.instruction)
+        text = "{writer} and {reader} each write over the same array, so each needs its own."
+        reader, writer = self._innermost_writer(other), self._innermost_writer(own)
+        return CopyExplanation(CopyCause.DUPLICATE, text, reader, writer)
 
-    def _overwritten(self, case: _Case) -> Verdict | None:
-        """The array is overwritten in place while something else still needs it."""
-        if not case.claims.overwrites:
+    def _overwritten_in_place(self, copy: _PlainCopy) -> CopyExplanation | None:
+        """Explain a copy of an array that is updated in place while something still needs it.
+
+        If the array came from a caller, what needs it may be there too.
+        """
+        if not copy.uses.overwrites:
             return None
-        write = case.claims.overwrites[0]
-        writer, site, claims = self._writer(write), write.by, case.claims
+        write = copy.uses.overwrites[0]
+        writer, site, uses = self._innermost_writer(write), write.instruction, copy.uses
         for _ in range(MOST_LEVELS):
-            reader = self._traffic.in_the_way(claims.readers, site)
+            reader = self._accesses.conflicting_reader(uses.readers, site)
             if reader is not None:
                 return _conflict(reader, writer, site)
-            if claims.results:
-                later = "the loop's next trip" if _is_body(site.parent) else "the result"
-                reason = "{writer} overwrites the array in place, but {0} needs the old one."
-                return Verdict(Cause.CONFLICT, reason, site.parent.root, writer, (later,))
-            if case.original.instruction.parent is site.parent or not site.parent._caller_sites:
+            if uses.results:
+                later = "the loop's next trip" if _is_while_body(site.parent) else "the result"
+                text = "{writer} overwrites the array in place, but {0} needs the old one."
+                return CopyExplanation(CopyCause.CONFLICT, text, site.parent.root, writer, (later,))
+            caller = first_site(site.parent)
+            if caller is None or copy.original.instruction.parent is site.parent:
                 break
-            site = next(iter(site.parent._caller_sites))
-            claims = self._traffic.claims(case.original, site.parent)
-        readers = case.claims.readers
-        start = bisect_left(readers, write.by._rank, key=lambda each: each._rank)
-        if readers[start : start + 2] == [write.by, write.by]:  # the copy, and the array itself
-            reason = "{writer} overwrites the array in place, and {reader} also takes the old one."
-            return Verdict(Cause.CONFLICT, reason, write.by, writer)
+            site, uses = caller, self._accesses.uses(copy.original, caller.parent)
+        # An instruction that takes both the copy and the array itself is listed twice.
+        readers, update = copy.uses.readers, write.instruction
+        start = bisect_left(readers, module_order(update), key=module_order)
+        if readers[start : start + 2] == [update, update]:
+            text = "{writer} overwrites the array in place, and {reader} also takes the old one."
+            return CopyExplanation(CopyCause.CONFLICT, text, update, writer)
         return None
 
-    def _saved(self, case: _Case) -> Verdict | None:
-        """The source's buffer gets its next value while the old one is still read."""
-        traffic = self._traffic
-        write = traffic.next_write(case.source, case.at)
-        if write is None or traffic.original(write.made) == case.original:  # only copied back
-            return None
-        return self._clash(case.claims.readers, write, case.original)
+    def _source_reused(self, copy: _PlainCopy) -> CopyExplanation | None:
+        """Explain a copy whose source buffer gets a new value while the old one is still read."""
+        write = self._accesses.next_write(copy.source, copy.site)
+        if write is None or self._accesses.original(write.value) == copy.original:
+            return None  # The buffer gets no new value, or only the same array back.
+        return self._interference(copy.uses.readers, write, copy.original)
 
-    def _written_late(self, case: _Case) -> Verdict | None:
-        """The array could not be made in its final buffer, whose old value was still read."""
-        home = self._traffic.aliasing.buffer_of(case.original)
-        writes = self._traffic.writes(home, case.at.parent)
+    def _destination_in_use(self, copy: _PlainCopy) -> CopyExplanation | None:
+        """Explain a copy of an array that was computed while its destination was still read."""
+        writes = self._accesses.writes(self._aliasing.buffer_of(copy.original), copy.site.parent)
         if not writes:
             return None
-        readers = self._traffic.last_readers(case.target, case.at)
-        return self._clash(readers, writes[0], case.target)
+        readers = self._accesses.last_readers(copy.destination, copy.site)
+        return self._interference(readers, writes[0], copy.destination)
 
-    def _clash(
+    def _interference(
         self, readers: list[Instruction], write: Write, old: Value | Buffer
-    ) -> Verdict | None:
-        """What keeps a write out of a buffer: another reader of its old value, or the writer."""
-        traffic, writer = self._traffic, self._writer(write)
-        reader = traffic.in_the_way(readers, write.by)
+    ) -> CopyExplanation | None:
+        """Explain why a write cannot replace an old array: the writer or a reader needs it."""
+        reader = self._accesses.conflicting_reader(readers, write.instruction)
         if reader is not None:
-            return _conflict(reader, writer, write.by)
-        maker, index = write.made.defining_position
-        takes_old = maker in readers[-MOST_READERS:]
-        if takes_old and maker._opcode.flow is Flow.CONDITIONAL:
-            reason = "{writer} takes the old array, and returns the new one in another buffer."
-            return Verdict(Cause.BRANCH, reason, writer=maker)
-        if takes_old and maker._opcode.flow is Flow.WHILE:
-            reason = "The loop {writer} reads the old array while it builds the new one."
-            return Verdict(Cause.OWN_OPERAND, reason, maker, maker)
-        operand = traffic.operand_with(maker, old)
-        if operand is None or self._sharing.can_share(operand, (), maker, index):
+            return _conflict(reader, self._innermost_writer(write), write.instruction)
+        writer, index = write.value.defining_position
+        reads_old = writer in readers[-MOST_READERS:]
+        if reads_old and writer.opcode is CONDITIONAL:
+            text = "{writer} takes the old array, and returns the new one in another buffer."
+            return CopyExplanation(CopyCause.BRANCH, text, writer=writer)
+        if reads_old and writer.opcode is WHILE:
+            text = "The loop {writer} reads the old array while it builds the new one."
+            return CopyExplanation(CopyCause.OWN_OPERAND, text, writer, writer)
+        operand = self._accesses.operand_with(writer, old)
+        if operand is None or self._sharing.can_share(operand, (), writer, index):
             return None
-        reason = "{writer} computes the new array from the old, and cannot do so in place."
-        return Verdict(Cause.OWN_OPERAND, reason, maker, maker)
+        text = "{writer} computes the new array from the old, and cannot do so in place."
+        return CopyExplanation(CopyCause.OWN_OPERAND, text, writer, writer)
 
-    def _passed_through_branch(self, case: _Case) -> Verdict | None:
-        """All branches of a conditional return their result in one buffer."""
-        branch = case.at.parent
-        sites = (site for site in branch._caller_sites if site._opcode.flow is Flow.CONDITIONAL)
-        site = next(sites, None)
-        is_returned = site is not None and self._traffic.places(branch.root, case.target)
-        if not is_returned or case.original.instruction.parent is branch:
+    def _passed_through_branch(self, copy: _PlainCopy) -> CopyExplanation | None:
+        """Explain a copy of a branch's operand into the buffer in which all branches return."""
+        branch = copy.site.parent
+        site = next((each for each in sites_calling(branch) if each.opcode is CONDITIONAL), None)
+        is_returned = site is not None and self._accesses.outputs_in(branch.root, copy.destination)
+        if not is_returned or copy.original.instruction.parent is branch:
             return None
-        reason = "A branch moves its operand into the buffer where all branches of {writer} return."
-        return Verdict(Cause.BRANCH, reason, writer=site)
+        text = "A branch moves its operand into the buffer where all branches of {writer} return."
+        return CopyExplanation(CopyCause.BRANCH, text, writer=site)
 
-    def _writer(self, write: Write) -> Instruction:
-        """What does the writing, looking into loops and calls and past their own copies."""
-        writer = write.by
-        buffer = self._traffic.aliasing.buffer_of(write.made)
+    def _innermost_writer(self, write: Write) -> Instruction:
+        """Return what computes the written data, inside loops and calls and behind their copies."""
+        writer = write.instruction
+        buffer = self._aliasing.buffer_of(write.value)
         for _ in range(MOST_LEVELS):
-            callees = () if writer._opcode.flow is Flow.FUSION else writer._callees
-            inside = (w for callee in callees for w in self._traffic.writes(buffer, callee)[-1:])
+            callees = () if writer.opcode is FUSION else writer.called_computations
+            inside = (w for callee in callees for w in self._accesses.writes(buffer, callee)[-1:])
             last = next(inside, None)
             if last is None:
                 break
-            maker = self._traffic.original(last.made).instruction
-            if maker._opcode.flow is Flow.PARAMETER:
+            inner = self._accesses.original(last.value).instruction
+            if inner.opcode is PARAMETER:
                 break
-            writer = maker
+            writer = inner
         return writer
 
 
-def _conflict(reader: Instruction, writer: Instruction, site: Instruction) -> Verdict:
-    if reader._rank > site._rank and reader.parent is site.parent:
-        reason = "{writer} overwrites the array, and {reader} reads the old one afterwards."
+def _conflict(reader: Instruction, writer: Instruction, site: Instruction) -> CopyExplanation:
+    """Explain a conflict. `site` is the writer, or what calls it in the reader's computation."""
+    if site.comes_before(reader):
+        text = "{writer} overwrites the array, and {reader} reads the old one afterwards."
     else:
-        reason = "{writer} overwrites the array, and nothing makes {reader} read the old one first."
-    return Verdict(Cause.CONFLICT, reason, reader, writer)
+        text = "{writer} overwrites the array, and nothing makes {reader} read the old one first."
+    return CopyExplanation(CopyCause.CONFLICT, text, reader, writer)
 
 
-def _changed(move: BufferCopy) -> Verdict:
-    """A copy whose two sides differ needs no other reason."""
-    before, after = move.before, move.after
-    pairs = zip(before.subshapes, after.subshapes, strict=False)
-    old, new = next(((a, b) for a, b in pairs if a.layout != b.layout), (before, after))
+def _layout_change(copy: BufferCopy, target: Target) -> CopyExplanation:
+    """Explain a copy that changes the layout or the memory space, which needs no other cause."""
+    pairs = zip(copy.before.subshapes, copy.after.subshapes, strict=False)
+    old, new = next(((a, b) for a, b in pairs if a.layout != b.layout), (copy.before, copy.after))
     if old.memory_space != new.memory_space:
-        spaces = (_space(old), _space(new))
-        return Verdict(Cause.MEMORY_SPACE, "It moves the array from {0} to {1}.", details=spaces)
+        spaces = (_space_name(old, target), _space_name(new, target))
+        text = "It moves the array from {0} to {1}."
+        return CopyExplanation(CopyCause.MEMORY_SPACE, text, details=spaces)
     layouts = tuple(str(each).removeprefix(each.without_layout) or "{}" for each in (old, new))
-    reader = _consumer(move.site)
-    reason = "It changes the layout from {0} to {1}" + (", for {reader}." if reader else ".")
-    return Verdict(Cause.LAYOUT, reason, reader, details=layouts)
+    reader = _first_reader(copy.site)
+    text = "It changes the layout from {0} to {1}" + (", for {reader}." if reader else ".")
+    return CopyExplanation(CopyCause.LAYOUT, text, reader, details=layouts)
 
 
-def _consumer(instruction: Instruction) -> Instruction | None:
-    """The first user that does more than pass the array on, if one is near."""
+def _first_reader(instruction: Instruction) -> Instruction | None:
+    """Follow first users to one that reads the data, and give up after a few steps."""
     for _ in range(MOST_LEVELS):
         user = next(iter(users_of(instruction)), None)
-        if user is None or does_read(user):
+        if user is None or is_reader(user):
             return user
         instruction = user
     return None
 
 
-def _space(shape: Shape) -> str:
-    names = {0: "device memory", HOST_MEMORY_SPACE: "host memory"}
-    return names.get(shape.memory_space, f"memory space {shape.memory_space}")
+def _space_name(shape: Shape, target: Target) -> str:
+    return target.memory_space(shape.memory_space).name or f"memory space {shape.memory_space}"
 
 
-def _is_constraint(copy: Instruction) -> bool:
-    """XLA turns a constraint into a copy, which keeps the name that JAX gave it."""
-    return frameworks.is_sharding_constraint(copy.metadata.op_name, copy.name)
+def _sorted_contains(indices: list[Index], index: Index) -> bool:
+    place = bisect_left(indices, index)
+    return indices[place : place + 1] == [index]
 
 
-def _has(ordered: list[Index], index: Index) -> bool:
-    place = bisect_left(ordered, index)
-    return ordered[place : place + 1] == [index]
-
-
-def _is_body(computation: Computation) -> bool:
+def _is_while_body(computation: Computation) -> bool:
     site = first_site(computation)
-    return site is not None and site._opcode.flow is Flow.WHILE and site._callees[0] is computation
+    return site is not None and site.opcode is WHILE and site.while_body is computation

@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import StrEnum
 
 
-class Cause(StrEnum):
+class CopyCause(StrEnum):
     """Why a copy is there."""
 
     LAYOUT = "layout"

@@ -12,7 +12,8 @@ from itertools import chain, islice
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.calls.run_counts import RunCounts
-from hloscope.analysis.copies.kinds import Cause
+from hloscope.analysis.copies.find import copies_in
+from hloscope.analysis.copies.kinds import CopyCause
 from hloscope.analysis.sources import SourceLine, few_lines, first_sources
 from hloscope.analysis.target import target_of
 from hloscope.analysis.values.in_place import InPlaceRules
@@ -24,7 +25,7 @@ from hloscope.ir.walks import all_instructions, users_of
 from hloscope.reports.check.model import Finding, Kind
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.copies.model import Copy
-from hloscope.reports.copies.report import CopyExplainer
+from hloscope.reports.copies.report import describe_copy
 from hloscope.reports.dead import DeadReport, dead
 from hloscope.reports.donation import Argument, DonationReport, Status
 from hloscope.reports.memory import memory, peak
@@ -170,10 +171,9 @@ def _about_arguments(
 def _copies_in_loops(analyses: Analyses) -> Iterator[tuple[Finding, _Bars]]:
     """Offloading is meant, and a change of layout inside a fusion is how XLA transposes."""
     module, counts = analyses.module, analyses.run_counts()
-    book = CopyExplainer(analyses)
     repeated = (
-        book.describe(move)
-        for move in book.moves
+        describe_copy(analyses, move)
+        for move in copies_in(analyses)
         if counts.in_loop(move.site)
         and counts.runs(move.site) not in (0, 1)
         and move.before.memory_space == move.after.memory_space
@@ -181,8 +181,8 @@ def _copies_in_loops(analyses: Analyses) -> Iterator[tuple[Finding, _Bars]]:
     )
     # Until it has compiled a module, XLA may remove any copy that nothing forces.
     passing = [
-        Cause.SHARDING_CONSTRAINT,
-        *([] if target_of(analyses).is_optimized else [Cause.UNKNOWN]),
+        CopyCause.SHARDING_CONSTRAINT,
+        *([] if target_of(analyses).is_optimized else [CopyCause.UNKNOWN]),
     ]
     lasting = (each for each in repeated if each.cause not in passing)
     in_place = InPlaceRules()
@@ -199,9 +199,9 @@ def _copies_in_loops(analyses: Analyses) -> Iterator[tuple[Finding, _Bars]]:
 
 def _remedy(copy: Copy) -> Hashable:
     """What the copies that one change would remove have in common."""
-    if copy.cause == Cause.BRANCH:
+    if copy.cause == CopyCause.BRANCH:
         return copy.writer, copy.shape
-    return copy.computation, copy.shape if copy.cause == Cause.LOOP_STATE else copy.original
+    return copy.computation, copy.shape if copy.cause == CopyCause.LOOP_STATE else copy.original
 
 
 def _is_routine(copy: Copy, module: Module, in_place: InPlaceRules) -> bool:
@@ -209,9 +209,14 @@ def _is_routine(copy: Copy, module: Module, in_place: InPlaceRules) -> bool:
 
     Such a copy adds a little to the work. One that serves a small update multiplies it.
     """
-    if copy.cause == Cause.CONFLICT and copy.writer is not None:
+    if copy.cause == CopyCause.CONFLICT and copy.writer is not None:
         return not in_place.pairs(module.instruction(copy.writer.name))
-    return copy.cause in (Cause.OWN_OPERAND, Cause.DUPLICATE, Cause.CONSTANT, Cause.LAYOUT)
+    return copy.cause in (
+        CopyCause.OWN_OPERAND,
+        CopyCause.DUPLICATE,
+        CopyCause.CONSTANT,
+        CopyCause.LAYOUT,
+    )
 
 
 def _how_often(alike: list[Copy]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hloscope.analysis.copies.kinds import Cause
+from hloscope.analysis.copies.kinds import CopyCause
 from hloscope.analysis.sources import SourceLine
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
@@ -69,5 +69,5 @@ class CopiesReport(Report):
 
     def of_cause(self, cause: str) -> tuple[Copy, ...]:
         """Those with one cause, such as `"layout"`. A cause that does not exist is an error."""
-        wanted = one_of(Cause, cause, "a cause of copies")
+        wanted = one_of(CopyCause, cause, "a cause of copies")
         return tuple(each for each in self.copies if each.cause == wanted)

@@ -1,6 +1,6 @@
-"""Describes a block in the user's terms: what fills it, from which line, and until when.
+"""Describes an interval in the user's terms: what fills it, from which line, and until when.
 
-Every search is bounded, so a block costs its own values and a constant.
+Every search is bounded, so an interval costs its own values and a constant.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from hloscope.analysis.sources import SourceLine, sources_of, user_line
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.gpu_sharing import looks_like_scratch
 from hloscope.analysis.values.live_ranges import LiveRanges, end_time, start_time
-from hloscope.buffers.blocks import Block
+from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.trails import Content, Trails
 from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
@@ -34,7 +34,7 @@ _operands = attrgetter("_operands")  # unlike the public snapshot, it copies not
 
 
 class Attribution:
-    """Describes the blocks of one scheduled module."""
+    """Describes the intervals of one scheduled module."""
 
     def __init__(self, ranges: LiveRanges) -> None:
         self._ranges = ranges
@@ -48,10 +48,10 @@ class Attribution:
         is_backward = frameworks.is_backward(instruction.metadata.op_name)
         return Step(instruction.name, instruction.opcode.name, time, sources, is_backward)
 
-    def describe(self, block: Block, time: int | None = None) -> MemoryBuffer:
-        """The block as reports show it, with the guest that it has at `time`."""
-        is_given = block.kind == "argument"
-        writers = [block.values[0]] if is_given else self._trails.writers(block)
+    def describe(self, interval: BufferInterval, time: int | None = None) -> MemoryBuffer:
+        """The interval as reports show it, with the guest that it has at `time`."""
+        is_given = interval.kind == "argument"
+        writers = [interval.values[0]] if is_given else self._trails.writers(interval)
         value = writers[0]
         trail = self._trails.of(value)
         is_copy = trail.content is Content.COPIED
@@ -63,53 +63,55 @@ class Attribution:
         elif value.shape.is_tuple:
             label = "table of pointers"
         elif (
-            block.kind == "temporary"
+            interval.kind == "temporary"
             and looks_like_scratch(value.defining_position)
             and not value.uses
         ):
             label = f"scratch space of {label}"
         label += " (backward)" if frameworks.is_backward(scope) else ""
-        lines = self._lines(block, writers)
+        lines = self._lines(interval, writers)
         inferred = () if lines or is_given else self._nearby_line(trail.instructions)
         return MemoryBuffer(
             name=_name(value),
             shape=str(value.shape),
-            bytes=block.size,
+            bytes=interval.size,
             sources=lines or inferred,
-            kind=block.kind,
+            kind=interval.kind,
             label=f"copy of {label}" if is_copy else label,
             scope=scope,
-            memory_space=block.space,
-            start=block.start,
-            end=block.end,
-            kept_by=self._keeper(block) if block.kind == "temporary" else None,
+            memory_space=interval.space,
+            start=interval.start,
+            end=interval.end,
+            kept_by=self._keeper(interval) if interval.kind == "temporary" else None,
             copy_of=_name(trail.origin) if is_copy else None,
-            is_donated=is_given and any(each.live_out for each in block.values),
+            is_donated=is_given and any(each.live_out for each in interval.values),
             is_source_inferred=bool(inferred),
-            guest=self._guest(block, time) if time is not None else None,
+            guest=self._guest(interval, time) if time is not None else None,
         )
 
-    def _guest(self, block: Block, time: int) -> str | None:
+    def _guest(self, interval: BufferInterval, time: int) -> str | None:
         ranges = self._ranges
-        present = [v for v in block.guests if start_time(ranges, v) <= time <= end_time(ranges, v)]
+        present = [
+            v for v in interval.guests if start_time(ranges, v) <= time <= end_time(ranges, v)
+        ]
         return _name(max(present, key=lambda v: start_time(ranges, v))) if present else None
 
-    def _keeper(self, block: Block) -> Step:
-        """The last reader; or the loop, call or branch to whose end the block is carried."""
+    def _keeper(self, interval: BufferInterval) -> Step:
+        """The last reader; or the loop, call or branch to whose end the interval is carried."""
         sequence = self._ranges.sequence
-        # A block that is overwritten in place ends one step before its last reader.
-        time = min(max(block.end, end_time(self._ranges, block.values[-1])), block.end + 1)
+        # A interval that is overwritten in place ends one step before its last reader.
+        time = min(max(interval.end, end_time(self._ranges, interval.values[-1])), interval.end + 1)
         time = min(time, len(sequence) - 1)
         if sequence[time].opcode.reads is not Reads.ALL:
-            readers = [use.instruction for use in block.values[-1].uses]
+            readers = [use.instruction for use in interval.values[-1].uses]
             times = [self._ranges.time_of(reader) or 0 for reader in readers]
-            time = max((each for each in times if block.start <= each <= time), default=time)
+            time = max((each for each in times if interval.start <= each <= time), default=time)
         return self.step(time)
 
-    def _lines(self, block: Block, writers: list[Value]) -> tuple[SourceLine, ...]:
+    def _lines(self, interval: BufferInterval, writers: list[Value]) -> tuple[SourceLine, ...]:
         """Where the data was computed, where it was moved, and what it overwrote in place."""
         trails = [self._trails.of(value) for value in writers]
-        earlier = block.previous
+        earlier = interval.previous
         while earlier is not None and len(trails) < len(writers) + _MOST_OVERWRITTEN:
             trails.append(self._trails.of(self._trails.writers(earlier)[0]))
             earlier = earlier.previous

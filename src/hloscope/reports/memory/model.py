@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hloscope.analysis.sources import SourceLine
-from hloscope.buffers.blocks import Kind
 from hloscope.buffers.footprint import Evidence
+from hloscope.buffers.intervals import AllocationKind as Kind
 from hloscope.reports.common.base import Report
 from hloscope.wording import human_bytes
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hloscope.buffers.blocks import Block
+from hloscope.buffers.intervals import BufferInterval
 from hloscope.ir.shape import Shape
 from hloscope.reports.memory.attribution import Attribution
 from hloscope.reports.memory.model import PaddedDimension, Padding
@@ -12,11 +12,11 @@ _LEAST_WASTE = 4096  # Every TPU scalar takes a tile, and nobody can help that.
 _MOST_LISTED = 50
 
 
-def heavy_padding(blocks: list[Block], attribution: Attribution) -> tuple[Padding, ...]:
+def heavy_padding(intervals: list[BufferInterval], attribution: Attribution) -> tuple[Padding, ...]:
     """The worst cases of the whole run, by bytes wasted."""
-    padded = [block for block in blocks if _is_heavy(block.values[0].shape)]
-    padded.sort(key=lambda block: block.values[0].shape.data_bytes - block.size)
-    return tuple(_padding(block, attribution) for block in padded[:_MOST_LISTED])
+    padded = [interval for interval in intervals if _is_heavy(interval.values[0].shape)]
+    padded.sort(key=lambda interval: interval.values[0].shape.data_bytes - interval.size)
+    return tuple(_padding(interval, attribution) for interval in padded[:_MOST_LISTED])
 
 
 def _is_heavy(shape: Shape) -> bool:
@@ -26,9 +26,9 @@ def _is_heavy(shape: Shape) -> bool:
     return size - shape.data_bytes >= _LEAST_WASTE and size / shape.data_bytes >= _HEAVY_FACTOR
 
 
-def _padding(block: Block, attribution: Attribution) -> Padding:
-    buffer = attribution.describe(block)
-    shape = block.values[0].shape
+def _padding(interval: BufferInterval, attribution: Attribution) -> Padding:
+    buffer = attribution.describe(interval)
+    shape = interval.values[0].shape
     return Padding(
         name=buffer.name,
         shape=str(shape),

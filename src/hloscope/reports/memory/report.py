@@ -1,6 +1,6 @@
 """The memory report: the peak of a footprint, what is alive then, and sums of that.
 
-Only the blocks alive at the peak are attributed, unless `lifetimes` asks for all.
+Only the intervals alive at the peak are attributed, unless `lifetimes` asks for all.
 """
 
 from __future__ import annotations
@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from hloscope.analysis.cache import Analyses
-from hloscope.buffers.blocks import Block, bytes_over_time
 from hloscope.buffers.footprint import Evidence, Footprint, footprint
+from hloscope.buffers.intervals import BufferInterval, bytes_over_time
 from hloscope.collector import collector_paused
 from hloscope.frameworks import tree_name
 from hloscope.ir.instruction import Instruction
@@ -64,7 +64,7 @@ def peak(analyses: Analyses, *, estimate: bool = False) -> Peak:
     """The `peak_bytes` of `memory`, without the work of saying what holds them."""
     with collector_paused():
         found = footprint(analyses, estimate=estimate)
-        totals = bytes_over_time(_on_device(found.blocks), len(found.ranges.sequence))
+        totals = bytes_over_time(_on_device(found.intervals), len(found.ranges.sequence))
     return Peak(max(totals), found.is_exact, found.evidence)
 
 
@@ -84,16 +84,16 @@ def lifetimes(
         return LifetimesReport(
             report=_report(found, attribution),
             schedule=tuple(instruction.name for instruction in sequence),
-            device_bytes=tuple(bytes_over_time(_on_device(found.blocks), len(sequence))),
-            buffers=_largest_first(attribution.describe(block) for block in found.blocks),
+            device_bytes=tuple(bytes_over_time(_on_device(found.intervals), len(sequence))),
+            buffers=_largest_first(attribution.describe(interval) for interval in found.intervals),
         )
 
 
 def _report(found: Footprint, attribution: Attribution) -> MemoryReport:
     sequence = found.ranges.sequence
     steps = len(sequence)
-    device = _on_device(found.blocks)
-    host = [block for block in found.blocks if block.space == HOST_MEMORY_SPACE]
+    device = _on_device(found.intervals)
+    host = [interval for interval in found.intervals if interval.space == HOST_MEMORY_SPACE]
     totals = bytes_over_time(device, steps)
     time = _peak_time(totals, sequence)
     buffers = _alive(device, time, attribution)
@@ -108,19 +108,19 @@ def _report(found: Footprint, attribution: Attribution) -> MemoryReport:
         steps=steps,
         allocated_bytes=found.allocated_bytes,
         host_peak_bytes=sum(buffer.bytes for buffer in host_buffers),
-        spaces=_spaces({block.space for block in found.blocks}, buffers + host_buffers),
+        spaces=_spaces({interval.space for interval in found.intervals}, buffers + host_buffers),
         buffers=buffers,
         host_buffers=host_buffers,
         by_source=_groups(buffers, source_key),
         by_scope=_groups(buffers, scope_key),
-        padding=heavy_padding(found.blocks, attribution),
+        padding=heavy_padding(found.intervals, attribution),
         timeline=_pooled(totals),
         notes=tuple(_notes(found)),
     )
 
 
-def _on_device(blocks: list[Block]) -> list[Block]:
-    return [block for block in blocks if block.space != HOST_MEMORY_SPACE]
+def _on_device(intervals: list[BufferInterval]) -> list[BufferInterval]:
+    return [interval for interval in intervals if interval.space != HOST_MEMORY_SPACE]
 
 
 def _peak_time(totals: list[int], sequence: tuple[Instruction, ...]) -> int:
@@ -135,9 +135,11 @@ def _peak_time(totals: list[int], sequence: tuple[Instruction, ...]) -> int:
     return best
 
 
-def _alive(blocks: list[Block], time: int, attribution: Attribution) -> tuple[MemoryBuffer, ...]:
-    alive = (block for block in blocks if block.start <= time <= block.end)
-    return _largest_first(attribution.describe(block, time) for block in alive)
+def _alive(
+    intervals: list[BufferInterval], time: int, attribution: Attribution
+) -> tuple[MemoryBuffer, ...]:
+    alive = (interval for interval in intervals if interval.start <= time <= interval.end)
+    return _largest_first(attribution.describe(interval, time) for interval in alive)
 
 
 def _largest_first(buffers: Iterable[MemoryBuffer]) -> tuple[MemoryBuffer, ...]:

@@ -1,4 +1,4 @@
-"""`Block`: memory that is held for one stretch of the schedule, and sums over blocks.
+"""`BufferInterval`: memory that is held for one stretch of the schedule, and sums over intervals.
 
 XLA's own assignment and our model of it both come down to a list of these.
 """
@@ -11,21 +11,21 @@ from hloscope.analysis.values.dataflow import Value
 from hloscope.buffers.heap import dense_bytes
 from hloscope.ir.shape import Shape
 
-Kind: TypeAlias = Literal["argument", "output", "constant", "temporary"]
+AllocationKind: TypeAlias = Literal["argument", "output", "constant", "temporary"]
 
 _DYNAMIC_SIZE_BYTES: Final = 4
 
 
 @final
-class Block:
+class BufferInterval:
     """`size` bytes, held from `start` to `end` inclusive, by `values` one after another.
 
-    `previous` is the block that this one was written over, in place. `guests` are
+    `previous` is the interval that this one was written over, in place. `guests` are
     the values of temporaries that borrow an output's memory while it is idle.
     """
 
     def __init__(
-        self, kind: Kind, size: int, space: int, start: int, end: int, values: list[Value]
+        self, kind: AllocationKind, size: int, space: int, start: int, end: int, values: list[Value]
     ) -> None:
         self.kind: Final = kind
         self.size = size
@@ -33,7 +33,7 @@ class Block:
         self.start: Final = start
         self.end = end
         self.values: Final = values
-        self.previous: Block | None = None
+        self.previous: BufferInterval | None = None
         self.guests: Final[list[Value]] = []
 
 
@@ -49,12 +49,12 @@ def buffer_bytes(shape: Shape) -> int:
     return shape.bytes
 
 
-def bytes_over_time(blocks: list[Block], steps: int) -> list[int]:
-    """The bytes that the blocks hold at each step. Linear in blocks and steps."""
+def bytes_over_time(intervals: list[BufferInterval], steps: int) -> list[int]:
+    """The bytes that the intervals hold at each step. Linear in intervals and steps."""
     totals = [0] * (steps + 1)
-    for block in blocks:
-        totals[block.start] += block.size
-        totals[block.end + 1] -= block.size
+    for interval in intervals:
+        totals[interval.start] += interval.size
+        totals[interval.end + 1] -= interval.size
     totals.pop()
     for time in range(1, steps):
         totals[time] += totals[time - 1]
