@@ -1,6 +1,7 @@
 """The compiled install holds what pyproject.toml says that it does."""
 
 import importlib
+import re
 import tomllib
 from pathlib import Path
 
@@ -30,3 +31,10 @@ def test_the_lists_name_only_what_exists():
 @pytest.mark.skipif(not hloscope.is_compiled(), reason="this install is not compiled")
 def test_exactly_the_hot_files_ship_compiled():
     assert list(filter(is_binary, FILES)) == list(filter(is_hot, FILES))
+
+
+def test_only_compiled_files_may_read_private_names():
+    waives = re.compile(r"# *(ruff: *)?noqa\b(?!:)|noqa:.*SLF|getattr\([^,]+, \"_[a-z]")
+    waiving = [file for file in FILES if waives.search((PACKAGE / file).read_text("utf-8"))]
+    assert waiving
+    assert [file for file in waiving if not is_hot(file)] == []

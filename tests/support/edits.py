@@ -25,12 +25,17 @@ def disguised(module, rng):
     for number, computation in enumerate(rng.sample(copy.computations, len(copy.computations))):
         computation.rename(f"c{number}x")
         if not copy.is_scheduled:
-            inputs = {i: {*i.operands, *i.control_predecessors} for i in computation.instructions}
-            computation.reorder(_random_order(inputs, rng))
+            shuffle(computation, rng)
     head, *blocks = re.split(r"(?m)^(?=(?:ENTRY )?%c\d+x )", print_module(copy))
     texts = {re.search(r"c\d+x", block)[0]: block for block in blocks}
     order = _random_order({each: set(each.callees) for each in copy.computations}, rng)
     return parse_module(head + "".join(texts[each.name] for each in order)), names
+
+
+def shuffle(computation, rng):
+    """Put the instructions in another valid order."""
+    inputs = {i: {*i.operands, *i.control_predecessors} for i in computation.instructions}
+    computation.reorder(_random_order(inputs, rng))
 
 
 def _random_order(needs, rng):
