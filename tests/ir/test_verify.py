@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 from support.samples import CALLS
 
@@ -43,8 +45,29 @@ def test_faults_of_shape_load_as_in_xla_but_stop_verify_and_dataflow(text, old, 
             refuses(module)
 
 
-def test_a_fault_that_was_edited_away_no_longer_counts():
+EXTRA_FUSION_OPERAND = """
+next { j = s32[] parameter(0)  one = s32[] constant(1)  ROOT k = s32[] add(j, one) }
+body { i = s32[] parameter(0)  ROOT f = s32[] fusion(i, i), kind=kLoop, calls=next }
+test { n = s32[] parameter(0)  five = s32[] constant(5)
+       ROOT go = pred[] compare(n, five), direction=LT }
+ENTRY main { zero = s32[] constant(0)  ROOT loop = s32[] while(zero), condition=test, body=body }
+"""
+
+
+def test_an_analysis_leaves_the_module_and_later_answers_as_they_were():
+    module = hloscope.loads(EXTRA_FUSION_OPERAND)
+    pickled = pickle.dumps(module)
+    assert hloscope.RunCounts(module).trip_count(module.entry.root) == 5
+    hloscope.Liveness(module)
+    assert hloscope.RunCounts(module).trip_count(module.entry.root) == 5
+    assert pickle.dumps(module) == pickled
+
+
+def test_a_shape_error_is_looked_for_again_after_an_edit():
     module = hloscope.loads(CALLS.replace("abs(a)", "call(a, a), to_apply=flip"))
+    for _ in range(2):
+        with pytest.raises(HloError, match="passes 2 arguments"):
+            hloscope.Liveness(module)
     module.entry.remove(module.instruction("spare"))
     assert hloscope.Liveness(module).is_live(module.instruction("a"))
 

@@ -33,7 +33,10 @@ class Module:
         self._attributes = NO_ATTRIBUTES
         self._frames: FrameTable | None = None
         self._origin = Origin()
-        self._fault_when_read = ""  # see `verify.require_well_formed`
+        # The first shape error that the reader let through, with its place in the input, if any.
+        self._reader_error = ""
+        # What `verify.shape_error` last answered, and at which revision. It is only a cache.
+        self._shape_error: tuple[int, str | None] = (-1, None)
         self._revision: i64 = 0
         # These tell `Analyses` what the edits since some revision cannot have changed.
         self._label_edits: i64 = 0  # how many revisions changed only a name or metadata
@@ -229,7 +232,7 @@ class Module:
         copy._is_scheduled = self._is_scheduled
         copy._attributes = self._attributes
         copy._frames = self._frames
-        copy._fault_when_read = self._fault_when_read
+        copy._reader_error = self._reader_error
         copy._origin = Origin(self._origin.file, self._origin.stage, self._origin.platform)
         twins: dict[Computation, Computation] = {}
         with collector_paused():

@@ -113,7 +113,7 @@ class Opcode:
         name: str,
         arity: int = VARIADIC,
         *,
-        least_operands: int = 0,
+        min_operands: int = 0,
         callee_attributes: tuple[str, ...] = (),
         applies_to: tuple[int, int] | None = None,
         call_context: CallContext = CallContext.NONE,
@@ -123,7 +123,7 @@ class Opcode:
         reads: Reads = Reads.ALL,
         in_place: InPlace = InPlace.NEVER,
         forwarding: Forwarding | None = None,
-        may_reuse: int | None = None,
+        reusable_operand: int | None = None,
         collective: str = "",
         is_elementwise: bool = False,
         rearranges: bool = False,
@@ -132,7 +132,7 @@ class Opcode:
         self.name: Final = name
         self.arity: Final = arity
         # How many operands a variadic opcode has for certain.
-        self.least_operands: Final = least_operands
+        self.min_operands: Final = min_operands
         # One attribute per callee, in XLA's slot order, or one that holds a list.
         self.callee_attributes: Final = callee_attributes
         # How many scalars each callee takes: so many per operand, and so many more.
@@ -145,7 +145,7 @@ class Opcode:
         self.in_place: Final = in_place
         self.forwarding: Final = forwarding
         # The one operand whose buffer the result may take over, for an opcode that has one.
-        self.may_reuse: Final = may_reuse
+        self.reusable_operand: Final = reusable_operand
         # The kind of collective that this is, starts or ends.
         self.collective: Final = collective
         self.is_elementwise: Final = is_elementwise
@@ -235,14 +235,14 @@ _ROWS: Final = [
         for n in names.split()
     ],
     *[Opcode(n, k) for k, names in _PLAIN.items() for n in names.split()],
-    *[Opcode(name, least_operands=2) for name in ("convolution", "dot")],
+    *[Opcode(name, min_operands=2) for name in ("convolution", "dot")],
     *[Opcode(name, 1, rearranges=True) for name in ("reshape", "slice", "transpose")],
     Opcode("convert", 1, is_elementwise=True, rearranges=True),
-    Opcode("dynamic-slice", least_operands=1, rearranges=True),
-    Opcode("dynamic-reshape", least_operands=1),
-    Opcode("dynamic-update-slice", least_operands=2, in_place=InPlace.FIRST, may_reuse=0),
-    Opcode("set-dimension-size", 2, in_place=InPlace.FIRST, may_reuse=0),
-    Opcode("triangular-solve", 2, may_reuse=1),
+    Opcode("dynamic-slice", min_operands=1, rearranges=True),
+    Opcode("dynamic-reshape", min_operands=1),
+    Opcode("dynamic-update-slice", min_operands=2, in_place=InPlace.FIRST, reusable_operand=0),
+    Opcode("set-dimension-size", 2, in_place=InPlace.FIRST, reusable_operand=0),
+    Opcode("triangular-solve", 2, reusable_operand=1),
     Opcode("parameter", 0, flow=Flow.PARAMETER),
     Opcode("tuple", flow=Flow.TUPLE, reads=Reads.NOTHING),
     Opcode("get-tuple-element", 1, flow=Flow.ELEMENT, reads=Reads.TOP),
@@ -271,9 +271,11 @@ _ROWS: Final = [
     _async("async-done", 1, Flow.ASYNC_DONE, Phase.DONE),
     _embedding("fusion", VARIADIC, "calls", flow=Flow.FUSION, in_place=InPlace.DECLARED),
     _embedding("select-and-scatter", 3, "select", "scatter", applies_to=(0, 2)),
-    _embedding("scatter", least_operands=1, applies_to=(1, -1), in_place=InPlace.EACH, may_reuse=0),
+    _embedding(
+        "scatter", min_operands=1, applies_to=(1, -1), in_place=InPlace.EACH, reusable_operand=0
+    ),
     *[_embedding(name, applies_to=(1, 0)) for name in ("map", "reduce")],
-    _embedding("reduce-window", least_operands=1, applies_to=(1, 0)),
+    _embedding("reduce-window", min_operands=1, applies_to=(1, 0)),
     _embedding("scan"),
     _embedding("sort", applies_to=(2, 0)),
     Opcode(

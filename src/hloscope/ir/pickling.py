@@ -41,7 +41,7 @@ def take(module: Module) -> tuple[Any, ...]:
         _attributes_state(module._attributes, attributes),
         frames and (frames.files, frames.functions, frames.locations, frames.frames),
         (origin.file, origin.stage, origin.platform),
-        module._fault_when_read,
+        module._reader_error,
     )
 
 
@@ -94,7 +94,7 @@ def restore(module: Module, state: tuple[Any, ...]) -> None:
     module._attributes = _attributes(header, shared)
     module._frames = FrameTable(*frames) if frames else None
     module._origin = Origin(*origin)
-    module._fault_when_read = fault
+    module._reader_error = fault
 
 
 def _fill(

@@ -116,7 +116,7 @@ def adopt_as_entry(module: Module, original: Computation, source: Module) -> Non
     for callee in sorted(reached_from(original), key=_callees_first):
         copies[callee] = adopt_copy(module, callee, copies)
     module._set_entry(adopt_copy(module, original, copies))
-    module._fault_when_read = source._fault_when_read
+    module._reader_error = source._reader_error
 
 
 def _callees_first(computation: Computation) -> tuple[int, int]:

@@ -42,24 +42,36 @@ def verify(module: Module) -> None:
     _check_header(module)
 
 
-def require_well_formed(module: Module) -> None:
-    """Refuse a module that was read with a fault of shape, as XLA's parser allows.
+def shape_error(module: Module) -> str | None:
+    """Return why values cannot be followed through the module, or `None` if they can.
 
-    Analyses that follow values call this. It costs nothing for any other module,
-    since edits never add such a fault.
+    Like XLA's parser, the readers accept a tuple or a call whose shape disagrees with its
+    operands. Edits add no such error, so this costs nothing unless the reader saw one.
+    Then it takes linear time, once per revision.
     """
-    if module._fault_when_read:
-        _check_instructions(module, True)
-        module._fault_when_read = ""
+    if not module._reader_error:
+        return None
+    revision, error = module._shape_error
+    if revision != module._revision:
+        error = None
+        try:
+            _check_instructions(module, True)
+        except HloError as found:
+            error = str(found)
+        module._shape_error = (module._revision, error)
+    return error
 
 
 def is_well_formed(module: Module) -> bool:
-    """Whether `require_well_formed` accepts the module."""
-    try:
-        require_well_formed(module)
-    except HloError:
-        return False
-    return True
+    """Return whether values can be followed through the module: it has no `shape_error`."""
+    return shape_error(module) is None
+
+
+def require_well_formed(module: Module) -> None:
+    """Raise the module's `shape_error`, if it has one. Analyses that follow values call this."""
+    error = shape_error(module)
+    if error is not None:
+        raise HloError(error)
 
 
 def _check_instructions(module: Module, follows_loops: bool) -> None:
@@ -67,7 +79,7 @@ def _check_instructions(module: Module, follows_loops: bool) -> None:
         for instruction in computation.instructions:
             fault = form_fault(instruction) or _shape_fault(instruction, follows_loops)
             if fault:
-                located = module._fault_when_read  # the same words, after a file and a line
+                located = module._reader_error  # the same words, after a file and a line
                 if located.endswith(fault):
                     raise HloError(located)
                 raise HloError(f"%{instruction._name} in %{computation._name} {fault}")

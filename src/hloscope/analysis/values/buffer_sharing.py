@@ -106,8 +106,8 @@ class BufferSharing:
             return True  # a conflict would show at the instructions inside
         if opcode.flow is Flow.CALL:
             return self._call_can_share(operand, operand_index, user)
-        if opcode.may_reuse is not None:
-            return numbers == [opcode.may_reuse]
+        if opcode.reusable_operand is not None:
+            return numbers == [opcode.reusable_operand]
         if opcode is opcodes.SORT:
             is_own_column = len(user._operands) == 1 or numbers == list(user_index[:1])
             return operand.user_count == 1 and is_own_column

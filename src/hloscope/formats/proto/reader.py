@@ -37,8 +37,8 @@ def read_proto(data: bytes, *, file: str | None = None, strict: bool = False) ->
     with _blaming(file), collector_paused():
         contents = _unwrap(data)
         module, unknown = _read_module(decode("HloModuleProto", contents.module), strict)
-    if file and module._fault_when_read:
-        module._fault_when_read = printable(f"{file}: {module._fault_when_read}")
+    if file and module._reader_error:
+        module._reader_error = printable(f"{file}: {module._reader_error}")
     if unknown:
         message = (
             f"{file or module.name}: hloscope does not know the {listing(unknown, most=8)}. "
@@ -118,7 +118,7 @@ def _read_module(proto: Message, strict: bool) -> tuple[Module, list[str]]:
         if not proto.entry_computation_id:
             raise CutShort
         raise Corrupt(f"no computation has the entry's id, {proto.entry_computation_id}")
-    module._fault_when_read = builder.shape_fault
+    module._reader_error = builder.shape_fault
     module._is_scheduled = proto.HasField("schedule")
     module._frames = frame_table(proto.stack_frame_index)
     proto.ClearField("computations")

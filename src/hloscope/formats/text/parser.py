@@ -34,7 +34,7 @@ def parse_module(text: str, *, strict: bool = False, file: str | None = None) ->
             raise _located(error, text, file) from None
     module._origin = Origin(file, revision=module._revision)
     if reader.shape_fault is not None:
-        module._fault_when_read = str(_located(reader.shape_fault, text, file)).partition("\n")[0]
+        module._reader_error = str(_located(reader.shape_fault, text, file)).partition("\n")[0]
     if reader.attributes.unknown:
         _warn_of(reader.attributes.unknown, text, file)
     return module

@@ -155,7 +155,7 @@ def _wrap(start: Instruction, opcode: Opcode, thread: str) -> Computation:
     computation = Computation("async_wrapped", thread=thread)
     arguments = list(start._shape.elements[0].elements)
     result = start._shape.elements[1]
-    arguments += [_PLACEHOLDER] * (max(opcode.arity, opcode.least_operands) - len(arguments))
+    arguments += [_PLACEHOLDER] * (max(opcode.arity, opcode.min_operands) - len(arguments))
     for shape in arguments:
         _add_parameter(computation, shape)
 

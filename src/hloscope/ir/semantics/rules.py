@@ -35,8 +35,8 @@ def form_fault(instruction: Instruction) -> str:
     """A wrong number of operands or callees, or a broken asynchronous chain."""
     opcode = instruction._opcode
     operands = len(instruction._operands)
-    if operands != opcode.arity and (opcode.arity != VARIADIC or operands < opcode.least_operands):
-        takes = f"at least {opcode.least_operands}" if opcode.least_operands else str(opcode.arity)
+    if operands != opcode.arity and (opcode.arity != VARIADIC or operands < opcode.min_operands):
+        takes = f"at least {opcode.min_operands}" if opcode.min_operands else str(opcode.arity)
         return f"has {counted(operands, 'operand')}, but {opcode.name} takes {takes}"
     if opcode is CONDITIONAL:
         return _selector_fault(instruction)
