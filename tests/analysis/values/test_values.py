@@ -9,11 +9,14 @@ from support import slow_values
 from support.cases import each_run
 from support.random_modules import random_module
 
+from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.position import position_text
-from hloscope.analysis.values import phi
 from hloscope.analysis.values.aliasing import Aliasing
 from hloscope.analysis.values.dataflow import Dataflow
 from hloscope.analysis.values.live_ranges import LiveRanges
+from hloscope.analysis.values.merges import resolve_merges
+from hloscope.analysis.values.phi_graph import PhiGraph
+from hloscope.analysis.values.slots import SlotTable
 from hloscope.buffers.heap import minimum_bytes, reused_operands
 from hloscope.errors import HloError, StaleAnalysisError
 from hloscope.formats.text.parser import parse_module
@@ -118,7 +121,7 @@ def test_phi_rules_agree_with_the_slow_twin_on_any_graph():
             for n in range(count)
         ]
         expected = slow_values.simplify_phis({first + n: set(v) for n, v in enumerate(inputs)})
-        assert phi.PhiGraph(first, inputs).simplified() == list(expected.values()), seed
+        assert PhiGraph(first, inputs).simplified() == list(expected.values()), seed
 
 
 def wide_loop(width, shift):
@@ -141,7 +144,9 @@ def test_rotated_state_is_one_shared_set_and_three_phis_an_element():
     plain = Dataflow(module)
     assert len(plain.values_at(module.entry.root, (7,))) == width
     assert len(plain.value_at(module.instruction("start"), (7,)).positions) == 5 * width + 1
-    assert sum(map(len, plain._table.merged_sets)) < 2 * width
+    slots = SlotTable(CallGraph(module), frozenset(), bitcast_defines_value=False, sound=True)
+    distinct = {id(values): values for values in resolve_merges(slots, ssa=False)}
+    assert sum(map(len, distinct.values())) < 2 * width
     ranges = LiveRanges(module)
     assert sum(value.is_phi for value in ranges.dataflow.values) == 3 * (width + 1)
     assert len(ranges.aliasing.buffers) == 3

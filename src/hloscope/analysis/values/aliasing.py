@@ -1,8 +1,23 @@
-"""Which values must lie in the same buffer: XLA's `HloAliasAnalysis`.
+"""Which values must be in the same buffer: XLA's `HloAliasAnalysis`.
 
-A union-find over the SSA values, with one pass over the instructions. Loop state
-shares a buffer from the initial value to the result, branches share with their
-conditional, in-place results with their operands, and outputs with donated arguments.
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   cache = f32[8] parameter(0)
+...   item = f32[1] parameter(1)
+...   at = s32[] parameter(2)
+...   ROOT updated = f32[8] dynamic-update-slice(cache, item, at)
+... }''')
+>>> [[str(value) for value in buffer] for buffer in hloscope.Aliasing(module).buffers]
+[['cache{}', 'updated{}'], ['item{}'], ['at{}']]
+
+Four things put SSA values in one buffer:
+
+- A loop keeps its state in place, from the initial value to the result.
+- The branches of a conditional write their results where the conditional's result is.
+- An instruction has an in-place input/output pair (see `in_place`), as `updated` does.
+- The module's `input_output_alias` pairs an output with a donated argument.
+
+One pass over the instructions joins them in a union-find, in time close to linear.
 """
 
 # ruff: noqa: SLF001
@@ -18,28 +33,32 @@ from hloscope.analysis.base import Analysis, Rules
 from hloscope.analysis.position import Position
 from hloscope.analysis.values.dataflow import Dataflow, Value
 from hloscope.analysis.values.in_place import InPlaceRules
+from hloscope.analysis.values.phi_graph import NO_VALUE
 from hloscope.analysis.values.value_table import ValueTable
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import Flow, InPlace
+from hloscope.ir.opcodes import CONDITIONAL, WHILE, InPlace
 from hloscope.ir.shape import IndexLike, shape_at
 from hloscope.ir.walks import control_flow_callees
+
+# Most buffers hold one value. Marking the leaders of the others saves the rest a lookup.
+_HAS_FOLLOWERS: Final = -1
 
 
 @mypyc_attr(acyclic=True)
 @final
 class Buffer:
-    """Values that take turns in one piece of memory: XLA's `HloBuffer`."""
+    """Values that occupy the same memory, one after another: XLA's `HloBuffer`."""
 
     def __init__(self, number: i64, values: tuple[Value, ...]) -> None:
-        self.id: Final[i64] = number  # where it stands in `Aliasing.buffers`
+        self.id: Final[i64] = number  # its index in `Aliasing.buffers`
         self.values: Final = values
 
     @property
     def live_out(self) -> bool:
-        """Whether it holds part of the entry's result."""
+        """Whether the buffer holds part of the entry computation's result."""
         return any(value.live_out for value in self.values)
 
     def __iter__(self) -> Iterator[Value]:
@@ -57,8 +76,8 @@ class Buffer:
 class Aliasing(Analysis):
     """The buffers of a module. Pass `dataflow` to build on an SSA dataflow that you have.
 
-    A computation has one set of buffers however many sites call it, so loops
-    that share a body share their state's buffers.
+    A computation has one set of buffers however many sites call it, so loops that share a body
+    also share the buffers of their state.
     """
 
     def __init__(
@@ -72,19 +91,20 @@ class Aliasing(Analysis):
             self.dataflow: Final = dataflow
             self.rules: Final[Rules] = rules
             self._in_place: Final = InPlaceRules(rules)
-            leaders = _Partition(dataflow._table, self._in_place).leaders()
-            self._buffer_of: Final[list[Buffer]] = []
-            self._shared_buffers: Final[list[Buffer]] = []  # those with several values
-            self._buffers: Final = self._group(leaders)
+            leaders = _BufferPartition(dataflow._table, self._in_place).leaders()
+            self._buffer_of: Final[list[Buffer]] = []  # by the id of a value
+            self._shared_buffers: Final[list[Buffer]] = []  # those that hold several values
+            self._buffers: Final = self._make_buffers(leaders)
 
-    def _group(self, leaders: list[int]) -> tuple[Buffer, ...]:
+    def _make_buffers(self, leaders: list[int]) -> tuple[Buffer, ...]:
+        """Make a buffer for each leader and the values that follow it. It overwrites `leaders`."""
         values = self.dataflow._values
         followers: dict[int, list[Value]] = {}
         for value in values:
             leader: i64 = leaders[value.id]
             if leader != value.id:
                 followers.setdefault(leader, []).append(value)
-                leaders[leader] = -1  # marks the few values that have to be looked up
+                leaders[leader] = _HAS_FOLLOWERS
         buffers: list[Buffer] = []
         for value in values:
             leader = leaders[value.id]
@@ -92,33 +112,36 @@ class Aliasing(Analysis):
                 self._buffer_of.append(self._buffer_of[leader])
                 continue
             members: tuple[Value, ...] = (value,)
-            if leader < 0:
+            if leader == _HAS_FOLLOWERS:
                 members = (value, *followers[value.id])
             buffer = Buffer(len(buffers), members)
             buffers.append(buffer)
-            if leader < 0:
+            if leader == _HAS_FOLLOWERS:
                 self._shared_buffers.append(buffer)
             self._buffer_of.append(buffer)
         return tuple(buffers)
 
     @property
     def buffers(self) -> tuple[Buffer, ...]:
-        """Every buffer, in the order of their first values."""
+        """Every buffer, by its `id`, which follows the order of their first values."""
         self._check_fresh()
         return self._buffers
 
     def buffer_of(self, value: Value) -> Buffer:
-        """The buffer that holds a value."""
+        """Return the buffer that holds a value."""
         return self._buffer_of[self.dataflow._id_of(value)]
 
     def buffers_at(self, inst: Instruction, index: IndexLike = ()) -> tuple[Buffer, ...]:
-        """The buffers that may stand at a position: one, unless a shared callee mixes them."""
+        """Return the buffers that a position may be in.
+
+        There is just one, unless the call sites of a shared computation pass it different ones.
+        """
         values = self.dataflow.values_at(inst, index)
         return tuple(dict.fromkeys([self._buffer_of[value.id] for value in values]))
 
 
 def require_ssa_dataflow(dataflow: Dataflow, module: Module, rules: Rules) -> None:
-    """Refuse to build on a dataflow that answers another question."""
+    """Raise unless `dataflow` is a current SSA dataflow of all of `module`, under `rules`."""
     dataflow._check_fresh()
     if dataflow.module is not module:
         raise HloError(f"the analysis to build on is not of this module, {module._name}")
@@ -129,7 +152,10 @@ def require_ssa_dataflow(dataflow: Dataflow, module: Module, rules: Rules) -> No
 
 
 def donations(module: Module) -> list[tuple[Position, Position]]:
-    """The header's `input_output_alias`: each output, and the argument that it overwrites."""
+    """Return each output in the module's `input_output_alias`, with the argument donated to it.
+
+    It is an error if the attribute names a position that the entry computation does not have.
+    """
     found: list[tuple[Position, Position]] = []
     for output, number, index, *_ in module._attributes.get("input_output_alias", ()):
         root = module.entry.root
@@ -148,8 +174,8 @@ def donations(module: Module) -> list[tuple[Position, Position]]:
 
 
 @final
-class _Partition:
-    """Disjoint sets of values. The leader of a set is its lowest value."""
+class _BufferPartition:
+    """A union-find over the ids of values. A buffer's leader is its value with the lowest id."""
 
     def __init__(self, table: ValueTable, in_place: InPlaceRules) -> None:
         self._table: Final = table
@@ -158,12 +184,13 @@ class _Partition:
         self._joined_sets: Final[set[int]] = set()
 
     def leaders(self) -> list[int]:
+        """Join all values that must share a buffer, and return the leader of each value."""
         table = self._table
         for computation in table.computations:
             instruction = computation._first
             while instruction is not None:
                 if instruction._opcode.in_place is not InPlace.NEVER:
-                    self._join_overwrites(instruction)
+                    self._join_in_place_pairs(instruction)
                 elif instruction._callees:
                     self._join_control_flow(instruction)
                 instruction = instruction._next
@@ -173,11 +200,11 @@ class _Partition:
                 table.set_id_at(argument.instruction, argument.index),
             )
         parents = self._parents
-        for number in range(table.value_count):  # parents are lower, and so already final
+        for number in range(table.value_count):  # a parent is lower, so it is already final
             parents[number] = parents[parents[number]]
         return parents
 
-    def _join_overwrites(self, instruction: Instruction) -> None:
+    def _join_in_place_pairs(self, instruction: Instruction) -> None:
         for pair in self._in_place.pairs(instruction):
             operand = instruction._operands[pair.operand_number]
             self._join(
@@ -186,42 +213,44 @@ class _Partition:
             )
 
     def _join_control_flow(self, site: Instruction) -> None:
-        if site._opcode.flow is Flow.WHILE:
-            self._join_trees(site, site._operands[0])
-            self._join_trees(site, site._callees[0].root)
+        if site._opcode is WHILE:
+            self._join_positions(site, site._operands[0])
+            self._join_positions(site, site.while_body.root)
             for callee in control_flow_callees(site):
                 for parameter in callee._parameters:
-                    self._join_trees(site, parameter)
-        elif site._opcode.flow is Flow.CONDITIONAL:
+                    self._join_positions(site, parameter)
+        elif site._opcode is CONDITIONAL:
             for branch in control_flow_callees(site):
-                self._join_trees(site, branch.root)
+                self._join_positions(site, branch.root)
 
-    def _join_trees(self, one: Instruction, other: Instruction) -> None:
+    def _join_positions(self, one: Instruction, other: Instruction) -> None:
+        """Join the values at each index of two instructions that have the same shape."""
         table = self._table
         for left, right in zip(table.set_ids_in(one), table.set_ids_in(other), strict=True):
             self._join(left, right)
 
     def _join(self, left: i64, right: i64) -> None:
-        """Put all values of two holdings in one set."""
-        left = self._stand_in(left)
-        right = self._stand_in(right)
-        if left >= 0 and right >= 0:
+        """Put all the values of two value sets in one buffer, given the ids of the sets."""
+        left = self._join_members(left)
+        right = self._join_members(right)
+        if left != NO_VALUE and right != NO_VALUE:
             left = self._leader(left)
             right = self._leader(right)
             self._parents[max(left, right)] = min(left, right)
 
-    def _stand_in(self, holding: i64) -> i64:
-        """A value of the holding, which the others have joined; or -1 if it has none."""
-        if holding < self._table.value_count:
-            return holding
-        members = self._table.members(holding)
-        if holding not in self._joined_sets:
-            self._joined_sets.add(holding)
+    def _join_members(self, set_id: i64) -> i64:
+        """Join the values of one set, and return any one of them, or `NO_VALUE` if it is empty."""
+        if set_id < self._table.value_count:
+            return set_id
+        members = self._table.members(set_id)
+        if set_id not in self._joined_sets:
+            self._joined_sets.add(set_id)
             for member in members:
                 self._join(members[0], member)
-        return members[0] if members else -1
+        return members[0] if members else NO_VALUE
 
     def _leader(self, value: i64) -> i64:
+        """Return the leader of a value's buffer, halving the path to it."""
         parents = self._parents
         while parents[value] != value:
             parents[value] = parents[parents[value]]

@@ -1,7 +1,9 @@
-"""A module's schedule as one sequence, as XLA's `HloLiveRange` flattens it.
+"""A module's schedule as one sequence of instructions: XLA's `HloLiveRange::FlattenSchedule`.
 
-Each control-flow callee appears once, just before the first instruction that
-runs it; a loop's condition comes before its body. Linear in the instructions.
+An instruction's *time* is its index in the sequence. Each computation that is called as control
+flow appears once, just before the first instruction that calls it, and a loop's condition comes
+before its body. Fusion bodies and other embedded computations do not appear. The time to build it
+is linear in the instructions.
 """
 
 # ruff: noqa: SLF001
@@ -14,26 +16,33 @@ from hloscope.analysis import async_chains
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import PARAMETER, CallContext, Flow, Phase
+from hloscope.ir.opcodes import PARAMETER, WHILE, CallContext, Phase
 from hloscope.ir.shape import same_tree
 from hloscope.ir.walks import control_flow_callees
 
+NO_TIME: Final = -1
+"""Stands for a missing time in tables of ints. It is earlier than every real time."""
+
 
 @final
-class _Frame:
-    """A computation that is being laid out, and how far that has come."""
+class _Cursor:
+    """A computation that is being added to the sequence, and how far that has come."""
 
-    def __init__(self, computation: Computation, start: int, wrapped: Computation | None) -> None:
+    def __init__(
+        self, computation: Computation, start: int, async_computation: Computation | None
+    ) -> None:
         self.computation: Final = computation
         self.start: Final = start
-        self.wrapped: Final = wrapped  # the innermost async computation around it, or itself
+        # The innermost computation of an `async-start` that is this one or calls it.
+        self.async_computation: Final = async_computation
         self.next = computation._first
-        self.callees: list[Computation] | None = None  # those of `next` still to come, last first
+        # The callees of `next` that are still to be placed, last first, once it has been reached.
+        self.callees: list[Computation] | None = None
 
 
 @final
 class FlattenedSchedule:
-    """The time of every instruction that the entry runs as a step of its own."""
+    """The sequence of all instructions that the entry computation runs as steps of their own."""
 
     def __init__(self, module: Module, sound: bool) -> None:
         self._sound: Final = sound
@@ -41,85 +50,96 @@ class FlattenedSchedule:
         self.sequence: Final[list[Instruction]] = []
         self._id_count: Final = module._instruction_ids
         self._times: list[int] | None = None
-        # When each callee takes its first argument.
-        self.arrivals: Final[dict[Computation, int]] = {}
+        # The time of each computation's parameter 0.
+        self.parameter_times: Final[dict[Computation, int]] = {}
+        # Each computation's first time, and one past its last.
         self.spans: Final[dict[Computation, tuple[int, int]]] = {}
-        # The instruction that each callee was laid out for.
+        # The call site before which each callee was placed.
         self.first_sites: Final[dict[Computation, Instruction]] = {}
-        self._wrapped_around: Final[dict[Computation, Computation]] = {}
+        self._async_around: Final[dict[Computation, Computation]] = {}
         self._done_times: Final[dict[Computation, int]] = {}
 
-        frames = [_Frame(module.entry, 0, None)]
-        while frames:
-            inner = self._advance(frames[-1])
+        cursors = [_Cursor(module.entry, 0, None)]
+        while cursors:
+            inner = self._advance(cursors[-1])
             if inner is None:
-                frame = frames.pop()
-                self.spans[frame.computation] = (frame.start, len(self.sequence))
-                if frame.wrapped is not None:
-                    self._wrapped_around[frame.computation] = frame.wrapped
+                cursor = cursors.pop()
+                self.spans[cursor.computation] = (cursor.start, len(self.sequence))
+                if cursor.async_computation is not None:
+                    self._async_around[cursor.computation] = cursor.async_computation
             else:
-                frames.append(inner)
+                cursors.append(inner)
 
     @property
     def times(self) -> list[int]:
-        """Each instruction's place in `sequence`, or -1, by its id."""
+        """The time of each instruction, or `NO_TIME`, by its id. It is built on first use."""
         if self._times is None:
-            times = [-1] * self._id_count
+            times = [NO_TIME] * self._id_count
             for time, instruction in enumerate(self.sequence):
                 times[instruction._id] = time
             self._times = times
         return self._times
 
-    def busy_until(self, computation: Computation) -> int:
-        """The time of the `async-done` that this computation runs ahead of, or -1."""
-        wrapped = self._wrapped_around.get(computation)
-        return -1 if wrapped is None else self._done_times.get(wrapped, -1)
+    def async_done_time(self, computation: Computation) -> int:
+        """Return the time of the `async-done` that waits for `computation`, or `NO_TIME`."""
+        async_computation = self._async_around.get(computation)
+        if async_computation is None:
+            return NO_TIME
+        return self._done_times.get(async_computation, NO_TIME)
 
-    def _advance(self, frame: _Frame) -> _Frame | None:
-        """Lay out instructions up to the end, or up to a callee that has to come first."""
-        instruction = frame.next
+    def _advance(self, cursor: _Cursor) -> _Cursor | None:
+        """Append instructions until the computation ends or a callee must come first.
+
+        Return a cursor for that callee, or `None` at the end.
+        """
+        instruction = cursor.next
         while instruction is not None:
             if instruction._opcode.call_context is CallContext.CONTROL_FLOW:
-                frame.next = instruction
-                inner = self._next_callee(frame, instruction)
+                cursor.next = instruction
+                inner = self._next_callee(cursor, instruction)
                 if inner is not None:
                     return inner
             elif instruction._opcode is PARAMETER and instruction._number == 0:
-                self.arrivals[frame.computation] = len(self.sequence)
+                self.parameter_times[cursor.computation] = len(self.sequence)
             self.sequence.append(instruction)
             instruction = instruction._next
         return None
 
-    def _next_callee(self, frame: _Frame, site: Instruction) -> _Frame | None:
-        callees = frame.callees
+    def _next_callee(self, cursor: _Cursor, site: Instruction) -> _Cursor | None:
+        """Return a cursor for the next callee of `site` that is not in the sequence yet, if any."""
+        callees = cursor.callees
         if callees is None:
-            callees = frame.callees = self._callees_last_first(site)
+            callees = cursor.callees = self._callees_last_first(site)
         while callees:
             callee = callees.pop()
             if callee not in self.first_sites:
                 self.first_sites[callee] = site
-                wrapped = frame.wrapped if site._opcode.phase is Phase.WHOLE else callee
-                return _Frame(callee, len(self.sequence), wrapped)
-        frame.callees = None
+                async_computation = (
+                    cursor.async_computation if site._opcode.phase is Phase.WHOLE else callee
+                )
+                return _Cursor(callee, len(self.sequence), async_computation)
+        cursor.callees = None
         done = self._chains.wrapped_by(site) if site._opcode.phase is Phase.DONE else None
         if done is not None:
             self._done_times[done] = len(self.sequence)
         return None
 
     def _callees_last_first(self, site: Instruction) -> list[Computation]:
-        if site._opcode.flow is Flow.WHILE:
-            return list(control_flow_callees(site))
+        if site._opcode is WHILE:
+            return [site.while_body, site.while_condition]
         if site._opcode.phase is Phase.WHOLE:
             return list(reversed(control_flow_callees(site)))
-        wrapped = self._chains.wrapped_by(site)
-        if wrapped is None or (self._sound and self._waits(site, wrapped)):
+        async_computation = self._chains.wrapped_by(site)
+        if async_computation is None or (
+            self._sound and self._is_incomplete(site, async_computation)
+        ):
             return []
-        return [wrapped]
+        return [async_computation]
 
-    def _waits(self, link: Instruction, wrapped: Computation) -> bool:
-        """Whether an async chain still lacks an operand or its result, and so cannot run yet."""
+    def _is_incomplete(self, link: Instruction, async_computation: Computation) -> bool:
+        """Return whether an async chain still lacks an operand or its result, so cannot run yet."""
         if link._opcode.phase is Phase.DONE:
             return False
-        bound = len(link._operands) + self._chains.operand_shift(link)
-        has_result = same_tree(link._shape.elements[1], wrapped.root._shape)
-        return bound < len(wrapped._parameters) or not has_result
+        bound_count = len(link._operands) + self._chains.operand_shift(link)
+        has_result = same_tree(link._shape.elements[1], async_computation.root._shape)
+        return bound_count < len(async_computation._parameters) or not has_result

@@ -1,7 +1,22 @@
 """From when to when each value needs its memory: XLA's `HloLiveRange`, for a whole module.
 
-One pass over the flattened schedule finds the last time at which each holding is
-seen. It needs neither the positions nor the uses of single values.
+>>> module = hloscope.loads('''
+... HloModule example, is_scheduled=true
+... ENTRY main {
+...   a = f32[8] iota(), iota_dimension=0
+...   b = f32[8] negate(a)
+...   c = f32[8] sine(b)
+...   ROOT d = f32[8] add(a, c)
+... }''')
+>>> ranges = hloscope.LiveRanges(module)
+>>> {str(value): ranges.range_of(value) for value in ranges.dataflow.values}
+{'a{}': (0, 3), 'b{}': (1, 2), 'c{}': (2, 3), 'd{}': (3, 4)}
+>>> ranges.live_at(1)
+(<Value %a{}>, <Value %b{}>)
+
+A range starts where the value is defined, and ends at the last instruction that holds or uses it.
+One backward pass over the flattened schedule finds that last time for each value set, so the time
+is linear in the positions and operands, and no value's positions or uses are ever listed.
 """
 
 # ruff: noqa: SLF001
@@ -17,7 +32,7 @@ from mypy_extensions import i64
 from hloscope.analysis.base import Analysis, Rules
 from hloscope.analysis.values.aliasing import Aliasing, donations, require_ssa_dataflow
 from hloscope.analysis.values.dataflow import Value
-from hloscope.analysis.values.flattened_schedule import FlattenedSchedule
+from hloscope.analysis.values.flattened_schedule import NO_TIME, FlattenedSchedule
 from hloscope.analysis.values.slots import defines_every_position
 from hloscope.analysis.values.value_table import ValueTable
 from hloscope.collector import collector_paused
@@ -25,16 +40,16 @@ from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import PARAMETER, Flow, Reads
+from hloscope.ir.opcodes import CALL, PARAMETER, WHILE, Reads
 
 
 @final
 class LiveRanges(Analysis):
     """The live range of each SSA value of a scheduled module.
 
-    Times index `sequence`, and a range includes both of its ends. Ranges in one
-    buffer are trimmed so that each ends no later than the next starts. Pass
-    `aliasing` to build on one that you have.
+    A time is an index into `sequence`, and a range includes both of its ends. The ranges in one
+    buffer are trimmed so that each ends no later than the next starts. Pass `aliasing` to build
+    on one that you have.
     """
 
     def __init__(
@@ -52,50 +67,66 @@ class LiveRanges(Analysis):
             table = aliasing.dataflow._table
             self._schedule: Final = FlattenedSchedule(module, table.sound)
             self._sequence: Final = tuple(self._schedule.sequence)
-            bounds = _Bounds(table, self._schedule)
-            # By `Value.id`. A start of -1 means that the value has no range.
-            self._starts: Final = bounds.starts
-            self._ends: Final = bounds.ends
+            untrimmed = _UntrimmedRanges(table, self._schedule)
+            # By `Value.id`. A value that starts at `NO_TIME` has no range.
+            self._starts: Final = untrimmed.starts
+            self._ends: Final = untrimmed.ends
+            # The ids of the values by level and bucket, as `_fill_buckets` describes.
             self._buckets: dict[tuple[int, int], list[int]] | None = None
             for buffer in aliasing._shared_buffers:
                 self._trim(buffer.values)
 
     def _trim(self, values: tuple[Value, ...]) -> None:
-        """Hand a buffer from value to value, the last keeping it as long as any needs it."""
+        """Remove the overlaps among the values of one buffer: XLA's `NormalizeAliasedBuffers`.
+
+        Each value ends when the next starts, at the latest, and the next takes over the rest of
+        its range.
+        """
         starts = self._starts
         ends = self._ends
-        turns = sorted([(starts[v.id], ends[v.id], v.id) for v in values if starts[v.id] >= 0])
-        for turn in range(1, len(turns)):
-            earlier = turns[turn - 1][2]
-            later = turns[turn][2]
+        ordered = sorted(
+            [(starts[v.id], ends[v.id], v.id) for v in values if starts[v.id] != NO_TIME]
+        )
+        for place in range(1, len(ordered)):
+            earlier = ordered[place - 1][2]
+            later = ordered[place][2]
             ends[later] = max(ends[earlier], ends[later])
             ends[earlier] = min(ends[earlier], starts[later])
 
     @property
     def sequence(self) -> tuple[Instruction, ...]:
-        """The flattened schedule. Its length is the time at which the program has ended."""
+        """The flattened schedule, with each control-flow callee just before its first caller.
+
+        Its length is the time at which the program has ended.
+        """
         self._check_fresh()
         return self._sequence
 
     @property
     def spans(self) -> Mapping[Computation, tuple[int, int]]:
-        """For each computation in `sequence`, its first time and one past its last."""
+        """The first time of each computation in `sequence`, and one past its last."""
         self._check_fresh()
         return MappingProxyType(self._schedule.spans)
 
     def time_of(self, inst: Instruction) -> int | None:
-        """Where an instruction stands in `sequence`; `None` if it is embedded or never runs."""
+        """Return the index of an instruction in `sequence`.
+
+        It is `None` in a computation that is embedded, or that the entry does not reach.
+        """
         time = self._schedule.times[self._instruction_id(inst)]
-        return time if time >= 0 else None
+        return None if time == NO_TIME else time
 
     def range_of(self, value: Value) -> tuple[int, int] | None:
-        """The first and last time of a value; `None` if it is embedded or never made."""
+        """Return the first and last time of a value, or `None` if its definition has no time."""
         number = self.dataflow._id_of(value)
         start = self._starts[number]
-        return (start, self._ends[number]) if start >= 0 else None
+        return None if start == NO_TIME else (start, self._ends[number])
 
     def live_at(self, time: int) -> tuple[Value, ...]:
-        """The values whose ranges include `time`. Costs about the length of the answer."""
+        """Return the values whose ranges include `time`, by rising id.
+
+        The first call indexes all ranges. Later ones cost about the length of the answer.
+        """
         values = self.dataflow.values
         buckets = self._buckets if self._buckets is not None else self._fill_buckets()
         found: list[int] = []
@@ -106,10 +137,14 @@ class LiveRanges(Analysis):
         return tuple([values[number] for number in sorted(found)])
 
     def _fill_buckets(self) -> dict[tuple[int, int], list[int]]:
-        """File each range by its length and start, both rounded to a power of two."""
+        """Index the ranges for `live_at`.
+
+        A range shorter than `2**level` goes into the bucket `start >> level` of the lowest such
+        level. So at each level, only two buckets can hold a range that includes a given time.
+        """
         buckets: dict[tuple[int, int], list[int]] = {}
         for number, start in enumerate(self._starts):
-            if start >= 0:
+            if start != NO_TIME:
                 level = (self._ends[number] - start).bit_length()
                 buckets.setdefault((level, start >> level), []).append(number)
         self._buckets = buckets
@@ -127,7 +162,7 @@ def end_time(ranges: LiveRanges, value: Value) -> int:
 
 
 def require_schedule(module: Module) -> None:
-    """Refuse a module whose order of instructions is not a schedule."""
+    """Raise unless the order of the module's instructions is a schedule."""
     if not module._is_scheduled:
         raise HloError(
             f"{module._name} has no schedule, so its values have no live ranges. "
@@ -136,36 +171,40 @@ def require_schedule(module: Module) -> None:
 
 
 def _is_simple(instruction: Instruction) -> bool:
-    """Whether an instruction makes one new array, and reads its operands at its own time."""
+    """Return whether an instruction defines one array, and reads all of its operands."""
     if instruction._shape.is_tuple or instruction._opcode.reads is not Reads.ALL:
         return False
     return defines_every_position(instruction)
 
 
 @final
-class _Bounds:
-    """The ranges before trimming. While it works, `ends` has a row for each holding."""
+class _UntrimmedRanges:
+    """The start and end of each value, by its id, before overlaps within buffers are removed.
+
+    During the sweep `ends` has an entry for every value set. Those of the merged sets are then
+    passed on to their members, and dropped.
+    """
 
     def __init__(self, table: ValueTable, schedule: FlattenedSchedule) -> None:
         self._table: Final = table
         self._schedule: Final = schedule
-        self.starts: Final[list[int]] = [-1] * table.value_count
-        self.ends: Final[list[int]] = [-1] * table.set_count
+        self.starts: Final[list[int]] = [NO_TIME] * table.value_count
+        self.ends: Final[list[int]] = [NO_TIME] * table.set_count
         self._sweep()
         for offset, members in enumerate(table.merged_sets):
             for value in members:
                 self._extend(value, self.ends[table.value_count + offset])
         del self.ends[table.value_count :]
-        self._keep_arguments()
+        self._extend_arguments()
 
     def _sweep(self) -> None:
-        """Go through the schedule backwards, so that most ends are written only once."""
+        """Visit the schedule backwards, so that most ends are written only once."""
         schedule = self._schedule
         current: Computation | None = None
         root: Instruction | None = None
         start: i64 = 0
         end: i64 = 0
-        busy_until: i64 = -1
+        done_time: i64 = NO_TIME
         time: i64 = len(schedule.sequence)
         for instruction in reversed(schedule.sequence):
             time -= 1
@@ -174,21 +213,28 @@ class _Bounds:
                 root = current.root
                 start = schedule.spans[current][0]
                 end = schedule.spans[current][1]
-                busy_until = schedule.busy_until(current)
-            if busy_until < 0 and instruction is not root and _is_simple(instruction):
+                done_time = schedule.async_done_time(current)
+            if done_time == NO_TIME and instruction is not root and _is_simple(instruction):
                 self._add_simple(instruction, time)
                 continue
-            born = start if instruction._opcode is PARAMETER else time
-            self._add_positions(instruction, born, end if instruction is root else time, busy_until)
+            defined = start if instruction._opcode is PARAMETER else time
+            self._add_positions(
+                instruction, defined, end if instruction is root else time, done_time
+            )
             self._add_uses(instruction, time)
 
     def _add_simple(self, instruction: Instruction, time: i64) -> None:
-        """What the general steps do for most instructions, with one int object for all writes."""
+        """Do the work of `_add_positions` and `_add_uses` for an instruction that `_is_simple`.
+
+        Most instructions are, and the sweep is bound by memory traffic. Compiled code allocates
+        an int object each time that it stores a native int in a list. The casts let all the
+        stores here share one.
+        """
         now: object = time
         ends = cast("list[object]", self.ends)
         first_slots = self._table.first_slots
-        holdings = self._table.set_ids
-        value: i64 = holdings[first_slots[instruction._id]]
+        set_ids = self._table.set_ids
+        value: i64 = set_ids[first_slots[instruction._id]]
         cast("list[object]", self.starts)[value] = now
         if self.ends[value] < time:
             ends[value] = now
@@ -196,29 +242,35 @@ class _Bounds:
             if operand._shape.is_tuple:
                 self._add_uses(instruction, time)
                 return
-            holding: i64 = holdings[first_slots[operand._id]]
-            if self.ends[holding] < time:
-                ends[holding] = now
+            set_id: i64 = set_ids[first_slots[operand._id]]
+            if self.ends[set_id] < time:
+                ends[set_id] = now
 
-    def _add_positions(self, instruction: Instruction, born: i64, seen: i64, busy: i64) -> None:
+    def _add_positions(
+        self, instruction: Instruction, defined: i64, seen: i64, done_time: i64
+    ) -> None:
+        """Keep the values in `instruction` live until `seen`, and start those that it defines."""
         table = self._table
         first: i64 = table.first_slots[instruction._id]
         for slot in range(first, first + instruction._shape.node_count):
-            holding: i64 = table.set_ids[slot]
-            self._extend(holding, seen)
-            if holding < table.value_count:
-                self._begin(holding, instruction, born, busy)
-            elif instruction._opcode is PARAMETER:  # in both contexts, it adds a value of its own
-                for value in table.members(holding):
-                    self._begin(value, instruction, born, busy)
+            set_id: i64 = table.set_ids[slot]
+            self._extend(set_id, seen)
+            if set_id < table.value_count:
+                self._begin(set_id, instruction, defined, done_time)
+            elif instruction._opcode is PARAMETER:
+                # If its computation is called in both contexts, it defines one value of the set.
+                for value in table.members(set_id):
+                    self._begin(value, instruction, defined, done_time)
 
-    def _begin(self, value: i64, instruction: Instruction, born: i64, busy: i64) -> None:
+    def _begin(self, value: i64, instruction: Instruction, defined: i64, done_time: i64) -> None:
+        """Start a value if `instruction` defines it. In async work, it lasts until the done."""
         if self._table.definers[value] is instruction:
-            self.starts[value] = born
-            if busy >= 0:
-                self._extend(value, busy)
+            self.starts[value] = defined
+            if done_time != NO_TIME:
+                self._extend(value, done_time)
 
     def _add_uses(self, user: Instruction, time: i64) -> None:
+        """Keep the values that `user` reads live until it has read them."""
         reads = user._opcode.reads
         if reads is Reads.NOTHING:
             return
@@ -232,30 +284,34 @@ class _Bounds:
                 self._extend(table.set_ids[slot], time)
 
     def _time_of_use(self, site: Instruction, time: i64) -> i64:
-        """A call or loop lets go of its operands once its callee has them.
+        """Return the time until which a call site needs its operands, or `NO_TIME`.
 
-        That holds only if the callee was laid out for this site, which XLA does not ask of a call.
+        A `call` or `while` needs them only until its callee has taken them over. That argument
+        holds only for the site before which the callee was placed, but XLA applies it to every
+        `call`.
         """
-        flow = site._opcode.flow
-        if flow is not Flow.CALL and flow is not Flow.WHILE:
+        opcode = site._opcode
+        if opcode is not CALL and opcode is not WHILE:
             return time
         callee = site._callees[0]
-        is_own = self._schedule.first_sites[callee] is site
-        if flow is Flow.CALL:
-            return -1 if is_own or not self._table.sound else time
-        return self._schedule.arrivals[callee] if is_own else time
+        is_first_site = self._schedule.first_sites[callee] is site
+        if opcode is CALL:
+            return NO_TIME if is_first_site or not self._table.sound else time
+        return self._schedule.parameter_times[callee] if is_first_site else time
 
-    def _extend(self, holding: i64, time: i64) -> None:
-        if self.ends[holding] < time:
-            self.ends[holding] = time
+    def _extend(self, set_id: i64, time: i64) -> None:
+        if self.ends[set_id] < time:
+            self.ends[set_id] = time
 
-    def _keep_arguments(self) -> None:
-        """An argument that is not donated belongs to the caller, and so outlives the program."""
+    def _extend_arguments(self) -> None:
+        """Keep each argument that is not donated live to the end, since the caller owns it."""
         table = self._table
         donated = [argument for _, argument in donations(table.module)]
-        given_up = {table.set_id_at(position.instruction, position.index) for position in donated}
+        donated_sets = {
+            table.set_id_at(position.instruction, position.index) for position in donated
+        }
         for parameter in table.module.entry._parameters:
-            for holding in table.set_ids_in(parameter):
-                if holding not in given_up:
-                    for value in table.members(holding):
+            for set_id in table.set_ids_in(parameter):
+                if set_id not in donated_sets:
+                    for value in table.members(set_id):
                         self._extend(value, len(self._schedule.sequence))
