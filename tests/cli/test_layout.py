@@ -5,15 +5,15 @@ import pytest
 from click.testing import CliRunner
 from support.samples import EXAMPLE, hloscope_command
 
-from hloscope.cli.layout import table_lines, with_short_paths, wrapped
+from hloscope.cli.layout import Column, table_lines, with_short_paths, wrapped
 from hloscope.cli.main import main
 
-TITLES = [">size", "name", "note?", "source"]
+COLUMNS = [Column("size", right=True), "name", Column("note", optional=True), "source"]
 ROWS = [["1", "%first_fusion", "minor", "src/net.py:3"], ["22", "%b", "", "src/lib/util.py:14"]]
 
 
-def laid_out(room, rows=ROWS, whole=False):
-    return [line for row in table_lines(TITLES, rows, room, whole=whole) for line in row]
+def laid_out(width, rows=ROWS, whole=False):
+    return [line for row in table_lines(COLUMNS, rows, width, whole=whole) for line in row]
 
 
 def test_a_table_gives_up_directories_then_optional_columns_and_then_folds():
@@ -24,9 +24,9 @@ def test_a_table_gives_up_directories_then_optional_columns_and_then_folds():
     assert laid_out(10, whole=True) == laid_out(None) == laid_out(48)
 
 
-@pytest.mark.parametrize("room", range(10, 50))
-def test_a_table_always_fits(room):
-    assert max(map(len, laid_out(room))) <= room
+@pytest.mark.parametrize("width", range(10, 50))
+def test_a_table_always_fits(width):
+    assert max(map(len, laid_out(width))) <= width
 
 
 def test_files_that_share_a_name_keep_their_directories():

@@ -1,12 +1,16 @@
 """How the program behaves in a shell."""
 
 import os
+import pkgutil
 import signal
 import subprocess
 import sys
 
 import pytest
 from support.samples import CALLS, EXAMPLE, hloscope_command
+
+from hloscope.cli import commands
+from hloscope.cli.main import main
 
 PROGRAM = [sys.executable, "-m", "hloscope"]
 PIPE = subprocess.PIPE
@@ -43,15 +47,7 @@ def test_ctrl_c_ends_it_quietly(tmp_path):
         assert (process.communicate()[1], process.returncode) == (b"", -signal.SIGINT)
 
 
-@pytest.mark.parametrize(("no_color", "has_colour"), [("", True), ("1", False)])
-def test_no_color(no_color, has_colour):
-    code = "from hloscope.cli.output import Output; Output().line('x', 'red')"
-    environment = {**os.environ, "FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": no_color}
-    output = subprocess.check_output([sys.executable, "-c", code], env=environment)
-    assert (b"\x1b[31m" in output) is has_colour
-
-
-def test_terminal_escapes_in_a_module_are_spelled_out():
+def test_terminal_escapes_in_a_module_are_escaped():
     metadata = r', metadata={source_file="\033[2J[red]a.py" source_line=1}'
     result = hloscope_command("summary", "-", stdin=CALLS.replace("abs(a)", "abs(a)" + metadata))
     assert r"\x1b[2J[red]a.py:1" in result.stdout
@@ -74,8 +70,23 @@ def test_shell_completion_offers_commands():
     ]
 
 
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "hloscope", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+
+
+def test_help_imports_no_command_and_no_ir():
+    imported = imported_by("--help")
+    assert "hloscope.cli.main" in imported
+    assert [name for name in imported if name.startswith(("hloscope.ir", "hloscope.rep"))] == []
+
+
+def test_the_list_of_commands_agrees_with_their_files():
+    files = sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+    own = {name: main.get_command(None, name).help.splitlines()[0] for name in files}
+    assert list(commands.SUMMARIES.items()) == list(own.items())
+
+
 def test_summary_imports_nothing_heavy():
-    text = next(EXAMPLE.glob("*after_optimizations.txt"))
-    command = [sys.executable, "-X", "importtime", "-m", "hloscope", "summary", text]
-    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
-    assert {"click", "rich", "google.protobuf", "numpy", "jax"} & set(imported) == {"click"}
+    imported = imported_by("summary", next(EXAMPLE.glob("*after_optimizations.txt")))
+    assert {"click", "google.protobuf", "numpy", "jax"} & set(imported) == {"click"}

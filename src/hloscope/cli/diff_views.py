@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from itertools import takewhile
 from operator import eq
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from hloscope.analysis.diff.labels import PAYLOAD
+from hloscope.cli.layout import Column
 from hloscope.cli.output import Output
 from hloscope.ir.opcodes import Flow, opcode_named
 from hloscope.reports.diff.measures import Measures
@@ -19,32 +20,56 @@ from hloscope.reports.diff.modules import (
     LineChanges,
     line_of,
 )
+from hloscope.reports.diff.passes import PassHistoryReport, PassStep
 from hloscope.wording import human_bytes, listing
-
-if TYPE_CHECKING:
-    from hloscope.reports.diff.passes import PassHistoryReport, PassStep
 
 _ITEMS_PER_LINE = 3
 _WIDEST_TEXT = 48
 _CONTEXT = 24
 
-_FIGURES: dict[str, tuple[str, Callable[[int], str]]] = {
-    "collectives": ("collectives", "{:,}".format),
-    "collective_bytes": ("bytes sent", human_bytes),
-    "copies": ("copies", "{:,}".format),
-    "copy_bytes": ("bytes copied", human_bytes),
-    "instructions": ("instructions", "{:,}".format),
+
+class _Figure(NamedTuple):
+    """A number that is compared: its title, and how to format it."""
+
+    title: str
+    format: Callable[[int], str] = "{:,}".format
+
+    def row(self, before: int, after: int) -> tuple[str, ...]:
+        return self.title, self.format(before), self.format(after), self.change(before, after)
+
+    def change(self, before: int, after: int) -> str:
+        if before == after:
+            return ""
+        return f"{'+' if after > before else '-'}{self.format(abs(after - before))}"
+
+
+# The keys are fields of `Measures`.
+_FIGURES = {
+    "collectives": _Figure("collectives"),
+    "collective_bytes": _Figure("bytes sent", human_bytes),
+    "copies": _Figure("copies"),
+    "copy_bytes": _Figure("bytes copied", human_bytes),
+    "instructions": _Figure("instructions"),
 }
+_FIGURE_COLUMNS = ("", *(Column(title, right=True) for title in ("before", "after", "change")))
+_HISTORY_COLUMNS = (
+    Column("step", right=True),
+    "after",
+    *(Column(figure.title, right=True) for figure in reversed(_FIGURES.values())),
+    Column("in pipeline", optional=True),
+)
 
 
 def render_diff(report: DiffReport, out: Output) -> None:
+    """Write the totals of both modules, and then their differences by source line."""
     counts = f"{len(report.added):,} added, {len(report.removed):,} removed"
     verdict = f"{counts}, {len(report.changed):,} changed"
     if report.header:
         verdict += "; the header differs"
     out.heading("Same structure" if report.same else verdict)
-    whole = Output(limit=None)  # the figures are few, and all matter
-    whole.table(("", ">before", ">after", ">change"), _figures(report))
+    Output(is_full=True).table(
+        _FIGURE_COLUMNS, _figure_rows(report)
+    )  # they are few, and all matter
     if report.header:
         out.heading("Header")
         for detail in report.header:
@@ -54,34 +79,23 @@ def render_diff(report: DiffReport, out: Output) -> None:
         out.note(remark)
 
 
-def _figures(report: DiffReport) -> Iterator[tuple[str, ...]]:
+def _figure_rows(report: DiffReport) -> Iterator[tuple[str, ...]]:
     if report.peak_before and report.peak_after:
         is_exact = report.peak_before.exact and report.peak_after.exact
         title = "peak memory" if is_exact else "peak memory (estimate)"
-        yield _figure(
-            title, report.peak_before.peak_bytes, report.peak_after.peak_bytes, human_bytes
-        )
-    for field, (title, spell) in _FIGURES.items():
-        yield _figure(title, getattr(report.before, field), getattr(report.after, field), spell)
+        peak = _Figure(title, human_bytes)
+        yield peak.row(report.peak_before.peak_bytes, report.peak_after.peak_bytes)
+    for field, figure in _FIGURES.items():
+        yield figure.row(getattr(report.before, field), getattr(report.after, field))
         if field == "collectives":
             before, after = _kinds(report.before), _kinds(report.after)
             for kind in sorted({*before, *after}):
                 if before.get(kind) != after.get(kind):
-                    yield _figure(f"  {kind}", before.get(kind, 0), after.get(kind, 0), spell)
+                    yield _Figure(f"  {kind}").row(before.get(kind, 0), after.get(kind, 0))
 
 
 def _kinds(measures: Measures) -> dict[str, int]:
     return {kind: total.count for kind, total in measures.collectives_by_kind.items()}
-
-
-def _figure(title: str, before: int, after: int, spell: Callable[[int], str]) -> tuple[str, ...]:
-    return title, spell(before), spell(after), _change(before, after, spell)
-
-
-def _change(before: int, after: int, spell: Callable[[int], str]) -> str:
-    return (
-        "" if before == after else f"{'+' if after > before else '-'}{spell(abs(after - before))}"
-    )
 
 
 def _render_lines(report: DiffReport, out: Output) -> None:
@@ -89,26 +103,27 @@ def _render_lines(report: DiffReport, out: Output) -> None:
     for sign, kind in (("~", report.changed), ("+", report.added), ("-", report.removed)):
         for item in kind:
             items.setdefault(line_of(item), []).append((sign, item))
-    shown = report.by_source[: out.limit]
-    room = None if out.limit is None else max(_ITEMS_PER_LINE, out.limit // max(len(shown), 1))
+    limit = out.row_limit()
+    shown = report.by_source[:limit]
+    per_line = None if limit is None else max(_ITEMS_PER_LINE, limit // max(len(shown), 1))
     if shown:
         out.heading("By source line")
     for line in shown:
         out.line(f"  {line.source or 'no source line'}: {_tally(line)}")
         found = items[(line.source.file, line.source.line) if line.source else None]
-        if room is not None:  # the most telling of many
-            found.sort(key=lambda each: _dullness(each[1]))
-        for sign, item in found[:room]:
+        if per_line is not None:
+            found.sort(key=lambda each: _rank(each[1]))
+        for sign, item in found[:per_line]:
             out.line(f"    {sign} %{item.name} {_explain(item, out)}")
     out.more(len(report.by_source) - len(shown))
 
 
-def _dullness(item: Item) -> tuple[bool, ...]:
-    """Edits come first, then collectives, then whatever works on arrays."""
+def _rank(item: Item) -> tuple[bool, ...]:
+    """Return a sort key that puts edits first, then collectives, then other work on arrays."""
     opcode = opcode_named(item.opcode)
-    is_idle = opcode.arity == 0 or opcode.flow in (Flow.TUPLE, Flow.ELEMENT, Flow.BITCAST)
+    computes_nothing = opcode.arity == 0 or opcode.flow in (Flow.TUPLE, Flow.ELEMENT, Flow.BITCAST)
     is_edit = isinstance(item, ChangedItem) and opcode.flow is not Flow.PARAMETER
-    return not is_edit, not opcode.collective, is_idle, item.shape.endswith("[]")
+    return not is_edit, not opcode.collective, computes_nothing, item.shape.endswith("[]")
 
 
 def _tally(line: LineChanges) -> str:
@@ -119,7 +134,7 @@ def _tally(line: LineChanges) -> str:
 def _explain(item: Item, out: Output) -> str:
     if not isinstance(item, ChangedItem):
         return f"= {_cut(item.shape, 0, out)} {item.opcode}"
-    details = [_detail(each, out) for each in item.details[: None if out.limit is None else 2]]
+    details = [_detail(each, out) for each in item.details[: None if out.is_full else 2]]
     if len(details) < len(item.details):
         details.append(f"{len(item.details) - len(details):,} more")
     former = "" if item.old_name == item.name else f"(was %{item.old_name}) "
@@ -127,7 +142,7 @@ def _explain(item: Item, out: Output) -> str:
 
 
 def _detail(detail: Detail, out: Output) -> str:
-    """Long texts are shown from just before where they part."""
+    """Describe one difference. Long texts are shown from just before they start to differ."""
     if detail.what == PAYLOAD:
         return "its embedded kernel differs"
     if detail.before == detail.after:  # the modules use one name for two things
@@ -140,7 +155,7 @@ def _detail(detail: Detail, out: Output) -> str:
 
 
 def _cut(text: str, start: int, out: Output) -> str:
-    if out.limit is None:
+    if out.is_full:
         return text
     end = start + _WIDEST_TEXT
     return f"{'..' if start else ''}{text[start:end]}{'..' if len(text) > end else ''}"
@@ -159,19 +174,19 @@ def _remarks(report: DiffReport) -> Iterator[str]:
 
 
 def render_history(report: PassHistoryReport, out: Output) -> None:
-    rows = list(_moves(report.steps))
+    """Write a table of the passes that changed one of the module's figures."""
+    rows = list(_history_rows(report.steps))
     out.heading(f"{report.module} from pass to pass")
     # A history is of no use without its end, so it is not cut to a screenful.
-    columns = (">step", "after", *(f">{title}" for title, _ in reversed(_FIGURES.values())))
-    Output(limit=out.limit and len(rows)).table((*columns, "in pipeline?"), rows)
+    Output(top=len(rows), is_full=out.is_full).table(_HISTORY_COLUMNS, rows)
     if len(rows) < len(report.steps):
         out.note(f"  {len(report.steps) - len(rows):,} more stages moved none of these figures.")
     if all(step.step is None for step in report.steps):
         out.note("  To see single passes, dump with --xla_dump_hlo_pass_re='.*'.")
 
 
-def _moves(steps: tuple[PassStep, ...]) -> Iterator[tuple[object, ...]]:
-    """The first and last stages in full, and between them what each pass added or took away."""
+def _history_rows(steps: tuple[PassStep, ...]) -> Iterator[tuple[object, ...]]:
+    """Yield all figures of the first and last stages, and between them those that changed."""
     previous: Measures | None = None
     for step in steps:
         now = step.measures
@@ -184,8 +199,8 @@ def _moves(steps: tuple[PassStep, ...]) -> Iterator[tuple[object, ...]]:
 
 
 def _cell(previous: Measures | None, now: Measures, field: str, is_last: bool) -> str:
-    spell, value = _FIGURES[field][1], getattr(now, field)
-    change = "" if previous is None else _change(getattr(previous, field), value, spell)
+    figure, value = _FIGURES[field], getattr(now, field)
+    change = "" if previous is None else figure.change(getattr(previous, field), value)
     if change:
-        return f"{spell(value)} ({change})"
-    return spell(value) if previous is None or is_last else ""
+        return f"{figure.format(value)} ({change})"
+    return figure.format(value) if previous is None or is_last else ""

@@ -10,34 +10,45 @@ import os
 import signal
 import sys
 import warnings
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 import hloscope
-from hloscope.cli import commands
+from hloscope.cli.commands import SUMMARIES
 from hloscope.cli.options import BAD_INPUT
-from hloscope.cli.output import tell
+from hloscope.cli.output import print_to_stderr
 from hloscope.errors import HloError, HloWarning
 from hloscope.wording import did_you_mean
 
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
 
 class _Commands(click.Group):
-    """Imports only the command that is asked for, which keeps the start quick."""
+    """The group of all commands. To start quickly, it imports only the one that is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        files = os.listdir(commands.__path__[0])
-        return sorted(f[:-3] for f in files if f.endswith(".py") and not f.startswith("_"))
+        return list(SUMMARIES)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(SUMMARIES.items()))
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        from click.shell_completion import CompletionItem  # only completion needs it
+
+        names = [name for name in SUMMARIES if name.startswith(incomplete)]
+        options = click.Command.shell_complete(self, ctx, incomplete)
+        return [CompletionItem(name, help=SUMMARIES[name]) for name in names] + options
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        names = self.list_commands(ctx)
-        if cmd_name in names:
-            command: click.Command = importlib.import_module(
-                f"{commands.__name__}.{cmd_name}"
-            ).command
+        if cmd_name in SUMMARIES:
+            module = importlib.import_module(f"hloscope.cli.commands.{cmd_name}")
+            command: click.Command = module.command
             return command
         if not ctx.resilient_parsing:
-            advice = did_you_mean(cmd_name, names, prefix="")
+            advice = did_you_mean(cmd_name, SUMMARIES, prefix="")
             if os.path.exists(cmd_name):
                 advice = f" To look at it, try: hloscope summary {cmd_name}"
             ctx.fail(f"No such command {cmd_name!r}.{advice}")
@@ -50,24 +61,26 @@ class _Commands(click.Group):
             try:
                 return super().invoke(ctx)
             except HloError as error:
-                tell(f"error: {error}")
+                print_to_stderr(f"error: {error}")
             except MemoryError:
-                tell("error: there is not enough memory for this module")
+                print_to_stderr("error: there is not enough memory for this module")
             except BrokenPipeError:
                 _end_by(signal.SIGPIPE)
             except KeyboardInterrupt:
                 _end_by(signal.SIGINT)
             except OSError as error:
-                tell(f"error: {error.filename or 'cannot write'}: {error.strerror or error}")
+                print_to_stderr(
+                    f"error: {error.filename or 'cannot write'}: {error.strerror or error}"
+                )
         raise SystemExit(BAD_INPUT)
 
 
 def _show_warning(message: Warning | str, *_where: object, **_more: object) -> None:
-    tell(f"warning: {message}")
+    print_to_stderr(f"warning: {message}")
 
 
 def _end_by(number: int) -> NoReturn:
-    """Die of the signal, as other programs do, so that a shell loop stops too."""
+    """End the process by the signal, as other programs do, so that a shell loop stops too."""
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
     os._exit(128 + number)
@@ -100,7 +113,10 @@ def main() -> None:
 
 
 def run() -> NoReturn:
-    """Run as a whole process, which need not look for cycles often nor free a module at exit."""
+    """Run the program as a process of its own, and exit.
+
+    A short-lived process need not collect cycles often, nor free its modules at the end.
+    """
     gc.set_threshold(1_000_000, 10, 10)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hloscope.cli.output import DEFAULT_ROWS, Output, tell
+from hloscope.cli.output import DEFAULT_ROWS, Output, print_to_stderr
 
 if TYPE_CHECKING:
     from hloscope.ir.module import Module
@@ -24,7 +24,7 @@ BAD_INPUT = 2
 """The exit status for bad input or usage."""
 
 PATH = click.Path(allow_dash=True, readable=False)
-"""The type of a source or an output. It completes, and leaves the errors to `load` and `save`."""
+"""The type of a source or an output. Shells complete it; `load` and `save` check it."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,14 @@ class Input:
     strict: bool = False
 
     def load(self) -> Module:
-        """The module. Where it was picked from several, standard error says which."""
+        """Load the module. If it was picked from several, say which on standard error."""
         from hloscope.formats.loading import load
 
         module = load(self.path, module=self.module, stage=self.stage, strict=self.strict)
         origin = module.origin
         if origin.stage and origin.file and not _is_same_file(origin.file, self.path):
             advice = "" if self.module or self.stage else "; --module and --stage choose another"
-            tell(f"using {module.name} at {origin.stage}{advice}")
+            print_to_stderr(f"using {module.name} at {origin.stage}{advice}")
         return module
 
 
@@ -82,14 +82,13 @@ def shows_report(command: Command) -> Command:
     @click.option(
         "--top",
         type=click.IntRange(min=1),
-        default=DEFAULT_ROWS,
         metavar="N",
         help=f"Show at most N rows of each table. [default: {DEFAULT_ROWS}]",
     )
     @click.option("--full", is_flag=True, help="Show every row, and shorten nothing.")
     @functools.wraps(command)
-    def with_output(as_json: bool, top: int, full: bool, **others: Any) -> None:
-        command(out=Output(as_json=as_json, limit=None if full else top), **others)
+    def with_output(as_json: bool, top: int | None, full: bool, **others: Any) -> None:
+        command(out=Output(as_json=as_json, top=top, is_full=full), **others)
 
     return with_output
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from hloscope.cli.options import BAD_INPUT, Command, Input
-from hloscope.cli.output import Output, tell
+from hloscope.cli.output import Output, Style, print_to_stderr
 from hloscope.wording import counted
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def show_sweep(
     else:
         render(reports, out)
         if unread:
-            out.line(f"{counted(unread, 'module')} could not be read.", "red")
+            out.line(f"{counted(unread, 'module')} could not be read.", Style("red"))
     if unread:
         raise SystemExit(BAD_INPUT)
     return reports
@@ -66,8 +66,8 @@ def show_sweep(
 def _answers(
     source: Input, report_function: Callable[[Module], R], jobs: int | None
 ) -> list[Answer[R]]:
-    """The answer for each module of `source`. Errors and warnings also go to standard error."""
-    from hloscope.batch.sweep import run_tasks, tasks_in
+    """Return the answer for each module of `source`, and print its errors and warnings."""
+    from hloscope.batch.sweep import run_tasks, tasks_in  # only --all needs process pools
 
     if source.module is not None:
         raise click.UsageError("--all takes every module, so it cannot go with --module")
@@ -77,7 +77,7 @@ def _answers(
 
 
 def gather(answers: Iterator[Answer[R]], total: int) -> list[Answer[R]]:
-    """Wait for all answers behind a progress bar, and then tell what went wrong."""
+    """Wait for all answers behind a progress bar, and then print their warnings and errors."""
     found = list(_with_progress(answers, total) if sys.stderr.isatty() else answers)
     warned: dict[str, list[str]] = {}
     for answer in found:
@@ -85,13 +85,13 @@ def gather(answers: Iterator[Answer[R]], total: int) -> list[Answer[R]]:
             warned.setdefault(warning, []).append(answer.module)
     for warning, modules in list(warned.items())[:_MOST_MESSAGES]:
         others = f" and {len(modules) - 1:,} more" if len(modules) > 1 else ""
-        tell(f"warning: {modules[0]}{others}: {warning}")
+        print_to_stderr(f"warning: {modules[0]}{others}: {warning}")
     if len(warned) > _MOST_MESSAGES:
-        tell(f"warning: and {len(warned) - _MOST_MESSAGES:,} more warnings")
+        print_to_stderr(f"warning: and {len(warned) - _MOST_MESSAGES:,} more warnings")
     for answer in found:
         if answer.error is not None:
             place = "" if answer.error.startswith(answer.file or "") else f"{answer.file}: "
-            tell(f"error: {place}{answer.error}")
+            print_to_stderr(f"error: {place}{answer.error}")
     return found
 
 

@@ -21,13 +21,13 @@ writes_module = writes_file(
 )
 
 
-def aside_from(output: str) -> AbstractContextManager[TextIO]:
-    """Send what is printed to standard error, if the file that was written took standard output."""
+def messages_kept_out_of(output: str) -> AbstractContextManager[TextIO]:
+    """Redirect what is printed to standard error, if `output` names standard output."""
     return redirect_stdout(sys.stderr if output in STANDARD_OUTPUT else sys.stdout)
 
 
 def write(module: Module, output: str, out: Output, passes: Iterable[PassRun] = ()) -> None:
-    """Verify the module, save it, and say so."""
+    """Verify the module, save it, and report what was written."""
     verify(module)
     save(module, output)
     report = WrittenModule(
@@ -39,7 +39,7 @@ def write(module: Module, output: str, out: Output, passes: Iterable[PassRun] = 
         module.entry.root.shape.without_layout,
         tuple(passes),
     )
-    with aside_from(output):
+    with messages_kept_out_of(output):
         out.show(report, _render)
 
 
@@ -48,7 +48,7 @@ def _render(report: WrittenModule, out: Output) -> None:
         counts = Counter(change.action for change in run.changed)
         done = ", ".join(f"{count:,} {action}" for action, count in counts.most_common())
         out.heading(f"{run.name}: {done or 'no changes'}")
-        if out.limit is None:
+        if out.is_full:
             out.table(
                 ["what", "name", "detail"], [(c.action, c.name, c.detail) for c in run.changed]
             )
@@ -59,5 +59,5 @@ def _render(report: WrittenModule, out: Output) -> None:
         [counted(report.instructions, "instruction"), counted(report.computations, "computation")]
     )
     out.line(f"wrote {report.module} to {report.output}: {sizes}")
-    if out.limit is not None and any(run.changed for run in report.passes):
+    if not out.is_full and any(run.changed for run in report.passes):
         out.note("--full lists every change")

@@ -6,15 +6,23 @@ from collections import Counter
 
 import click
 
-from hloscope.analysis.sources import first_line
+from hloscope.cli.layout import Column
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import Output
+from hloscope.cli.output import Output, sources_text
 from hloscope.render.call_dot import dot_lines
 from hloscope.render.call_tree import Branch, CallTree, roots_of
 from hloscope.reports.calls import CallsReport, calls
 from hloscope.wording import counted
 
-_TREE_ROWS_PER_TABLE_ROW = 2
+_DEFAULT_TREE_ROWS = 20
+_TREE_COLUMNS = (
+    "Computation",
+    "Called by",
+    Column("Context", optional=True),
+    Column("Instructions", right=True, optional=True),
+    Column("With callees", right=True, optional=True),
+    "Source",
+)
 
 
 @click.command("calls")
@@ -32,7 +40,7 @@ def command(source: Input, name: str | None, dot: bool, out: Output) -> None:
         raise click.UsageError("choose either --dot or --json")
     report = calls(source.load(), name)
     if dot:
-        click.echo("\n".join(dot_lines(report, grouped=out.limit is not None)))
+        click.echo("\n".join(dot_lines(report, grouped=not out.is_full)))
     else:
         out.show(report, _render if name is None else _render_one)
 
@@ -65,11 +73,11 @@ def _render_one(report: CallsReport, out: Output) -> None:
     elif not focus.is_reachable:
         out.line("The entry never calls it.")
     elif focus.depth > 1:
-        out.line("Reached by " + " > ".join(_path_to(report, focus.name, out.limit)))
+        out.line("Reached by " + " > ".join(_path_to(report, focus.name, out.row_limit())))
     if callers:
         out.heading(f"Callers ({len(callers):,})")
         rows = (
-            [f"%{c.instruction}", f"{c.opcode} {c.role}", f"%{c.caller}", first_line(c.sources)]
+            [f"%{c.instruction}", f"{c.opcode} {c.role}", f"%{c.caller}", sources_text(c.sources)]
             for c in callers
         )
         out.table(["By", "As", "In", "Source"], rows, len(callers))
@@ -79,7 +87,7 @@ def _render_one(report: CallsReport, out: Output) -> None:
 
 
 def _path_to(report: CallsReport, name: str, most: int | None) -> list[str]:
-    """One chain of calls from the entry, less its middle if it is long."""
+    """Return one chain of calls from the entry, without its middle if it is longer than `most`."""
     reachable = {each.name for each in report.computations if each.is_reachable}
     callers = {c.callee: c.caller for c in reversed(report.calls) if c.caller in reachable}
     path = [name]
@@ -90,11 +98,10 @@ def _path_to(report: CallsReport, name: str, most: int | None) -> list[str]:
 
 
 def _render_tree(report: CallsReport, roots: list[str], out: Output) -> None:
-    tree = CallTree(report, roots, grouped=out.limit is not None)
-    most = None if out.limit is None else out.limit * _TREE_ROWS_PER_TABLE_ROW
+    tree = CallTree(report, roots, grouped=not out.is_full)
+    most = out.row_limit(_DEFAULT_TREE_ROWS)
     rows = (_row(indent, branch, report.entry) for indent, branch in tree.rows(most))
-    columns = ["Computation", "Called by", "Context?", ">Instructions?", ">With callees?", "Source"]
-    Output(limit=most).table(columns, rows, len(tree.branches))
+    out.table(_TREE_COLUMNS, rows, len(tree.branches), default_rows=_DEFAULT_TREE_ROWS)
 
 
 def _row(indent: str, branch: Branch, entry: str) -> list[object]:
@@ -108,5 +115,5 @@ def _row(indent: str, branch: Branch, entry: str) -> list[object]:
         first.context.replace("_", " "),
         branch.instructions,
         branch.weight if branch.children else None,
-        first_line(sources) if is_single else None,
+        sources_text(sources) if is_single else None,
     ]

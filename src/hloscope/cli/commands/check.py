@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from hloscope.analysis.sources import first_line
+from hloscope.cli.layout import Column
 from hloscope.cli.options import FAILED, Input, reads_source, shows_report
-from hloscope.cli.output import Output
+from hloscope.cli.output import Output, Style, sources_text
 from hloscope.cli.sweeping import show_sweep, sweeps
+from hloscope.reports.check import CheckReport, Finding, Rule
+from hloscope.reports.check.report import check_module
+from hloscope.reports.check.rules import Limits
 from hloscope.wording import counted, human_bytes
 
-if TYPE_CHECKING:
-    from hloscope.reports.check import CheckReport, Finding, Rule
-
-_STYLES = {"passed": "green", "broken": "bold red", "undecided": "bold yellow"}
+_FAILURE = Style("red", bold=True)
+_STYLES = {"passed": Style("green"), "broken": _FAILURE, "undecided": Style("yellow", bold=True)}
 
 
 @click.command("check")
@@ -39,16 +40,13 @@ def command(source: Input, every: bool, jobs: int | None, out: Output, **asked: 
     """Is it valid, wasteful or over budget?
 
     Findings alone exit 0. An invalid module exits 1, as does a rule that is broken or
-    cannot be judged. --forbid and --fail-on may be repeated, or take a list with commas.
+    cannot be decided. --forbid and --fail-on may be repeated, or take a list with commas.
 
     \b
     The kinds of finding:
       dead-loop-state  unused-argument  unusable-donation  missed-donation
       copy-in-loop     large-constant   tile-padding
     """
-    from hloscope.reports.check.report import check_module
-    from hloscope.reports.check.rules import Limits
-
     check = partial(check_module, limits=Limits.parse(**asked))
     if every:
         reports = list(show_sweep(source, check, jobs, out, _render_all).values())
@@ -61,21 +59,22 @@ def command(source: Input, every: bool, jobs: int | None, out: Output, **asked: 
 
 def _render(report: CheckReport, out: Output) -> None:
     if report.error is not None:
-        out.line(f"{report.module} is not valid: {report.error}", "bold red")
+        out.line(f"{report.module} is not valid: {report.error}", _FAILURE)
         return
     found = counted(len(report.findings), "finding") if report.findings else "no findings"
     out.heading(f"{report.module} is valid, with {found}")
     if not report.is_optimized:
         out.note("This is unoptimized HLO. Copies and tiles show only after compiling.")
     advised: set[str] = set()
-    for finding in report.findings[: out.limit]:
+    shown = report.findings[: out.row_limit()]
+    for finding in shown:
         out.heading(f"{finding.kind}: {human_bytes(finding.bytes)}{_at(finding)}")
         out.line(f"  {finding.message}")
         if finding.advice not in advised:
             advised.add(finding.advice)
             out.note(f"  {finding.advice}")
-    out.more(len(report.findings) - len(report.findings[: out.limit]))
-    if report.trifles and out.limit is None:
+    out.more(len(report.findings) - len(shown))
+    if report.trifles and out.is_full:
         out.note(f"--min-size 0 also lists {counted(report.trifles, 'trifle')}.")
     if report.rules:
         out.heading(f"Rules: {'passed' if report.ok else 'failed'}")
@@ -85,7 +84,7 @@ def _render(report: CheckReport, out: Output) -> None:
 
 
 def _at(item: Finding | Rule) -> str:
-    return f" at {', '.join(map(str, item.sources[:2]))}" if item.sources else ""
+    return f" at {sources_text(item.sources, 2)}" if item.sources else ""
 
 
 def _render_all(reports: dict[str, CheckReport], out: Output) -> None:
@@ -97,10 +96,10 @@ def _render_all(reports: dict[str, CheckReport], out: Output) -> None:
     )
     found.sort(key=lambda pair: -pair[1].bytes)
     rows = (
-        [human_bytes(each.bytes), each.kind, label, first_line(each.sources)]
+        [human_bytes(each.bytes), each.kind, label, sources_text(each.sources)]
         for label, each in found
     )
-    out.table([">size", "kind", "module", "source"], rows, len(found))
+    out.table([Column("size", right=True), "kind", "module", "source"], rows, len(found))
     if failed:
         out.heading("Failed")
         reasons = ([label, why] for label, report in failed.items() for why in report.failures)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import click
 
 from hloscope.analysis.sources import SourceLine, first_line
+from hloscope.cli.layout import Column
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output, runs_text
 from hloscope.reports.collectives import (
@@ -16,7 +17,19 @@ from hloscope.reports.collectives import (
 )
 from hloscope.wording import human_bytes, listing
 
-_MOST_DEVICES_SPELLED = 8
+_MOST_DEVICES_LISTED = 8
+_TOTAL_COLUMNS = ("kind", *(Column(title, right=True) for title in ("count", "runs", "in", "out")))
+_COLUMNS = (
+    "name",
+    Column("kind", optional=True),
+    Column("in", right=True),
+    Column("out", right=True),
+    Column("runs", right=True),
+    "groups",
+    "shape",
+    "source",
+    "meanwhile",
+)
 
 
 @click.command("collectives")
@@ -33,19 +46,12 @@ def _render(report: CollectivesReport, out: Output) -> None:
         out.line(f"{report.module} has no collectives{yet}.")
         return
     out.heading(f"Collectives of {report.module}, per device and execution")
-    out.table(
-        ("kind", ">count", ">runs", ">in", ">out"),
-        (_total_row(kind, total) for kind, total in report.totals.items()),
-    )
+    out.table(_TOTAL_COLUMNS, (_total_row(kind, total) for kind, total in report.totals.items()))
     if report.total.unknown_runs:
         out.note("  + means at least: what a loop of unknown length runs is counted once.")
     out.heading("Costliest first, with the sizes of one run")
     ranked = sorted(report.collectives, key=bytes_moved, reverse=True)
-    out.table(
-        ("name", "kind?", ">in", ">out", ">runs", "groups", "shape", "source", "meanwhile"),
-        (_row(each, out.limit is None) for each in ranked),
-        len(ranked),
-    )
+    out.table(_COLUMNS, (_row(each, out.is_full) for each in ranked), len(ranked))
     if not report.is_scheduled and any(each.done for each in ranked):
         out.note("  The module has no schedule yet, so 'meanwhile' is only the order of its text.")
 
@@ -70,11 +76,14 @@ def _row(collective: Collective, full: bool) -> tuple[object, ...]:
 
 
 def _source(collective: Collective) -> str:
-    """Both ends, since a reshard comes of two lines that disagree."""
+    """Say where the data is made and where it is used.
+
+    A collective that the partitioner added comes from two lines whose shardings disagree.
+    """
     made, used = collective.made_at, collective.used_at
     own = first_line(collective.sources)
     start = collective.argument or made
-    if own is not None and str(own) not in (str(made), str(used)):  # one that the user wrote
+    if own is not None and str(own) not in (str(made), str(used)):  # the user wrote it
         return f"{own}, of {collective.argument}" if collective.argument else str(own)
     if start is None or used is None or str(start) == str(used):
         return f"for {used}" if start is None and used is not None else str(start or "")
@@ -85,7 +94,7 @@ def _source(collective: Collective) -> str:
 def _groups(groups: list[list[int]], full: bool) -> str:
     if not full and len(groups) == 1 and groups[0][3:] and groups[0] == [*range(len(groups[0]))]:
         return f"{{0..{groups[0][-1]}}}"
-    if full or sum(map(len, groups)) <= _MOST_DEVICES_SPELLED:
+    if full or sum(map(len, groups)) <= _MOST_DEVICES_LISTED:
         return ",".join(f"{{{','.join(map(str, group))}}}" for group in groups)
     first = ",".join(map(str, groups[0][:2])) + (",.." if len(groups[0]) > 2 else "")
     return f"{len(groups):,} of {len(groups[0]):,}, from {{{first}}}"

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
+from hloscope.cli.layout import Column
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import Output, runs_text
+from hloscope.cli.output import Output, runs_text, sources_text
+from hloscope.reports.copies import CopiesReport, Copy, CopyTotal, copies
 from hloscope.wording import counted, human_bytes
 
-if TYPE_CHECKING:
-    from hloscope.reports.copies import CopiesReport, Copy, CopyTotal
-
-_EXPLAINED = 3
+_MOST_EXPLAINED = 3
+_TOTAL_COLUMNS = (Column("total", right=True), Column("copies", right=True), "cause")
+_COLUMNS = (
+    Column("total", right=True),
+    Column("size", right=True, optional=True),
+    Column("runs", right=True),
+    "copy",
+    Column("shape", optional=True),
+    "cause",
+    "source",
+)
 
 
 @click.command("copies")
@@ -21,8 +28,6 @@ _EXPLAINED = 3
 @shows_report
 def command(source: Input, out: Output) -> None:
     """Which copies cost most, and what causes each?"""
-    from hloscope.reports.copies import copies
-
     out.show(copies(source.load()), _render)
 
 
@@ -37,10 +42,9 @@ def _render(report: CopiesReport, out: Output) -> None:
     if not report.copies:
         return
     rows = ([_amount(total), total.count, cause] for cause, total in report.totals.items())
-    Output(limit=None).table([">total", ">copies", "cause"], rows)
+    Output(is_full=True).table(_TOTAL_COLUMNS, rows)  # there are few causes, and all matter
     out.heading("Costliest first")
-    columns = [">total", ">size?", ">runs", "copy", "shape?", "cause", "source"]
-    out.table(columns, map(_row, report.copies), len(report.copies))
+    out.table(_COLUMNS, map(_row, report.copies), len(report.copies))
     _explain(report, out)
 
 
@@ -56,23 +60,23 @@ def _row(copy: Copy) -> list[object]:
         f"%{copy.name}",
         copy.shape.partition("{")[0],
         copy.cause,
-        ", ".join(map(str, copy.sources[:2])),
+        sources_text(copy.sources, 2),
     ]
 
 
 def _explain(report: CopiesReport, out: Output) -> None:
-    """The reasons of the costliest copies, each reason and each piece of advice once."""
-    least = 0 if out.limit is None else report.copies[0].total_bytes // 100
+    """Explain the costliest copies, giving each reason and each piece of advice only once."""
+    least = 0 if out.is_full else report.copies[0].total_bytes // 100
     first: dict[str, Copy] = {}
-    for copy in report.copies[: out.limit]:
+    for copy in report.copies[: out.row_limit()]:
         if copy.total_bytes >= least:
             first.setdefault(copy.reason, copy)
     out.heading("Why")
     advised = {""}
-    for copy in list(first.values())[: out.limit and _EXPLAINED]:
+    for copy in list(first.values())[: None if out.is_full else _MOST_EXPLAINED]:
         out.line(f"  %{copy.name}: {copy.reason}")
         if copy.advice not in advised:
             advised.add(copy.advice)
             out.note(f"    {copy.advice}")
-    if out.limit is not None and len(report.copies) > 1:
+    if not out.is_full and len(report.copies) > 1:
         out.note("  `hloscope why SOURCE NAME` explains any of them, and --full all.")

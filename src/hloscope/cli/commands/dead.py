@@ -4,11 +4,21 @@ from __future__ import annotations
 
 import click
 
+from hloscope.cli.layout import Column
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import Output
+from hloscope.cli.output import DEFAULT_ROWS, Output, sources_text
 from hloscope.reports.dead import DeadItem, DeadReport, dead
 from hloscope.wording import counted, human_bytes
 
+_DEFAULT_MINOR_ROWS = 3
+_COLUMNS = (
+    Column("Size", right=True),
+    "Position",
+    Column("Shape", optional=True),
+    Column("In", optional=True),
+    "Note",
+    "Source",
+)
 _TITLES = {
     "unused-argument": "Arguments that nothing needs",
     "dead-loop-state": "Loop state that nothing needs",
@@ -40,21 +50,19 @@ def _render(report: DeadReport, out: Output) -> None:
     )
     if not report.is_optimized:
         out.note("This is unoptimized HLO, so XLA may still remove these.")
-    brief = Output(limit=out.limit and max(1, out.limit // 3))
     for place, group in enumerate(report.groups):
         size = f", {human_bytes(group.bytes)}" if group.bytes else ""
         out.heading(f"{_TITLES[group.cause]} ({len(group.items):,}{size})")
-        columns = [">Size", "Position", "Shape?", "In?", "Note", "Source"]
-        rows = (_row(item) for item in group.items)
         is_minor = place > 0 and (place > 1 or not group.bytes)
-        (brief if is_minor else out).table(columns, rows, len(group.items))
+        default_rows = _DEFAULT_MINOR_ROWS if is_minor else DEFAULT_ROWS
+        out.table(_COLUMNS, map(_row, group.items), len(group.items), default_rows=default_rows)
     out.line()
     out.note(f"`hloscope why SOURCE '{report.groups[0].items[0].position}'` explains one.")
 
 
 def _row(item: DeadItem) -> list[object]:
     size = human_bytes(item.bytes) if item.bytes else None
-    sources = ", ".join(map(str, item.sources[:2]))
+    sources = sources_text(item.sources, 2)
     return [size, f"%{item.position}", item.shape, f"%{item.computation}", _note(item), sources]
 
 

@@ -10,7 +10,9 @@ from hloscope.cli.diff_views import render_diff, render_history
 from hloscope.cli.options import BAD_INPUT, FAILED, PATH, Input, chooses_module, shows_report
 from hloscope.cli.output import Output
 from hloscope.cli.sweeping import gather, takes_jobs
+from hloscope.formats.files.stored import is_dump
 from hloscope.reports.diff import diff
+from hloscope.reports.diff.measures import measure
 
 
 @click.command("diff")
@@ -52,10 +54,9 @@ def command(
 
 
 def _show_history(source: Input, jobs: int | None, out: Output) -> None:
+    # Comparing two modules needs no process pool, which is slow to import.
     from hloscope.batch.pass_history import history_of, stage_tasks
     from hloscope.batch.sweep import run_tasks
-    from hloscope.formats.files.stored import is_dump
-    from hloscope.reports.diff.measures import measure
 
     if not is_dump(source.path):
         raise click.UsageError(

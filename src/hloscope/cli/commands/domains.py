@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import click
 
-from hloscope.analysis.sources import first_line
+from hloscope.cli.layout import Column
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import Output
+from hloscope.cli.output import DEFAULT_ROWS, Output, sources_text
 from hloscope.reports.domains import DomainsReport, Edge, Region, domains
 from hloscope.wording import counted, human_bytes
 
 _LONGEST_SHARDING = 64
+_DEFAULT_MINOR_ROWS = 5
+_EDGE_COLUMNS = (Column("Size", right=True), "Value", "Read by", "Source", "From", "To")
+_REGION_COLUMNS = (
+    Column("Size", right=True),
+    "Largest",
+    Column("Instructions", right=True, optional=True),
+    Column("In", optional=True),
+    "Source",
+    "Sharding",
+)
 
 
 @click.command("domains")
@@ -35,24 +45,22 @@ def _render(report: DomainsReport, out: Output) -> None:
         out.note("The module has no domain instructions, so the boundaries follow its shardings.")
     changes = [edge for edge in report.edges if None not in (edge.before, edge.after)]
     open_ends = [edge for edge in report.edges if None in (edge.before, edge.after)]
-    brief = Output(limit=out.limit and max(1, out.limit // 2))
     if changes:
-        _render_edges("Where the sharding changes", changes, out, out)
+        _render_edges("Where the sharding changes", changes, out, DEFAULT_ROWS)
     else:
         out.line("No value goes straight from one stated sharding to another.")
     if open_ends:
-        _render_edges(
-            "Where one side is left to the compiler", open_ends, out, brief if changes else out
-        )
+        default_rows = _DEFAULT_MINOR_ROWS if changes else DEFAULT_ROWS
+        _render_edges("Where one side is left to the compiler", open_ends, out, default_rows)
     out.heading(f"Regions with a sharding ({len(stated):,})")
-    columns = [">Size", "Largest", ">Instructions?", "In?", "Source", "Sharding"]
-    brief.table(columns, (_region_row(region, out) for region in stated), len(stated))
+    rows = (_region_row(region, out) for region in stated)
+    out.table(_REGION_COLUMNS, rows, len(stated), default_rows=_DEFAULT_MINOR_ROWS)
 
 
-def _render_edges(title: str, edges: list[Edge], out: Output, table: Output) -> None:
+def _render_edges(title: str, edges: list[Edge], out: Output, default_rows: int) -> None:
     out.heading(f"{title} ({len(edges):,}, {human_bytes(sum(edge.bytes for edge in edges))})")
-    columns = [">Size", "Value", "Read by", "Source", "From", "To"]
-    table.table(columns, (_edge_row(edge, out) for edge in edges), len(edges))
+    rows = (_edge_row(edge, out) for edge in edges)
+    out.table(_EDGE_COLUMNS, rows, len(edges), default_rows=default_rows)
 
 
 def _edge_row(edge: Edge, out: Output) -> list[object]:
@@ -61,7 +69,7 @@ def _edge_row(edge: Edge, out: Output) -> list[object]:
         human_bytes(edge.bytes),
         f"%{edge.value}",
         f"%{edge.readers[0]}{others}" if edge.readers else None,
-        first_line(edge.sources),
+        sources_text(edge.sources),
         _shortened(edge.before, out),
         _shortened(edge.after, out),
     ]
@@ -73,13 +81,13 @@ def _region_row(region: Region, out: Output) -> list[object]:
         f"%{region.largest}",
         len(region.instructions),
         f"%{region.computation}",
-        first_line(region.sources),
+        sources_text(region.sources),
         _shortened(region.sharding, out),
     ]
 
 
 def _shortened(sharding: str | None, out: Output) -> str:
-    """A tuple's sharding can fill a screen by itself."""
-    if sharding is not None and out.limit is not None and len(sharding) > _LONGEST_SHARDING:
+    """Cut a long sharding short, since that of a tuple can fill a screen by itself."""
+    if sharding is not None and not out.is_full and len(sharding) > _LONGEST_SHARDING:
         return sharding[: _LONGEST_SHARDING - 3] + "..."
     return sharding or "none"

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import click
 
-from hloscope.analysis.sources import first_line
+from hloscope.cli.layout import Column
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import DEFAULT_ROWS, Output
+from hloscope.cli.output import DEFAULT_ROWS, Output, sources_text
+from hloscope.reports.donation import Argument, DonationReport, donation
 from hloscope.wording import counted, human_bytes
 
-if TYPE_CHECKING:
-    from hloscope.reports.donation import Argument, DonationReport
-
-_FEW_ROWS = 4
+_DEFAULT_MINOR_ROWS = 4
+_COLUMNS = (
+    Column("size", right=True),
+    Column("parameter", right=True, optional=True),
+    "argument",
+    Column("shape", optional=True),
+    "why",
+    "source",
+)
 _TITLES = {
     "in-vain": "Donated in vain",
     "could-donate": "Could be donated, if the caller is done with them",
@@ -29,8 +33,6 @@ _TITLES = {
 @shows_report
 def command(source: Input, out: Output) -> None:
     """Which arguments are donated, and which could be?"""
-    from hloscope.reports.donation import donation
-
     out.show(donation(source.load()), _render)
 
 
@@ -41,11 +43,8 @@ def _render(report: DonationReport, out: Output) -> None:
         alike = sorted(report.with_status(status), key=lambda each: -each.bytes)
         if alike:
             out.heading(f"{title}: {human_bytes(report.totals[status])}")
-            is_brief = status in ("reused", "kept") and out.limit == DEFAULT_ROWS
-            rows = map(_row, alike[:_FEW_ROWS] if is_brief else alike)
-            out.table(
-                [">size", ">parameter?", "argument", "shape?", "why", "source"], rows, len(alike)
-            )
+            default_rows = _DEFAULT_MINOR_ROWS if status in ("reused", "kept") else DEFAULT_ROWS
+            out.table(_COLUMNS, map(_row, alike), len(alike), default_rows=default_rows)
 
 
 def _row(argument: Argument) -> list[object]:
@@ -55,5 +54,5 @@ def _row(argument: Argument) -> list[object]:
         argument.name,
         argument.shape,
         None if argument.status == "kept" else argument.reason,
-        first_line(argument.sources),
+        sources_text(argument.sources),
     ]

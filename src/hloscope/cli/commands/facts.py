@@ -8,7 +8,7 @@ import click
 
 from hloscope.analysis.base import Rules
 from hloscope.cli.options import BAD_INPUT, PATH, Input, chooses_module
-from hloscope.cli.output import tell
+from hloscope.cli.output import print_to_stderr
 from hloscope.errors import HloError
 from hloscope.reports.facts import SECTIONS, checked_sections, facts
 
@@ -45,7 +45,7 @@ def command(
             document = facts(Input(path, module, stage, strict).load(), only=sections, rules=rules)
         except HloError as error:
             document = {"error": str(error)}
-            tell(f"error: {error}")
+            print_to_stderr(f"error: {error}")
             has_failed = True
         click.echo(json.dumps({"file": path, **document}, check_circular=False))
     if has_failed:

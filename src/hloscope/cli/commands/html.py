@@ -8,7 +8,8 @@ import click
 
 from hloscope.cli.options import Input, reads_source, writes_file
 from hloscope.cli.output import Output
-from hloscope.cli.writing import aside_from
+from hloscope.cli.writing import messages_kept_out_of
+from hloscope.explorer import explore
 from hloscope.reports.common.base import Report
 from hloscope.wording import human_bytes
 
@@ -29,12 +30,10 @@ class WrittenPage(Report):
 @click.option("--json", "as_json", is_flag=True, help="Say what was written as JSON.")
 def command(source: Input, output: str, as_json: bool) -> None:
     """Write an explorer: one web page that opens offline."""
-    from hloscope.explorer import explore
-
     page = explore(source.load())
     page.save(output)
     report = WrittenPage(page.module, output, len(page.html.encode()), page.missing)
-    with aside_from(output):
+    with messages_kept_out_of(output):
         Output(as_json=as_json).show(report, _render)
 
 

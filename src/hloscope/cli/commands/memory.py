@@ -3,28 +3,43 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import click
 
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.sources import first_line
+from hloscope.cli.layout import Column
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import DEFAULT_ROWS, Output
+from hloscope.cli.output import DEFAULT_ROWS, Output, Style, sources_text
+from hloscope.ir.opcodes import WHILE
+from hloscope.reports.memory import memory
+from hloscope.reports.memory.model import MemoryBuffer, MemoryReport, Padding, Step
 from hloscope.wording import human_bytes
-
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from hloscope.reports.memory.model import MemoryBuffer, MemoryReport, Padding, Step
 
 _CHART_COLUMNS = 64
 _CHART_ROWS = 4
-_FEW_ROWS = 4
+_DEFAULT_MINOR_ROWS = 4
 _LEAST_SHARE = 0.005
-_BARS = " ▁▂▃▄▅▆▇█"
-_PLAIN_BARS = " ...:::##"
+_GLYPHS = " ▁▂▃▄▅▆▇█"
+_ASCII_GLYPHS = " ...:::##"
+_BUFFER_COLUMNS = (
+    Column("size", right=True),
+    "shape",
+    "what",
+    "source",
+    "held",
+    Column("name", optional=True),
+)
+_PADDING_COLUMNS = (
+    Column("size", right=True),
+    Column("data", right=True),
+    "buffer",
+    "shape",
+    "padding",
+    "source",
+)
+_GROUP_COLUMNS = tuple(Column(title, right=True) for title in ("size", "share", "buffers"))
 
 
 @click.command("memory")
@@ -40,8 +55,6 @@ _PLAIN_BARS = " ...:::##"
 @shows_report
 def command(source: Input, by: str, estimate: bool, out: Output) -> None:
     """What is alive at the peak, and which line made it?"""
-    from hloscope.reports.memory import memory
-
     analyses = Analyses(source.load())
     report = memory(analyses, estimate=estimate)
     out.show(report, lambda report, out: _render(report, by, out))
@@ -60,25 +73,26 @@ def _donation(analyses: Analyses, peak_bytes: int, out: Output) -> None:
 
 def _render(report: MemoryReport, by: str, out: Output) -> None:
     out.heading(str(report).partition("\n")[0])
-    _split(report, out)
+    _render_spaces(report, out)
     out.note(f"  {report.basis}")
     for note in report.notes:
-        out.line(f"  {note}", "yellow")
+        out.line(f"  {note}", Style("yellow"))
     if not report.buffers and not report.host_buffers:
         return
-    _groups(report, by, out)
-    _chart(report, out)
-    _buffers("Temporaries at the peak", [b for b in report.buffers if b.kept_by], out)
+    _render_groups(report, by, out)
+    _render_chart(report, out)
+    _render_buffers("Temporaries at the peak", [b for b in report.buffers if b.kept_by], out)
     lasting = [buffer for buffer in report.buffers if buffer.kept_by is None]
-    _buffers("Held for the whole run", lasting, out, _FEW_ROWS)
-    _buffers("In host memory, at its own peak", report.host_buffers, out, _FEW_ROWS)
+    _render_buffers("Held for the whole run", lasting, out, _DEFAULT_MINOR_ROWS)
+    _render_buffers(
+        "In host memory, at its own peak", report.host_buffers, out, _DEFAULT_MINOR_ROWS
+    )
     if report.padding:
         out.heading("Heavy tile padding")
-        columns = [">size", ">data", "buffer", "shape", "padding", "source"]
-        out.table(columns, map(_padding_row, report.padding))
+        out.table(_PADDING_COLUMNS, map(_padding_row, report.padding))
 
 
-def _split(report: MemoryReport, out: Output) -> None:
+def _render_spaces(report: MemoryReport, out: Output) -> None:
     for space in report.spaces:
         kinds = ("arguments", "outputs", "constants", "temporaries")
         parts = [f"{kind} {human_bytes(size)}" for kind in kinds if (size := getattr(space, kind))]
@@ -91,30 +105,32 @@ def _split(report: MemoryReport, out: Output) -> None:
         out.line(f"  XLA allocates {human_bytes(allocated)}, with alignment and fragmentation")
 
 
-def _chart(report: MemoryReport, out: Output) -> None:
+def _render_chart(report: MemoryReport, out: Output) -> None:
     timeline = report.timeline
     if min(timeline) == report.peak_bytes:
         return
     try:
-        _BARS.encode(sys.stdout.encoding or "ascii")
-        bars = _BARS
+        _GLYPHS.encode(sys.stdout.encoding or "ascii")
+        glyphs = _GLYPHS
     except UnicodeEncodeError:
-        bars = _PLAIN_BARS
+        glyphs = _ASCII_GLYPHS
     edges = [len(timeline) * column // _CHART_COLUMNS for column in range(_CHART_COLUMNS + 1)]
     columns = [max(timeline[a : max(b, a + 1)]) for a, b in pairwise(edges)]
     heights = [round(size * 8 * _CHART_ROWS / report.peak_bytes) for size in columns]
-    out.heading(f"Over time: {report.steps:,} steps, the peak at {_step(report.peak_at)}")
+    out.heading(f"Over time: {report.steps:,} steps, the peak at {_step_text(report.peak_at)}")
     labels = [human_bytes(report.peak_bytes), *[""] * (_CHART_ROWS - 2), "0"]
     for row, label in zip(reversed(range(_CHART_ROWS)), labels, strict=True):
-        cells = "".join(bars[min(max(height - 8 * row, 0), 8)] for height in heights)
-        out.line(f"  {label:>8} |{cells}".rstrip(), "cyan")
+        cells = "".join(glyphs[min(max(height - 8 * row, 0), 8)] for height in heights)
+        out.line(f"  {label:>8} |{cells}".rstrip(), Style("cyan"))
     out.line(f"  {'':8}  {'^':>{columns.index(report.peak_bytes) + 1}}")
 
 
-def _groups(report: MemoryReport, by: str, out: Output) -> None:
+def _render_groups(report: MemoryReport, by: str, out: Output) -> None:
     groups = report.by_source if by == "source" else report.by_scope
     if len(groups) > 1:
         out.heading(f"The peak by {by}")
+        is_brief = out.top is None and not out.is_full
+        least = _LEAST_SHARE * groups[0].bytes if is_brief else 0
         rows = (
             [
                 human_bytes(g.bytes),
@@ -123,34 +139,33 @@ def _groups(report: MemoryReport, by: str, out: Output) -> None:
                 g.name or "unknown",
             ]
             for g in groups
-            if out.limit != DEFAULT_ROWS or g.bytes >= _LEAST_SHARE * groups[0].bytes
+            if g.bytes >= least
         )
-        out.table([">size", ">share", ">buffers", by], rows, len(groups))
+        out.table([*_GROUP_COLUMNS, by], rows, len(groups))
 
 
-def _buffers(
+def _render_buffers(
     title: str, buffers: Sequence[MemoryBuffer], out: Output, default_rows: int = DEFAULT_ROWS
 ) -> None:
     if buffers:
         out.heading(f"{title}: {human_bytes(sum(buffer.bytes for buffer in buffers))}")
-        shown = buffers[:default_rows] if out.limit == DEFAULT_ROWS else buffers
-        columns = [">size", "shape", "what", "source", "held", "name?"]
-        out.table(columns, map(_buffer_row, shown), len(buffers))
+        rows = map(_buffer_row, buffers)
+        out.table(_BUFFER_COLUMNS, rows, len(buffers), default_rows=default_rows)
 
 
 def _buffer_row(buffer: MemoryBuffer) -> list[object]:
-    source = first_line(buffer.sources)
+    source = sources_text(buffer.sources)
     return [
         human_bytes(buffer.bytes),
         "tuple" if buffer.shape.startswith("(") else buffer.shape.partition("{")[0],
         buffer.label,
         f"near {source}" if buffer.is_source_inferred else source,
-        _held(buffer),
+        _lifetime_text(buffer),
         None if buffer.kind == "argument" else f"%{buffer.name}",
     ]
 
 
-def _held(buffer: MemoryBuffer) -> str:
+def _lifetime_text(buffer: MemoryBuffer) -> str:
     step = buffer.kept_by
     if step is None:
         return "donated argument" if buffer.is_donated else buffer.kind
@@ -160,10 +175,10 @@ def _held(buffer: MemoryBuffer) -> str:
     is_same_file = buffer.sources and buffer.sources[0].file == line.file
     place = f"line {line.line}" if is_same_file else str(line)
     place += " (backward)" if step.is_backward else ""
-    return f"through loop, {place}" if step.opcode == "while" else f"until {place}"
+    return f"through loop, {place}" if step.opcode == WHILE.name else f"until {place}"
 
 
-def _step(step: Step) -> str:
+def _step_text(step: Step) -> str:
     return f"%{step.name} ({step.sources[0]})" if step.sources else f"%{step.name}"
 
 
@@ -174,5 +189,5 @@ def _padding_row(padding: Padding) -> list[object]:
         padding.name,
         padding.shape,
         ", ".join([f"{padding.factor}x", *map(str, padding.dimensions)]),
-        first_line(padding.sources),
+        sources_text(padding.sources),
     ]

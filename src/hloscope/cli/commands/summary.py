@@ -8,11 +8,13 @@ from itertools import islice
 
 import click
 
-from hloscope.analysis.sources import first_line
+from hloscope.cli.layout import Column
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import Output
+from hloscope.cli.output import Output, sources_text
 from hloscope.cli.sweeping import show_sweep, sweeps
+from hloscope.ir.opcodes import CONSTANT, PARAMETER
 from hloscope.reports.summary import (
+    ArrayGroup,
     ListedModule,
     SummaryReport,
     module_summary,
@@ -21,7 +23,23 @@ from hloscope.reports.summary import (
 )
 from hloscope.wording import counted, human_bytes
 
-_IN_PLACE_OF_A_LINE = {"parameter": "an argument", "constant": "a constant"}
+_IN_PLACE_OF_A_LINE = {PARAMETER.name: "an argument", CONSTANT.name: "a constant"}
+_ARRAY_COLUMNS = (
+    Column("size", right=True),
+    Column("alike", right=True),
+    "shape",
+    "source",
+    Column("made by", optional=True),
+)
+_MODULE_COLUMNS = (Column("file", right=True), "module", Column("stages", optional=True))
+_SWEEP_COLUMNS = (
+    Column("instructions", right=True),
+    Column("loops", right=True),
+    Column("copies", right=True),
+    Column("collectives", right=True),
+    Column("arguments", right=True),
+    "module",
+)
 
 
 @click.command("summary")
@@ -43,14 +61,14 @@ def command(source: Input, every: bool, jobs: int | None, out: Output) -> None:
 
 
 def _arguments(source: Input) -> str:
-    """What names the same module again."""
+    """Return the command-line words that choose the same module again."""
     choices = {"--module": source.module, "--stage": source.stage}
     options = [word for option, value in choices.items() if value for word in (option, value)]
     return shlex.join([source.path, *options])
 
 
 def _other_commands(report: SummaryReport) -> list[str]:
-    has_material = {
+    is_worthwhile_here = {
         "check": True,
         "copies": report.copies,
         "collectives": report.collectives,
@@ -58,7 +76,7 @@ def _other_commands(report: SummaryReport) -> list[str]:
         "dead": not report.is_scheduled,
         "html": True,
     }
-    return [name for name, is_worthwhile in has_material.items() if is_worthwhile]
+    return [name for name, is_worthwhile in is_worthwhile_here.items() if is_worthwhile]
 
 
 def _render(report: SummaryReport, out: Output) -> None:
@@ -80,27 +98,25 @@ def _render(report: SummaryReport, out: Output) -> None:
         f"  takes {human_bytes(report.argument_bytes)} in {counted(report.arguments, 'argument')},"
         f" returns {human_bytes(report.output_bytes)}"
     )
-    common = islice(report.opcodes.items(), None if out.limit is None else 5)
+    common = islice(report.opcodes.items(), None if out.is_full else 5)
     out.line(f"  most common: {', '.join(f'{count:,} {name}' for name, count in common)}")
     if report.largest:
         out.heading("Largest arrays")
-        out.table(
-            [">size", ">alike", "shape", "source", "made by?"],
-            (
-                [
-                    human_bytes(group.bytes),
-                    group.count if group.count > 1 else None,
-                    group.shape,
-                    first_line(group.sources) or _IN_PLACE_OF_A_LINE.get(group.opcode),
-                    f"%{group.name}" + ("" if group.opcode in group.name else f" {group.opcode}"),
-                ]
-                for group in report.largest
-            ),
-        )
+        out.table(_ARRAY_COLUMNS, map(_array_row, report.largest))
     if report.modules:
         out.heading(f"{counted(len(report.modules), 'module')} in this dump")
         largest_first = sorted(report.modules, key=lambda each: -each.bytes)
-        out.table([">file", "module", "stages?"], map(_module_row, largest_first))
+        out.table(_MODULE_COLUMNS, map(_module_row, largest_first))
+
+
+def _array_row(group: ArrayGroup) -> list[object]:
+    return [
+        human_bytes(group.bytes),
+        group.count if group.count > 1 else None,
+        group.shape,
+        sources_text(group.sources) or _IN_PLACE_OF_A_LINE.get(group.opcode),
+        f"%{group.name}" + ("" if group.opcode in group.name else f" {group.opcode}"),
+    ]
 
 
 def _module_row(module: ListedModule) -> list[str]:
@@ -113,7 +129,7 @@ def _render_all(reports: dict[str, SummaryReport], out: Output) -> None:
     instructions = sum(report.instructions for report in reports.values())
     out.heading(f"{counted(len(reports), 'module')}, {counted(instructions, 'instruction')}")
     out.table(
-        [">instructions", ">loops", ">copies", ">collectives", ">arguments", "module"],
+        _SWEEP_COLUMNS,
         (
             [r.instructions, r.loops, r.copies, r.collectives, human_bytes(r.argument_bytes), label]
             for label, r in sorted(reports.items(), key=lambda pair: -pair[1].instructions)

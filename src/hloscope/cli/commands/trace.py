@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import click
 
-from hloscope.analysis.sources import SourceLine, first_line
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import Output
+from hloscope.cli.output import Output, sources_text
 from hloscope.reports.trace import LoopState, Origin, TraceReport, trace
 from hloscope.wording import counted, human_bytes, listing
 
@@ -27,7 +26,7 @@ def command(source: Input, position: str, out: Output) -> None:
 
 def _render(report: TraceReport, out: Output) -> None:
     shape = report.shape
-    if len(shape) > _LONGEST_SHAPE and out.limit is not None:
+    if len(shape) > _LONGEST_SHAPE and not out.is_full:
         shape = f"{shape[:_LONGEST_SHAPE]}..."
     out.heading(
         f"%{report.position} in %{report.computation}: {shape}, {human_bytes(report.bytes)}"
@@ -52,13 +51,13 @@ def _render(report: TraceReport, out: Output) -> None:
                 read.opcode,
                 listing(map(str, read.operands)) or "its callee's result",
                 f"%{read.computation}",
-                first_line(read.sources),
+                sources_text(read.sources),
             ]
             for read in report.reads
         ),
     )
     if report.outputs:
-        most = len(report.outputs) if out.limit is None else 4
+        most = len(report.outputs) if out.is_full else 4
         out.line()
         out.line(f"Returned as {listing([f'%{name}' for name in report.outputs], most=most)}.")
 
@@ -70,7 +69,7 @@ def _loop_row(state: LoopState) -> list[object]:
         f"%{state.position}",
         _names(state.initial),
         update,
-        first_line((*lines, *state.sources)),
+        sources_text((*lines, *state.sources)),
     ]
 
 
@@ -78,5 +77,5 @@ def _names(origins: tuple[Origin, ...]) -> str:
     return listing([f"%{origin.position}" for origin in origins], "or")
 
 
-def _where(origin: Origin) -> str | SourceLine | None:
-    return origin.argument or first_line(origin.sources)
+def _where(origin: Origin) -> str:
+    return origin.argument or sources_text(origin.sources)

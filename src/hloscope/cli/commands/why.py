@@ -4,11 +4,26 @@ from __future__ import annotations
 
 import click
 
-from hloscope.analysis.sources import first_line
+from hloscope.cli.layout import Column
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import Output
+from hloscope.cli.output import Output, sources_text
 from hloscope.reports.why import Step, WhyReport, why
 from hloscope.wording import human_bytes
+
+_READER_COLUMNS = (
+    "Instruction",
+    Column("Opcode", optional=True),
+    Column("In", optional=True),
+    "Source",
+    "Why it does not count",
+)
+_CHAIN_COLUMNS = (
+    "Step",
+    "Position",
+    Column("Opcode", optional=True),
+    Column("In", optional=True),
+    "Source",
+)
 
 
 @click.command("why")
@@ -39,26 +54,26 @@ def _render(report: WhyReport, out: Output) -> None:
     if report.readers:
         out.heading("Read by")
         rows = ([*_cells(step), step.reason] for step in report.readers)
-        columns = ["Instruction", "Opcode?", "In?", "Source", "Why it does not count"]
-        out.table(columns, rows, len(report.readers))
+        out.table(_READER_COLUMNS, rows, len(report.readers))
 
 
 def _render_chain(chain: tuple[Step, ...], out: Output) -> None:
-    """Both ends of the chain, which tell the most, without the tuples on the way."""
+    """Write the chain without the tuples on the way. Of a long one, only the ends are shown."""
     steps = list(chain)
-    if out.limit is not None:
+    if not out.is_full:
         steps = [step for step in chain[:-1] if not step.is_plumbing] + [chain[-1]]
     rows: list[list[object]] = [[step.reason, *_cells(step)] for step in steps]
-    if out.limit is not None and len(rows) > out.limit:
-        head, tail = out.limit // 2, (out.limit - 1) // 2
+    limit = out.row_limit()
+    if limit is not None and len(rows) > limit:
+        head, tail = limit // 2, (limit - 1) // 2
         gap: list[object] = [f"... {len(rows) - head - tail:,} steps", None, None, None, None]
         rows = [*rows[:head], gap, *rows[len(rows) - tail :]]
     out.heading("A shortest chain")
-    out.table(["Step", "Position", "Opcode?", "In?", "Source"], rows)
+    out.table(_CHAIN_COLUMNS, rows)
     if len(rows) < len(chain):
         out.note(f"  --full shows all {len(chain):,} steps, tuples and parameters included")
 
 
 def _cells(step: Step) -> list[object]:
-    source = first_line(step.sources)
+    source = sources_text(step.sources)
     return [f"%{step.position}", step.opcode, f"%{step.computation}", source]
