@@ -3,7 +3,8 @@
 They have nested tuples, loops, conditionals, calls, fusions, reducers, shared and
 uncalled computations, control edges, domains, async calls and side effects. Every loop
 ends after a few rounds. `runnable=True` leaves out what a CPU client cannot run or
-repeat: effects, domains and async calls. All arrays are `s32[]` or `s32[4]`.
+repeat: effects, domains and async calls. `async_pairs=True` adds bitcasts, asynchronous
+copies and collectives, and chains with an update. All arrays are `s32[]` or `s32[4]`.
 """
 
 import itertools
@@ -16,12 +17,12 @@ VECTOR = "s32[4]"
 _DEEPEST_CALL = 3
 
 
-def random_module(seed, *, runnable=False):
-    return parse_module(random_text(seed, runnable=runnable))
+def random_module(seed, *, runnable=False, async_pairs=False):
+    return parse_module(random_text(seed, runnable=runnable, async_pairs=async_pairs))
 
 
-def random_text(seed, *, runnable=False):
-    return _Program(seed, runnable).text()
+def random_text(seed, *, runnable=False, async_pairs=False):
+    return _Program(seed, runnable, async_pairs).text()
 
 
 def _spell(shape):
@@ -30,9 +31,10 @@ def _spell(shape):
 
 
 class _Program:
-    def __init__(self, seed, runnable):
+    def __init__(self, seed, runnable, async_pairs):
         self.random = random.Random(seed)
         self.runnable = runnable
+        self.async_pairs = async_pairs
         self.numbers = itertools.count()
         self.finished = []
         self.functions = []  # (name, parameter shapes, result shape), free to share
@@ -156,6 +158,8 @@ class _Body:
             steps += [self.call, self.loop, self.conditional, self.reduce]
         if not self.program.runnable:
             steps += [self.effect, self.domain, self.async_call]
+        if self.program.async_pairs:
+            steps += [self.bitcast, self.async_copy, self.async_permute, self.async_chain]
         opened = 0
         for _ in range(count + 1):
             for name, shape in self.values[opened:]:
@@ -267,3 +271,29 @@ class _Body:
         operands = [self.value(shape)]
         start = self.emit(context, "call-start", operands, f"to_apply={callee}", usable=False)
         self.emit(shape, "call-done", [start])
+
+    def bitcast(self):
+        shape = self.program.array()
+        self.emit(shape, "bitcast", [self.value(shape)])
+
+    def async_copy(self):
+        shape = self.program.shape()
+        start = self.emit((shape, shape, "u32[]"), "copy-start", [self.value(shape)], usable=False)
+        self.emit(shape, "copy-done", [start])
+
+    def async_permute(self):
+        shape = self.program.array()
+        operands, pairs = [self.value(shape)], "source_target_pairs={{0,0}}"
+        start = self.emit((shape, shape), "collective-permute-start", operands, pairs, usable=False)
+        self.emit(shape, "collective-permute-done", [start])
+
+    def async_chain(self):
+        if self.depth >= _DEEPEST_CALL:
+            return
+        shapes, result = [self.program.shape(), self.program.array()], self.program.shape()
+        callee = self.program.function(shapes, result, self.depth + 1)
+        context = (tuple(shapes), result, SCALAR)
+        operands = [self.value(shape) for shape in shapes]
+        start = self.emit(context, "call-start", operands, f"to_apply={callee}", usable=False)
+        update = self.emit(context, "call-update", [start], usable=False)
+        self.emit(result, "call-done", [update])

@@ -1,8 +1,20 @@
-"""Which values the parts of an asynchronous operation pass on, and which they make.
+"""Which values the parts of an asynchronous operation pass on, and which they define.
 
-These are the rules of XLA's `HloDataflowAnalysis` for `async-start` chains and
-for the native pairs such as `copy-start` and `copy-done`. Each question costs
-the length of an index.
+>>> from hloscope.analysis.async_chains import AsyncChains
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   start = (f32[8], f32[8], u32[]) copy-start(x)
+...   ROOT done = f32[8] copy-done(start)
+... }''')
+>>> start, done = module.instruction("start"), module.instruction("done")
+>>> chains = AsyncChains()
+>>> chains.source_of(done, ()), chains.source_of(start, (0,)), chains.source_of(start, (1,))
+(<Position %start{0}>, None, <Position %x{}>)
+
+These are the rules of XLA's `HloDataflowAnalysis` for the native pairs, such as the one
+above, and for chains. A chain is an `async-start`, any number of `async-update`s and an
+`async-done`, which are its links. Each question costs the length of an index.
 """
 
 # ruff: noqa: SLF001
@@ -20,11 +32,13 @@ from hloscope.ir.shape import Index, shape_at
 
 @final
 class AsyncChains:
-    """What the links of `async-start` chains have to do with each other. Each is walked once."""
+    """Answers questions about asynchronous operations, and walks each chain only once."""
 
     def __init__(self) -> None:
         # For each update and done: its start, and how many operands earlier links have bound.
         self._histories: Final[dict[Instruction, tuple[Instruction, int]]] = {}
+        # For each start: the operands that its chain binds, by parameter number.
+        self._arguments: Final[dict[Instruction, dict[int, list[Instruction]]]] = {}
 
     def _history(self, link: Instruction) -> tuple[Instruction, int]:
         walked: list[Instruction] = []
@@ -39,27 +53,42 @@ class AsyncChains:
         return start, bound
 
     def start_of(self, link: Instruction) -> Instruction:
-        """The `async-start` of the chain that `link` belongs to."""
+        """Return the `async-start` of the chain that `link` belongs to."""
         return self._history(link)[0]
 
     def wrapped_by(self, link: Instruction) -> Computation | None:
-        """The computation that the chain of `link` runs; `None` if it is in no such chain."""
+        """Return the computation that the chain of `link` runs, or `None` if it is in no chain."""
         start = self.start_of(link)
         return start._callees[0] if start._opcode.flow is Flow.ASYNC_START else None
 
     def operand_shift(self, link: Instruction) -> int:
-        """What to add to one of the link's operand numbers to get the parameter's number."""
+        """Return what to add to an operand number of the link to get the parameter's number."""
         return self._history(link)[1] - continues_chain(link)
 
     def bound_here(self, link: Instruction) -> list[tuple[int, Instruction]]:
-        """The operands that this link gives to the wrapped computation, by parameter number."""
+        """Return the operands that this link passes to the callee, with parameter numbers."""
         own = link._operands[1:] if continues_chain(link) else link._operands
         return list(enumerate(own, self._history(link)[1]))
 
-    def source_of(self, part: Instruction, index: Index, opaque: bool = False) -> Position | None:
-        """Where a part of an asynchronous operation gets a value; `None` if it makes it.
+    def arguments(self, start: Instruction, number: int) -> list[Instruction]:
+        """Return what the chain of `start` passes as one parameter of the wrapped computation.
 
-        If the wrapped computation is `opaque`, the `async-start` makes the results.
+        That is one operand, unless the chain forks or never binds the parameter.
+        """
+        if number < len(start._operands):
+            return [start._operands[number]]
+        if start not in self._arguments:
+            by_number: dict[int, list[Instruction]] = {}
+            for link in links_from(start):
+                for bound, operand in self.bound_here(link):
+                    by_number.setdefault(bound, []).append(operand)
+            self._arguments[start] = by_number
+        return self._arguments[start].get(number, [])
+
+    def source_of(self, part: Instruction, index: Index, opaque: bool = False) -> Position | None:
+        """Return where a part of an asynchronous operation gets a value, or `None` if it is new.
+
+        If the wrapped computation is `opaque`, the `async-start` defines the results.
         """
         rule = part._opcode.forwarding
         if rule is not None:
@@ -67,20 +96,28 @@ class AsyncChains:
         wrapped = self.wrapped_by(part)
         if wrapped is None or part._shape.subshape(index).is_tuple:
             return None
-        place = (1, *index) if part._opcode.flow is Flow.ASYNC_DONE else index
-        if place[0] == 1 and not opaque:
-            return _leaf(wrapped.root, place[1:])
-        if place[0] == 0:
-            number = place[1] - self.operand_shift(part)
+        in_state = (1, *index) if part._opcode.flow is Flow.ASYNC_DONE else index
+        if in_state[0] == 1 and not opaque:
+            return _leaf(wrapped.root, in_state[1:])
+        if in_state[0] == 0:
+            number = in_state[1] - self.operand_shift(part)
             if int(continues_chain(part)) <= number < len(part._operands):
-                return _leaf(part._operands[number], place[2:])
-        return _leaf(part._operands[0], place) if continues_chain(part) else None
+                return _leaf(part._operands[number], in_state[2:])
+        return _leaf(part._operands[0], in_state) if continues_chain(part) else None
 
 
 def continues_chain(link: Instruction) -> bool:
-    """Whether this is an `async-update` or an `async-done`."""
+    """Return whether this is an `async-update` or an `async-done`."""
     flow = link._opcode.flow
     return flow is Flow.ASYNC_UPDATE or flow is Flow.ASYNC_DONE
+
+
+def links_from(start: Instruction) -> list[Instruction]:
+    """Return an `async-start` and all the updates and dones that continue it."""
+    links = [start]
+    for link in links:  # grows as links are found
+        links.extend([u for u in link.users if continues_chain(u) and u._operands[0] is link])
+    return links
 
 
 def _native_source(instruction: Instruction, index: Index, rule: Forwarding) -> Position | None:
@@ -106,13 +143,13 @@ def _leaf(instruction: Instruction, index: Index) -> Position | None:
 
 
 def moves_slices(instruction: Instruction) -> bool:
-    """Whether this is a permute from slices of operand 0 into slices of operand 1."""
+    """Return whether this is a permute from slices of operand 0 into slices of operand 1."""
     is_permute = instruction._opcode.in_place is InPlace.SLICES
     return is_permute and "slice_sizes" in instruction._attributes
 
 
 def has_no_value(instruction: Instruction, index: Index, sound: bool) -> bool:
-    """Whether XLA leaves this position of an asynchronous instruction without any value.
+    """Return whether XLA leaves this position of an asynchronous instruction without a value.
 
     Today's XLA does so for the tuple around a permute's operands, and for operands that
     are not bound yet. The XLA of `rules="xla"` also loses tokens in a chain, and what
