@@ -12,13 +12,8 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import Final
 
-SHARDING_ANNOTATIONS: Final = (
-    "Sharding",
-    "SPMDFullToShardShape",
-    "SPMDShardToFullShape",
-    "xla.sdy.",
-)
-"""How the targets start of custom calls that only carry shardings. None outlives partitioning."""
+SHARDING_CONSTRAINT_TARGET: Final = "Sharding"
+"""The target of the custom call that states the sharding of its one operand."""
 
 SHARDY_SHARDING: Final = "xla.sdy.sharding"
 """The frontend attribute that holds a sharding in Shardy's notation."""
@@ -28,6 +23,13 @@ SHARDY_REDUCTION: Final = "sdy::reduction_op"
 
 SHARD_MAP_BODIES: Final = ("shmap_body", "xla.sdy.manual_computation_body")
 """What the name of a `shard_map`'s body contains."""
+
+_ANNOTATION_TARGETS: Final = (
+    SHARDING_CONSTRAINT_TARGET,
+    "SPMDFullToShardShape",
+    "SPMDShardToFullShape",
+)
+_SHARDY_TARGET_PREFIX: Final = "xla.sdy."
 
 # A package's name alone is not enough: people keep their own scripts in a folder called jax.
 _FRAMEWORK: Final = re.compile(
@@ -58,7 +60,7 @@ class Code(IntEnum):
 
 @lru_cache(maxsize=4096)
 def whose_code(file: str) -> Code:
-    """Whether a file is the user's own, an installed package's, or part of a framework."""
+    """Tell whether a file is the user's own, an installed package's, or part of a framework."""
     path = file.replace("\\", "/")
     if not path or _FRAMEWORK.search(path):
         return Code.FRAMEWORK
@@ -66,7 +68,7 @@ def whose_code(file: str) -> Code:
 
 
 def function_and_file(source_file: str) -> tuple[str, str]:
-    """Split PyTorch/XLA's `forward@model.py`. The others write only a file, and no function."""
+    """Split PyTorch/XLA's `forward@model.py` in two. For other frameworks the function is empty."""
     function, _, file = source_file.partition("@")
     return (function, file) if file and "/" not in function else ("", source_file)
 
@@ -77,27 +79,30 @@ def is_jax_module(name: str) -> bool:
 
 
 def argument_name(op_name: str) -> str | None:
-    """The Python expression, such as `params['w']`, that a parameter's op name records.
+    """Return the Python expression, such as `params['w']`, that a parameter's op name records.
 
-    TensorFlow gives all parameters one name, which says nothing.
+    The answer is `None` for TensorFlow, which gives all parameters the same op name.
     """
     name = op_name.replace("\\'", "'")
     return None if name in ("", "XLA_Args") else name
 
 
 def tree_name(name: str) -> str:
-    """The pytree that a leaf is part of: `params` for `params['w']`. A `%position` is its own."""
+    """Return the pytree that a leaf is part of: `params` for `params['w']`.
+
+    A nameless argument, written as `%position`, is returned as it is.
+    """
     match = None if name.startswith("%") else _PYTREE_ROOT.match(name)
     return match[0] if match and match[0] else name
 
 
 def tree_steps(name: str) -> list[str]:
-    """The steps from a pytree to a leaf: `['w']` and `[0]` for `params['w'][0]`."""
+    """Return the steps from a pytree to a leaf: `['w']` and `[0]` for `params['w'][0]`."""
     return _PYTREE_STEP.findall(name)
 
 
 def scope_and_operation(op_name: str) -> tuple[str, str]:
-    """An op name split at its last slash: `jit(f)/layer` and `tanh` for `jit(f)/layer/tanh`."""
+    """Split an op name at its last slash: `jit(f)/layer` and `tanh` for `jit(f)/layer/tanh`."""
     # Merged instructions list several names, and old versions end a name in its parameters.
     path = op_name.partition(";")[0].partition("[")[0]
     scope, _, operation = path.rpartition("/")
@@ -119,6 +124,11 @@ def is_sharding_constraint(op_name: str, name: str) -> bool:
     """Whether an instruction stands for `with_sharding_constraint`, by its op name or its name."""
     operation = op_name.partition("[")[0].rpartition("/")[2]
     return (operation or name).startswith("sharding_constraint")
+
+
+def is_sharding_annotation(target: str) -> bool:
+    """Whether a custom call with this target only tells the partitioner about shardings."""
+    return target in _ANNOTATION_TARGETS or target.startswith(_SHARDY_TARGET_PREFIX)
 
 
 def shardy_splits(sharding: str) -> bool:

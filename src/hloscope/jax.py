@@ -18,6 +18,7 @@ from hloscope.formats.proto.reader import read_proto
 from hloscope.ir.module import Module
 from hloscope.ir.verify import verify
 from hloscope.passes.changes import Changes
+from hloscope.passes.scheduling.mark import remove_schedule_mark
 
 __all__ = ["Registration", "register"]
 
@@ -112,6 +113,7 @@ def _rewrite(data: bytes, function: Pass, only: str | None) -> bytes | None:
         )
     # Any module's order is a valid schedule, and XLA expects one exactly where it gave one.
     result.is_scheduled = was_scheduled
+    remove_schedule_mark(result)  # XLA is about to finish compiling it
     return to_proto_bytes(result, isolated=False)
 
 

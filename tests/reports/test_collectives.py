@@ -157,7 +157,7 @@ def test_warns_before_partitioning(text):
     [
         module("y = f32[8] parameter(1), sharding={replicated}"),
         module(SPLIT, entry="main_spmd"),
-        module(SPLIT, ", is_scheduled=true, num_partitions=4"),
+        module("", ", is_scheduled=true, num_partitions=4"),
     ],
     ids=["one device", "renamed entry", "scheduled"],
 )

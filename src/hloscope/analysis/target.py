@@ -1,4 +1,21 @@
-"""What a module is compiled for, and how far."""
+"""What a module is compiled for, and how far: its platform, its memory spaces and its stage.
+
+>>> module = hloscope.loads('''
+... HloModule step, is_scheduled=true, num_partitions=2
+... ENTRY main {
+...   x = f32[8] parameter(0), sharding={devices=[2]0,1}
+...   ROOT y = f32[8] reverse(x), dimensions={0}, sharding={devices=[2]0,1}
+... }''')
+>>> from hloscope.analysis.target import target_of
+>>> target = target_of(hloscope.Analyses(module))
+>>> target.platform, target.is_partitioned, target.is_optimized
+(None, False, False)
+
+HLO has no field for any of this, so it is told from where the module came from and from the
+traces that XLA's passes leave. Above, the partitioner would have removed the sharding of `y`,
+so the schedule cannot be the compiler's. Each answer is `None` where the evidence settles
+nothing, and a guard must take that for "no". Each costs at most a few passes over the module.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +23,24 @@ import re
 from functools import cached_property
 from typing import Final, NamedTuple
 
+from hloscope import frameworks
 from hloscope.analysis.cache import Analyses
+from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import CUSTOM_CALL, PARAMETER
-from hloscope.ir.origin import FINAL_STAGE
+from hloscope.ir.opcodes import COPY, CUSTOM_CALL, PARAMETER
+from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE, SCHEDULE_MARK
 from hloscope.ir.shape import HOST_MEMORY_SPACE
-from hloscope.ir.walks import all_instructions
+from hloscope.ir.walks import all_instructions, sites_in
+
+_SPACE_NAMES: Final = {0: "device memory", HOST_MEMORY_SPACE: "host memory"}
+
+_GPU_CONFIG: Final = re.compile(r"operation_queue_id|fusion_backend_config|gemm_backend_config")
+_GPU_LIBRARIES: Final = ("__cublas$", "__cudnn$", "__gpu$")
+_TPU_CONFIG: Final = "scoped_memory_configs"
+
+# `SpmdPartitioner` appends this to the entry's name, and later passes add only dotted suffixes.
+_PARTITIONED_NAME: Final = re.compile(r"_spmd(?:\.|$)")
 
 
 class MemorySpace(NamedTuple):
@@ -24,96 +52,118 @@ class MemorySpace(NamedTuple):
 
 
 class Target:
-    """What a module is compiled for, and how far. `None` means that the module does not say."""
+    """The target and stage of one module. Get it from `target_of`, which follows edits."""
 
     def __init__(self, module: Module) -> None:
         self._module = module
 
     @cached_property
     def platform(self) -> str | None:
-        return self._module.origin.platform or ("gpu" if _looks_like_gpu(self._module) else None)
+        """`"cpu"`, `"gpu"` or `"tpu"`, if the source says so or the backend left its traces."""
+        return self._module.origin.platform or _platform_from_traces(self._module)
 
     def memory_space(self, number: int) -> MemorySpace:
-        names = {0: "device memory", HOST_MEMORY_SPACE: "host memory"}
-        return MemorySpace(number, names.get(number), number == HOST_MEMORY_SPACE)
+        """Describe a memory space. Only those that are the same on every backend have a name."""
+        return MemorySpace(number, _SPACE_NAMES.get(number), number == HOST_MEMORY_SPACE)
 
     @cached_property
     def is_partitioned(self) -> bool | None:
-        return not _awaits_partitioning(self._module)
+        """Whether the partitioner has no collective left to add.
+
+        That is so once it has run, and from the start in a module that is for one device.
+        """
+        module = self._module
+        split = [each for each in all_instructions(module) if _may_be_split(each)]
+        if not split and module.num_partitions <= 1:
+            return True
+        if self._has_annotations:
+            return False
+        if _PARTITIONED_NAME.search(module.entry.name) or is_from_final_stage(module):
+            return True
+        # Parameters keep their shardings, and so do the copies that are later made of them.
+        if any(each.opcode is not PARAMETER and each.opcode is not COPY for each in split):
+            return False
+        if _has_collective(module, across_partitions=bool(split)):
+            return True
+        if module.origin.stage == FIRST_STAGE:
+            return False
+        # With shardings left and none of the partitioner's traces, a schedule is not enough.
+        return True if not split and self._has_compilers_schedule else None
 
     @cached_property
     def is_optimized(self) -> bool | None:
-        return self._module.is_scheduled or FINAL_STAGE in (self._module.origin.stage or "")
+        """Whether XLA's passes have run, so that fusions, copies and layouts are final."""
+        if self._has_annotations or self._module.origin.stage == FIRST_STAGE:
+            return False
+        if is_from_final_stage(self._module):
+            return True
+        if self.is_partitioned is False:
+            return False
+        return True if self.is_partitioned and self._has_compilers_schedule else None
+
+    @property
+    def _has_compilers_schedule(self) -> bool:
+        """Whether there is a schedule that hloscope did not make. XLA schedules last."""
+        header = self._module.attributes.text("frontend_attributes") or ""
+        return self._module.is_scheduled and SCHEDULE_MARK not in header
+
+    @cached_property
+    def _has_annotations(self) -> bool:
+        """Whether a custom call only carries a sharding. Compiling removes all that do."""
+        return any(
+            frameworks.is_sharding_annotation(each.custom_call_target or "")
+            for each in all_instructions(self._module)
+            if each.opcode is CUSTOM_CALL
+        )
 
 
 def target_of(analyses: Analyses) -> Target:
-    """The one description of a module's target and stage."""
+    """Return the description of the module's target and stage that all reports share."""
     return analyses.get(_target)
+
+
+def is_from_final_stage(module: Module) -> bool:
+    """Whether a module came from an executable, or from a dump's `after_optimizations`."""
+    return FINAL_STAGE in (module.origin.stage or "")
 
 
 def _target(analyses: Analyses) -> Target:
     return Target(analyses.module)
 
 
-_GPU_CONFIG: Final = re.compile(r"operation_queue_id|fusion_backend_config|gemm_backend_config")
+def _platform_from_traces(module: Module) -> str | None:
+    """Tell the platform by attributes that only one backend writes. The CPU's writes none."""
+    telling = {site.attributes: site for each in module.computations for site in sites_in(each)}
+    telling.update({each.attributes: each for each in module.entry.instructions})
+    configs = [attributes.text("backend_config") or "" for attributes in telling]
+    if any(_TPU_CONFIG in config for config in configs):
+        return "tpu"
+    is_gpu = any(map(_GPU_CONFIG.search, configs)) or any(
+        each.fusion_kind == "kInput" or (each.custom_call_target or "").startswith(_GPU_LIBRARIES)
+        for each in telling.values()
+    )
+    return "gpu" if is_gpu else None
 
 
-_GPU_LIBRARIES: Final = ('"__cublas$', '"__cudnn$', '"__gpu$')
-
-
-def _looks_like_gpu(module: Module) -> bool:
-    """Whether the module bears marks that only the GPU compiler leaves."""
-    seen = {site._attributes for each in module.computations for site in each._sites}
-    seen.update([instruction._attributes for instruction in module.entry.instructions])
+def _has_collective(module: Module, *, across_partitions: bool) -> bool:
+    """Whether there is a collective, or one with the channel that it needs to cross partitions."""
     return any(
-        attributes.text("kind") == "kInput"
-        or (attributes.text("custom_call_target") or "").startswith(_GPU_LIBRARIES)
-        or _GPU_CONFIG.search(attributes.text("backend_config") or "") is not None
-        for attributes in seen
+        each.opcode.collective and (not across_partitions or "channel_id" in each.attributes)
+        for each in all_instructions(module)
     )
 
 
-_ANNOTATIONS: Final = ("Sharding", "SPMDFullToShardShape", "SPMDShardToFullShape", "xla.sdy.")
-
-
-def _awaits_partitioning(module: Module) -> bool:
-    """Whether the module is meant for several devices but is still written as if for one."""
-    annotated = False
-    split_inputs = False
-    split_inside = False
-    communicates = False
-    for instruction in all_instructions(module):
-        annotated = annotated or _is_annotation(instruction)
-        communicates = communicates or bool(instruction._opcode.collective)
-        if instruction._opcode is PARAMETER:
-            split_inputs = split_inputs or _is_split(instruction)
-        else:
-            split_inside = split_inside or _is_split(instruction)
-    if not (split_inputs or split_inside or module.num_partitions > 1):
-        return False
-    if annotated:
+def _may_be_split(instruction: Instruction) -> bool:
+    """Whether a sharding, XLA's or Shardy's, cuts the result into pieces, or cannot be read."""
+    attributes = instruction.attributes
+    try:
+        if frameworks.SHARDY_SHARDING in (attributes.text("frontend_attributes") or ""):
+            shardy = attributes["frontend_attributes"].get(frameworks.SHARDY_SHARDING, "")
+            if frameworks.shardy_splits(shardy):
+                return True
+        sharding = instruction.sharding if "sharding" in attributes else None
+    except HloError:
         return True
-    # The partitioner renames the entry. Parameters, and the odd copy, keep their shardings.
-    if module._is_scheduled or "_spmd" in module.entry._name:
-        return False
-    return split_inside or not communicates
-
-
-def _is_annotation(instruction: Instruction) -> bool:
-    if instruction._opcode is not CUSTOM_CALL:
-        return False
-    target = instruction._attributes.text("custom_call_target") or ""
-    return target.strip('"').startswith(_ANNOTATIONS)
-
-
-def _is_split(instruction: Instruction) -> bool:
-    """Whether a sharding, XLA's or Shardy's, cuts the result into pieces."""
-    texts = instruction._attributes._texts
-    if "frontend_attributes" in texts and "xla.sdy.sharding=" in texts["frontend_attributes"]:
-        shardy: str = instruction._attributes["frontend_attributes"].get("xla.sdy.sharding", "")
-        if '{"' in shardy:  # it names an axis
-            return True
-    sharding = instruction.sharding if "sharding" in texts else None
-    if sharding is None:
-        return False
-    return any(leaf.kind == "tiled" for leaf in sharding.elements or (sharding,))
+    return sharding is not None and any(
+        leaf.kind == "tiled" for leaf in sharding.elements or (sharding,)
+    )

@@ -83,7 +83,9 @@ def _modelled(analyses: Analyses) -> Footprint:
     scheduled = analyses if module.is_scheduled else Analyses(_scheduled_clone(module))
     ranges = scheduled.live_ranges()
     intervals = place(ranges, backend_hint(target_of(analyses).platform))
-    return Footprint("schedule" if module.is_scheduled else "unscheduled", ranges, intervals)
+    # A schedule that is not the compiler's says no more about the real peak than none at all.
+    is_compiled = module.is_scheduled and target_of(analyses).is_optimized
+    return Footprint("schedule" if is_compiled else "unscheduled", ranges, intervals)
 
 
 def _scheduled_clone(module: Module) -> Module:

@@ -9,6 +9,9 @@ from enum import Enum
 FIRST_STAGE = "before_optimizations"
 FINAL_STAGE = "after_optimizations"
 
+SCHEDULE_MARK = "hloscope_scheduled"
+"""The frontend attribute in the header that says that hloscope made the schedule, and not XLA."""
+
 
 class Companion(Enum):
     """Evidence about a module that is not part of it."""

@@ -129,8 +129,12 @@ def share_frames(module: Module, source: Module) -> None:
     module._revision += 1
 
 
+def set_header_attribute(module: Module, key: str, text: str | None) -> None:
+    """Set an attribute of the `HloModule` line from unparsed text, or with `None` remove it."""
+    module._attributes = preconditions.with_texts(None, module._attributes, {key: text})
+    module._revision += 1
+
+
 def copy_attribute(module: Module, source: Module, key: str) -> None:
     """Copy a header attribute as it is written, even one that hloscope does not know."""
-    texts = {key: source._attributes.text(key)}
-    module._attributes = preconditions.with_texts(None, module._attributes, texts)
-    module._revision += 1
+    set_header_attribute(module, key, source._attributes.text(key))

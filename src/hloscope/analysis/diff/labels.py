@@ -19,6 +19,7 @@ from hloscope.ir.attributes import Attributes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, CUSTOM_CALL
+from hloscope.ir.origin import SCHEDULE_MARK
 from hloscope.ir.sharding import Sharding
 from hloscope.ir.syntax.literal import is_elided, literal_values
 
@@ -37,6 +38,8 @@ _BOOKKEEPING: Final = (
     "allow_spmd_sharding_propagation_to_output",
     "allow_spmd_sharding_propagation_to_parameters",
 )
+# Frontend attributes that record XLA's own hash of the printed module, and who scheduled it.
+_HISTORY_KEYS: Final = ("fingerprint_before_lhs", SCHEDULE_MARK)
 _UNORDERED: Final = ("input_output_alias", "buffer_donor", "output_to_operand_aliasing")
 _COUNTS: Final = ("num_partitions", "replica_count")
 _STRING: Final = r'"[^"\\]*(?:\\.[^"\\]*)*"'
@@ -145,8 +148,7 @@ def _spell(attributes: Attributes, key: str) -> str:
     except HloError:  # what cannot be read can still be compared as it is written
         return _compact(text)
     if key == "frontend_attributes":
-        # The one left out is XLA's own hash of the module as printed.
-        items = sorted([item for item in value.items() if item[0] != "fingerprint_before_lhs"])
+        items = sorted([item for item in value.items() if item[0] not in _HISTORY_KEYS])
         return json.dumps(items) if items else ""
     if key in _UNORDERED:
         return json.dumps(sorted(value)) if value else ""

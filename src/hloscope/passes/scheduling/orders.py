@@ -1,4 +1,4 @@
-"""Orders of a computation that need little memory: XLA's `DefaultMemoryScheduler`.
+"""Proposes orders of a computation that need little memory, as `DefaultMemoryScheduler` does.
 
 Finding the best order is NP-hard, so several heuristics each propose one and the
 cheapest wins. XLA picks one heuristic for the whole module; here each computation
@@ -24,7 +24,7 @@ _URGENT: Final = 1 << 61
 
 
 def cheapest_order(cost: OrderCost, present: list[int]) -> list[int]:
-    """The order with the lowest peak, which is `present` itself unless another beats it."""
+    """Return the order with the lowest peak, which is `present` itself unless another beats it."""
     best = present
     lowest = cost.peak(present)
     greedy = _Greedy(cost).run()
@@ -39,7 +39,7 @@ def cheapest_order(cost: OrderCost, present: list[int]) -> list[int]:
 
 @final
 class _Greedy:
-    """Of the nodes that are ready, runs the one that frees most and allocates least.
+    """A list scheduler that always runs the ready node that frees most and allocates least.
 
     Ties go to the one with more users, then to the one that became ready last,
     which finishes one chain before it starts the next.
@@ -47,9 +47,9 @@ class _Greedy:
 
     def __init__(self, cost: OrderCost) -> None:
         self._cost: Final = cost
-        self._blockers: Final = [len(inputs) for inputs in cost.inputs]
-        self._gains: Final = [-made for made in cost.made_bytes]
-        self._waiting: Final = list(cost.readers)
+        self._predecessors_left: Final = [len(each) for each in cost.predecessors]
+        self._gains: Final = [-allocated for allocated in cost.allocated_bytes]
+        self._readers_left: Final = list(cost.reader_counts)
         # The XOR of a block's unscheduled readers: when one is left, it is that one.
         self._last_reader: Final = [0] * len(cost.sizes)
         self._stamps: Final = [0] * len(cost.nodes)
@@ -58,14 +58,15 @@ class _Greedy:
         for node, reads in enumerate(cost.reads):
             for block in reads:
                 self._last_reader[block] ^= node + 1
-                if self._waiting[block] == 1:
+                if self._readers_left[block] == 1:
                     self._gains[node] += cost.sizes[block]
 
     def run(self) -> list[int]:
+        """Return the order. An instance can run only once."""
         order: list[int] = []
-        for node, blockers in enumerate(self._blockers):
-            if not blockers:
-                self._offer(node)
+        for node, left in enumerate(self._predecessors_left):
+            if not left:
+                self._enqueue(node)
         while self._ready:
             _, _, stamp, node = heappop(self._ready)
             if self._stamps[node] == stamp:
@@ -73,59 +74,59 @@ class _Greedy:
                 self._finish(node)
         return order
 
-    def _offer(self, node: int) -> None:
+    def _enqueue(self, node: int) -> None:
         """Queue the node at its present gain. An earlier entry for it goes stale."""
         cost = self._cost
         self._clock += 1
         stamp = self._stamps[node] = -self._clock
-        is_scalar = 0 < cost.made_bytes[node] <= _SCALAR_BYTES
+        is_scalar = 0 < cost.allocated_bytes[node] <= _SCALAR_BYTES
         gain = _URGENT if is_scalar else self._gains[node]
-        heappush(self._ready, (-gain, -len(cost.followers[node]), stamp, node))
+        heappush(self._ready, (-gain, -len(cost.successors[node]), stamp, node))
 
     def _finish(self, node: int) -> None:
         cost = self._cost
         for block in cost.reads[node]:
-            self._waiting[block] -= 1
+            self._readers_left[block] -= 1
             self._last_reader[block] ^= node + 1
             last = self._last_reader[block] - 1
-            if self._waiting[block] == 1 and last >= 0:
+            if self._readers_left[block] == 1 and last >= 0:
                 self._gains[last] += cost.sizes[block]
-                if not self._blockers[last]:
-                    self._offer(last)
-        for follower in cost.followers[node]:
-            self._blockers[follower] -= 1
-            if not self._blockers[follower]:
-                self._offer(follower)
+                if not self._predecessors_left[last]:
+                    self._enqueue(last)
+        for successor in cost.successors[node]:
+            self._predecessors_left[successor] -= 1
+            if not self._predecessors_left[successor]:
+                self._enqueue(successor)
 
 
 def _on_demand(cost: OrderCost, order: list[int]) -> list[int]:
-    """The same order, except that a node which can free nothing waits until it is needed."""
+    """Return the same order, except that a node which can free nothing waits until it is needed."""
     starts: list[int] = []
     for node in order:
-        freeable = [block for block in cost.reads[node] if not cost.is_kept[block]]
+        freeable = [block for block in cost.reads[node] if not cost.is_never_freed[block]]
         is_tuple = cost.nodes[node]._opcode.flow is Flow.TUPLE
-        if (freeable and not is_tuple) or not cost.followers[node]:
+        if (freeable and not is_tuple) or not cost.successors[node]:
             starts.append(node)
-    return Reachability(starts, cost.inputs).post_order
+    return Reachability(starts, cost.predecessors).post_order
 
 
 def _heaviest_first(cost: OrderCost) -> list[int]:
-    """Depth first, starting each time with the input that has most fan-out and bytes behind it."""
+    """Return a depth-first order that visits first the input with most fan-out and bytes behind."""
     count = len(cost.nodes)
     fan_out: list[int] = []
     weight: list[int] = []
     total = 0
-    for node, inputs in enumerate(cost.inputs):
-        made = cost.made_bytes[node]
-        total += made
-        own = max(len(cost.followers[node]) - 1, 0) if inputs or made else 0
-        # Shared inputs count once per path, so the sums are capped to stay small.
-        fan_out.append(min(count, own + sum([fan_out[needed] for needed in inputs])))
-        weight.append(min(total, made + sum([weight[needed] for needed in inputs])))
+    for node, predecessors in enumerate(cost.predecessors):
+        allocated = cost.allocated_bytes[node]
+        total += allocated
+        own = max(len(cost.successors[node]) - 1, 0) if predecessors or allocated else 0
+        # Shared predecessors count once per path, so the sums are capped to stay small.
+        fan_out.append(min(count, own + sum([fan_out[needed] for needed in predecessors])))
+        weight.append(min(total, allocated + sum([weight[needed] for needed in predecessors])))
     ranked = sorted([(-fan_out[node], -weight[node], node) for node in range(count)])
-    inputs_by_rank: list[list[int]] = [[] for _ in range(count)]
+    predecessors_by_rank: list[list[int]] = [[] for _ in range(count)]
     for _, _, node in ranked:
-        for follower in cost.followers[node]:
-            inputs_by_rank[follower].append(node)
-    starts = [node for node in range(count) if not cost.followers[node]]
-    return Reachability(starts, inputs_by_rank).post_order
+        for successor in cost.successors[node]:
+            predecessors_by_rank[successor].append(node)
+    starts = [node for node in range(count) if not cost.successors[node]]
+    return Reachability(starts, predecessors_by_rank).post_order

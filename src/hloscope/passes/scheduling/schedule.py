@@ -1,4 +1,17 @@
-"""Ordering instructions to need little memory: XLA's `HloMemoryScheduler`.
+"""Orders instructions to need little memory, as XLA's `HloMemoryScheduler` does.
+
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   x = f32[] parameter(0)
+...   a = f32[1000] broadcast(x), dimensions={}
+...   b = f32[1000] broadcast(x), dimensions={}
+...   a_cut = f32[10] slice(a), slice={[0:10]}
+...   b_cut = f32[10] slice(b), slice={[0:10]}
+...   ROOT sum = f32[10] add(a_cut, b_cut)
+... }''')
+>>> _ = hloscope.passes.schedule(module)
+>>> [each.name for each in module.entry.instructions]
+['x', 'b', 'b_cut', 'a', 'a_cut', 'sum']
 
 Each computation is scheduled once, callees first, so shared callees need no
 flattening and the cost is O(n log n).
@@ -7,14 +20,17 @@ flattening and the cost is O(n log n).
 from __future__ import annotations
 
 from hloscope.analysis.position import Position, positions_in
+from hloscope.analysis.target import is_from_final_stage
 from hloscope.analysis.values.aliasing import donations
 from hloscope.analysis.values.in_place import InPlaceRules
 from hloscope.collector import collector_paused
 from hloscope.ir.computation import Computation
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext
+from hloscope.ir.walks import sites_calling
 from hloscope.passes.changes import Changes, Log
 from hloscope.passes.common.constraints import follows_values
+from hloscope.passes.scheduling.mark import add_schedule_mark
 from hloscope.passes.scheduling.order_cost import OrderCost
 from hloscope.passes.scheduling.orders import cheapest_order
 
@@ -26,33 +42,38 @@ def schedule(module: Module) -> Changes:
     Only operands and control edges constrain the order, as in XLA. A computation
     keeps its order unless a cheaper one is found. Fusion bodies and reducers have
     no buffers of their own, and stay as they are.
+
+    A module that had no schedule gains the frontend attribute `hloscope_scheduled`,
+    so that no report takes it for one that XLA has compiled.
     """
     log = Log()
     in_place = InPlaceRules()
-    callee_bytes = [0] * module._computation_ids
+    callee_bytes: dict[Computation, int] = {}
     with collector_paused():
-        for computation in filter(_holds_buffers, module.post_order()):
-            kept = _undonated(module) if computation is module.entry else []
-            cost = OrderCost(computation, callee_bytes, kept, in_place)
+        for computation in filter(_has_own_buffers, module.post_order()):
+            undonated = _undonated(module) if computation is module.entry else []
+            cost = OrderCost(computation, callee_bytes, undonated, in_place)
             present = cost.numbered(computation.instructions)
             order = cheapest_order(cost, present)
-            callee_bytes[computation._id] = cost.peak(order) - cost.parameter_bytes
+            callee_bytes[computation] = cost.peak(order) - cost.parameter_bytes
             if order is not present:
                 computation.reorder([cost.nodes[node] for node in order])
                 log.change("reordered", computation.name)
     if not module.is_scheduled:
+        if not is_from_final_stage(module):
+            add_schedule_mark(module)
         module.is_scheduled = True
         log.change("added", module.name, "is_scheduled=true")
     return log.result()
 
 
-def _holds_buffers(computation: Computation) -> bool:
-    sites = computation._caller_sites
+def _has_own_buffers(computation: Computation) -> bool:
+    sites = sites_calling(computation)
     return not sites or any(site.opcode.call_context is CallContext.CONTROL_FLOW for site in sites)
 
 
 def _undonated(module: Module) -> list[Position]:
-    """The arguments that stay in memory after their last use."""
+    """Return the arguments that stay in memory after their last use."""
     donated = {argument for _, argument in donations(module)}
     positions = positions_in(module.entry.parameters)
     return [position for position in positions if position not in donated]
