@@ -8,11 +8,11 @@ users, or a computation with as many call sites, costs only what is looked at.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from hloscope.ir.opcodes import CallContext
+from hloscope.ir.opcodes import FUSION, CallContext
 
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
@@ -82,6 +82,27 @@ def reached_from(start: Computation) -> dict[Computation, None]:
                 reached[callee] = None
                 pending.append(callee)
     return reached
+
+
+def fusion_bodies_inside_out(body: Computation, done: Container[Computation]) -> list[Computation]:
+    """Return a fusion body and those nested in it, callees first, except any that are `done`."""
+    if body in done:
+        return []
+    found = [body]
+    if body._sites:
+        seen = {body}
+        for outer in found:  # grows as bodies are found
+            for site in outer._sites:
+                inner = site._callees[0]
+                if site._opcode is FUSION and inner not in seen and inner not in done:
+                    seen.add(inner)
+                    found.append(inner)
+        found.sort(key=_level)
+    return found
+
+
+def _level(computation: Computation) -> int:
+    return computation._level
 
 
 def own_callee_count(instruction: Instruction) -> int:

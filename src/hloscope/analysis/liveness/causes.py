@@ -17,7 +17,7 @@ from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.liveness.edges import flow_of, inputs_of, is_plumbing
 from hloscope.analysis.liveness.liveness import Liveness
 from hloscope.analysis.position import Position
-from hloscope.analysis.values.gpu_sharing import looks_like_scratch
+from hloscope.analysis.scratch import looks_like_scratch
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Flow

@@ -14,9 +14,9 @@ from operator import attrgetter
 from hloscope import frameworks
 from hloscope.analysis.arguments import is_argument, is_captured, python_name
 from hloscope.analysis.position import position_text
+from hloscope.analysis.scratch import looks_like_scratch
 from hloscope.analysis.sources import SourceLine, sources_of, user_line
 from hloscope.analysis.values.dataflow import Value
-from hloscope.analysis.values.gpu_sharing import looks_like_scratch
 from hloscope.analysis.values.live_ranges import LiveRanges, end_time, start_time
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.trails import Content, Trails

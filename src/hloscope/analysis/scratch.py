@@ -1,0 +1,16 @@
+"""Recognizes the workspaces that library calls ask XLA to allocate for them."""
+
+from __future__ import annotations
+
+from hloscope.analysis.position import Position
+from hloscope.ir.opcodes import CUSTOM_CALL
+
+
+def looks_like_scratch(position: Position) -> bool:
+    """Return whether a position is a vector of bytes in the output tuple of a custom call.
+
+    That is how cuBLAS, cuDNN and the like get a workspace, which no instruction then reads.
+    """
+    if position.instruction.opcode is not CUSTOM_CALL or not position.index:
+        return False
+    return position.shape.element_type in ("s8", "u8") and position.shape.rank == 1
