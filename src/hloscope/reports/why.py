@@ -11,7 +11,6 @@ from hloscope.analysis.liveness.edges import Readers, flow_of, is_plumbing
 from hloscope.analysis.position import Position, position_text
 from hloscope.analysis.sources import SourceLine, sources_of
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Flow
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.positions import find_position
@@ -95,10 +94,10 @@ def why(
     chain = liveness.why_live(start.instruction, start.index)
     readers: tuple[Step, ...] = ()
     if chain:
-        reason = end_of(loaded, chain)
+        reason = describe_end(chain)
     else:
         reason, readers = DeadReasons(analyses).of(start)
-    reasons = ["", *map(link_between, chain, chain[1:])]
+    reasons = ["", *map(describe_link, chain, chain[1:])]
     return WhyReport(
         position=position_text(start),
         opcode=start.instruction.opcode.name,
@@ -127,18 +126,18 @@ def _step(position: Position, reason: str) -> Step:
     )
 
 
-def end_of(module: Module, chain: tuple[Position, ...]) -> str:
+def describe_end(chain: tuple[Position, ...]) -> str:
     """A sentence on where a chain from `Liveness.why_live` ends."""
     end = chain[-1].instruction
     named = f"%{position_text(chain[-1])}"
-    if end is module.entry.root:
+    if end is end.parent.module.entry.root:
         return f"It {'leads to ' + named + ',' if chain[1:] else 'is'} the module's result."
     is_assumed = not end.opcode.is_known or end.attributes._has_unknown
     effect = "a side effect" + (", as far as hloscope can tell" if is_assumed else "")
     return f"It leads to {named}, which has {effect}." if chain[1:] else f"It has {effect}."
 
 
-def link_between(needed: Position, by: Position) -> str:
+def describe_link(needed: Position, by: Position) -> str:
     """How one position of a chain depends on the one before."""
     source, user = needed.instruction, by.instruction
     flow = flow_of(user)

@@ -8,6 +8,7 @@ from support.random_modules import random_module
 
 from hloscope import HloError, HloWarning, Liveness, StaleAnalysisError, loads
 from hloscope.analysis.effects import SideEffects
+from hloscope.analysis.liveness.liveness import chain_forest
 from hloscope.analysis.position import position_text
 from hloscope.reports.common.positions import find_position
 
@@ -108,7 +109,7 @@ def test_agrees_with_the_slow_version(seed):
 def test_the_order_of_the_search_does_not_matter(seed, rules):
     module = random_module(seed)
     liveness = Liveness(module, rules=rules)
-    breadth_first = {(i, i.shape.indices[n]) for i, n in liveness._breadth_first_trail().positions}
+    breadth_first = set(chain_forest(liveness).positions)
     assert {
         (i, x) for i in instructions_of(module) for x in liveness.live_indices(i)
     } == breadth_first

@@ -8,22 +8,19 @@ The time is linear in the positions and operands of the module. The rules are in
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import final
 
 from hloscope.analysis.base import Analysis, Rules, is_sound
 from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.effects import SideEffects
-from hloscope.analysis.liveness.solver import NO_CAUSE, Demands, SearchTree, Solver
+from hloscope.analysis.liveness.chains import ChainForest, LiveChains
+from hloscope.analysis.liveness.solver import Demands, Solver
 from hloscope.analysis.position import Position
 from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import PARAMETER, Flow
 from hloscope.ir.shape import Index, IndexLike, as_index
 from hloscope.ir.verify import require_well_formed
-
-# Where calls double at every level, so does a chain that returns from each as it entered.
-_LONGEST_MATCHED_CHAIN: Final = 10_000
 
 
 @final
@@ -48,7 +45,7 @@ class Liveness(Analysis):
         with collector_paused():
             graph = None if is_sound(rules) else _graph or CallGraph(module)
             self._solver = Solver(_effects or SideEffects(module), graph, _also)
-        self._trail: SearchTree | None = None
+        self._chains: LiveChains | None = None
 
     def is_live(self, inst: Instruction, index: IndexLike = ()) -> bool:
         """Whether the position is needed. A tuple is live if any part of it is.
@@ -94,64 +91,24 @@ class Liveness(Analysis):
         """
         if not self.is_live(inst, index):
             return ()
-        trail = self._breadth_first_trail()
-        chain: list[Position] = []
-        entered: list[tuple[Instruction, int]] = []  # open calls, and the steps of their arguments
-        step = trail.steps[inst, inst._shape.node_number(as_index(index))]
-        while step != NO_CAUSE:
-            instruction, node = trail.positions[step]
-            chain.append(Position(instruction, instruction._shape.indices[node]))
-            is_short = len(chain) < _LONGEST_MATCHED_CHAIN
-            step = self._next_step(step, entered) if is_short else trail.causes[step]
-        return tuple(chain)
+        return self._live_chains().chain_from(inst, inst._shape.node_number(as_index(index)))
 
-    def _breadth_first_trail(self) -> SearchTree:
-        if self._trail is None:
-            trail = SearchTree()
-            with collector_paused():
-                Solver(self._solver._effects, self._solver._graph, self._solver._also, trail)
-            self._trail = trail
-        return self._trail
-
-    def _next_step(self, step: int, entered: list[tuple[Instruction, int]]) -> int:
-        trail = self._breadth_first_trail()
-        cause = trail.causes[step]
-        if cause == NO_CAUSE:
-            return cause
-        here = trail.positions[step][0]
-        there, node = trail.positions[cause]
-        if there._opcode is PARAMETER and there._parent is not here._parent:
-            site = self._site_entered(here, there)
-            if site is not None:
-                entered.append((site, step))
-        elif entered and here._parent in there._callees:
-            site, argument = entered.pop()
-            own = trail.steps.get((site, node), NO_CAUSE)
-            # Only earlier steps are safe from leading back here.
-            if here._parent in site._callees and 0 <= own < argument:
-                return own
-        return cause
-
-    def _site_entered(self, argument: Instruction, parameter: Instruction) -> Instruction | None:
-        """The call by which a chain gets from `argument` to `parameter`."""
-        callee = parameter.parent
-        if argument._opcode.flow is Flow.WHILE and callee in argument._callees:
-            return argument
-        for site in argument.users:
-            if callee in site._callees and self._solver.runs(site):
-                is_conditional = site._opcode.flow is Flow.CONDITIONAL
-                if (
-                    is_conditional
-                    or argument in site._operands[parameter._number : parameter._number + 1]
-                ):
-                    return site
-        return None
+    def _live_chains(self) -> LiveChains:
+        if self._chains is None:
+            self._chains = LiveChains(self._solver)
+        return self._chains
 
     def _add_dead(self, instruction: Instruction, dead: list[Position]) -> None:
         indices = instruction._shape.indices
         for node in range(len(indices)):
             if not self._solver.is_live(instruction, node):
                 dead.append(Position(instruction, indices[node]))
+
+
+def chain_forest(liveness: Liveness) -> ChainForest:
+    """Return the chains of `why_live` for all live positions at once, in linear time."""
+    liveness._check_fresh()
+    return liveness._live_chains().forest()
 
 
 def liveness_with_demands(effects: SideEffects, demands: Demands) -> Liveness:
