@@ -87,13 +87,15 @@ TUPLES: Final = frozenset([EdgeKind.TUPLE, EdgeKind.ELEMENT])
 VIEWS: Final = TUPLES | {EdgeKind.BITCAST, EdgeKind.FORWARD}
 """The edges of the instructions that only refer to their operands' memory, and run no code."""
 
-SAME_VALUE: Final = VIEWS | {
+NO_WORK: Final = VIEWS | {EdgeKind.ASYNC}
+"""Those, and the edges of an update or a done, whose work is counted at the start."""
+
+SAME_VALUE: Final = NO_WORK | {
     EdgeKind.PARAMETER,
     EdgeKind.CALL,
     EdgeKind.BRANCH,
     EdgeKind.LOOP_ENTRY,
     EdgeKind.LOOP_BACK,
-    EdgeKind.ASYNC,
 }
 """The edges along which `Dataflow` sees one and the same value."""
 

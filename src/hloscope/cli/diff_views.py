@@ -8,6 +8,7 @@ from operator import eq
 from typing import NamedTuple
 
 from hloscope.analysis.diff.labels import PAYLOAD
+from hloscope.analysis.provenance import TUPLES, EdgeKind, passes_on
 from hloscope.cli.layout import Column
 from hloscope.cli.output import Output
 from hloscope.ir.opcodes import Flow, opcode_named
@@ -121,7 +122,7 @@ def _render_lines(report: DiffReport, out: Output) -> None:
 def _rank(item: Item) -> tuple[bool, ...]:
     """Return a sort key that puts edits first, then collectives, then other work on arrays."""
     opcode = opcode_named(item.opcode)
-    computes_nothing = opcode.arity == 0 or opcode.flow in (Flow.TUPLE, Flow.ELEMENT, Flow.BITCAST)
+    computes_nothing = opcode.arity == 0 or passes_on(opcode, TUPLES | {EdgeKind.BITCAST})
     is_edit = isinstance(item, ChangedItem) and opcode.flow is not Flow.PARAMETER
     return not is_edit, not opcode.collective, computes_nothing, item.shape.endswith("[]")
 

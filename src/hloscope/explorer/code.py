@@ -6,6 +6,7 @@ from collections.abc import Callable
 from itertools import accumulate
 from typing import TypeVar
 
+from hloscope.analysis.provenance import TUPLES, passes_on
 from hloscope.analysis.sources import SourceLine, first_line, sources_of
 from hloscope.explorer.columns import Section, interned, ragged
 from hloscope.explorer.numbering import Numbering
@@ -109,7 +110,7 @@ def _folded_as(instruction: Instruction) -> str | None:
     A tuple that is taken apart again stays, or each input would seem to reach each output.
     """
     flow = instruction.opcode.flow
-    if flow not in (Flow.ELEMENT, Flow.TUPLE) or instruction is instruction.parent.root:
+    if not passes_on(instruction.opcode, TUPLES) or instruction is instruction.parent.root:
         return None
     if not instruction.user_count or not instruction.operands:
         return None

@@ -154,8 +154,6 @@ class Opcode:
         self.is_known: Final = is_known
         # Whether this is an update or a done, which only goes on with what operand 0 started.
         self.is_continuation: Final = phase is Phase.UPDATE or phase is Phase.DONE
-        # Whether it hands its operands' arrays on without looking at them.
-        self.passes_on: Final = flow in (Flow.TUPLE, Flow.ELEMENT, Flow.BITCAST, Flow.FORWARD)
 
     def __str__(self) -> str:
         return self.name

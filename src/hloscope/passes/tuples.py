@@ -5,10 +5,11 @@ One sweep in order, so operands are folded before their users. Linear.
 
 from __future__ import annotations
 
+from hloscope.analysis.provenance import TUPLES, passes_on
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, TUPLE
+from hloscope.ir.opcodes import TUPLE
 from hloscope.passes.changes import Changes, Log
 from hloscope.passes.common.constraints import follows_values, is_fused, is_in_flight, is_wrapped
 from hloscope.passes.common.edits import bypass
@@ -66,8 +67,7 @@ def _fold(old: Instruction, new: Instruction, log: Log) -> None:
 
 
 def _is_plumbing(instruction: Instruction) -> bool:
-    is_tuple_op = instruction.opcode is TUPLE or instruction.opcode is GET_TUPLE_ELEMENT
-    return is_tuple_op and not instruction.has_side_effect
+    return passes_on(instruction.opcode, TUPLES) and not instruction.has_side_effect
 
 
 def _equivalent(plumbing: Instruction) -> Instruction | None:

@@ -15,6 +15,7 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.calls.run_counts import RunCounts
 from hloscope.analysis.collectives.device_groups import DECIDING_ATTRIBUTES, device_groups
 from hloscope.analysis.collectives.endpoints import Endpoints
+from hloscope.analysis.provenance import NO_WORK, passes_on
 from hloscope.analysis.sources import SourceLine, few_lines, sources_of
 from hloscope.analysis.target import target_of
 from hloscope.errors import warn
@@ -172,7 +173,7 @@ class _Finder:
     def __init__(self, module: Module, counts: RunCounts) -> None:
         self._module = module
         self._counts = counts
-        self._endpoints = Endpoints(module)
+        self._endpoints = Endpoints()
         self._groups: dict[tuple[object, ...], list[list[int]]] = {}
         self._workers: dict[Computation, list[Instruction]] = {}
         self._starts: dict[Computation, tuple[Instruction, ...]] = {}
@@ -282,7 +283,7 @@ def _kind(instruction: Instruction) -> str:
 def _does_work(instruction: Instruction) -> bool:
     opcode = instruction.opcode
     is_given = opcode is PARAMETER or opcode is CONSTANT
-    return not (is_given or opcode.passes_on or opcode.is_continuation)
+    return not (is_given or passes_on(opcode, NO_WORK))
 
 
 def _done_of(start: Instruction) -> Instruction | None:

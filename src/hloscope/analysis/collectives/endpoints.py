@@ -1,5 +1,17 @@
 """Where the data that a collective sends was computed, and where it is first needed.
 
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   w = f32[2] parameter(0), metadata={op_name="params['w']"}
+...   start = (f32[2], f32[2], u32[]) copy-start(w)
+...   copied = f32[2] copy-done(start)
+...   whole = f32[8] all-gather(copied), dimensions={0}, replica_groups={{0,1,2,3}}
+...   ROOT y = f32[8] tanh(whole), metadata={source_file="model.py" source_line=7}
+... }''')
+>>> (gather,) = hloscope.collectives(module).collectives
+>>> print(gather.argument, gather.made_at, gather.used_at)
+params['w'] None model.py:7
+
 The partitioner adds a collective between two lines that disagree on a sharding, and gives it
 the line of either or of neither, depending on its version. Each search has a bounded length.
 """
@@ -10,43 +22,48 @@ from collections import deque
 from functools import cache
 from itertools import islice
 
+from hloscope.analysis import provenance
 from hloscope.analysis.arguments import python_name
+from hloscope.analysis.async_chains import AsyncChains
 from hloscope.analysis.position import Position
+from hloscope.analysis.provenance import NO_WORK, EdgeKind, passes_on
 from hloscope.analysis.sources import SourceLine, first_line, first_sources, sources_of
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
-from hloscope.ir.opcodes import Flow, Opcode
-from hloscope.ir.shape import Index
-from hloscope.ir.walks import first_site, users_of
+from hloscope.ir.opcodes import CONDITIONAL, FUSION, PARAMETER
+from hloscope.ir.walks import first_site, only_site, users_of
 
 _MOST_STEPS = 48
 
+# What moves data within a computation, without computing anything from it.
+_MOVES = NO_WORK | {EdgeKind.PARAMETER, EdgeKind.COPY, EdgeKind.REARRANGE}
+# Branches are not among these, since no one of them is the origin.
+_FIRST_VISIT = _MOVES | {EdgeKind.CALL, EdgeKind.FUSION, EdgeKind.LOOP_BACK}
+# Loop state that leads back to itself is only passed on, and so comes from before the loop.
+_LATER_VISIT = (_FIRST_VISIT - {EdgeKind.LOOP_BACK}) | {EdgeKind.LOOP_ENTRY}
+
 
 class Endpoints:
-    """The searches in one module."""
+    """Searches before and after the collectives of one module, sharing work between them."""
 
-    def __init__(self, module: Module) -> None:
-        self._entry = module.entry
+    def __init__(self) -> None:
+        self._chains = AsyncChains()
         self._line = cache(_line_if_it_computes)
 
-    def origin(self, instruction: Instruction) -> tuple[str | None, SourceLine | None]:
-        """The argument that a result is a part of, or else the line that computes it."""
-        index: Index = ()
-        entered: set[tuple[Instruction, Index]] = set()
-        for _ in range(_MOST_STEPS):
-            if instruction.opcode.flow is Flow.PARAMETER and instruction.parent is self._entry:
-                return python_name(Position(instruction, index)), None
-            behind = _behind(instruction, index, is_again=(instruction, index) in entered)
-            if behind is None:
-                break
-            entered.add((instruction, index))
-            instruction, index = behind
+    def origin(self, operand: Instruction) -> tuple[str | None, SourceLine | None]:
+        """Return the name of the argument that `operand` is part of, or the line that computes it.
+
+        The other of the two is `None`, and both are if the metadata does not say.
+        """
+        position = self._earliest(Position(operand))
+        instruction = position.instruction
+        if instruction.opcode is PARAMETER and instruction.parent.is_entry:
+            return python_name(position), None
         site = first_site(instruction.parent)
-        fusion = [site] if site is not None and site.opcode.flow is Flow.FUSION else []
+        fusion = [site] if site is not None and site.opcode is FUSION else []
         return None, first_line(first_sources([instruction, *fusion]))
 
     def first_use(self, result: Instruction) -> SourceLine | None:
-        """The line of the nearest user in its computation that does more than move it."""
+        """Return the line of the nearest user in its computation that does more than move it."""
         pending, seen = deque([result]), {result}
         while pending:
             instruction = pending.popleft()
@@ -59,43 +76,35 @@ class Endpoints:
                 return line
         return None
 
+    def _earliest(self, position: Position) -> Position:
+        """Follow data back along one path, for as long as it is only moved."""
+        visited: set[Position] = set()
+        for _ in range(_MOST_STEPS):
+            if _depends_on_the_call(position.instruction):
+                break
+            follow = _LATER_VISIT if position in visited else _FIRST_VISIT
+            visited.add(position)
+            edges = provenance.sources(position, chains=self._chains)
+            source = next((edge.position for edge in edges if edge.kind in follow), None)
+            if source is None:
+                break
+            position = source
+        return position
 
-def _moves(opcode: Opcode) -> bool:
-    return opcode.passes_on or opcode.rearranges or opcode.flow in (Flow.PARAMETER, Flow.COPY)
+
+def _depends_on_the_call(instruction: Instruction) -> bool:
+    """Return whether this is a parameter of a branch, or of a computation without one caller."""
+    if instruction.opcode is not PARAMETER:
+        return False
+    site = only_site(instruction.parent)
+    return site is None or site.opcode is CONDITIONAL
 
 
 def _line_if_it_computes(instruction: Instruction) -> SourceLine | None:
-    if instruction.opcode.flow is Flow.FUSION:  # whose scalars only work out offsets
-        inside = instruction._callees[0].instructions
-        arrays = [each for each in inside if each.shape.element_count > 1 or each._callees]
-        computes = not arrays or not all(_moves(each.opcode) for each in arrays)
+    if instruction.opcode is FUSION:  # whose scalars only work out offsets
+        inside = instruction.fused_computation.instructions
+        arrays = [i for i in inside if i.shape.element_count > 1 or i.called_computations]
+        computes = not arrays or not all(passes_on(each.opcode, _MOVES) for each in arrays)
     else:
-        computes = not _moves(instruction.opcode)
+        computes = not passes_on(instruction.opcode, _MOVES)
     return first_line(sources_of(instruction)) if computes else None
-
-
-def _behind(
-    instruction: Instruction, index: Index, *, is_again: bool
-) -> tuple[Instruction, Index] | None:
-    """Where the data at a position comes from, unless it is computed there.
-
-    Loop state comes from the previous trip. If that leads back to it, `is_again`,
-    then the loop only passes it on, and it comes from before the loop.
-    """
-    opcode, operands = instruction.opcode, instruction._operands
-    if opcode.flow is Flow.PARAMETER:
-        sites = instruction.parent._caller_sites
-        site = next(iter(sites)) if len(sites) == 1 else None
-        if site is None or site.opcode.flow is Flow.CONDITIONAL:
-            return None
-        if site.opcode.flow is Flow.WHILE and not is_again:
-            return site._callees[0].root, index
-        number = instruction._number
-        return (site._operands[number], index) if number < len(site._operands) else None
-    if opcode.flow is Flow.FUSION or opcode.flow is Flow.CALL or opcode.flow is Flow.WHILE:
-        return instruction._callees[0].root, index
-    if opcode.flow is Flow.TUPLE:
-        return (operands[index[0]], index[1:]) if index else None
-    if opcode.flow is Flow.ELEMENT:
-        return operands[0], (instruction._number, *index)
-    return (operands[0], index) if _moves(opcode) else None

@@ -15,6 +15,7 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.copies.find import copies_in, only_call
 from hloscope.analysis.graphs.reachability import Reachability
 from hloscope.analysis.position import Position
+from hloscope.analysis.provenance import NO_WORK, passes_on
 from hloscope.analysis.values.aliasing import Buffer
 from hloscope.analysis.values.dataflow import Value
 from hloscope.ir.computation import Computation
@@ -220,8 +221,7 @@ def is_reader(user: Instruction) -> bool:
 
     The start of an asynchronous operation stands for the whole of it.
     """
-    opcode = user.opcode
-    return not (opcode.passes_on or opcode.is_continuation)
+    return not passes_on(user.opcode, NO_WORK)
 
 
 def _write_order(write: Write) -> tuple[int, int]:

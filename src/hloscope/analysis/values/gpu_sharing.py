@@ -28,13 +28,15 @@ from __future__ import annotations
 import re
 from typing import Final, final
 
+from hloscope.analysis.provenance import EdgeKind, passes_on
 from hloscope.analysis.values.buffer_sharing import Hint
 from hloscope.analysis.values.elementwise import Elementwise
 from hloscope.ir import opcodes
 from hloscope.ir.editing.links import slots_of
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import Flow
 from hloscope.ir.shape import ELEMENT_BITS, Index, Shape
+
+_TRANSPARENT_EDGES: Final = frozenset([EdgeKind.BITCAST, EdgeKind.ELEMENT])
 
 # The collectives that XLA's GPU rule lists as able to run in place, output by output.
 _IN_PLACE_COLLECTIVES: Final = frozenset([opcodes.ALL_REDUCE, opcodes.COLLECTIVE_BROADCAST])
@@ -169,8 +171,8 @@ def _reads_updated_slice(read: Instruction, writer: Instruction) -> bool:
 
 def _is_transparent(instruction: Instruction) -> bool:
     opcode = instruction._opcode
-    is_plumbing = opcode.flow is Flow.BITCAST or opcode.flow is Flow.ELEMENT
-    return is_plumbing or (opcode.is_elementwise and opcode is not opcodes.COPY)
+    is_view = passes_on(opcode, _TRANSPARENT_EDGES)
+    return is_view or (opcode.is_elementwise and opcode is not opcodes.COPY)
 
 
 def _first_reduction(outputs: list[Instruction]) -> Instruction | None:

@@ -10,6 +10,7 @@ from __future__ import annotations
 from hloscope import frameworks
 from hloscope.analysis.effects import SideEffects
 from hloscope.analysis.liveness.liveness import Liveness
+from hloscope.analysis.provenance import TUPLES, EdgeKind, passes_on
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -19,6 +20,8 @@ from hloscope.passes.changes import Log
 from hloscope.passes.common.constraints import is_in_flight, is_wrapped
 from hloscope.passes.dead_code.tuple_masks import loop_config
 from hloscope.passes.inline import marking
+
+_NARROWABLE_EDGES = TUPLES | {EdgeKind.COPY}
 
 _CONTROL_FLOW = (Flow.CALL, Flow.WHILE, Flow.CONDITIONAL)
 
@@ -44,9 +47,8 @@ class Policy:
         """Whether the instruction may lose elements, or operands, or take narrower ones."""
         if instruction._callees:
             return instruction in self._sites
-        flow = instruction.opcode.flow
-        is_plumbing = flow is Flow.TUPLE or flow is Flow.ELEMENT or flow is Flow.COPY
-        return is_plumbing and not instruction._attributes._has_unknown
+        only_passes_on = passes_on(instruction.opcode, _NARROWABLE_EDGES)
+        return only_passes_on and not instruction._attributes._has_unknown
 
     def demands(self, instruction: Instruction) -> list[tuple[Instruction, bool]]:
         """What must stay if `instruction` does, and whether all of it or only its top level."""
