@@ -7,6 +7,7 @@ into an anonymous temporary file, and each process keeps its last few archives o
 from __future__ import annotations
 
 import io
+import math
 import os
 import shutil
 import tarfile
@@ -85,8 +86,9 @@ class Archive:
         plain = streams.decompressing(stream)
         spool = self._files.enter_context(_spool())
         total = 0
-        with tarfile.open(fileobj=plain, mode="r:", tarinfo=_Entry) as archive:
-            for count, entry in enumerate(archive, 1):
+        guarded = _GuardedStream(plain)
+        with tarfile.open(fileobj=guarded, mode="r:") as archive:
+            for count, entry in enumerate(_entries(archive, guarded), 1):
                 streams.check_file_count(count, name)
                 total += entry.size
                 streams.check_size(total, name, _TOTAL_TIMES_LIMIT)
@@ -107,17 +109,42 @@ class Archive:
                 raise tarfile.ReadError("bad header")
 
 
-class _Entry(tarfile.TarInfo):
-    """Refuses huge long-name and attribute records, which tarfile would read whole."""
+class _GuardedStream(io.BufferedIOBase):
+    """The stream that tarfile reads, which refuses what a damaged header would make it do.
 
-    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
-        if not self.isfile() and self.size > _MOST_HELD_IN_MEMORY:
+    tarfile holds long names and attribute records in memory whatever size they claim, and a
+    negative size sends it backwards, for ever. `allowance` is how much it may still read.
+    """
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self.allowance: float = _MOST_HELD_IN_MEMORY
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is None or size < 0:
+            raise tarfile.ReadError("negative size")
+        if size > self.allowance:
             raise tarfile.ReadError("oversized header")
-        # A negative size sends tarfile backwards. A record can set the next entry's size too.
-        entry: tarfile.TarInfo = self if self.size < 0 else super()._proc_member(archive)  # type: ignore[misc]
+        self.allowance -= size
+        return self._stream.read(size)
+
+    def seek(self, position: int, whence: int = os.SEEK_SET) -> int:
+        if whence == os.SEEK_SET and position < self.tell():
+            raise tarfile.ReadError("negative size")
+        return self._stream.seek(position, whence)
+
+    def tell(self) -> int:
+        return self._stream.tell()
+
+
+def _entries(archive: tarfile.TarFile, stream: _GuardedStream) -> Iterator[tarfile.TarInfo]:
+    """Yield the entries of a tar archive, with a limit on the headers of each but not its data."""
+    for entry in archive:
         if entry.size < 0:
             raise tarfile.ReadError("negative size")
-        return entry
+        stream.allowance = math.inf
+        yield entry
+        stream.allowance = _MOST_HELD_IN_MEMORY
 
 
 def _spool() -> IO[bytes]:
@@ -139,7 +166,8 @@ def _reading_archive(name: str | None) -> Iterator[None]:
     with streams.reading(name):
         try:
             yield
-        except (tarfile.TarError, zipfile.BadZipFile, ValueError) as error:
+        # tarfile recurses once for each long name or attribute record in a row.
+        except (tarfile.TarError, zipfile.BadZipFile, ValueError, RecursionError) as error:
             cause = f"this archive is cut short or damaged ({error}); copy it again"
             raise ParseError(cause, name) from None
         except NotImplementedError as error:
