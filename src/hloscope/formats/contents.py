@@ -8,11 +8,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 
 from hloscope.errors import ParseError
-from hloscope.formats.files.choosing import Option, pick
 from hloscope.formats.files.stored import StoredFile
 from hloscope.formats.files.streams import decoded
 from hloscope.formats.pasted.signs import check_not_cut, needs_repair
+from hloscope.formats.single import confirm_module
 from hloscope.formats.text.parser import parse_module
+from hloscope.ir import unchecked
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion, Origin
 
@@ -41,7 +42,7 @@ def to_module(
     """The module that `content` is or spells. `wanted` chooses among several, or confirms one."""
     if isinstance(content, str):
         return _read_text(content, file, strict, wanted)
-    return _confirmed(content, wanted, file)
+    return confirm_module(content, wanted, file)
 
 
 def _read_stablehlo(source: str | bytes, file: str | None) -> Module:
@@ -60,29 +61,22 @@ def _read_text(text: str, file: str | None, strict: bool, wanted: str | int | No
             failure = ParseError(*error.args)  # Without the traceback, which holds half a module.
         else:
             check_not_cut(module, text, file)
-            return _confirmed(module, wanted, file)
+            return confirm_module(module, wanted, file)
     from hloscope.formats.pasted import diagnosis
     from hloscope.formats.pasted.reader import read_pasted, stablehlo_in
 
     if cause := diagnosis.binary_cause(text):
         raise ParseError(cause, file)
     if mlir := stablehlo_in(text, anywhere=False):
-        return _confirmed(_read_stablehlo(mlir, file), wanted, file)
+        return confirm_module(_read_stablehlo(mlir, file), wanted, file)
     if not strict and (pasted := read_pasted(text, file, wanted, failure)):
         return pasted
     if not strict and (mlir := stablehlo_in(text, anywhere=True)):
-        return _confirmed(_read_stablehlo(mlir, file), wanted, file)
+        return confirm_module(_read_stablehlo(mlir, file), wanted, file)
     cause = diagnosis.text_cause(text)
     if cause is None:
         raise failure or ParseError(diagnosis.NO_HLO, file)
     raise ParseError(cause, file)
-
-
-def _confirmed(module: Module, wanted: str | int | None, file: str | None) -> Module:
-    """`module`, the only one in its source, unless the user asked for another."""
-    if wanted is not None:
-        pick(wanted, [Option(module.name, (module.name,), 1)], "module", file)
-    return module
 
 
 def set_origin(
@@ -93,12 +87,13 @@ def set_origin(
     companions: Mapping[Companion, Callable[[], bytes]],
 ) -> Module:
     """Add what the file's name and neighbours say to what the module's reader found."""
-    known = module._origin
-    module._origin = Origin(
+    known = module.origin
+    origin = Origin(
         file=file,
         stage=stage or known.stage,
         platform=platform or known.platform,
-        revision=module._revision,
+        revision=module.revision,
         companions={**companions, **known.companions},
     )
+    unchecked.set_origin(module, origin)
     return module

@@ -110,6 +110,11 @@ def read_name(stem: str) -> DumpName | None:
     return None
 
 
+def name_of_file(path: str | None) -> DumpName | None:
+    """Return the parts of the name at the end of `path`, or `None` if XLA did not name the file."""
+    return read_name(os.path.basename(split_format(path or "")[0]))
+
+
 def find_companions(
     stem: str, lookup: Callable[[str], StoredFile | None], *, twin: bool
 ) -> dict[Companion, Callable[[], bytes]]:

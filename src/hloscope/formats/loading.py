@@ -9,10 +9,10 @@ from typing import IO, cast
 
 from hloscope.errors import HloError, ParseError
 from hloscope.formats.contents import read_file, set_origin, to_module
-from hloscope.formats.dump_names import DumpName, find_companions, read_name, split_format
+from hloscope.formats.dump_names import find_companions, name_of_file, split_format
 from hloscope.formats.files import streams
-from hloscope.formats.files.choosing import matching, plain_stage, stage_option
 from hloscope.formats.files.stored import StoredFile
+from hloscope.formats.single import confirm_module, confirm_stage, is_named_by_file
 from hloscope.ir.module import Module
 from hloscope.wording import printable
 
@@ -33,28 +33,20 @@ def load(
 
     A path may name a file, a dump folder or an archive of one. There the default
     is the largest module at its last stage; `module` and `stage` choose another by
-    name, number or unique fragment. A `Module` is returned as it is.
+    name, number or unique fragment. A `Module` is returned as it is. Where the source
+    holds only one module, a `module` or `stage` that it does not match is an error.
 
     `strict` refuses what XLA would refuse, and repairs no pasted text.
     """
-    if isinstance(source, Module):
-        return source
-    is_text = isinstance(source, str) and _is_text(source)
-    if not is_text and (isinstance(source, _STORED) or hasattr(source, "read")):
-        return _load_file(_locate(source), module, stage, strict)
-    _check_stage(None, stage)
-    if isinstance(source, str):
+    if isinstance(source, str) and _is_text(source):
+        confirm_stage(stage, None)
         streams.check_size(len(source), None)
         return to_module(source, None, strict=strict, wanted=module)
-    from hloscope.formats.jaxlib.live import read_live
-
-    live = read_live(source, strict=strict)
-    if live is None:
-        raise HloError(
-            f"cannot load a value of type {type(source).__name__}: pass a path, HLO text,"
-            " the bytes of a proto, or the result of jax.jit(f).lower(...) or of its compile()"
-        )
-    return to_module(live, None, strict=strict, wanted=module)
+    if isinstance(source, _STORED) or hasattr(source, "read"):
+        return _load_file(_locate(source), module, stage, strict)
+    loaded = source if isinstance(source, Module) else _load_live(source, strict)
+    confirm_stage(stage, loaded.origin.file, loaded.origin.stage)
+    return confirm_module(loaded, module, loaded.origin.file)
 
 
 def loads(text: str | bytes, *, strict: bool = False) -> Module:
@@ -65,6 +57,18 @@ def loads(text: str | bytes, *, strict: bool = False) -> Module:
         raise HloError(f"loads() takes text, not a {type(text).__name__}; load() takes the rest")
     streams.check_size(len(text), None)
     return to_module(text, None, strict=strict)
+
+
+def _load_live(source: object, strict: bool) -> Module:
+    from hloscope.formats.jaxlib.live import read_live
+
+    module = read_live(source, strict=strict)
+    if module is None:
+        raise HloError(
+            f"cannot load a value of type {type(source).__name__}: pass a path, HLO text,"
+            " the bytes of a proto, or the result of jax.jit(f).lower(...) or of its compile()"
+        )
+    return module
 
 
 def _locate(source: object) -> StoredFile:
@@ -120,16 +124,16 @@ def _load_file(
 
         return list_dump(file).choose(module, stage).load(strict=strict)
     path = file.name
-    stem, kind = split_format(path or "")
-    name = read_name(os.path.basename(stem))
-    _check_stage(path, stage, name)
-    if name is not None and str(module).zfill(10) == f"{name.module_id:010}":
+    confirm_stage(stage, path)
+    if is_named_by_file(module, path):
         module = None
+    stem, kind = split_format(path or "")
     on_disk = isinstance(file.place, str)
     companions = find_companions(stem, _on_disk, twin=kind != "proto") if on_disk else {}
     content = read_file(file, strict=strict)
     del file  # It holds the bytes that came through a pipe, and parsing needs the room.
     loaded = to_module(content, path, strict=strict, wanted=module)
+    name = name_of_file(path)
     if name is None:
         return set_origin(loaded, path, None, None, companions)
     return set_origin(loaded, path, name.stage, name.platform, companions)
@@ -137,16 +141,3 @@ def _load_file(
 
 def _on_disk(path: str) -> StoredFile | None:
     return StoredFile.at(path) if os.path.isfile(path) else None
-
-
-def _check_stage(file: str | None, wanted: str | int | None, name: DumpName | None = None) -> None:
-    """Refuse a stage that a single module is not known to be at."""
-    if wanted is None or wanted in ("first", "last"):
-        return
-    if name is None or not matching(
-        plain_stage(wanted), [stage_option(name.stage, name.step, name.pass_name)]
-    ):
-        raise HloError(
-            printable(f"cannot choose the stage '{wanted}' of {file or 'this input'}:")
-            + " only a dump folder has stages to choose from"
-        )

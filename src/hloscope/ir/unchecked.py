@@ -18,6 +18,7 @@ from hloscope.ir.editing import links, preconditions
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import GET_TUPLE_ELEMENT
+from hloscope.ir.origin import Origin
 from hloscope.ir.shape import Shape
 from hloscope.ir.source import with_inline_source
 from hloscope.ir.walks import reached_from
@@ -138,3 +139,8 @@ def set_header_attribute(module: Module, key: str, text: str | None) -> None:
 def copy_attribute(module: Module, source: Module, key: str) -> None:
     """Copy a header attribute as it is written, even one that hloscope does not know."""
     set_header_attribute(module, key, source._attributes.text(key))
+
+
+def set_origin(module: Module, origin: Origin) -> None:
+    """Record where a module was read from. This is not an edit, so the revision stays."""
+    module._origin = origin

@@ -20,6 +20,7 @@ from hloscope.formats.proto.fields import decode
 from hloscope.formats.proto.reader import read_proto
 from hloscope.formats.proto.schema import Message
 from hloscope.formats.text.printer import print_module
+from hloscope.ir import unchecked
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Origin
@@ -62,7 +63,7 @@ def stablehlo_to_module(text_or_bytecode: str | bytes, *, file: str | None = Non
         raise ParseError(cause, file, *place, refusal.excerpt(text)) from None
     module = read_proto(data, file=file)
     set_device_counts(module, text)
-    module._origin = Origin(file, revision=module.revision)
+    unchecked.set_origin(module, Origin(file, revision=module.revision))
     return module
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from hloscope.errors import HloError
 from hloscope.formats.jaxlib.bridge import set_device_counts, stablehlo_to_module
 from hloscope.formats.proto.reader import assignment_companions, platform_named, read_proto
+from hloscope.ir import unchecked
 from hloscope.ir.module import Module
 from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE, Origin
 from hloscope.wording import printable
@@ -53,7 +54,7 @@ def _executable(executable: Any, strict: bool) -> Module:
     module = read_proto(data, strict=strict)
     platform = platform_named(executable.client.platform)
     companions = assignment_companions(data, _assignment(executable))
-    module._origin = Origin(None, FINAL_STAGE, platform, module.revision, companions)
+    unchecked.set_origin(module, Origin(None, FINAL_STAGE, platform, module.revision, companions))
     return module
 
 
@@ -74,7 +75,7 @@ def _lowered(lowered: Any, strict: bool) -> Module:
     set_device_counts(module, _attributes_text(lowered.compiler_ir("stablehlo")))
     platforms: Any = getattr(getattr(lowered, "_lowering", None), "_platforms", None) or ()
     platform = platform_named(platforms[0]) if len(platforms) == 1 else None
-    module._origin = Origin(None, FIRST_STAGE, platform, module.revision)
+    unchecked.set_origin(module, Origin(None, FIRST_STAGE, platform, module.revision))
     return module
 
 
@@ -96,7 +97,7 @@ def _mlir_module(mlir_module: Any, strict: bool) -> Module:
     mlir_module.operation.write_bytecode(bytecode)
     module = stablehlo_to_module(bytecode.getvalue())
     set_device_counts(module, _attributes_text(mlir_module))
-    module._origin = Origin(revision=module.revision)
+    unchecked.set_origin(module, Origin(revision=module.revision))
     return module
 
 
@@ -113,7 +114,7 @@ def _message(message: Any, strict: bool) -> Module:
 def _tensorflow_function(compiler_ir: Any, strict: bool) -> Module:
     """What `experimental_get_compiler_ir(*args)` returns, at the stage that has the most."""
     module = read_proto(compiler_ir(stage="optimized_hlo_proto_serialized"), strict=strict)
-    module._origin = replace(module._origin, stage=FINAL_STAGE)
+    unchecked.set_origin(module, replace(module.origin, stage=FINAL_STAGE))
     return module
 
 

@@ -16,8 +16,9 @@ from hloscope.formats.pasted.lines import Line, in_place, joined, relocated, spl
 from hloscope.formats.pasted.old_syntax import modernized
 from hloscope.formats.pasted.patterns import INSTRUCTION, bracket_balance
 from hloscope.formats.pasted.quoted import string_at, unquoted
-from hloscope.formats.pasted.sections import choose, group
+from hloscope.formats.pasted.sections import Section, choose, group, whole_modules
 from hloscope.formats.pasted.signs import check_not_cut, has_old_syntax
+from hloscope.formats.single import confirm_module
 from hloscope.formats.text.parser import parse_module
 from hloscope.ir.module import Module
 
@@ -44,7 +45,8 @@ def read_pasted(
         raise failure if failure and text.startswith("HloModule") else ParseError(cause, file)
     with collector_paused():
         given = split_lines(text)
-        lines = _module_lines(find_blocks(_repaired(given)), text, file, wanted)
+        sections, strays = group(find_blocks(_repaired(given)))
+        lines = _module_lines(sections, strays, text, file, wanted)
         if not lines:
             return None
         if has_old_syntax(joined(lines)):
@@ -58,7 +60,7 @@ def read_pasted(
         check_not_cut(module, repaired, file)
     except ParseError as error:
         raise relocated(_with_hint(error, repaired), lines, given) from None
-    return module
+    return module if len(whole_modules(sections)) > 1 else confirm_module(module, wanted, file)
 
 
 def _with_hint(error: ParseError, text: str) -> ParseError:
@@ -83,9 +85,12 @@ def _repaired(given: list[Line]) -> list[Line]:
 
 
 def _module_lines(
-    blocks: list[Block], text: str, file: str | None, wanted: str | int | None
+    sections: list[Section],
+    strays: list[Block],
+    text: str,
+    file: str | None,
+    wanted: str | int | None,
 ) -> list[Line]:
-    sections, strays = group(blocks)
     if not sections:
         # XLA's reports on buffers quote instructions too.
         lines = [] if text_kind(text) else [line for block in strays for line in block.lines]

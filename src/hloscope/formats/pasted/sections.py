@@ -85,11 +85,19 @@ def group(blocks: list[Block]) -> tuple[list[Section], list[Block]]:
     return real, strays
 
 
+def whole_modules(sections: list[Section]) -> list[Section]:
+    """Return the sections that have a header or an entry, or all of them if none has."""
+    return [each for each in sections if each.has_header or each.has_entry] or sections
+
+
 def choose(
     sections: list[Section], strays: list[Block], wanted: str | int | None, file: str | None
 ) -> Section:
-    """The section that `wanted` names, or the only module. Warns of HLO that this leaves out."""
-    modules = [each for each in sections if each.has_header or each.has_entry] or sections
+    """Return the section that `wanted` names among several modules, or else the only module.
+
+    Unless the user chose a module, warn of any HLO that is left out.
+    """
+    modules = whole_modules(sections)
     options = [
         Option(
             f"{number}: {each.name} (line {each.blocks[0].lines[0].number})", (each.name,), number
@@ -97,7 +105,7 @@ def choose(
         for number, each in enumerate(modules, 1)
     ]
     if wanted is not None:
-        return modules[pick(wanted, options, "module", file)]
+        return modules[pick(wanted, options, "module", file) if len(modules) > 1 else 0]
     if len(modules) > 1:
         labels = listing([option.label for option in options], most=8)
         raise ParseError(

@@ -15,6 +15,7 @@ from hloscope.formats.proto.header import frame_table, header_texts
 from hloscope.formats.proto.schema import Message
 from hloscope.formats.proto.shapes import ShapeDecoder
 from hloscope.formats.proto.sniff import find_envelope
+from hloscope.ir import unchecked
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion, Origin
 from hloscope.wording import listing, printable
@@ -46,9 +47,8 @@ def read_proto(data: bytes, *, file: str | None = None, strict: bool = False) ->
         )
         warn(printable(message))
     companions = assignment_companions(contents.module, contents.assignment)
-    module._origin = Origin(
-        file, None, platform_named(contents.platform), module.revision, companions
-    )
+    platform = platform_named(contents.platform)
+    unchecked.set_origin(module, Origin(file, None, platform, module.revision, companions))
     return module
 
 
