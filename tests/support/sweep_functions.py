@@ -37,3 +37,11 @@ def hang(module):
     """Says which process it is, and never answers."""
     os.write(1, b"%d\n" % os.getpid())
     time.sleep(600)
+
+
+def spin(marker, module):
+    """For a module named `spins`, never lets another thread run, as compiled code may not."""
+    if module.name == "spins":
+        Path(marker).touch()
+        sum(range(10**15))
+    return size(module)

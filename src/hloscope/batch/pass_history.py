@@ -28,13 +28,19 @@ def pass_history(
     executor: Executor | None = None,
     jobs: int | None = None,
 ) -> PassHistoryReport:
-    """The measures of one module of a dump at each stage. `executor` and `jobs` are `sweep`'s."""
+    """Measure one module of a dump at each of its stages.
+
+    `executor` and `jobs` mean what they do for `sweep`.
+    """
     tasks = stage_tasks(source, module)
     return history_of(tasks, run_tasks(tasks, measure, executor=executor, jobs=jobs))
 
 
 def stage_tasks(source: str | os.PathLike[str], module: str | int | None) -> list[Task]:
-    """The stages of the named module or else of the largest, those with passes first."""
+    """Return a task for each stage of one module. It is an error if it has only one.
+
+    By default that is the largest module that was dumped pass by pass, or else the largest.
+    """
     dump = list_dump(source)
     with_passes = [each for each in dump.modules if each.passes]
     if module is None and with_passes:
@@ -53,6 +59,7 @@ def stage_tasks(source: str | os.PathLike[str], module: str | int | None) -> lis
 
 
 def history_of(tasks: Sequence[Task], answers: Iterable[Answer[Measures]]) -> PassHistoryReport:
+    """Join the answers to the tasks of `stage_tasks` into one report."""
     steps = tuple(
         PassStep(stage.name, stage.step, stage.pipeline, stage.pass_name, each.report, each.error)
         for (_, stage), each in zip(tasks, answers, strict=True)

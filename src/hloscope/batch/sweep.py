@@ -2,8 +2,8 @@
 
 Workers get file names and send back reports, so each holds one module at a time.
 Small files travel in batches. When a batch fails as a whole, as it does when its
-worker dies, its files are run again one by one with nothing else in flight, so
-that only the file at fault loses its answer.
+worker dies, its files are run again one by one with nothing else running, so
+that only the file that caused the failure loses its answer.
 """
 
 from __future__ import annotations
@@ -40,6 +40,7 @@ class Task(NamedTuple):
     stage: Stage
 
     def answer(self, **outcome: Any) -> Answer[Any]:
+        """Return this task's answer, with the given `report`, `error` and `warnings`."""
         return Answer(self.module, self.stage.name, self.stage.file.name, **outcome)
 
 
@@ -52,7 +53,7 @@ def sweep(
     stage: str | int | None = None,
     strict: bool = False,
 ) -> Generator[Answer[R], None, None]:
-    """An answer per module of a dump folder or archive, in the order of `list_dump`.
+    """Call `report_function` on each module of a dump, and yield answers in `list_dump`'s order.
 
     Each module is taken at its last stage, or at `stage`. Without an `executor`,
     `jobs` processes do the work, one per core by default; with one, `jobs` is how
@@ -64,7 +65,7 @@ def sweep(
 
 
 def tasks_in(source: str | os.PathLike[str], stage: str | int | None = None) -> list[Task]:
-    """A task per module. Modules that lack `stage` are left out, with a warning."""
+    """Return a task per module. Modules that lack `stage` are left out, with a warning."""
     tasks: list[Task] = []
     refusals: list[HloError] = []
     for module in list_dump(source).modules:
@@ -75,8 +76,7 @@ def tasks_in(source: str | os.PathLike[str], stage: str | int | None = None) -> 
     if not tasks:
         raise refusals[0]
     if refusals:
-        message = f"left out {len(refusals):,} of the modules; the first because: {refusals[0]}"
-        warn(message)
+        warn(f"left out {len(refusals):,} of the modules; the first because: {refusals[0]}")
     return tasks
 
 
@@ -88,12 +88,12 @@ def run_tasks(
     jobs: int | None = None,
     strict: bool = False,
 ) -> Generator[Answer[R], None, None]:
-    """`sweep`, over stages that the caller has chosen."""
+    """Do what `sweep` does, for stages that the caller has chosen."""
     if jobs is not None and jobs < 1:
         raise HloError(f"jobs must be at least 1, not {jobs}")
     count = max(1, min(jobs or usable_cores(), len(tasks)))
     workers = Workers(executor, count, report_function)
-    return _Run(workers, report_function, strict).answers(_batches(tasks, count))
+    return _Sweep(workers, report_function, strict).answers(_batches(tasks, count))
 
 
 def _batches(tasks: Sequence[Task], jobs: int) -> Iterator[list[Task]]:
@@ -110,33 +110,32 @@ def _batches(tasks: Sequence[Task], jobs: int) -> Iterator[list[Task]]:
         yield batch
 
 
-class _Run(Generic[R]):
-    """The batches in flight, oldest first."""
+class _Sweep(Generic[R]):
+    """One sweep under way. It keeps the submitted batches in order, and retries failed ones."""
 
     def __init__(self, workers: Workers, function: Callable[[Module], R], strict: bool) -> None:
         self._workers = workers
         self._function = function
         self._strict = strict
-        self._flying: deque[tuple[list[Task], Future[list[Answer[R]]]]] = deque()
-        self._unexplained: BaseException | None = None  # a failure that no file was blamed for
+        self._pending: deque[tuple[list[Task], Future[list[Answer[R]]]]] = deque()
+        self._unexplained: BaseException | None = None  # a failure that no single file repeated
 
     def answers(self, batches: Iterator[list[Task]]) -> Generator[Answer[R], None, None]:
-        flying = self._flying
+        pending = self._pending
         with closing(self._workers):
             try:
                 while True:
-                    room = _BATCHES_AHEAD * self._workers.count - len(flying)
-                    flying.extend((batch, self._submit(batch)) for batch in islice(batches, room))
-                    if not flying:
+                    room = _BATCHES_AHEAD * self._workers.count - len(pending)
+                    pending.extend((batch, self._submit(batch)) for batch in islice(batches, room))
+                    if not pending:
                         break
-                    failure = _failure(flying[0][1])
-                    batch, future = flying.popleft()
+                    failure = _failure(pending[0][1])
+                    batch, future = pending.popleft()
                     yield from future.result() if failure is None else self._redo(batch, failure)
             finally:
-                self._workers.cancel([future for _, future in flying])
+                self._workers.cancel([future for _, future in pending])
         if self._unexplained is not None:
-            message = f"{_describe(self._unexplained)}; its files were run again"
-            warn(message)
+            warn(f"{_describe(self._unexplained)}; its files were run again")
 
     def _submit(self, batch: list[Task]) -> Future[list[Answer[R]]]:
         # Dask takes calls with equal arguments for one, and would hand back the old outcome.
@@ -144,14 +143,14 @@ class _Run(Generic[R]):
         return self._workers.submit(_answer_all, batch, self._function, self._strict, attempt)
 
     def _redo(self, batch: list[Task], failure: BaseException) -> list[Answer[R]]:
-        """Run a failed batch file by file, and then send off again what went down with it."""
-        lost = [place for place, (_, future) in enumerate(self._flying) if _failure(future)]
+        """Run a failed batch file by file, and resubmit the batches that failed with it."""
+        lost = [place for place, (_, future) in enumerate(self._pending) if _failure(future)]
         self._workers.replace_if_broken()
         self._unexplained = failure
         answers = [self._run_alone(task) for task in batch]
         for place in lost:
-            again = self._flying[place][0]
-            self._flying[place] = (again, self._submit(again))
+            again = self._pending[place][0]
+            self._pending[place] = (again, self._submit(again))
         return answers
 
     def _run_alone(self, task: Task) -> Answer[R]:
@@ -185,7 +184,7 @@ def _answer_all(
 ) -> list[Answer[R]]:
     answers = [_answer(task, function, strict) for task in batch]
     if sum(task.stage.size for task in batch) >= _BATCH_BYTES:
-        gc.collect()  # a module is full of cycles, and the next one should not lie on top of it
+        gc.collect()  # a module is full of cycles; free it before the next one is loaded
     return answers
 
 

@@ -1,4 +1,4 @@
-"""What a sweep over a dump says of each module, as plain data."""
+"""The result of a sweep over a dump for each module, as plain data."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class Answer(Report, Generic[R]):
-    """What came of one module: a `report`, or else an `error` that says why not."""
+    """The result for one module: a `report`, or else an `error` that says why there is none."""
 
     module: str
     stage: str

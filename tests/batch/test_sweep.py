@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ import dask.config
 import pytest
 from click.testing import CliRunner
 from distributed import Client, LocalCluster
-from support.sweep_functions import die_once, misbehave, size
+from support.sweep_functions import die_once, misbehave, size, spin
 
 from hloscope import HloError, HloWarning
 from hloscope.batch.sweep import sweep
@@ -35,7 +36,7 @@ def outcomes(answers):
     return [answer.report if answer.error is None else "error" for answer in answers]
 
 
-def test_each_fault_costs_only_its_own_answer(tmp_path):
+def test_each_failure_costs_only_its_own_answer(tmp_path):
     names = ["fine"] * 40
     names[3:5] = "bad", "dies"
     names[9], names[20], names[31] = "raises", "warns", "unpicklable"
@@ -55,7 +56,22 @@ def test_a_worker_that_dies_by_chance_costs_nothing(tmp_path):
         assert outcomes(sweep(dump(tmp_path, ["a", "b"]), function, jobs=1)) == [1, 2]
 
 
-def test_a_broken_executor_is_stood_in_for(tmp_path):
+def test_closing_kills_a_busy_worker_and_no_other_process(tmp_path):
+    bystander = multiprocessing.get_context("spawn").Process(target=time.sleep, args=(600,))
+    answers = sweep(dump(tmp_path, ["a", "spins"]), partial(spin, tmp_path / "busy"), jobs=2)
+    assert next(answers).report == 1
+    bystander.start()
+    try:
+        while not (tmp_path / "busy").exists():
+            time.sleep(0.01)
+        answers.close()
+        assert multiprocessing.active_children() == [bystander]
+    finally:
+        bystander.kill()
+        bystander.join()
+
+
+def test_a_broken_executor_is_replaced(tmp_path):
     pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
     answers = sweep(dump(tmp_path, ["a", "dies", "c"]), misbehave, executor=pool, jobs=1)
     with pool, pytest.warns(HloWarning, match="the executor broke"):
