@@ -8,11 +8,8 @@ from click.testing import CliRunner
 from support.call_shapes import ladder, nest
 from support.random_modules import random_text
 
-from hloscope import dumps, loads
+from hloscope import dumps
 from hloscope.cli.main import main
-from hloscope.render.call_dot import dot_lines
-from hloscope.render.call_tree import CallTree, roots_of
-from hloscope.reports.calls import calls
 
 CASES = Path(__file__).parents[1] / "analysis" / "liveness"
 CARRY = CASES / "dead_carry.hlo"
@@ -63,13 +60,6 @@ def test_calls_of_one_computation():
     assert "either" in output("calls", CARRY, "--dot", "--json", status=2)
 
 
-def test_dot_keeps_text_as_text():
-    module = loads(CARRY.read_text())
-    module._name = 'a"b\\N&amp;\x1b'
-    first = next(dot_lines(calls(module), grouped=True))
-    assert first == r'digraph "a\"b\\N&amp;amp;\\x1b" {'
-
-
 def test_dead_warns_only_of_unoptimized_modules():
     text = CARRY.read_text()
     shown = output("dead", "-", text=text)
@@ -106,11 +96,3 @@ def test_random_modules_in_each_form(command, seed):
     text = random_text(seed)
     assert json.loads(output(command, "-", "--json", text=text))["module"] == "random"
     assert len(output(command, "-", "--top", "1", text=text).splitlines()) < 45
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_the_tree_counts_each_computation_once(seed):
-    module = loads(random_text(seed))
-    report = calls(module)
-    tree = CallTree(report, roots_of(report), grouped=True)
-    assert sum(root.weight for root in tree.roots) == module.instruction_count

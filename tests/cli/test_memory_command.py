@@ -16,7 +16,7 @@ def run(name, *options, charset="utf-8"):
     return result.output
 
 
-def test_the_largest_temporary_has_its_line_and_its_keeper():
+def test_the_largest_temporary_has_its_line_and_its_last_reader():
     output = run("stacked_in_loop")
     assert "estimate:" in output
     row = next(line for line in output.splitlines() if "bf16[8,100]" in line)

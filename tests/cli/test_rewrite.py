@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from hloscope import load, loads
+from hloscope import load, loads, passes
 from hloscope.cli.main import main
+from hloscope.passes.registry import PASSES
 
 CASE = str(Path(__file__).parents[1] / "passes/cases/dead_carry.hlo")
 
@@ -22,6 +23,11 @@ def test_passes_run_in_order_and_are_reported(tmp_path, name):
     assert {"action": "removed", "name": "junk2", "detail": ""} in first["changed"]
     assert second["changed"] == []
     assert load(tmp_path / name).instruction("loop").shape.without_layout == "(s32[])"
+
+
+def test_every_public_pass_is_registered_under_its_own_name():
+    public = {name.replace("_", "-"): getattr(passes, name) for name in passes.__all__}
+    assert {name: each for name, each in public.items() if not isinstance(each, type)} == PASSES
 
 
 def test_standard_output_holds_only_the_module():

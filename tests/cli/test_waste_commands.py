@@ -25,7 +25,7 @@ def test_copies_and_why_give_the_same_reason():
     assert reason in run("why", LOOP, "saved")
 
 
-def test_memory_points_to_donation_when_bytes_are_at_stake():
+def test_memory_points_to_donation_when_it_would_save_bytes():
     path = CASES / "read_only.hlo"
     assert "512 B of arguments could be donated" in run("memory", path)
     assert "output 0 is its next version" in run("donation", path)

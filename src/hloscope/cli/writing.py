@@ -13,7 +13,7 @@ from hloscope.cli.output import Output
 from hloscope.formats.saving import STANDARD_OUTPUT, save
 from hloscope.ir.module import Module
 from hloscope.ir.verify import verify
-from hloscope.reports.rewrite import PassRun, WrittenModule
+from hloscope.reports.rewrite import PassRun, WrittenModule, written_module
 from hloscope.wording import counted
 
 writes_module = writes_file(
@@ -30,17 +30,8 @@ def write(module: Module, output: str, out: Output, passes: Iterable[PassRun] = 
     """Verify the module, save it, and report what was written."""
     verify(module)
     save(module, output)
-    report = WrittenModule(
-        module.name,
-        output,
-        len(module.computations),
-        module.instruction_count,
-        tuple(parameter.shape.without_layout for parameter in module.entry.parameters),
-        module.entry.root.shape.without_layout,
-        tuple(passes),
-    )
     with messages_kept_out_of(output):
-        out.show(report, _render)
+        out.show(written_module(module, output, passes), _render)
 
 
 def _render(report: WrittenModule, out: Output) -> None:

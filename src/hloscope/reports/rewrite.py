@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from hloscope.ir.module import Module
 from hloscope.passes.changes import Change, Skip
+from hloscope.passes.registry import PASSES
 from hloscope.reports.common.base import Report
 
 
@@ -30,3 +33,23 @@ class WrittenModule(Report):
     parameters: tuple[str, ...]
     result: str
     passes: tuple[PassRun, ...]
+
+
+def run_pass(name: str, module: Module) -> PassRun:
+    """Run the registered pass of this name, which edits the module, and return what it did."""
+    changes = PASSES[name](module)
+    sizes = len(module.computations), module.instruction_count
+    return PassRun(name, changes.changed, changes.skipped, *sizes)
+
+
+def written_module(module: Module, output: str, passes: Iterable[PassRun]) -> WrittenModule:
+    """Describe a module that was saved to `output` after `passes` ran on it."""
+    return WrittenModule(
+        module.name,
+        output,
+        len(module.computations),
+        module.instruction_count,
+        tuple(parameter.shape.without_layout for parameter in module.entry.parameters),
+        module.entry.root.shape.without_layout,
+        tuple(passes),
+    )

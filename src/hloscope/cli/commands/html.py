@@ -16,7 +16,7 @@ from hloscope.wording import human_bytes
 
 @dataclass(frozen=True)
 class WrittenPage(Report):
-    """A page of `bytes` bytes at `output`. `missing` says why a section is not in it."""
+    """A page that was written to `output`. `missing` says why each absent section is absent."""
 
     module: str
     output: str

@@ -23,6 +23,7 @@ _DEFAULT_MINOR_ROWS = 4
 _LEAST_SHARE = 0.005
 _GLYPHS = " ▁▂▃▄▅▆▇█"
 _ASCII_GLYPHS = " ...:::##"
+_HINTS = {"in-vain": "are donated in vain", "could-donate": "could be donated"}
 _BUFFER_COLUMNS = (
     Column("size", right=True),
     "shape",
@@ -59,16 +60,14 @@ def command(source: Input, by: str, estimate: bool, out: Output) -> None:
     report = memory(analyses, estimate=estimate)
     out.show(report, lambda report, out: _render(report, by, out))
     if not out.as_json:
-        _donation(analyses, report.peak_bytes, out)
+        _render_donation_hints(analyses, report.peak_bytes, out)
 
 
-def _donation(analyses: Analyses, peak_bytes: int, out: Output) -> None:
-    from hloscope.reports.donation import lost_donation_bytes
+def _render_donation_hints(analyses: Analyses, peak_bytes: int, out: Output) -> None:
+    from hloscope.reports.donation_hints import donation_hints  # --json does not need it
 
-    states = ("are donated in vain", "could be donated")
-    for size, state in zip(lost_donation_bytes(analyses), states, strict=True):
-        if size > peak_bytes // 100:
-            out.heading(f"{human_bytes(size)} of arguments {state}: see `hloscope donation`")
+    for status, size in donation_hints(analyses, peak_bytes).items():
+        out.heading(f"{human_bytes(size)} of arguments {_HINTS[status]}: see `hloscope donation`")
 
 
 def _render(report: MemoryReport, by: str, out: Output) -> None:
