@@ -17,7 +17,7 @@ class ParseError(HloError):
     """Input that cannot be read as HLO.
 
     `line` and `column` count from 1, and are `None` where the input has no lines.
-    `excerpt` is the whole offending line, and `length` how much of it is at fault.
+    `excerpt` is the whole offending line, and `length` is how many characters to underline.
     """
 
     def __init__(

@@ -72,14 +72,14 @@ def register(
             "JAX's persistent compilation cache does not know about passes: a hit skips the pass, "
             "and a miss stores its result for runs without it. Turn the cache off."
         )
-    place = {
+    hook = {
         "name": f"hloscope-{next(_numbers)}",
         "stage": hooks.PipelineStage[_STAGES[stage]],
         "platforms": platforms,
     }
-    hooks.register_hlo_module_transformation(lambda data: _rewrite(data, function, only), **place)
+    hooks.register_hlo_module_transformation(lambda data: _rewrite(data, function, only), **hook)
     jax.clear_caches()
-    return Registration(lambda: hooks.clear_hlo_module_transformation(**place))
+    return Registration(lambda: hooks.clear_hlo_module_transformation(**hook))
 
 
 def _hooks() -> ModuleType:
@@ -94,7 +94,7 @@ def _hooks() -> ModuleType:
 
 
 def _rewrite(data: bytes, function: Pass, only: str | None) -> bytes | None:
-    """The proto after the pass, or `None` if that changed nothing."""
+    """Run the pass on a serialized module. Return the new one, or `None` if nothing changed."""
     module = read_proto(data)
     if only is not None and module.name != only:
         return None

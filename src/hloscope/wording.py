@@ -9,14 +9,17 @@ _UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that a terminal cannot act on them."""
+    """Return `text` with its control characters escaped, so that no terminal acts on them."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def did_you_mean(name: str, candidates: Iterable[str], *, prefix: str = "%") -> str:
-    """A sentence that offers the nearest candidates, with a space before it; or nothing."""
+    """Return a sentence that suggests the candidates nearest to `name`, to append to an error.
+
+    It starts with a space, and is empty if no candidate is near.
+    """
     import difflib  # only errors need it
 
     names = list(candidates)
@@ -29,7 +32,7 @@ def did_you_mean(name: str, candidates: Iterable[str], *, prefix: str = "%") -> 
 
 
 def listing(items: Iterable[str], conjunction: str = "and", most: int = 4) -> str:
-    """`a, b and c`, cut short with a count when there are more than `most`."""
+    """Join items as `a, b and c`. If there are more than `most`, a count replaces the last ones."""
     words = list(items)
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
@@ -39,12 +42,12 @@ def listing(items: Iterable[str], conjunction: str = "and", most: int = 4) -> st
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
-    """`1 operand`, `1,200 operands`."""
+    """Format a count with its noun, as `1 operand` or `1,200 operands`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def human_bytes(count: int) -> str:
-    """A size in binary units, to three figures: `1.50 MiB`."""
+    """Format a size in binary units, to three figures, as `1.50 MiB`."""
     power = min(max(abs(count).bit_length() - 1, 0) // 10, len(_UNITS) - 1)
     if power == 0:
         return f"{count} B"

@@ -4,6 +4,7 @@ They are skipped where there is no Chromium, unless HLOSCOPE_REQUIRE_BROWSER is 
 """
 
 import os
+import pickle
 import re
 import shutil
 from contextlib import contextmanager
@@ -232,10 +233,10 @@ def test_markup_from_the_module_is_text(visit, tmp_path):
 
 
 def test_markup_in_names_is_text(visit):
-    module = hloscope.loads(MARKED_UP)
-    # No reader lets such names through, and the page must not depend on that.
-    module._name = module.entry._name = module.instruction("y")._name = MARKUP
-    page = visit(module)
+    # No reader lets such names through, and the page must not depend on that. A pickle does.
+    placeholder = "n" * len(MARKUP)
+    module = hloscope.loads(re.sub(r"\b(marked_up|main|y)\b", placeholder, MARKED_UP))
+    page = visit(pickle.loads(pickle.dumps(module).replace(placeholder.encode(), MARKUP.encode())))
     expect(page).to_have_title(f"{MARKUP} · hloscope")
     page.keyboard.type("/onerror copy\n")
     expect(view(page, "instruction").locator("h1")).to_have_text(f"%{MARKUP}")

@@ -11,7 +11,6 @@ from support.samples import hloscope_command
 import hloscope
 from hloscope.explorer import explore
 from hloscope.explorer.numbering import Numbering
-from hloscope.ir.printing import instruction_text
 
 
 def positions(module):
@@ -55,13 +54,13 @@ def test_values_are_those_of_the_dataflow():
         assert tuple(unpacked(values["range"])[number]) == (ranges.range_of(value) or ())
 
 
-def test_the_columns_spell_each_instruction():
+def test_the_columns_give_each_instructions_text():
     module = hloscope.load(MLP)
     code = section(explore(module), "code")
     columns = [unpacked(code[key]) for key in ("opcode", "operands", "rest")]
     assert len(code["name"]) == module.instruction_count
     for name, opcode, operands, rest in zip(code["name"], *columns, strict=True):
-        text = instruction_text(module.instruction(name), metadata=False)
+        text = module.instruction(name).to_text(metadata=False)
         listed = ", ".join(f"%{code['name'][row]}" for row in operands)
         assert re.sub(r"/\*index=\d+\*/", "", text).endswith(f" {opcode}({listed}{rest}")
 

@@ -1,7 +1,7 @@
 """One offline web page that shows a module's reports, code and analyses.
 
-Python works everything out and packs it into sections. The scripts in `static`
-look answers up in those and draw them.
+Python computes every answer and packs the answers into named sections. The scripts in
+`static` only look them up and draw them.
 """
 
 from hloscope.explorer.page import Explorer, explore

@@ -1,31 +1,31 @@
-"""The module itself as columns by row: what the code view, the graph and the search read."""
+"""The module's instructions as a table, for the code view, the graph and the search."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
-from typing import TypeVar
+from typing import NamedTuple
 
 from hloscope.analysis.provenance import TUPLES, passes_on
 from hloscope.analysis.sources import SourceLine, first_line, sources_of
 from hloscope.explorer.columns import Section, interned, ragged
 from hloscope.explorer.numbering import Numbering
 from hloscope.ir.instruction import Instruction
+from hloscope.ir.metadata import Metadata
 from hloscope.ir.opcodes import CallContext, Flow
 from hloscope.ir.shape import Shape
 from hloscope.ir.source import Frame
 from hloscope.reports.domains import domains
 
-_Answer = TypeVar("_Answer")
-
 _LONGEST_TEXT = 4000  # a constant or a kernel's source can run to megabytes
 
 
 def code_section(numbering: Numbering) -> Section:
+    """Return a table with one row per instruction, and tables of computations and shapes."""
     instructions, rows = numbering.instructions, numbering.rows
     numbers = numbering.computation_numbers
     shapes = _Shapes()
-    described = [*map(_by_metadata(_described), instructions)]
+    sources = list(_source_infos(instructions))
     return {
         "computations": _computations(numbering),
         "name": [each.name for each in instructions],
@@ -36,16 +36,16 @@ def code_section(numbering: Numbering) -> Section:
         "users": ragged([[rows[user] for user in each.users] for each in instructions]),
         "callees": ragged([[numbers[c] for c in i.called_computations] for i in instructions]),
         "rest": interned(map(_after_operands, instructions)),
-        "fold": interned(map(_folded_as, instructions)),
-        "source": interned(source for source, _, _ in described),
-        "op_name": interned(op_name for _, op_name, _ in described),
-        "stack": interned(stack for _, _, stack in described),
+        "fold": interned(map(_edge_label, instructions)),
+        "source": interned(each.line for each in sources),
+        "op_name": interned(each.op_name for each in sources),
+        "stack": interned(each.stack for each in sources),
         "first_position": numbering.first_positions,
     }
 
 
 def domains_section(numbering: Numbering) -> Section:
-    """The sharding or other metadata of each row's domain, where it has any."""
+    """Return a label for each instruction's domain: its sharding or other metadata, if any."""
     regions = domains(numbering.analyses).regions
     labels = {
         name: f"{region.kind} {region.sharding}"
@@ -73,68 +73,74 @@ def _computations(numbering: Numbering) -> Section:
 
 
 class _Shapes:
-    """Each distinct shape once. A tuple has `elements`, and an array `text` and `layout`."""
+    """A table of distinct shapes. A tuple has `elements`, and an array `text` and `layout`."""
 
     def __init__(self) -> None:
         self.table: list[Section] = []
         self._numbers: dict[str, int] = {}
 
     def number(self, shape: Shape) -> int:
-        spelling = str(shape)
-        if spelling not in self._numbers:
+        """Return the shape's place in the table, adding it after its elements if it is new."""
+        text = str(shape)
+        if text not in self._numbers:
             entry: Section = {"bytes": shape.bytes}
             if shape.is_tuple:
                 entry["elements"] = [self.number(element) for element in shape.elements]
                 entry["nodes"] = shape.node_count
             else:
                 entry["text"] = shape.without_layout
-                entry["layout"] = spelling.removeprefix(shape.without_layout)
-            self._numbers[spelling] = len(self.table)
+                entry["layout"] = text.removeprefix(shape.without_layout)
+            self._numbers[text] = len(self.table)
             self.table.append(entry)
-        return self._numbers[spelling]
+        return self._numbers[text]
 
 
 def _after_operands(instruction: Instruction) -> str:
-    """The end of the instruction's line: any literal, the closing parenthesis, the attributes."""
+    """Return the text after the operands: any literal, the parenthesis and the attributes."""
     text = instruction.to_text(metadata=False)
     start = len(f"%{instruction.name} = {instruction.shape} {instruction.opcode.name}(")
-    if instruction.operands:
-        last = instruction.operands[-1].name
+    if instruction.operand_count:
+        last = instruction.operand(instruction.operand_count - 1).name
         start = text.index(f"%{last})", start) + len(last) + 1
     return text[start : start + _LONGEST_TEXT] + ("…" if len(text) > start + _LONGEST_TEXT else "")
 
 
-def _folded_as(instruction: Instruction) -> str | None:
-    """The label of the edge that can stand for a piece of tuple plumbing, if one can.
+def _edge_label(instruction: Instruction) -> str | None:
+    """Return the label of an edge that can replace a `tuple` or `get-tuple-element` in a graph.
 
-    A tuple that is taken apart again stays, or each input would seem to reach each output.
+    It is `None` for an instruction that must be drawn. That includes a tuple that is taken
+    apart again, since each of its inputs would seem to reach each of its readers.
     """
     flow = instruction.opcode.flow
     if not passes_on(instruction.opcode, TUPLES) or instruction is instruction.parent.root:
         return None
-    if not instruction.user_count or not instruction.operands:
+    if not instruction.user_count or not instruction.operand_count:
         return None
     if flow is Flow.ELEMENT:
         return f"{{{instruction.tuple_index}}}"
     return None if any(user.opcode.flow is Flow.ELEMENT for user in instruction.users) else ""
 
 
-def _described(instruction: Instruction) -> tuple[SourceLine | None, str, tuple[Frame, ...]]:
-    """The most telling line, the op name and the Python stack."""
+class _SourceInfo(NamedTuple):
+    """Where an instruction comes from in the user's program."""
+
+    line: SourceLine | None
+    op_name: str
+    stack: tuple[Frame, ...]
+
+
+def _source_infos(instructions: Iterable[Instruction]) -> Iterator[_SourceInfo]:
+    """Yield each instruction's source. Those with equal metadata and no callees share one."""
+    known: dict[Metadata, _SourceInfo] = {}
+    for instruction in instructions:
+        metadata = instruction.metadata
+        if instruction.called_computations:  # the lines inside a fusion count too
+            yield _source_info(instruction)
+        else:
+            yield known.get(metadata) or known.setdefault(metadata, _source_info(instruction))
+
+
+def _source_info(instruction: Instruction) -> _SourceInfo:
     source = instruction.source
     stack = () if source is None else source.stack
-    return first_line(sources_of(instruction)), instruction.metadata.op_name, stack
-
-
-def _by_metadata(ask: Callable[[Instruction], _Answer]) -> Callable[[Instruction], _Answer]:
-    """`ask`, once per distinct metadata. A caller is always asked: its callees count too."""
-    answers: dict[str, _Answer] = {}
-
-    def remembering(instruction: Instruction) -> _Answer:
-        if instruction.called_computations:
-            return ask(instruction)
-        if instruction._metadata not in answers:
-            answers[instruction._metadata] = ask(instruction)
-        return answers[instruction._metadata]
-
-    return remembering
+    return _SourceInfo(first_line(sources_of(instruction)), instruction.metadata.op_name, stack)

@@ -13,18 +13,18 @@ Section: TypeAlias = dict[str, Any]
 
 
 def interned(items: Iterable[Hashable]) -> Section:
-    """A column as its `distinct` values, and for each row the number of the one it `picks`."""
+    """Encode a column as its `distinct` values and, in `picks`, each row's index among them."""
     numbers: dict[Hashable, int] = {}
     picks = [numbers.setdefault(item, len(numbers)) for item in items]
     return {"distinct": plain_data(list(numbers)), "picks": picks}
 
 
 def fields_of(kind: Any, records: Sequence[object]) -> Section:
-    """Records of the frozen dataclass `kind` as one column per field."""
+    """Encode records of the frozen dataclass `kind` as one interned column per field."""
     names = [field.name for field in dataclasses.fields(kind)]
     return {name: interned(getattr(record, name) for record in records) for name in names}
 
 
 def ragged(lists: Sequence[Sequence[int]]) -> Section:
-    """Many short lists as two long ones, which a browser parses several times faster."""
+    """Encode many short lists as two long ones, which a browser parses several times faster."""
     return {"lengths": [*map(len, lists)], "items": [item for each in lists for item in each]}

@@ -10,9 +10,10 @@ from hloscope.ir.shape import Index
 
 
 class Numbering:
-    """A *row* counts instructions: the entry's first, then callers' before callees'.
+    """Numbers the computations, instructions and positions of a module from zero.
 
-    Positions are counted in the same order, and within a shape in pre-order.
+    The entry comes first, and then callers before their callees. An instruction's number is
+    called its *row*. Positions follow the order of the rows, and within a shape pre-order.
     """
 
     def __init__(self, analyses: Analyses) -> None:
@@ -28,8 +29,10 @@ class Numbering:
 
     @property
     def position_count(self) -> int:
+        """The number of positions in the whole module."""
         return self.first_positions[-1]
 
     def position(self, instruction: Instruction, index: Index = ()) -> int:
+        """Return the number of the position at `index` in the instruction's result."""
         first = self.first_positions[self.rows[instruction]]
         return first + instruction.shape.node_number(index) if index else first

@@ -31,7 +31,7 @@ _COMPRESSION_LEVEL = 4  # higher ones take twice as long to save a twentieth
 class Explorer:
     """A finished page. A notebook shows it inline.
 
-    `missing` gives the reason for each section that could not be worked out.
+    `missing` gives the reason for each section that could not be computed.
     """
 
     module: str
@@ -53,7 +53,7 @@ class Explorer:
 def explore(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> Explorer:
-    """The explorer for a module: one HTML page that opens offline. The module is not changed."""
+    """Build a module's explorer: one HTML page that opens offline. The module is not changed."""
     analyses = analyses_of(source, module, stage)
     loaded = analyses.module
     blocks: list[str] = []
@@ -87,7 +87,10 @@ def _page(title: str, data: str) -> str:
 
 
 def _script_addresses() -> dict[str, str]:
-    """Each script as a `data:` URL. Those have no folder, so imports go by the import map."""
+    """Return an import map with a `data:` URL for each script.
+
+    Such a URL cannot resolve a relative import, so those are rewritten to go through the map.
+    """
     addresses = {}
     for name in sorted(each.name for each in _STATIC.iterdir() if each.name.endswith(".js")):
         script = _static(name).replace(' from "./', ' from "hloscope/')

@@ -1,4 +1,4 @@
-"""Everything that the page shows, section by section. Reports go in as they are."""
+"""Everything that the page shows, section by section. All sections share one `Analyses`."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _PEAK_FIELDS = (
 
 
 def sections(analyses: Analyses) -> Iterator[tuple[str, Section]]:
-    """Each section with its name. One that cannot be worked out holds only an `error`."""
+    """Yield each section with its name. One that cannot be computed holds only an `error`."""
     numbering = Numbering(analyses)
     overall = summary(analyses)
     # The page is made to be passed on, so it leaves out the folders that held the file.
@@ -80,7 +80,7 @@ def _memory(analyses: Analyses) -> Section:
 
 
 def _source_path(buffer: MemoryBuffer) -> tuple[str, ...]:
-    """A buffer's frames in the flame graph, from the outermost."""
+    """Return a buffer's frames in the flame graph by source, starting with the outermost."""
     if buffer.kind == "argument" or not buffer.sources:
         return source_key(buffer) or "no source line", *_last_frames(buffer)
     line = buffer.sources[0]
@@ -92,13 +92,13 @@ def _scope_path(buffer: MemoryBuffer) -> tuple[str, ...]:
 
 
 def _last_frames(buffer: MemoryBuffer) -> list[str]:
-    """What the buffer is. An argument such as `params['w'][0]` gets a frame for each step."""
+    """Return the frames that name a buffer. The argument `params['w'][0]` has three."""
     is_named = buffer.kind == "argument" and buffer.label != buffer.name
     return (frameworks.tree_steps(buffer.label) if is_named else []) or [buffer.label]
 
 
 def _collectives(analyses: Analyses) -> Section:
-    """The report, less its long lists: thousands of collectives may each name every device."""
+    """Return the report without its long lists, since each collective may name every device."""
     report = collectives(analyses)
     records = [
         {**plain_data(replace(each, groups=[], between=())), "groups": _groups_text(each.groups)}
@@ -116,7 +116,10 @@ def _groups_text(groups: list[list[int]]) -> str:
 
 
 def _calls(numbering: Numbering) -> Section:
-    """The branches of the call tree, parents first. Columns by computation describe members."""
+    """Return a table of the call tree's branches, parents first.
+
+    `context` and `is_reachable` have a row per computation instead.
+    """
     report = calls(numbering.analyses)
     tree = CallTree(report, roots_of(report), grouped=True)
     branches = tree.branches

@@ -1,4 +1,4 @@
-"""What stands at each position: its SSA values, with their uses, buffers and live ranges."""
+"""The SSA values at each position, with their uses, buffers and live ranges."""
 
 from __future__ import annotations
 
@@ -8,19 +8,22 @@ from hloscope.explorer.numbering import Numbering
 
 
 def values_section(numbering: Numbering) -> Section:
-    """Columns by position (`held`), by buffer (`members`) and otherwise by value."""
+    """Return a table of the values.
+
+    `held` instead lists the value set of each position, and `members` the values of each buffer.
+    """
     analyses = numbering.analyses
     aliasing = analyses.aliasing()
     dataflow = aliasing.dataflow
     values = dataflow.values
     uses = [value.uses for value in values]
-    held = [
+    value_sets = [
         [value.id for value in dataflow.values_at(instruction, index)]
         for instruction in numbering.instructions
         for index in instruction.shape.indices
     ]
     return {
-        "held": ragged(held),
+        "held": ragged(value_sets),
         "position": [numbering.position(value.instruction, value.index) for value in values],
         "is_phi": [int(value.is_phi) for value in values],
         "live_out": [int(value.live_out) for value in values],

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from hloscope.ir.opcodes import CallContext
 from hloscope.render.call_tree import Branch, CallTree, roots_of
 from hloscope.reports.calls import CallsReport
 from hloscope.wording import printable
 
 
 def dot_lines(report: CallsReport, *, grouped: bool) -> Iterator[str]:
-    """The graph for Graphviz. Embedded calls are dashed, and what never runs is grey."""
+    """Yield the lines of a DOT file. Embedded calls are dashed, and what never runs is grey."""
     tree = CallTree(report, roots_of(report), grouped=grouped)
     ids = {each.name: f"n{i}" for i, each in enumerate(report.computations)}
 
@@ -30,13 +31,14 @@ def dot_lines(report: CallsReport, *, grouped: bool) -> Iterator[str]:
         look += ", shape=box3d" if len(branch.members) > 1 else ""
         yield f"  {node_id(branch, number)} [label={label}{look}];"
         for child in branch.children:
-            look = ", style=dashed" if child.calls[0].context == "embedded" else ""
+            is_embedded = child.calls[0].context == CallContext.EMBEDDED.value
+            look = ", style=dashed" if is_embedded else ""
             edge = f"{node_id(branch, number)} -> {node_id(child, numbers[child])}"
             yield f"  {edge} [label={_quoted(child.called_by)}{look}];"
     yield "}"
 
 
 def _quoted(*lines: str) -> str:
-    """A DOT string. Labels give meaning to backslashes and to HTML entities."""
+    """Quote lines as one DOT string, escaping the backslashes and entities that labels expand."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(printable(line).translate(escapes) for line in lines) + '"'

@@ -1,41 +1,43 @@
 """A call graph as an SVG picture for notebooks: a column for each depth, callers on the left.
 
-It draws the nearest few dozen boxes, and costs the call sites of those.
+It draws the few dozen boxes that are nearest the entry, and visits only their call sites.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from html import escape
-from typing import TYPE_CHECKING
 
+from hloscope.analysis.calls.call_graph import CallGraph, CallGraphNode
+from hloscope.ir.opcodes import CallContext
+from hloscope.render.call_groups import grouped_callees, is_minor_call
 from hloscope.wording import counted, printable
 
-if TYPE_CHECKING:
-    from hloscope.analysis.calls.call_graph import CallGraph, CallGraphNode
-
 _MOST_BOXES = 60
-_SMALLEST_GROUP = 3
 _LONGEST_TITLE = 26
 _WIDTH, _HEIGHT = 200, 40
 _COLUMN, _ROW = 250, 52
 _MARGIN = 8
-_COLOURS = {"control_flow": "#4b8bf0", "embedded": "#35b37e", "both": "#ee9238"}
+_COLOURS = {
+    CallContext.CONTROL_FLOW: "#4b8bf0",
+    CallContext.EMBEDDED: "#35b37e",
+    CallContext.BOTH: "#ee9238",
+}
 
 
 @dataclass(eq=False)
 class _Box:
-    """One computation, or the minor callees that one caller has through one `opcode`."""
+    """One computation, or a group of them. Only a group has the `opcode` that calls them."""
 
     members: list[CallGraphNode]
-    opcode: str = ""
+    opcode: str | None = None
     callers: list[_Box] = field(default_factory=list)
     x: int = 0
     y: int = 0
 
 
 def call_graph_svg(graph: CallGraph) -> str:
-    """The picture. Its text takes the notebook's colour, so it suits light and dark."""
+    """Draw the graph. Its text takes the notebook's colour, so it suits light and dark themes."""
     boxes, is_whole = _boxes(graph)
     _place(boxes)
     width = max((box.x for box in boxes), default=0) + _WIDTH + _MARGIN
@@ -53,14 +55,14 @@ def call_graph_svg(graph: CallGraph) -> str:
 
 
 def _boxes(graph: CallGraph) -> tuple[list[_Box], bool]:
-    """Breadth first from the entry, and whether all that is outside groups found room."""
+    """Return the boxes, breadth first from the entry, and whether none had to be left out."""
     entry = graph.module.entry
     roots = [node for node in graph.nodes if not node.callers]
     roots.sort(key=lambda node: node.computation is not entry)
     boxes = [_Box([root]) for root in roots[: _MOST_BOXES // 4]]
     is_whole = len(boxes) == len(roots)
     own_box = {box.members[0]: box for box in boxes}
-    for caller in boxes:  # grows
+    for caller in boxes:  # the list grows as callees are found
         for box in _callees(graph, caller.members[0]) if not caller.opcode else ():
             if not box.opcode and box.members[0] in own_box:
                 own_box[box.members[0]].callers.append(caller)
@@ -75,23 +77,22 @@ def _boxes(graph: CallGraph) -> tuple[list[_Box], bool]:
 
 
 def _callees(graph: CallGraph, caller: CallGraphNode) -> list[_Box]:
-    nodes = {node.computation: node for node in map(graph.node, caller.callees)}
-    by_opcode: dict[str, list[CallGraphNode]] = {}
+    unseen = {node.computation: node for node in map(graph.node, caller.callees)}
+    callees: list[tuple[CallGraphNode, str | None]] = []
     for site in caller.call_sites:
-        called_as = site.instruction.opcode
-        is_minor = str(site.context) == "embedded" or called_as == "async-start"
-        key = called_as.name if is_minor else ""
-        new = [nodes.pop(each) for each in site.called_computations if each in nodes]
-        by_opcode.setdefault(key, []).extend(new)
-    boxes: list[_Box] = []
-    for opcode, members in by_opcode.items():
-        is_group = opcode and len(members) >= _SMALLEST_GROUP
-        boxes += [_Box(members, opcode)] if is_group else [_Box([each]) for each in members]
-    return boxes
+        name = site.instruction.opcode.name
+        opcode = name if is_minor_call(name, site.context.value) else None
+        callees += [
+            (unseen.pop(each), opcode) for each in site.called_computations if each in unseen
+        ]
+    return [
+        _Box(members, opcode if len(members) > 1 else None)
+        for members, opcode in grouped_callees(callees)
+    ]
 
 
 def _place(boxes: list[_Box]) -> None:
-    """A box goes right of its callers and, where there is room, level with the first."""
+    """Put each box to the right of its callers and, where there is room, level with the first."""
     columns: dict[int, list[_Box]] = {}
     for box in boxes:
         depth = box.callers[0].members[0].depth + 1 if box.opcode else box.members[0].depth
@@ -122,7 +123,7 @@ def _drawn(box: _Box) -> str:
         name = f"{len(box.members):,} by {box.opcode}"
     title = name if len(name) <= _LONGEST_TITLE else f"{name[: _LONGEST_TITLE - 9]}…{name[-8:]}"
     size = counted(sum(each.computation.instruction_count for each in box.members), "instruction")
-    colour = _COLOURS[str(first.context)]
+    colour = _COLOURS[first.context]
     dashes = ' stroke-dasharray="4 3"' if box.opcode else ""
     return (
         f'<g transform="translate({box.x} {box.y})"><title>{escape(name)}</title>'

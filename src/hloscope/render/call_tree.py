@@ -6,10 +6,12 @@ import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from hloscope.ir.opcodes import CallContext
+from hloscope.render.call_groups import grouped_callees, is_minor_call
 from hloscope.reports.calls import Call, CalledComputation, CallsReport
 
 _DEEPEST_INDENT = 16
-_SMALLEST_GROUP = 3
+_EMBEDDED = CallContext.EMBEDDED.value
 
 
 @dataclass(eq=False)
@@ -17,26 +19,30 @@ class Branch:
     """A computation with the calls that reach it from one caller, or a group of small ones.
 
     Only the first branch for a computation has children; the others are `is_repeat`.
+    `weight` counts the instructions in and below the branch that no earlier branch counts.
     """
 
     members: list[CalledComputation]
     calls: list[Call]
     is_repeat: bool = False
     children: list[Branch] = field(default_factory=list)
-    weight: int = 0  # instructions in and below it that no earlier branch has
+    weight: int = 0
 
     @property
     def name(self) -> str:
+        """The name of the computation or, for a group, the number of its members."""
         if len(self.members) == 1:
             return f"%{self.members[0].name}"
         return f"{len(self.members):,} computations"
 
     @property
     def instructions(self) -> int:
+        """The number of instructions in the members, not counting their callees."""
         return sum(member.instructions for member in self.members)
 
     @property
     def called_by(self) -> str:
+        """How the branch is called, such as `while body` or `fusion x50`."""
         ways = dict.fromkeys(f"{call.opcode} {call.role}".strip() for call in self.calls)
         times = f" x{len(self.calls):,}" if len(self.calls) > 1 else ""
         return ", ".join(list(ways)[:2]) + (", ..." if len(ways) > 2 else "") + times
@@ -55,7 +61,7 @@ class CallTree:
         self.roots = [Branch([self._computations[name]], []) for name in roots]
         self.branches = list(self.roots)
         counted: set[str] = set()
-        for branch in self.branches:  # grows
+        for branch in self.branches:  # the list grows as children are found
             fresh = [member for member in branch.members if member.name not in counted]
             counted.update(member.name for member in fresh)
             branch.weight = sum(member.instructions for member in fresh)
@@ -67,11 +73,11 @@ class CallTree:
             branch.weight += sum(child.weight for child in branch.children)
 
     def _small_computations(self, report: CallsReport) -> set[str]:
-        """Those with no loop, branch or call below them."""
+        """Return the computations with no control flow below them, except the report's focus."""
         small: set[str] = set()
         for each in reversed(report.computations):
             made = [call for calls in self._calls[each.name].values() for call in calls]
-            if all(call.context == "embedded" and call.callee in small for call in made):
+            if all(call.context == _EMBEDDED and call.callee in small for call in made):
                 small.add(each.name)
         return small - {report.focus}
 
@@ -80,27 +86,26 @@ class CallTree:
         for caller in callers:
             for callee, calls in self._calls[caller.name].items():
                 made.setdefault(callee, []).extend(calls)
-        alike: dict[str, list[Branch]] = {}
-        children: list[Branch] = []
-        for callee, calls in made.items():
-            branch = Branch([self._computations[callee]], calls, is_repeat=callee in self._seen)
-            is_minor = calls[0].context == "embedded" or calls[0].opcode == "async-start"
-            if is_minor and callee in self._small:
-                alike.setdefault(calls[0].opcode, []).append(branch)
-            else:
-                children.append(branch)
+        callees = [(name, self._grouping_opcode(calls[0])) for name, calls in made.items()]
+        callees.sort(key=lambda callee: callee[1] is not None)  # control flow comes first
+        singles: list[Branch] = []
         groups: list[Branch] = []
-        for branches in alike.values():
-            if len(branches) < _SMALLEST_GROUP:
-                children += branches
+        for names, _ in grouped_callees(callees):
+            members = [self._computations[name] for name in names]
+            calls = [call for name in names for call in made[name]]
+            if len(names) > 1:
+                groups.append(Branch(members, calls))
             else:
-                members = [branch.members[0] for branch in branches]
-                groups.append(Branch(members, [c for branch in branches for c in branch.calls]))
-        self._seen.update(child.members[0].name for child in children)
-        return children + groups
+                singles.append(Branch(members, calls, is_repeat=names[0] in self._seen))
+                self._seen.add(names[0])
+        return singles + groups
+
+    def _grouping_opcode(self, call: Call) -> str | None:
+        can_group = call.callee in self._small and is_minor_call(call.opcode, call.context)
+        return call.opcode if can_group else None
 
     def rows(self, most: int | None) -> Iterator[tuple[str, Branch]]:
-        """The heaviest `most` branches in the order of a tree, each with its indent."""
+        """Yield the `most` heaviest branches, or all, in pre-order. Each comes after its indent."""
         chosen = set(self.branches) if most is None else self._heaviest(most)
         pending = [(0, root) for root in reversed(self.roots)]
         while pending:
@@ -111,7 +116,7 @@ class CallTree:
                 pending += [(depth + 1, child) for child in reversed(branch.children)]
 
     def _heaviest(self, most: int) -> set[Branch]:
-        """The first root always, and otherwise the heaviest whose parents are chosen."""
+        """Choose the first root, and then each time the heaviest branch whose parent is chosen."""
         number = {branch: i for i, branch in enumerate(self.branches)}
         ready = [(root is not self.roots[0], -root.weight, number[root]) for root in self.roots]
         heapq.heapify(ready)
@@ -125,6 +130,6 @@ class CallTree:
 
 
 def roots_of(report: CallsReport) -> list[str]:
-    """The computations that nothing calls, the entry first."""
+    """Return the names of the computations that nothing calls, the entry first."""
     roots = [each.name for each in report.computations if not each.depth]
     return sorted(roots, key=lambda name: name != report.entry)

@@ -22,7 +22,7 @@ _LONGEST_CELL = 200
 
 
 def report_html(report: Report) -> str:
-    """The report's fields under their Python names."""
+    """Return HTML that shows the report's fields under their Python names."""
     fields = fields_in(report)
     tables = {name: rows for name, value in fields.items() if (rows := _rows(value))}
     facts = "".join(
@@ -38,7 +38,7 @@ def report_html(report: Report) -> str:
 
 
 def _rows(value: object) -> list[dict[str, Any]]:
-    """The first rows of a field that is best shown as a table, and none for another."""
+    """Return the first rows of a field if it is best shown as a table, and otherwise none."""
     if isinstance(value, Mapping):
         first = islice(value.items(), _MOST_ROWS)
         return [{"": key, **(fields_in(item) or {"value": item})} for key, item in first]

@@ -2,7 +2,6 @@
 
 import { callsView } from "./calls.js";
 import { codeView } from "./code.js";
-
 import { h } from "./dom.js";
 import { instructionView } from "./instruction.js";
 import { memoryView } from "./memory.js";
@@ -10,7 +9,7 @@ import { overviewView } from "./overview.js";
 import { currentState, leadsTo } from "./route.js";
 import { searchBox, searchView } from "./search.js";
 import { selectionStrip, showSelection } from "./selection.js";
-import { collectivesView, copiesView } from "./traffic.js";
+import { collectivesView, copiesView } from "./transfers.js";
 
 // A view's `make` gives `{element, show}`. `show(state)`, if there is one, is called on each visit.
 const VIEWS = new Map([

@@ -45,7 +45,7 @@ export function note(...content) {
   return h("p.note", content);
 }
 
-/** What stands in for a section that could not be worked out. */
+/** The message that replaces a section which could not be computed. */
 export function problem(section) {
   return h("p.note.problem", `Not available: ${section.error}`);
 }
