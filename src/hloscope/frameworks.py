@@ -18,8 +18,8 @@ SHARDING_CONSTRAINT_TARGET: Final = "Sharding"
 SHARDY_SHARDING: Final = "xla.sdy.sharding"
 """The frontend attribute that holds a sharding in Shardy's notation."""
 
-SHARDY_REDUCTION: Final = "sdy::reduction_op"
-"""The `op_type` of the metadata in which Shardy notes the reduction of an unreduced sharding."""
+NO_SOURCE_FILE: Final = "-"
+"""The file name in a stack frame that MLIR made up for StableHLO text without locations."""
 
 SHARD_MAP_BODIES: Final = ("shmap_body", "xla.sdy.manual_computation_body")
 """What the name of a `shard_map`'s body contains."""
@@ -129,6 +129,13 @@ def is_sharding_constraint(op_name: str, name: str) -> bool:
 def is_sharding_annotation(target: str) -> bool:
     """Whether a custom call with this target only tells the partitioner about shardings."""
     return target in _ANNOTATION_TARGETS or target.startswith(_SHARDY_TARGET_PREFIX)
+
+
+def shardy_reduction(op_type: str, op_name: str) -> str | None:
+    """Return the reduction that Shardy noted in the metadata of an unreduced sharding, if any."""
+    if op_type != "sdy::reduction_op":
+        return None
+    return op_name.lower() if op_name in ("MAX", "MIN") else "sum"
 
 
 def shardy_splits(sharding: str) -> bool:

@@ -81,10 +81,11 @@ class DumpedModule:
         """The stage with this name, step, pass name or unique fragment; by default the last."""
         if wanted is None or wanted in ("first", "last"):
             return self.stages[0 if wanted == "first" else -1]
-        return self.stages[pick(plain_stage(wanted), self._options(), "stage", self.label)]
+        return self.stages[pick(plain_stage(wanted), _stage_options(self), "stage", self.label)]
 
-    def _options(self) -> list[Option]:
-        return [stage_option(each.name, each.step, each.pass_name) for each in self.stages]
+
+def _stage_options(module: DumpedModule) -> list[Option]:
+    return [stage_option(each.name, each.step, each.pass_name) for each in module.stages]
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ class Dump:
         having = [
             each
             for each in self.modules
-            if stage is None or matching(plain_stage(stage), each._options())
+            if stage is None or matching(plain_stage(stage), _stage_options(each))
         ]
         return max(having or self.modules, key=lambda each: (each.id is not None, each.size))
 

@@ -14,7 +14,6 @@ from hloscope.ir.syntax.scanner import quote
 _MOST_FRAMES: Final = 250
 
 _STRING_OR_FRAME_ID: Final = re.compile(r'("(?:[^"\\]|\\.)*")|stack_frame_id=\d+')
-_NO_FILE: Final = "-"  # what MLIR calls the text that it read, for want of a location
 
 
 class Frame(NamedTuple):
@@ -110,7 +109,7 @@ def _entry(names: list[str], number: int) -> str:
 
 
 def _most_telling(stack: list[Frame]) -> Source | None:
-    stack = [frame for frame in stack if frame.file != _NO_FILE]
+    stack = [frame for frame in stack if frame.file != frameworks.NO_SOURCE_FILE]
     if not stack:
         return None
     distances = [frameworks.whose_code(frame.file) for frame in stack]

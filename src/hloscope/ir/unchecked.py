@@ -1,4 +1,4 @@
-"""Unchecked edits for passes that change signatures or copy code.
+"""Unchecked edits for readers, and for passes that change signatures or copy code.
 
 A loop's state changes shape in its operand, both its computations and its
 result at once, so no order of checked edits leads from one valid module to the
@@ -11,16 +11,17 @@ Each function costs what it touches.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+from hloscope.ir.attributes import Attributes
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import links, preconditions
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import GET_TUPLE_ELEMENT
+from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, Opcode
 from hloscope.ir.origin import Origin
 from hloscope.ir.shape import Shape
-from hloscope.ir.source import with_inline_source
+from hloscope.ir.source import FrameTable, with_inline_source
 from hloscope.ir.walks import reached_from
 
 
@@ -144,3 +145,82 @@ def copy_attribute(module: Module, source: Module, key: str) -> None:
 def set_origin(module: Module, origin: Origin) -> None:
     """Record where a module was read from. This is not an edit, so the revision stays."""
     module._origin = origin
+
+
+def new_instruction(
+    name: str,
+    opcode: Opcode,
+    shape: Shape,
+    operands: list[Instruction],
+    attributes: Attributes,
+    number: int,
+    metadata: str,
+    callees: tuple[Computation, ...],
+) -> Instruction:
+    """Make an instruction that is in no computation yet, and that its operands do not know of.
+
+    `number` is a parameter's number or a tuple index, or else -1. `metadata` is text in braces.
+    """
+    instruction = Instruction(name, opcode, shape, operands, attributes)
+    instruction._number = number
+    instruction._metadata = metadata
+    instruction._callees = callees
+    return instruction
+
+
+def set_literal(constant: Instruction, text: str | Callable[[], str]) -> None:
+    """Give a new constant its value, as text or as a function that writes the text when asked."""
+    if isinstance(text, str):
+        constant._literal = text
+    else:
+        constant._literal_source = text
+
+
+def attributes_with_callees(texts: dict[str, str], key: str, gaps: tuple[str, ...]) -> Attributes:
+    """Make attributes whose unknown `key` names callees, with `gaps` as the text around them."""
+    attributes = Attributes(texts, True)
+    attributes._callee_gaps = {key: gaps}
+    return attributes
+
+
+def is_placed(instruction: Instruction) -> bool:
+    """Return whether an instruction is in a computation."""
+    return instruction._parent is not None
+
+
+def append(computation: Computation, instruction: Instruction) -> None:
+    """Put a new instruction at the end of a computation that already holds all that it needs."""
+    computation._insert(instruction, None)
+
+
+def finish_computation(
+    computation: Computation, parameters: list[Instruction], root: Instruction
+) -> None:
+    """Name the parameters, in order, and the root of a computation that a reader has filled."""
+    computation._parameters = parameters
+    computation._root = root
+
+
+def adopt(module: Module, computation: Computation) -> None:
+    """Add a new computation to a module that already holds its callees."""
+    module._adopt(computation)
+
+
+def finish_module(
+    module: Module,
+    entry: Computation,
+    attributes: Attributes,
+    *,
+    frames: FrameTable | None,
+    is_scheduled: bool,
+    shape_error: str,
+) -> None:
+    """Set the entry and the header of a module that a reader has filled.
+
+    `shape_error` is the first error that the reader tolerated, or empty if there was none.
+    """
+    module._entry = entry
+    module._attributes = attributes
+    module._frames = frames
+    module._is_scheduled = is_scheduled
+    module._reader_error = shape_error

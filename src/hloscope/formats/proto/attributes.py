@@ -23,17 +23,14 @@ from hloscope.formats.proto.fields import (
 )
 from hloscope.formats.proto.schema import Message
 from hloscope.formats.proto.shapes import ShapeDecoder
+from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_UPDATE, CUSTOM_CALL, OPCODES, Opcode
 from hloscope.ir.shape import Shape
+from hloscope.ir.syntax import enums
 
 _Texts: TypeAlias = dict[str, str | None]
 
 _WORD: Final = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
-_ALGORITHMS: Final = """unset dot_any_f8_any_f8_f32 dot_any_f8_any_f8_f32_fast_accum
-    dot_f16_f16_f16 dot_f16_f16_f32 dot_bf16_bf16_bf16 dot_bf16_bf16_f32 dot_bf16_bf16_f32_x3
-    dot_bf16_bf16_f32_x6 dot_tf32_tf32_f32 dot_tf32_tf32_f32_x3 dot_f32_f32_f32 dot_f64_f64_f64
-    dot_bf16_bf16_f32_x9 dot_bf16_bf16_fp8x3 dot_bf16_bf16_fp8x4"""
-_API_VERSIONS: Final = """API_VERSION_UNSPECIFIED API_VERSION_ORIGINAL API_VERSION_STATUS_RETURNING
-    API_VERSION_STATUS_RETURNING_UNIFIED API_VERSION_TYPED_FFI"""
+_API_VERSIONS: Final = {0: "API_VERSION_UNSPECIFIED", **enums.API_VERSION}  # text has no 0
 _ORIGINAL_API: Final = 1
 
 
@@ -41,6 +38,7 @@ class Context(NamedTuple):
     """An `InstructionForm`, and what spelling it takes beyond its own fields."""
 
     form: Message
+    opcode: Opcode
     shapes: ShapeDecoder
     payloads: list[bytes]
     first_operand: Shape | None
@@ -59,8 +57,9 @@ def attribute_texts(context: Context) -> dict[str, str]:
     form = context.form
     unknown = take_unknown_fields(form)
     present = [field.name for field, _ in form.ListFields()]
+    required = _OWN_FIELDS.get(context.opcode, ())
     texts: _Texts = {}
-    for name in dict.fromkeys([*_OWN_FIELDS.get(form.opcode, ()), *sorted(present, key=_place)]):
+    for name in dict.fromkeys([*required, *sorted(present, key=_place)]):
         if name in _SINGLE:
             key, spell = _SINGLE[name]
             texts[key] = spell(getattr(form, name))
@@ -95,7 +94,7 @@ def _channel(number: int) -> str | None:
     return str(number) if number > 0 else None
 
 
-def _enum(names: str, silent: int | None = None) -> Callable[[int], str | None]:
+def _enum(names: enums.Names, silent: int | None = None) -> Callable[[int], str | None]:
     return lambda number: None if number == silent else enum_name(number, names)
 
 
@@ -115,7 +114,7 @@ def _lists(message: Message, keys: str) -> _Texts:
 
 def _dimensions(context: Context) -> _Texts:
     form = context.form
-    key = _LONE_DIMENSIONS.get(form.opcode)
+    key = _LONE_DIMENSIONS.get(context.opcode)
     if key is None:
         return {"dimensions": braced(form.dimensions)}
     return {key: str(form.dimensions[0]) if form.dimensions and form.dimensions[0] >= 0 else None}
@@ -148,17 +147,17 @@ def _scatter(context: Context) -> _Texts:
 
 def _precision(context: Context) -> _Texts:
     config = context.form.precision_config
-    levels = [enum_name(level, "default high highest") for level in config.operand_precision]
+    levels = [enum_name(level, enums.PRECISION) for level in config.operand_precision]
     shown = any(config.operand_precision)
     return {
         "operand_precision": "{" + ",".join(levels) + "}" if shown else None,
-        "algorithm": enum_name(config.algorithm, _ALGORITHMS) if config.algorithm else None,
+        "algorithm": enum_name(config.algorithm, enums.DOT_ALGORITHM) if config.algorithm else None,
     }
 
 
 def _triangular_solve(context: Context) -> _Texts:
     options = context.form.triangular_solve_options
-    transpose = _enum("TRANSPOSE_INVALID NO_TRANSPOSE TRANSPOSE ADJOINT", silent=0)
+    transpose = _enum(enums.TRANSPOSE, silent=0)
     flags = {key: _flag(getattr(options, key)) for key in ("left_side", "lower", "unit_diagonal")}
     return flags | {"transpose_a": transpose(options.transpose_a)}
 
@@ -196,7 +195,7 @@ def _slice_sizes(context: Context) -> _Texts:
 
 def _layout_constraints(context: Context) -> _Texts:
     form = context.form
-    if form.opcode != "custom-call" and not form.operand_shapes_with_layout:
+    if context.opcode is not CUSTOM_CALL and not form.operand_shapes_with_layout:
         return {"constrain_layout": _flag(form.constrain_layout)}
     shapes = ", ".join(
         [str(context.shapes.shape(each)) for each in form.operand_shapes_with_layout]
@@ -222,15 +221,14 @@ def _prefetch(context: Context) -> _Texts:
 
 def _thread(context: Context) -> _Texts:
     """Older protos repeat the thread all along a chain; it belongs to the start."""
-    form = context.form
-    thread = form.async_execution_thread
-    shown = thread != b"main" and form.opcode not in ("async-update", "async-done")
+    thread = context.form.async_execution_thread
+    shown = thread != b"main" and context.opcode not in (ASYNC_UPDATE, ASYNC_DONE)
     return {"async_execution_thread": quoted(thread) if shown else None}
 
 
 def _window(context: Context) -> _Texts:
     form = context.form
-    shown = form.window.dimensions or (form.opcode == "custom-call" and form.HasField("window"))
+    shown = form.window.dimensions or (context.opcode is CUSTOM_CALL and form.HasField("window"))
     return {"window": structured.window_text(form.window) if shown else None}
 
 
@@ -249,7 +247,7 @@ def _backend_config(context: Context) -> _Texts:
 
 def _accuracy(accuracy: Message) -> str | None:
     if accuracy.mode:
-        return f"{{mode={enum_name(accuracy.mode, 'default highest')}}}"
+        return f"{{mode={enum_name(accuracy.mode, enums.ACCURACY_MODE)}}}"
     if not accuracy.HasField("tolerance"):
         return None
     limits = accuracy.tolerance
@@ -282,29 +280,29 @@ _SINGLE: Final[dict[str, tuple[str, Callable[[Message], str | None]]]] = {
     "block_scaling_config": ("block_scaling_config", structured.block_scaling_text),
     "channel_id": ("channel_id", _channel),
     "cholesky_options": ("lower", lambda options: _flag(options.lower)),
-    "conv_kind": ("convolution_kind", _enum("unset fprop dgrad wgrad", silent=0)),
+    "conv_kind": ("convolution_kind", _enum(enums.CONVOLUTION_KIND, silent=0)),
     "custom_call_api_version": ("api_version", _enum(_API_VERSIONS, silent=_ORIGINAL_API)),
-    "custom_call_schedule": ("schedule", _enum("- SCHEDULE_LATEST SCHEDULE_EARLIEST", silent=0)),
+    "custom_call_schedule": ("schedule", _enum(enums.CUSTOM_CALL_SCHEDULE, silent=0)),
     "custom_call_target": ("custom_call_target", quoted),
-    "distribution": ("distribution", _enum("rng_invalid rng_uniform rng_normal")),
+    "distribution": ("distribution", _enum(enums.RNG_DISTRIBUTION)),
     "epsilon": ("epsilon", "{:g}".format),
     "feature_group_count": ("feature_group_count", _group_count),
     "fft_length": ("fft_length", braced),
-    "fft_type": ("fft_type", _enum("FFT IFFT RFFT IRFFT")),
+    "fft_type": ("fft_type", _enum(enums.FFT_TYPE)),
     "frontend_attributes": ("frontend_attributes", structured.frontend_attributes_text),
     "fusion_kind": ("kind", checked_word),
     "gather_slice_sizes": ("slice_sizes", braced),
     "infeed_config": ("infeed_config", quoted),
-    "is_associative": ("is_associative", _enum("- true false", silent=0)),
+    "is_associative": ("is_associative", _enum({1: "true", 2: "false"}, silent=0)),
     "largest": ("largest", _boolean),
     "original_value": ("origin", structured.origin_text),
     "outfeed_config": ("outfeed_config", quoted),
     "output_operand_aliasing": ("output_to_operand_aliasing", _if_set(structured.aliasing_text)),
     "padding_config": ("padding", structured.padding_text),
-    "padding_type": ("padding_type", _enum("- PADDING_VALID PADDING_SAME", silent=0)),
+    "padding_type": ("padding_type", _enum(enums.PADDING_TYPE, silent=0)),
     "parameter_replication": ("parameter_replication", _replication),
     "result_accuracy": ("result_accuracy", _accuracy),
-    "rng_algorithm": ("algorithm", _enum("rng_default rng_three_fry rng_philox")),
+    "rng_algorithm": ("algorithm", _enum(enums.RNG_ALGORITHM)),
     "sharding": ("sharding", sharding_text),
     "slice_dimensions": ("slice", structured.slice_text),
     "source_target_pairs": ("source_target_pairs", _pairs),
@@ -344,7 +342,10 @@ _COMPOUND: Final[dict[str, Callable[[Context], _Texts]]] = {
 }
 
 # Opcodes that keep one number in `dimensions`, and its name in text.
-_LONE_DIMENSIONS: Final = {"iota": "iota_dimension", "reshape": "inferred_dimension"}
+_LONE_DIMENSIONS: Final = {
+    OPCODES["iota"]: "iota_dimension",
+    OPCODES["reshape"]: "inferred_dimension",
+}
 
 # A proto leaves out zeros and empty lists. These are the fields that an opcode has
 # even then, and those whose order in text is not that of their numbers.
@@ -352,8 +353,8 @@ _COLLECTIVE: Final = "channel_id replica_groups constrain_layout"
 _CONVOLVING: Final = """window convolution_dimension_numbers feature_group_count
     batch_group_count conv_kind precision_config"""
 _OWN_FIELDS: Final = {
-    opcode: tuple(fields.split())
-    for opcodes, fields in {
+    OPCODES[name]: tuple(fields.split())
+    for names, fields in {
         "all-gather all-gather-start": f"{_COLLECTIVE} dimensions",
         "all-reduce all-reduce-start reduce-scatter": f"{_COLLECTIVE} use_global_device_ids",
         "all-to-all collective-broadcast collective-reduce ragged-all-to-all": _COLLECTIVE,
@@ -382,7 +383,7 @@ _OWN_FIELDS: Final = {
         "slice": "slice_dimensions",
         "topk": "k largest",
     }.items()
-    for opcode in opcodes.split()
+    for name in names.split()
 }
 
 _LAST: Final = """output_operand_aliasing is_composite sharding frontend_attributes statistics_viz

@@ -4,8 +4,6 @@ As in XLA, an id may only refer to something that came earlier in the proto, whi
 rules out cycles. Time and memory are linear in the size of the proto.
 """
 
-# ruff: noqa: SLF001
-
 from __future__ import annotations
 
 from typing import Final, final
@@ -13,18 +11,20 @@ from typing import Final, final
 from hloscope.errors import HloError
 from hloscope.formats.proto.fields import Corrupt, legal_name, take_unknown_fields
 from hloscope.formats.proto.forms import FormDecoder
-from hloscope.formats.proto.literals import ELIDED, Literal
+from hloscope.formats.proto.literals import ELIDED, DecodedLiteral
 from hloscope.formats.proto.metadata import metadata_text
 from hloscope.formats.proto.schema import Message
 from hloscope.formats.proto.shapes import ShapeDecoder
 from hloscope.formats.text.strict import strict_fault
+from hloscope.ir import unchecked
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import links
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_UPDATE, CONSTANT, PARAMETER
+from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_UPDATE, CONSTANT, PARAMETER, Opcode
 from hloscope.ir.printing import MAIN_THREAD
 from hloscope.ir.semantics.rules import form_fault, shape_fault
+from hloscope.ir.walks import prerequisites
 
 # Recent versions put the computation's id in the upper half of an instruction's.
 _LOCAL_ID: Final = (1 << 32) - 1
@@ -70,8 +70,9 @@ class Builder:
                 raise HloError(f"at %{instruction_name} in %{name}, {error}") from None
         order = list(self._instructions.values())
         self._link(computation, order if schedule is None else self._scheduled(name, schedule))
-        _number_parameters(computation, order)
-        computation._root = self._instruction(proto.root_id, f"the root of %{name}")
+        parameters = _parameters_in_order(name, order)
+        root = self._instruction(proto.root_id, f"the root of %{name}")
+        unchecked.finish_computation(computation, parameters, root)
         if self.computations.setdefault(proto.id, computation) is not computation:
             raise Corrupt(f"two computations have the id {proto.id}")
         proto.ClearField("instructions")
@@ -92,14 +93,16 @@ class Builder:
         form_bytes = _form_bytes(message, bool(literal or predecessor_ids or callee_ids))
         form = self._forms.form(form_bytes, operands, literal)
 
-        instruction = Instruction(name, form.opcode, shape, operands, form.attributes)
-        instruction._number = form.number
-        if metadata:
-            instruction._metadata = self._metadata_text(metadata)
-        if form.opcode is CONSTANT:
+        opcode, attributes = form.opcode, form.attributes
+        labels = self._metadata_text(metadata) if metadata else ""
+        callees = self._callees(opcode, callee_ids) if callee_ids else ()
+        if callees and not opcode.is_known:
+            attributes = _naming_callees(attributes, callees)
+        instruction = unchecked.new_instruction(
+            name, opcode, shape, operands, attributes, form.number, labels, callees
+        )
+        if opcode is CONSTANT:
             self._set_literal(instruction, literal)
-        if callee_ids:
-            self._set_callees(instruction, callee_ids)
         for each in predecessor_ids:
             links.add_control_edge(self._instruction(each, "a predecessor"), instruction)
         if self._instructions.setdefault(number & _LOCAL_ID, instruction) is not instruction:
@@ -119,40 +122,35 @@ class Builder:
 
     def _set_literal(self, constant: Instruction, data: bytes) -> None:
         if len(data) > _SMALL_LITERAL_BYTES:
-            constant._literal_source = Literal(data, self._shapes, constant._shape).text
+            unchecked.set_literal(constant, DecodedLiteral(data, self._shapes, constant.shape).text)
             return
-        key = (data, constant._shape._bare)
+        key = (data, constant.shape.without_layout)
         text = self._literals.get(key)
         if text is None:
-            text = Literal(data, self._shapes, constant._shape).text() if data else ELIDED
+            text = DecodedLiteral(data, self._shapes, constant.shape).text() if data else ELIDED
             self._literals[key] = text
-        constant._literal = text
+        unchecked.set_literal(constant, text)
 
-    def _set_callees(self, instruction: Instruction, numbers: list[int]) -> None:
-        opcode = instruction._opcode
+    def _callees(self, opcode: Opcode, numbers: list[int]) -> tuple[Computation, ...]:
         if opcode is ASYNC_UPDATE or opcode is ASYNC_DONE:  # older protos repeat the start's
-            return
+            return ()
         for number in numbers:
             if number not in self.computations:
                 raise Corrupt(f"a callee has the id {number}, which no computation before it has")
-        instruction._callees = tuple([self.computations[number] for number in numbers])
-        if not opcode.is_known:
-            instruction._attributes = _naming_callees(instruction)
+        return tuple([self.computations[number] for number in numbers])
 
     def _link(self, computation: Computation, order: list[Instruction]) -> None:
         for instruction in order:
-            for operand in instruction._operands:
-                _check_placed(operand, instruction)
-            if instruction._predecessors is not None:
-                for predecessor in instruction._predecessors:
-                    _check_placed(predecessor, instruction)
+            for needed in prerequisites(instruction):
+                if not unchecked.is_placed(needed):
+                    raise HloError(f"the schedule runs %{instruction.name} before %{needed.name}")
             fault = form_fault(instruction) or (strict_fault(instruction) if self._strict else "")
             if fault:
-                raise HloError(f"%{instruction._name} in %{computation._name} {fault}")
+                raise HloError(f"%{instruction.name} in %{computation.name} {fault}")
             fault = "" if self.shape_fault else shape_fault(instruction)
             if fault:
-                self.shape_fault = f"%{instruction._name} in %{computation._name} {fault}"
-            computation._insert(instruction, None)
+                self.shape_fault = f"%{instruction.name} in %{computation.name} {fault}"
+            unchecked.append(computation, instruction)
 
     def _scheduled(self, name: str, schedule: list[int]) -> list[Instruction]:
         role = f"a step in the schedule of %{name}"
@@ -171,26 +169,22 @@ def _form_bytes(message: Message, has_rare_fields: bool) -> bytes:
     return data
 
 
-def _naming_callees(instruction: Instruction) -> Attributes:
-    """The attributes of an unknown opcode, and one more to print its callees in."""
-    names = ", ".join([f"%{callee._name}" for callee in instruction._callees])
-    count = len(instruction._callees)
-    key, text = ("to_apply", names) if count == 1 else ("called_computations", f"{{{names}}}")
-    attributes = Attributes({**instruction._attributes._texts, key: text}, True)
-    attributes._callee_gaps = {key: ("", "") if count == 1 else ("{", *[", "] * (count - 1), "}")}
-    return attributes
+def _naming_callees(attributes: Attributes, callees: tuple[Computation, ...]) -> Attributes:
+    """Return the attributes of an unknown opcode, with one more in which to print its callees."""
+    texts = {key: attributes.text(key) or "" for key in attributes}
+    names = ", ".join([f"%{callee.name}" for callee in callees])
+    if len(callees) == 1:
+        return unchecked.attributes_with_callees({**texts, "to_apply": names}, "to_apply", ("", ""))
+    key = "called_computations"
+    gaps = ("{", *[", "] * (len(callees) - 1), "}")
+    return unchecked.attributes_with_callees({**texts, key: f"{{{names}}}"}, key, gaps)
 
 
-def _check_placed(needed: Instruction, instruction: Instruction) -> None:
-    if needed._parent is None:
-        raise HloError(f"the schedule runs %{instruction._name} before %{needed._name}")
-
-
-def _number_parameters(computation: Computation, instructions: list[Instruction]) -> None:
-    parameters = [each for each in instructions if each._opcode is PARAMETER]
-    by_number = {parameter._number: parameter for parameter in parameters}
-    for number in range(len(parameters)):
+def _parameters_in_order(computation: str, instructions: list[Instruction]) -> list[Instruction]:
+    parameters = [each for each in instructions if each.opcode is PARAMETER]
+    by_number = {parameter.parameter_number: parameter for parameter in parameters}
+    count = len(parameters)
+    for number in range(count):
         if number not in by_number:
-            count = len(parameters)
-            raise HloError(f"%{computation._name} has {count} parameters, but no number {number}")
-        computation._parameters.append(by_number[number])
+            raise HloError(f"%{computation} has {count} parameters, but no number {number}")
+    return [by_number[number] for number in range(count)]

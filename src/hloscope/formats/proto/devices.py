@@ -8,9 +8,11 @@ from hloscope.formats.proto.fields import Corrupt, braced, enum_name, joined
 from hloscope.formats.proto.metadata import metadata_text
 from hloscope.formats.proto.schema import Message
 from hloscope.ir.shape import join_numbered
+from hloscope.ir.syntax.enums import SHARDING_REDUCTION, numbered
 from hloscope.ir.syntax.scanner import quote
 
-_KINDS: Final = "replicated maximal tuple tiled manual unknown unreduced"
+_KINDS: Final = numbered("replicated maximal tuple tiled manual unknown unreduced")
+_SHARD_GROUP_KINDS: Final = numbered("shard_as shard_like")
 
 
 def sharding_text(sharding: Message) -> str:
@@ -27,7 +29,7 @@ def sharding_text(sharding: Message) -> str:
     else:
         words = [kind]
     if sharding.is_shard_group:
-        relation = enum_name(sharding.shard_group_type, "shard_as shard_like")
+        relation = enum_name(sharding.shard_group_type, _SHARD_GROUP_KINDS)
         words.append(f"{relation} {sharding.shard_group_id}")
     notes = _metadata(sharding)
     if notes:
@@ -73,7 +75,9 @@ def _use_of_axes(sharding: Message) -> list[str]:
     replicated = _axes(mesh, sharding.replicated_axes)
     unreduced = _axes(mesh, sharding.unreduced_axes)
     manual = _axes(mesh, sharding.manual_axes)
-    reduction = enum_name(sharding.reduction_op, "sum max min") if sharding.reduction_op else ""
+    reduction = (
+        enum_name(sharding.reduction_op, SHARDING_REDUCTION) if sharding.reduction_op else ""
+    )
     if not sharding.dim_shardings:
         whole_mesh = [_axis_name(axis) for axis in mesh.axes]
         if not (replicated or unreduced or manual):

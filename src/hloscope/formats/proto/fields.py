@@ -14,6 +14,7 @@ from hloscope.errors import HloError
 from hloscope.formats.proto.schema import Message, message_class
 from hloscope.formats.proto.sniff import is_cut_short
 from hloscope.ir.shape import ELEMENT_BITS
+from hloscope.ir.syntax.enums import Names
 from hloscope.ir.syntax.scanner import Scanner, TextError, quote
 
 _NOT_IN_NAME: Final = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9_.-]")
@@ -79,10 +80,9 @@ def braced(numbers: Iterable[int]) -> str:
     return "{" + joined(numbers) + "}"
 
 
-def enum_name(number: int, names: str) -> str:
-    """One of the space-separated `names`. A value newer than those stays a number."""
-    words = names.split()
-    return words[number] if 0 <= number < len(words) else str(number)
+def enum_name(number: int, names: Names) -> str:
+    """Return the name of an enumeration's value. One that is newer than `names` stays a number."""
+    return names.get(number) or str(number)
 
 
 def decoded(data: bytes) -> str:

@@ -4,8 +4,6 @@ Most instructions of a module repeat one of a few forms, so each distinct
 `InstructionForm` is decoded once, and is found again by its bytes.
 """
 
-# ruff: noqa: SLF001
-
 from __future__ import annotations
 
 from typing import final
@@ -18,7 +16,7 @@ from hloscope.formats.proto.attributes import (
     depends_on_operand,
 )
 from hloscope.formats.proto.fields import decode
-from hloscope.formats.proto.literals import Literal
+from hloscope.formats.proto.literals import DecodedLiteral
 from hloscope.formats.proto.shapes import ShapeDecoder
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.instruction import Instruction
@@ -53,8 +51,8 @@ class FormDecoder:
         form = self._known.get(data)
         if form is not None and (not literal or form.opcode is CONSTANT):
             return form
-        operand = operands[0]._shape if operands else None
-        key = (data, operand._bare if operand is not None else "", literal)
+        operand = operands[0].shape if operands else None
+        key = (data, operand.without_layout if operand is not None else "", literal)
         return self._known_in_context.get(key) or self._decode(key, operand)
 
     def attributes(self, opcode: Opcode | None, texts: dict[str, str]) -> Attributes:
@@ -86,8 +84,8 @@ class FormDecoder:
             self.note_unknown(f"opcode '{opcode.name}'")
         literal_text = None
         if literal and opcode is not CONSTANT:
-            literal_text = Literal(literal, self._shapes).text_with_shapes()
-        context = Context(proto, self._shapes, self._payloads, operand, literal_text)
+            literal_text = DecodedLiteral(literal, self._shapes).text(with_shapes=True)
+        context = Context(proto, opcode, self._shapes, self._payloads, operand, literal_text)
         number = -1
         if opcode is PARAMETER:
             number = proto.parameter_number

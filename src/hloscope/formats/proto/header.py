@@ -17,8 +17,10 @@ from hloscope.formats.proto.shapes import ShapeDecoder
 from hloscope.formats.proto.structured import frontend_attributes_text, original_array_text
 from hloscope.ir.shape import join_numbered
 from hloscope.ir.source import FrameTable
+from hloscope.ir.syntax.enums import numbered
 
 _MUST_ALIAS = 2
+_LOG_MODES = numbered("none default fusion_debugger no_fusion guaranteed")
 
 
 def header_texts(
@@ -104,9 +106,8 @@ def _debug_table(entries: Message) -> str | None:
 
 
 def _debug_attributes(debug: Message) -> str:
-    modes = "none default fusion_debugger no_fusion guaranteed"
     values = {
-        "log_mode": debug.log_mode and enum_name(debug.log_mode, modes),
+        "log_mode": debug.log_mode and enum_name(debug.log_mode, _LOG_MODES),
         "callback_id": debug.callback_id,
         "partitioned": debug.partitioned and "true",
         "op_id": debug.op_id,

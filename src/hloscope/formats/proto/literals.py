@@ -22,32 +22,37 @@ _MOST_EMPTY_ROWS: Final = 1 << 24
 
 
 @final
-class Literal:
+class DecodedLiteral:
     """A decoded value: an array, a token or a tuple of values."""
 
     def __init__(self, data: bytes, shapes: ShapeDecoder, expected: Shape | None = None) -> None:
         proto = decode("LiteralProto", data)
         shape = shapes.shape(proto.shape)
+        subject = f"a value of shape {shape.without_layout}"
         if expected is not None and not shape.compatible(expected):
-            raise Corrupt(f"a value of shape {shape._bare} stands for one of {expected._bare}")
+            raise Corrupt(f"{subject} stands for one of {expected.without_layout}")
         if len(proto.tuple_literals) != len(shape.elements):
-            raise Corrupt(f"a value of shape {shape._bare} has {len(proto.tuple_literals)} parts")
+            raise Corrupt(f"{subject} has {len(proto.tuple_literals)} parts")
         self._proto = proto
         self._shape = shape
-        self._parts: list[Literal] = [
-            Literal(part, shapes, element)
+        self._parts: list[DecodedLiteral] = [
+            DecodedLiteral(part, shapes, element)
             for part, element in zip(proto.tuple_literals, shape.elements, strict=True)
         ]
         self._sizes = self._checked_sizes()
         self._is_elided = shape.is_array and self._lacks_elements()
 
-    def text(self) -> str:
-        """The value as a `constant` holds it."""
-        return self._text(with_shapes=False)
-
-    def text_with_shapes(self) -> str:
-        """The value as a `literal=` attribute holds it."""
-        return self._text(with_shapes=True)
+    def text(self, *, with_shapes: bool = False) -> str:
+        """Return the value as a `constant` has it, or `with_shapes` as `literal=` has it."""
+        shape = self._shape
+        if shape.is_tuple:
+            parts = [part.text(with_shapes=with_shapes) for part in self._parts]
+            return "( " + ", ".join(parts) + " )"
+        if not shape.is_array:
+            return shape.element_type
+        value = ELIDED if self._is_elided else self._array_text()
+        sizes = f"({joined(self._sizes)})" if any(shape.dynamic) else ""
+        return f"{shape}{sizes} {value}" if with_shapes else value
 
     def _checked_sizes(self) -> tuple[int, ...]:
         """The sizes of the dimensions, dynamic ones included."""
@@ -55,7 +60,9 @@ class Literal:
         sizes = tuple(self._proto.dynamic_sizes) or bounds
         pairs = zip(sizes, bounds, strict=False)
         if len(sizes) != len(bounds) or not all(0 <= size <= bound for size, bound in pairs):
-            raise Corrupt(f"a value of shape {self._shape._bare} has the sizes [{joined(sizes)}]")
+            raise Corrupt(
+                f"a value of shape {self._shape.without_layout} has the sizes [{joined(sizes)}]"
+            )
         if len(set(_order(self._shape))) != len(bounds):
             raise Corrupt(f"the layout of a value of shape {self._shape} repeats a dimension")
         if 0 in sizes and math.prod(sizes[: sizes.index(0)]) > _MOST_EMPTY_ROWS:
@@ -66,18 +73,8 @@ class Literal:
         """Whether the producer left the elements out, which it must do with all or none."""
         count = element_count(self._proto, self._shape.element_type)
         if count and count != self._shape.element_count:
-            raise Corrupt(f"a value of shape {self._shape._bare} has {count:g} elements")
+            raise Corrupt(f"a value of shape {self._shape.without_layout} has {count:g} elements")
         return count != self._shape.element_count
-
-    def _text(self, with_shapes: bool) -> str:
-        shape = self._shape
-        if shape.is_tuple:
-            return "( " + ", ".join([part._text(with_shapes) for part in self._parts]) + " )"
-        if not shape.is_array:
-            return shape.element_type
-        value = ELIDED if self._is_elided else self._array_text()
-        sizes = f"({joined(self._sizes)})" if any(shape.dynamic) else ""
-        return f"{shape}{sizes} {value}" if with_shapes else value
 
     def _array_text(self) -> str:
         texts = element_texts(self._proto, self._shape.element_type)

@@ -37,9 +37,7 @@ def read_proto(data: bytes, *, file: str | None = None, strict: bool = False) ->
     """
     with _blaming(file), collector_paused():
         contents = _unwrap(data)
-        module, unknown = _read_module(decode("HloModuleProto", contents.module), strict)
-    if file and module._reader_error:
-        module._reader_error = printable(f"{file}: {module._reader_error}")
+        module, unknown = _read_module(decode("HloModuleProto", contents.module), file, strict)
     if unknown:
         message = (
             f"{file or module.name}: hloscope does not know the {listing(unknown, most=8)}. "
@@ -101,7 +99,7 @@ def _unwrap(data: bytes) -> _Contents:
     return _Contents(proto.hlo_module, proto.buffer_assignment, platform)
 
 
-def _read_module(proto: Message, strict: bool) -> tuple[Module, list[str]]:
+def _read_module(proto: Message, file: str | None, strict: bool) -> tuple[Module, list[str]]:
     """The module, and whatever in it is unknown."""
     if not proto.HasField("host_program_shape"):  # it follows the computations
         raise CutShort
@@ -112,17 +110,22 @@ def _read_module(proto: Message, strict: bool) -> tuple[Module, list[str]]:
     schedules = {entry.key: entry.value.instruction_ids[:] for entry in proto.schedule.sequences}
     module = Module(legal_name(proto.name))
     for computation in proto.computations:
-        module._adopt(builder.computation(computation, schedules.get(computation.id)))
-    module._entry = builder.computations.get(proto.entry_computation_id)
-    if module._entry is None:
+        unchecked.adopt(module, builder.computation(computation, schedules.get(computation.id)))
+    entry = builder.computations.get(proto.entry_computation_id)
+    if entry is None:
         if not proto.entry_computation_id:
             raise CutShort
         raise Corrupt(f"no computation has the entry's id, {proto.entry_computation_id}")
-    module._reader_error = builder.shape_fault
-    module._is_scheduled = proto.HasField("schedule")
-    module._frames = frame_table(proto.stack_frame_index)
+    error = builder.shape_fault
     proto.ClearField("computations")
-    module._attributes = forms.attributes(None, header_texts(proto, shapes, _recovery_text))
+    unchecked.finish_module(
+        module,
+        entry,
+        forms.attributes(None, header_texts(proto, shapes, _recovery_text)),
+        frames=frame_table(proto.stack_frame_index),
+        is_scheduled=proto.HasField("schedule"),
+        shape_error=printable(f"{file}: {error}") if file and error else error,
+    )
     if shapes.lost_fields:
         forms.note_unknown("field of a shape (dropped)")
     return module, list(forms.unknown)
@@ -134,4 +137,4 @@ def _recovery_text(data: bytes) -> str:
     proto = decode("HloModuleProto", data)
     if proto.original_value_recovery_table.entries:
         raise Corrupt("a module in its recovery table has such a table too")
-    return print_module(_read_module(proto, strict=False)[0])
+    return print_module(_read_module(proto, None, strict=False)[0])

@@ -10,7 +10,7 @@ from __future__ import annotations
 from typing import Any, Final
 
 from hloscope.ir.opcodes import Opcode
-from hloscope.ir.syntax import grammars, grammars_arrays, grammars_module
+from hloscope.ir.syntax import enums, grammars, grammars_arrays, grammars_module
 from hloscope.ir.syntax.device_reader import read_replica_groups
 from hloscope.ir.syntax.grammars import Choice, Grammar
 from hloscope.ir.syntax.literal import read_shaped_literal
@@ -146,34 +146,23 @@ _GRAMMARS: Final[dict[str, Grammar]] = {
     **_each(
         "async_execution_thread custom_call_target infeed_config outfeed_config", grammars.string
     ),
-    "algorithm": Choice(
-        """unset dot_any_f8_any_f8_f32 dot_any_f8_any_f8_f32_fast_accum dot_f16_f16_f16
-        dot_f16_f16_f32 dot_bf16_bf16_bf16 dot_bf16_bf16_f32 dot_bf16_bf16_f32_x3
-        dot_bf16_bf16_f32_x6 dot_bf16_bf16_f32_x9 dot_bf16_bf16_fp8x3 dot_bf16_bf16_fp8x4
-        dot_tf32_tf32_f32 dot_tf32_tf32_f32_x3 dot_f32_f32_f32 dot_f64_f64_f64
-        rng_default rng_three_fry rng_philox""",
-        any_case=True,
-    ),
+    "algorithm": grammars.enum(enums.DOT_ALGORITHM, enums.RNG_ALGORITHM, any_case=True),
     "allow_spmd_sharding_propagation_to_output": grammars_module.flags,
     "allow_spmd_sharding_propagation_to_parameters": grammars_module.flags,
-    "api_version": Choice(
-        """API_VERSION_ORIGINAL API_VERSION_STATUS_RETURNING API_VERSION_STATUS_RETURNING_UNIFIED
-        API_VERSION_TYPED_FFI""",
-        any_case=True,
-    ),
+    "api_version": grammars.enum(enums.API_VERSION, any_case=True),
     "backend_config": grammars.json_or_string,
     "block_scaling_config": grammars_arrays.block_scaling_config,
     "buffer_donor": grammars_module.donors,
-    "convolution_kind": Choice("fprop wgrad dgrad unset"),
+    "convolution_kind": grammars.enum(enums.CONVOLUTION_KIND),
     "cross_program_prefetch_index": grammars.int32,
     "debug_attributes": grammars_module.debug_attributes,
     "dim_labels": grammars_arrays.dim_labels,
     "direction": Choice("EQ NE GE GT LE LT"),
-    "distribution": Choice("rng_uniform rng_normal rng_invalid", any_case=True),
+    "distribution": grammars.enum(enums.RNG_DISTRIBUTION, any_case=True),
     "domain": read_domain,
     "entry_computation_layout": grammars_module.computation_layout,
     "epsilon": grammars.float32,
-    "fft_type": Choice("FFT IFFT RFFT IRFFT"),
+    "fft_type": grammars.enum(enums.FFT_TYPE),
     "frontend_attributes": grammars_module.frontend_attributes,
     "input_output_alias": grammars_module.aliases,
     "kind": Choice("kLoop kInput kOutput kCustom"),
@@ -187,18 +176,18 @@ _GRAMMARS: Final[dict[str, Grammar]] = {
     "outfeed_shape": grammars.shape,
     "output_to_operand_aliasing": grammars_module.operand_aliases,
     "padding": grammars_arrays.padding,
-    "padding_type": Choice("PADDING_VALID PADDING_SAME PADDING_INVALID"),
+    "padding_type": grammars.enum(enums.PADDING_TYPE),
     "parameter_replication": grammars.booleans,
     "replica_groups": read_replica_groups,
     "result_accuracy": grammars_arrays.result_accuracy,
-    "schedule": Choice("SCHEDULE_NONE SCHEDULE_LATEST SCHEDULE_EARLIEST", any_case=True),
+    "schedule": grammars.enum(enums.CUSTOM_CALL_SCHEDULE, any_case=True),
     "sharding": read_sharding,
     "slice": grammars_arrays.slice_ranges,
     "slice_sizes": grammars_arrays.slice_sizes,
     "source_target_pairs": grammars_arrays.source_target_pairs,
     "sparsity_config": grammars_arrays.sparsity_config,
     "statistics": grammars_module.statistics,
-    "transpose_a": Choice("NO_TRANSPOSE TRANSPOSE ADJOINT TRANSPOSE_INVALID"),
+    "transpose_a": grammars.enum(enums.TRANSPOSE),
     "type": Choice("FLOAT TOTALORDER SIGNED UNSIGNED"),
     "window": grammars_arrays.window,
 }

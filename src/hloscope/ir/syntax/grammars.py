@@ -16,6 +16,7 @@ from mypy_extensions import i64
 
 from hloscope.ir.element_formats import FLOAT_FORMATS
 from hloscope.ir.shape import Shape
+from hloscope.ir.syntax.enums import Names
 from hloscope.ir.syntax.scanner import (
     CLOSE_BRACE,
     COMMA,
@@ -239,3 +240,9 @@ class Choice:
             raise scanner.expected(listing(self.names, "or", 8))
         scanner.position = stop
         return name
+
+
+def enum(*tables: Names, any_case: bool = False) -> Choice:
+    """Return the grammar that accepts every name in these tables of `enums`."""
+    names = [name for table in tables for name in table.values()]
+    return Choice(" ".join(names), any_case=any_case)

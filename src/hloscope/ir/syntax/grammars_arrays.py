@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any, Final, NamedTuple
 
-from hloscope.ir.syntax import grammars
-from hloscope.ir.syntax.grammars import Choice, Grammar, fault, next_offset
+from hloscope.ir.syntax import enums, grammars
+from hloscope.ir.syntax.grammars import Grammar, fault, next_offset
 from hloscope.ir.syntax.scanner import COLON, UNDERSCORE, Scanner, is_digit
 
 _TIMES: Final = ord("x")
@@ -188,7 +188,7 @@ def source_target_pairs(scanner: Scanner) -> tuple[tuple[int, ...], ...]:
     return grammars.items(scanner, _pair)
 
 
-_PRECISION: Final = Choice("default high highest", any_case=True)
+_PRECISION: Final = grammars.enum(enums.PRECISION, any_case=True)
 
 
 def precisions(scanner: Scanner) -> tuple[str, ...]:
@@ -205,7 +205,7 @@ def _tolerance(scanner: Scanner) -> dict[str, Any]:
 
 
 _ACCURACY_FIELDS: Final[dict[str, Grammar]] = {
-    "mode": Choice("default highest", any_case=True),
+    "mode": grammars.enum(enums.ACCURACY_MODE, any_case=True),
     "tolerance": _tolerance,
 }
 

@@ -17,7 +17,7 @@ from hloscope.ir.sharding import (
     tiled,
     tuple_sharding,
 )
-from hloscope.ir.syntax import device_reader, grammars
+from hloscope.ir.syntax import device_reader, enums, grammars
 from hloscope.ir.syntax.grammars import Choice, fault, next_offset
 from hloscope.ir.syntax.metadata_reader import check_metadata, parse_metadata
 from hloscope.ir.syntax.scanner import (
@@ -33,8 +33,7 @@ from hloscope.ir.syntax.scanner import (
 # Where the text names several of these, the first one counts.
 _UNTILED_KINDS: Final = ("replicated", "maximal", "manual", "unknown", "unreduced")
 _SUBGROUP: Final = Choice(" ".join(SUBGROUP_KINDS))
-_REDUCTION: Final = Choice("sum max min")
-_NOTED_REDUCTIONS: Final = {"MAX": "max", "MIN": "min"}
+_REDUCTION: Final = grammars.enum(enums.SHARDING_REDUCTION)
 _PART: Final = Choice(
     "devices device last_tile_dim_replicate last_tile_dims metadata shard_as shard_like "
     + " ".join(_UNTILED_KINDS)
@@ -240,8 +239,8 @@ def _read_metadata(scanner: Scanner, start: int, parts: dict[str, Any]) -> None:
     is_list = grammars.sees_nested(scanner)
     for fields in grammars.items(scanner, _metadata) if is_list else (_metadata(scanner),):
         # Tiles have no syntax for a reduction, so XLA carries it here.
-        if fields.op_type == frameworks.SHARDY_REDUCTION:
-            parts["noted_reduction"] = _NOTED_REDUCTIONS.get(fields.op_name, "sum")
+        if reduction := frameworks.shardy_reduction(fields.op_type, fields.op_name):
+            parts["noted_reduction"] = reduction
     if "noted_reduction" not in parts:
         parts["metadata"] = (start, scanner.position)
 
