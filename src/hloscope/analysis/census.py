@@ -1,4 +1,4 @@
-"""Counts a module's opcodes and finds the instructions that make its arrays, in one pass."""
+"""Counts a module's opcodes and finds the instructions that define its arrays, in one pass."""
 
 # ruff: noqa: C419, SLF001
 
@@ -13,19 +13,25 @@ from hloscope.ir.opcodes import CallContext, Flow, Opcode, Phase
 
 @final
 class Census:
-    """`array_definitions` are the entry's parameters and what computes outside fusions, largest first."""
+    """The counts behind a module's summary.
+
+    `opcodes` gives the number of instructions with each opcode. `array_definitions` lists the
+    entry's parameters and the instructions that compute a result, largest first. It leaves out
+    embedded computations such as fusion bodies, whose results need no memory of their own.
+    """
 
     def __init__(self, module: Module) -> None:
+        # Keyed by name, since a string hashes without a call to `Opcode.__hash__`.
         by_name: dict[str, list[Instruction]] = {}
         by_size: dict[int, list[Instruction]] = {}
         for computation in module._computations:
-            is_inside = any(
+            is_embedded = any(
                 [s._opcode.call_context is CallContext.EMBEDDED for s in computation._caller_sites]
             )
             instruction = computation._first
             while instruction is not None:
                 by_name.setdefault(instruction._opcode.name, []).append(instruction)
-                if not is_inside and _makes_array(instruction, computation is module._entry):
+                if not is_embedded and _defines_array(instruction, computation is module._entry):
                     by_size.setdefault(instruction._shape.bytes, []).append(instruction)
                 instruction = instruction._next
         self.opcodes: Final[dict[Opcode, int]] = {
@@ -36,9 +42,10 @@ class Census:
         ]
 
 
-def _makes_array(instruction: Instruction, is_in_entry: bool) -> bool:
+def _defines_array(instruction: Instruction, is_in_entry: bool) -> bool:
+    """Return whether an instruction's result is new. An async pair counts at its done."""
     flow = instruction._opcode.flow
     if flow is Flow.PARAMETER:
         return is_in_entry
-    is_work = flow is Flow.COMPUTE or flow is Flow.FUSION or flow is Flow.COPY
-    return is_work and instruction._opcode.phase is not Phase.START
+    computes = flow is Flow.COMPUTE or flow is Flow.FUSION or flow is Flow.COPY
+    return computes and instruction._opcode.phase is not Phase.START

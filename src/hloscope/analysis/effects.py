@@ -1,7 +1,24 @@
 """Which instructions and computations have a side effect: XLA's `HasSideEffect`.
 
-XLA expands the call tree for each question. This is one pass over the instructions
-and one up the call graph.
+>>> module = hloscope.loads('''
+... log {
+...   message = f32[] parameter(0)
+...   ready = token[] after-all()
+...   ROOT sent = token[] outfeed(message, ready), outfeed_shape=f32[]
+... }
+... ENTRY main {
+...   x = f32[] parameter(0)
+...   logged = token[] call(x), to_apply=log
+...   ROOT y = f32[] negate(x)
+... }''')
+>>> effects = hloscope.SideEffects(module)
+>>> [each.name for each in module.entry.instructions if effects.has_side_effect(each)]
+['logged']
+>>> effects.nearest_effect(module.entry).name
+'sent'
+
+XLA searches the callees again for each question. This takes one pass over the instructions and one
+up the call graph, after which each question takes constant time.
 """
 
 # ruff: noqa: SLF001
@@ -20,32 +37,33 @@ from hloscope.ir.opcodes import Effect, Flow
 
 @final
 class SideEffects(Analysis):
-    """The side effects of a module, and everything that leads to one by a call."""
+    """The side effects of a module, and every instruction and computation that calls one."""
 
     def __init__(self, module: Module) -> None:
         super().__init__(module)
-        self._own: list[Instruction] = []
-        # For whatever has an effect, the nearest instruction with one of its own.
+        self._direct: list[Instruction] = []  # those with a side effect of their own
+        # For each instruction or computation with an effect, the nearest that is in `_direct`.
         self._of_instruction: dict[Instruction, Instruction] = {}
         self._of_computation: dict[Computation, Instruction] = {}
         for computation in module.computations:
-            self._scan(computation)
-        self._spread()
+            self._find_direct_effects(computation)
+        self._propagate()
 
     @property
     def instructions(self) -> tuple[Instruction, ...]:
         """The instructions with a side effect of their own, in the module's order."""
         self._check_fresh()
-        return tuple(self._own)
+        return tuple(self._direct)
 
     def has_side_effect(self, item: Instruction | Computation) -> bool:
-        """Whether `item`, or anything that it calls, has a side effect."""
+        """Return whether `item`, or anything that it calls, has a side effect."""
         return self.nearest_effect(item) is not None
 
     def nearest_effect(self, item: Instruction | Computation) -> Instruction | None:
-        """The instruction with an effect of its own that is the fewest calls below `item`.
+        """Return the instruction with a side effect of its own that is fewest calls below `item`.
 
-        The updates and the done of an asynchronous operation share the effect of its start.
+        It is `None` if there is none. The updates and the done of an asynchronous operation share
+        the effect of its start.
         """
         if isinstance(item, Computation):
             self._computation_id(item)
@@ -53,22 +71,25 @@ class SideEffects(Analysis):
         self._instruction_id(item)
         return self._of_instruction.get(item)
 
-    def _scan(self, computation: Computation) -> None:
+    def _find_direct_effects(self, computation: Computation) -> None:
         instruction = computation._first
         while instruction is not None:
             opcode = instruction._opcode
-            suspect = opcode.effect is not Effect.NEVER or instruction._attributes._has_unknown
-            if suspect and instruction.has_side_effect:
-                self._own.append(instruction)
+            may_have_effect = (
+                opcode.effect is not Effect.NEVER or instruction._attributes._has_unknown
+            )
+            if may_have_effect and instruction.has_side_effect:
+                self._direct.append(instruction)
             instruction = instruction._next
 
-    def _spread(self) -> None:
-        pending = [(instruction, instruction) for instruction in self._own]
+    def _propagate(self) -> None:
+        """Pass each direct effect up to its computation, to the callers of that, and so on."""
+        pending = [(instruction, instruction) for instruction in self._direct]
         for instruction, effect in pending:  # grows, so the search is breadth first
             if instruction in self._of_instruction:
                 continue
             self._of_instruction[instruction] = effect
-            if _is_unfinished(instruction):
+            if _awaits_continuation(instruction):
                 pending.extend([(u, effect) for u in instruction.users if continues_chain(u)])
             computation = instruction.parent
             if computation not in self._of_computation:
@@ -76,6 +97,7 @@ class SideEffects(Analysis):
                 pending.extend([(site, effect) for site in computation.call_sites])
 
 
-def _is_unfinished(instruction: Instruction) -> bool:
+def _awaits_continuation(instruction: Instruction) -> bool:
+    """Return whether an `async-update` or `async-done` is to follow this instruction."""
     flow = instruction._opcode.flow
     return flow is Flow.ASYNC_START or flow is Flow.ASYNC_UPDATE

@@ -18,17 +18,18 @@ from hloscope.ir.shape import Index, Shape, index_text
 class Position:
     """An instruction and an index into its shape.
 
-    It prints as `name{1,0}`, and unpacks, hashes and compares like the pair of them.
+    It prints as `name{1,0}`. It unpacks, hashes and compares like the pair `(instruction, index)`.
     """
 
-    # Not a NamedTuple: mypyc drops their methods, and builds them several times slower.
+    # The tuple protocol is written out because mypyc drops the methods of a `NamedTuple`, and
+    # builds one several times more slowly than a native class.
     def __init__(self, instruction: Instruction, index: Index = ()) -> None:
         self.instruction: Final = instruction
         self.index: Final = index
 
     @property
     def shape(self) -> Shape:
-        """The shape at this position."""
+        """The part of the instruction's shape that the index selects."""
         return self.instruction._shape.subshape(self.index)
 
     def __iter__(self) -> Iterator[Any]:
@@ -53,10 +54,10 @@ class Position:
 
 
 def positions_in(instructions: Iterable[Instruction]) -> list[Position]:
-    """Every node of each instruction's shape, in pre-order."""
+    """Return every position of the instructions, with each one's shape in pre-order."""
     return [Position(each, index) for each in instructions for index in each._shape.indices]
 
 
 def position_text(position: Position) -> str:
-    """A position as the command line takes it, with no braces for the whole shape."""
+    """Return a position as the command line takes it: `name{1,0}`, or `name` for a whole shape."""
     return str(position) if position.index else position.instruction.name

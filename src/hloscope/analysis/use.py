@@ -16,11 +16,12 @@ from hloscope.ir.shape import Index, index_text
 @mypyc_attr(acyclic=True)
 @final
 class Use:
-    """A user, which of its operands holds the value, and where in that operand.
+    """A user, the number of the operand that holds the value, and the index within that operand.
 
-    It unpacks, hashes and compares like the triple of them.
+    It unpacks, hashes and compares like the tuple `(instruction, operand_number, operand_index)`.
     """
 
+    # It is not a `NamedTuple`, for the reasons that `Position` gives.
     def __init__(
         self, instruction: Instruction, operand_number: int, operand_index: Index = ()
     ) -> None:

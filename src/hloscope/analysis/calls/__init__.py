@@ -1,1 +1,1 @@
-"""Who calls whom, and how many times."""
+"""Which computations call which, and how many times each one runs."""

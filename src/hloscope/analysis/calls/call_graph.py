@@ -1,8 +1,32 @@
-"""Who calls whom, in which context and how deep: XLA's `CallGraph`.
+"""Which computations call which, in what context and how deep: XLA's `CallGraph`.
 
-Building costs the number of computations and call sites; instructions that call
-nothing are never looked at. The tables behind `dominates` and `can_reach` are
-made on first use, in near-linear time.
+>>> module = hloscope.loads('''
+... plus {
+...   a = f32[] parameter(0)
+...   b = f32[] parameter(1)
+...   ROOT sum = f32[] add(a, b)
+... }
+... total {
+...   items = f32[8] parameter(0)
+...   zero = f32[] constant(0)
+...   ROOT reduced = f32[] reduce(items, zero), dimensions={0}, to_apply=plus
+... }
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   ROOT y = f32[] call(x), to_apply=total
+... }''')
+>>> graph = hloscope.CallGraph(module)
+>>> for node in graph.post_order():
+...     print(node, node.context, node.depth)
+plus embedded 2
+total control_flow 1
+main control_flow 0
+>>> graph.dominates(module.computation("total"), module.computation("plus"))
+True
+
+Building it takes time linear in the computations and call sites, and never looks at instructions
+that call nothing. The tables behind `dominates` and `can_reach` are built on first use, in close
+to linear time.
 """
 
 # ruff: noqa: SLF001
@@ -29,17 +53,17 @@ from hloscope.ir.opcodes import ASYNC_START, CallContext
 Item = TypeVar("Item", bound="Instruction | Computation")
 
 
-# Nothing that a site or a node holds leads back to it, so the collector need not walk them.
+# Nothing that a site or a node holds leads back to it, so the cycle collector can skip them.
 @final
 @mypyc_attr(acyclic=True)
 class CallSite:
-    """An instruction that calls computations, and the context that it calls them in."""
+    """An instruction that calls computations, and the context in which it calls them."""
 
     def __init__(self, instruction: Instruction) -> None:
         context = instruction._opcode.call_context
         self.instruction: Final = instruction
         self.called_computations: Final = instruction._callees
-        # Any opcode can name a computation in an attribute that we do not know.
+        # An unknown attribute can give any opcode a callee, which then counts as embedded.
         self.context: Final = CallContext.EMBEDDED if context is CallContext.NONE else context
 
     def __str__(self) -> str:
@@ -64,8 +88,9 @@ class CallGraphNode:
         self._callees: tuple[Computation, ...] = ()
         self._caller_sites: tuple[CallSite, ...] = ()
         self._callers: tuple[Computation, ...] = ()
-        self._unsettled_callers: i64 = 0
-        self._latest_caller: i64 = -1
+        # These two serve only while the graph is built, where they save a set for each node.
+        self._pending_calls: i64 = 0  # calls from nodes whose context and depth are not final
+        self._latest_caller: i64 = -1  # the index of the last node that listed this as a callee
         self._site_by_instruction: dict[Instruction, CallSite] | None = None
 
     def __str__(self) -> str:
@@ -76,7 +101,7 @@ class CallGraphNode:
 
     @property
     def context(self) -> CallContext:
-        """How this is called. A computation without callers counts as control flow."""
+        """The context in which the computation is called. Without callers, it is control flow."""
         return self._context
 
     @property
@@ -86,31 +111,32 @@ class CallGraphNode:
 
     @property
     def call_sites(self) -> tuple[CallSite, ...]:
-        """The calls made from here, in order. They may name callees on excluded threads."""
+        """The calls that the computation makes, in order, even those to excluded threads."""
         return self._call_sites
 
     @property
     def callees(self) -> tuple[Computation, ...]:
-        """What this calls, each once, in the order of the first calls."""
+        """The computations that this one calls, each once, in the order of their first calls."""
         return self._callees
 
     @property
     def caller_sites(self) -> tuple[CallSite, ...]:
-        """The calls of this computation, once per reference, in the module's order."""
+        """The calls of this computation, in the module's order, once for each time it is named."""
         return self._caller_sites
 
     @property
     def callers(self) -> tuple[Computation, ...]:
-        """What calls this, each once, in the module's order."""
+        """The computations that call this one, each once, in the module's order."""
         return self._callers
 
     def call_site(self, inst: Instruction) -> CallSite | None:
-        """The call that `inst` makes from here, or `None` if it makes none."""
+        """Return the call site of `inst`, or `None` if it calls nothing or is not in this node."""
         if self._site_by_instruction is None:
             self._site_by_instruction = {site.instruction: site for site in self._call_sites}
         return self._site_by_instruction.get(inst)
 
     def _is_async(self) -> bool:
+        """Return whether an `async-start` calls this computation."""
         return any(site.instruction._opcode is ASYNC_START for site in self._caller_sites)
 
 
@@ -132,10 +158,12 @@ class CallGraph(Analysis):
                     nodes.append(node)
             self._nodes = tuple(nodes)
             self._link()
-            self._callers_first = self._settle()
+            self._callers_first = self._set_contexts_and_depths()
 
     def _link(self) -> None:
-        shared: dict[CallGraphNode, list[CallSite]] = {}  # most computations have one caller
+        """Fill in the call sites, callees and callers of every node."""
+        # Most computations have one call site, so only the others get a list to grow.
+        shared: dict[CallGraphNode, list[CallSite]] = {}
         for node in self._nodes:
             if node.computation._sites:
                 self._link_calls_from(node, shared)
@@ -157,8 +185,8 @@ class CallGraph(Analysis):
                 if callee._latest_caller != caller._index:
                     callee._latest_caller = caller._index
                     callees.append(called)
-                callee._unsettled_callers += 1
-                if callee._unsettled_callers == 1:
+                callee._pending_calls += 1
+                if callee._pending_calls == 1:
                     callee._caller_sites = (site,)
                     callee._callers = only_caller
                 else:
@@ -166,8 +194,8 @@ class CallGraph(Analysis):
         caller._call_sites = tuple(sites)
         caller._callees = tuple(callees)
 
-    def _settle(self) -> list[CallGraphNode]:
-        """Set contexts and depths in one pass, and return the order that it took."""
+    def _set_contexts_and_depths(self) -> list[CallGraphNode]:
+        """Visit the nodes in a topological order, callers first, and return that order."""
         order = [node for node in self._nodes if not node._callers]
         for root in order:
             root._context = CallContext.CONTROL_FLOW
@@ -181,8 +209,8 @@ class CallGraph(Analysis):
                     agrees = callee._context is CallContext.NONE or callee._context is context
                     callee._context = context if agrees else CallContext.BOTH
                     callee._depth = max(callee._depth, caller._depth + 1)
-                    callee._unsettled_callers -= 1
-                    if not callee._unsettled_callers:
+                    callee._pending_calls -= 1
+                    if not callee._pending_calls:
                         order.append(callee)
         return order
 
@@ -196,7 +224,7 @@ class CallGraph(Analysis):
         return "\n".join(lines) + "\n"
 
     def _repr_html_(self) -> str:
-        """The picture that a notebook shows."""
+        """Return the picture that a notebook shows."""
         from hloscope.render.call_svg import call_graph_svg
 
         return call_graph_svg(self)
@@ -208,7 +236,7 @@ class CallGraph(Analysis):
         return self._nodes
 
     def node(self, computation: Computation) -> CallGraphNode:
-        """The node of a computation on one of the graph's threads."""
+        """Return the node of a computation. It is an error if the graph leaves out its thread."""
         node = self._by_id[self._computation_id(computation)]
         if node is None:
             raise HloError(
@@ -218,21 +246,24 @@ class CallGraph(Analysis):
         return node
 
     def post_order(self, *, unreachable: bool = True) -> tuple[CallGraphNode, ...]:
-        """The nodes, callees first. With `unreachable=False`, only those the entry reaches."""
+        """Return the nodes, each after its callees.
+
+        With `unreachable=False`, it lists only those that the entry computation reaches.
+        """
         if unreachable:
-            walk = self._reach()
+            walk = self._reachability_index()
         else:
             entry = self._by_id[self._computation_id(self._module.entry)]
             walk = Reachability([] if entry is None else [entry._index], self._successors())
         return tuple([self._nodes[index] for index in walk.post_order])
 
     def calling_instructions(self, computation: Computation) -> tuple[Instruction, ...]:
-        """The instructions that call `computation`, once per reference."""
+        """Return the instructions that call `computation`, once for each time that they name it."""
         return tuple([site.instruction for site in self.node(computation)._caller_sites])
 
     @property
     def is_flattened(self) -> bool:
-        """Whether no computation has both contexts, and no control flow is shared.
+        """Whether no computation that is called as control flow has a second call site.
 
         As in XLA, the callee of an `async-start` may be shared.
         """
@@ -245,76 +276,79 @@ class CallGraph(Analysis):
         return True
 
     def dominates(self, a: Computation, b: Computation) -> bool:
-        """Whether every call chain that reaches `b` passes through `a`.
+        """Return whether every call chain that reaches `b` passes through `a`.
 
-        Chains start at any computation without callers, so a dead caller counts,
-        as it does in XLA. Constant time once the dominator tree is built.
+        Chains start at any computation without callers, so a dead caller counts, as it does in
+        XLA. It takes constant time once the dominator tree is built.
         """
         return self._dominator_tree().contains(self.node(a)._index, self.node(b)._index)
 
     def immediate_dominator(self, computation: Computation) -> Computation | None:
-        """The nearest other computation that dominates this one, if there is any."""
+        """Return the nearest other computation that dominates this one, or `None`."""
         index = self._dominator_tree().parent(self.node(computation)._index)
         return None if index is None else self._nodes[index].computation
 
     def is_nested_in(self, inst: Instruction, computation: Computation) -> bool:
-        """Whether `inst` runs only as part of `computation`, directly or through calls."""
+        """Return whether `inst` runs only as part of `computation`, directly or through calls."""
         self._check_fresh()
         return self.dominates(computation, inst.parent)
 
     def can_reach(self, a: Computation, b: Computation) -> bool:
-        """Whether `a` is `b` or calls it, however indirectly. Usually constant time."""
+        """Return whether `a` is `b` or calls it, however indirectly.
+
+        It usually takes constant time, and at worst visits each computation once.
+        """
         source, target = self.node(a), self.node(b)
         if source._depth >= target._depth:
             return source is target
-        return self._reach().reaches(source._index, target._index)
+        return self._reachability_index().reaches(source._index, target._index)
 
     def reach_counts(self) -> dict[Computation, int]:
-        """For each computation, how many it can reach, itself included."""
-        counts = self._reach().counts()
+        """Return how many computations each computation can reach, itself included."""
+        counts = self._reachability_index().counts()
         return {node.computation: counts[node._index] for node in self._nodes}
 
     def nearest_ancestors_in_same_computation(
         self, a: Instruction, b: Instruction
     ) -> tuple[Instruction, Instruction] | None:
-        """The nearest instructions of one computation that are or call `a` and `b`.
+        """Return the nearest two instructions of one computation that are or call `a` and `b`.
 
-        `None` if there are none, or if a chain of callers forks before they meet. As
+        It is `None` if there are none, or if a computation on the way has several call sites. As
         in XLA, a shared async computation is followed to its first caller.
         """
         self._check_fresh()
-        excess = self.node(a.parent)._depth - self.node(b.parent)._depth
+        depth_gap = self.node(a.parent)._depth - self.node(b.parent)._depth
         left: Instruction | None = a
         right: Instruction | None = b
         while left is not None and right is not None:
-            if not excess and left._parent is right._parent:
+            if not depth_gap and left._parent is right._parent:
                 return left, right
-            if excess >= 0:
+            if depth_gap >= 0:
                 left = self._sole_caller(left)
-            if excess <= 0:
+            if depth_gap <= 0:
                 right = self._sole_caller(right)
-            if excess:
-                excess += -1 if excess > 0 else 1
+            if depth_gap:
+                depth_gap += -1 if depth_gap > 0 else 1
         return None
 
     def nearest_common_ancestors(self, items: Iterable[Item]) -> tuple[Item, ...]:
-        """Where searches from all of `items` first meet; empty if they never do.
+        """Return where breadth-first searches from all of `items` first meet, if they ever do.
 
-        Computations are searched through their callers. Instructions, which must share
-        a computation, are searched through their users and control successors.
+        Computations are searched through their callers. Instructions, which must all be in one
+        computation, are searched through their users and control successors.
         """
         self._check_fresh()
         starts = list(items)
-        homes = [self.node(_home(item)) for item in starts]
-        for item, home in zip(starts, homes, strict=True):
+        nodes = [self.node(_computation_of(item)) for item in starts]
+        for item, node in zip(starts, nodes, strict=True):
             if type(item) is not type(starts[0]):
                 raise HloError("an instruction and a computation have no common ancestors")
-            if isinstance(item, Instruction) and home is not homes[0]:
+            if isinstance(item, Instruction) and node is not nodes[0]:
                 raise HloError(
                     f"%{starts[0].name} and %{item.name} are in different computations, so they "
                     "have no common ancestors. Try nearest_ancestors_in_same_computation() first."
                 )
-        return tuple(sorted(nearest_common_ancestors(starts, self._ancestors), key=_place))
+        return tuple(sorted(nearest_common_ancestors(starts, self._ancestors), key=_sort_key))
 
     def _ancestors(self, item: Instruction | Computation) -> Iterable[Any]:
         if isinstance(item, Computation):
@@ -322,6 +356,7 @@ class CallGraph(Analysis):
         return item.users + item.control_successors
 
     def _sole_caller(self, instruction: Instruction) -> Instruction | None:
+        """Return the call site that runs `instruction`, or `None` unless that is unambiguous."""
         node = self.node(instruction.parent)
         if len(node._caller_sites) == 1 or node._is_async():
             return node._caller_sites[0].instruction
@@ -334,7 +369,7 @@ class CallGraph(Analysis):
         with collector_paused():
             return [self._indices(node._callees) for node in self._nodes]
 
-    def _reach(self) -> Reachability:
+    def _reachability_index(self) -> Reachability:
         self._check_fresh()
         if self._reachability is None:
             roots: list[int] = [node._index for node in self._nodes if not node._callers]
@@ -351,7 +386,10 @@ class CallGraph(Analysis):
 
 
 def _sites_in_order(computation: Computation) -> list[Instruction]:
-    """The instructions that call something. Only edits leave them out of order."""
+    """Return the instructions of `computation` that call something, in its order.
+
+    They are already sorted unless the computation has been edited.
+    """
     sites = list(computation._sites)
     for i in range(1, len(sites)):
         if sites[i]._rank < sites[i - 1]._rank:
@@ -359,9 +397,9 @@ def _sites_in_order(computation: Computation) -> list[Instruction]:
     return sites
 
 
-def _home(item: Instruction | Computation) -> Computation:
+def _computation_of(item: Instruction | Computation) -> Computation:
     return item.parent if isinstance(item, Instruction) else item
 
 
-def _place(item: Instruction | Computation) -> int:
+def _sort_key(item: Instruction | Computation) -> int:
     return item._rank if isinstance(item, Instruction) else item._id

@@ -1,7 +1,26 @@
 """How many times each computation and instruction runs in one execution of a module.
 
-Trip counts are multiplied out and summed over call sites, in one pass over the
-call graph. XLA has no such analysis; it only annotates single loops.
+>>> module = hloscope.loads('''
+... body {
+...   i = s32[] parameter(0)
+...   one = s32[] constant(1)
+...   ROOT next = s32[] add(i, one)
+... }
+... condition {
+...   seen = s32[] parameter(0)
+...   limit = s32[] constant(10)
+...   ROOT more = pred[] compare(seen, limit), direction=LT
+... }
+... ENTRY main {
+...   zero = s32[] constant(0)
+...   ROOT loop = s32[] while(zero), condition=condition, body=body
+... }''')
+>>> counts = hloscope.RunCounts(module)
+>>> [counts.runs(module.instruction(name)) for name in ("loop", "next", "more")]
+[1, 10, 11]
+
+XLA has no such class: its `WhileLoopTripCountAnnotator` only annotates single loops. Here the trip
+counts are multiplied along call chains and summed over call sites, in one pass over the call graph.
 """
 
 # ruff: noqa: SLF001
@@ -19,18 +38,19 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONDITIONAL, FUSION, WHILE, CallContext
 from hloscope.ir.walks import own_callee_count
 
-# Shared callees can double the count at each level. Past this it helps nobody.
-_MOST_RUNS: Final = 1 << 256
+# Shared callees can double the count at each level of calls. Counts that are multiplied from a
+# larger one than this are reported as unknown, which keeps the numbers and the time bounded.
+_MAX_RUNS: Final = 1 << 256
 
 
 @final
 class RunCounts(Analysis):
-    """Runs per execution, or `None` where the module does not say.
+    """The number of runs in one execution, or `None` where the module does not determine it.
 
-    The entry runs once, and what it cannot reach never. A loop's condition runs
-    once more than its body. A branch counts as taken every time, so below a
-    conditional a count is an upper bound. A fusion's body runs with the fusion.
-    Reducers, comparators and the like run per element, and have no count.
+    The entry computation runs once, and what it cannot reach never runs. A loop's condition runs
+    once more than its body, and a fusion's body runs with the fusion. A branch counts as taken
+    every time, so below a conditional a count is an upper bound. Reducers, comparators and the
+    like run for each element, and have no count.
     """
 
     def __init__(self, module: Module) -> None:
@@ -43,22 +63,25 @@ class RunCounts(Analysis):
         self._runs[module.entry._id] = 1
         for computation in reversed(module.post_order()):
             for site in computation._sites:
-                self._pass_down(computation, site)
+                self._add_calls(computation, site)
 
     def runs(self, item: Computation | Instruction) -> int | None:
-        """How many times `item` runs; at most, if it is `in_branch`."""
-        return self._runs[self._row(item)]
+        """Return how many times `item` runs, or `None`. It is an upper bound if `in_branch`."""
+        return self._runs[self._id_of(item)]
 
     def in_loop(self, item: Computation | Instruction) -> bool:
-        """Whether some chain of calls from the entry reaches `item` through a `while`."""
-        return self._in_loop[self._row(item)]
+        """Return whether some call chain from the entry reaches `item` through a `while`."""
+        return self._in_loop[self._id_of(item)]
 
     def in_branch(self, item: Computation | Instruction) -> bool:
-        """Whether some chain of calls from the entry reaches `item` through a `conditional`."""
-        return self._in_branch[self._row(item)]
+        """Return whether some call chain from the entry reaches `item` through a `conditional`."""
+        return self._in_branch[self._id_of(item)]
 
     def trip_count(self, loop: Instruction) -> int | None:
-        """How many times a `while` runs its body, each time that it runs."""
+        """Return how many times one run of a `while` runs its body, or `None` if that is unknown.
+
+        It is an error to ask about any other instruction.
+        """
         self._instruction_id(loop)
         if loop._opcode is not WHILE:
             raise HloError(f"%{loop._name} has no trip count: it is not a while")
@@ -66,36 +89,39 @@ class RunCounts(Analysis):
             self._trips[loop] = trip_count(loop)
         return self._trips[loop]
 
-    def _row(self, item: Computation | Instruction) -> int:
+    def _id_of(self, item: Computation | Instruction) -> int:
+        """Return the id of the computation that is or holds `item`."""
         return self._computation_id(item if isinstance(item, Computation) else item.parent)
 
-    def _pass_down(self, caller: Computation, site: Instruction) -> None:
+    def _add_calls(self, caller: Computation, site: Instruction) -> None:
+        """Add the runs that `site` causes to its callees. The count of `caller` must be final."""
         runs = self._runs[caller._id]
         if runs == 0:
             return
         for callee, times in self._calls_of(site):
             if times == 0:
                 continue
-            row = callee._id
-            before = self._runs[row]
-            if before is None or runs is None or times is None or runs > _MOST_RUNS:
-                self._runs[row] = None
+            callee_id = callee._id
+            before = self._runs[callee_id]
+            if before is None or runs is None or times is None or runs > _MAX_RUNS:
+                self._runs[callee_id] = None
             else:
-                self._runs[row] = before + runs * times
+                self._runs[callee_id] = before + runs * times
             if self._in_loop[caller._id] or site._opcode is WHILE:
-                self._in_loop[row] = True
+                self._in_loop[callee_id] = True
             if self._in_branch[caller._id] or site._opcode is CONDITIONAL:
-                self._in_branch[row] = True
+                self._in_branch[callee_id] = True
 
     def _calls_of(self, site: Instruction) -> list[tuple[Computation, int | None]]:
-        """Each callee, and how often one run of `site` runs it."""
+        """Return each callee, with the number of times that one run of `site` runs it, if known."""
         opcode = site._opcode
         own = own_callee_count(site)
+        # Nothing is known of a callee that only an unknown attribute names.
         calls: list[tuple[Computation, int | None]] = [(each, None) for each in site._callees[own:]]
         if opcode is WHILE:
             trips = self.trip_count(site)
-            calls.append((site._callees[0], trips))
-            calls.append((site._callees[1], None if trips is None else trips + 1))
+            calls.append((site.while_body, trips))
+            calls.append((site.while_condition, None if trips is None else trips + 1))
             return calls
         once = opcode is FUSION or opcode.call_context is CallContext.CONTROL_FLOW
         # A branch that is named twice is still taken at most once.

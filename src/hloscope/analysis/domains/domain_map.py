@@ -1,8 +1,22 @@
-"""The regions that `domain` instructions fence off: XLA's `HloDomainMap`.
+"""The regions that `domain` instructions separate: XLA's `HloDomainMap`.
 
-A domain is a connected component over operand edges once the boundaries are taken
-out. Most computations are seen to be a single one at a glance; the others take one
-backward pass with union-find, and one forward pass to list the members in order.
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   y = f32[8] negate(x)
+...   moved = f32[8] domain(y),
+...     domain={kind="sharding", entry={maximal device=1}, exit={maximal device=0}}
+...   ROOT z = f32[8] sine(moved)
+... }''')
+>>> for domain in hloscope.DomainMap(module).domains:
+...     print([each.name for each in domain.instructions], domain.metadata)
+['x', 'y'] {maximal device=0}
+['z'] {maximal device=1}
+
+A domain is a connected component over operand edges, once the `domain` instructions, its
+*boundaries*, are taken out. One quick pass shows most computations to be a single domain. The
+others take a backward pass with a union-find, and a forward pass that lists the members in order.
+The time is close to linear in the operands.
 """
 
 # ruff: noqa: SLF001
@@ -28,8 +42,8 @@ from hloscope.ir.opcodes import DOMAIN
 class Domain:
     """Connected instructions of one computation, and the boundaries around them.
 
-    A domain without instructions lies between two adjacent boundaries, and after
-    a boundary that is a root.
+    As in XLA, a domain without instructions lies between two adjacent boundaries, and after a
+    boundary that is a root.
     """
 
     def __init__(self, computation: Computation, number: int) -> None:
@@ -47,39 +61,43 @@ class Domain:
 
     @property
     def instructions(self) -> tuple[Instruction, ...]:
-        """The members, each after all that it depends on."""
+        """The members of the domain, each after all that it depends on."""
         return self._instructions
 
     @property
     def enter(self) -> tuple[Instruction, ...]:
-        """The boundaries that members read."""
+        """The boundaries that are operands of a member: XLA's `enter_domains`."""
         return self._enter
 
     @property
     def exit(self) -> tuple[Instruction, ...]:
-        """The boundaries that read a member."""
+        """The boundaries whose operand is a member: XLA's `exit_domains`."""
         return self._exit
 
     @property
     def metadata(self) -> DomainMetadata | None:
-        """What the first entering boundary, or else the first exiting one, says of this side."""
+        """What the first boundary in `enter`, or else in `exit`, says about this side of it.
+
+        It is `None` for a domain without boundaries.
+        """
         return self._metadata
 
     @property
     def metadata_id(self) -> int:
-        """A number shared by the domains with equal metadata, and 0 where there is none."""
+        """A number that the domains with equal metadata share. It is 0 for those without any."""
         return self._metadata_id
 
 
 @final
 class _Component:
-    """A node of the union-find forest. A root knows its domain."""
+    """A node of the union-find forest. Only the `domain` of a root is meaningful."""
 
     def __init__(self) -> None:
         self.merged_into: _Component | None = None
         self.domain: Domain | None = None
 
     def root(self) -> _Component:
+        """Return the root of this node's tree, halving the path to it."""
         node = self
         while (parent := node.merged_into) is not None:
             node.merged_into = parent.merged_into or parent
@@ -100,22 +118,23 @@ class DomainMap(Analysis):
         scope = module_or_computation
         super().__init__(scope if isinstance(scope, Module) else scope.module)
         self._kind = kind or ""
-        self._only = scope if isinstance(scope, Computation) else None
-        self._found: list[Domain] = []
-        self._whole: dict[Computation, Domain] = {}  # computations that are one domain
-        self._components: dict[Instruction, _Component] = {}  # members of the others
+        self._only_computation = scope if isinstance(scope, Computation) else None
+        self._domain_list: list[Domain] = []
+        # The domain of each computation that is a single one, and the members of the others.
+        self._single_domains: dict[Computation, Domain] = {}
+        self._components: dict[Instruction, _Component] = {}
         self._metadata_ids: dict[DomainMetadata, int] = {}
         with collector_paused():
             for computation in scope.computations if isinstance(scope, Module) else (scope,):
                 if _is_one_domain(computation):
-                    domain = self._whole[computation] = self._new_domain(computation)
+                    domain = self._single_domains[computation] = self._new_domain(computation)
                     domain._instructions = computation.instructions
                 else:
-                    self._connect(computation)
-                    self._collect(computation)
-            for domain in self._found:
-                self._describe(domain)
-        self._domains = tuple(self._found)
+                    self._find_components(computation)
+                    self._make_domains(computation)
+            for domain in self._domain_list:
+                self._set_metadata(domain)
+        self._domains = tuple(self._domain_list)
 
     @property
     def domains(self) -> tuple[Domain, ...]:
@@ -124,33 +143,43 @@ class DomainMap(Analysis):
         return self._domains
 
     def is_boundary(self, inst: Instruction) -> bool:
-        """Whether this is a `domain` instruction of the map's kind."""
+        """Return whether `inst` is a `domain` instruction of the map's kind."""
         self._instruction_id(inst)
         return self._is_boundary(inst)
 
     def domain_of(self, inst: Instruction) -> Domain | None:
-        """The domain that holds `inst`; `None` for a boundary, or outside the map's computation."""
+        """Return the domain that holds `inst`.
+
+        It is `None` for a boundary, and for an instruction outside the map's computation.
+        """
         self._instruction_id(inst)
         component = self._components.get(inst)
-        return self._whole.get(inst.parent) if component is None else component.root().domain
+        return (
+            self._single_domains.get(inst.parent) if component is None else component.root().domain
+        )
 
     def domain_id(self, inst: Instruction) -> int | None:
-        """Where `domain_of(inst)` stands in `domains`, or `None`."""
+        """Return the index of `domain_of(inst)` in `domains`, or `None` if it is in no domain."""
         domain = self.domain_of(inst)
         return None if domain is None else domain.id
 
     def in_same_domain(self, a: Instruction, b: Instruction) -> bool:
-        """Whether one domain holds both. A boundary is in none, not even with itself."""
+        """Return whether one domain holds both. A boundary shares none, even with itself."""
         domain = self.domain_of(a)
         return domain is self.domain_of(b) and domain is not None
 
     def metadata_id(self, inst: Instruction) -> int:
-        """A number that instructions share when their domains have equal metadata."""
+        """Return a number that instructions share if their domains have equal metadata.
+
+        It is an error if the instruction is in no domain.
+        """
         domain = self.domain_of(inst)
         if domain is not None:
             return domain._metadata_id
-        if self._only is not None and inst._parent is not self._only:
-            raise HloError(f"%{inst._name} is not in %{self._only._name}, which this map covers")
+        if self._only_computation is not None and inst._parent is not self._only_computation:
+            raise HloError(
+                f"%{inst._name} is not in %{self._only_computation._name}, which this map covers"
+            )
         raise HloError(f"%{inst._name} is a boundary between domains, so it has no metadata id")
 
     def _is_boundary(self, instruction: Instruction) -> bool:
@@ -158,8 +187,11 @@ class DomainMap(Analysis):
             return False
         return not self._kind or sides_of(instruction)[1].kind == self._kind
 
-    def _connect(self, computation: Computation) -> None:
-        """Backwards, each member hands its component on, so only those without users need one."""
+    def _find_components(self, computation: Computation) -> None:
+        """Put each member in one component with its operands.
+
+        Going backwards, a member inherits the component of a user, so few new ones are made.
+        """
         components = self._components
         instruction = computation._last
         while instruction is not None:
@@ -177,7 +209,8 @@ class DomainMap(Analysis):
                         other.root().merged_into = own
             instruction = instruction._previous
 
-    def _collect(self, computation: Computation) -> None:
+    def _make_domains(self, computation: Computation) -> None:
+        """Make a domain of each component, numbered in the order of their first members."""
         members: dict[Domain, list[Instruction]] = {}
         boundaries: list[Instruction] = []
         for instruction in computation.instructions:
@@ -192,9 +225,10 @@ class DomainMap(Analysis):
             members[component.domain].append(instruction)
         for domain, instructions in members.items():
             domain._instructions = tuple(instructions)
-        self._attach(boundaries)
+        self._add_boundaries(boundaries)
 
-    def _attach(self, boundaries: list[Instruction]) -> None:
+    def _add_boundaries(self, boundaries: list[Instruction]) -> None:
+        """List each boundary as an exit of its operand's domain and an entry of its users' ones."""
         enters: dict[Domain, dict[Instruction, None]] = {}
         exits: dict[Domain, list[Instruction]] = {}
         for boundary in boundaries:
@@ -217,11 +251,11 @@ class DomainMap(Analysis):
             self._new_domain(computation)._enter = (boundary,)
 
     def _new_domain(self, computation: Computation) -> Domain:
-        domain = Domain(computation, len(self._found))
-        self._found.append(domain)
+        domain = Domain(computation, len(self._domain_list))
+        self._domain_list.append(domain)
         return domain
 
-    def _describe(self, domain: Domain) -> None:
+    def _set_metadata(self, domain: Domain) -> None:
         enter, exit = domain._enter, domain._exit
         if enter or exit:
             metadata = domain._metadata = sides_of(enter[0])[1] if enter else sides_of(exit[0])[0]
@@ -230,7 +264,7 @@ class DomainMap(Analysis):
 
 
 def _is_one_domain(computation: Computation) -> bool:
-    """Whether there is no `domain` instruction, and everything leads to one instruction."""
+    """Return whether there is no `domain` instruction, and just one instruction has no users."""
     unused: i64 = 0
     instruction = computation._first
     while instruction is not None:

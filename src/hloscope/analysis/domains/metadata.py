@@ -1,8 +1,8 @@
-"""What a `domain` instruction says of its two sides: XLA's `DomainMetadata`.
+"""What a `domain` instruction says about its two sides: XLA's `DomainMetadata`.
 
-Metadata is kept in the instruction as text, so a kind of the user's own survives
-cloning, pickling and printing like any other attribute. This file is never compiled,
-since users subclass its classes.
+Metadata is kept in the instruction as text, so a kind of the user's own survives cloning, pickling
+and printing like any other attribute. This file is never compiled, since users subclass its
+classes.
 """
 
 from __future__ import annotations
@@ -19,11 +19,11 @@ _KINDS: Final[dict[str, type[DomainMetadata]]] = {}
 
 
 class DomainMetadata:
-    """One side of a boundary: a kind, and an equality.
+    """The description of one side of a boundary: a kind, and a rule for equality.
 
-    To add a kind, subclass this and set `kind`. Two sides of one kind are equal when
-    their `key()` is, which unless overridden is their `text`. A subclass with a
-    constructor of its own overrides `__str__` and `from_text` to match.
+    To add a kind, subclass this and set `kind`. Two sides of one kind are equal if their `key()`
+    is, which by default is their text. A subclass with a constructor of its own must override
+    `__str__` and `from_text` to match.
     """
 
     kind: ClassVar[str] = ""
@@ -37,11 +37,11 @@ class DomainMetadata:
 
     @classmethod
     def from_text(cls, text: str) -> DomainMetadata:
-        """The metadata whose `str()` is `text`."""
+        """Return the metadata whose `str()` is `text`."""
         return cls(text)
 
     def key(self) -> Hashable:
-        """What decides equality within the kind."""
+        """Return the value that decides equality among the metadata of one kind."""
         return str(self)
 
     def __str__(self) -> str:
@@ -60,7 +60,7 @@ class DomainMetadata:
 
 
 class ShardingMetadata(DomainMetadata):
-    """The built-in kind. A tuple that is sharded alike throughout equals its leaf."""
+    """The built-in kind, `sharding`. A tuple sharding whose leaves are alike equals that leaf."""
 
     kind: ClassVar[str] = "sharding"
 
@@ -72,6 +72,7 @@ class ShardingMetadata(DomainMetadata):
         self.text = "{}" if sharding is None else str(sharding)
 
     def key(self) -> Hashable:
+        """Return the sharding, or its single leaf, or `None` if there is no sharding."""
         return self._key
 
 
@@ -84,14 +85,14 @@ class _UndefinedKind(DomainMetadata):
 
 
 def sides_of(boundary: Instruction) -> tuple[DomainMetadata, DomainMetadata]:
-    """What a `domain` instruction says of its operand's side, and of its users' side."""
-    sides = boundary._attributes.get("domain")
+    """Return the metadata of a `domain` instruction's operand side, and that of its user side."""
+    sides = boundary.attributes.get("domain")
     if sides is None:
-        raise HloError(f"%{boundary._name} has no attribute 'domain' to say what its sides are")
-    return _side(sides.kind, sides.exit), _side(sides.kind, sides.entry)
+        raise HloError(f"%{boundary.name} has no attribute 'domain' to say what its sides are")
+    return _parse_side(sides.kind, sides.exit), _parse_side(sides.kind, sides.entry)
 
 
-def _side(kind: str, value: Sharding | str) -> DomainMetadata:
+def _parse_side(kind: str, value: Sharding | str) -> DomainMetadata:
     if isinstance(value, Sharding):
         return ShardingMetadata(value)
     return _KINDS[kind].from_text(value) if kind in _KINDS else _UndefinedKind(kind, value)
@@ -109,14 +110,15 @@ def add_domain(
     kind = user_side.kind
     if not kind or operand_side.kind != kind:
         raise EditError(
-            f"cannot add a domain after %{operand._name}: its sides need one kind, "
+            f"cannot add a domain after %{operand.name}: its sides need one kind, "
             f"but have '{operand_side.kind}' and '{kind}'"
         )
-    text = f"{{kind={quote(kind)}, entry={_spelled(user_side)}, exit={_spelled(operand_side)}}}"
+    text = f"{{kind={quote(kind)}, entry={_side_text(user_side)}, exit={_side_text(operand_side)}}}"
     return operand.parent.add(
-        "domain", operand._shape, [operand], name=name, attributes={"domain": text}, before=before
+        "domain", operand.shape, [operand], name=name, attributes={"domain": text}, before=before
     )
 
 
-def _spelled(side: DomainMetadata) -> str:
+def _side_text(side: DomainMetadata) -> str:
+    """Return one side as the `domain` attribute writes it."""
     return str(side) if isinstance(side, ShardingMetadata) else quote(str(side))

@@ -1,1 +1,1 @@
-"""Algorithms on graphs, behind the call graph and the schedulers."""
+"""Graph algorithms that the call graph, the schedulers and other analyses share."""

@@ -1,6 +1,6 @@
 """The search behind XLA's `NearestCommonAncestorInstructions` and `...Computations`.
 
-It costs, for each start, the part of the graph that is searched before they meet.
+For each start, it costs the part of the graph that is searched before the searches meet.
 """
 
 from __future__ import annotations
@@ -14,16 +14,17 @@ Node = TypeVar("Node")
 def nearest_common_ancestors(
     starts: list[Node], parents: Callable[[Node], Iterable[Node]]
 ) -> list[Node]:
-    """Whatever breadth-first searches from all `starts`, in lockstep, have reached first.
+    """Search breadth first from all `starts` in lockstep, and return the nodes where they meet.
 
-    If that includes any of the starts, the answer is those alone. This is XLA's
-    meaning of "nearest", and not the lowest common ancestor.
+    Those are the first nodes that every search has reached, or none if there are none. If any of
+    them are starts, only those are returned. This is XLA's meaning of "nearest", and need not give
+    the lowest common ancestor.
     """
-    arrivals = dict.fromkeys(starts, 1)
-    if len(arrivals) < 2:
-        return list(arrivals)
-    frontiers = [[start] for start in arrivals]
-    visited = [{start} for start in arrivals]
+    reached_by = dict.fromkeys(starts, 1)  # how many of the searches have reached each node
+    if len(reached_by) < 2:
+        return list(reached_by)
+    frontiers = [[start] for start in reached_by]
+    visited = [{start} for start in reached_by]
     met: list[Node] = []
     while not met and any(frontiers):
         for search, seen in enumerate(visited):
@@ -32,8 +33,8 @@ def nearest_common_ancestors(
                 if parent not in seen:
                     seen.add(parent)
                     frontiers[search].append(parent)
-                    arrivals[parent] = arrivals.get(parent, 0) + 1
-                    if arrivals[parent] == len(visited):
+                    reached_by[parent] = reached_by.get(parent, 0) + 1
+                    if reached_by[parent] == len(visited):
                         met.append(parent)
     given = set(starts)
     return [node for node in met if node in given] or met

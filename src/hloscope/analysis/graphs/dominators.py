@@ -14,35 +14,37 @@ from mypy_extensions import i64
 
 @final
 class DominatorTree:
-    """Nodes are numbered from 0, and every node without predecessors is a start."""
+    """The dominators of nodes numbered from 0. Every node without predecessors is a start."""
 
     def __init__(self, order: list[int], predecessors: list[list[int]]) -> None:
-        """`order` holds every node, each after its predecessors."""
-        top = len(order)  # a made-up node above all the starts
-        self._top: i64 = top
-        self._parent = [top] * (top + 1)
-        self._jump = [top] * (top + 1)
-        self._depth = [0] * (top + 1)
+        """Build the tree. `order` must list every node, each after all of its predecessors."""
+        root = len(order)  # an extra node, which is the parent of all the starts
+        self._root: i64 = root
+        self._parent = [root] * (root + 1)
+        self._jump = [root] * (root + 1)
+        self._depth = [0] * (root + 1)
         for node in order:
-            sources = predecessors[node]
-            parent: i64 = sources[0] if sources else top
-            for source in sources:
-                parent = self._common_ancestor(parent, source)
+            before = predecessors[node]
+            parent: i64 = before[0] if before else root
+            for predecessor in before:
+                parent = self._common_ancestor(parent, predecessor)
             self._attach(node, parent)
-        self._size = [1] * (top + 1)
-        self._start = [0] * (top + 1)
-        self._number(order)
+        # The nodes that `n` dominates have the `_size[n]` pre-order numbers from `_start[n]` on.
+        self._size = [1] * (root + 1)
+        self._start = [0] * (root + 1)
+        self._number_subtrees(order)
 
     def parent(self, node: int) -> int | None:
-        """The immediate dominator, or `None` if no other node dominates this one."""
+        """Return the immediate dominator, or `None` if no other node dominates this one."""
         parent = self._parent[node]
-        return None if parent == self._top else parent
+        return None if parent == self._root else parent
 
     def contains(self, outer: int, inner: int) -> bool:
-        """Whether `outer` is or dominates `inner`. Constant time."""
+        """Return whether `outer` is or dominates `inner`, in constant time."""
         return 0 <= self._start[inner] - self._start[outer] < self._size[outer]
 
     def _attach(self, node: i64, parent: i64) -> None:
+        """Add a leaf. Its jump spans the parent's next two jumps if those are equally long."""
         depth, jump = self._depth, self._jump
         far = jump[parent]
         doubles = depth[parent] - depth[far] == depth[far] - depth[jump[far]]
@@ -51,6 +53,7 @@ class DominatorTree:
         jump[node] = jump[far] if doubles else parent
 
     def _common_ancestor(self, a: i64, b: i64) -> i64:
+        """Return the lowest common ancestor of two nodes of the tree, in logarithmic time."""
         depth, jump, parent = self._depth, self._jump, self._parent
         if depth[a] < depth[b]:
             a, b = b, a
@@ -61,12 +64,12 @@ class DominatorTree:
             a, b = step[a], step[b]
         return a
 
-    def _number(self, order: list[int]) -> None:
-        """Give each subtree a run of consecutive numbers."""
+    def _number_subtrees(self, order: list[int]) -> None:
+        """Number the nodes in pre-order, so that each subtree has consecutive numbers."""
         for node in reversed(order):
             self._size[self._parent[node]] += self._size[node]
-        taken = [1] * len(self._size)
+        used = [1] * len(self._size)
         for node in order:
             parent = self._parent[node]
-            self._start[node] = self._start[parent] + taken[parent]
-            taken[parent] += self._size[node]
+            self._start[node] = self._start[parent] + used[parent]
+            used[parent] += self._size[node]

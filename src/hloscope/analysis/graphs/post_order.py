@@ -11,10 +11,10 @@ from hloscope.ir.walks import prerequisites
 
 
 def instruction_post_order(computation: Computation) -> list[Instruction]:
-    """Each instruction after its inputs, depth first, with operands from left to right.
+    """Return the instructions depth first, each after its operands and control predecessors.
 
-    The result does not depend on the computation's present order: the walk starts
-    from the instructions that nothing uses, by name, and from the root last.
+    The result does not depend on the computation's present order: the walk starts from the
+    instructions that nothing uses, sorted by name, and from the root last.
     """
     instructions = computation.instructions
     numbers = {instruction: number for number, instruction in enumerate(instructions)}

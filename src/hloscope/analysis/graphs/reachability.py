@@ -1,57 +1,65 @@
 """Reachability in an acyclic graph, which answers for `CallGraph::CanReach`.
 
-One depth-first walk gives each node two intervals of post-order numbers: one that
-it certainly reaches and one outside which it reaches nothing (Yildirim, Chaoji and
-Zaki, "GRAIL"). They settle most queries at once and prune the search for the rest,
-which visits no node twice. Memory stays linear however many queries are asked.
+One depth-first walk gives each node two intervals of post-order numbers: its subtree in the walk,
+which it certainly reaches, and one outside which it reaches nothing (Yildirim, Chaoji and Zaki,
+"GRAIL"). They settle most queries at once and prune the search for the rest, which visits no node
+twice. Memory stays linear however many queries are asked.
 """
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from mypy_extensions import i64
+
+_UNVISITED: Final = -1
 
 
 @final
 class Reachability:
-    """Nodes are numbered from 0. Only those that `starts` lead to may be asked about."""
+    """The post order of nodes numbered from 0, and which of them reach which.
+
+    Only the nodes that `starts` lead to are in `post_order`, and only they may be asked about.
+    """
 
     def __init__(self, starts: list[int], successors: list[list[int]]) -> None:
         self.post_order: list[int] = []
         self._successors = successors
-        self._number = [-1] * len(successors)  # the place in `post_order`
-        self._surely = [-1] * len(successors)  # it reaches all from this number to its own
-        self._at_most = [-1] * len(successors)  # and nothing below this one
+        self._number = [_UNVISITED] * len(successors)  # each node's index in `post_order`
+        # A node's subtree in the walk has the numbers from this one up to the node's own.
+        self._subtree_start = [_UNVISITED] * len(successors)
+        # The lowest number that a node reaches by any path.
+        self._lowest = [_UNVISITED] * len(successors)
         for start in starts:
             self._walk(start)
 
     def _walk(self, start: int) -> None:
+        """Number the nodes that `start` leads to, depth first and from left to right."""
         pending = [start]
         while pending:
             node: i64 = pending[-1]
-            if self._surely[node] < 0:
-                self._surely[node] = len(self.post_order)
+            if self._subtree_start[node] == _UNVISITED:
+                self._subtree_start[node] = len(self.post_order)
                 pending.extend(reversed(self._successors[node]))
                 continue
             pending.pop()
-            if self._number[node] < 0:
+            if self._number[node] == _UNVISITED:
                 lowest = self._number[node] = len(self.post_order)
                 for successor in self._successors[node]:
-                    lowest = min(lowest, self._at_most[successor])
-                self._at_most[node] = lowest
+                    lowest = min(lowest, self._lowest[successor])
+                self._lowest[node] = lowest
                 self.post_order.append(node)
 
     def reaches(self, source: int, target: int) -> bool:
-        """Whether `source` is or leads to `target`."""
+        """Return whether `source` is `target` or leads to it."""
         goal = self._number[target]
         seen = {source}
         pending = [source]
         while pending:
             node = pending.pop()
-            if not self._at_most[node] <= goal <= self._number[node]:
+            if not self._lowest[node] <= goal <= self._number[node]:
                 continue
-            if self._surely[node] <= goal:
+            if self._subtree_start[node] <= goal:
                 return True
             for successor in reversed(self._successors[node]):
                 if successor not in seen:
@@ -60,34 +68,34 @@ class Reachability:
         return False
 
     def counts(self) -> list[int]:
-        """How many nodes each one reaches, itself included.
+        """Return how many nodes each node reaches, itself included.
 
-        A node that reaches exactly its sure interval needs no set. The others keep a
-        bit set until their last predecessor has read it.
+        A node that reaches only its own subtree needs no set. Any other keeps a bit set, until its
+        last predecessor has read it.
         """
-        readers = [0] * len(self._successors)
+        unread_edges = [0] * len(self._successors)
         for node in self.post_order:
             for successor in self._successors[node]:
-                readers[successor] += 1
+                unread_edges[successor] += 1
         counts = [0] * len(self._successors)
-        earlier: dict[int, int] = {}  # what a node reaches below its sure interval
+        earlier: dict[int, int] = {}  # what each node reaches outside its subtree, as bits
         for node in self.post_order:
             bits = 0
             for successor in self._successors[node]:
-                bits |= self._bits_below(self._surely[node], successor, earlier)
-                readers[successor] -= 1
-                if not readers[successor]:
+                bits |= self._bits_below(self._subtree_start[node], successor, earlier)
+                unread_edges[successor] -= 1
+                if not unread_edges[successor]:
                     earlier.pop(successor, 0)
             if bits:
                 earlier[node] = bits
-            counts[node] = bits.bit_count() + self._number[node] - self._surely[node] + 1
+            counts[node] = bits.bit_count() + self._number[node] - self._subtree_start[node] + 1
         return counts
 
     def _bits_below(self, limit: int, node: int, earlier: dict[int, int]) -> int:
-        """The numbers under `limit` that `node` reaches, as a bit set."""
-        if self._at_most[node] >= limit:
+        """Return the post-order numbers below `limit` that `node` reaches, as a bit set."""
+        if self._lowest[node] >= limit:
             return 0
         bits = earlier.get(node, 0)
         if self._number[node] < limit:
-            return bits | ((2 << self._number[node]) - (1 << self._surely[node]))
+            return bits | ((2 << self._number[node]) - (1 << self._subtree_start[node]))
         return bits & ((1 << limit) - 1) if bits.bit_length() > limit else bits

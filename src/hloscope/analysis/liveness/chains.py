@@ -56,7 +56,7 @@ class LiveChains:
         self._solver: Final = solver
         self._tree: Final = SearchTree()
         with collector_paused():
-            Solver(solver._effects, solver._graph, solver._also, self._tree)
+            Solver(solver._effects, solver._graph, solver._demands, self._tree)
 
     def chain_from(self, instruction: Instruction, node: int) -> tuple[Position, ...]:
         """Return the chain of a live position, given by its node number in the shape."""

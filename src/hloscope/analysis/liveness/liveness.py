@@ -1,7 +1,20 @@
 """Which positions a module needs, and why: XLA's `HloLivenessAnalysis`.
 
-The time is linear in the positions and operands of the module. The rules are in
-`liveness_solver`.
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   wanted = f32[8] sine(x)
+...   spare = f32[8] cosine(x)
+...   pair = (f32[8], f32[8]) tuple(wanted, spare)
+...   ROOT out = f32[8] get-tuple-element(pair), index=0
+... }''')
+>>> liveness = hloscope.Liveness(module)
+>>> liveness.dead_positions()
+(<Position %spare{}>, <Position %pair{1}>)
+>>> [str(position) for position in liveness.why_live(module.instruction("x"))]
+['x{}', 'wanted{}', 'pair{0}', 'out{}']
+
+The time is linear in the positions and operands of the module. The rules are in `solver`.
 """
 
 # ruff: noqa: SLF001
@@ -27,8 +40,8 @@ from hloscope.ir.verify import require_well_formed
 class Liveness(Analysis):
     """What the entry's result and the side effects depend on, index by index.
 
-    Under the sound rules a dead position can hold anything without changing what the
-    module does. `rules="xla"` gives XLA's answers, which call some needed values dead.
+    Under the sound rules, a dead position can hold anything without changing what the module
+    does. `rules="xla"` gives XLA's answers, which call some needed values dead.
     """
 
     def __init__(
@@ -36,7 +49,7 @@ class Liveness(Analysis):
         module: Module,
         *,
         rules: Rules = "sound",
-        _also: Demands | None = None,
+        _demands: Demands | None = None,
         _effects: SideEffects | None = None,
         _graph: CallGraph | None = None,
     ) -> None:
@@ -44,33 +57,33 @@ class Liveness(Analysis):
         require_well_formed(module)
         with collector_paused():
             graph = None if is_sound(rules) else _graph or CallGraph(module)
-            self._solver = Solver(_effects or SideEffects(module), graph, _also)
+            self._solver = Solver(_effects or SideEffects(module), graph, _demands)
         self._chains: LiveChains | None = None
 
     def is_live(self, inst: Instruction, index: IndexLike = ()) -> bool:
-        """Whether the position is needed. A tuple is live if any part of it is.
+        """Return whether a position is needed. The index `{}` is live if any other index is.
 
-        An element of a `while` is live if the loop's users, condition or body need it.
+        An element of a `while` is live if the loop's users, its condition or its body need it.
         """
         self._instruction_id(inst)
         return self._solver.is_live(inst, inst._shape.node_number(as_index(index)))
 
     def runs(self, inst: Instruction) -> bool:
-        """Whether the instruction is needed, for its result or for a side effect below it.
+        """Return whether an instruction is needed, for its result or for a side effect.
 
-        Only an instruction that does not run may be removed.
+        The effect may be its own or a callee's. Only what does not run may be removed.
         """
         self._instruction_id(inst)
         return self._solver.runs(inst)
 
     def live_indices(self, inst: Instruction) -> tuple[Index, ...]:
-        """The live indices of the instruction's shape, in pre-order."""
+        """Return the live indices of the instruction's shape, in pre-order."""
         self._instruction_id(inst)
         indices = enumerate(inst._shape.indices)
         return tuple([index for node, index in indices if self._solver.is_live(inst, node)])
 
     def dead_positions(self) -> tuple[Position, ...]:
-        """Every dead position, inner tuples included, in the module's order."""
+        """Return every dead position, inner tuples included, in the module's order."""
         self._check_fresh()
         dead: list[Position] = []
         with collector_paused():
@@ -112,8 +125,8 @@ def chain_forest(liveness: Liveness) -> ChainForest:
 
 
 def liveness_with_demands(effects: SideEffects, demands: Demands) -> Liveness:
-    """The sound liveness of the module of `effects`, where what runs also needs its `demands`."""
-    return Liveness(effects.module, _also=demands, _effects=effects)
+    """Return the sound liveness in which each instruction that runs also needs its `demands`."""
+    return Liveness(effects.module, _demands=demands, _effects=effects)
 
 
 def liveness_from(effects: SideEffects, rules: Rules, graph: CallGraph | None) -> Liveness:

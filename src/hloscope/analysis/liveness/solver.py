@@ -1,10 +1,15 @@
 """The search behind `Liveness`, and the two sets of rules that it can follow.
 
-It works backwards from the entry's result and the side effects. There are two facts: a
-position is *live*, and an instruction *runs*. Each position is pushed once and pushes only
-its own sources, so the time is linear even in a loop whose state is thousands of elements
-wide, where a bit mask per instruction would be copied once per element. A position is an
-instruction and the pre-order number of a node of its shape.
+It works backwards from the entry's result and the side effects, and finds two kinds of fact:
+
+- An instruction *runs*. Then it needs some inputs whichever of its results are wanted: an `add`
+  needs its operands, a `while` its condition, and a `conditional` its selector.
+- A position is *live*. Then its instruction runs, and if that only forwards the position, the
+  positions that it comes from are live too.
+
+Here a position is an instruction and a *node*, the pre-order number of an index in its shape. Each
+position is pushed once and pushes only its own sources. So the time is linear even for a loop with
+thousands of state elements, where a mask for each instruction would be copied for each element.
 """
 
 # ruff: noqa: SLF001
@@ -21,24 +26,31 @@ from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.effects import SideEffects
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CallContext, Flow
+from hloscope.ir.opcodes import CONDITIONAL, CallContext, Flow
 from hloscope.ir.walks import reached_from
 
 NO_CAUSE: Final = -1
+"""In place of a step of the search: the position is live as a result or as a side effect."""
 
 Demands: TypeAlias = Callable[[Instruction], list[tuple[Instruction, bool]]]
-"""What else a running instruction needs: others, each wholly (`True`) or only at `{}`."""
+"""Lists further instructions that are live whenever the given one runs.
 
-_Arguments: TypeAlias = list[Instruction]
+Each comes with `True` if all of its positions are live, and `False` if only the index `{}` is.
+"""
 
-# What is known about an instruction.
+_Arguments: TypeAlias = list[Instruction]  # what one call passes for each parameter
+
+# The flags of an instruction. Most shapes are arrays, for which this one byte says everything.
 _LIVE: Final = 1  # at index {}, as it is whenever any index is live
 _WHOLLY_LIVE: Final = 2
 _RUNS: Final = 4
 
 
 def followed_flow(instruction: Instruction, sound: bool) -> Flow:
-    """How liveness passes through, where `COMPUTE` means that all operands are needed."""
+    """Return how liveness passes through an instruction, under the sound rules or XLA's.
+
+    `Flow.COMPUTE` means that it is not followed index by index, so all the operands are needed.
+    """
     flow = instruction._opcode.flow
     if flow is Flow.COMPUTE or flow is Flow.PARAMETER:
         return flow
@@ -51,8 +63,8 @@ def followed_flow(instruction: Instruction, sound: bool) -> Flow:
     if flow is Flow.COPY or flow is Flow.FORWARD:
         return Flow.FORWARD
     if flow is Flow.FUSION:
-        # The emitter of a custom fusion, or of a kind yet to come, may read all that it is handed.
-        kind = instruction._attributes.text("kind")
+        # The emitter of a custom fusion, or of an unknown kind, may read any of its operands.
+        kind = instruction.fusion_kind
         return Flow.CALL if kind in ("kLoop", "kInput", "kOutput") else Flow.COMPUTE
     return flow if flow is Flow.CONDITIONAL else Flow.COMPUTE
 
@@ -61,8 +73,8 @@ def followed_flow(instruction: Instruction, sound: bool) -> Flow:
 class SearchTree:
     """The record of a breadth-first search, from which shortest chains can be read.
 
-    Step `i` found `positions[i]` live because of the earlier step `causes[i]`, or with
-    `NO_CAUSE` because it is a result or an effect.
+    Step `i` found `positions[i]` live because of the earlier step `causes[i]`, which is `NO_CAUSE`
+    for a result or a side effect. `steps` maps each position back to its step.
     """
 
     def __init__(self) -> None:
@@ -73,152 +85,171 @@ class SearchTree:
 
 @final
 class Solver:
-    """Solves on construction.
+    """Finds everything that is live, on construction.
 
-    It follows XLA's rules if it is given the call graph, which only those need.
-    Without a trail to fill the search is depth first, which is kinder to the cache.
+    It follows XLA's rules if it is given the call graph, which only those need. Given a `tree` to
+    fill, it searches breadth first. Otherwise it searches depth first, which stays in the cache.
     """
 
     def __init__(
         self,
         effects: SideEffects,
         graph: CallGraph | None,
-        also: Demands | None,
-        trail: SearchTree | None = None,
+        demands: Demands | None,
+        tree: SearchTree | None = None,
     ) -> None:
         module = effects.module
         self._effects: Final = effects
         self._sound: Final = graph is None
-        self._also: Final = also
-        self._trail: Final = trail
+        self._demands: Final = demands
+        self._tree: Final = tree
+        # The stack of positions, as two lists so that no pair is allocated for each.
         self._pending: Final[list[Instruction]] = []
         self._pending_nodes: Final[list[int]] = []
-        self._facts: Final = bytearray(module._instruction_ids)
-        self._inner: Final[dict[Instruction, bytearray]] = {}  # the live nodes of tuples
-        # For each computation, what its parameters stand for at each call that counts.
+        self._flags: Final = bytearray(module._instruction_ids)
+        self._live_nodes: Final[dict[Instruction, bytearray]] = {}  # for tuples only
+        # By the id of a computation, the arguments of each call that its parameters make live.
         self._arguments: Final[list[list[_Arguments] | None]] = [None] * module._computation_ids
         self._graph: Final = graph
-        self._woken: Final = bytearray(module._computation_ids)
-        self._need_all(module.entry.root, NO_CAUSE)
-        self._need_effects(effects)
+        self._callers_visited: Final = bytearray(module._computation_ids)
+        self._mark_all_live(module.entry.root, NO_CAUSE)
+        self._mark_effects_live(effects)
         self._search()
 
     def runs(self, instruction: Instruction) -> bool:
-        return bool(self._facts[instruction._id] & _RUNS)
+        """Return whether the instruction is needed, for a result or for a side effect."""
+        return bool(self._flags[instruction._id] & _RUNS)
 
     def is_wholly_live(self, instruction: Instruction) -> bool:
-        """True only if every node is live. It may be false even so."""
-        return bool(self._facts[instruction._id] & _WHOLLY_LIVE)
+        """Return whether all nodes were found live at once. If not, they may still all be live."""
+        return bool(self._flags[instruction._id] & _WHOLLY_LIVE)
 
     def is_live(self, instruction: Instruction, node: i64) -> bool:
+        """Return whether the position with this pre-order number in the shape is live."""
         if not node:
-            return bool(self._facts[instruction._id] & _LIVE)
-        inner = self._inner.get(instruction)
+            return bool(self._flags[instruction._id] & _LIVE)
+        inner = self._live_nodes.get(instruction)
         return inner is not None and inner[node] != 0
 
-    def _need_effects(self, effects: SideEffects) -> None:
+    def _mark_effects_live(self, effects: SideEffects) -> None:
+        """Start from the side effects.
+
+        The sound rules take those that the entry reaches, and run every call above them. XLA's
+        take all of them, and leave their callers to `_visit_callers_as_xla`.
+        """
         entry = effects.module.entry
-        reached = {entry, *reached_from(entry)} if self._sound and effects._own else None
-        for effect in effects._own:
+        reached = {entry, *reached_from(entry)} if self._sound and effects._direct else None
+        for effect in effects._direct:
             if reached is None or effect._parent in reached:
-                self._need_all(effect, NO_CAUSE)
+                self._mark_all_live(effect, NO_CAUSE)
         if reached is not None:
             for instruction, effect in effects._of_instruction.items():
                 if instruction._parent in reached:
-                    self._run(instruction, followed_flow(instruction, True), self._step(effect, 0))
+                    self._mark_running(
+                        instruction, followed_flow(instruction, True), self._step(effect, 0)
+                    )
 
     def _search(self) -> None:
+        """Visit positions until none is left: from the stack, or in the order of the tree."""
         while self._pending:
             self._visit(self._pending.pop(), self._pending_nodes.pop(), NO_CAUSE)
-        if self._trail is not None:
-            for step, (instruction, node) in enumerate(self._trail.positions):  # grows
+        if self._tree is not None:
+            for step, (instruction, node) in enumerate(self._tree.positions):  # grows meanwhile
                 self._visit(instruction, node, step)
 
     def _visit(self, instruction: Instruction, node: i64, step: i64) -> None:
         flow = followed_flow(instruction, self._sound)
         if not node:
-            self._run(instruction, flow, step)
+            self._mark_running(instruction, flow, step)
         if flow is not Flow.COMPUTE:
-            self._follow(instruction, node, flow, step)
+            self._mark_sources_live(instruction, node, flow, step)
 
-    def _run(self, instruction: Instruction, flow: Flow, cause: i64) -> None:
-        """Need what an instruction needs in order to run, whichever results are wanted."""
-        facts: i64 = self._facts[instruction._id]
-        if facts & _RUNS:
+    def _mark_running(self, instruction: Instruction, flow: Flow, cause: i64) -> None:
+        """Mark what an instruction needs in order to run, whichever of its results are wanted."""
+        flags: i64 = self._flags[instruction._id]
+        if flags & _RUNS:
             return
-        self._facts[instruction._id] = facts | _RUNS
+        self._flags[instruction._id] = flags | _RUNS
         operands = instruction._operands
         if flow is Flow.COMPUTE:
             for operand in operands:
-                self._need_all(operand, cause)
+                self._mark_all_live(operand, cause)
             for callee in instruction._callees:
-                self._need_all(callee.root, cause)
+                self._mark_all_live(callee.root, cause)
         elif flow is Flow.ELEMENT:
-            self._need(operands[0], 0, cause)
+            self._mark_live(operands[0], 0, cause)
         elif flow is Flow.FORWARD:
             for token in operands[1:]:
-                self._need_all(token, cause)
+                self._mark_all_live(token, cause)
         elif flow is Flow.WHILE:
-            self._need_all(instruction._callees[1].root, cause)
+            self._mark_all_live(instruction.while_condition.root, cause)
         elif flow is Flow.CONDITIONAL:
-            self._need_all(operands[0], cause)
-        if self._also is not None:
-            for needed, wholly in self._also(instruction):
+            self._mark_all_live(operands[0], cause)
+        if self._demands is not None:
+            for needed, wholly in self._demands(instruction):
                 if wholly:
-                    self._need_all(needed, cause)
+                    self._mark_all_live(needed, cause)
                 else:
-                    self._need(needed, 0, cause)
+                    self._mark_live(needed, 0, cause)
         if self._graph is not None:
-            self._wake_callers_as_xla(self._graph, instruction.parent, cause)
+            self._visit_callers_as_xla(self._graph, instruction.parent, cause)
         elif flow is Flow.CALL or flow is Flow.WHILE or flow is Flow.CONDITIONAL:
-            for slot, callee in enumerate(instruction._callees):
-                self._connect(callee, _arguments_at(instruction, flow, slot))
+            for number, callee in enumerate(instruction._callees):
+                self._connect(callee, _arguments_at(instruction, flow, number))
 
-    def _follow(self, instruction: Instruction, node: i64, flow: Flow, step: i64) -> None:
-        """Need the positions that one live position takes its value from."""
+    def _mark_sources_live(
+        self, instruction: Instruction, node: i64, flow: Flow, step: i64
+    ) -> None:
+        """Mark the positions from which one live position takes its value."""
         operands = instruction._operands
         if flow is Flow.ELEMENT:
-            self._need(operands[0], operands[0]._shape._offsets[instruction._number] + node, step)
+            self._mark_live(
+                operands[0], operands[0]._shape._offsets[instruction._number] + node, step
+            )
         elif flow is Flow.PARAMETER:
             calls = self._arguments[instruction.parent._id]
             if calls is not None:
                 for arguments in calls:
-                    self._need(arguments[instruction._number], node, step)
+                    self._mark_live(arguments[instruction._number], node, step)
         elif flow is Flow.TUPLE:
             offsets = instruction._shape._offsets
+            # In a tuple of arrays, the element follows from the node without a search.
             is_flat = instruction._shape.node_count == len(offsets) + 1
             element: i64 = node - 1 if is_flat else bisect_right(offsets, node) - 1
             if node:
-                self._need(operands[element], node - offsets[element], step)
+                self._mark_live(operands[element], node - offsets[element], step)
         elif flow is Flow.FORWARD:
-            self._need(operands[0], node, step)
+            self._mark_live(operands[0], node, step)
         elif flow is Flow.WHILE:
-            self._need(operands[0], node, step)
-            self._need(instruction._callees[0].root, node, step)
+            self._mark_live(operands[0], node, step)
+            self._mark_live(instruction.while_body.root, node, step)
         else:
             for callee in instruction._callees:
-                self._need(callee.root, node, step)
+                self._mark_live(callee.root, node, step)
 
-    def _wake_callers_as_xla(self, graph: CallGraph, computation: Computation, cause: i64) -> None:
-        """XLA's rule: anything live in pure control flow involves every caller, dead or not."""
-        if self._woken[computation._id]:
+    def _visit_callers_as_xla(self, graph: CallGraph, computation: Computation, cause: i64) -> None:
+        """Apply XLA's rule that anything live in a computation involves all callers, dead or not.
+
+        XLA applies it only to computations that are called as control flow and in no other way.
+        """
+        if self._callers_visited[computation._id]:
             return
-        self._woken[computation._id] = 1
+        self._callers_visited[computation._id] = 1
         node = graph.node(computation)
         if node._context is not CallContext.CONTROL_FLOW:
             return
         for caller in node.caller_sites:
             site = caller.instruction
             flow = followed_flow(site, False)
-            if site._opcode.flow is Flow.CONDITIONAL:
-                self._need(site, 0, cause)
+            if site._opcode is CONDITIONAL:
+                self._mark_live(site, 0, cause)
             elif flow is not Flow.COMPUTE:
                 self._connect(computation, _arguments_at(site, flow, 0))
                 if flow is Flow.WHILE:
-                    self._need_all(site._callees[1].root, cause)
+                    self._mark_all_live(site.while_condition.root, cause)
 
     def _connect(self, callee: Computation, arguments: _Arguments) -> None:
-        """Pass the callee's live parameters on to a call: those found so far, and later ones."""
+        """Let the callee's live parameters, present and future, make a call's arguments live."""
         calls = self._arguments[callee._id]
         if calls is None:
             self._arguments[callee._id] = [arguments]
@@ -228,55 +259,61 @@ class Solver:
             if self.is_live(parameter, 0):
                 for node in range(parameter._shape.node_count):
                     if self.is_live(parameter, node):
-                        self._need(arguments[parameter._number], node, self._step(parameter, node))
+                        self._mark_live(
+                            arguments[parameter._number], node, self._step(parameter, node)
+                        )
 
-    def _need(self, instruction: Instruction, node: i64, cause: i64) -> None:
-        facts: i64 = self._facts[instruction._id]
-        if facts & _WHOLLY_LIVE:
+    def _mark_live(self, instruction: Instruction, node: i64, cause: i64) -> None:
+        """Mark one position live, and with it the index `{}`: XLA's `MarkLiveAtIndex`."""
+        flags: i64 = self._flags[instruction._id]
+        if flags & _WHOLLY_LIVE:
             return
         if instruction._shape.node_count == 1:
-            self._need_all(instruction, cause)
+            self._mark_all_live(instruction, cause)
             return
-        if not facts & _LIVE:
-            self._facts[instruction._id] = facts | _LIVE
+        if not flags & _LIVE:
+            self._flags[instruction._id] = flags | _LIVE
             self._push(instruction, 0, cause)
         if node:
-            self._need_inner(instruction, node, cause)
+            self._mark_inner_live(instruction, node, cause)
 
-    def _need_all(self, instruction: Instruction, cause: i64) -> None:
-        facts: i64 = self._facts[instruction._id]
-        if facts & _WHOLLY_LIVE:
+    def _mark_all_live(self, instruction: Instruction, cause: i64) -> None:
+        """Mark every position of an instruction live: XLA's `MarkLiveAtAllIndices`."""
+        flags: i64 = self._flags[instruction._id]
+        if flags & _WHOLLY_LIVE:
             return
-        self._facts[instruction._id] = facts | _LIVE | _WHOLLY_LIVE
-        if not facts & _LIVE:
+        self._flags[instruction._id] = flags | _LIVE | _WHOLLY_LIVE
+        if not flags & _LIVE:
             self._push(instruction, 0, cause)
         for node in range(1, instruction._shape.node_count):
-            self._need_inner(instruction, node, cause)
+            self._mark_inner_live(instruction, node, cause)
 
-    def _need_inner(self, instruction: Instruction, node: i64, cause: i64) -> None:
-        inner = self._inner.get(instruction)
+    def _mark_inner_live(self, instruction: Instruction, node: i64, cause: i64) -> None:
+        inner = self._live_nodes.get(instruction)
         if inner is None:
-            inner = self._inner[instruction] = bytearray(instruction._shape.node_count)
+            inner = self._live_nodes[instruction] = bytearray(instruction._shape.node_count)
         if not inner[node]:
             inner[node] = 1
             self._push(instruction, node, cause)
 
     def _push(self, instruction: Instruction, node: i64, cause: i64) -> None:
-        trail = self._trail
-        if trail is None:
+        tree = self._tree
+        if tree is None:
             self._pending.append(instruction)
             self._pending_nodes.append(node)
         else:
-            trail.steps[instruction, node] = len(trail.positions)
-            trail.positions.append((instruction, node))
-            trail.causes.append(cause)
+            tree.steps[instruction, node] = len(tree.positions)
+            tree.positions.append((instruction, node))
+            tree.causes.append(cause)
 
     def _step(self, instruction: Instruction, node: i64) -> i64:
-        return NO_CAUSE if self._trail is None else self._trail.steps[instruction, node]
+        """Return the step that found a live position, or `NO_CAUSE` if no tree is recorded."""
+        return NO_CAUSE if self._tree is None else self._tree.steps[instruction, node]
 
 
-def _arguments_at(site: Instruction, flow: Flow, slot: i64) -> _Arguments:
-    """What the parameters of one of a site's callees stand for."""
+def _arguments_at(site: Instruction, flow: Flow, number: i64) -> _Arguments:
+    """Return what a call site passes for the parameters of its callee with this `number`."""
     if flow is Flow.WHILE:
-        return [site]  # the loop stands for its state, and leads on to its operand and its body
-    return [site._operands[slot + 1]] if flow is Flow.CONDITIONAL else site._operands
+        # The loop stands for its state, which in turn needs the loop's operand and the body's root.
+        return [site]
+    return [site._operands[number + 1]] if flow is Flow.CONDITIONAL else site._operands
