@@ -52,8 +52,13 @@ _FIGURES = {
     "copy_bytes": _Figure("bytes copied", human_bytes),
     "instructions": _Figure("instructions"),
 }
-_FIGURE_COLUMNS = ("", *(Column(title, right=True) for title in ("before", "after", "change")))
-_HISTORY_COLUMNS = (
+_FIGURE_COLUMNS = (
+    "",
+    Column("before", right=True),
+    Column("after", right=True),
+    Column("change", right=True),
+)
+_HISTORY_COLUMNS: tuple[Column | str, ...] = (
     Column("step", right=True),
     "after",
     *(Column(figure.title, right=True) for figure in reversed(_FIGURES.values())),

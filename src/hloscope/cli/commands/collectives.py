@@ -18,7 +18,13 @@ from hloscope.reports.collectives import (
 from hloscope.wording import human_bytes, listing
 
 _MOST_DEVICES_LISTED = 8
-_TOTAL_COLUMNS = ("kind", *(Column(title, right=True) for title in ("count", "runs", "in", "out")))
+_TOTAL_COLUMNS = (
+    "kind",
+    Column("count", right=True),
+    Column("runs", right=True),
+    Column("in", right=True),
+    Column("out", right=True),
+)
 _COLUMNS = (
     "name",
     Column("kind", optional=True),
