@@ -7,7 +7,7 @@ from support.edits import disguised, edit_one
 
 from hloscope import Analyses, load
 from hloscope.batch.pass_history import pass_history
-from hloscope.reports.collectives import collectives, find_collectives
+from hloscope.reports.collectives import collectives, collectives_report
 from hloscope.reports.diff import diff, fingerprint
 
 pytestmark = pytest.mark.filterwarnings("ignore::hloscope.errors.HloWarning")
@@ -42,7 +42,7 @@ def test_text_and_proto_have_the_same_collectives(dumps_folder):
 def test_programs_for_one_device_draw_no_warning(dumps_folder):
     for text, _ in twins(dumps_folder, "[cfm]*-cpu"):
         module = load(text)
-        assert find_collectives(Analyses(module)).is_partitioned, text
+        assert Analyses(module).get(collectives_report).is_partitioned, text
 
 
 def test_text_and_proto_have_the_same_structure(dumps_folder):

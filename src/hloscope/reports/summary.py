@@ -1,4 +1,4 @@
-"""`summary`: what is in a module, from one pass over it and no analysis."""
+"""`summary`: what is in a module, from a few passes over it and no dataflow analysis."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.census import Census
+from hloscope.analysis.collectives.find import collectives_in
 from hloscope.analysis.copies.find import copies_in
 from hloscope.analysis.sources import SourceLine, sources_of
 from hloscope.formats.files.stored import is_dump
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import FUSION, WHILE, Phase
+from hloscope.ir.opcodes import FUSION, WHILE
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.subject import analyses_of
 
@@ -71,12 +72,17 @@ class SummaryReport(Report):
 def summary(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> SummaryReport:
-    """What is in here, and where should I look? For a folder, `modules` lists all of it."""
-    return with_listing(module_summary(analyses_of(source, module, stage)), source)
+    """Count what a module holds, and list its largest arrays and a dump's other modules."""
+    return with_listing(_report(analyses_of(source, module, stage), with_arrays=True), source)
+
+
+def summary_without_arrays(module: Module) -> SummaryReport:
+    """Return only the counts and sizes, which saves looking up any source line."""
+    return _report(Analyses(module), with_arrays=False)
 
 
 def with_listing(report: SummaryReport, source: object) -> SummaryReport:
-    """`report` with the modules of `source`, if that is a dump folder or an archive."""
+    """Return `report` with the modules of `source`, if that is a dump folder or an archive."""
     if isinstance(source, str | os.PathLike) and is_dump(source):
         return replace(report, modules=_listed(source))
     return report
@@ -91,8 +97,7 @@ def _listed(dump: str | os.PathLike[str]) -> tuple[ListedModule, ...]:
     )
 
 
-def module_summary(source: Module | Analyses, *, with_arrays: bool = True) -> SummaryReport:
-    analyses = analyses_of(source, None, None)
+def _report(analyses: Analyses, *, with_arrays: bool) -> SummaryReport:
     module = analyses.module
     census = Census(module)
     entry = module.entry
@@ -114,22 +119,22 @@ def module_summary(source: Module | Analyses, *, with_arrays: bool = True) -> Su
         loops=census.opcodes.get(WHILE, 0),
         fusions=census.opcodes.get(FUSION, 0),
         copies=len(copies_in(analyses)),
-        collectives=sum(n for op, n in opcodes if op.collective and op.phase is not Phase.DONE),
+        collectives=len(collectives_in(analyses)),
         opcodes={opcode.name: count for opcode, count in opcodes},
         largest=_largest(census.array_definitions) if with_arrays else (),
     )
 
 
-def _largest(makers: list[Instruction]) -> tuple[ArrayGroup, ...]:
-    """`makers` comes largest first, so only the head of it needs source lines."""
+def _largest(definitions: list[Instruction]) -> tuple[ArrayGroup, ...]:
+    """Group instructions that come largest first. Only the first few need their source lines."""
     groups: dict[object, list[Instruction]] = {}
     last_bytes = 1
-    for instruction in makers:
+    for instruction in definitions:
         size = instruction.shape.bytes
         if not size or (len(groups) >= _LONGEST_LIST and size < last_bytes):
             break
         last_bytes = size
-        source = instruction.source if instruction._metadata else None
+        source = instruction.source
         key = (instruction.opcode.name, instruction.shape.without_layout, source and source[:2])
         groups.setdefault(key, []).append(instruction)
     return tuple(_group(alike) for alike in list(groups.values())[:_LONGEST_LIST])

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import shlex
-from functools import partial
 from itertools import islice
 
 import click
 
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.target import Target, target_of
 from hloscope.cli.layout import Column
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output, sources_text
@@ -17,8 +18,8 @@ from hloscope.reports.summary import (
     ArrayGroup,
     ListedModule,
     SummaryReport,
-    module_summary,
     summary,
+    summary_without_arrays,
     with_listing,
 )
 from hloscope.wording import counted, human_bytes
@@ -49,15 +50,18 @@ _SWEEP_COLUMNS = (
 def command(source: Input, every: bool, jobs: int | None, out: Output) -> None:
     """What is in here, and where should I look?"""
     if every:
-        each_summary = partial(module_summary, with_arrays=out.as_json)  # the table shows none
+        each_summary = summary if out.as_json else summary_without_arrays  # the table shows none
         show_sweep(source, each_summary, jobs, out, _render_all)
         return
-    report = with_listing(summary(source.load()), source.path)
+    analyses = Analyses(source.load())
+    report = with_listing(summary(analyses), source.path)
     out.show(report, _render)
     if not out.as_json:
         out.line()
         out.note(f"Next: hloscope memory {_arguments(source)}")
-        out.note(f"Also worth asking here: {', '.join(_other_commands(report))}")
+        out.note(
+            f"Also worth asking here: {', '.join(_other_commands(report, target_of(analyses)))}"
+        )
 
 
 def _arguments(source: Input) -> str:
@@ -67,13 +71,13 @@ def _arguments(source: Input) -> str:
     return shlex.join([source.path, *options])
 
 
-def _other_commands(report: SummaryReport) -> list[str]:
+def _other_commands(report: SummaryReport, target: Target) -> list[str]:
     is_worthwhile_here = {
         "check": True,
         "copies": report.copies,
         "collectives": report.collectives,
-        "domains": report.partitions > 1 and not report.is_scheduled,
-        "dead": not report.is_scheduled,
+        "domains": report.partitions > 1 and not target.is_optimized,
+        "dead": not target.is_optimized,
         "html": True,
     }
     return [name for name, is_worthwhile in is_worthwhile_here.items() if is_worthwhile]

@@ -18,7 +18,7 @@ from hloscope.ir.opcodes import OPCODES
 from hloscope.ir.walks import all_instructions
 from hloscope.reports.check.model import Finding, Kind, Outcome, Rule, known_kind
 from hloscope.reports.check.sizes import parse_size
-from hloscope.reports.collectives import CollectivesReport, bytes_moved, find_collectives
+from hloscope.reports.collectives import CollectivesReport, bytes_moved, collectives_report
 from hloscope.reports.common.choices import one_of
 from hloscope.reports.memory import peak
 from hloscope.wording import counted, human_bytes, listing
@@ -79,7 +79,7 @@ class Judge:
 
     @cached_property
     def _traffic(self) -> CollectivesReport:
-        return find_collectives(self._analyses)
+        return self._analyses.get(collectives_report)
 
     def rules(self, limits: Limits) -> Iterator[Rule]:
         if limits.max_peak is not None:

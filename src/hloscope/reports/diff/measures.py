@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.copies.find import copies_in
 from hloscope.ir.module import Module
-from hloscope.reports.collectives import CollectiveTotal, find_collectives
+from hloscope.reports.collectives import CollectiveTotal, bytes_moved, collectives_report
 from hloscope.reports.common.subject import analyses_of
 from hloscope.reports.common.totals import counted_runs
 
@@ -28,9 +28,10 @@ class Measures:
 
 
 def measure(source: Module | Analyses) -> Measures:
+    """Return the figures of one module, which are those of `summary`, `copies` and `check`."""
     analyses = analyses_of(source, None, None)
     module, counts = analyses.module, analyses.run_counts()
-    traffic = find_collectives(analyses)
+    collectives = analyses.get(collectives_report)
     copies = [(move.after.bytes, counts.runs(move.site)) for move in copies_in(analyses)]
     return Measures(
         module=module.name,
@@ -38,8 +39,8 @@ def measure(source: Module | Analyses) -> Measures:
         instructions=module.instruction_count,
         copies=len(copies),
         copy_bytes=sum(size * counted_runs(runs) for size, runs in copies),
-        collectives=traffic.total.count,
-        collective_bytes=sum(max(t.bytes_in, t.bytes_out) for t in traffic.totals.values()),
-        collectives_by_kind=traffic.totals,
-        is_partitioned=traffic.is_partitioned,
+        collectives=collectives.total.count,
+        collective_bytes=sum(map(bytes_moved, collectives.collectives)),
+        collectives_by_kind=collectives.totals,
+        is_partitioned=collectives.is_partitioned,
     )

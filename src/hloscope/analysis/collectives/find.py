@@ -1,0 +1,155 @@
+"""Finds the collectives of a module, each once, however it is wrapped.
+
+>>> from hloscope.analysis.collectives.find import collectives_in
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   x = f32[4] parameter(0)
+...   start = (f32[4], f32[8]) all-gather-start(x), dimensions={0}, replica_groups={{0,1}}
+...   ROOT done = f32[8] all-gather-done(start)
+... }''')
+>>> (gather,) = collectives_in(hloscope.Analyses(module))
+>>> gather.kind, gather.done.name, [shape.without_layout for shape in gather.received]
+('all-gather', 'done', ['f32[8]'])
+
+A `send` or a `recv` between devices counts as a collective, and a transfer to or from the host
+does not. Every report takes its collectives from here. The cost is one pass over the module.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Final, final
+
+from hloscope.analysis.async_chains import moves_slices
+from hloscope.analysis.cache import Analyses
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import ASYNC_START, OPCODES, RECV, SEND, Flow, InPlace, Phase
+from hloscope.ir.shape import Shape
+from hloscope.ir.walks import only_site, users_of
+
+KINDS: Final = frozenset(
+    [SEND.name, RECV.name, *[row.collective for row in OPCODES.values() if row.collective]]
+)
+"""The kinds of collective that hloscope knows. A module from a newer XLA may have others."""
+
+
+@final
+class CollectiveOp:
+    """One collective: the `instruction` that communicates, and its `kind`, such as `all-gather`.
+
+    If it is asynchronous, `start` is the instruction itself or the `async-start` that wraps it.
+    """
+
+    def __init__(self, instruction: Instruction, kind: str, start: Instruction | None) -> None:
+        self.instruction: Final = instruction
+        self.kind: Final = kind
+        self.start: Final = start
+
+    @property
+    def done(self) -> Instruction | None:
+        """The instruction that waits for `start`, unless a later trip of a loop does that."""
+        pending = [] if self.start is None else [self.start]
+        while pending:
+            link = pending.pop()
+            for user in users_of(link):
+                if user.opcode.phase is Phase.DONE:
+                    return user
+                if user.opcode.phase is Phase.UPDATE and user.operand(0) is link:
+                    pending.append(user)
+        return None
+
+    @property
+    def sent(self) -> tuple[Instruction, ...]:
+        """The operands that hold data, without the buffers to write into and the offsets."""
+        instruction = self.instruction
+        operands = instruction.operands
+        if instruction.opcode.in_place is InPlace.SECOND or moves_slices(instruction):
+            return operands[:1]
+        return operands[:-1] if instruction.attributes.get("has_dynamic_root") else operands
+
+    @property
+    def received(self) -> tuple[Shape, ...]:
+        """The shapes of the arrays that arrive on one device."""
+        opcode, shape = self.instruction.opcode, self.instruction.shape
+        if opcode is SEND:
+            return ()
+        if opcode is RECV:
+            return tuple(shape.elements[:1])
+        # A start holds (operands, result, ...), except that of a reduction, which is its result.
+        if opcode.phase is Phase.START and not opcode.callee_attributes and len(shape.elements) > 1:
+            shape = shape.elements[1]
+        return tuple(shape.elements) if shape.is_tuple else (shape,)
+
+
+def collectives_in(analyses: Analyses) -> list[CollectiveOp]:
+    """Return the module's collectives in the order in which they first start.
+
+    One in a computation that several `async-start`s share is listed once for each of them.
+    """
+    return analyses.get(_find_collectives)
+
+
+def _find_collectives(analyses: Analyses) -> list[CollectiveOp]:
+    found: list[CollectiveOp] = []
+    known_starts: dict[Computation, tuple[Instruction, ...]] = {}
+    for instruction in _in_execution_order(analyses.module):
+        kind = _kind(instruction)
+        if kind is None:
+            continue
+        if instruction.opcode.phase is Phase.START:
+            found.append(CollectiveOp(instruction, kind, instruction))
+        elif starts := _starts_around(instruction.parent, known_starts):
+            found.extend([CollectiveOp(instruction, kind, start) for start in starts])
+        else:
+            found.append(CollectiveOp(instruction, kind, None))
+    return found
+
+
+def _in_execution_order(module: Module) -> Iterator[Instruction]:
+    """Yield the collectives and the calls, with callees at their first call and dead code last.
+
+    The order of the computations would not do: a text and its proto differ in it.
+    """
+    pending: list[Computation | Instruction] = [*reversed(module.computations), module.entry]
+    entered: set[Computation] = set()
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Instruction):
+            yield item
+            pending.extend(reversed(item.called_computations))
+        elif item not in entered:
+            entered.add(item)
+            relevant = [i for i in item.instructions if i.called_computations or _kind(i)]
+            pending.extend(reversed(relevant))
+
+
+def _kind(instruction: Instruction) -> str | None:
+    """Return the kind of collective that an instruction is or starts, if any."""
+    opcode = instruction.opcode
+    if opcode.collective:
+        return None if opcode.phase is Phase.DONE else opcode.collective
+    if opcode is SEND or opcode is RECV:
+        return None if instruction.attributes.get("is_host_transfer") else opcode.name
+    if not opcode.is_known and "replica_groups" in instruction.attributes:  # from a newer XLA
+        return opcode.name.removesuffix("-start")
+    return None
+
+
+def _starts_around(
+    computation: Computation, known: dict[Computation, tuple[Instruction, ...]]
+) -> tuple[Instruction, ...]:
+    """Return the `async-start`s that run a computation, directly or through calls and fusions."""
+    climbed: list[Computation] = []
+    while computation not in known:
+        climbed.append(computation)
+        site = only_site(computation)
+        if site is not None and site.opcode.flow in (Flow.CALL, Flow.FUSION):
+            computation = site.parent
+        else:
+            sites = computation.call_sites
+            known[computation] = sites if all(s.opcode is ASYNC_START for s in sites) else ()
+    for each in climbed:
+        known[each] = known[computation]
+    return known[computation]
