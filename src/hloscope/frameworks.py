@@ -73,11 +73,6 @@ def function_and_file(source_file: str) -> tuple[str, str]:
     return (function, file) if file and "/" not in function else ("", source_file)
 
 
-def is_jax_module(name: str) -> bool:
-    """Whether JAX gave a module this name."""
-    return name.startswith("jit_")
-
-
 def argument_name(op_name: str) -> str | None:
     """Return the Python expression, such as `params['w']`, that a parameter's op name records.
 
@@ -85,6 +80,14 @@ def argument_name(op_name: str) -> str | None:
     """
     name = op_name.replace("\\'", "'")
     return None if name in ("", "XLA_Args") else name
+
+
+def is_captured_argument(module_name: str, op_name: str, last_op_name: str) -> bool:
+    """Whether a parameter is an array that the function closes over, by its op name and the last's.
+
+    Recent versions of JAX pass such arrays first, with no name, and name all other arguments.
+    """
+    return module_name.startswith("jit_") and not op_name and bool(last_op_name)
 
 
 def tree_name(name: str) -> str:

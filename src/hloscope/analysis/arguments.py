@@ -9,7 +9,7 @@ from hloscope.ir.opcodes import PARAMETER
 
 
 def python_name(argument: Position) -> str | None:
-    """JAX records the Python expression, such as `params['w']`, as the op name."""
+    """Return an argument's Python expression, such as `params['w']`, if the module records it."""
     name = frameworks.argument_name(argument.instruction.metadata.op_name)
     if name is None:
         return None
@@ -17,21 +17,19 @@ def python_name(argument: Position) -> str | None:
 
 
 def is_captured(argument: Position) -> bool:
-    """Whether it is an array that the function closes over, which the caller cannot donate.
-
-    Recent versions of JAX pass these first, and name all the other arguments.
-    """
-    last = argument.instruction.parent._parameters[-1]
-    is_nameless = not argument.instruction.metadata.op_name and argument.shape.element_count > 1
-    is_from_jax = frameworks.is_jax_module(argument.instruction.parent.module.name)
-    return is_nameless and is_from_jax and bool(last.metadata.op_name)
+    """Whether an argument is an array that the function closes over, and so cannot be donated."""
+    parameter, entry = argument.instruction, argument.instruction.parent
+    last = entry.parameter(entry.parameter_count - 1)
+    return argument.shape.element_count > 1 and frameworks.is_captured_argument(
+        entry.module.name, parameter.metadata.op_name, last.metadata.op_name
+    )
 
 
 def argument_text(argument: Position) -> str:
-    """The Python name, or else the position as HLO spells it."""
+    """Return an argument's Python name, or else its position as HLO text."""
     return python_name(argument) or f"%{position_text(argument)}"
 
 
 def is_argument(value: Value) -> bool:
-    computation = value.instruction.parent
-    return value.instruction._opcode is PARAMETER and computation is computation.module.entry
+    """Whether a parameter of the entry computation defines a value."""
+    return value.instruction.opcode is PARAMETER and value.instruction.parent.is_entry

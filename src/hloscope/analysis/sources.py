@@ -1,4 +1,19 @@
-"""The lines of the user's program that reports point at."""
+"""Finds the lines of the user's program that an instruction came from.
+
+>>> from hloscope.analysis.sources import sources_of
+>>> module = hloscope.loads('''
+... fused {
+...   p = f32[8] parameter(0)
+...   e = f32[8] exponential(p), metadata={source_file="model.py" source_line=3}
+...   ROOT n = f32[8] negate(e), metadata={source_file="model.py" source_line=4}
+... }
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   ROOT y = f32[8] fusion(x), kind=kLoop, calls=fused
+... }''')
+>>> [str(line) for line in sources_of(module.entry.root)]
+['model.py:4', 'model.py:3']
+"""
 
 from __future__ import annotations
 
@@ -34,11 +49,11 @@ class SourceLine:
 
 
 def sources_of(instruction: Instruction) -> tuple[SourceLine, ...]:
-    """The lines that made an instruction, the most telling first.
+    """Return the lines that made an instruction, the most relevant first.
 
-    After its own comes, for a fusion or an asynchronous wrapper, the line of the
-    root inside and then those with the most instructions. The framework's lines
-    are given only where there is none of the user's.
+    Its own line comes first. For a fusion or an `async-start`, the line of the root inside
+    follows, and then the lines that have the most instructions inside, which costs a pass
+    over the body. The framework's lines are given only if there is none of the user's.
     """
     own = instruction.source
     found = [own] if own is not None else []
@@ -51,12 +66,12 @@ def sources_of(instruction: Instruction) -> tuple[SourceLine, ...]:
 
 
 def first_line(sources: tuple[SourceLine, ...]) -> SourceLine | None:
-    """The most telling of some lines, if there are any."""
+    """Return the first and most relevant of some lines, or `None` if there are none."""
     return sources[0] if sources else None
 
 
 def user_line(instruction: Instruction) -> SourceLine | None:
-    """The instruction's own line, unless it has none or only the framework's."""
+    """Return an instruction's own line, unless it has none or only the framework's."""
     source = instruction.source
     return _line(source) if source is not None and source.is_user else None
 
@@ -66,23 +81,24 @@ def _line(source: Source) -> SourceLine:
 
 
 def _sources_inside(wrapper: Instruction) -> list[Source]:
+    """Return the sources of a wrapper's root, and then of its body by how often they occur."""
     bodies = [wrapper.called_computations[0]]
     root = bodies[0].root
     if root.opcode.flow is Flow.FUSION:  # an asynchronous fusion
-        bodies.append(root.called_computations[0])
+        bodies.append(root.fused_computation)
     counts = Counter(each.source for body in bodies for each in body.instructions)
     ranked = [*(body.root.source for body in bodies), *(s for s, _ in counts.most_common())]
     return [source for source in ranked if source is not None]
 
 
 def first_sources(instructions: Iterable[Instruction]) -> tuple[SourceLine, ...]:
-    """A few distinct lines: the most telling one of each of the first instructions."""
+    """Return a few distinct lines: the most relevant one of each of the first instructions."""
     asked = islice(instructions, _MOST_ASKED)
     return few_lines(line for each in asked for line in sources_of(each)[:1])
 
 
 def few_lines(lines: Iterable[SourceLine]) -> tuple[SourceLine, ...]:
-    """The first few that differ in file or line."""
+    """Return the first few of the lines that differ in file or line number."""
     distinct: dict[str, SourceLine] = {}
     for line in lines:
         distinct.setdefault(str(line), line)

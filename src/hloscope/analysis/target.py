@@ -25,6 +25,8 @@ from typing import Final, NamedTuple
 
 from hloscope import frameworks
 from hloscope.analysis.cache import Analyses
+from hloscope.analysis.values.buffer_sharing import BufferSharing
+from hloscope.analysis.values.gpu_sharing import backend_hint
 from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -65,6 +67,15 @@ class Target:
     def memory_space(self, number: int) -> MemorySpace:
         """Describe a memory space. Only those that are the same on every backend have a name."""
         return MemorySpace(number, _SPACE_NAMES.get(number), number == HOST_MEMORY_SPACE)
+
+    @property
+    def keeps_heap_traces(self) -> bool:
+        """Whether an assignment without heap traces can be trusted to have needed none.
+
+        A CPU executable drops its traces, and only its dump files keep them.
+        """
+        origin = self._module.origin
+        return origin.platform != "cpu" or origin.file is not None
 
     @cached_property
     def is_partitioned(self) -> bool | None:
@@ -120,6 +131,15 @@ class Target:
 def target_of(analyses: Analyses) -> Target:
     """Return the description of the module's target and stage that all reports share."""
     return analyses.get(_target)
+
+
+def buffer_sharing_of(analyses: Analyses) -> BufferSharing:
+    """Return the rules by which the module's backend lets a result overwrite an operand."""
+    return analyses.get(_buffer_sharing)
+
+
+def _buffer_sharing(analyses: Analyses) -> BufferSharing:
+    return BufferSharing(analyses.aliasing(), backend_hint(target_of(analyses).platform))
 
 
 def is_from_final_stage(module: Module) -> bool:

@@ -1,8 +1,20 @@
-"""Temporaries that borrow an output's memory while it is idle: XLA's `BufferAssigner`.
+"""Assigns temporaries to the allocations of outputs, as XLA's `BufferAssigner` does.
 
-Outputs are allocated for the whole run, so a temporary that fits in one costs nothing.
-Largest first, each temporary tries the outputs where its operands lie, and then
-the smallest that is free. `Occupancy` rules out most outputs without trying them.
+>>> module = hloscope.loads('''
+... HloModule m, is_scheduled=true
+... ENTRY main {
+...   x = f32[100] parameter(0)
+...   early = f32[100] reverse(x), dimensions={0}
+...   total = f32[] dot(early, x), lhs_contracting_dims={0}, rhs_contracting_dims={0}
+...   ROOT out = f32[100] broadcast(total), dimensions={}
+... }''')
+>>> [(buffer.name, buffer.bytes) for buffer in hloscope.lifetimes(module).buffers]
+[('out', 400), ('x', 400), ('total', 4)]
+
+An output is allocated for the whole run, so a temporary that fits in it while it is unused
+costs nothing: above, `%early` is dead before `%out` is written. The largest temporary
+chooses first. It tries the allocations of its operands, and then the smallest one that is
+free. `Occupancy` rules out most allocations without their being tried.
 """
 
 # ruff: noqa: SLF001
@@ -15,178 +27,199 @@ from typing import Final, final
 from hloscope.analysis.graphs.post_order import instruction_post_order
 from hloscope.analysis.position import Position
 from hloscope.analysis.values.aliasing import Buffer
-from hloscope.analysis.values.buffer_sharing import BufferSharing, Hint
+from hloscope.analysis.values.buffer_sharing import BufferSharing
 from hloscope.analysis.values.dataflow import Value
-from hloscope.analysis.values.live_ranges import LiveRanges
+from hloscope.analysis.values.live_ranges import LiveRanges, end_time, start_time
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.occupancy import Occupancy
 from hloscope.ir.opcodes import COPY
 
 
-@final
-class _Host:
-    """An output's memory, and the values in it by time."""
-
-    def __init__(self, interval: BufferInterval, bit: int) -> None:
-        self.interval: Final = interval
-        self.bit: Final = bit
-        self.ranges: Final[list[tuple[int, int]]] = []  # as (end, start)
-        self.values: Final[list[Value]] = []
-
-
-def park(
+def reuse_allocations(
     ranges: LiveRanges,
-    hint: Hint | None,
+    sharing: BufferSharing,
     outputs: list[BufferInterval],
     temporaries: list[tuple[Buffer, int]],
 ) -> list[Buffer]:
-    """Make temporaries, given with their sizes, guests of `outputs`. Returns those left over."""
-    largest = max([interval.size for interval in outputs], default=0)
-    left = [buffer for buffer, size in temporaries if size > largest]
-    if len(left) == len(temporaries):
-        return left
-    ranks = _ranks(ranges)
-    hosts = sorted(
-        [(-interval.size, _rank(interval.values, ranks), n) for n, interval in enumerate(outputs)],
+    """Assign temporaries to outputs that are unused during their live ranges, and return the rest.
+
+    Each temporary comes with its size. One that is assigned is added to its output's `reused_by`.
+    """
+    largest = max([output.size for output in outputs], default=0)
+    unassigned = [buffer for buffer, size in temporaries if size > largest]
+    if len(unassigned) == len(temporaries):
+        return unassigned
+    order = _tie_break_order(ranges)
+    waiting = sorted(  # The largest output is last, so it is popped first.
+        [(-each.size, _first_in(order, each.values), n) for n, each in enumerate(outputs)],
         reverse=True,
     )
-    guests = sorted(
+    largest_first = sorted(
         [
-            (-size, _rank(list(buffer.values), ranks), buffer.id)
+            (-size, _first_in(order, list(buffer.values)), buffer.id)
             for buffer, size in temporaries
             if size <= largest
         ]
     )
-    lot = _Lot(ranges, hint, len(outputs))
-    for key, _, number in guests:
-        while hosts and hosts[-1][0] <= key:
-            lot.open(outputs[hosts.pop()[2]])
-        buffer = ranges.aliasing._buffers[number]
-        if not lot.admit(buffer):
-            left.append(buffer)
-    return left
+    assigner = _Assigner(ranges, sharing, len(outputs))
+    for negated_size, _, buffer_id in largest_first:
+        while waiting and waiting[-1][0] <= negated_size:
+            assigner.add_allocation(outputs[waiting.pop()[2]])
+        buffer = ranges.aliasing._buffers[buffer_id]
+        if not assigner.try_assign(buffer):
+            unassigned.append(buffer)
+    return unassigned
 
 
-def _ranks(ranges: LiveRanges) -> list[int]:
-    """XLA's tie-break, by instruction id: callers before callees, and then post order."""
-    ranks = [0] * ranges.module._instruction_ids
-    rank = 0
+def _tie_break_order(ranges: LiveRanges) -> list[int]:
+    """Number the instructions, by id, in the order in which XLA takes buffers of one size.
+
+    Callers come before their callees, and each computation is in post order.
+    """
+    order = [0] * ranges.module._instruction_ids
+    number = 0
     for computation in reversed(list(ranges.spans)):
         for instruction in instruction_post_order(computation):
-            ranks[instruction._id] = rank
-            rank += 1
-    return ranks
+            order[instruction._id] = number
+            number += 1
+    return order
 
 
-def _rank(values: list[Value], ranks: list[int]) -> int:
-    return min([ranks[value.instruction._id] for value in values])
+def _first_in(order: list[int], values: list[Value]) -> int:
+    return min([order[value.instruction._id] for value in values])
 
 
 @final
-class _Lot:
-    """The outputs that are large enough so far, the largest first."""
+class _OutputAllocation:
+    """An output's memory and the values assigned to it so far: XLA's `BufferAllocation`.
 
-    def __init__(self, ranges: LiveRanges, hint: Hint | None, capacity: int) -> None:
+    `bit` stands for it in sets of allocations. `values` and `bounds` are parallel, and sorted
+    by `bounds`, which has each live range as `(end, start)`.
+    """
+
+    def __init__(self, interval: BufferInterval, bit: int) -> None:
+        self.interval: Final = interval
+        self.bit: Final = bit
+        self.bounds: Final[list[tuple[int, int]]] = []
+        self.values: Final[list[Value]] = []
+
+
+@final
+class _Assigner:
+    """Chooses allocations for temporaries, among the outputs that have been added.
+
+    Outputs are added from the largest down, so the highest bit of a set is its smallest member.
+    """
+
+    def __init__(self, ranges: LiveRanges, sharing: BufferSharing, output_count: int) -> None:
         self._ranges: Final = ranges
-        self._sharing: Final = BufferSharing(ranges.aliasing, hint)
-        self._occupancy: Final = Occupancy(len(ranges.sequence) + 1, capacity)
-        self._hosts: Final[list[_Host]] = []
+        self._sharing: Final = sharing
+        self._occupancy: Final = Occupancy(len(ranges.sequence) + 1, output_count)
+        self._allocations: Final[list[_OutputAllocation]] = []
         self._bits_by_space: Final[dict[int, int]] = {}
-        self._host_of: Final[dict[int, _Host]] = {}  # by value id
+        self._allocation_of: Final[dict[int, _OutputAllocation]] = {}  # by value id
 
-    def open(self, interval: BufferInterval) -> None:
-        host = _Host(interval, 1 << len(self._hosts))
-        self._hosts.append(host)
-        self._bits_by_space[interval.space] = self._bits_by_space.get(interval.space, 0) | host.bit
-        self._move_in(host, self._timed(interval.values))
+    def add_allocation(self, output: BufferInterval) -> None:
+        """Offer an output to all later temporaries, none of which may be larger than it."""
+        allocation = _OutputAllocation(output, 1 << len(self._allocations))
+        self._allocations.append(allocation)
+        space = output.memory_space
+        self._bits_by_space[space] = self._bits_by_space.get(space, 0) | allocation.bit
+        self._assign(allocation, self._with_live_range(output.values))
 
-    def admit(self, buffer: Buffer) -> bool:
-        """Find the buffer a host, if there is one."""
-        values = self._timed(list(buffer.values))
-        host = self._choose(values)
-        if host is not None:
-            host.interval.guests.extend(values)
-            self._move_in(host, values)
-        return host is not None
+    def try_assign(self, buffer: Buffer) -> bool:
+        """Assign a buffer to an allocation that it does not interfere with, if there is one."""
+        values = self._with_live_range(list(buffer.values))
+        allocation = self._choose(values)
+        if allocation is not None:
+            allocation.interval.reused_by.extend(values)
+            self._assign(allocation, values)
+        return allocation is not None
 
-    def _timed(self, values: list[Value]) -> list[Value]:
-        return [value for value in values if self._ranges._starts[value.id] >= 0]
+    def _with_live_range(self, values: list[Value]) -> list[Value]:
+        return [value for value in values if start_time(self._ranges, value) >= 0]
 
-    def _move_in(self, host: _Host, values: list[Value]) -> None:
+    def _assign(self, allocation: _OutputAllocation, values: list[Value]) -> None:
         for value in values:
-            start = self._ranges._starts[value.id]
-            end = self._ranges._ends[value.id]
-            place = bisect_right(host.ranges, (end, start))
-            host.ranges.insert(place, (end, start))
-            host.values.insert(place, value)
-            self._host_of[value.id] = host
-            self._occupancy.occupy(host.bit, start, end)
+            start = start_time(self._ranges, value)
+            end = end_time(self._ranges, value)
+            place = bisect_right(allocation.bounds, (end, start))
+            allocation.bounds.insert(place, (end, start))
+            allocation.values.insert(place, value)
+            self._allocation_of[value.id] = allocation
+            self._occupancy.occupy(allocation.bit, start, end)
 
-    def _choose(self, values: list[Value]) -> _Host | None:
+    def _choose(self, values: list[Value]) -> _OutputAllocation | None:
+        """Return an allocation that the values fit in: an operand's, or else the smallest."""
         candidates = self._bits_by_space.get(values[0].shape.memory_space, 0)
         for value in values:
-            start = self._ranges._starts[value.id]
-            candidates &= ~self._occupancy.clashing(start, self._ranges._ends[value.id])
+            start = start_time(self._ranges, value)
+            candidates &= ~self._occupancy.overlapping(start, end_time(self._ranges, value))
             if not candidates:
                 return None
         for value in values:
-            for host in [] if value.index else self._hosts_of_operands(value):
-                if candidates & host.bit:
-                    if self._fits(host, values):
-                        return host
-                    candidates ^= host.bit
+            for allocation in [] if value.index else self._operand_allocations(value):
+                if candidates & allocation.bit:
+                    if self._can_assign(allocation, values):
+                        return allocation
+                    candidates ^= allocation.bit
         while candidates:
-            host = self._hosts[candidates.bit_length() - 1]
-            if self._fits(host, values):
-                return host
-            candidates ^= host.bit
+            allocation = self._allocations[candidates.bit_length() - 1]
+            if self._can_assign(allocation, values):
+                return allocation
+            candidates ^= allocation.bit
         return None
 
-    def _hosts_of_operands(self, value: Value) -> list[_Host]:
+    def _operand_allocations(self, value: Value) -> list[_OutputAllocation]:
+        """Return the allocations that hold operands of the instruction that defines a value."""
         table = self._ranges.dataflow._table
         return [
-            self._host_of[number]
+            self._allocation_of[value_id]
             for operand in value.instruction._operands
-            for number in table.members(table.set_id_at(operand, ()))
-            if number in self._host_of
+            for value_id in table.members(table.set_id_at(operand, ()))
+            if value_id in self._allocation_of
         ]
 
-    def _fits(self, host: _Host, values: list[Value]) -> bool:
+    def _can_assign(self, allocation: _OutputAllocation, values: list[Value]) -> bool:
+        """Whether no value interferes with those in an allocation: XLA's `MaybeAssignBuffer`.
+
+        Two live ranges may share one step if the later value can overwrite the earlier.
+        """
         for value in values:
-            start = self._ranges._starts[value.id]
-            end = self._ranges._ends[value.id]
-            place = bisect_left(host.ranges, (start, 0))
-            while place < len(host.ranges) and host.ranges[place][1] <= end:
-                other_end, other_start = host.ranges[place]
+            start = start_time(self._ranges, value)
+            end = end_time(self._ranges, value)
+            place = bisect_left(allocation.bounds, (start, 0))
+            while place < len(allocation.bounds) and allocation.bounds[place][1] <= end:
+                other_end, other_start = allocation.bounds[place]
                 if end == other_start:
-                    if not self._can_follow(value, host.values[place]):
+                    if not self._can_overwrite(value, allocation.values[place]):
                         return False
-                elif other_end != start or not self._can_follow(host.values[place], value):
+                elif other_end != start or not self._can_overwrite(allocation.values[place], value):
                     return False
                 place += 1
-            if value.instruction._opcode is COPY and host in self._hosts_of_operands(value):
+            if value.instruction.opcode is COPY and allocation in self._operand_allocations(value):
                 return False
         return True
 
-    def _can_follow(self, earlier: Value, later: Value) -> bool:
+    def _can_overwrite(self, earlier: Value, later: Value) -> bool:
         """Whether `later` may be written over `earlier`, which ends where it starts."""
         user = later.instruction
-        if user._opcode is COPY:
+        if user.opcode is COPY:
             return False
         last = self._last_position(earlier)
         return self._sharing.can_share(last.instruction, last.index, user, later.index)
 
     def _last_position(self, value: Value) -> Position:
-        """XLA asks only about the last place where the value stands."""
-        timeline = self._ranges._schedule
+        """Return the value's latest position in the schedule, the only one that XLA asks about."""
+        schedule = self._ranges._schedule
         positions = value.positions
         last = positions[0]
         latest = -1
         for position in positions:
             instruction = position.instruction
-            time = timeline.times[instruction._id]
+            time = schedule.times[instruction._id]
             if time >= 0 and instruction is instruction.parent._root:
-                time = timeline.spans[instruction.parent][1]
+                time = schedule.spans[instruction.parent][1]
             if time > latest:
                 last = position
                 latest = time

@@ -1,91 +1,166 @@
-"""Chooses the best evidence at hand for a module's memory, and gets its intervals from it."""
+"""The memory of one run of a module, from XLA's buffer assignment or else from our model of it.
+
+>>> from hloscope.buffers.footprint import footprint
+>>> module = hloscope.loads('''
+... HloModule m, is_scheduled=true
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   wide = f32[4,8] broadcast(x), dimensions={1}
+...   row = f32[1,8] slice(wide), slice={[0:1], [0:8]}
+...   ROOT y = f32[1,8] negate(row)
+... }''')
+>>> found = footprint(hloscope.Analyses(module))
+>>> found.evidence, found.device.bytes_by_time, found.device.peak_time
+('schedule', [64, 192, 192, 64], 2)
+
+The argument and the output take 32 bytes each throughout, `%wide` adds 128 while it is
+live, and `%row` lies in the output's allocation. The module is never changed.
+"""
 
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.target import target_of
-from hloscope.analysis.values.gpu_sharing import backend_hint
-from hloscope.analysis.values.live_ranges import LiveRanges
-from hloscope.buffers.from_assignment import AssignedBlocks
-from hloscope.buffers.intervals import BufferInterval
-from hloscope.buffers.placement import place
+from hloscope.buffers.from_assignment import match_assignment
+from hloscope.buffers.intervals import BufferInterval, bytes_over_time
+from hloscope.buffers.placement import assign_buffers
+from hloscope.collector import collector_paused
 from hloscope.errors import EditError, HloError, warn
 from hloscope.formats.assignment.companions import assignment_readers
-from hloscope.formats.assignment.model import Assignment
+from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.shape import HOST_MEMORY_SPACE
+from hloscope.ir.opcodes import CONSTANT, Flow
 from hloscope.ir.verify import require_well_formed
 from hloscope.passes.flatten import flatten_call_graph
 from hloscope.passes.scheduling.schedule import schedule
 
 Evidence: TypeAlias = Literal["proto", "text", "assignment", "schedule", "unscheduled"]
+"""What a footprint rests on, from the best to the worst.
+
+The first two are XLA's assignment with its own times, and `assignment` is one without.
+The last two are our model, on the compiler's schedule or on any other.
+"""
 
 # Flattening tells call sites apart, but can grow a module without bound.
 _MOST_GROWTH = 200_000
 
 
-@dataclass(frozen=True)
-class Footprint:
-    """The intervals of a run. For a module with no schedule, `ranges` are of a scheduled clone."""
+class MemoryUsage:
+    """The intervals in the device's memory or in the host's, and their sum at each step."""
 
-    evidence: Evidence
-    ranges: LiveRanges
-    intervals: list[BufferInterval]
-    allocated_bytes: int | None = None  # on the device
+    def __init__(self, intervals: list[BufferInterval], sequence: tuple[Instruction, ...]) -> None:
+        self.intervals = intervals
+        self.bytes_by_time = bytes_over_time(intervals, len(sequence))
+        self.peak_bytes = max(self.bytes_by_time)
+        self._sequence = sequence
+
+    @cached_property
+    def peak_time(self) -> int:
+        """The step of the peak: in the first run of highest steps, the last that computes."""
+        totals = self.bytes_by_time
+        best = time = totals.index(self.peak_bytes)
+        while time < len(totals) and totals[time] == self.peak_bytes:
+            opcode = self._sequence[time].opcode
+            if opcode.flow in (Flow.COMPUTE, Flow.FUSION, Flow.COPY) and opcode is not CONSTANT:
+                best = time
+            time += 1
+        return best
+
+    def live_at(self, time: int) -> list[BufferInterval]:
+        """Return the intervals that include a step. Linear in the number of intervals."""
+        return [each for each in self.intervals if each.start <= time <= each.end]
+
+
+class Footprint:
+    """The buffer intervals of one run, split between the `device` and the `host`.
+
+    Times and values are those of `ranges`, which for a module with no schedule are the live
+    ranges of a scheduled clone. `allocated_bytes` is all that XLA allocates on the device,
+    with alignment and fragmentation, or `None` without XLA's assignment.
+    """
+
+    def __init__(
+        self,
+        scheduled: Analyses,
+        evidence: Evidence,
+        intervals: list[BufferInterval],
+        allocated_bytes: int | None = None,
+    ) -> None:
+        self.ranges = scheduled.live_ranges()
+        self.evidence: Evidence = evidence
+        self.intervals = intervals
+        self.allocated_bytes = allocated_bytes
+        target = target_of(scheduled)
+        numbers = sorted({each.memory_space for each in intervals} | {0})
+        self.memory_spaces = [target.memory_space(number) for number in numbers]
+        self._host_spaces = {space.number for space in self.memory_spaces if space.is_host}
 
     @property
     def is_exact(self) -> bool:
+        """Whether both the intervals and their times are XLA's own."""
         return self.evidence in ("proto", "text")
+
+    @cached_property
+    def device(self) -> MemoryUsage:
+        """The use of all memory spaces but the host's, added up."""
+        intervals = [each for each in self.intervals if each.memory_space not in self._host_spaces]
+        return MemoryUsage(intervals, self.ranges.sequence)
+
+    @cached_property
+    def host(self) -> MemoryUsage:
+        """The use of host memory, which has a peak of its own."""
+        intervals = [each for each in self.intervals if each.memory_space in self._host_spaces]
+        return MemoryUsage(intervals, self.ranges.sequence)
 
 
 def footprint(analyses: Analyses, *, estimate: bool = False) -> Footprint:
-    """From XLA's assignment if one came with the module and fits it, or else from our model."""
+    """Return the footprint by XLA's assignment, if one came with the module, or else by our model.
+
+    With `estimate`, it is always by the model. An assignment that is damaged, or is that of
+    another module, is passed over with a warning.
+    """
     require_well_formed(analyses.module)
     may_be_assigned = analyses.module.is_scheduled and not estimate
-    return (analyses.get(_assigned) if may_be_assigned else None) or analyses.get(_modelled)
+    with collector_paused():
+        assigned = analyses.get(_from_assignment) if may_be_assigned else None
+        return assigned or analyses.get(_from_model)
 
 
-def _assigned(analyses: Analyses) -> Footprint | None:
-    ranges = analyses.live_ranges()
-    untimed: Footprint | None = None
-    for form, read in assignment_readers(ranges.module).items():
+def _from_assignment(analyses: Analyses) -> Footprint | None:
+    """Use the first assignment that has XLA's times, or failing that the first that fits."""
+    module, ranges, target = analyses.module, analyses.live_ranges(), target_of(analyses)
+    without_times: Footprint | None = None
+    for form, read in assignment_readers(module).items():
         try:
             assignment = read()
             if assignment is None:
                 continue
-            assigned = AssignedBlocks(assignment, ranges)
+            intervals, has_times = match_assignment(assignment, ranges)
         except HloError as error:
-            message = f"ignoring the {form} of XLA's buffer assignment for {ranges.module.name}"
-            warn(f"{message}: {error}")
+            warn(f"ignoring the {form} of XLA's buffer assignment for {module.name}: {error}")
             continue
+        allocations = assignment.allocations
         allocated = sum(
-            each.size for each in assignment.allocations if each.memory_space != HOST_MEMORY_SPACE
+            each.size for each in allocations if not target.memory_space(each.memory_space).is_host
         )
-        if assigned.is_timed and not _has_lost_traces(ranges.module, assignment):
+        if has_times and (target.keeps_heap_traces or any(each.clock for each in allocations)):
             evidence: Evidence = "proto" if assignment.is_heap_trace else "text"
-            return Footprint(evidence, ranges, assigned.intervals, allocated)
-        untimed = untimed or Footprint("assignment", ranges, assigned.intervals, allocated)
-    return untimed
+            return Footprint(analyses, evidence, intervals, allocated)
+        without_times = without_times or Footprint(analyses, "assignment", intervals, allocated)
+    return without_times
 
 
-def _has_lost_traces(module: Module, assignment: Assignment) -> bool:
-    """A CPU executable drops its heap traces. Only its dump files keep them."""
-    is_executable = module.origin.platform == "cpu" and module.origin.file is None
-    return is_executable and not any(each.clock for each in assignment.allocations)
-
-
-def _modelled(analyses: Analyses) -> Footprint:
-    module = analyses.module
-    scheduled = analyses if module.is_scheduled else Analyses(_scheduled_clone(module))
-    ranges = scheduled.live_ranges()
-    intervals = place(ranges, backend_hint(target_of(analyses).platform))
-    # A schedule that is not the compiler's says no more about the real peak than none at all.
-    is_compiled = module.is_scheduled and target_of(analyses).is_optimized
-    return Footprint("schedule" if is_compiled else "unscheduled", ranges, intervals)
+def _from_model(analyses: Analyses) -> Footprint:
+    if analyses.module.is_scheduled:
+        # A schedule that is not the compiler's says no more about the real peak than none at all.
+        evidence: Evidence = "schedule" if target_of(analyses).is_optimized else "unscheduled"
+        return Footprint(analyses, evidence, assign_buffers(analyses))
+    scheduled = Analyses(_scheduled_clone(analyses.module))
+    return Footprint(scheduled, "unscheduled", assign_buffers(scheduled))
 
 
 def _scheduled_clone(module: Module) -> Module:

@@ -1,8 +1,8 @@
-"""Turns XLA's own assignment into intervals over our values and our schedule.
+"""Turns XLA's own buffer assignment into intervals over our values and our schedule.
 
-Only names connect the two, and dump text leaves out `get-tuple-element`s, so XLA's
-ticks are carried over through the instructions that both sides have. Whatever
-shows that the assignment is of another module is an `HloError`. Near linear.
+Only instruction names connect the two sides. XLA counts time in ticks of its own, and
+dump text leaves out `get-tuple-element`s, so ticks are translated through the instructions
+that both sides have. The cost is close to linear.
 """
 
 from __future__ import annotations
@@ -10,13 +10,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from hloscope.analysis.arguments import is_argument
 from hloscope.analysis.position import position_text
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.live_ranges import LiveRanges
-from hloscope.buffers.intervals import AllocationKind, BufferInterval
-from hloscope.buffers.placement import buffers_that_run, join_stays
+from hloscope.buffers.intervals import (
+    AllocationKind,
+    BufferInterval,
+    merge_colocated,
+    scheduled_buffers,
+)
 from hloscope.errors import HloError
 from hloscope.formats.assignment.model import Allocation, Assignment, Slot
 from hloscope.ir.instruction import Instruction
@@ -24,32 +29,55 @@ from hloscope.ir.opcodes import ASYNC_START, CONSTANT, GET_TUPLE_ELEMENT, PARAME
 from hloscope.ir.shape import index_text, shape_at
 
 
-class AssignedBlocks:
-    """`is_timed` is false if our live ranges had to stand in for some of XLA's."""
+class MatchedAssignment(NamedTuple):
+    """The intervals of an assignment. Unless `has_times`, some have our live ranges for XLA's."""
+
+    intervals: list[BufferInterval]
+    has_times: bool
+
+
+def match_assignment(assignment: Assignment, ranges: LiveRanges) -> MatchedAssignment:
+    """Return the intervals of XLA's assignment for the module of `ranges`.
+
+    Raises `HloError` if the assignment is incomplete, or shows itself to be another module's.
+    """
+    return _Matcher(assignment, ranges).match()
+
+
+class _Matcher:
+    """Looks up the names of one assignment in a module, and collects the intervals."""
 
     def __init__(self, assignment: Assignment, ranges: LiveRanges) -> None:
         self._assignment = assignment
         self._ranges = ranges
-        self._named = ranges.module._instruction_names.owners
+        self._module = ranges.module
         self._callers = dict(assignment.callers)
-        self._placed: set[int] = set()
-        self._clocks: dict[int, _Clock] = {}
-        self.is_timed = True
-        self.intervals: list[BufferInterval] = []
-        for allocation in assignment.allocations:
-            if id(allocation.clock) not in self._clocks:
-                self._clocks[id(allocation.clock)] = self._read_clock(allocation.clock)
-        for allocation in assignment.allocations:
-            add = self._add_arena if allocation.is_temporary else self._add_lasting
-            add(allocation)
-        self._check_complete()
+        self._assigned_buffers: set[int] = set()  # their ids
+        self._has_times = True
+        self._intervals: list[BufferInterval] = []
+
+    def match(self) -> MatchedAssignment:
+        """Go through the allocations, and then check that no buffer was left out."""
+        allocations = self._assignment.allocations
+        # Many allocations share one clock, which is as long as the schedule.
+        distinct = {id(allocation.clock): allocation.clock for allocation in allocations}
+        clocks = {key: self._read_clock(names) for key, names in distinct.items()}
+        for allocation in allocations:
+            if allocation.is_temporary:
+                self._add_temporaries(allocation, clocks[id(allocation.clock)])
+            else:
+                self._add_whole_run(allocation)
+        self._require_complete()
+        return MatchedAssignment(self._intervals, self._has_times)
 
     def _read_clock(self, names: Sequence[str]) -> _Clock:
         if not self._assignment.is_heap_trace:
+            # In a flattened schedule, a callee's root comes just before its caller.
             self._callers.update(pairwise(names))
         return _Clock([self._time(name) for name in names], names, len(self._ranges.sequence))
 
     def _time(self, name: str) -> int | None:
+        """Return our time for the tick of an instruction, or `None` if it has none to go by."""
         instruction = self._instruction(name)
         if instruction is None or instruction.opcode is GET_TUPLE_ELEMENT:
             return None
@@ -59,15 +87,17 @@ class AssignedBlocks:
         return time
 
     def _instruction(self, name: str) -> Instruction | None:
-        """The instruction of that name, or the one that the text's async shorthand made for it."""
-        if name in self._named:
-            return self._named[name]
-        caller = self._named.get(self._callers.get(name, ""))
-        if caller is not None and caller.opcode is ASYNC_START:
+        """Return the instruction of a name, or the one that the async shorthand implies."""
+        found = self._module.find(name)
+        if isinstance(found, Instruction):
+            return found
+        caller = self._module.find(self._callers.get(name, ""))
+        if isinstance(caller, Instruction) and caller.opcode is ASYNC_START:
             return caller.called_computations[0].root
         return None
 
     def _value(self, slot: Slot) -> Value:
+        """Return the value that a slot names, and note that its buffer is assigned."""
         instruction = self._instruction(slot.instruction)
         shape = None if instruction is None else shape_at(instruction.shape, slot.shape_index)
         where = f"%{slot.instruction}{index_text(slot.shape_index) if slot.shape_index else ''}"
@@ -76,10 +106,11 @@ class AssignedBlocks:
         values = self._ranges.dataflow.values_at(instruction, slot.shape_index)
         if not values or slot.dimensions != (None if shape.is_tuple else shape.dimensions):
             raise HloError(f"its {where} is not the module's {shape.without_layout[:80]}")
-        self._placed.update(self._ranges.aliasing.buffer_of(value).id for value in values)
+        self._assigned_buffers.update(self._ranges.aliasing.buffer_of(value).id for value in values)
         return values[0]
 
-    def _add_lasting(self, allocation: Allocation) -> None:
+    def _add_whole_run(self, allocation: Allocation) -> None:
+        """Add the one interval of an argument, a constant or an output."""
         values = [self._value(slot) for slot in allocation.slots]
         size = max((slot.size for slot in allocation.slots), default=0)
         if not size:
@@ -92,13 +123,13 @@ class AssignedBlocks:
         interval = BufferInterval(
             kind, size, allocation.memory_space, 0, len(self._ranges.sequence) - 1, own
         )
-        interval.guests.extend(
+        interval.reused_by.extend(
             v for v in values if self._ranges.aliasing.buffer_of(v) is not buffer
         )
-        self.intervals.append(interval)
+        self._intervals.append(interval)
 
-    def _add_arena(self, allocation: Allocation) -> None:
-        clock = self._clocks[id(allocation.clock)]
+    def _add_temporaries(self, allocation: Allocation, clock: _Clock) -> None:
+        """Add the intervals of an allocation in which XLA has packed many temporaries."""
         space = allocation.memory_space
         addresses: dict[int, list[BufferInterval]] = defaultdict(list)
         for slot in allocation.slots:
@@ -110,31 +141,31 @@ class AssignedBlocks:
                 raise HloError(f"it gives memory to %{slot.instruction}, which never runs")
             if not slot.size:
                 continue
-            self.is_timed &= slot.ticks is not None
+            self._has_times &= slot.ticks is not None
             start, end = ours if slot.ticks is None else clock.times(slot.ticks, ours[1])
             end = min(end, len(self._ranges.sequence) - 1)
             addresses[slot.offset].append(
                 BufferInterval("temporary", slot.size, space, start, end, [value])
             )
-        for stays in addresses.values():
-            self.intervals.extend(join_stays(self._ranges, stays))
+        for colocated in addresses.values():
+            self._intervals.extend(merge_colocated(self._ranges, colocated))
 
-    def _check_complete(self) -> None:
-        """A file that was cut short has no place for some values."""
+    def _require_complete(self) -> None:
+        """Refuse an assignment that gives some value no memory, as one that is cut short does."""
         for name in self._assignment.unplaced:
             instruction = self._instruction(name)
             if instruction is None or instruction.opcode is not CONSTANT:
                 raise HloError(f"it has no place for %{name}")
-        for buffer in buffers_that_run(self._ranges):
+        for buffer in scheduled_buffers(self._ranges):
             value = buffer.values[0]
             # Not every backend allocates constants.
             needs_place = value.shape.is_array and value.instruction.opcode is not CONSTANT
-            if needs_place and buffer.id not in self._placed:
+            if needs_place and buffer.id not in self._assigned_buffers:
                 raise HloError(f"it has no place for %{position_text(value.defining_position)}")
 
 
 class _Clock:
-    """Our times for XLA's ticks. Some ticks have no time, since we lack their instructions."""
+    """Translates XLA's ticks to our times. A tick has none if we lack its instruction."""
 
     def __init__(self, times: list[int | None], names: Sequence[str], steps: int) -> None:
         self._at_or_before: list[int] = []
@@ -152,7 +183,10 @@ class _Clock:
         self._last = steps - 1
 
     def times(self, ticks: tuple[int, int], our_end: int) -> tuple[int, int]:
-        """The start and the end. Between two ticks, the end is the nearest to ours."""
+        """Return the times of a first and a last tick.
+
+        The end may be any step from the last tick until the next. It is the one nearest `our_end`.
+        """
         first, last = ticks
         start = min(self._at_or_after[first], self._last)
         end = min(our_end, self._at_or_after[last + 1] - 1)

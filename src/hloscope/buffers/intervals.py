@@ -1,56 +1,110 @@
-"""`BufferInterval`: memory that is held for one stretch of the schedule, and sums over intervals.
+"""`BufferInterval`: a number of bytes that are in use for one stretch of the schedule.
 
-XLA's own assignment and our model of it both come down to a list of these.
+XLA's own buffer assignment and our model of it both come down to a list of these, so
+everything that measures or explains memory is written once for the two.
 """
+
+# ruff: noqa: SLF001
 
 from __future__ import annotations
 
 from typing import Final, Literal, TypeAlias, final
 
+from hloscope.analysis.values.aliasing import Buffer
 from hloscope.analysis.values.dataflow import Value
+from hloscope.analysis.values.live_ranges import LiveRanges, end_time
 from hloscope.buffers.heap import dense_bytes
 from hloscope.ir.shape import Shape
 
 AllocationKind: TypeAlias = Literal["argument", "output", "constant", "temporary"]
+"""What memory is allocated for. All but temporaries are allocated for the whole run."""
 
 _DYNAMIC_SIZE_BYTES: Final = 4
 
 
 @final
 class BufferInterval:
-    """`size` bytes, held from `start` to `end` inclusive, by `values` one after another.
+    """`size` bytes of one memory space, in use from `start` to `end`, both included.
 
-    `previous` is the interval that this one was written over, in place. `guests` are
-    the values of temporaries that borrow an output's memory while it is idle.
+    `values` lie in that memory one after another. `overwritten` is the interval whose
+    memory this one took over in place, if any. For an output, `reused_by` has the values
+    of the temporaries that are assigned to its allocation while it is unused.
     """
 
     def __init__(
-        self, kind: AllocationKind, size: int, space: int, start: int, end: int, values: list[Value]
+        self,
+        kind: AllocationKind,
+        size: int,
+        memory_space: int,
+        start: int,
+        end: int,
+        values: list[Value],
     ) -> None:
         self.kind: Final = kind
         self.size = size
-        self.space: Final = space
+        self.memory_space: Final = memory_space
         self.start: Final = start
         self.end = end
         self.values: Final = values
-        self.previous: BufferInterval | None = None
-        self.guests: Final[list[Value]] = []
+        self.overwritten: BufferInterval | None = None
+        self.reused_by: Final[list[Value]] = []
 
 
 def buffer_bytes(shape: Shape) -> int:
-    """What a backend allocates for one node of a shape.
+    """Return the bytes that a backend allocates for one node of a shape, with tile padding.
 
-    A tuple is a table of pointers, and a dynamic array carries its actual sizes.
+    A tuple is a table of pointers, and a dynamic array also stores its actual sizes.
     """
     if shape.is_tuple:
         return dense_bytes(shape)
     if True in shape.dynamic:
-        return shape.bytes + _DYNAMIC_SIZE_BYTES * len(shape.dimensions)
+        return shape.bytes + _DYNAMIC_SIZE_BYTES * shape.rank
     return shape.bytes
 
 
+def scheduled_buffers(ranges: LiveRanges) -> list[Buffer]:
+    """Return the buffers that need memory: those outside fusions, reducers and dead callees."""
+    buffer_of = ranges.aliasing._buffer_of
+    numbers = {buffer_of[value].id for value, start in enumerate(ranges._starts) if start >= 0}
+    return [ranges.aliasing._buffers[number] for number in sorted(numbers)]
+
+
+def merge_colocated(ranges: LiveRanges, colocated: list[BufferInterval]) -> list[BufferInterval]:
+    """Turn intervals of one value each, all at one address, into intervals that never overlap.
+
+    Values of one buffer that follow each other without a gap become one interval. Any other
+    value takes the memory over at the step where it starts. The intervals are edited in place.
+    """
+    if len(colocated) < 2:
+        return colocated
+    buffer_of = ranges.aliasing._buffer_of
+    merged: list[BufferInterval] = []
+    for later in sorted(colocated, key=_bounds):
+        value = later.values[0]
+        if merged:
+            earlier = merged[-1]
+            last_value = earlier.values[-1]
+            if earlier.end >= later.start and buffer_of[last_value.id] is buffer_of[value.id]:
+                earlier.values.append(value)
+                earlier.size = max(earlier.size, later.size)
+                earlier.end = max(earlier.end, later.end)
+                continue
+            if end_time(ranges, last_value) == later.start:
+                later.overwritten = earlier
+            later.end = max(later.end, earlier.end)
+            earlier.end = min(earlier.end, later.start - 1)
+            if earlier.end < earlier.start:
+                merged.pop()
+        merged.append(later)
+    return merged
+
+
+def _bounds(interval: BufferInterval) -> tuple[int, int]:
+    return interval.start, interval.end
+
+
 def bytes_over_time(intervals: list[BufferInterval], steps: int) -> list[int]:
-    """The bytes that the intervals hold at each step. Linear in intervals and steps."""
+    """Return the bytes that the intervals take at each step. Linear in intervals and steps."""
     totals = [0] * (steps + 1)
     for interval in intervals:
         totals[interval.start] += interval.size

@@ -1,4 +1,11 @@
-"""Which of many allocations are in use during a stretch of time.
+"""Finds which of many allocations are in use during a stretch of time.
+
+>>> from hloscope.buffers.occupancy import Occupancy
+>>> occupancy = Occupancy(steps=10, allocations=2)
+>>> occupancy.occupy(0b01, 0, 4)
+>>> occupancy.occupy(0b10, 3, 8)
+>>> bin(occupancy.overlapping(2, 5)), bin(occupancy.overlapping(4, 6))
+('0b11', '0b10')
 
 XLA's `BufferAssigner` tries every allocation for every buffer. This is a segment tree
 over time whose nodes are bit sets of allocations, so one question about all of them
@@ -11,13 +18,16 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-# Where leaves times allocations would pass this, time is tracked more coarsely.
+# Time is tracked more coarsely if the tree's leaves would otherwise need more bits than this.
 _MOST_BITS: Final = 1 << 28
 
 
 @final
 class Occupancy:
-    """Stretches that only touch, one ending at the step where the other starts, do not clash."""
+    """The times at which each allocation is in use. One bit stands for each allocation.
+
+    Two ranges do not overlap if one ends at the step where the other starts.
+    """
 
     def __init__(self, steps: int, allocations: int) -> None:
         # Point 2t is step t, and 2t + 1 lies between it and the next.
@@ -47,11 +57,14 @@ class Occupancy:
             first >>= 1
             stop >>= 1
 
-    def clashing(self, start: i64, end: i64) -> int:
-        """The bits of allocations that surely clash. On a long schedule some may be missing."""
+    def overlapping(self, start: i64, end: i64) -> int:
+        """Return the bits of the allocations that are certainly in use between two steps.
+
+        A short use may be missed, so the caller must check an allocation before choosing it.
+        """
         first = ((2 * start) >> self._shift) + self._leaves
         stop = ((2 * end) >> self._shift) + 1 + self._leaves
-        # A stretch that clashes either covers this one's start, or starts inside it.
+        # A range that overlaps this one either covers its start, or starts inside it.
         found = 0
         node = first
         while node:

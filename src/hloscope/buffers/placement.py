@@ -1,64 +1,83 @@
-"""The intervals that XLA's `BufferAssigner` would give a scheduled module, without offsets.
+"""Models the memory that XLA's `BufferAssigner` gives a scheduled module, without offsets.
 
-Arguments, constants and outputs are held for the whole run. A temporary borrows an
-idle output, or takes over a dying operand, or has memory of its own while it lives.
-The tables of temporary tuples are left out, as they are of XLA's peak. The cost is
-O(n log n), apart from bit sets as wide as the number of outputs.
+>>> from hloscope.buffers.placement import assign_buffers
+>>> module = hloscope.loads('''
+... HloModule m, is_scheduled=true
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   wide = f32[4,8] broadcast(x), dimensions={1}
+...   squared = f32[4,8] multiply(wide, wide)
+...   ROOT row = f32[1,8] slice(squared), slice={[0:1], [0:8]}
+... }''')
+>>> for each in assign_buffers(hloscope.Analyses(module)):
+...     print(each.values[0], each.kind, each.size, each.start, each.end)
+x{} argument 32 0 3
+row{} output 32 0 3
+wide{} temporary 128 1 1
+squared{} temporary 128 2 3
+
+Arguments, constants and outputs are allocated for the whole run. A temporary reuses an
+output's allocation, or overwrites an operand at its last use as `%squared` does, or else
+has memory of its own while it is live. The pointer tables of temporary tuples are left
+out, as they are of XLA's peak. The cost is O(n log n), apart from operations on bit sets
+that are as wide as the number of outputs.
 """
-
-# ruff: noqa: SLF001
 
 from __future__ import annotations
 
 from hloscope.analysis.arguments import is_argument
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.target import buffer_sharing_of
 from hloscope.analysis.values.aliasing import Buffer, donations
-from hloscope.analysis.values.buffer_sharing import Hint
+from hloscope.analysis.values.buffer_sharing import BufferSharing
 from hloscope.analysis.values.dataflow import Value
-from hloscope.analysis.values.live_ranges import LiveRanges
-from hloscope.buffers.allocation_reuse import park
+from hloscope.analysis.values.live_ranges import LiveRanges, end_time, start_time
+from hloscope.buffers.allocation_reuse import reuse_allocations
 from hloscope.buffers.heap import reused_operands
-from hloscope.buffers.intervals import AllocationKind, BufferInterval, buffer_bytes
+from hloscope.buffers.intervals import (
+    AllocationKind,
+    BufferInterval,
+    buffer_bytes,
+    merge_colocated,
+    scheduled_buffers,
+)
 from hloscope.ir.opcodes import CONSTANT
 
 
-def place(ranges: LiveRanges, hint: Hint | None) -> list[BufferInterval]:
-    """Every interval of a run. `hint` is the backend's say on which operands can be overwritten."""
-    dataflow = ranges.dataflow
+def assign_buffers(analyses: Analyses) -> list[BufferInterval]:
+    """Return every interval of one run. It is an error if the module has no schedule."""
+    ranges = analyses.live_ranges()
+    sharing = buffer_sharing_of(analyses)
     donated = {
         value.id
-        for _, argument in donations(ranges.module)
-        for value in dataflow.values_at(argument.instruction, argument.index)
+        for _, argument in donations(analyses.module)
+        for value in ranges.dataflow.values_at(argument.instruction, argument.index)
     }
     intervals: list[BufferInterval] = []
-    writable: list[BufferInterval] = []
+    outputs: list[BufferInterval] = []
     temporaries: list[tuple[Buffer, int]] = []
-    for buffer in buffers_that_run(ranges):
+    last_step = len(ranges.sequence) - 1
+    for buffer in scheduled_buffers(ranges):
         size = max([buffer_bytes(value.shape) for value in buffer.values])
         if not size:
             continue
-        is_table = buffer.values[0].shape.is_tuple
-        lasting = _lasting_intervals(ranges, buffer, size)
-        intervals.extend(lasting)
-        if is_table:
+        whole_run = _whole_run_intervals(buffer, size, last_step)
+        intervals.extend(whole_run)
+        if buffer.values[0].shape.is_tuple:
             continue
-        if not lasting:
+        if not whole_run:
             temporaries.append((buffer, size))
-        elif lasting[0].kind == "output" or lasting[0].values[0].id in donated:
-            writable.append(lasting[0])
-    return intervals + _heap_intervals(ranges, hint, park(ranges, hint, writable, temporaries))
+        elif whole_run[0].kind == "output" or whole_run[0].values[0].id in donated:
+            outputs.append(whole_run[0])
+    unassigned = reuse_allocations(ranges, sharing, outputs, temporaries)
+    return intervals + _heap_intervals(ranges, sharing, unassigned)
 
 
-def buffers_that_run(ranges: LiveRanges) -> list[Buffer]:
-    """The buffers outside fusions, reducers and computations that nothing calls."""
-    buffer_of = ranges.aliasing._buffer_of
-    numbers = {buffer_of[value].id for value, start in enumerate(ranges._starts) if start >= 0}
-    return [ranges.aliasing._buffers[number] for number in sorted(numbers)]
+def _whole_run_intervals(buffer: Buffer, size: int, last_step: int) -> list[BufferInterval]:
+    """Return the intervals of an argument, a constant or an output, and none for a temporary.
 
-
-def _lasting_intervals(ranges: LiveRanges, buffer: Buffer, size: int) -> list[BufferInterval]:
-    """The intervals of a buffer that is held for the whole run; none for a temporary.
-
-    Until XLA has inserted its copies, a loop can put several arguments in one buffer.
+    There can be several: until XLA has inserted its copies, a loop can put more than one
+    argument in a buffer, and the caller still provides memory for each.
     """
     arguments: list[Value] = []
     others: list[Value] = []
@@ -67,76 +86,41 @@ def _lasting_intervals(ranges: LiveRanges, buffer: Buffer, size: int) -> list[Bu
         (arguments if is_argument(value) else others).append(value)
         if value.live_out:
             kind = "output"
-        elif value.instruction._opcode is CONSTANT and kind == "temporary":
+        elif value.instruction.opcode is CONSTANT and kind == "temporary":
             kind = "constant"
     if kind == "temporary" and not arguments:
         return []
     space = buffer.values[0].shape.memory_space
-    last = len(ranges.sequence) - 1
-    intervals = [
-        BufferInterval("argument", size, space, 0, last, [argument]) for argument in arguments
-    ]
-    if not intervals:
-        return [BufferInterval(kind, size, space, 0, last, others)]
+    if not arguments:
+        return [BufferInterval(kind, size, space, 0, last_step, others)]
+    intervals = [BufferInterval("argument", size, space, 0, last_step, [a]) for a in arguments]
     intervals[0].values.extend(others)
     return intervals
 
 
 def _heap_intervals(
-    ranges: LiveRanges, hint: Hint | None, buffers: list[Buffer]
+    ranges: LiveRanges, sharing: BufferSharing, buffers: list[Buffer]
 ) -> list[BufferInterval]:
-    last = len(ranges.sequence) - 1
-    homes: dict[int, list[BufferInterval]] = {}  # by value id: the stays at its address
-    addresses: list[list[BufferInterval]] = []
-    for buffer in buffers:
-        stays: list[BufferInterval] = []
-        addresses.append(stays)
-        for value in buffer.values:
-            start = ranges._starts[value.id]
-            if start >= 0:
-                end = min(ranges._ends[value.id], last)
-                shape = value.shape
-                size = buffer_bytes(shape)
-                stays.append(
-                    BufferInterval("temporary", size, shape.memory_space, start, end, [value])
-                )
-                homes[value.id] = stays
-    for result, operand in reused_operands(ranges, lambda value: value.id in homes, hint):
-        if result.shape.memory_space == operand.shape.memory_space:
-            homes[operand.id].append(homes[result.id].pop())
-            homes[result.id] = homes[operand.id]
-    return [interval for stays in addresses for interval in join_stays(ranges, stays)]
+    """Return the intervals of the temporaries that XLA would leave to its heap simulator.
 
-
-def join_stays(ranges: LiveRanges, stays: list[BufferInterval]) -> list[BufferInterval]:
-    """Turn intervals of one value each, all at one address, into intervals that never overlap.
-
-    Values of one buffer that follow each other without a gap become one interval.
-    Any other value takes the memory over at the step where it starts.
+    Each buffer has an address of its own, unless it overwrites an operand and takes that one's.
     """
-    if len(stays) < 2:
-        return stays
-    buffer_of = ranges.aliasing._buffer_of
-    intervals: list[BufferInterval] = []
-    for stay in sorted(stays, key=_bounds):
-        value = stay.values[0]
-        if intervals:
-            earlier = intervals[-1]
-            holder = earlier.values[-1]
-            if earlier.end >= stay.start and buffer_of[holder.id] is buffer_of[value.id]:
-                earlier.values.append(value)
-                earlier.size = max(earlier.size, stay.size)
-                earlier.end = max(earlier.end, stay.end)
-                continue
-            if ranges._ends[holder.id] == stay.start:
-                stay.previous = earlier
-            stay.end = max(stay.end, earlier.end)
-            earlier.end = min(earlier.end, stay.start - 1)
-            if earlier.end < earlier.start:
-                intervals.pop()
-        intervals.append(stay)
-    return intervals
-
-
-def _bounds(interval: BufferInterval) -> tuple[int, int]:
-    return interval.start, interval.end
+    last_step = len(ranges.sequence) - 1
+    addresses: list[list[BufferInterval]] = []  # each is the list of the intervals that lie there
+    address_of: dict[int, list[BufferInterval]] = {}  # by value id
+    for buffer in buffers:
+        address: list[BufferInterval] = []
+        addresses.append(address)
+        for value in buffer.values:
+            start = start_time(ranges, value)
+            if start >= 0:
+                end = min(end_time(ranges, value), last_step)
+                shape = value.shape
+                size, space = buffer_bytes(shape), shape.memory_space
+                address.append(BufferInterval("temporary", size, space, start, end, [value]))
+                address_of[value.id] = address
+    for result, operand in reused_operands(ranges, sharing, lambda value: value.id in address_of):
+        if result.shape.memory_space == operand.shape.memory_space:
+            address_of[operand.id].append(address_of[result.id].pop())
+            address_of[result.id] = address_of[operand.id]
+    return [each for address in addresses for each in merge_colocated(ranges, address)]

@@ -12,6 +12,7 @@ from support.random_modules import random_module
 from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.position import position_text
 from hloscope.analysis.values.aliasing import Aliasing
+from hloscope.analysis.values.buffer_sharing import BufferSharing
 from hloscope.analysis.values.dataflow import Dataflow
 from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.analysis.values.merges import resolve_merges
@@ -234,7 +235,8 @@ def test_an_edit_makes_every_answer_stale():
 def test_a_backend_hint_overrides_the_general_rules():
     ranges = LiveRanges(case("reuse"))
     opinions = {"flipped": True, "doubled": False}
-    pairs = reused_operands(ranges, hint=lambda operand, user, index: opinions.get(user.name))
+    sharing = BufferSharing(ranges.aliasing, lambda operand, user, index: opinions.get(user.name))
+    pairs = reused_operands(ranges, sharing)
     assert names(result for result, _ in pairs) == ["flipped", "fused"]
 
 

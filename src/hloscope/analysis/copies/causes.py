@@ -39,11 +39,9 @@ from hloscope.analysis.copies.accesses import (
 from hloscope.analysis.copies.find import BufferCopy
 from hloscope.analysis.copies.kinds import CopyCause
 from hloscope.analysis.position import Position
-from hloscope.analysis.target import Target, target_of
+from hloscope.analysis.target import Target, buffer_sharing_of, target_of
 from hloscope.analysis.values.aliasing import Buffer, donations
-from hloscope.analysis.values.buffer_sharing import BufferSharing
 from hloscope.analysis.values.dataflow import Value
-from hloscope.analysis.values.gpu_sharing import backend_hint
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, CONSTANT, FUSION, PARAMETER, WHILE
@@ -111,7 +109,7 @@ class _PlainCopyExplainer:
     def __init__(self, analyses: Analyses) -> None:
         self._aliasing = analyses.aliasing()
         self._accesses = analyses.get(BufferAccesses)
-        self._sharing = BufferSharing(self._aliasing, backend_hint(target_of(analyses).platform))
+        self._sharing = buffer_sharing_of(analyses)
         pairs = donations(analyses.module)
         self._donated = {argument: output.index for output, argument in pairs}
         self._output_of_donated = {

@@ -12,7 +12,7 @@ from hloscope.reports.common.choices import one_of
 
 @dataclass(frozen=True)
 class Access:
-    """An instruction that reads or writes the array in question."""
+    """An instruction that reads or writes the array that is copied."""
 
     name: str
     opcode: str
@@ -23,10 +23,10 @@ class Access:
 class Copy:
     """One copy. `bytes` is what one run writes, and `total_bytes` all of its `runs`.
 
-    `runs` is `None` under a loop of unknown length, which then counts once, and an
-    upper bound `in_branch`. `original` is the position that is copied, looking through
-    other copies. `reader` and `writer` are the instructions that force it, where there
-    are such. `fusion` names the fusion whose result it is.
+    `runs` is `None` under a loop of unknown length, where the copy counts once, and is an
+    upper bound if the copy is `in_branch`. `original` is the position that is copied, behind
+    any other copies. `reader` and `writer` are the instructions that force the copy, if the
+    cause has any. `fusion` names the fusion whose result it is.
     """
 
     name: str
@@ -50,7 +50,11 @@ class Copy:
 
 @dataclass(frozen=True)
 class CopyTotal:
-    """Sums over one execution: a lower bound if `unknown_runs` of the copies count only once."""
+    """The number of some copies, and the bytes that they write in one execution.
+
+    `unknown_runs` of them are under a loop of unknown length and count once. If there are
+    any, `bytes` is a lower bound.
+    """
 
     count: int
     bytes: int
@@ -68,6 +72,6 @@ class CopiesReport(Report):
     total: CopyTotal
 
     def of_cause(self, cause: str) -> tuple[Copy, ...]:
-        """Those with one cause, such as `"layout"`. A cause that does not exist is an error."""
+        """Return the copies with one cause, such as `"layout"`. A misspelt cause is an error."""
         wanted = one_of(CopyCause, cause, "a cause of copies")
         return tuple(each for each in self.copies if each.cause == wanted)

@@ -10,15 +10,12 @@ from hloscope.buffers.intervals import AllocationKind as Kind
 from hloscope.reports.common.base import Report
 from hloscope.wording import human_bytes
 
-CAPTURED = "captured array"
-"""The label of an argument that JAX made of an array that the function closes over."""
-
 _GROUPS_PRINTED = 5
 
 
 @dataclass(frozen=True)
 class Step:
-    """An instruction, with its place in the schedule. `is_backward` is JAX's backward pass."""
+    """An instruction and its time in the schedule. `is_backward` puts it in the backward pass."""
 
     name: str
     opcode: str
@@ -35,7 +32,7 @@ class MemoryBuffer:
     terms: an argument's Python name, or the operation that computes it. A
     temporary is kept alive by `kept_by`; the other kinds last the whole run.
     `is_source_inferred` means that what fills it has no line, so the nearest was taken.
-    `guest` is a temporary that borrows an output's memory at the moment asked about.
+    `guest` is the temporary that is reusing this output's allocation at the peak.
     """
 
     name: str
@@ -57,7 +54,7 @@ class MemoryBuffer:
 
 @dataclass(frozen=True)
 class SpaceUsage:
-    """One memory space, split by kind: at the device's peak, or for the host at its own."""
+    """The bytes in one memory space by kind, at the device's peak or, for the host, at its own."""
 
     memory_space: int
     is_host: bool
@@ -70,7 +67,7 @@ class SpaceUsage:
 
 @dataclass(frozen=True)
 class Group:
-    """Buffers at the peak that have something in common. `name` is empty for "unknown"."""
+    """The buffers at the peak that share a line or a scope. `name` is empty if that is unknown."""
 
     name: str
     bytes: int
@@ -79,6 +76,8 @@ class Group:
 
 @dataclass(frozen=True)
 class PaddedDimension:
+    """A dimension whose size a tile rounds up."""
+
     dimension: int
     size: int
     padded_to: int
@@ -102,7 +101,7 @@ class Padding:
 
 @dataclass(frozen=True)
 class Peak:
-    """The figure alone, for callers that need no buffers."""
+    """The peak of device memory and what it rests on, without the buffers that make it up."""
 
     peak_bytes: int
     exact: bool
@@ -138,7 +137,7 @@ class MemoryReport(Report):
     notes: tuple[str, ...]
 
     def __str__(self) -> str:
-        """The peak and the lines that hold most of it."""
+        """Return the peak and the lines that hold most of it."""
         peak = f"{'' if self.exact else 'about '}{human_bytes(self.peak_bytes)}"
         groups = self.by_source[:_GROUPS_PRINTED]
         rows = [f"  {human_bytes(each.bytes):>8}  {each.name or 'unknown'}" for each in groups]
@@ -158,5 +157,5 @@ class LifetimesReport(Report):
     buffers: tuple[MemoryBuffer, ...]
 
     def alive_at(self, time: int) -> tuple[MemoryBuffer, ...]:
-        """The buffers of every memory space that are held at `time`, largest first."""
+        """Return the buffers of every memory space that are held at `time`, largest first."""
         return tuple(each for each in self.buffers if each.start <= time <= each.end)

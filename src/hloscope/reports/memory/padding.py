@@ -1,19 +1,20 @@
-"""Buffers that tiles make much larger than their data."""
+"""Lists the buffers that tile padding makes much larger than their data."""
 
 from __future__ import annotations
 
+from hloscope.analysis.position import position_text
+from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.ir.shape import Shape
-from hloscope.reports.memory.attribution import Attribution
 from hloscope.reports.memory.model import PaddedDimension, Padding
 
 _HEAVY_FACTOR = 1.25
-_LEAST_WASTE = 4096  # Every TPU scalar takes a tile, and nobody can help that.
+_LEAST_PADDING = 4096  # Every TPU scalar takes a whole tile, which the user cannot change.
 _MOST_LISTED = 50
 
 
 def heavy_padding(intervals: list[BufferInterval], attribution: Attribution) -> tuple[Padding, ...]:
-    """The worst cases of the whole run, by bytes wasted."""
+    """Return the most heavily padded buffers of the whole run, by their bytes of padding."""
     padded = [interval for interval in intervals if _is_heavy(interval.values[0].shape)]
     padded.sort(key=lambda interval: interval.values[0].shape.data_bytes - interval.size)
     return tuple(_padding(interval, attribution) for interval in padded[:_MOST_LISTED])
@@ -21,27 +22,28 @@ def heavy_padding(intervals: list[BufferInterval], attribution: Attribution) -> 
 
 def _is_heavy(shape: Shape) -> bool:
     size = shape.bytes
-    if size < _LEAST_WASTE or shape.layout is None or not shape.layout.tiles:
+    if size < _LEAST_PADDING or shape.layout is None or not shape.layout.tiles:
         return False
-    return size - shape.data_bytes >= _LEAST_WASTE and size / shape.data_bytes >= _HEAVY_FACTOR
+    padding = size - shape.data_bytes
+    return padding >= _LEAST_PADDING and size / shape.data_bytes >= _HEAVY_FACTOR
 
 
 def _padding(interval: BufferInterval, attribution: Attribution) -> Padding:
-    buffer = attribution.describe(interval)
+    contents = attribution.contents(interval)
     shape = interval.values[0].shape
     return Padding(
-        name=buffer.name,
+        name=position_text(contents.value.defining_position),
         shape=str(shape),
         bytes=shape.bytes,
         data_bytes=shape.data_bytes,
         factor=round(shape.bytes / shape.data_bytes, 1),
         dimensions=_padded_dimensions(shape),
-        sources=buffer.sources,
+        sources=contents.sources,
     )
 
 
 def _padded_dimensions(shape: Shape) -> tuple[PaddedDimension, ...]:
-    """The dimensions that the outermost tile rounds up, minor first."""
+    """Return the dimensions that the outermost tile rounds up, the most minor first."""
     if shape.layout is None or min(shape.layout.tiles[0], default=0) <= 0:
         return ()
     extents = zip(shape.layout.minor_to_major, reversed(shape.layout.tiles[0]), strict=False)

@@ -1,0 +1,179 @@
+"""Says what a buffer interval is in the user's terms: what fills it, from which line, until when.
+
+>>> module = hloscope.loads('''
+... HloModule m, is_scheduled=true
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   t = f32[8] tanh(x), metadata={op_name="layer/tanh" source_file="f.py" source_line=4}
+...   saved = f32[8] copy(t)
+...   ROOT d = f32[] dot(t, saved), lhs_contracting_dims={0}, rhs_contracting_dims={0}
+... }''')
+>>> saved = next(each for each in hloscope.memory(module).buffers if each.name == "saved")
+>>> print(saved.label, "from", saved.sources[0], "until", saved.kept_by.name)
+copy of tanh from f.py:4 until d
+
+Every search is bounded, so an interval costs its own values and a constant.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+from hloscope import frameworks
+from hloscope.analysis.arguments import is_argument, is_captured, python_name
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.position import position_text
+from hloscope.analysis.scratch import looks_like_scratch
+from hloscope.analysis.sources import SourceLine, cached_sources, user_line
+from hloscope.analysis.values.dataflow import Value
+from hloscope.analysis.values.live_ranges import end_time, start_time
+from hloscope.buffers.footprint import Footprint
+from hloscope.buffers.intervals import BufferInterval
+from hloscope.buffers.trails import Content, Trails
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.opcodes import PARAMETER, Reads
+from hloscope.ir.walks import operands_of, sites_calling, users_of
+
+CAPTURED = "captured array"
+"""The label of an argument that stands for an array that the function closes over."""
+
+_MOST_NEIGHBOURS = 48
+_MOST_OVERWRITTEN = 3
+_MOST_SOURCES = 4
+
+
+class Contents(NamedTuple):
+    """What an interval holds.
+
+    `value` is the one that fills it, and `copy_of` what that is a copy of, if anything.
+    `is_source_inferred` means that the value has no line, so `sources` has the nearest one.
+    """
+
+    value: Value
+    label: str
+    scope: str
+    sources: tuple[SourceLine, ...]
+    is_source_inferred: bool
+    copy_of: Value | None
+
+
+class Attribution:
+    """Answers questions about the intervals of one footprint. Get it from `Analyses.get`."""
+
+    def __init__(self, analyses: Analyses, footprint: Footprint) -> None:
+        self.ranges = footprint.ranges
+        self._trails = Trails(footprint.ranges)
+        self._sources = cached_sources(analyses)
+
+    def contents(self, interval: BufferInterval) -> Contents:
+        """Return the value that fills an interval, with a label for it and its source lines."""
+        is_parameter = interval.kind == "argument"
+        writers = [interval.values[0]] if is_parameter else self._trails.writers(interval)
+        value = writers[0]
+        trail = self._trails.of(value)
+        is_copy = trail.content is Content.COPIED
+        scope, label = _scope_and_operation(trail.instructions)
+        if is_parameter or (is_copy and is_argument(trail.origin)):
+            label = _argument_label(trail.origin)
+        elif value.shape.is_tuple:
+            label = "table of pointers"
+        elif interval.kind == "temporary" and _is_scratch(value):
+            label = f"scratch space of {label}"
+        label += " (backward)" if frameworks.is_backward(scope) else ""
+        lines = self._own_lines(interval, writers)
+        inferred = () if lines or is_parameter else self._nearest_line(trail.instructions)
+        return Contents(
+            value=value,
+            label=f"copy of {label}" if is_copy else label,
+            scope=scope,
+            sources=lines or inferred,
+            is_source_inferred=bool(inferred),
+            copy_of=trail.origin if is_copy else None,
+        )
+
+    def line_of(self, instruction: Instruction) -> SourceLine | None:
+        """Return an instruction's own line in the user's code, or else its most relevant one."""
+        return user_line(instruction) or next(iter(self._sources(instruction)), None)
+
+    def temporary_at(self, output: BufferInterval, time: int) -> Value | None:
+        """Return the temporary that is reusing an output's allocation at a step, if any."""
+        ranges = self.ranges
+        live = [v for v in output.reused_by if start_time(ranges, v) <= time <= end_time(ranges, v)]
+        return max(live, key=lambda value: start_time(ranges, value), default=None)
+
+    def last_use_time(self, temporary: BufferInterval) -> int:
+        """Return the step that keeps a temporary live.
+
+        That is its last reader, or the loop, call or branch to whose end it is carried.
+        """
+        ranges, value = self.ranges, temporary.values[-1]
+        # An interval that is overwritten in place ends one step before its last reader.
+        time = min(max(temporary.end, end_time(ranges, value)), temporary.end + 1)
+        time = min(time, len(ranges.sequence) - 1)
+        if ranges.sequence[time].opcode.reads is Reads.ALL:
+            return time
+        times = [ranges.time_of(use.instruction) or 0 for use in value.uses]
+        return max((each for each in times if temporary.start <= each <= time), default=time)
+
+    def _own_lines(self, interval: BufferInterval, writers: list[Value]) -> tuple[SourceLine, ...]:
+        """Return the lines that computed the data, moved it, and made what it overwrote."""
+        trails = [self._trails.of(value) for value in writers]
+        earlier = interval.overwritten
+        while earlier is not None and len(trails) < len(writers) + _MOST_OVERWRITTEN:
+            trails.append(self._trails.of(self._trails.writers(earlier)[0]))
+            earlier = earlier.overwritten
+        lines = [line for trail in trails for line in _user_lines(reversed(trail.instructions))]
+        inside = self._sources(writers[0].instruction)
+        return tuple(dict.fromkeys([*lines, *inside]))[:_MOST_SOURCES]
+
+    def _nearest_line(self, trail: list[Instruction]) -> tuple[SourceLine, ...]:
+        """Find a line for what the compiler added, among its operands, its users or its callers."""
+        unfused = [each for each in trail if self.ranges.time_of(each) is not None] or trail
+        nearby = chain(
+            _breadth_first(trail[-1], operands_of),
+            _breadth_first(unfused[-1], operands_of),
+            _breadth_first(unfused[0], users_of),
+            _breadth_first(unfused[0], lambda each: sites_calling(each.parent)),
+        )
+        return tuple(islice(_user_lines(nearby), 1))
+
+
+def _argument_label(argument: Value) -> str:
+    position = argument.defining_position
+    return CAPTURED if is_captured(position) else python_name(position) or position_text(position)
+
+
+def _is_scratch(value: Value) -> bool:
+    """Whether a value is a library's workspace: it has the form of one, and nothing reads it."""
+    return looks_like_scratch(value.defining_position) and not value.uses
+
+
+def _user_lines(instructions: Iterable[Instruction]) -> Iterator[SourceLine]:
+    return filter(None, map(user_line, instructions))
+
+
+def _breadth_first(
+    start: Instruction, neighbours: Callable[[Instruction], Iterable[Instruction]]
+) -> Iterator[Instruction]:
+    """Yield `start` and then the instructions nearest to it, up to a fixed number."""
+    seen = {start}
+    pending = deque([start])
+    while pending:
+        instruction = pending.popleft()
+        yield instruction
+        for neighbour in islice(neighbours(instruction), _MOST_NEIGHBOURS - len(seen)):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                pending.append(neighbour)
+
+
+def _scope_and_operation(trail: list[Instruction]) -> tuple[str, str]:
+    """Split the op name of the earliest instruction that has one, or else use the opcode."""
+    for instruction in reversed(trail):
+        op_name = instruction.metadata.op_name
+        if op_name and instruction.opcode is not PARAMETER:
+            return frameworks.scope_and_operation(op_name)
+    return "", trail[-1].opcode.name
