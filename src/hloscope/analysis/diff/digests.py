@@ -1,12 +1,21 @@
-"""Digests of a module's structure, which names, metadata and order do not affect.
+"""Digests of a module's structure, which its names, metadata and order do not affect.
 
-They answer for XLA's `HloModule::GetFingerprint128`, which hashes printed text.
-Each instruction gets a Merkle hash of its label, callees and inputs. Where two
-in a computation hash alike, each also gets a hash of its uses, so that one value
-read twice differs from two equal values read once. The cost is linear.
+They stand in for XLA's `HloModule::GetFingerprint128`, which hashes the printed text.
 
-Fingerprints are stored by users: any change to what is hashed here or in
-`labels` needs a new `FORMAT`.
+>>> def fingerprint(*lines):
+...     text = "\\n".join(["ENTRY main {", "x = f32[] parameter(0)", *lines, "}"])
+...     return hloscope.fingerprint(hloscope.loads(text))
+>>> shared = fingerprint("a = f32[] sine(x)", "ROOT r = f32[] add(a, a)")
+>>> shared == fingerprint("renamed = f32[] sine(x)", "ROOT r = f32[] add(renamed, renamed)")
+True
+>>> shared == fingerprint("a = f32[] sine(x)", "b = f32[] sine(x)", "ROOT r = f32[] add(a, b)")
+False
+
+Each instruction gets a Merkle hash of its label, its callees and its inputs. If two in a
+computation hash alike, as `a` and `b` do, a backward pass also mixes each instruction's uses into
+its hash. Apart from sorting the hashes, the time is linear in the module.
+
+Users store fingerprints, so any change to what is hashed here or in `labels` needs a new `FORMAT`.
 """
 
 # ruff: noqa: SLF001
@@ -17,68 +26,14 @@ from hashlib import blake2b
 from typing import Final, final
 
 from hloscope.analysis.base import Analysis
+from hloscope.analysis.diff.elements import is_plain_element, producer_of
 from hloscope.analysis.diff.labels import Labels
 from hloscope.collector import collector_paused
-from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import GET_TUPLE_ELEMENT
-from hloscope.ir.shape import Index
 
 FORMAT: Final = "hlo1"
-
-
-def is_plain_element(instruction: Instruction) -> bool:
-    """Whether this is a `get-tuple-element` that says no more than `%tuple#1` would.
-
-    Dump files leave these out and protos keep them, repeated and unused ones too.
-    So they count as part of the edge to their user, and not as instructions.
-    """
-    if instruction._opcode is not GET_TUPLE_ELEMENT:
-        return False
-    elements = instruction._operands[0]._shape.elements
-    return (
-        0 <= instruction._number < len(elements)
-        and elements[instruction._number]._text == instruction._shape._text
-        and not instruction._predecessors
-        and not instruction._successors
-        and instruction is not instruction.parent._root
-        and (len(instruction._attributes._texts) == 1 or _only_inherits(instruction))
-    )
-
-
-def _only_inherits(element: Instruction) -> bool:
-    """Whether the attributes of a `get-tuple-element` only repeat those of its tuple."""
-    source = element._operands[0]
-    for key, text in element._attributes._texts.items():
-        if key == "index" or key == "origin" or text == source._attributes.text(key):
-            continue
-        try:
-            whole = source.sharding if key == "sharding" else None
-            if whole is None or len(whole.elements) != len(source._shape.elements):
-                return False
-            if whole.elements[element._number] != element.sharding:
-                return False
-        except HloError:
-            return False
-    return True
-
-
-def producer_of(operand: Instruction) -> Instruction:
-    """The instruction that `operand` is, or is a plain element of."""
-    while is_plain_element(operand):
-        operand = operand._operands[0]
-    return operand
-
-
-def path_of(operand: Instruction) -> Index:
-    """Which part of its producer `operand` is."""
-    path: Index = ()
-    while is_plain_element(operand):
-        path = (operand._number, *path)
-        operand = operand._operands[0]
-    return path
 
 
 def _hash(parts: list[bytes]) -> bytes:
@@ -87,7 +42,7 @@ def _hash(parts: list[bytes]) -> bytes:
 
 @final
 class ModuleDigests(Analysis):
-    """A digest per computation, equal where two compute the same graph."""
+    """A digest for each computation, which is equal for computations that have the same graph."""
 
     def __init__(self, module: Module, labels: Labels) -> None:
         super().__init__(module)
@@ -100,6 +55,7 @@ class ModuleDigests(Analysis):
                 self._digests[computation._id] = self._digest(computation)
 
     def fingerprint(self) -> str:
+        """Return the digest of the whole module and its header, prefixed with `FORMAT`."""
         self._check_fresh()
         header = "".join([f"{k}={v}\n" for k, v in self.labels.header(self._module).items()])
         parts = [self._label_hash(header), self._digests[self._module.entry._id]]
@@ -107,10 +63,11 @@ class ModuleDigests(Analysis):
         return f"{FORMAT}-{_hash(parts).hex()}"
 
     def digest(self, computation: Computation) -> bytes:
+        """Return the digest of a computation, which covers all that it calls."""
         return self._digests[computation._id]
 
     def hash_of(self, instruction: Instruction) -> bytes:
-        """Equal for instructions that stand in the same place in equal computations."""
+        """Return a hash that is equal for corresponding instructions of equal computations."""
         return self._hashes[instruction._id]
 
     def _label_hash(self, label: str) -> bytes:
@@ -120,6 +77,7 @@ class ModuleDigests(Analysis):
         return found
 
     def _digest(self, computation: Computation) -> bytes:
+        """Hash each instruction of a computation whose callees are done, and then the whole."""
         hashes = self._hashes
         nodes: list[Instruction] = []
         for instruction in computation.instructions:
@@ -129,6 +87,7 @@ class ModuleDigests(Analysis):
             else:
                 hashes[instruction._id] = self._hash_inputs(instruction)
                 nodes.append(instruction)
+        # Unless two instructions hash alike, their hashes already determine the graph.
         if len({hashes[node._id] for node in nodes}) < len(nodes):
             self._mix_in_uses(nodes, computation.root)
         parts = [self._label_hash(computation._thread), hashes[computation.root._id]]
@@ -136,6 +95,7 @@ class ModuleDigests(Analysis):
         return _hash(parts)
 
     def _hash_inputs(self, instruction: Instruction) -> bytes:
+        """Hash an instruction's label with its operands, callees and control predecessors."""
         hashes = self._hashes
         parts = [self._label_hash(self.labels.of(instruction)), b"%d(" % instruction._number]
         for operand in instruction._operands:
@@ -149,7 +109,7 @@ class ModuleDigests(Analysis):
         return _hash(parts)
 
     def _mix_in_uses(self, nodes: list[Instruction], root: Instruction) -> None:
-        """Make each hash depend on every path from its instruction to the root or a dead end."""
+        """Make each hash depend on every path from its instruction to the root or to a dead end."""
         hashes = self._hashes
         uses: dict[Instruction, list[bytes]] = {node: [] for node in nodes}
         uses[root].append(b"root")

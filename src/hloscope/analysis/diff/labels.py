@@ -1,8 +1,8 @@
-"""One spelling for what an instruction says about itself: opcode, shape, attributes and value.
+"""The *label* of an instruction: a canonical text for its opcode, shape, attributes and value.
 
-Spacing, the order of keys, the notation for devices and the digits of a number
-are all taken out, and so is whatever only records names or history. Each
-distinct text is respelled once. This is part of the fingerprint's stored format.
+Spacing, the order of keys, the notation for devices and the digits of a number make no difference
+to it, nor does whatever only records names or history. Each distinct text is converted once.
+Labels are hashed into fingerprints, so they are part of that stored format.
 """
 
 # ruff: noqa: SLF001
@@ -27,8 +27,10 @@ PAYLOAD: Final = "payload"
 """The key under which the long strings in a custom call's backend config are set apart."""
 
 UNKNOWN_VALUE: Final = "..."
+"""The canonical value of a constant whose value the dump left out."""
 
-_BOOKKEEPING: Final = (
+# Attributes that record the history of a module, and not what it computes.
+_IGNORED: Final = (
     "origin",
     "origin_recovery_table",
     "statistics",
@@ -44,81 +46,91 @@ _UNORDERED: Final = ("input_output_alias", "buffer_donor", "output_to_operand_al
 _COUNTS: Final = ("num_partitions", "replica_count")
 _STRING: Final = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _STRINGS: Final = re.compile(_STRING, re.DOTALL)
-_FILLER: Final = re.compile(rf"({_STRING})|/\*[^*]*\*/|\s+", re.DOTALL)
-_SHORTEST_PAYLOAD: Final = 256
-_LARGEST_PRINTED_CONSTANT: Final = 10  # in elements: XLA's dumps leave out the values of others
-_LONGEST_DECODED_LITERAL: Final = 1 << 16
+_STRING_OR_SPACE: Final = re.compile(rf"({_STRING})|/\*[^*]*\*/|\s+", re.DOTALL)
+_MIN_PAYLOAD_LENGTH: Final = 256
+_MAX_PRINTED_ELEMENTS: Final = 10  # XLA's dumps leave out the values of larger constants
+_MAX_DECODED_LENGTH: Final = 1 << 16
 
 
 @final
 class Labels:
-    """Respells instructions and headers. Without `payloads`, bulk data counts for nothing."""
+    """Makes the labels of instructions, and the canonical text of module headers.
+
+    Without `payloads`, embedded kernels and the values of large constants are left out.
+    """
 
     def __init__(self, *, payloads: bool = True) -> None:
         self._payloads: Final = payloads
-        self._spellings: Final[dict[tuple[str, str], str]] = {}
+        self._attribute_texts: Final[dict[tuple[str, str], str]] = {}
         self._values: Final[dict[tuple[str, str], str]] = {}
-        # By identity, which is far cheaper than the hash of `Attributes`. Each is kept alive.
+        # Keyed by `id()`, which is far cheaper than the hash of `Attributes`. Each entry keeps
+        # its object alive, so that no other can take the same id.
         self._summaries: Final[dict[int, tuple[Attributes, str]]] = {}
 
     def of(self, instruction: Instruction) -> str:
-        """Equal for instructions that differ at most in inputs, callees and parameter number."""
+        """Return a label that is equal for instructions that look alike.
+
+        It does not cover their operands, control edges, callees or parameter numbers.
+        """
         attributes = instruction._attributes
         known = self._summaries.get(id(attributes))
         if known is None:
-            spelled = self.attributes(instruction)
-            summary = _digest(json.dumps(spelled)) if spelled else ""
+            texts = self.attributes(instruction)
+            summary = _digest(json.dumps(texts)) if texts else ""
             known = self._summaries[id(attributes)] = (attributes, summary)
         value = self.value(instruction)
         return f"{instruction._opcode.name} {instruction._shape._text} {known[1]} {value}"
 
     def attributes(self, instruction: Instruction) -> dict[str, str]:
-        """The attributes that matter, respelled and sorted by key."""
-        spelled = self._spell_all(instruction._attributes)
-        config = spelled.get("backend_config", "")
-        if instruction._opcode is CUSTOM_CALL and len(config) >= _SHORTEST_PAYLOAD:
-            blobs = [text for text in _STRINGS.findall(config) if len(text) >= _SHORTEST_PAYLOAD]
+        """Return the canonical text of each attribute that matters, by key."""
+        texts = self._canonical_attributes(instruction._attributes)
+        config = texts.get("backend_config", "")
+        if instruction._opcode is CUSTOM_CALL and len(config) >= _MIN_PAYLOAD_LENGTH:
+            blobs = [text for text in _STRINGS.findall(config) if len(text) >= _MIN_PAYLOAD_LENGTH]
             if blobs:
-                spelled["backend_config"] = _STRINGS.sub(_unless_payload, config)
+                texts["backend_config"] = _STRINGS.sub(_hide_payload, config)
                 if self._payloads:
-                    spelled[PAYLOAD] = _digest("".join(blobs))
-        return spelled
+                    texts[PAYLOAD] = _digest("".join(blobs))
+        return texts
 
     def value(self, instruction: Instruction) -> str:
-        """A constant's value, which may be `UNKNOWN_VALUE`; for anything else, nothing."""
+        """Return the canonical value of a constant, which may be `UNKNOWN_VALUE`.
+
+        It is empty for any other instruction, and for a constant that counts as a payload.
+        """
         if instruction._opcode is not CONSTANT:
             return ""
         shape = instruction._shape
-        if not self._payloads and shape.element_count > _LARGEST_PRINTED_CONSTANT:
+        if not self._payloads and shape.element_count > _MAX_PRINTED_ELEMENTS:
             return ""
         key = (shape._bare, instruction.literal or "")
         if key not in self._values:
-            self._values[key] = _spell_value(instruction)
+            self._values[key] = _canonical_value(instruction)
         return self._values[key]
 
     def header(self, module: Module) -> dict[str, str]:
-        """What the `HloModule` line says beyond the defaults and the entry's own signature."""
-        spelled = self._spell_all(module._attributes)
+        """Return what the `HloModule` line says beyond the defaults and the entry's signature."""
+        texts = self._canonical_attributes(module._attributes)
         entry = module.entry
         parameters = ",".join([parameter._shape._text for parameter in entry._parameters])
         implied = dict.fromkeys(_COUNTS, "1")
         implied["entry_computation_layout"] = _compact(f"{{({parameters})->{entry.root._shape}}}")
         if module._is_scheduled:
-            spelled["is_scheduled"] = "true"
-        return {key: text for key, text in spelled.items() if implied.get(key) != text}
+            texts["is_scheduled"] = "true"
+        return {key: text for key, text in texts.items() if implied.get(key) != text}
 
-    def _spell_all(self, attributes: Attributes) -> dict[str, str]:
-        spelled: dict[str, str] = {}
+    def _canonical_attributes(self, attributes: Attributes) -> dict[str, str]:
+        texts: dict[str, str] = {}
         for key in sorted(attributes._texts):
             if key in attributes._callee_gaps:
-                spelled[key] = _compact("%".join(attributes._callee_gaps[key]))
-            elif key not in _BOOKKEEPING:
+                texts[key] = _compact("%".join(attributes._callee_gaps[key]))
+            elif key not in _IGNORED:
                 pair = (key, attributes._texts[key])
-                if pair not in self._spellings:
-                    self._spellings[pair] = _spell(attributes, key)
-                if self._spellings[pair]:
-                    spelled[key] = self._spellings[pair]
-        return spelled
+                if pair not in self._attribute_texts:
+                    self._attribute_texts[pair] = _canonical_attribute(attributes, key)
+                if self._attribute_texts[pair]:
+                    texts[key] = self._attribute_texts[pair]
+        return texts
 
 
 def _digest(text: str) -> str:
@@ -126,23 +138,23 @@ def _digest(text: str) -> str:
 
 
 def _compact(text: str) -> str:
-    """`text` without the spaces and comments that stand outside its strings."""
-    return _FILLER.sub(r"\1", text)
+    """Return `text` without the spaces and comments that are outside its strings."""
+    return _STRING_OR_SPACE.sub(r"\1", text)
 
 
-def _unless_payload(string: re.Match[str]) -> str:
-    return string.group() if len(string.group()) < _SHORTEST_PAYLOAD else PAYLOAD
+def _hide_payload(string: re.Match[str]) -> str:
+    return string.group() if len(string.group()) < _MIN_PAYLOAD_LENGTH else PAYLOAD
 
 
-def _spell(attributes: Attributes, key: str) -> str:
-    """One attribute's spelling, which is empty if it says nothing."""
+def _canonical_attribute(attributes: Attributes, key: str) -> str:
+    """Return the canonical text of one attribute, which is empty if it says nothing."""
     text = attributes._texts[key]
     try:
         value: Any = attributes[key]
         if key == "backend_config":
-            return _spell_config(value)
+            return _canonical_config(value)
         if key == "sharding":
-            return _spell_sharding(value)
+            return _canonical_sharding(value)
         if key == "replica_groups":
             return _digest(json.dumps(value.groups)) if value.group_count else ""
     except HloError:  # what cannot be read can still be compared as it is written
@@ -157,7 +169,7 @@ def _spell(attributes: Attributes, key: str) -> str:
     return "" if value == () else _compact(text)
 
 
-def _spell_config(config: str) -> str:
+def _canonical_config(config: str) -> str:
     try:
         return json.dumps(json.loads(config), sort_keys=True, separators=(",", ":"))
     except (ValueError, RecursionError):
@@ -166,20 +178,20 @@ def _spell_config(config: str) -> str:
         return json.dumps(config) if config else ""
 
 
-def _spell_sharding(sharding: Sharding) -> str:
+def _canonical_sharding(sharding: Sharding) -> str:
     if sharding.kind == "tuple":
-        leaves = [_spell_sharding(leaf) for leaf in sharding.elements]
+        leaves = [_canonical_sharding(leaf) for leaf in sharding.elements]
         return leaves[0] if len(set(leaves)) == 1 else f"({','.join(leaves)})"
-    undecided = sharding._axes.open_dimensions if sharding._axes is not None else ()
-    tiles = [sharding.tile_dimensions, sharding.subgroups, sharding.devices, undecided]
+    open_dimensions = sharding._axes.open_dimensions if sharding._axes is not None else ()
+    tiles = [sharding.tile_dimensions, sharding.subgroups, sharding.devices, open_dimensions]
     return _digest(json.dumps([sharding.kind, tiles, sharding.shard_group, sharding.reduction]))
 
 
-def _spell_value(constant: Instruction) -> str:
+def _canonical_value(constant: Instruction) -> str:
     text = constant.literal or ""
     if is_elided(text):
         return UNKNOWN_VALUE
-    if len(text) <= _LONGEST_DECODED_LITERAL:
+    if len(text) <= _MAX_DECODED_LENGTH:
         try:
             values = literal_values(constant._shape, text)
         except HloError:

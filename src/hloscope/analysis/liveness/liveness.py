@@ -96,11 +96,12 @@ class Liveness(Analysis):
         return tuple(dead)
 
     def why_live(self, inst: Instruction, index: IndexLike = ()) -> tuple[Position, ...]:
-        """A shortest chain from this position to the entry's result or to a side effect.
+        """Return a shortest chain from a position to the entry's result or to a side effect.
 
-        Each position is needed by the next. The chain is empty for a dead position. It
-        leaves a shared computation by the call that it entered by, where that call needs
-        the result, even if another call would give a shorter chain.
+        Each position in it is needed by the next. The chain is empty for a dead position. It
+        leaves a shared computation by the call that it entered by, where that call needs the
+        result, even if another call would give a shorter chain. The first question repeats the
+        search, and later ones cost the length of their chain.
         """
         if not self.is_live(inst, index):
             return ()
