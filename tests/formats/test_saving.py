@@ -41,12 +41,12 @@ def test_bytes_that_are_not_utf8_survive(old):
 
 
 @pytest.mark.parametrize(
-    ("fault", "raised"),
+    ("failure", "raised"),
     [(OSError(errno.ENOSPC, "No space left"), HloError), (KeyboardInterrupt(), KeyboardInterrupt)],
 )
-def test_a_failed_write_leaves_only_the_old_file(old, monkeypatch, fault, raised):
+def test_a_failed_write_leaves_only_the_old_file(old, monkeypatch, failure, raised):
     def fail(descriptor):
-        raise fault
+        raise failure
 
     monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(raised):

@@ -48,7 +48,7 @@ def test_iotas_agree_with_numpy():
         assert [list(group) for group in read(text).groups] == expected.tolist()
 
 
-def test_equality_ignores_the_spelling():
+def test_equality_ignores_how_the_groups_are_written():
     assert len({read("{{0,1},{2,3}}"), read("[2,2]<=[4]"), read("mesh['a'=2,'b'=2] {'b'}")}) == 1
     assert read("[2,2]<=[4]") != read("[2,2]<=[2,2]T(1,0)")
 

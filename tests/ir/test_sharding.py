@@ -13,7 +13,7 @@ def sharding(text):
     return decode("sharding", text)
 
 
-# Each row is one placement in several spellings.
+# Each row is one placement, written in several ways.
 CLASSES = [
     [
         "{replicated}",

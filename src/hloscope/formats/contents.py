@@ -1,4 +1,4 @@
-"""From the contents of one file to a module: clean text first, then everything else.
+"""Turns the contents of one file into a module, trying clean text before anything else.
 
 Clean text costs one decoding and one parse, and its bytes are gone before the parse starts.
 """
@@ -21,7 +21,7 @@ _MLIR_BYTECODE = b"ML\xefR"
 
 
 def read_file(file: StoredFile, *, strict: bool) -> Module | str:
-    """The module in a binary file, or else the file's text, for `to_module`."""
+    """Return the module in a binary file, or the text of any other file for `to_module`."""
     data = file.read()
     if data.startswith(b"HloModule"):
         return decoded(data)
@@ -39,7 +39,7 @@ def read_file(file: StoredFile, *, strict: bool) -> Module | str:
 def to_module(
     content: Module | str, file: str | None, *, strict: bool, wanted: str | int | None = None
 ) -> Module:
-    """The module that `content` is or spells. `wanted` chooses among several, or confirms one."""
+    """Parse `content` if it is text. `wanted` chooses among several modules, or confirms one."""
     if isinstance(content, str):
         return _read_text(content, file, strict, wanted)
     return confirm_module(content, wanted, file)
@@ -52,7 +52,7 @@ def _read_stablehlo(source: str | bytes, file: str | None) -> Module:
 
 
 def _read_text(text: str, file: str | None, strict: bool, wanted: str | int | None) -> Module:
-    """The module in some text, which is repaired only if it has to be and `strict` is off."""
+    """Read the module in some text, repairing it only if that is needed and `strict` is off."""
     failure = None
     if strict or not needs_repair(text):
         try:
@@ -86,7 +86,7 @@ def set_origin(
     platform: str | None,
     companions: Mapping[Companion, Callable[[], bytes]],
 ) -> Module:
-    """Add what the file's name and neighbours say to what the module's reader found."""
+    """Add what a file's name and companions say to the origin that the module's reader set."""
     known = module.origin
     origin = Origin(
         file=file,

@@ -1,4 +1,4 @@
-"""What the name of a file in a dump folder says: XLA's `FilenameFor`, read backwards.
+"""Reads the names of the files in a dump folder: the inverse of XLA's `FilenameFor`.
 
     [TIMESTAMP.]module_ID[.NAME][.cl_NUMBER].STAGE.txt
 
@@ -60,7 +60,7 @@ class DumpName:
 
     @property
     def order(self) -> tuple[int, int, str]:
-        """Sorts the stages of a module as the compiler went through them.
+        """A key that sorts the stages of a module as the compiler went through them.
 
         Snapshots come first so that they are the last stage only where there is no other.
         """
@@ -78,7 +78,7 @@ class DumpName:
 
 
 def split_format(name: str) -> tuple[str, str | None]:
-    """A file name without its suffixes, and the format that they stand for, if any."""
+    """Split a file name into its stem and the format that its suffixes stand for, if any."""
     name = without_compression_suffix(name)
     for suffix, kind in _FORMATS.items():
         if name.endswith(suffix):
@@ -87,7 +87,7 @@ def split_format(name: str) -> tuple[str, str | None]:
 
 
 def read_name(stem: str) -> DumpName | None:
-    """The parts of a name without folder or suffixes; `None` unless XLA names a module so."""
+    """Parse a file name that has no folder or suffixes. Return `None` if XLA did not give it."""
     module = _MODULE.fullmatch(stem) if len(stem) < 512 else None
     if module is None:
         return None
@@ -116,11 +116,12 @@ def name_of_file(path: str | None) -> DumpName | None:
 
 
 def find_companions(
-    stem: str, lookup: Callable[[str], StoredFile | None], *, twin: bool
+    stem: str, lookup: Callable[[str], StoredFile | None], *, with_proto: bool
 ) -> dict[Companion, Callable[[], bytes]]:
-    """Readers of what XLA wrote beside the module file `stem`, which `lookup` finds by name.
+    """Return a function to read each file that XLA wrote beside the module file `stem`.
 
-    With `twin`, that includes the buffer assignment inside the module's proto.
+    `lookup` finds a file by its name. With `with_proto`, the buffer assignment inside the
+    module's proto counts too.
     """
 
     def find(suffix: str) -> StoredFile | None:
@@ -132,7 +133,7 @@ def find_companions(
             readers[kind] = file.read
     name = read_name(os.path.basename(stem))
     is_assigned = readers or (name is not None and FINAL_STAGE in name.stage)
-    if twin and is_assigned and (proto := find(".hlo.pb")):
+    if with_proto and is_assigned and (proto := find(".hlo.pb")):
         for kind in (Companion.MODULE_PROTO, Companion.ASSIGNMENT_PROTO):
             readers[kind] = partial(_read_part, proto, kind)
     return readers

@@ -1,4 +1,4 @@
-"""The modules and stages of a dump folder, or of an archive of one, found without parsing any.
+"""Lists the modules and stages of a dump folder, or of an archive of one, without parsing any.
 
 Listing costs one look at each file's name and size. It reads what XLA's
 `DumpHloModuleIfEnabled` and `DumpHloModuleBetweenPassesIfEnabled` write.
@@ -48,9 +48,11 @@ class Stage:
 
     @property
     def file(self) -> StoredFile:
+        """The file that `load` reads."""
         return next(iter(self.files.values()))
 
     def load(self, *, strict: bool = False) -> Module:
+        """Read the module at this stage. `strict` refuses what XLA would refuse."""
         module = to_module(read_file(self.file, strict=strict), self.file.name, strict=strict)
         return set_origin(module, self.file.name, self.name, self.platform, self.companions)
 
@@ -78,7 +80,7 @@ class DumpedModule:
         return tuple(stage for stage in self.stages if stage.step is not None)
 
     def stage(self, wanted: str | int | None = None) -> Stage:
-        """The stage with this name, step, pass name or unique fragment; by default the last."""
+        """Return the stage with this name, step, pass name or unique fragment, or the last."""
         if wanted is None or wanted in ("first", "last"):
             return self.stages[0 if wanted == "first" else -1]
         return self.stages[pick(plain_stage(wanted), _stage_options(self), "stage", self.label)]
@@ -98,7 +100,7 @@ class Dump:
     def module(
         self, wanted: str | int | None = None, stage: str | int | None = None
     ) -> DumpedModule:
-        """The module with this id, name or unique fragment.
+        """Return the module with this id, name or unique fragment.
 
         By default the largest, among those that have `stage` if one is given.
         """
@@ -116,6 +118,7 @@ class Dump:
         return max(having or self.modules, key=lambda each: (each.id is not None, each.size))
 
     def choose(self, module: str | int | None = None, stage: str | int | None = None) -> Stage:
+        """Return the stage that `load` would read for this `module` and `stage`."""
         return self.module(module, stage).stage(stage)
 
 
@@ -125,7 +128,7 @@ class _Found(NamedTuple):
 
 
 def list_dump(path: str | os.PathLike[str] | StoredFile) -> Dump:
-    """The modules in a folder and its subfolders, or in a tar or zip archive."""
+    """List the modules in a folder and its subfolders, or in a tar or zip archive."""
     root = path if isinstance(path, StoredFile) else StoredFile.at(os.fspath(path))
     with streams.reading(root.name):
         if isinstance(root.place, str) and os.path.isdir(root.place):
@@ -174,7 +177,7 @@ def _is_hidden(name: str) -> bool:
 
 
 class _Key(NamedTuple):
-    """What tells modules apart. Two runs that dump into one folder reuse ids."""
+    """The fields that tell modules apart. Two runs that dump into one folder reuse ids."""
 
     folder: str
     id: int
@@ -199,8 +202,8 @@ class _Grouping:
 
     def modules(self) -> list[DumpedModule]:
         groups = self._stems_by_module()
-        loose = [path for path in self._others if self._holds_module(path)]
-        folders = {key.folder for key in groups} | set(map(posixpath.dirname, loose))
+        unnamed = [path for path in self._others if self._holds_module(path)]
+        folders = {key.folder for key in groups} | set(map(posixpath.dirname, unnamed))
         common = len(posixpath.commonpath(folders)) if folders else 0
         repeats = Counter(key._replace(timestamp="") for key in groups)
         modules = []
@@ -210,7 +213,7 @@ class _Grouping:
             label = posixpath.join(key.folder[common:], label).lstrip("/")
             stems.sort(key=lambda stem: self._dumped[stem][0].order)
             modules.append(DumpedModule(key.id, key.name, label, tuple(map(self._stage, stems))))
-        return modules + [self._loose_module(path, path[common:].lstrip("/")) for path in loose]
+        return modules + [self._unnamed_module(path, path[common:].lstrip("/")) for path in unnamed]
 
     def _stems_by_module(self) -> dict[_Key, list[str]]:
         keys = {
@@ -233,7 +236,7 @@ class _Grouping:
             name=name.stage,
             files={kind: found[kind].file for kind in sorted(found, reverse=not prefers_proto)},
             size=(found.get("text") or found["proto"]).size,
-            companions=find_companions(stem, self._lookup, twin="text" in found),
+            companions=find_companions(stem, self._lookup, with_proto="text" in found),
             platform=name.platform,
             step=name.step,
             pipeline=name.pipeline,
@@ -241,12 +244,12 @@ class _Grouping:
         )
 
     def _holds_module(self, path: str) -> bool:
-        """Whether a file that XLA did not name holds a module, by its suffix or else its start."""
+        """Tell by its suffix or its start whether a file that XLA did not name holds a module."""
         stem, kind = split_format(path)
         if path.startswith(".hlo", len(stem)):
             return True
         if self._dumped:
-            return False  # XLA's clutter, which there may be thousands of.
+            return False  # Beside a dump these are XLA's reports, and there may be thousands.
         try:
             return kind == "stablehlo" or starts_like_hlo(
                 self._found[path].file.head(_SNIFFED_BYTES)
@@ -254,10 +257,10 @@ class _Grouping:
         except HloError:
             return False  # Nothing says that this unreadable file was meant as HLO.
 
-    def _loose_module(self, path: str, label: str) -> DumpedModule:
+    def _unnamed_module(self, path: str, label: str) -> DumpedModule:
         stem, kind = split_format(path)
         file, size = self._found[path]
-        companions = find_companions(stem, self._lookup, twin=kind == "text")
+        companions = find_companions(stem, self._lookup, with_proto=kind == "text")
         stage = Stage("as_saved", {kind or "text": file}, size, companions)
         return DumpedModule(None, posixpath.basename(stem), label, (stage,))
 

@@ -1,4 +1,4 @@
-"""`load` and `loads`: a module from whatever the user has."""
+"""`load` and `loads`, which read a module from whatever the user has."""
 
 from __future__ import annotations
 
@@ -129,7 +129,7 @@ def _load_file(
         module = None
     stem, kind = split_format(path or "")
     on_disk = isinstance(file.place, str)
-    companions = find_companions(stem, _on_disk, twin=kind != "proto") if on_disk else {}
+    companions = find_companions(stem, _on_disk, with_proto=kind != "proto") if on_disk else {}
     content = read_file(file, strict=strict)
     del file  # It holds the bytes that came through a pipe, and parsing needs the room.
     loaded = to_module(content, path, strict=strict, wanted=module)

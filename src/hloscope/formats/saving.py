@@ -20,7 +20,7 @@ STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
 
 
 def dumps(module: Module) -> str:
-    """The module as HLO text that XLA reads."""
+    """Return the module as HLO text that XLA reads."""
     return print_module(module)
 
 
@@ -44,7 +44,7 @@ def save(module: Module, path: str | os.PathLike[str]) -> None:
 
 
 def write_atomically(path: str | os.PathLike[str], data: str | bytes) -> None:
-    """Put `data` at `path` whole, or leave what was there and raise `HloError`.
+    """Write all of `data` to `path`, or leave what was there and raise `HloError`.
 
     Links are followed and permissions kept. `-` is standard output; devices and
     pipes, which cannot be replaced, are written to directly.
@@ -60,7 +60,7 @@ def write_atomically(path: str | os.PathLike[str], data: str | bytes) -> None:
         else:
             _replace(name, content)
     except BrokenPipeError:
-        raise  # The reader left, as `head` does: not a fault to report.
+        raise  # The reader left, as `head` does: not an error to report.
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise HloError(printable(f"cannot write {name}: {reason}")) from None
@@ -90,7 +90,7 @@ def _replace(name: str, content: bytes) -> None:
     try:
         with open(temporary, "xb") as stream:
             if old is not None:
-                _take_over(temporary, old)
+                _copy_ownership(temporary, old)
             stream.write(content)
             stream.flush()
             os.fsync(stream.fileno())
@@ -101,7 +101,7 @@ def _replace(name: str, content: bytes) -> None:
         raise
 
 
-def _take_over(path: str, old: os.stat_result) -> None:
+def _copy_ownership(path: str, old: os.stat_result) -> None:
     """Give a new file the owner and permissions of the old, as far as the file system allows."""
     if hasattr(os, "chown"):
         with contextlib.suppress(OSError):

@@ -14,11 +14,15 @@ from typing import Final, NamedTuple
 from hloscope.errors import HloError
 
 MAX_LISTED_DEVICES: Final = 1 << 22
-"""The most devices that are ever spelled out one by one."""
+"""The most devices that are ever listed one by one."""
 
 
 class DeviceOrder(NamedTuple):
-    """`listed`, or else 0, 1, 2 and so on; reshaped and transposed by each step in turn."""
+    """A sequence of `size` devices, kept as the steps that produce it.
+
+    It starts as `listed`, or as 0, 1, 2 and so on if that is empty. Each step reshapes it to
+    some dimensions and then transposes those by a permutation.
+    """
 
     size: int
     listed: tuple[int, ...] = ()
@@ -34,7 +38,7 @@ class Mesh(NamedTuple):
 
 
 class Axis(NamedTuple):
-    """A mesh's axis, or the factor `size` of it that follows a factor `pre_size`."""
+    """A mesh's axis, or a part of one: the factor `size` that follows the factor `pre_size`."""
 
     number: int
     pre_size: int
@@ -44,13 +48,14 @@ class Axis(NamedTuple):
 def transposed(
     order: DeviceOrder, dimensions: tuple[int, ...], permutation: tuple[int, ...]
 ) -> DeviceOrder:
+    """Return `order` reshaped to `dimensions` and then transposed, without listing the devices."""
     if permutation == tuple(range(len(permutation))):
         return order
     return DeviceOrder(order.size, order.listed, (*order.steps, (dimensions, permutation)))
 
 
 def device_ids(order: DeviceOrder) -> tuple[int, ...]:
-    """Every device, in order."""
+    """List every device in order. Raises `HloError` beyond `MAX_LISTED_DEVICES` devices."""
     if order.size > MAX_LISTED_DEVICES:
         raise HloError(f"{order.size:,} devices are too many to list (over {MAX_LISTED_DEVICES:,})")
     ids = order.listed or tuple(range(order.size))
@@ -68,17 +73,19 @@ def device_ids(order: DeviceOrder) -> tuple[int, ...]:
 
 
 def same_devices(first: DeviceOrder, second: DeviceOrder) -> bool:
+    """Return whether two orders have the same devices in the same sequence."""
     return first == second or (
         first.size == second.size and device_ids(first) == device_ids(second)
     )
 
 
 def in_groups(ids: tuple[int, ...], size: int) -> tuple[tuple[int, ...], ...]:
+    """Split `ids` into consecutive groups of `size`."""
     return tuple([ids[start : start + size] for start in range(0, len(ids), size)])
 
 
 def with_axes_moved(mesh: Mesh, axes: tuple[Axis, ...], *, last: bool) -> DeviceOrder:
-    """The mesh's devices with `axes` varying slowest, or fastest if `last`."""
+    """Return the mesh's devices with `axes` varying slowest, or fastest if `last`."""
     cuts = [{1, size} for size in mesh.sizes]
     for axis in axes:
         cuts[axis.number].update((axis.pre_size, axis.pre_size * axis.size))
@@ -94,4 +101,5 @@ def with_axes_moved(mesh: Mesh, axes: tuple[Axis, ...], *, last: bool) -> Device
 
 
 def axes_size(axes: tuple[Axis, ...]) -> int:
+    """Return the number of devices that the axes span together."""
     return math.prod([axis.size for axis in axes])

@@ -1,4 +1,4 @@
-"""Which numbers each element type can hold, and how others round to them."""
+"""The numbers that each element type can hold, and how other numbers round to them."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ COMPLEX_PARTS: Final = {"c64": "f32", "c128": "f64"}
 
 
 def integer_range(element_type: str) -> tuple[int, int]:
-    """The least and greatest value of an integer type or `pred`."""
+    """Return the least and greatest value of an integer type or `pred`."""
     bits = ELEMENT_BITS[element_type]
     if element_type.startswith("s"):
         return -(1 << (bits - 1)), (1 << (bits - 1)) - 1
@@ -52,7 +52,11 @@ def integer_range(element_type: str) -> tuple[int, int]:
 
 
 def rounded(value: float, form: FloatFormat) -> float:
-    """The nearest number of the format, ties to even. Beyond its range, an infinity."""
+    """Round to the nearest number of the format, with ties to even.
+
+    A value beyond the format's range becomes an infinity, or its largest number if it
+    saturates.
+    """
     size = abs(value)
     if size < 2 * form.largest:
         step = max(math.frexp(size)[1] - 1, form.min_exponent) - form.mantissa_bits

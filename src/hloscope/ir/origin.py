@@ -14,7 +14,7 @@ SCHEDULE_MARK = "hloscope_scheduled"
 
 
 class Companion(Enum):
-    """Evidence about a module that is not part of it."""
+    """A kind of data that XLA writes beside a module, such as its buffer assignment."""
 
     ASSIGNMENT_PROTO = "a serialized BufferAssignmentProto"
     MODULE_PROTO = "the serialized HloModuleProto whose ids that assignment uses"

@@ -14,9 +14,10 @@ from hloscope.ir.devices import DeviceOrder
 
 @final
 class ReplicaGroups:
-    """`group_count` groups, the largest of `group_size`. No groups means all devices as one.
+    """The `group_count` groups of a collective, of which the largest has `group_size` devices.
 
-    Two values are equal when their groups are, however they were written.
+    If there are no groups, all devices take part as one. Two values are equal when their groups
+    are, however they were written.
     """
 
     def __init__(

@@ -55,7 +55,7 @@ _TOO_MANY: Final = 1 << 63
 
 
 class Layout(NamedTuple):
-    """How an array lies in memory."""
+    """How an array lies in memory. The fields are those of XLA's `Layout`."""
 
     minor_to_major: tuple[int, ...] = ()
     tiles: tuple[tuple[int, ...], ...] = ()
@@ -69,12 +69,12 @@ class Layout(NamedTuple):
 
 
 def default_layout(rank: int) -> Layout:
-    """Row-major, which XLA assumes where the text gives no layout."""
+    """Return the row-major layout, which XLA assumes where the text gives none."""
     return Layout(tuple(range(rank - 1, -1, -1)))
 
 
 def as_index(steps: IndexLike) -> Index:
-    """An index from what users have: a list, as in JSON, or NumPy's integers."""
+    """Convert any sequence of integers, such as a list from JSON or a NumPy array, to an index."""
     try:
         return tuple([operator.index(step) for step in steps])
     except TypeError:
@@ -82,7 +82,7 @@ def as_index(steps: IndexLike) -> Index:
 
 
 def index_text(index: Index) -> str:
-    """An index as HLO spells it: `{1,0}`."""
+    """Return an index as HLO text writes it: `{1,0}`."""
     return "{" + _commas(index) + "}"
 
 
@@ -207,7 +207,7 @@ class Shape:
 
     @property
     def memory_space(self) -> int:
-        """Where an array lives: 0 is device memory and 5 the host's."""
+        """The memory space of an array: 0 is the device's main memory, and 5 is the host's."""
         return self.layout.memory_space if self.layout is not None else 0
 
     @property
@@ -218,7 +218,7 @@ class Shape:
         return math.prod([max(size, 0) for size in self.dimensions])
 
     def compatible(self, other: Shape) -> bool:
-        """Whether the shapes are equal apart from layouts and which dimensions are dynamic."""
+        """Return whether the shapes are equal apart from layouts and dynamic dimensions."""
         if self._bare == other._bare:
             return True
         if self.element_type != other.element_type or self.is_buffer != other.is_buffer:
@@ -253,7 +253,7 @@ class Shape:
         return self._subshapes
 
     def leaves(self) -> tuple[tuple[Index, Shape], ...]:
-        """The index and shape of each node that is not a tuple, in pre-order.
+        """Return the index and shape of each node that is not a tuple, in pre-order.
 
         An array is its own only leaf, and an empty tuple has none.
         """
@@ -261,7 +261,10 @@ class Shape:
         return tuple([(index, shape) for index, shape in nodes if not shape.is_tuple])
 
     def node_number(self, index: Index) -> int:
-        """Where `index` stands in `indices`. Costs the length of the index."""
+        """Return the position of `index` in `indices`, in time linear in the index's length.
+
+        Raises `HloError` if the shape has no such index.
+        """
         shape = self
         number = 0
         for step in index:
@@ -273,7 +276,7 @@ class Shape:
         return number
 
     def subshape(self, index: Index) -> Shape:
-        """The node at `index`."""
+        """Return the node at `index`, or raise `HloError` if there is none."""
         return self.subshapes[self.node_number(index)] if index else self
 
     @property
@@ -312,7 +315,7 @@ class Shape:
 
 
 def _tiled(sizes: list[int], tile: tuple[int, ...]) -> list[int]:
-    """Major-to-minor sizes after tiling: untouched axes, tile counts, then the tile itself."""
+    """Return the major-to-minor sizes after tiling: untouched axes, tile counts, then the tile."""
     sizes = [1] * (len(tile) - len(sizes)) + sizes
     untouched = len(sizes) - len(tile)
     counts: list[int] = []
@@ -335,7 +338,7 @@ def array_shape(
     layout: Layout | None = None,
     is_buffer: bool = False,
 ) -> Shape:
-    """An array or token shape, row-major unless a layout is given."""
+    """Make an array or token shape, which is row-major unless a layout is given."""
     sizes = tuple(dimensions)
     flags = tuple([size == UNBOUNDED for size in sizes] if dynamic is None else dynamic)
     if element_type not in ELEMENT_BITS:
@@ -361,7 +364,10 @@ def array_shape(
 
 
 def _check_product(sizes: tuple[int, ...], what: str) -> None:
-    """XLA refuses such counts too. Python would go on, to sizes that it cannot print."""
+    """Refuse sizes whose product overflows 64 bits, as XLA does.
+
+    Python would go on to numbers that are too long for it to print.
+    """
     product = 1
     for size in sizes:
         product *= abs(size)
@@ -370,12 +376,15 @@ def _check_product(sizes: tuple[int, ...], what: str) -> None:
 
 
 def tuple_shape(elements: Iterable[Shape]) -> Shape:
-    """A tuple of the given shapes."""
+    """Make a tuple of the given shapes."""
     return Shape("tuple", (), (), None, tuple(elements), False)
 
 
 def with_element_bits(shape: Shape, bits: int) -> Shape:
-    """An array packed to `bits` per element, or with 0 not packed. Other shapes are kept."""
+    """Return an array shape packed to `bits` per element, or unpacked if `bits` is 0.
+
+    Any other shape is returned as it is.
+    """
     if shape.layout is None or shape.layout.element_bits == bits:
         return shape
     layout = shape.layout._replace(element_bits=bits)
@@ -383,14 +392,17 @@ def with_element_bits(shape: Shape, bits: int) -> Shape:
 
 
 def same_tree(a: Shape, b: Shape) -> bool:
-    """Whether the two have the same shape indices."""
+    """Return whether two shapes have the same tuple structure, whatever their arrays are."""
     if a.is_tuple != b.is_tuple or a.node_count != b.node_count:
         return False
     return a.node_count == 1 or a.indices == b.indices
 
 
 def shape_at(shape: Shape, index: Index) -> Shape | None:
-    """The node at `index`, or `None` where the shape has none, as an unbound result has not."""
+    """Return the node at `index`, or `None` if the shape has no such index.
+
+    That happens in valid modules: an asynchronous operation may bind its result late.
+    """
     for step in index:
         if not 0 <= step < len(shape.elements):
             return None

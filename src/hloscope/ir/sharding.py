@@ -1,7 +1,7 @@
 """How a value is spread over devices: XLA's `HloSharding`.
 
-A sharding is normalised as XLA normalises it, so different spellings of one
-placement are equal. Devices are listed only when asked for or compared.
+A sharding is normalised as XLA normalises it, so one placement is equal to itself
+however it is written. Devices are listed only when asked for or compared.
 """
 
 from __future__ import annotations
@@ -48,7 +48,10 @@ class MeshAxes(NamedTuple):
 
 
 def tiled(dimensions: tuple[int, ...], subgroups: tuple[str, ...], order: DeviceOrder) -> Placement:
-    """The normal form: one subgroup of each kind at most, sorted, and none of size 1."""
+    """Return a tiled placement in XLA's normal form.
+
+    The subgroups are sorted, there is at most one of each kind, and none has size 1.
+    """
     rank = len(dimensions) - len(subgroups)
     data = dimensions[:rank]
     is_whole = math.prod(data) == 1
@@ -70,7 +73,7 @@ def tiled(dimensions: tuple[int, ...], subgroups: tuple[str, ...], order: Device
 
 
 def placement_on(axes: MeshAxes) -> Placement:
-    """The tiles that a sharding over a mesh comes to."""
+    """Convert a sharding over a mesh to the tiles that it stands for."""
     mesh = axes.mesh
     if not mesh.names and mesh.order.size:
         return Placement("maximal", order=mesh.order)
@@ -154,7 +157,7 @@ class Sharding:
 
     @property
     def single(self) -> Sharding | None:
-        """The one sharding that all leaves have, if there is one: `ExtractSingleSharding`."""
+        """The sharding that all leaves share, or `None`: XLA's `ExtractSingleSharding`."""
         if self.kind != "tuple":
             return self
         for element in self.elements:
@@ -163,7 +166,11 @@ class Sharding:
         return self.elements[0] if self.elements else None
 
     def spread_over(self, shape: Shape) -> Sharding:
-        """One copy per leaf if `shape` is a tuple and this is not, as XLA's parser stores it."""
+        """Return a tuple sharding with one copy of this for each leaf of a tuple `shape`.
+
+        XLA's parser stores it so. If `shape` is no tuple, or this is one, it is returned as it
+        is.
+        """
         if not shape.is_tuple or self.kind == "tuple":
             return self
         leaves = sum([not subshape.elements for subshape in shape.subshapes])
@@ -195,13 +202,13 @@ class Sharding:
         return Sharding, (self._text, self._placement, *rest)
 
     def _outline(self) -> tuple[object, ...]:
-        """All that equality looks at, apart from the devices."""
+        """Return everything that equality compares, apart from the devices."""
         tiles = (self._placement.dimensions, self._placement.subgroups)
         return (self.kind, tiles, self.elements, self.shard_group, self.reduction)
 
 
 def _same_axes(first: MeshAxes, second: MeshAxes) -> bool:
-    """XLA compares two shardings over meshes axis by axis, whatever the axes are called."""
+    """Compare two shardings over meshes as XLA does: axis by axis, ignoring the axes' names."""
     return (
         first[1:] == second[1:]
         and first.mesh.sizes == second.mesh.sizes
@@ -210,6 +217,6 @@ def _same_axes(first: MeshAxes, second: MeshAxes) -> bool:
 
 
 def tuple_sharding(elements: tuple[Sharding, ...]) -> Sharding:
-    """The sharding of a tuple whose leaves are sharded as `elements`."""
+    """Return the sharding of a tuple whose leaves are sharded as `elements`."""
     text = "{" + ", ".join([str(element) for element in elements]) + "}"
     return Sharding(text, Placement("tuple"), elements)

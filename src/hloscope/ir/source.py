@@ -10,7 +10,7 @@ from hloscope.ir.metadata import Metadata
 from hloscope.ir.syntax.metadata_reader import parse_metadata
 from hloscope.ir.syntax.scanner import quote
 
-# Each frame has a stack of its own, so a table that is one long chain would cost its square.
+# Each frame gets a stack of its own, so without a limit one long chain would take quadratic space.
 _MOST_FRAMES: Final = 250
 
 _STRING_OR_FRAME_ID: Final = re.compile(r'("(?:[^"\\]|\\.)*")|stack_frame_id=\d+')
@@ -26,7 +26,7 @@ class Frame(NamedTuple):
 
 
 class Source(NamedTuple):
-    """The most telling frame of a stack, and the whole `stack`, innermost first.
+    """The frame of a stack that is nearest to the user, and the whole `stack`, innermost first.
 
     That is the innermost frame in the user's own files, or else in an installed
     package other than the framework. With no such frame `is_user` is false.
@@ -65,9 +65,12 @@ class FrameTable:
         return FrameTable, (self.files, self.functions, self.locations, self.frames)
 
     def source(self, frame_id: int) -> Source | None:
-        """The source whose innermost frame this is. Ids that lead nowhere end the stack."""
+        """Return the source of the stack whose innermost frame has this id, or `None`.
+
+        An id that is out of range, or that repeats, ends the stack.
+        """
         if frame_id not in self._sources:
-            self._sources[frame_id] = _most_telling(self._stack(frame_id))
+            self._sources[frame_id] = _nearest_to_user(self._stack(frame_id))
         return self._sources[frame_id]
 
     def _stack(self, frame_id: int) -> list[Frame]:
@@ -86,16 +89,19 @@ class FrameTable:
 
 
 def source_of(metadata: Metadata, frames: FrameTable | None) -> Source | None:
-    """The source from the frame table or, failing that, from the older inline fields."""
+    """Return the source from the frame table or, failing that, from the older inline fields."""
     source = frames.source(metadata.stack_frame_id) if frames is not None else None
     if source is not None or not metadata.source_file:
         return source
     function, file = frameworks.function_and_file(metadata.source_file)
-    return _most_telling([Frame(file, metadata.source_line, function, metadata.source_column)])
+    return _nearest_to_user([Frame(file, metadata.source_line, function, metadata.source_column)])
 
 
 def with_inline_source(text: str, frames: FrameTable) -> str:
-    """Metadata text that names its line itself, for an instruction that leaves its table behind."""
+    """Replace the `stack_frame_id` in metadata text by the file and line that it stands for.
+
+    An instruction needs this when it moves to a module with another table of frames.
+    """
     metadata = parse_metadata(text)
     source = frames.source(metadata.stack_frame_id)
     inline = ""
@@ -108,7 +114,7 @@ def _entry(names: list[str], number: int) -> str:
     return names[number - 1] if 0 < number <= len(names) else ""
 
 
-def _most_telling(stack: list[Frame]) -> Source | None:
+def _nearest_to_user(stack: list[Frame]) -> Source | None:
     stack = [frame for frame in stack if frame.file != frameworks.NO_SOURCE_FILE]
     if not stack:
         return None

@@ -29,7 +29,7 @@ def test_stablehlo_keeps_its_source_lines_and_partitions():
     lowered = jax.jit(lambda x: jnp.sin(x), in_shardings=sharding).lower(jnp.ones(8))
     module = stablehlo_to_module(lowered.as_text(debug_info=True), file="f.mlir")
     assert module.entry.root.opcode == "sine"
-    assert module.entry.root.source.file.endswith("test_bridge.py")
+    assert module.entry.root.source.stack[0].file.endswith("test_bridge.py")
     assert (module.num_partitions, module.origin.file) == (4, "f.mlir")
 
 

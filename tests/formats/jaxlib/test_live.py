@@ -38,8 +38,9 @@ def with_opcode(module, opcode):
 def assert_is_step(module):
     verify(module)
     (tanh,) = with_opcode(module, "tanh")
-    assert tanh.source.file.endswith("test_live.py")
-    assert tanh.source.line == step.__code__.co_firstlineno + 1
+    frame = tanh.source.stack[0]  # `source` itself passes over any folder named jaxlib
+    assert frame.file.endswith("test_live.py")
+    assert frame.line == step.__code__.co_firstlineno + 1
     assert any("3844, 3969" in each.literal for each in with_opcode(module, "constant"))
 
 

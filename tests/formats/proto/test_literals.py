@@ -17,13 +17,13 @@ STORED_AS_BYTES = """s2 s4 s8 s16 u2 u4 u8 u16 f16 bf16 f32 f64 c64 c128 f8e5m2 
     f8e4m3fn f8e4m3fnuz f8e4m3b11fnuz f8e5m2fnuz f8e8m0fnu f4e2m1fn"""
 
 
-def holding(constant):
+def module_with(constant):
     return f"main {{\n ROOT c = {constant}\n}}"
 
 
 def with_literal(shape, **fields):
     """A module whose root is a constant of this shape, with these fields as its value."""
-    proto = message_of(holding(f"{shape} parameter(0)"))
+    proto = message_of(module_with(f"{shape} parameter(0)"))
     root = proto.computations[0].instructions[0]
     root.opcode = "constant"
     root.literal = message_class("LiteralProto")(shape=root.shape, **fields).SerializeToString()
@@ -51,7 +51,7 @@ def bit_patterns(element_type):
 
 
 @pytest.mark.parametrize("element_type", STORED_AS_BYTES.split())
-def test_elements_are_spelled_as_xla_spells_them(element_type):
+def test_elements_are_written_as_xla_writes_them(element_type):
     stored = bit_patterns(element_type)
     count = len(stored) // max(ELEMENT_BITS[element_type] // 8, 1)
     data = with_literal(f"{element_type}[{count}]", **{f"{element_type}s": stored})
@@ -78,7 +78,7 @@ def test_elements_are_spelled_as_xla_spells_them(element_type):
     ],
 )
 def test_arrays_and_tuples_are_laid_out_as_xla_prints_them(constant):
-    text = holding(constant)
+    text = module_with(constant)
     assert read_proto(proto_of(text)).entry.root.literal == reprinted(text).entry.root.literal
 
 

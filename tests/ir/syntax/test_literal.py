@@ -113,8 +113,8 @@ def test_integers_fit_up_to_their_limits(element_type):
 
 @pytest.mark.parametrize("name", sorted(set(FLOAT_FORMATS) - {"f64", "f8e8m0fnu"}))
 def test_rounding_agrees_with_ml_dtypes(name):
-    spelled = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
-    dtype = np.dtype(spelled.get(name, f"float{name[1]}_{name[2:]}"))
+    numpy_names = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
+    dtype = np.dtype(numpy_names.get(name, f"float{name[1]}_{name[2:]}"))
     form = FLOAT_FORMATS[name]
     assert form.largest == float(ml_dtypes.finfo(dtype).max)
     chance = random.Random(name)

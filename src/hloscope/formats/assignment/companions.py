@@ -16,7 +16,7 @@ _Companions: TypeAlias = Mapping[Companion, Callable[[], bytes]]
 
 
 def assignment_readers(module: Module) -> dict[str, Callable[[], Assignment | None]]:
-    """A reader for each of `"proto"` and `"text"` that came with the module.
+    """Return a reader for each of `"proto"` and `"text"` that came with the module.
 
     There are none once the module has been edited. A reader gives `None` if its
     file holds no assignment, and raises `HloError` if the file is damaged.

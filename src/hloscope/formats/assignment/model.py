@@ -1,6 +1,7 @@
 """XLA's `BufferAssignment` as plain data, the same whichever file it was read from.
 
-Values are named, not linked: matching them with a module is the reader's caller's job.
+Values refer to instructions by name. The caller matches those names with a module.
+A tick is one step of XLA's logical time, and a clock names the instruction at each tick.
 """
 
 from __future__ import annotations
@@ -31,7 +32,8 @@ class Slot(NamedTuple):
 class Allocation:
     """One block that the runtime allocates. Thread-local ones, on the stack, are left out.
 
-    `clock` names the instruction at each tick.
+    `lives_out` says that it may hold a part of the result. `clock` is empty if XLA recorded no
+    live ranges for it.
     """
 
     size: int
@@ -44,6 +46,7 @@ class Allocation:
 
     @property
     def is_temporary(self) -> bool:
+        """Whether this holds neither a parameter, a constant nor a part of the result."""
         return not (self.is_parameter or self.is_constant or self.lives_out)
 
 

@@ -20,7 +20,7 @@ _TUPLE = 13  # PrimitiveType
 
 
 def read_proto(assignment: bytes, module: bytes) -> Assignment:
-    """The assignment, with names from the `HloModuleProto` whose ids it uses.
+    """Read an assignment, taking names from the `HloModuleProto` whose ids it uses.
 
     Raises `ParseError` if either is damaged, or if they do not belong together.
     """
@@ -51,7 +51,7 @@ def _decode(name: str, data: bytes) -> Message:
 
 
 def _values(buffers: Iterable[Message], instructions: dict[int, Message]) -> dict[int, Slot]:
-    """Each logical buffer by its id, as a slot that has no place yet."""
+    """Map the id of each logical buffer to a slot whose offset is not yet known."""
     named = {each.name: each for each in instructions.values()}
     decoded = cache(partial(_decode, "ShapeProto"))
     values: dict[int, Slot] = {}
@@ -73,20 +73,20 @@ def _values(buffers: Iterable[Message], instructions: dict[int, Message]) -> dic
 def _replay(
     events: Iterable[Message], values: dict[int, Slot], clocks: dict[int, list[str]]
 ) -> None:
-    """Give the values of one trace their ticks, and note the clock that those are on."""
+    """Give the values of one heap trace their ticks, and record the trace's clock for each."""
     clock: list[str] = []
-    born: dict[int, int] = {}
+    first_ticks: dict[int, int] = {}
     for event in events:
         number = event.buffer_id
         slot = values[number]
         if event.kind == _FREE:
-            values[number] = slot._replace(ticks=(born.pop(number), len(clock) - 1))
+            values[number] = slot._replace(ticks=(first_ticks.pop(number), len(clock) - 1))
             clocks[number] = clock
         else:
-            born[number] = len(clock)
+            first_ticks[number] = len(clock)
             clock.append(slot.instruction)
-    if born:
-        raise ParseError(f"its heap trace never frees %{values[min(born)].instruction}")
+    if first_ticks:
+        raise ParseError(f"its heap trace never frees %{values[min(first_ticks)].instruction}")
 
 
 def _allocation(

@@ -32,7 +32,7 @@ _DIMENSION = re.compile(_NUMBER)
 
 
 def read_text(assignment: str, live_ranges: str | None = None) -> Assignment:
-    """The assignment, with ticks if either text has the live ranges. Raises `ParseError`."""
+    """Read an assignment, with ticks if either text has the live ranges. Raises `ParseError`."""
     clock: list[str] = []
     ticks: _Ticks = {}
     if live_ranges is not None:
@@ -44,7 +44,7 @@ def read_text(assignment: str, live_ranges: str | None = None) -> Assignment:
 
 
 def _read_allocations(text: str, clock: list[str], ticks: _Ticks) -> list[Allocation]:
-    """The allocations. Their values are taken out of `ticks`."""
+    """Read the allocations, and remove from `ticks` each value that one of them holds."""
     file = Companion.ASSIGNMENT_TEXT
     count = size = 0
     allocations: list[Allocation] = []
@@ -111,7 +111,7 @@ def _read_live_ranges(text: str, file: Companion) -> tuple[list[str], _Ticks]:
 
 
 def _lines(text: str, start: int = 0) -> Iterator[tuple[int, str]]:
-    """The lines from `start` on that are not blank, with their numbers."""
+    """Yield the number and text of each line from offset `start` on that is not blank."""
     first = text.count("\n", 0, start) + 1
     for number, line in enumerate(text[start:].split("\n"), first):
         if stripped := line.rstrip():

@@ -1,4 +1,4 @@
-"""The members of tar and zip archives, read in any order without unpacking them by name.
+"""Reads the members of tar and zip archives in any order, without unpacking them to files.
 
 A compressed tar can only be read from its start. So it is decompressed once,
 into an anonymous temporary file, and each process keeps its last few archives open.
@@ -31,7 +31,7 @@ _open: dict[tuple[object, ...], Archive] = {}
 
 
 def open_archive(place: str | bytes, name: str | None) -> Archive:
-    """The archive at a path or in some bytes; the same object while the file is unchanged."""
+    """Open the archive at a path or in some bytes. It is reused while the file is unchanged."""
     # A forked child must not share its parent's file positions, hence the process id.
     key: tuple[object, ...] = (os.getpid(), place)
     if isinstance(place, str):
@@ -45,7 +45,7 @@ def open_archive(place: str | bytes, name: str | None) -> Archive:
 
 
 class Archive:
-    """An open archive. `sizes` has its regular files, by their paths inside it."""
+    """An open archive. `sizes` maps the path of each regular file inside it to its size."""
 
     def __init__(self, place: str | bytes, name: str | None) -> None:
         self.sizes: dict[str, int] = {}
@@ -62,6 +62,7 @@ class Archive:
                 self._index_tar(stream, name)
 
     def read(self, member: str, name: str | None) -> bytes:
+        """Return the contents of a member. Errors refer to it as `name`."""
         if member not in self.sizes:
             raise ParseError("the archive no longer holds this file", name)
         streams.check_size(self.sizes[member], name)

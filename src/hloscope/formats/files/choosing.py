@@ -1,4 +1,4 @@
-"""Picking the module or stage that a user means by a name, a number or a fragment."""
+"""Picks the module or stage that a user means by a name, a number or a fragment."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from hloscope.wording import did_you_mean, listing, printable
 
 
 class Option(NamedTuple):
-    """Something to pick. Its `label` is unique; its `names` and `number` need not be."""
+    """A module or stage to pick. Its `label` is unique; its `names` and `number` need not be."""
 
     label: str
     names: tuple[str, ...]
@@ -19,20 +19,20 @@ class Option(NamedTuple):
 
 
 def stage_option(name: str, step: int | None, pass_name: str | None) -> Option:
-    """The ways to ask for a stage. Plain "before" and "after" mean the optimizations."""
+    """Return the option for a stage. Plain "before" and "after" refer to the optimizations."""
     names = (name, name.removesuffix("_optimizations"), pass_name or name)
     return Option(name, names, step)
 
 
 def plain_stage(wanted: str | int) -> str | int:
-    """A stage as users copy it from a file's name, without the platform that XLA puts first."""
+    """Return a stage's name without the platform that XLA puts before it in a file's name."""
     return (
         FINAL_STAGE if str(wanted).endswith(f"_{FINAL_STAGE}") or wanted == "optimized" else wanted
     )
 
 
 def matching(wanted: str | int, options: Sequence[Option]) -> list[int]:
-    """The indices of the options that `wanted` fits best: by label, number, name or fragment."""
+    """Return the indices of the best fits for `wanted`: by label, number, name or fragment."""
     word = str(wanted)
     is_number = word.isdecimal() and len(word) < 19
     fits = [
@@ -45,7 +45,10 @@ def matching(wanted: str | int, options: Sequence[Option]) -> list[int]:
 
 
 def pick(wanted: str | int, options: Sequence[Option], noun: str, owner: str | None) -> int:
-    """The index of the one option that `wanted` fits. `owner` has the options, for messages."""
+    """Return the index of the one option that `wanted` fits, or raise `HloError`.
+
+    The message says that `owner`, a file or a module, has no such `noun`, or several.
+    """
     found = matching(wanted, options)
     if len(found) == 1:
         return found[0]

@@ -14,7 +14,7 @@ _TAR_MAGIC_AT = 257
 
 @dataclass(frozen=True)
 class StoredFile:
-    """Where some bytes lie. It pickles, and holds no open file.
+    """The location of some bytes. It pickles, and holds no open file.
 
     `name` is for messages. `place` is a path, or the bytes themselves when they
     came through a pipe. With a `member`, the place is an archive that holds the file.
@@ -26,26 +26,27 @@ class StoredFile:
 
     @classmethod
     def at(cls, path: str) -> StoredFile:
-        """The file at `path`, even if the working directory changes later."""
+        """Return the file at `path`, which stays the same if the working directory changes."""
         return cls(path, os.path.join(os.getcwd(), path) if not os.path.isabs(path) else path)
 
     def read(self) -> bytes:
-        """The contents, decompressed."""
+        """Read the whole contents, decompressed, within the limit on size."""
         with streams.reading(self.name):
             return streams.decompressed(self._read_as_stored(), self.name)
 
     def head(self, size: int) -> bytes:
-        """The start of the contents, decompressed."""
+        """Read the first `size` bytes of the contents, decompressed."""
         with streams.reading(self.name), self.open() as stream:
             return streams.decompressing(stream).read(size)
 
     def is_archive(self) -> bool:
+        """Return whether the contents start as a tar or zip archive does."""
         head = self.head(512)
         is_tar = head.startswith((b"ustar\0", b"ustar  \0"), _TAR_MAGIC_AT)
         return is_tar or head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
     def open(self) -> IO[bytes]:
-        """The bytes as they are stored."""
+        """Open the bytes as they are stored, without decompressing them."""
         if isinstance(self.place, str) and self.member is None:
             return open(self.place, "rb")
         return io.BytesIO(self._read_as_stored())
@@ -67,6 +68,6 @@ class StoredFile:
 
 
 def is_dump(path: str | os.PathLike[str]) -> bool:
-    """Whether `path` is a folder or an archive. Pipes are left unread, and are neither."""
+    """Return whether `path` is a folder or an archive. Pipes are left unread, and are neither."""
     name = os.fspath(path)
     return os.path.isdir(name) or (os.path.isfile(name) and StoredFile.at(name).is_archive())

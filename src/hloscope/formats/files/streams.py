@@ -1,4 +1,4 @@
-"""Bytes out of files and compressed streams, within a limit on size.
+"""Reads bytes from files and compressed streams, within a limit on size.
 
 A compressor's module is imported only when a file needs it.
 """
@@ -31,7 +31,7 @@ _MAGIC = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma"} | {b"BZh%d1AY" % n: "bz2" 
 
 
 def size_limit() -> int:
-    """The most bytes that one input may hold, after decompression."""
+    """Return the most bytes that one input may hold, after decompression."""
     setting = os.environ.get(LIMIT_VARIABLE) or str(_DEFAULT_LIMIT)
     if not setting.isdecimal() or len(setting) > 18:
         raise HloError(f"{LIMIT_VARIABLE} must be a number of bytes, not {setting!r}")
@@ -39,6 +39,7 @@ def size_limit() -> int:
 
 
 def check_file_count(count: int, name: str | None) -> None:
+    """Refuse a folder or an archive that holds more than `MOST_FILES` files."""
     if count > MOST_FILES:
         raise ParseError(f"this holds more than the limit of {MOST_FILES:,} files", name)
 
@@ -80,13 +81,13 @@ def _nearby(file: str | None) -> str:
 
 
 def regular_size(stream: IO[bytes]) -> int | None:
-    """The size of an open file, or `None` for a pipe or a device."""
+    """Return the size of an open file, or `None` for a pipe or a device."""
     status = os.fstat(stream.fileno())
     return status.st_size if stat.S_ISREG(status.st_mode) else None
 
 
 def read_all(stream: IO[bytes], file: str | None) -> bytes:
-    """The rest of a stream whose length is not known."""
+    """Read the rest of a stream whose length is not known, within the limit on size."""
     held = io.BytesIO()
     while chunk := stream.read(_CHUNK):
         check_size(held.tell() + len(chunk), file)
@@ -99,7 +100,7 @@ def _compressor(head: bytes) -> str | None:
 
 
 def decompressing(stream: IO[bytes]) -> IO[bytes]:
-    """A seekable stream from its start, through the decompressor that its first bytes call for."""
+    """Rewind a seekable stream, and wrap it in the decompressor that its first bytes call for."""
     stream.seek(0)
     name = _compressor(stream.read(8))
     stream.seek(0)
@@ -107,7 +108,7 @@ def decompressing(stream: IO[bytes]) -> IO[bytes]:
 
 
 def decompressed(data: bytes, file: str | None) -> bytes:
-    """`data` without its compression, if it has any.
+    """Return `data` without its compression, if it has any.
 
     Large contents are measured before they are kept, so a refusal costs little memory.
     """
@@ -127,13 +128,13 @@ def decompressed(data: bytes, file: str | None) -> bytes:
 
 
 def decoded(data: bytes) -> str:
-    """Text in UTF-8, 16 or 32. Stray bytes in UTF-8 survive as lone surrogates."""
+    """Decode text in UTF-8, 16 or 32. Stray bytes in UTF-8 survive as lone surrogates."""
     encoding = json.detect_encoding(data)
     return data.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
 
 
 def encoded(text: str) -> bytes:
-    """UTF-8, with the stray bytes that `decoded` kept put back."""
+    """Encode text as UTF-8, and put back the stray bytes that `decoded` kept."""
     try:
         return text.encode("utf-8", "surrogateescape")
     except UnicodeEncodeError:
@@ -141,5 +142,6 @@ def encoded(text: str) -> bytes:
 
 
 def without_compression_suffix(name: str) -> str:
+    """Return a file name without a final `.gz`, `.xz` or `.bz2`."""
     stem, suffix = os.path.splitext(name)
     return stem if suffix in COMPRESSORS else name

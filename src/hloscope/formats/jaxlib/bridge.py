@@ -51,7 +51,7 @@ class _Refusal(Exception):
 
 
 def stablehlo_to_module(text_or_bytecode: str | bytes, *, file: str | None = None) -> Module:
-    """The unoptimized HLO of a StableHLO module, with the source locations that it has."""
+    """Convert a StableHLO module to unoptimized HLO, with the source locations that it has."""
     _require_jaxlib(f"{file}: reading StableHLO" if file else "reading StableHLO")
     text = text_or_bytecode if isinstance(text_or_bytecode, str) else ""
     source = text_or_bytecode if isinstance(text_or_bytecode, bytes) else _encoded(text)
@@ -76,7 +76,7 @@ def set_device_counts(module: Module, stablehlo_attributes: str) -> None:
 
 
 def to_proto_bytes(module: Module, *, isolated: bool = True) -> bytes:
-    """The module as a serialized `HloModuleProto`.
+    """Return the module as a serialized `HloModuleProto`.
 
     A constant whose value the dump left out gets no value, and a warning.
     `isolated=False` saves the child process, for modules that this jaxlib itself made.
@@ -86,10 +86,10 @@ def to_proto_bytes(module: Module, *, isolated: bool = True) -> bytes:
     try:
         data = _convert(worker.from_hlo_text, _encoded(text), isolated=isolated)
     except _Refusal as refusal:
-        culprit = re.match(r"\s*(?:ROOT )?(%\S+) = ", refusal.excerpt(text))
+        refused = re.match(r"\s*(?:ROOT )?(%\S+) = ", refusal.excerpt(text))
         message = (
             f"{_jaxlib()} cannot make a proto of {module.name}: {refusal.cause}"
-            f"{f' (at {culprit[1]})' if culprit else ''}. If the module comes from a newer "
+            f"{f' (at {refused[1]})' if refused else ''}. If the module comes from a newer "
             "XLA, upgrade jaxlib; or save it as text."
         )
         raise HloError(printable(message)) from None
@@ -107,7 +107,7 @@ def _lacks_value(instruction: Instruction) -> bool:
 
 
 def _drop_values(proto: Message, names: list[str]) -> None:
-    """Take out what XLA's parser made up in place of each `{...}`."""
+    """Remove the values that XLA's parser made up in place of each `{...}`, and warn of it."""
     if not names:
         return
     warn(

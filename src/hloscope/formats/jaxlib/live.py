@@ -1,4 +1,4 @@
-"""Modules from the objects of a running JAX or TensorFlow program.
+"""Reads modules from the objects of a running JAX or TensorFlow program.
 
 Objects are known by their methods, so neither framework is imported here. They are
 read through protos, which have the constants and stack frames that text may lack.
@@ -21,7 +21,7 @@ from hloscope.wording import printable
 
 
 def read_live(obj: object, *, strict: bool = False) -> Module | None:
-    """The module of a live object, or `None` if it is not of a kind that has one."""
+    """Return the module of a live object, or `None` if it is not of a kind that has one."""
     read = _reader(obj)
     if read is None:
         return None
@@ -59,7 +59,7 @@ def _executable(executable: Any, strict: bool) -> Module:
 
 
 def _assignment(executable: Any) -> bytes:
-    """The serialized buffer assignment, which not every backend or version offers."""
+    """Return the serialized buffer assignment, which not every backend or version offers."""
     try:
         return bytes(executable.get_compiled_memory_stats().serialized_buffer_assignment_proto)
     except (RuntimeError, AttributeError):
@@ -73,6 +73,7 @@ def _traced(traced: Any, strict: bool) -> Module:
 def _lowered(lowered: Any, strict: bool) -> Module:
     module = _computation(lowered.compiler_ir("hlo"), strict)
     set_device_counts(module, _attributes_text(lowered.compiler_ir("stablehlo")))
+    # JAX has no public way to ask a lowering for its platform. Without one, it stays unknown.
     platforms: Any = getattr(getattr(lowered, "_lowering", None), "_platforms", None) or ()
     platform = platform_named(platforms[0]) if len(platforms) == 1 else None
     unchecked.set_origin(module, Origin(None, FIRST_STAGE, platform, module.revision))
@@ -80,7 +81,7 @@ def _lowered(lowered: Any, strict: bool) -> Module:
 
 
 def _computation(computation: Any, strict: bool) -> Module:
-    """By way of an `HloModule`, which gives the names that JAX's own text shows."""
+    """Read an `XlaComputation` by way of an `HloModule`, which has the names of JAX's own text."""
     return _hlo_module(computation.as_hlo_module(), strict)
 
 
@@ -112,7 +113,7 @@ def _message(message: Any, strict: bool) -> Module:
 
 
 def _tensorflow_function(compiler_ir: Any, strict: bool) -> Module:
-    """What `experimental_get_compiler_ir(*args)` returns, at the stage that has the most."""
+    """Read what `experimental_get_compiler_ir(*args)` returns, at its optimized stage."""
     module = read_proto(compiler_ir(stage="optimized_hlo_proto_serialized"), strict=strict)
     unchecked.set_origin(module, replace(module.origin, stage=FINAL_STAGE))
     return module

@@ -1,6 +1,6 @@
 """The only calls into jaxlib's private converters, as functions and as a program.
 
-`python jaxlib_worker.py NAME` converts standard input to standard output. It imports
+`python worker.py NAME` converts standard input to standard output. It imports
 nothing from hloscope, so that the process starts as fast as jaxlib allows.
 """
 
@@ -14,13 +14,13 @@ REFUSED = 3
 
 
 def from_hlo_text(source: bytes) -> bytes:
-    """A serialized `HloModuleProto` from HLO text."""
+    """Convert HLO text to a serialized `HloModuleProto`."""
     module = import_module("jaxlib._hlo").hlo_module_from_text(source.decode())
     return bytes(module.as_serialized_hlo_module_proto())
 
 
 def from_stablehlo(source: bytes) -> bytes:
-    """A serialized `HloModuleProto` from StableHLO text or bytecode."""
+    """Convert StableHLO text or bytecode to a serialized `HloModuleProto`."""
     import_module("jaxlib._hlo")  # it registers the type of the result
     computation = import_module("jaxlib._jax").mlir.mlir_module_to_xla_computation(
         source, use_tuple_args=False, return_tuple=False

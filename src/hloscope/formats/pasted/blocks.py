@@ -36,6 +36,8 @@ _LOOKAHEAD = 50
 
 
 class Kind(Enum):
+    """The kind of HLO that a block of lines holds."""
+
     HEADER = auto()
     MENTION = auto()
     """Perhaps a header, perhaps a sentence that ends in "HloModule something"."""
@@ -62,6 +64,7 @@ class Block:
 
 
 def find_blocks(lines: list[Line]) -> list[Block]:
+    """Return the runs of HLO among `lines`, in order, with any log prefix taken off."""
     return _Finder(lines).run()
 
 
@@ -110,7 +113,7 @@ class _Finder:
         elif (opener := OPENER.search(text)) and opener.start() < limit and self._opens(opener):
             self._computation(line, opener)
         elif self._brace_follows(bare):
-            self._pending[-1] = line.saying(text + " {")
+            self._pending[-1] = line.with_text(text + " {")
         elif instruction:
             self._stray(line, instruction.start())
         elif self._is_after_stray() and bare.text.lstrip().startswith("}"):
@@ -142,12 +145,12 @@ class _Finder:
         self._prefix = None if in_sentence else prefix_like(lead)
         if opener := OPENER.search(line.text, len("HloModule ")):
             self._push_rest(line, opener.start())
-            block.lines.append(line.saying(line.text[: opener.start()]))
+            block.lines.append(line.with_text(line.text[: opener.start()]))
         else:
             self._statement(block, line)
 
     def _brace_follows(self, bare: Line) -> bool:
-        """Whether a line is a computation's name, with the opening brace alone on the next."""
+        """Return whether a line is a computation's name, with its brace alone on the next line."""
         following = self._unprefixed(self._pending[-1]).text if self._pending else ""
         return following.strip() == "{" and OPENER.fullmatch(bare.text.strip() + " {") is not None
 
@@ -160,7 +163,7 @@ class _Finder:
         kind = Kind.QUOTE if self._prefix else Kind.STRAY
         block = self._blocks[-1] if self._is_after_stray() else self._begin(kind)
         line = line.tail(start)
-        self._statement(block, line.saying(line.text.partition("`")[0]))
+        self._statement(block, line.with_text(line.text.partition("`")[0]))
 
     def _statement(self, block: Block, line: Line) -> None:
         """Take a header or an instruction, with the lines that it runs on to."""
@@ -183,7 +186,7 @@ class _Finder:
             self._pending.pop()
 
     def _take(self, block: Block, line: Line) -> int:
-        """Add a line, and those that a string in it runs on to. Gives their bracket balance."""
+        """Add a line, and those that a string in it runs on to. Return their bracket balance."""
         text, balance = line.text, 0
         while True:
             block.lines.append(line)
@@ -213,11 +216,11 @@ class _Finder:
         follows_hlo = self._blocks and not self._after_prose and self._prefix is None
         block = self._begin(Kind.COMPUTATION)
         block.name, block.is_entry = opener["name"], opener["entry"] is not None
-        # In the midst of plain HLO, one odd word is a misspelt ENTRY rather than a prefix.
+        # In the midst of plain HLO, one odd word is a mistyped ENTRY rather than a prefix.
         is_repeated = self._pending and self._pending[-1].text.startswith(lead)
-        is_misspelt = follows_hlo and _BARE_WORD.fullmatch(lead) and not is_repeated
-        self._prefix = None if is_misspelt else prefix_like(lead)
-        self._body(block, line if is_misspelt else line.tail(opener.start()), lead)
+        is_typo = follows_hlo and _BARE_WORD.fullmatch(lead) and not is_repeated
+        self._prefix = None if is_typo else prefix_like(lead)
+        self._body(block, line if is_typo else line.tail(opener.start()), lead)
 
     def _body(self, block: Block, line: Line | None, lead: str) -> None:
         """Take a computation from its first line to its closing brace, or to where it stops."""
@@ -244,10 +247,13 @@ class _Finder:
             self._pending.extend(reversed(pieces))
         else:
             self._push_rest(line, end)
-        block.lines.append(line.saying(line.text[:end]))
+        block.lines.append(line.with_text(line.text[:end]))
 
     def _next_inside(self, is_between: bool, lead: str | None) -> Line | None:
-        """The computation's next line. Until the prefix is known, `lead` is its opener's."""
+        """Take the computation's next line, skipping log messages, or return `None` at its end.
+
+        Until the prefix is known, `lead` is the text before the computation's first line.
+        """
         while self._pending and not _interrupts(self._pending[-1].text):
             raw = self._pending.pop()
             if lead is not None and (instruction := INSTRUCTION.search(without_comment(raw.text))):
@@ -273,7 +279,7 @@ class _Finder:
 
 
 def _split_at_openers(line: Line, start: int) -> list[Line]:
-    """The rest of a line that has many computations, cut once rather than after each."""
+    """Split the rest of a line before each computation on it, so that it is copied only once."""
     cuts = sorted({start, *(each.start() for each in OPENER.finditer(line.text, start))})
     return [
         Line(line.text[begin:end], line.number, line.start + begin, line.wrap)
@@ -282,7 +288,7 @@ def _split_at_openers(line: Line, start: int) -> list[Line]:
 
 
 def _interrupts(text: str) -> bool:
-    """Whether a line shows that the HLO before it has stopped."""
+    """Return whether a line shows that the HLO before it has stopped."""
     if "HloModule" not in text and "```" not in text and "~~~" not in text:
         return False
     return not INSTRUCTION.search(text) and bool(FENCE.search(text) or HEADER.search(text))

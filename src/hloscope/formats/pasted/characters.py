@@ -11,7 +11,7 @@ from hloscope.formats.pasted.patterns import INSTRUCTION, outside_strings
 _TERMINAL_CODE = re.compile(
     r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b]*+(?:\x07|\x1b\\)|\([0-B]|[=>])"
 )
-# The escape character is often lost or spelled out on the way.
+# The escape character is often lost or written out on the way.
 _BROKEN_COLOUR = re.compile(
     r"(?:\^\[|\u241b|\ufffd|\u2190|\\(?:x1[bB]|u001[bB]|033))\[[\d;]*+[mK]|(?<!\x1b)\[\d[\d;]*+m"
 )
@@ -36,25 +36,25 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("\u2010\u2011\u2013\u2212\udc96", "-")
     | {"\u2192": "->", "\u2264": "<=", "\u21d0": "<=", "\udc85": "..."}
 )
-"""Typography, and the bytes that Windows-1252 has for it, as the ASCII that it replaced."""
+"""Maps typographic characters, and their Windows-1252 bytes, to the ASCII that they replaced."""
 
 
 def plain_characters(lines: list[Line]) -> list[Line]:
-    """`lines` without colour codes, HTML, frames and typographic characters."""
+    """Return `lines` without colour codes, HTML, frames and typographic characters."""
     whole = joined(lines)
     if any(sign in whole for sign in _MARKUP_SIGNS):
         lines = [
-            line.saying(html.unescape(_TAG.sub("", piece)))
+            line.with_text(html.unescape(_TAG.sub("", piece)))
             for line in lines
             for piece in _BREAK.split(line.text)
         ]
     if _BROKEN_RESET.search(whole):
-        lines = [line.saying(_BROKEN_COLOUR.sub("", line.text)) for line in lines]
+        lines = [line.with_text(_BROKEN_COLOUR.sub("", line.text)) for line in lines]
     if "}```" in whole or "} ```" in whole:  # a chat's closing fence, on the last line of code
-        lines = [line.saying(piece) for line in lines for piece in _LATE_FENCE.split(line.text)]
+        lines = [line.with_text(piece) for line in lines for piece in _LATE_FENCE.split(line.text)]
     if all(line.text.lstrip()[:2] in ("//", "") for line in lines):  # all of it commented out
         lines = [line.tail(line.text.find("//") + 2) for line in lines]
-    return [line.saying(_plain(line.text)) for line in lines]
+    return [line.with_text(_plain(line.text)) for line in lines]
 
 
 def _plain(text: str) -> str:
@@ -67,7 +67,7 @@ def _plain(text: str) -> str:
 
 
 def unwrapped(lines: list[Line]) -> list[Line]:
-    """`lines` joined again, if a terminal broke them all at its right edge."""
+    """Return `lines` joined again, if a terminal broke them all at its right edge."""
     width = max((len(line.text) for line in lines if INSTRUCTION.search(line.text)), default=0)
     if width < _NARROWEST_TERMINAL:
         return lines
@@ -92,7 +92,7 @@ def unwrapped(lines: list[Line]) -> list[Line]:
 
 
 def _starts_afresh(text: str, previous: str) -> bool:
-    """Whether a line is blank, an instruction, or has the same log prefix as the one before."""
+    """Return whether a line is blank, an instruction, or has the previous line's log prefix."""
     start, previous_start = (_DIGIT.sub("0", each[:_PREFIX_SAMPLE]) for each in (text, previous))
     return not text or start == previous_start or INSTRUCTION.match(text.lstrip()) is not None
 

@@ -1,4 +1,4 @@
-"""What an input seems to be when it is not HLO, and what to pass instead.
+"""Says what an input seems to be when it is not HLO, and what to pass instead.
 
 Only the start of the input is examined, and only once reading it as HLO has failed.
 """
@@ -77,7 +77,7 @@ NO_HLO = f"this text has no HLO module or computation in it; {_WANTED}"
 
 
 def binary_cause(text: str) -> str | None:
-    """What decoded bytes are, unless they are text."""
+    """Return a message that says what kind of binary data this is, or `None` if it is text."""
     head = text[:_EXAMINED]
     raw = encoded(head[:16])
     for magic, kind in _BINARY_KINDS:
@@ -89,7 +89,7 @@ def binary_cause(text: str) -> str | None:
 
 
 def text_kind(text: str) -> str | None:
-    """What text is, if it is something that users mistake for HLO."""
+    """Return a message that names the text, if it is something that users mistake for HLO."""
     head = re.sub(r"\r|\x1b\[[\d;]*+m", "", text[:_EXAMINED])
     for pattern, kind in _TEXT_KINDS:
         if re.search(pattern, head, re.MULTILINE):
@@ -98,7 +98,7 @@ def text_kind(text: str) -> str | None:
 
 
 def text_cause(text: str) -> str | None:
-    """Why text cannot be read, or `None` if it is meant as HLO and the parser knows better."""
+    """Return why text cannot be read, or `None` if it is meant as HLO and the parser should say."""
     if not text or text.isspace():
         return f"this is empty; {_WANTED}"
     head = text[:_EXAMINED]
@@ -108,7 +108,7 @@ def text_cause(text: str) -> str | None:
 
 
 def starts_like_hlo(head: bytes) -> bool:
-    """Whether the first bytes of a file show that it holds a module."""
+    """Return whether the first bytes of a file show that it holds a module."""
     from hloscope.formats.pasted.patterns import HEADER, INSTRUCTION
 
     if looks_like_proto(head):

@@ -21,25 +21,28 @@ class Line(NamedTuple):
     start: int = 0
     wrap: int = 0
 
-    def saying(self, text: str) -> Line:
+    def with_text(self, text: str) -> Line:
+        """Return a line with other text at the same place in the file."""
         return Line(text, self.number, self.start, self.wrap)
 
     def tail(self, offset: int) -> Line:
+        """Return the rest of the line from `offset` on."""
         return Line(self.text[offset:], self.number, self.start + offset, self.wrap)
 
 
 def split_lines(text: str) -> list[Line]:
-    """The lines as an editor numbers them."""
+    """Split text into lines, numbered as an editor numbers them."""
     pieces = text.split("\n" if "\n" in text else "\r")
     return [Line(piece.rstrip("\r"), number) for number, piece in enumerate(pieces, 1)]
 
 
 def joined(lines: Sequence[Line]) -> str:
+    """Return the text of the lines, with line breaks between them."""
     return "\n".join([line.text for line in lines])
 
 
 def in_place(lines: Sequence[Line]) -> list[Line]:
-    """`lines` with blank ones between, so that each has its old number wherever it can."""
+    """Insert blank lines, so that each of `lines` has its old number wherever it can."""
     placed: list[Line] = []
     for line in lines:
         placed.extend(Line("", number) for number in range(len(placed) + 1, line.number))
@@ -48,7 +51,7 @@ def in_place(lines: Sequence[Line]) -> list[Line]:
 
 
 def relocated(error: ParseError, parsed: Sequence[Line], given: Sequence[Line]) -> ParseError:
-    """An error in the repaired lines `parsed`, restated for the lines as they were `given`."""
+    """Restate an error in the repaired lines `parsed` for the lines as they were `given`."""
     if error.line is None:
         return error
     line = parsed[min(error.line, len(parsed)) - 1]

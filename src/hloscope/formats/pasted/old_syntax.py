@@ -1,4 +1,4 @@
-"""The HLO that XLA printed from 2018 to 2021 and no longer reads, rewritten as it is today."""
+"""Rewrites the HLO that XLA printed from 2018 to 2021, and no longer reads, in today's syntax."""
 
 from __future__ import annotations
 
@@ -45,17 +45,17 @@ _ELEMENT_TYPE = re.compile(r"\b(\w++)\[")
 
 
 def modernized(lines: list[Line]) -> list[Line]:
-    """`lines` in today's syntax. Sorts gain the comparators that they now need."""
+    """Return `lines` in today's syntax. Sorts gain the comparators that they now need."""
     comparators: dict[tuple[str, ...], str] = {}
-    result = [line.saying(_line(line.text)) for line in lines]
+    result = [line.with_text(_line(line.text)) for line in lines]
     for index, line in enumerate(result):
         following = result[index + 1].text if index + 1 < len(result) else ""
         if types := _sorted_without_comparator(line.text, following):
             comparators[types] = _comparator(types)
-            result[index] = line.saying(f"{line.text}, to_apply={_comparator_name(types)}")
+            result[index] = line.with_text(f"{line.text}, to_apply={_comparator_name(types)}")
     if comparators:
         first = next((i for i, line in enumerate(result) if line.text.rstrip().endswith("{")), 0)
-        result[first:first] = [result[first].saying(each) for each in comparators.values()]
+        result[first:first] = [result[first].with_text(each) for each in comparators.values()]
     return result
 
 
@@ -82,7 +82,7 @@ def _code(code: str) -> str:
 
 
 def _replica_groups(ids: re.Match[str]) -> str:
-    """The old attribute gave each replica's group; the new one lists each group's replicas."""
+    """Rewrite `replica_group_ids`, the group of each replica, as the replicas of each group."""
     groups: dict[str, list[str]] = {}
     for replica, group in enumerate(ids[1].replace(",", " ").split()):
         groups.setdefault(group, []).append(str(replica))
@@ -91,7 +91,7 @@ def _replica_groups(ids: re.Match[str]) -> str:
 
 
 def _sorted_without_comparator(text: str, following: str) -> tuple[str, ...]:
-    """The element types of a whole `sort` instruction that names no comparator, else nothing."""
+    """Return the element types of a one-line `sort` that has no comparator, or else `()`."""
     if " sort(" not in text or "to_apply" in text or bracket_balance(text) != 0:
         return ()
     is_whole = INSTRUCTION.search(following) or following.strip() == "}"
@@ -104,7 +104,7 @@ def _comparator_name(types: tuple[str, ...]) -> str:
 
 
 def _comparator(types: tuple[str, ...]) -> str:
-    """Until 2019 every sort was ascending in its first operand."""
+    """Write the comparator that a sort had until 2019: ascending in its first operand."""
     name = _comparator_name(types)
     parameters = [f"{name}.{n} = {types[n // 2]}[] parameter({n})" for n in range(2 * len(types))]
     root = f"ROOT {name}.less = pred[] compare({name}.0, {name}.1), direction=LT"

@@ -1,6 +1,6 @@
 """How the lines of HLO text are recognised among other text.
 
-These only find where HLO starts; the parser judges it. Each pattern begins at
+These only find where HLO starts; the parser checks it. Each pattern begins at
 the start of a word and never backtracks into one, so a search takes linear time.
 """
 
@@ -29,7 +29,7 @@ OPENER = re.compile(
     rf"(?:(?P<signature>\(\s*+(?:\)\s*+->|%?{NAME}\s*+:{_SHAPE_START}))"
     rf"|\{{\s*+(?:$|//|/\*|(?={_INSTRUCTION})))"
 )
-"""The first line of a computation. Without a signature, an instruction has to bear it out."""
+"""The first line of a computation. Without a signature, an instruction must follow it."""
 
 TABLE_TITLE = re.compile(r"\b(?:FileNames|FunctionNames|FileLocations|StackFrames)\s*$")
 TABLE_ROW = re.compile(r'(?<![\w.])\d++ (?:"|\{file_)')
@@ -44,19 +44,19 @@ _COMMENT = re.compile(r"(?<!\S)//")
 
 
 def without_comment(text: str) -> str:
-    """A line up to a `//` that starts a word, which the one in an address does not."""
+    """Cut a line at a `//` that starts a word. The `//` inside a web address is kept."""
     return _COMMENT.split(text, 1)[0] if "//" in text else text
 
 
 def outside_strings(change: Callable[[str], str], text: str) -> str:
-    """A line with `change` applied to each stretch between its strings."""
+    """Apply `change` to each part of a line that is outside its quoted strings."""
     pieces = _ANY_STRING.split(text)
     pieces[::2] = map(change, pieces[::2])
     return "".join(pieces)
 
 
 def ends_in_string(text: str) -> bool:
-    """Whether one line opens a string that it does not close."""
+    """Return whether one line opens a string that it does not close."""
     if '"' not in text or ("\\" not in text and text.count('"') % 2 == 0):
         return False
     last = _NOT_CODE.findall(text)[-1]
@@ -64,13 +64,16 @@ def ends_in_string(text: str) -> bool:
 
 
 def bracket_balance(text: str) -> int:
-    """How many more brackets one line opens than it closes."""
+    """Return how many more brackets one line opens than it closes."""
     code = _NOT_CODE.sub("", text)
     return sum(map(code.count, "([{")) - sum(map(code.count, ")]}"))
 
 
 def closing_brace(text: str, depth: int, earliest: int) -> int | None:
-    """One past the `}`, at `earliest` or later, that closes all `depth` open brackets."""
+    """Return the position after the `}` that closes all `depth` open brackets, or `None`.
+
+    A brace before the offset `earliest` does not count.
+    """
     for token in _BRACKET.finditer(text):
         if token[0] in ("(", "[", "{"):
             depth += 1

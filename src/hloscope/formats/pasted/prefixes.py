@@ -1,4 +1,4 @@
-"""What a logger, a CI system, a pager or a mail program puts before each line.
+"""Recognises what a logger, a CI system, a pager or a mail program puts before each line.
 
 No list of formats is kept. One line shows the prefix, and other lines have the
 same one if they have the same punctuation, with any words and numbers between.
@@ -22,7 +22,7 @@ Prefix = re.Pattern[str]
 
 
 def prefix_like(example: str) -> Prefix | None:
-    """The prefix of which `example` is one, or `None` if it is blank or too long to be one."""
+    """Return a pattern for prefixes like `example`, or `None` if it is blank or too long."""
     if len(example) > _LONGEST or not example.strip():
         return None
     return _compiled(tuple(map(_generalized, _TOKEN.findall(example))))
@@ -40,11 +40,11 @@ def _compiled(tokens: tuple[str, ...]) -> Prefix:
 
 
 def without(prefix: Prefix | None, line: Line) -> Line:
-    """`line` without the prefix; the same object if it has none."""
+    """Return `line` without the prefix. It is the same object if it has none."""
     found = prefix.match(line.text) if prefix else None
     return line.tail(found.end()) if found else line
 
 
 def is_log_line(text: str) -> bool:
-    """Whether a line starts as the messages of most loggers do."""
+    """Return whether a line starts as the messages of most loggers do."""
     return _LOG_LINE.match(text) is not None

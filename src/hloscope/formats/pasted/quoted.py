@@ -1,4 +1,4 @@
-"""HLO inside the strings of another language: Python's `repr`, JSON, notebooks, structured logs.
+"""Extracts HLO from strings: Python's `repr`, JSON, notebooks and structured logs.
 
 The text may be one string with escaped line breaks, or a string for each line.
 """
@@ -22,7 +22,7 @@ _OPENS_THEN_BREAKS = re.compile(r"\{ ?(?:\\{1,8}r)?\\{1,8}n")
 
 
 def unquoted(lines: list[Line]) -> list[Line] | None:
-    """`lines` with one level of quoting taken off, or `None` if their HLO has none."""
+    """Return `lines` with one level of quoting taken off, or `None` if their HLO has none."""
     candidates = [line.text for line in lines if _may_be_quoted(line.text)]
     if any(_holds_instruction(each) for text in candidates for each in _listed(text)):
         return _join_lists(lines)
@@ -40,20 +40,20 @@ def unquoted(lines: list[Line]) -> list[Line] | None:
 
 
 def string_at(text: str, position: int) -> str:
-    """What the string literal that opens at `position` stands for."""
+    """Return the value of the string literal that opens at `position`."""
     literal = _LISTED.match(text, position)
     return _ESCAPE.sub(_character, _inside(literal, Line(text, 1)).text) if literal else ""
 
 
 def _may_be_quoted(text: str) -> bool:
-    """Whether a quote or an escape comes before the line's first instruction."""
+    """Return whether a quote or an escape comes before the line's first instruction."""
     first = INSTRUCTION.search(text)
     lead = text[: first.start()] if first else text if "\\n" in text else ""
     return '"' in lead or "'" in lead or "\\" in lead
 
 
 def _is_escaped_whole(text: str) -> bool:
-    """Whether a line has several lines of HLO in it, rather than an instruction with a string."""
+    """Return whether a line holds several lines of HLO, not just an instruction with a string."""
     first = INSTRUCTION.search(text)
     if first is None:
         return "\\n" in text and HEADER.search(text.partition("\\n")[0].rstrip("\\r")) is not None
@@ -65,7 +65,7 @@ def _holds_instruction(literal: re.Match[str]) -> bool:
 
 
 def _listed(text: str) -> list[re.Match[str]]:
-    """The strings of a line that has nothing else but the punctuation of a list."""
+    """Return the strings of a line that has nothing else but the punctuation of a list."""
     literals = []
     position = 0
     while literal := _LISTED.match(text, position):
@@ -75,7 +75,7 @@ def _listed(text: str) -> list[re.Match[str]]:
 
 
 def _join_lists(lines: list[Line]) -> list[Line]:
-    """Strings side by side run on, as in Python and C; a comma between them ends a line."""
+    """Turn lists of strings into lines. Adjacent strings run on, and a comma ends a line."""
     rows: list[list[Line]] = []
     is_open = False
     for line in lines:
@@ -90,7 +90,7 @@ def _join_lists(lines: list[Line]) -> list[Line]:
             rows[-1] = _extended(rows[-1], first)
             rows.extend([other] for other in others)
             is_open = "," not in literal["after"]
-    return [row[0].saying("".join(piece.text for piece in row)) for row in rows]
+    return [row[0].with_text("".join(piece.text for piece in row)) for row in rows]
 
 
 def _extended(row: list[Line], piece: Line) -> list[Line]:

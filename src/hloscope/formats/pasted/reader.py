@@ -37,7 +37,11 @@ _FENCE = re.compile(r"^[ \t]*+(?:```|~~~)", re.MULTILINE)
 def read_pasted(
     text: str, file: str | None, wanted: str | int | None, failure: ParseError | None
 ) -> Module | None:
-    """The module in `text`, or `None` if it has no HLO. As it is, it gave `failure`."""
+    """Read the module in `text`, or return `None` if it has no HLO.
+
+    `failure` is the error that parsing the text unrepaired gave, if that was tried. `wanted`
+    chooses among several modules, or must match the only one.
+    """
     if "HloModule" not in text and ("=" not in text or "(" not in text):
         return None
     if max(text.count("\n"), text.count("\\n"), text.count("\r") // 2) > _MOST_LINES:
@@ -108,7 +112,7 @@ def _module_lines(
 
 
 def stablehlo_in(text: str, *, anywhere: bool) -> str | None:
-    """The MLIR that `text` is, or with `anywhere` that it has in a fence, a string or prose."""
+    """Return `text` if it is MLIR. With `anywhere`, look for MLIR in a fence, a string or prose."""
     if not anywhere:
         lead = _MLIR_LEAD.match(text, 0, 1 << 16)
         line_start = text.rfind("\n", 0, lead.end() if lead else 0) + 1

@@ -27,25 +27,30 @@ class Section:
 
     @property
     def lines(self) -> list[Line]:
+        """The lines of all the blocks, in order."""
         return [line for block in self.blocks for line in block.lines]
 
     @property
     def name(self) -> str:
+        """The name in the header, or else of the entry, or else of the last computation."""
         entries = (block for block in self.blocks if block.is_entry)
         first = self.blocks[0]
         return (first if self.has_header else next(entries, self.blocks[-1])).name or "unnamed"
 
     @property
     def has_header(self) -> bool:
+        """Whether the section opens with an `HloModule` line."""
         return self.blocks[0].kind in (Kind.HEADER, Kind.MENTION)
 
     def add(self, block: Block) -> None:
+        """Append a block, and note the computation that it defines."""
         self.blocks.append(block)
         if block.kind in (Kind.COMPUTATION, Kind.TAIL):
             self.computations.add(block.name)
             self.has_entry = self.has_entry or block.is_entry
 
     def continues_with(self, block: Block) -> bool:
+        """Return whether the next block belongs to this module, as opposed to starting another."""
         if block.kind in (Kind.HEADER, Kind.MENTION):
             return False
         if not block.after_prose:
@@ -65,7 +70,7 @@ class Section:
 
 
 def group(blocks: list[Block]) -> tuple[list[Section], list[Block]]:
-    """The sections of a text, and the stray HLO that is in none of them."""
+    """Group blocks into sections. Also return the stray instructions that are in none of them."""
     sections: list[Section] = []
     strays: list[Block] = []
     for block in blocks:
@@ -122,9 +127,9 @@ def _warn_of_unread(section: Section, others: list[Block], file: str | None) -> 
     """Warn of HLO outside the section, unless it only quotes the section."""
     if not others:
         return
-    known = {_gist(line.text) for line in section.lines}
+    known = {_quotation_key(line.text) for line in section.lines}
     lines = (line for block in others for line in block.lines)
-    unread = sorted({line.number for line in lines if _gist(line.text) not in known})
+    unread = sorted({line.number for line in lines if _quotation_key(line.text) not in known})
     if unread:
         place = f"{file}: " if file else ""
         where = f"line{'s' * (len(unread) > 1)} {listing(map(str, unread))}"
@@ -132,7 +137,7 @@ def _warn_of_unread(section: Section, others: list[Block], file: str | None) -> 
         warn(printable(message))
 
 
-def _gist(text: str) -> str:
-    """What stays the same when a line is quoted, perhaps shortened, elsewhere."""
+def _quotation_key(text: str) -> str:
+    """Return the part of a line that stays the same when it is quoted, perhaps shortened."""
     instruction = INSTRUCTION.search(text)
     return instruction["instruction"] if instruction else text.strip()

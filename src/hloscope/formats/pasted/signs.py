@@ -1,6 +1,6 @@
-"""Signs of pasted text that the parser would take without complaint, and misread.
+"""Detects pasted text that the parser would take without complaint, and misread.
 
-It keeps unknown opcodes and reads attributes only when asked, so it does not
+The parser keeps unknown opcodes and reads attributes only when asked, so it does not
 trip over old syntax or typographic quotes. These checks cost a few substring
 searches in the first quarter of a megabyte, unless the text looks old.
 """
@@ -33,6 +33,7 @@ _ARRAY = r"\b\w++\[[^][]*+\]"
 
 
 def has_old_syntax(text: str) -> bool:
+    """Return whether the text seems to use syntax that XLA dropped between 2018 and 2021."""
     part = text[:_EXAMINED]
     has_new_header = part.find("entry_computation_layout", 0, 4096) >= 0
     if not has_new_header and "} %" in part:  # Old XLA printed a shape before each operand.
@@ -43,6 +44,7 @@ def has_old_syntax(text: str) -> bool:
 
 
 def needs_repair(text: str) -> bool:
+    """Return whether the text has old syntax or typographic quotes, which the parser would miss."""
     if not text.isascii() and any(quote in text for quote in _TYPOGRAPHIC_QUOTES):
         return True
     return has_old_syntax(text)
@@ -51,7 +53,7 @@ def needs_repair(text: str) -> bool:
 def check_not_cut(module: Module, text: str, file: str | None) -> None:
     """Refuse a dump that stops between two computations, before its entry.
 
-    The last computation then passes for the entry, but not for the one that the header describes.
+    The last computation then passes for the entry, but its shapes are not the header's.
     """
     layout = module.attributes.text("entry_computation_layout")
     if layout is None or text.rfind("ENTRY") >= 0:

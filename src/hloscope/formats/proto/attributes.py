@@ -1,4 +1,4 @@
-"""An instruction's attributes as the text that XLA's printer would write for them.
+"""Writes an instruction's attributes as the text that XLA's printer would write for them.
 
 This answers for the `PrintExtraAttributes` of each `HloInstruction` subclass. Every
 field that is set is written, whatever the opcode, so a new opcode loses nothing.
@@ -35,7 +35,7 @@ _ORIGINAL_API: Final = 1
 
 
 class Context(NamedTuple):
-    """An `InstructionForm`, and what spelling it takes beyond its own fields."""
+    """An `InstructionForm`, with everything else that the text of its attributes depends on."""
 
     form: Message
     opcode: Opcode
@@ -46,35 +46,36 @@ class Context(NamedTuple):
 
 
 def depends_on_operand(form: Message) -> bool:
-    """Whether the text differs with the shape of the first operand."""
+    """Return whether the text differs with the shape of the first operand."""
     return bool(
         form.comparison_direction or (form.dynamic_slice_sizes and form.source_target_pairs)
     )
 
 
 def attribute_texts(context: Context) -> dict[str, str]:
-    """The attributes in XLA's order. A field that the schema lacks comes last, as its bytes."""
+    """Return the attributes in XLA's order. Unknown fields come last, as their bytes."""
     form = context.form
     unknown = take_unknown_fields(form)
     present = [field.name for field, _ in form.ListFields()]
     required = _OWN_FIELDS.get(context.opcode, ())
     texts: _Texts = {}
-    for name in dict.fromkeys([*required, *sorted(present, key=_place)]):
+    for name in dict.fromkeys([*required, *sorted(present, key=_field_order)]):
         if name in _SINGLE:
-            key, spell = _SINGLE[name]
-            texts[key] = spell(getattr(form, name))
+            key, write = _SINGLE[name]
+            texts[key] = write(getattr(form, name))
         elif name in _COMPOUND:
             texts.update(_COMPOUND[name](context))
     return {key: text for key, text in texts.items() if text is not None} | unknown
 
 
 def checked_word(text: str) -> str:
+    """Return `text`, or raise `Corrupt` unless it can stand unquoted in HLO text."""
     if not _WORD.fullmatch(text):
         raise Corrupt(f"{text[:40]!r} stands where a word such as an opcode should")
     return text
 
 
-def _place(field: str) -> int:
+def _field_order(field: str) -> int:
     return _LAST_FIELDS.get(field, -1)
 
 
@@ -98,12 +99,12 @@ def _enum(names: enums.Names, silent: int | None = None) -> Callable[[int], str 
     return lambda number: None if number == silent else enum_name(number, names)
 
 
-def _if_set(spell: Callable[[Message], str]) -> Callable[[Message], str | None]:
-    return lambda value: spell(value) if value else None
+def _if_set(write: Callable[[Message], str]) -> Callable[[Message], str | None]:
+    return lambda value: write(value) if value else None
 
 
 def _lists(message: Message, keys: str) -> _Texts:
-    """The integer lists of these names. One that is marked with `?` is left out if empty."""
+    """Write the integer lists that `keys` names. One marked with `?` is left out if empty."""
     texts: _Texts = {}
     for marked in keys.split():
         key = marked.removesuffix("?")
@@ -163,7 +164,7 @@ def _triangular_solve(context: Context) -> _Texts:
 
 
 def _comparison(context: Context) -> _Texts:
-    """A proto always has the type or the order; text has it only where it is not the usual."""
+    """Write a comparison's direction, and its type or order unless that is the default."""
     form = context.form
     element_type = context.first_operand.element_type if context.first_operand else ""
     if element_type.startswith(("s", "u", "pred")):
@@ -179,7 +180,10 @@ def _comparison(context: Context) -> _Texts:
 
 
 def _slice_sizes(context: Context) -> _Texts:
-    """A proto flattens the sizes of a permute's slices, of which each input has equally many."""
+    """Write the slice sizes of a dynamic slice, or of an in-place collective-permute.
+
+    A proto flattens a permute's sizes into one list. Each input has equally many slices.
+    """
     sizes = list(context.form.dynamic_slice_sizes)
     operand = context.first_operand
     if operand is None or not context.form.source_target_pairs:
@@ -204,7 +208,7 @@ def _layout_constraints(context: Context) -> _Texts:
 
 
 def _domain(context: Context) -> _Texts:
-    """The text's entry is the side of the users, which the proto calls the exit."""
+    """Write a domain's sides. What the text calls the entry, the proto calls the exit."""
     form = context.form
     entry, exit_ = [
         sharding_text(getattr(form, side)) if form.HasField(side) else "{}"
@@ -220,7 +224,7 @@ def _prefetch(context: Context) -> _Texts:
 
 
 def _thread(context: Context) -> _Texts:
-    """Older protos repeat the thread all along a chain; it belongs to the start."""
+    """Write the thread of an async start. Older protos repeat it on the updates and the done."""
     thread = context.form.async_execution_thread
     shown = thread != b"main" and context.opcode not in (ASYNC_UPDATE, ASYNC_DONE)
     return {"async_execution_thread": quoted(thread) if shown else None}

@@ -1,4 +1,4 @@
-"""Computations from `HloComputationProto`s: XLA's `HloComputation::CreateFromProto`.
+"""Builds computations from `HloComputationProto`s: XLA's `HloComputation::CreateFromProto`.
 
 As in XLA, an id may only refer to something that came earlier in the proto, which
 rules out cycles. Time and memory are linear in the size of the proto.
@@ -161,7 +161,7 @@ class Builder:
 
 
 def _form_bytes(message: Message, has_rare_fields: bool) -> bytes:
-    """The `InstructionForm` in an instruction: what is left once its own fields are cleared."""
+    """Clear an instruction's own fields, and return the `InstructionForm` that is left."""
     clear = message.ClearField
     for field in _OWN_FIELDS if has_rare_fields else _USUAL_FIELDS:
         clear(field)

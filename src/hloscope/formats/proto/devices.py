@@ -1,4 +1,4 @@
-"""The text of shardings and replica groups, as XLA's printer writes them."""
+"""Writes shardings and replica groups as text, as XLA's printer does."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _SHARD_GROUP_KINDS: Final = numbered("shard_as shard_like")
 
 
 def sharding_text(sharding: Message) -> str:
-    """An `OpSharding`. The protobuf library limits how deep tuples of them nest."""
+    """Return the text of an `OpSharding`. The protobuf library limits how deep its tuples nest."""
     kind = enum_name(sharding.type, _KINDS)
     if kind == "tuple":
         return "{" + join_numbered([sharding_text(part) for part in sharding.tuple_shardings]) + "}"
@@ -119,7 +119,7 @@ def _axes(mesh: Message, axes: Message) -> list[str]:
 
 
 def replica_groups_text(form: Message) -> str:
-    """The groups of a collective, from whichever of five places its XLA version used."""
+    """Return the groups of a collective, from whichever of five places its XLA version used."""
     if form.HasField("mesh_axes_replica_group_list"):
         groups = form.mesh_axes_replica_group_list
         return f"{_mesh(groups.mesh)} {{{','.join(_axes(groups.mesh, groups.axes))}}}"

@@ -1,4 +1,4 @@
-"""The elements of a `LiteralProto` as text that reads back to the same bits."""
+"""Writes the elements of a `LiteralProto` as text that reads back to the same bits."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ _SINGLE: Final = struct.Struct("<f")
 
 
 def element_count(literal: Message, element_type: str) -> float:
-    """How many elements the proto holds. Not a whole number if the last is unfinished."""
+    """Count the elements in the proto. The count is fractional if the last one is unfinished."""
     stored = getattr(literal, f"{element_type}s")
     return len(stored) / _width(element_type) if isinstance(stored, bytes) else len(stored)
 
 
 def element_texts(literal: Message, element_type: str) -> list[str]:
-    """The elements in the order in which they are stored. A `pred` is 0 or 1."""
+    """Return the elements in the order in which they are stored. A `pred` is 0 or 1."""
     stored = getattr(literal, f"{element_type}s")
     if not isinstance(stored, bytes):
         return [str(number) for number in stored]
@@ -33,15 +33,15 @@ def element_texts(literal: Message, element_type: str) -> list[str]:
 
 
 def _width(element_type: str) -> int:
-    """In bytes. An element narrower than a byte takes a whole one."""
+    """Return the bytes that one element takes, which is at least one."""
     return max(ELEMENT_BITS[element_type] // 8, 1)
 
 
 def _texts(data: bytes, element_type: str) -> list[str]:
     width = _width(element_type)
     patterns = struct.unpack(f"<{len(data) // width}{_UNSIGNED_CODES[width]}", data)
-    spell = _float_text if element_type in FLOAT_FORMATS else _integer_text
-    texts = {bits: spell(bits, element_type) for bits in set(patterns)}
+    write = _float_text if element_type in FLOAT_FORMATS else _integer_text
+    texts = {bits: write(bits, element_type) for bits in set(patterns)}
     return [texts[bits] for bits in patterns]
 
 
@@ -73,7 +73,11 @@ def _float_text(bits: int, element_type: str) -> str:
 
 
 def _digits(value: float, element_type: str) -> str:
-    """As XLA chooses them: a few if that is exact for f32 and f64, else as many as may matter."""
+    """Write a finite number with as many digits as XLA does.
+
+    An f32 or f64 is written short if that is exact. Otherwise it gets every digit that may
+    matter.
+    """
     if element_type == "f64" and float(short := f"{value:.15g}") == value:
         return short
     if element_type == "f32":

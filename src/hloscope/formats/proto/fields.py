@@ -1,4 +1,4 @@
-"""Decoding messages, and spelling their plainest fields as HLO text does."""
+"""Decodes messages, and writes their simplest fields as HLO text does."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class CutShort(Corrupt):
 
 
 def decode(name: str, data: bytes) -> Message:
-    """The message of this name that `data` holds."""
+    """Decode `data` as the message of this name, or raise `Corrupt` or `CutShort`."""
     try:
         return message_class(name).FromString(data)
     except (DecodeError, UnicodeDecodeError, RecursionError):
@@ -61,7 +61,7 @@ def take_unknown_fields(message: Message) -> dict[str, str]:
 
 
 def _by_number(data: bytes) -> dict[int, bytes]:
-    """The values of a message's fields, with those of a repeated field run together."""
+    """Return the values of a message's fields, with those of a repeated field run together."""
     values: dict[int, list[bytes]] = {}
     fields: Message = UnknownFieldSet(decode("Nothing", data))
     for field in fields:
@@ -73,10 +73,12 @@ def _by_number(data: bytes) -> dict[int, bytes]:
 
 
 def joined(numbers: Iterable[int], separator: str = ",") -> str:
+    """Write integers with `separator` between them: `0,1`."""
     return separator.join([str(number) for number in numbers])
 
 
 def braced(numbers: Iterable[int]) -> str:
+    """Write integers as a list in braces: `{0,1}`."""
     return "{" + joined(numbers) + "}"
 
 
@@ -86,15 +88,17 @@ def enum_name(number: int, names: Names) -> str:
 
 
 def decoded(data: bytes) -> str:
+    """Decode UTF-8. Stray bytes survive as lone surrogates."""
     return data.decode("utf-8", "surrogateescape")
 
 
 def quoted(data: bytes) -> str:
+    """Write bytes as a quoted string, escaped as XLA escapes it."""
     return quote(decoded(data))
 
 
 def json_or_quoted(data: bytes) -> str:
-    """The bytes as they are if they are one group in braces, and otherwise as a string."""
+    """Return the bytes as they are if they are one group in braces, and otherwise as a string."""
     try:
         text = data.decode()
     except UnicodeDecodeError:
@@ -110,14 +114,14 @@ def _is_one_group(text: str) -> bool:
 
 
 def legal_name(name: str) -> str:
-    """`name`, changed as little as it takes for HLO text to spell it."""
+    """Return `name`, changed as little as it takes to be a valid name in HLO text."""
     if _NAME.fullmatch(name) is None:
         return _NOT_IN_NAME.sub("_", name) or "_"
     return name + "_" if name in ELEMENT_BITS else name
 
 
 def payload_bytes(payload: Message, table: list[bytes]) -> bytes:
-    """A value that is either in place or, to save space, in the module's table."""
+    """Return the bytes of a payload, which it holds itself or refers to in the module's `table`."""
     numbers: list[int] = payload.id[:]
     for number in numbers:
         if not 0 <= number < len(table):

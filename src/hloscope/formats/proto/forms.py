@@ -1,4 +1,4 @@
-"""What instructions that are written alike share: an opcode, attributes and a number.
+"""Decodes forms: the opcode, attributes and number that similar instructions share.
 
 Most instructions of a module repeat one of a few forms, so each distinct
 `InstructionForm` is decoded once, and is found again by its bytes.
@@ -27,7 +27,7 @@ from hloscope.ir.syntax import attribute_table
 
 @final
 class Form:
-    """`number` is that of a parameter, or the index of a `get-tuple-element`."""
+    """An opcode and its attributes. `number` is a parameter's number, a tuple index, or -1."""
 
     def __init__(self, opcode: Opcode, attributes: Attributes, number: int) -> None:
         self.opcode = opcode
@@ -48,6 +48,11 @@ class FormDecoder:
         self.unknown: dict[str, None] = {}
 
     def form(self, data: bytes, operands: list[Instruction], literal: bytes) -> Form:
+        """Decode a serialized `InstructionForm`, or return the form that it gave before.
+
+        A few attributes also depend on the first operand's shape or on the serialized
+        `literal`.
+        """
         form = self._known.get(data)
         if form is not None and (not literal or form.opcode is CONSTANT):
             return form
@@ -56,7 +61,7 @@ class FormDecoder:
         return self._known_in_context.get(key) or self._decode(key, operand)
 
     def attributes(self, opcode: Opcode | None, texts: dict[str, str]) -> Attributes:
-        """The attributes of an instruction or, for `None`, of the header."""
+        """Make the attributes of an instruction, or of the header if `opcode` is `None`."""
         has_unknown = False
         for key in texts:
             if not attribute_table.takes(opcode, key):
@@ -72,6 +77,7 @@ class FormDecoder:
         return attributes
 
     def note_unknown(self, what: str) -> None:
+        """Record something that hloscope does not know, or raise `HloError` if reading strictly."""
         if self._strict:
             raise HloError(f"unknown {what}")
         self.unknown[what] = None

@@ -1,4 +1,4 @@
-"""What an `HloModuleProto` has for the `HloModule` line, and its table of stack frames."""
+"""Reads the attributes of the `HloModule` line, and the stack frames, from an `HloModuleProto`."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _LOG_MODES = numbered("none default fusion_debugger no_fusion guaranteed")
 def header_texts(
     proto: Message, shapes: ShapeDecoder, module_text: Callable[[bytes], str]
 ) -> dict[str, str]:
-    """The header's attributes in XLA's order. `module_text` prints a nested module.
+    """Return the header's attributes in XLA's order. `module_text` prints a nested module.
 
     The computations must have been taken out of `proto`, or their forms count as unknown.
     """
@@ -47,6 +47,7 @@ def header_texts(
 
 
 def frame_table(index: Message) -> FrameTable | None:
+    """Convert a `StackFrameIndexProto` to a table, or return `None` if it has no frames."""
     if not index.stack_frames:
         return None
     return FrameTable(

@@ -1,7 +1,7 @@
-"""The text of a `LiteralProto`, as XLA's `Literal::PrintOneline` family writes it.
+"""Writes a `LiteralProto` as text, as XLA's `Literal::PrintOneline` family does.
 
-A literal is checked when it is decoded. Spelling it costs far more per element,
-so that is left until somebody asks.
+A literal is checked when it is decoded. Writing its text costs far more per element, so that is
+left until somebody asks.
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ class DecodedLiteral:
         return f"{shape}{sizes} {value}" if with_shapes else value
 
     def _checked_sizes(self) -> tuple[int, ...]:
-        """The sizes of the dimensions, dynamic ones included."""
+        """Return the sizes of the dimensions, dynamic ones included."""
         bounds = self._shape.dimensions
         sizes = tuple(self._proto.dynamic_sizes) or bounds
         pairs = zip(sizes, bounds, strict=False)
@@ -70,7 +70,7 @@ class DecodedLiteral:
         return sizes
 
     def _lacks_elements(self) -> bool:
-        """Whether the producer left the elements out, which it must do with all or none."""
+        """Return whether the producer left the elements out, which it must do with all or none."""
         count = element_count(self._proto, self._shape.element_type)
         if count and count != self._shape.element_count:
             raise Corrupt(f"a value of shape {self._shape.without_layout} has {count:g} elements")
@@ -90,7 +90,7 @@ def _order(shape: Shape) -> tuple[int, ...]:
 
 
 def _row_major(stored: list[str], shape: Shape, sizes: tuple[int, ...]) -> list[str]:
-    """The elements within `sizes`, out of an array that is stored in the shape's layout."""
+    """Return the elements within `sizes`, out of an array that is stored in the shape's layout."""
     order = _order(shape)
     if 0 in sizes:
         return []

@@ -1,4 +1,4 @@
-"""The text of a serialized `OpMetadata`, as XLA's `OpMetadataToString` writes it."""
+"""Writes a serialized `OpMetadata` as text, as XLA's `OpMetadataToString` does."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _PLACES: Final = {name: place for place, name in enumerate(_ORDER)}
 
 
 def metadata_text(data: bytes, payloads: list[bytes]) -> str:
-    """The fields in braces, or nothing if there are none that HLO text can hold."""
+    """Return the fields in braces, or an empty string if HLO text can hold none of them."""
     parts = [""] * len(_ORDER)
     for field, value in decode("OpMetadata", data).ListFields():
         name: str = field.name

@@ -1,4 +1,4 @@
-"""A `Module` from any of XLA's protos that holds one: `HloModule::CreateFromProto`."""
+"""Reads a `Module` from any of XLA's protos that holds one: `HloModule::CreateFromProto`."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def read_proto(data: bytes, *, file: str | None = None, strict: bool = False) ->
     A buffer assignment beside the module goes to the companions of its origin.
     Unknown opcodes and fields are kept and warned about, or refused if `strict`.
     """
-    with _blaming(file), collector_paused():
+    with _as_parse_errors(file), collector_paused():
         contents = _unwrap(data)
         module, unknown = _read_module(decode("HloModuleProto", contents.module), file, strict)
     if unknown:
@@ -51,26 +51,26 @@ def read_proto(data: bytes, *, file: str | None = None, strict: bool = False) ->
 
 
 def split_proto(data: bytes, *, file: str | None = None) -> tuple[bytes, bytes]:
-    """The serialized module in `data`, and its serialized buffer assignment or `b""`."""
-    with _blaming(file):
+    """Return the serialized module in `data`, and its serialized buffer assignment or `b""`."""
+    with _as_parse_errors(file):
         contents = _unwrap(data)
     return contents.module, contents.assignment
 
 
 def assignment_companions(module: bytes, assignment: bytes) -> dict[Companion, Callable[[], bytes]]:
-    """The companions that offer a serialized assignment, if there is one."""
+    """Return the companions for a serialized assignment and its module; none if it is empty."""
     if not assignment:
         return {}
     return {Companion.ASSIGNMENT_PROTO: lambda: assignment, Companion.MODULE_PROTO: lambda: module}
 
 
 def platform_named(name: str) -> str | None:
-    """Which of "cpu", "gpu" and "tpu" is meant by a name such as "CUDA"."""
+    """Return "cpu", "gpu" or "tpu" for a name such as "CUDA", or `None` for an unknown name."""
     return _PLATFORMS.get(name.lower())
 
 
 @contextmanager
-def _blaming(file: str | None) -> Iterator[None]:
+def _as_parse_errors(file: str | None) -> Iterator[None]:
     try:
         yield
     except CutShort:
@@ -100,7 +100,7 @@ def _unwrap(data: bytes) -> _Contents:
 
 
 def _read_module(proto: Message, file: str | None, strict: bool) -> tuple[Module, list[str]]:
-    """The module, and whatever in it is unknown."""
+    """Return the module, and a description of each thing in it that hloscope does not know."""
     if not proto.HasField("host_program_shape"):  # it follows the computations
         raise CutShort
     shapes = ShapeDecoder()

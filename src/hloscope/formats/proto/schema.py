@@ -4,7 +4,7 @@ The pool is private, so it cannot clash with the one in which TensorFlow registe
 the same messages. Names and numbers are XLA's, but types are chosen for reading:
 
 - Enums are plain integers, and maps are lists of pairs.
-- A message that recurs, such as a shape, stays `bytes`, to be decoded once per spelling.
+- A message that recurs, such as a shape, stays `bytes`, to be decoded once per distinct value.
 - Packed floats stay `bytes`, which keeps the bits of every NaN.
 - A scalar whose presence matters is a list of at most one.
 - An instruction is split in two. `HloInstructionProto` has what differs from one
@@ -207,7 +207,7 @@ _MESSAGES: Final = _CONTAINERS | _HEADER | _VALUES | _ATTRIBUTES | _DEVICES | _A
 
 @functools.cache
 def message_class(name: str) -> Any:
-    """The class of the message `name`, such as `"BufferAssignmentProto"`."""
+    """Return the class of the message `name`, such as `"BufferAssignmentProto"`."""
     return message_factory.GetMessageClass(_pool().FindMessageTypeByName(f"hloscope.{name}"))
 
 
@@ -216,19 +216,19 @@ def _pool() -> Any:
     file = descriptor_pb2.FileDescriptorProto(name="hlo", package="hloscope", syntax="proto3")
     for name, fields in _MESSAGES.items():
         message = file.message_type.add(name=name)
-        for spelling in fields.split():
-            _describe(message.field.add(), spelling)
+        for description in fields.split():
+            _describe(message.field.add(), description)
     pool = descriptor_pool.DescriptorPool()
     pool.AddSerializedFile(file.SerializeToString())
     return pool
 
 
-def _describe(field: Any, spelling: str) -> None:
-    declaration, _, kind = spelling.removesuffix("*").partition(":")
+def _describe(field: Any, description: str) -> None:
+    declaration, _, kind = description.removesuffix("*").partition(":")
     name, _, number = declaration.partition("=")
     field.name = name
     field.number = int(number)
-    field.label = field.LABEL_REPEATED if spelling.endswith("*") else field.LABEL_OPTIONAL
+    field.label = field.LABEL_REPEATED if description.endswith("*") else field.LABEL_OPTIONAL
     if kind in _MESSAGES:
         field.type = field.TYPE_MESSAGE
         field.type_name = f".hloscope.{kind}"

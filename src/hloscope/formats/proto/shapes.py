@@ -1,4 +1,4 @@
-"""Shapes from serialized `ShapeProto`s. Each distinct one is decoded once, then shared."""
+"""Decodes serialized `ShapeProto`s. Each distinct one is decoded once, then shared."""
 
 from __future__ import annotations
 
@@ -34,6 +34,7 @@ class ShapeDecoder:
         self.lost_fields = False
 
     def shape(self, data: bytes, depth: int = 0) -> Shape:
+        """Decode a serialized `ShapeProto`. `depth` is the number of tuples that enclose it."""
         shape = self._known.get(data)
         if shape is None:
             if depth > MAX_NESTING:

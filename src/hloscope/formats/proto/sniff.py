@@ -1,4 +1,4 @@
-"""Recognising an HLO proto from its first bytes, without the protobuf library.
+"""Recognises an HLO proto from its first bytes, without the protobuf library.
 
 Protos carry no signature. But XLA writes fields in the order of their numbers,
 so a module opens with its name, the entry's name, and a computation whose own name
@@ -30,12 +30,12 @@ class Envelope(NamedTuple):
 
 
 def looks_like_proto(data: bytes) -> bool:
-    """Whether `data` begins as an HLO proto does. The rest may be missing."""
+    """Return whether `data` begins as an HLO proto does. The rest may be missing."""
     return find_envelope(data) is not None
 
 
 def find_envelope(data: bytes) -> Envelope | None:
-    """The wrapping of the module in `data`, or `None` if there seems to be no module."""
+    """Return the wrapping of the module in `data`, or `None` if there seems to be no module."""
     position = 0
     for depth in range(_MOST_CONTAINERS + 1):
         if _opens_module(data, position):
@@ -51,7 +51,7 @@ def find_envelope(data: bytes) -> Envelope | None:
 
 
 def is_cut_short(data: bytes) -> bool:
-    """Whether the message's last field runs past the end of `data`."""
+    """Return whether the message's last field runs past the end of `data`."""
     position = 0
     while position < len(data):
         tag, position = _varint(data, position)
@@ -78,7 +78,10 @@ def _opens_module(data: bytes, start: int) -> bool:
 
 
 def _after_name(data: bytes, position: int, tag: int) -> int:
-    """The end of the name with this tag, if there is one; -1 if the field holds no name."""
+    """Return where the name with this tag ends, or -1 if that field holds something else.
+
+    If the next field has another tag, `position` is returned as it is.
+    """
     if _tag(data, position) != tag:
         return position
     length, start = _varint(data, position + 1)
@@ -91,7 +94,7 @@ def _tag(data: bytes, position: int) -> int:
 
 
 def _varint(data: bytes, start: int) -> tuple[int, int]:
-    """A number and where it ends, which is past the end of `data` if it is unfinished."""
+    """Return a number and where it ends, which is past the end of `data` if it is unfinished."""
     value = 0
     for count, byte in enumerate(data[start : start + _LONGEST_VARINT]):
         value |= (byte & 0x7F) << 7 * count

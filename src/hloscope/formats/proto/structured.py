@@ -1,4 +1,4 @@
-"""The text of the attributes that have a syntax of their own, such as windows."""
+"""Writes the attributes that have a syntax of their own, such as windows, as HLO text."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ _MOST_GAPS: Final = 1 << 10
 
 
 def window_text(window: Message) -> str:
+    """Write a window, such as `{size=3x3 stride=2x2}`, leaving out the fields at their default."""
     dimensions = list(window.dimensions)
     rows = (
         ("size", None, [str(each.size) for each in dimensions]),
@@ -37,6 +38,7 @@ def window_text(window: Message) -> str:
 
 
 def dim_labels_text(numbers: Message) -> str:
+    """Write a convolution's dimension numbers as labels, such as `b01f_01io->b01f`."""
     lhs = _labels(
         numbers.input_spatial_dimensions,
         b=numbers.input_batch_dimension,
@@ -64,12 +66,14 @@ def _labels(spatial: Iterable[int], **lettered: int) -> str:
 
 
 def slice_text(dimensions: Message) -> str:
+    """Write the ranges of a slice, such as `{[0:4], [0:8]}`, with strides unless all are 1."""
     bounds = [(each.start, each.limit, each.stride) for each in dimensions]
     shown = 2 if all(stride == 1 for _, _, stride in bounds) else 3
     return "{" + ", ".join([f"[{joined(each[:shown], ':')}]" for each in bounds]) + "}"
 
 
 def padding_text(padding: Message) -> str:
+    """Write padding, such as `0_1x2_2`, with the interior amounts unless all are 0."""
     amounts = [
         (each.edge_padding_low, each.edge_padding_high, each.interior_padding)
         for each in padding.dimensions
@@ -79,6 +83,7 @@ def padding_text(padding: Message) -> str:
 
 
 def aliasing_text(aliases: Message) -> str:
+    """Write an `output_to_operand_aliasing`, such as `{{0}: (1, {})}`."""
     pairs = [
         f"{braced(each.output_shape_index)}: "
         f"({each.operand_index}, {braced(each.operand_shape_index)})"
@@ -88,12 +93,14 @@ def aliasing_text(aliases: Message) -> str:
 
 
 def frontend_attributes_text(attributes: Message) -> str | None:
+    """Write frontend attributes sorted by key, or return `None` if there are none."""
     pairs = sorted({entry.key: entry.value for entry in attributes.map}.items())
     texts = [f"{legal_name(decoded(key))}={json_or_quoted(value)}" for key, value in pairs]
     return "{" + ",".join(texts) + "}" if texts else None
 
 
 def statistics_text(statistics: Message) -> str | None:
+    """Write an instruction's statistics, or return `None` if there are none."""
     values = ",".join(
         [f"{legal_name(each.stat_name)}={each.stat_val:g}" for each in statistics.statistics]
     )
@@ -103,6 +110,7 @@ def statistics_text(statistics: Message) -> str | None:
 
 
 def sparsity_text(config: Message) -> str | None:
+    """Write the sparsity of each operand, or return `None` if neither is sparse."""
     # Only the XLA that can give the indices as an operand knows `idx`.
     sides = [
         f"{field.name}={{sparsity={side.num_non_zero}x{side.block_size} "
@@ -113,6 +121,7 @@ def sparsity_text(config: Message) -> str | None:
 
 
 def block_scaling_text(config: Message) -> str | None:
+    """Write the block scaling of each operand, or return `None` if neither is scaled."""
     sides = []
     for field, side in config.ListFields():
         keys = ("zero_idx", "strides", "steps", "block_sizes")
@@ -122,11 +131,13 @@ def block_scaling_text(config: Message) -> str | None:
 
 
 def original_array_text(array: Message) -> str:
+    """Write the name and shape index of an array before optimization, such as `{"a" {0}}`."""
     index = f" {braced(array.shape_index)}" if array.shape_index else ""
     return "{" + quoted(array.instruction_name) + index + "}"
 
 
 def origin_text(origin: Message) -> str:
+    """Write an `origin`, rebuilding its tuples from the shape indices of its leaves."""
     calls = f",[{quoted(origin.call_hierarchy)}]" if origin.call_hierarchy else ""
     if origin.is_synthetic_call:
         return f"{{[synthetic_call]{calls}}}"

@@ -1,4 +1,4 @@
-"""Device orders, meshes and replica groups from their text."""
+"""Reads device orders, meshes and replica groups from their text."""
 
 from __future__ import annotations
 
@@ -9,12 +9,11 @@ from typing import Final
 from hloscope.ir.devices import Axis, DeviceOrder, Mesh, axes_size, transposed, with_axes_moved
 from hloscope.ir.replica_groups import ReplicaGroups
 from hloscope.ir.syntax import grammars
-from hloscope.ir.syntax.grammars import fault, next_offset
+from hloscope.ir.syntax.grammars import error_since, next_offset
 from hloscope.ir.syntax.scanner import COLON, COMMA, OPEN_BRACE, OPEN_BRACKET, Scanner
 from hloscope.wording import did_you_mean
 
 MAX_AXES: Final = 100
-
 
 _MAX_COUNT: Final = 2**63 - 1
 
@@ -25,11 +24,11 @@ def _check_sizes(scanner: Scanner, start: int, sizes: tuple[int, ...]) -> None:
         count *= size
         if not 0 < count <= _MAX_COUNT:
             cause = "sizes must be positive" if count < 1 else "these sizes overflow 64 bits"
-            raise fault(scanner, start, cause)
+            raise error_since(scanner, start, cause)
 
 
 def read_dimensions(scanner: Scanner) -> tuple[int, ...]:
-    """`[2,4]`."""
+    """Read positive sizes in square brackets, such as `[2,4]`."""
     start = next_offset(scanner)
     scanner.expect("[")
     sizes = grammars.separated(scanner)
@@ -39,32 +38,34 @@ def read_dimensions(scanner: Scanner) -> tuple[int, ...]:
 
 
 def read_iota(scanner: Scanner, size: int) -> DeviceOrder:
-    """`[8]` or `[2,4]T(1,0)`, which must come to `size` devices."""
+    """Read an iota such as `[8]` or `[2,4]T(1,0)`, which must have `size` devices."""
     start = next_offset(scanner)
     dimensions = read_dimensions(scanner)
     if math.prod(dimensions) != size:
-        raise fault(scanner, start, f"expected {size} devices, found {math.prod(dimensions)}")
+        raise error_since(scanner, start, f"expected {size} devices, found {math.prod(dimensions)}")
     if len(dimensions) == 1:
         return DeviceOrder(size)
     if not scanner.accept_word("T"):
         raise scanner.expected("a transpose, such as T(1,0)")
     permutation = grammars.items(scanner, grammars.int64, "(", ")")
     if sorted(permutation) != list(range(len(dimensions))):
-        raise fault(scanner, start, f"T(...) must order the {len(dimensions)} dimensions before it")
+        raise error_since(
+            scanner, start, f"T(...) must order the {len(dimensions)} dimensions before it"
+        )
     return transposed(DeviceOrder(size), dimensions, permutation)
 
 
 def read_listed(scanner: Scanner, size: int) -> DeviceOrder:
-    """`0,2,1,3`, which must be `size` devices."""
+    """Read a list of devices such as `0,2,1,3`, which must have `size` of them."""
     start = next_offset(scanner)
     listed = grammars.separated(scanner)
     if len(listed) != size:
-        raise fault(scanner, start, f"expected {size} devices, found {len(listed)}")
+        raise error_since(scanner, start, f"expected {size} devices, found {len(listed)}")
     return DeviceOrder(size, listed)
 
 
 def read_mesh(scanner: Scanner) -> Mesh | None:
-    """The mesh that comes next, if one does."""
+    """Read the mesh that comes next, or return `None` if none does."""
     start = next_offset(scanner)
     if scanner.accept_word("maximal_mesh") or scanner.accept_word("single_device"):
         scanner.expect("[")
@@ -78,9 +79,9 @@ def read_mesh(scanner: Scanner) -> Mesh | None:
     names = tuple([name for name, _ in axes])
     sizes = tuple([size for _, size in axes])
     if len(names) > MAX_AXES:
-        raise fault(scanner, start, f"a mesh may have at most {MAX_AXES} axes")
+        raise error_since(scanner, start, f"a mesh may have at most {MAX_AXES} axes")
     if len(set(names)) != len(names):
-        raise fault(scanner, start, "two axes of this mesh have the same name")
+        raise error_since(scanner, start, "two axes of this mesh have the same name")
     _check_sizes(scanner, start, sizes)
     return Mesh(names, sizes, _mesh_order(scanner, math.prod(sizes)) if axes else DeviceOrder(0))
 
@@ -101,13 +102,13 @@ def _mesh_order(scanner: Scanner, size: int) -> DeviceOrder:
     is_iota = scanner.peek() == OPEN_BRACKET
     order = read_iota(scanner, size) if is_iota else read_listed(scanner, size)
     if not is_iota and sorted(order.listed) != list(range(size)):
-        raise fault(scanner, start, f"device_ids must hold each of 0 to {size - 1} once")
+        raise error_since(scanner, start, f"device_ids must hold each of 0 to {size - 1} once")
     scanner.expect(")")
     return order
 
 
 def read_axis(scanner: Scanner, mesh: Mesh) -> Axis:
-    """`'x'`, `'x':(2)4`, or the same with the axis's number in the quotes."""
+    """Read an axis, `'x'`, or a part of one, `'x':(2)4`. Its number may stand for its name."""
     start = next_offset(scanner)
     name = scanner.string()
     if name in mesh.names:
@@ -116,7 +117,7 @@ def read_axis(scanner: Scanner, mesh: Mesh) -> Axis:
         number = int(name)
     else:
         hint = did_you_mean(name, mesh.names, prefix="")
-        raise fault(scanner, start, f"the mesh has no axis '{name[:40]}'.{hint}")
+        raise error_since(scanner, start, f"the mesh has no axis '{name[:40]}'.{hint}")
     whole = mesh.sizes[number]
     if not scanner.accept_code(COLON):
         return Axis(number, 1, whole)
@@ -125,11 +126,12 @@ def read_axis(scanner: Scanner, mesh: Mesh) -> Axis:
     scanner.expect(")")
     size = grammars.int64(scanner)
     if pre_size < 1 or not 1 < size < whole or whole % (pre_size * size):
-        raise fault(scanner, start, f"this is not a proper factor of an axis of size {whole}")
+        raise error_since(scanner, start, f"this is not a proper factor of an axis of size {whole}")
     return Axis(number, pre_size, size)
 
 
 def read_axes(scanner: Scanner, mesh: Mesh) -> tuple[Axis, ...]:
+    """Read a list of axes in braces, such as `{'x','y'}`."""
     return grammars.items(scanner, lambda _: read_axis(scanner, mesh))
 
 
@@ -139,16 +141,16 @@ def check_axes(scanner: Scanner, start: int, groups: list[tuple[Axis, ...]]) -> 
         for before, after in itertools.pairwise(group):
             is_next = after.pre_size == before.pre_size * before.size > 1
             if before.number == after.number and is_next:
-                raise fault(scanner, start, "neighbouring factors of an axis must be merged")
+                raise error_since(scanner, start, "neighbouring factors of an axis must be merged")
     for before, after in itertools.pairwise(sorted([axis for group in groups for axis in group])):
         if before.number == after.number and (
             before == after or after.pre_size % (before.pre_size * before.size)
         ):
-            raise fault(scanner, start, "these axes overlap")
+            raise error_since(scanner, start, "these axes overlap")
 
 
 def read_replica_groups(scanner: Scanner) -> ReplicaGroups:
-    """`{{0,1},{2,3}}`, `[2,2]<=[4]` or `mesh['x'=2,'y'=2] {'y'}`."""
+    """Read groups as a list, an iota or axes: `{{0,1}}`, `[2,2]<=[4]` or `mesh['x'=2] {'x'}`."""
     start = next_offset(scanner)
     listed: tuple[tuple[int, ...], ...] = ()
     mesh = read_mesh(scanner)
@@ -164,7 +166,7 @@ def read_replica_groups(scanner: Scanner) -> ReplicaGroups:
     else:
         dimensions = read_dimensions(scanner)
         if len(dimensions) != 2:
-            raise fault(scanner, start, "expected [groups,devices per group]")
+            raise error_since(scanner, start, "expected [groups,devices per group]")
         scanner.expect("<=")
         size = dimensions[1]
         order = read_iota(scanner, dimensions[0] * size)

@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any, Final, NamedTuple
 
 from hloscope.ir.syntax import enums, grammars
-from hloscope.ir.syntax.grammars import Grammar, fault, next_offset
+from hloscope.ir.syntax.grammars import Grammar, error_since, next_offset
 from hloscope.ir.syntax.scanner import COLON, UNDERSCORE, Scanner, is_digit
 
 _TIMES: Final = ord("x")
@@ -36,19 +36,23 @@ class DimLabels(NamedTuple):
 
 
 class SliceRange(NamedTuple):
+    """The part of one dimension that a `slice` takes. `limit` is exclusive."""
+
     start: int
     limit: int
     stride: int
 
 
 class Padding(NamedTuple):
+    """The padding of one dimension: before it, after it, and between its elements."""
+
     low: int
     high: int
     interior: int
 
 
 class ResultAccuracy(NamedTuple):
-    """A mode, or else (`mode == ""`) a tolerance."""
+    """The accuracy asked of a result: a `mode`, or a tolerance if the mode is empty."""
 
     mode: str = ""
     atol: float = 0.0
@@ -62,18 +66,20 @@ def _joins(scanner: Scanner, code: int) -> bool:
         return False
     scanner.position += 1
     if not is_digit(scanner.at(scanner.position)) and not scanner.sees("-"):
-        raise fault(scanner, scanner.position, f"expected an integer right after '{chr(code)}'")
+        raise error_since(
+            scanner, scanner.position, f"expected an integer right after '{chr(code)}'"
+        )
     return True
 
 
 def _sizes(scanner: Scanner) -> tuple[int, ...]:
-    """`3x3`."""
+    """Read sizes such as `3x3`."""
     start = next_offset(scanner)
     sizes = [grammars.int64(scanner)]
     while _joins(scanner, _TIMES):
         sizes.append(grammars.int64(scanner))
     if len(sizes) > 1 and min(sizes) < 0:
-        raise fault(scanner, start, "these sizes cannot be negative")
+        raise error_since(scanner, start, "these sizes cannot be negative")
     return tuple(sizes)
 
 
@@ -83,16 +89,17 @@ def _pads(scanner: Scanner, has_interior: bool) -> tuple[Padding, ...]:
         start = next_offset(scanner)
         low = grammars.int64(scanner)
         if not _joins(scanner, UNDERSCORE):
-            raise fault(scanner, start, "expected low and high padding, such as 0_1")
+            raise error_since(scanner, start, "expected low and high padding, such as 0_1")
         high = grammars.int64(scanner)
         interior = grammars.int64(scanner) if has_interior and _joins(scanner, UNDERSCORE) else 0
         if interior < 0:
-            raise fault(scanner, start, "interior padding cannot be negative")
+            raise error_since(scanner, start, "interior padding cannot be negative")
         pads.append(Padding(low, high, interior))
     return tuple(pads)
 
 
 def padding(scanner: Scanner) -> tuple[Padding, ...]:
+    """Read the padding of a `pad`, such as `0_1x2_2_1`."""
     return _pads(scanner, True)
 
 
@@ -111,12 +118,15 @@ _WINDOW_FIELDS: Final[dict[str, Grammar]] = {
 
 
 def window(scanner: Scanner) -> tuple[WindowDimension, ...]:
+    """Read a window such as `{size=3x3 stride=2x2}`. Absent fields take XLA's defaults."""
     start = next_offset(scanner)
     found = grammars.fields(scanner, _WINDOW_FIELDS, commas=False)
     rank = len(found.get("size", ()))
     for name, values in found.items():
         if len(values) != rank:
-            raise fault(scanner, start, f"{name} has {len(values)} dimensions but size has {rank}")
+            raise error_since(
+                scanner, start, f"{name} has {len(values)} dimensions but size has {rank}"
+            )
     ones = [1] * rank
     pads = found.get("pad", [Padding(0, 0, 0)] * rank)
     return tuple(
@@ -136,6 +146,7 @@ def window(scanner: Scanner) -> tuple[WindowDimension, ...]:
 
 
 def dim_labels(scanner: Scanner) -> DimLabels:
+    """Read the dimension labels of a convolution, such as `b01f_01io->b01f`."""
     start = next_offset(scanner)
     match = _DIM_LABELS.match(scanner.text, start)
     if match is None:
@@ -146,12 +157,14 @@ def dim_labels(scanner: Scanner) -> DimLabels:
         labels = part.replace("?", "")
         spatial = sorted([int(label) for label in labels if label.isdigit()])
         if len(set(labels)) != len(labels):
-            raise fault(scanner, start, f"'{part[:40]}' uses a label twice")
+            raise error_since(scanner, start, f"'{part[:40]}' uses a label twice")
         if spatial != list(range(len(spatial))):
-            raise fault(scanner, start, f"'{part[:40]}' skips a spatial dimension")
+            raise error_since(scanner, start, f"'{part[:40]}' skips a spatial dimension")
         counts.add(len(spatial))
     if len(counts) > 1:
-        raise fault(scanner, start, "input, kernel and output need the same spatial dimensions")
+        raise error_since(
+            scanner, start, "input, kernel and output need the same spatial dimensions"
+        )
     return DimLabels(match.group(1), match.group(2), match.group(3))
 
 
@@ -161,16 +174,17 @@ def _slice_range(scanner: Scanner) -> SliceRange:
     bounds = grammars.separated(scanner, COLON)
     scanner.expect("]", "or ':'")
     if len(bounds) != 2 and len(bounds) != 3:
-        raise fault(scanner, start, "expected [start:limit] or [start:limit:stride]")
+        raise error_since(scanner, start, "expected [start:limit] or [start:limit:stride]")
     return SliceRange(bounds[0], bounds[1], bounds[2] if len(bounds) == 3 else 1)
 
 
 def slice_ranges(scanner: Scanner) -> tuple[SliceRange, ...]:
+    """Read the ranges of a `slice`, such as `{[0:4], [0:8:2]}`."""
     return grammars.items(scanner, _slice_range)
 
 
 def slice_sizes(scanner: Scanner) -> tuple[object, ...]:
-    """One list for a gather, and a list of lists for an in-place collective-permute."""
+    """Read a gather's list of sizes, or an in-place collective-permute's list of lists."""
     if grammars.sees_nested(scanner):
         return grammars.items(scanner, grammars.integers)
     return grammars.integers(scanner)
@@ -180,11 +194,12 @@ def _pair(scanner: Scanner) -> tuple[int, ...]:
     start = next_offset(scanner)
     values = grammars.integers(scanner)
     if len(values) != 2:
-        raise fault(scanner, start, "expected a pair, {source,target}")
+        raise error_since(scanner, start, "expected a pair, {source,target}")
     return values
 
 
 def source_target_pairs(scanner: Scanner) -> tuple[tuple[int, ...], ...]:
+    """Read the pairs of a collective-permute, such as `{{0,1},{1,0}}`."""
     return grammars.items(scanner, _pair)
 
 
@@ -192,6 +207,7 @@ _PRECISION: Final = grammars.enum(enums.PRECISION, any_case=True)
 
 
 def precisions(scanner: Scanner) -> tuple[str, ...]:
+    """Read the precision of each operand, such as `{default,highest}`."""
     return grammars.items(scanner, _PRECISION)
 
 
@@ -200,7 +216,7 @@ def _tolerance(scanner: Scanner) -> dict[str, Any]:
     start = next_offset(scanner)
     found = grammars.fields(scanner, {"atol": number, "rtol": number, "ulps": number})
     if not all(value >= 0 for value in found.values()):
-        raise fault(scanner, start, "a tolerance must be zero or more")
+        raise error_since(scanner, start, "a tolerance must be zero or more")
     return found
 
 
@@ -211,10 +227,11 @@ _ACCURACY_FIELDS: Final[dict[str, Grammar]] = {
 
 
 def result_accuracy(scanner: Scanner) -> ResultAccuracy:
+    """Read `{mode=highest}`, or `{tolerance={atol=0,rtol=0,ulps=2}}`."""
     start = next_offset(scanner)
     found = grammars.fields(scanner, _ACCURACY_FIELDS)
     if len(found) != 1:
-        raise fault(scanner, start, "expected either a mode or a tolerance")
+        raise error_since(scanner, start, "expected either a mode or a tolerance")
     return ResultAccuracy(found.get("mode", ""), **found.get("tolerance", {}))
 
 
@@ -222,7 +239,7 @@ def _ratio(scanner: Scanner) -> tuple[int, ...]:
     start = next_offset(scanner)
     ratio = _sizes(scanner)
     if len(ratio) != 2:
-        raise fault(scanner, start, "expected a sparsity of two numbers, such as 1x4")
+        raise error_since(scanner, start, "expected a sparsity of two numbers, such as 1x4")
     return ratio
 
 
@@ -237,7 +254,7 @@ _SCALING_FIELDS: Final[dict[str, Grammar]] = {
 
 
 def _per_side(scanner: Scanner, fields: dict[str, Grammar]) -> Mapping[str, Mapping[str, Any]]:
-    """`{lhs={...} rhs={...}}`."""
+    """Read `{lhs={...} rhs={...}}`, where each side has these `fields`."""
 
     def side(_: Scanner) -> Mapping[str, Any]:
         return MappingProxyType(grammars.fields(scanner, fields, commas=False))
@@ -246,8 +263,10 @@ def _per_side(scanner: Scanner, fields: dict[str, Grammar]) -> Mapping[str, Mapp
 
 
 def sparsity_config(scanner: Scanner) -> Mapping[str, Mapping[str, Any]]:
+    """Read the sparsity of each operand, such as `{lhs={sparsity=2x4 dimension=1 stride=1}}`."""
     return _per_side(scanner, _SPARSITY_FIELDS)
 
 
 def block_scaling_config(scanner: Scanner) -> Mapping[str, Mapping[str, Any]]:
+    """Read the block scaling of each operand, such as `{lhs={scale_idx=2 strides=1x32}}`."""
     return _per_side(scanner, _SCALING_FIELDS)

@@ -8,7 +8,7 @@ from typing import Any, Final, NamedTuple, TypeVar
 
 from hloscope.ir.shape import Shape
 from hloscope.ir.syntax import grammars
-from hloscope.ir.syntax.grammars import Choice, Grammar, fault, next_offset
+from hloscope.ir.syntax.grammars import Choice, Grammar, error_since, next_offset
 from hloscope.ir.syntax.scanner import (
     CLOSE_BRACE,
     CLOSE_PAREN,
@@ -47,6 +47,8 @@ class OperandAlias(NamedTuple):
 
 
 class ComputationLayout(NamedTuple):
+    """The shapes, with their layouts, of the entry's parameters and result."""
+
     parameters: tuple[Shape, ...]
     result: Shape
 
@@ -77,7 +79,7 @@ class Recovery(NamedTuple):
 def _entries(
     scanner: Scanner, entry: Callable[[Scanner], T], opening: str = "{", closing: str = "}"
 ) -> tuple[T, ...]:
-    """A list that may have a comma after its last item."""
+    """Read a list that may have a comma after its last item."""
     values: list[T] = []
     more = grammars.opens(scanner, opening, closing)
     while more:
@@ -86,8 +88,8 @@ def _entries(
     return tuple(values)
 
 
-def _place(scanner: Scanner) -> tuple[int, tuple[int, ...]]:
-    """`(2, {0,1}`, up to where an alias may go on with its kind."""
+def _operand_and_index(scanner: Scanner) -> tuple[int, tuple[int, ...]]:
+    """Read the start of a pair, `(2, {0,1}`. The caller reads the rest, which may name a kind."""
     scanner.expect("(")
     number = grammars.int64(scanner)
     scanner.expect(",", "before the shape index")
@@ -105,39 +107,43 @@ _ALIAS_KIND: Final = Choice("may-alias must-alias")
 
 def _alias(scanner: Scanner) -> Alias:
     output = _output_index(scanner)
-    number, index = _place(scanner)
+    number, index = _operand_and_index(scanner)
     kind = _ALIAS_KIND(scanner) if scanner.accept_code(COMMA) else "may-alias"
     scanner.expect(")")
     return Alias(output, number, index, kind)
 
 
 def _donor(scanner: Scanner) -> Donor:
-    number, index = _place(scanner)
+    number, index = _operand_and_index(scanner)
     scanner.expect(")")
     return Donor(number, index)
 
 
 def _operand_alias(scanner: Scanner) -> OperandAlias:
     output = _output_index(scanner)
-    number, index = _place(scanner)
+    number, index = _operand_and_index(scanner)
     scanner.expect(")")
     return OperandAlias(output, number, index)
 
 
 def aliases(scanner: Scanner) -> tuple[Alias, ...]:
+    """Read the header's `input_output_alias`, such as `{ {0}: (1, {}, may-alias) }`."""
     return _entries(scanner, _alias)
 
 
 def donors(scanner: Scanner) -> tuple[Donor, ...]:
+    """Read the header's `buffer_donor`, such as `{ (0, {}), (2, {1}) }`."""
     return _entries(scanner, _donor)
 
 
 def operand_aliases(scanner: Scanner) -> tuple[OperandAlias, ...]:
+    """Read an `output_to_operand_aliasing`, such as `{{0}: (1, {})}`."""
     return _entries(scanner, _operand_alias)
 
 
 def computation_layout(scanner: Scanner) -> ComputationLayout:
-    # One reader for all shapes, because thousands of parameters share a few spellings.
+    """Read the header's `entry_computation_layout`, such as `{(f32[8]{0})->f32[]}`."""
+    # One reader for all shapes, because thousands of parameters share a few shapes.
     reader = ShapeReader(scanner)
     scanner.expect("{")
     parameters = _entries(scanner, lambda _: reader.read(), "(", ")")
@@ -148,17 +154,19 @@ def computation_layout(scanner: Scanner) -> ComputationLayout:
 
 
 def flags(scanner: Scanner) -> tuple[bool, ...]:
-    """A list of booleans, where one alone needs no braces."""
+    """Read a list of booleans. A single one needs no braces."""
     if scanner.peek() == OPEN_BRACE:
         return grammars.booleans(scanner)
     return (grammars.boolean(scanner),)
 
 
 def frontend_attributes(scanner: Scanner) -> Mapping[str, str]:
+    """Read `{key="value"}` pairs, whose values are strings or JSON objects."""
     return grammars.named_values(scanner, grammars.json_or_string)
 
 
 def statistics(scanner: Scanner) -> Mapping[str, float]:
+    """Read `{key=1.5}` pairs, whose values are numbers."""
     return grammars.named_values(scanner, grammars.float64)
 
 
@@ -172,6 +180,7 @@ def _original_array(scanner: Scanner) -> OriginalArray:
 
 
 def origin(scanner: Scanner) -> Origin:
+    """Read an `origin`, such as `{({"a"}, {"b" {0}})}`, and flatten its tuples to their leaves."""
     start = next_offset(scanner)
     scanner.expect("{")
     if scanner.accept("["):
@@ -195,11 +204,12 @@ def origin(scanner: Scanner) -> Origin:
             call_hierarchy = scanner.string()
             scanner.expect("]")
     if depth:
-        raise fault(scanner, start, "a '(' in this origin is never closed")
+        raise error_since(scanner, start, "a '(' in this origin is never closed")
     return Origin(tuple(leaves), call_hierarchy)
 
 
 def recovery_table(scanner: Scanner) -> tuple[Recovery, ...]:
+    """Read the header's `origin_recovery_table`. The modules in it stay text."""
     rows: list[Recovery] = []
     scanner.expect("{")
     while not scanner.accept_code(CLOSE_BRACE):
@@ -232,4 +242,5 @@ def _debug_entry(scanner: Scanner) -> tuple[OriginalArray, tuple[Mapping[str, An
 
 
 def debug_attributes(scanner: Scanner) -> Mapping[OriginalArray, tuple[Mapping[str, Any], ...]]:
+    """Read the header's `debug_attributes`, which map original arrays to their debug settings."""
     return MappingProxyType(dict(grammars.items(scanner, _debug_entry)))

@@ -1,4 +1,4 @@
-"""The values of constants, from their text: XLA's `Literal` as its parser reads one.
+"""Reads the values of constants from their text, as XLA's parser reads a `Literal`.
 
 A constant stays text in the IR. Checking it takes linear time and constant
 memory, and a number that plainly fits its type is not even converted.
@@ -15,7 +15,7 @@ from mypy_extensions import i64
 from hloscope.ir.element_formats import COMPLEX_PARTS, FLOAT_FORMATS, integer_range, rounded
 from hloscope.ir.shape import MAX_NESTING, Shape, tuple_shape
 from hloscope.ir.syntax import grammars
-from hloscope.ir.syntax.grammars import fault
+from hloscope.ir.syntax.grammars import error_since
 from hloscope.ir.syntax.scanner import (
     CLOSE_BRACE,
     CLOSE_PAREN,
@@ -46,7 +46,7 @@ class Literal(NamedTuple):
 
 
 def is_elided(text: str) -> bool:
-    """Whether the text leaves values out, as `{...}` does."""
+    """Return whether the text leaves values out, as `{...}` does."""
     return "..." in text and any(_DOTS.findall(text))
 
 
@@ -56,9 +56,9 @@ def check_literal(shape: Shape, text: str) -> None:
 
 
 def literal_values(shape: Shape, text: str) -> tuple[Any, ...] | None:
-    """The elements in row-major order, leaf after leaf, or `None` if any are left out.
+    """Return the elements in row-major order, leaf after leaf, or `None` if any are left out.
 
-    Spellings of one value give equal results: floats are rounded to their type, a
+    Equal values give equal results however written: floats are rounded to their type, a
     complex number gives its two parts, and a NaN gives a string (`"nan"`,
     `"-nan(0x1)"`), since no float NaN equals itself. Python holds that `0.0 == -0.0`,
     so compare the `repr` where the sign of zero matters.
@@ -75,7 +75,7 @@ def _if_complete(shape: Shape, values: list[Any]) -> tuple[Any, ...] | None:
 
 
 def read_shaped_literal(scanner: Scanner) -> Literal:
-    """A literal that brings its own shapes: `(s32[] 1, f32[2]{0} {2, 3})`."""
+    """Read a literal that states its own shapes, such as `(s32[] 1, f32[2]{0} {2, 3})`."""
     values: list[Any] = []
     shape = _read_shaped(scanner, values, 0)
     return Literal(shape, _if_complete(shape, values))
@@ -218,7 +218,7 @@ class _ArrayReader:
             self._values.append(value)
 
     def _plain_integer_end(self, start: i64) -> i64:
-        """Where the integer at `start` ends, or 0 if it needs a closer look."""
+        """Return where the integer at `start` ends, or 0 if it needs a closer look."""
         scanner = self._scanner
         first = start + 1 if scanner.at(start) == MINUS else start
         stop = self._digits_end(first)
@@ -228,7 +228,7 @@ class _ArrayReader:
         return stop if self._least <= (size if first == start else -size) <= self._most else 0
 
     def _plain_float_end(self, start: i64) -> i64:
-        """Where the float at `start` ends, or 0 if it needs a closer look."""
+        """Return where the float at `start` ends, or 0 if it needs a closer look."""
         scanner = self._scanner
         first = start + 1 if scanner.at(start) == MINUS else start
         stop = self._digits_end(first)
@@ -259,13 +259,13 @@ class _ArrayReader:
             position += 1
         return value
 
-    def _plain_value(self, spelling: str) -> object:
+    def _plain_value(self, written: str) -> object:
         if self._format is not None:
-            return rounded(float(spelling), self._format)
+            return rounded(float(written), self._format)
         # Not one conditional expression, in which mypyc would widen the bool to an int.
         if self._type == "pred":
-            return int(spelling) != 0
-        return int(spelling)
+            return int(written) != 0
+        return int(written)
 
     def _integer(self, start: int) -> object:
         scanner = self._scanner
@@ -277,7 +277,9 @@ class _ArrayReader:
             return value % (1 << 64)
         low, high = integer_range(self._type)
         if not low <= value <= high:
-            raise fault(scanner, start, f"{value} is outside {self._type}'s range, {low} to {high}")
+            raise error_since(
+                scanner, start, f"{value} is outside {self._type}'s range, {low} to {high}"
+            )
         return value
 
     def _float(self, start: int) -> object:
@@ -291,7 +293,7 @@ class _ArrayReader:
         stored = rounded(value, form)
         overflows = abs(value if self._is_complex else stored) > form.largest
         if not math.isinf(value) and (overflows or (form.is_positive and value <= 0)):
-            raise fault(scanner, start, f"{value} is outside {self._type}'s range")
+            raise error_since(scanner, start, f"{value} is outside {self._type}'s range")
         return stored
 
     def _nan(self, start: int) -> str:
@@ -305,6 +307,8 @@ class _ArrayReader:
         quiet = 1 << 51
         payload = int(digits, 16) if digits else quiet
         if payload != quiet and not 0 < payload < 1 << bits:
-            raise fault(scanner, start, f"a NaN of type {self._type} cannot have this payload")
+            raise error_since(
+                scanner, start, f"a NaN of type {self._type} cannot have this payload"
+            )
         is_default = payload == quiet or 2 * payload == 1 << bits
         return f"{sign}nan" if is_default else f"{sign}nan({payload:#x})"

@@ -1,4 +1,4 @@
-"""An instruction's `metadata={...}` from its text."""
+"""Reads an instruction's `metadata={...}` from its text."""
 
 from __future__ import annotations
 
@@ -14,19 +14,15 @@ from hloscope.wording import did_you_mean
 
 _EMPTY: Final = Metadata()
 
-
 _DEFAULTS: Final[dict[str, object]] = dict(zip(Metadata._fields, _EMPTY, strict=True))
-
-
 _BITS: Final = {key: 1 << number for number, key in enumerate(_DEFAULTS)}
-
 
 _STRING_BITS: Final[int] = sum([_BITS[key] for key, value in _DEFAULTS.items() if value == ""])
 
 
 @lru_cache(maxsize=4096)
 def parse_metadata(text: str) -> Metadata:
-    """The fields of `{op_name="f/add" ...}`. Fields that XLA adds later are passed over."""
+    """Decode text such as `{op_name="f/add"}`. Fields that hloscope does not know are skipped."""
     if not text:
         return _EMPTY
     fields: dict[str, Any] = {}

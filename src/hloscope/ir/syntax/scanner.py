@@ -57,7 +57,7 @@ _QUOTED_BYTES: Final = {9: "\\t", 10: "\\n", 13: "\\r", 34: '\\"', 39: "\\'", 92
 
 @mypyc_attr(native_class=False)  # a compiled subclass of a plain exception crashes the collector
 class TextError(HloError):
-    """A fault at an offset in some text. The reader of a file turns it into a `ParseError`."""
+    """An error at an offset in some text. The reader of a file turns it into a `ParseError`."""
 
     def __init__(self, cause: str, offset: int = 0, length: int = 1) -> None:
         super().__init__(cause)
@@ -67,23 +67,27 @@ class TextError(HloError):
 
 
 def is_digit(code: i64) -> bool:
+    """Return whether a character code is one of the ASCII digits."""
     return 48 <= code <= 57
 
 
 def starts_word(code: i64) -> bool:
+    """Return whether a name may start with this character: an ASCII letter or `_`."""
     return 97 <= code <= 122 or 65 <= code <= 90 or code == UNDERSCORE
 
 
 def continues_word(code: i64) -> bool:
+    """Return whether a name may contain this character: a letter, a digit, `_`, `.` or `-`."""
     return 0 <= code < 128 and _IN_WORD[code] != 0
 
 
 def is_space(code: i64) -> bool:
+    """Return whether a character code is a space, a tab or a line break."""
     return code == SPACE or code == NEWLINE or code == TAB or code == RETURN
 
 
 def unquote_bytes(literal: str) -> bytes:
-    """The bytes that a quoted, C-escaped string stands for."""
+    """Return the bytes that a quoted, C-escaped string stands for."""
     return _ESCAPE.sub(_unescape, literal[1:-1].encode("utf-8", "surrogateescape"))
 
 
@@ -101,14 +105,14 @@ def _unescape(match: re.Match[bytes]) -> bytes:
 
 
 def unquote(literal: str) -> str:
-    """The text of a quoted string. Bytes that are not UTF-8 survive as lone surrogates."""
+    """Return the text of a quoted string. Bytes that are not UTF-8 survive as lone surrogates."""
     if "\\" not in literal:
         return literal[1:-1]
     return unquote_bytes(literal).decode("utf-8", "surrogateescape")
 
 
 def quote(text: str) -> str:
-    """`text` as a quoted string, escaped as XLA escapes it."""
+    """Return `text` as a quoted string, escaped as XLA escapes it."""
     plain = text.isascii() and text.isprintable()
     if plain and '"' not in text and "'" not in text and "\\" not in text:
         return f'"{text}"'
@@ -121,7 +125,7 @@ def quote(text: str) -> str:
 
 @final
 class Scanner:
-    """Reads `text` from `position` on. Every reading method first skips spaces and comments."""
+    """A cursor at `position` in `text`. Every reading method first skips spaces and comments."""
 
     def __init__(self, text: str, position: i64 = 0) -> None:
         self.text = text
@@ -129,11 +133,11 @@ class Scanner:
         self.end: i64 = len(text)
 
     def at(self, position: i64) -> i64:
-        """The character code at `position`, or `END`."""
+        """Return the character code at `position`, or `END`."""
         return ord(self.text[position]) if position < self.end else END
 
     def peek(self) -> i64:
-        """Move to the next character that matters and give its code, or `END`."""
+        """Skip spaces and comments, and return the code of the next character, or `END`."""
         text = self.text
         position = self.position
         while position < self.end:
@@ -156,7 +160,7 @@ class Scanner:
         return True
 
     def sees(self, token: str) -> bool:
-        """Whether `token` stands right at the cursor. Nothing is skipped."""
+        """Return whether `token` stands right at the cursor. Nothing is skipped."""
         position = self.position
         length: i64 = len(token)
         offset: i64 = 0
@@ -188,11 +192,12 @@ class Scanner:
             raise self.expected(f"'{token}' {purpose}".rstrip())
 
     def expect_end(self) -> None:
+        """Fail unless only spaces and comments remain."""
         if self.peek() != END:
             raise self.expected("nothing more")
 
     def word_end(self, position: i64) -> i64:
-        """Where the run of name characters at `position` ends."""
+        """Return where the run of name characters at `position` ends."""
         text = self.text
         table = _IN_WORD
         end = self.end
@@ -204,7 +209,7 @@ class Scanner:
         return position
 
     def word(self, what: str = "a name") -> str:
-        """An identifier, such as an opcode, a keyword or an attribute's name."""
+        """Read an identifier, such as an opcode, a keyword or an attribute's name."""
         if not starts_word(self.peek()):
             raise self.expected(what)
         start = self.position
@@ -212,7 +217,7 @@ class Scanner:
         return self.text[start : self.position]
 
     def name(self, what: str = "a name") -> str:
-        """The name of an instruction or computation, without its optional `%`."""
+        """Read the name of an instruction or computation, and drop its optional `%`."""
         if self.peek() == PERCENT and starts_word(self.at(self.position + 1)):
             self.position += 1
         return self.word(what)
@@ -226,6 +231,7 @@ class Scanner:
         self.position = self.word_end(start)
 
     def integer(self, what: str = "an integer") -> int:
+        """Read a decimal integer of at most 20 digits. `what` names it in an error message."""
         negative = self.peek() == MINUS
         first = self.position + 1 if negative else self.position
         position = first
@@ -241,7 +247,7 @@ class Scanner:
         return -value if negative else value
 
     def integers(self, opening: str = "{", closing: str = "}") -> tuple[int, ...]:
-        """A bracketed list of integers with commas between them."""
+        """Read a bracketed list of integers with commas between them."""
         self.expect(opening)
         values: list[int] = []
         if not self.accept(closing):
@@ -252,7 +258,7 @@ class Scanner:
         return tuple(values)
 
     def string(self) -> str:
-        """A string in double or single quotes, unescaped."""
+        """Read a string in double or single quotes, and return it unescaped."""
         code = self.peek()
         if code != QUOTE and code != APOSTROPHE:
             raise self.expected("a quoted string")
@@ -264,7 +270,7 @@ class Scanner:
             raise TextError(error.cause, start, self.position - start) from None
 
     def string_end(self, start: i64) -> i64:
-        """One past the quote that closes the string opening at `start`."""
+        """Return the position after the quote that closes the string which opens at `start`."""
         text = self.text
         mark = text[start]
         position = start
@@ -279,7 +285,10 @@ class Scanner:
                 return position + 1
 
     def group_end(self, start: i64) -> i64:
-        """One past the bracket that closes the one at `start`, minding strings and comments."""
+        """Return the position after the bracket that closes the one at `start`.
+
+        Brackets inside strings and comments do not count.
+        """
         text = self.text
         position = start
         depth: i64 = 0
@@ -303,7 +312,7 @@ class Scanner:
         raise TextError(f"this '{text[start]}' is never closed; is the text cut short?", start)
 
     def value_end(self, position: i64) -> i64:
-        """Where the attribute value at `position` ends, whatever its grammar.
+        """Return where the attribute value at `position` ends, whatever its grammar.
 
         That is at the first comma, space or closing bracket outside strings and
         brackets. Spaces before an opening bracket belong to the value.
@@ -332,13 +341,13 @@ class Scanner:
         return position
 
     def error(self, cause: str) -> TextError:
-        """An error that points at the next word or character."""
+        """Return an error that points at the next word or character."""
         self.peek()
         start = self.position
         return TextError(cause, start, max(1, self.word_end(start + 1) - start))
 
     def expected(self, what: str) -> TextError:
-        """An error that says what should come next, and what does."""
+        """Return an error that says what should come next, and what does."""
         code = self.peek()
         if code == END:
             return self.error(f"expected {what}, but the text ends here; is it cut short?")

@@ -1,4 +1,4 @@
-"""Shapes and layouts from their text."""
+"""Reads shapes and layouts from their text."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ from hloscope.ir.syntax.scanner import (
 
 
 def parse_shape(text: str) -> Shape:
-    """The shape that `text` spells, such as `(f32[8,128]{1,0}, s32[])`."""
+    """Parse a shape such as `(f32[8,128]{1,0}, s32[])`, or raise `ParseError`."""
     scanner = Scanner(text)
     try:
         shape = ShapeReader(scanner).read()
@@ -43,14 +43,14 @@ def parse_shape(text: str) -> Shape:
 
 @final
 class ShapeReader:
-    """Reads shapes at a scanner's cursor. Each distinct spelling is read once, then shared."""
+    """A reader of shapes at a scanner's cursor. Shapes with the same text share one object."""
 
     def __init__(self, scanner: Scanner) -> None:
         self._scanner = scanner
         self._known: dict[str, Shape] = {}
 
     def sees_shape(self) -> bool:
-        """Whether a shape comes next, as opposed to a name or an opcode."""
+        """Return whether a shape comes next, as opposed to a name or an opcode."""
         scanner = self._scanner
         code = scanner.peek()
         if not starts_word(code):
@@ -62,14 +62,15 @@ class ShapeReader:
         return scanner.sees("b(") or scanner.text[start:stop] in ELEMENT_BITS
 
     def read(self, depth: int = 0) -> Shape:
+        """Read the next shape. `depth` is the number of tuples that enclose it."""
         scanner = self._scanner
         is_tuple = scanner.peek() == OPEN_PAREN
         start = scanner.position
         if depth > MAX_NESTING:
             raise scanner.error(f"tuples may nest at most {MAX_NESTING} deep")
         stop = scanner.group_end(start) if is_tuple else self._array_end()
-        spelling = scanner.text[start:stop]
-        shape = self._known.get(spelling)
+        text = scanner.text[start:stop]
+        shape = self._known.get(text)
         if shape is not None:
             scanner.position = stop
             if is_tuple or not self._sees_layout():
@@ -77,11 +78,11 @@ class ShapeReader:
             scanner.position = start
         shape = self._tuple(depth) if is_tuple else self._array()
         if scanner.position == stop:
-            self._known[spelling] = shape
+            self._known[text] = shape
         return shape
 
     def _array_end(self) -> int:
-        """Where an array shape ends if it is written without spaces, as XLA writes it."""
+        """Return where an array shape ends if it is written without spaces, as XLA writes it."""
         scanner = self._scanner
         stop = scanner.word_end(scanner.position)
         if scanner.at(stop) == OPEN_BRACKET:
@@ -93,7 +94,7 @@ class ShapeReader:
         return stop
 
     def _sees_layout(self) -> bool:
-        """Whether a layout comes next. A brace may also open a computation's body."""
+        """Return whether a layout comes next. A brace may also open a computation's body."""
         scanner = self._scanner
         start = scanner.position
         found = False
@@ -174,7 +175,7 @@ class ShapeReader:
         return layout
 
     def _skip_level_types(self) -> None:
-        """XLA still reads the level types of its former sparse arrays, and drops them."""
+        """Skip the level types of former sparse arrays, which XLA also reads and drops."""
         scanner = self._scanner
         scanner.expect("(")
         while True:

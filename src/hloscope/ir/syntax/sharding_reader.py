@@ -1,4 +1,4 @@
-"""Shardings, and the `domain` attribute that holds two of them, from their text."""
+"""Reads shardings, and the `domain` attribute that holds two of them, from their text."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from hloscope.ir.sharding import (
     tuple_sharding,
 )
 from hloscope.ir.syntax import device_reader, enums, grammars
-from hloscope.ir.syntax.grammars import Choice, fault, next_offset
+from hloscope.ir.syntax.grammars import Choice, error_since, next_offset
 from hloscope.ir.syntax.metadata_reader import check_metadata, parse_metadata
 from hloscope.ir.syntax.scanner import (
     CLOSE_BRACE,
@@ -53,6 +53,7 @@ class DomainSides(NamedTuple):
 
 
 def read_sharding(scanner: Scanner) -> Sharding:
+    """Read a sharding, or a flat tuple of them, written with device lists, iotas or a mesh."""
     start = next_offset(scanner)
     scanner.expect("{", "to open a sharding")
     is_tuple = scanner.peek() in (OPEN_BRACE, CLOSE_BRACE)
@@ -65,7 +66,7 @@ def read_sharding(scanner: Scanner) -> Sharding:
 
 
 def _braced(scanner: Scanner, what: str) -> str:
-    """Step over a pair of braces, and give their text."""
+    """Step over a pair of braces, and return the text with the braces."""
     if scanner.peek() != OPEN_BRACE:
         raise scanner.expected(f"'{{' to open {what}")
     start = scanner.position
@@ -75,11 +76,11 @@ def _braced(scanner: Scanner, what: str) -> str:
 
 def _shared_leaf(scanner: Scanner, known: dict[str, Sharding]) -> Sharding:
     start = next_offset(scanner)
-    spelling = _braced(scanner, "a sharding")
-    if spelling not in known:
+    text = _braced(scanner, "a sharding")
+    if text not in known:
         scanner.position = start
-        known[spelling] = _leaf(scanner)
-    return known[spelling]
+        known[text] = _leaf(scanner)
+    return known[text]
 
 
 def _leaf(scanner: Scanner) -> Sharding:
@@ -119,7 +120,7 @@ def _over_devices(scanner: Scanner, start: int) -> Sharding:
 
 def _equals_sign(scanner: Scanner) -> None:
     if not scanner.sees("="):
-        raise fault(scanner, scanner.position, "expected '=', with no space before it")
+        raise error_since(scanner, scanner.position, "expected '=', with no space before it")
     scanner.position += 1
 
 
@@ -138,19 +139,19 @@ def _placement(scanner: Scanner, start: int, parts: dict[str, Any]) -> Placement
         if kind in parts:
             if len(order.listed) != (1 if kind == "maximal" else 0):
                 count = "one device" if kind == "maximal" else "no devices"
-                raise fault(scanner, start, f"'{kind}' takes {count}")
+                raise error_since(scanner, start, f"'{kind}' takes {count}")
             return Placement(kind, order=order) if order.listed else Placement(kind)
     if not dimensions:
-        raise fault(scanner, start, "expected tiles, such as devices=[2,1]<=[2]")
+        raise error_since(scanner, start, "expected tiles, such as devices=[2,1]<=[2]")
     if len(order.listed) == 1:
-        raise fault(scanner, start, "a sharding on one device is written {maximal device=0}")
+        raise error_since(scanner, start, "a sharding on one device is written {maximal device=0}")
     subgroups = parts.get("last_tile_dims", ())
     if "last_tile_dim_replicate" in parts:
         if subgroups:
-            raise fault(scanner, start, "last_tile_dim_replicate rules out last_tile_dims")
+            raise error_since(scanner, start, "last_tile_dim_replicate rules out last_tile_dims")
         subgroups = ("replicated",)
     if len(subgroups) > len(dimensions):
-        raise fault(scanner, start, "there are more last_tile_dims than tile dimensions")
+        raise error_since(scanner, start, "there are more last_tile_dims than tile dimensions")
     return tiled(dimensions, subgroups, order)
 
 
@@ -180,7 +181,7 @@ def _over_mesh(scanner: Scanner, start: int, mesh: Mesh) -> Sharding:
 
 
 def _whole_mesh(scanner: Scanner, mesh: Mesh, parts: dict[str, Any]) -> None:
-    """The forms that have no list of dimensions."""
+    """Read a sharding that has no list of dimensions: replicated, unreduced or manual."""
     every_axis = tuple([Axis(number, 1, size) for number, size in enumerate(mesh.sizes)])
     if scanner.accept_word("manual"):
         parts["manual"] = every_axis
@@ -194,7 +195,7 @@ def _whole_mesh(scanner: Scanner, mesh: Mesh, parts: dict[str, Any]) -> None:
 
 
 def _dimension(scanner: Scanner, mesh: Mesh) -> tuple[tuple[Axis, ...], bool]:
-    """The axes that cut a dimension, and whether `?` leaves it open to more."""
+    """Read the axes that cut a dimension, and whether `?` leaves it open to more."""
     axes: list[Axis] = []
     more = grammars.opens(scanner)
     while more:
@@ -212,7 +213,7 @@ def _mesh_parts(scanner: Scanner, mesh: Mesh, parts: dict[str, Any]) -> None:
         name = _MESH_PART(scanner)
         _equals_sign(scanner)
         if name in parts:
-            raise fault(scanner, before, f"'{name}' is given twice")
+            raise error_since(scanner, before, f"'{name}' is given twice")
         if name == "metadata":
             _read_metadata(scanner, before, parts)
         else:
@@ -220,7 +221,7 @@ def _mesh_parts(scanner: Scanner, mesh: Mesh, parts: dict[str, Any]) -> None:
                 parts["reduction"] = _REDUCTION(scanner)
             axes = parts[name] = device_reader.read_axes(scanner, mesh)
             if list(axes) != sorted(axes):
-                raise fault(scanner, before, f"{name} axes must be in the mesh's order")
+                raise error_since(scanner, before, f"{name} axes must be in the mesh's order")
         before = scanner.position
 
 
@@ -259,11 +260,12 @@ def _span(scanner: Scanner) -> tuple[int, int]:
 
 
 def read_domain(scanner: Scanner) -> DomainSides:
+    """Read a `domain` attribute: `{kind="sharding", entry={...}, exit={...}}`."""
     start = next_offset(scanner)
     # The kind says how to read the sides, and may come after them.
     found = grammars.fields(scanner, {"kind": grammars.string, "entry": _span, "exit": _span})
     if len(found) != 3:
-        raise fault(scanner, start, "a domain needs a kind, an entry and an exit")
+        raise error_since(scanner, start, "a domain needs a kind, an entry and an exit")
     kind = found["kind"]
     return DomainSides(
         kind, _side(scanner, kind, found["entry"]), _side(scanner, kind, found["exit"])
