@@ -304,9 +304,8 @@ class _Matcher:
         for left, right in self._aligned(was, now):
             if self.partners[left] == _UNMATCHED and self.partners[right] == _UNMATCHED:
                 self._propose(left, right)
-        if (
-            graphs.value_numbers[old] != graphs.value_numbers[new]
-        ):  # the operands may have changed places
+        if graphs.value_numbers[old] != graphs.value_numbers[new]:
+            # The operands may have changed places.
             self._propose_equals(graphs.inputs[old], graphs.inputs[new])
         if old in graphs.control_inputs and new in graphs.control_inputs:
             self._propose_equals(graphs.control_inputs[old], graphs.control_inputs[new])

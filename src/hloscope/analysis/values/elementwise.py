@@ -23,7 +23,7 @@ _ALSO_ELEMENTWISE: Final = frozenset([opcodes.MAP, opcodes.RNG])
 
 @final
 class Elementwise:
-    """Answers the question, and caches fusion bodies. Make a new one after an edit."""
+    """The elementwise test, with a cache of fusion bodies. Make a new one after an edit."""
 
     def __init__(self) -> None:
         # What `_find_mixed` gives for each body, without and with `through_tuples`.

@@ -2,8 +2,8 @@
 
 An instruction's *time* is its index in the sequence. Each computation that is called as control
 flow appears once, just before the first instruction that calls it, and a loop's condition comes
-before its body. Fusion bodies and other embedded computations do not appear. The time to build it
-is linear in the instructions.
+before its body. Fusion bodies and other embedded computations do not appear. The cost is
+linear in the instructions.
 """
 
 # ruff: noqa: SLF001
@@ -28,13 +28,11 @@ NO_TIME: Final = -1
 class _Cursor:
     """A computation that is being added to the sequence, and how far that has come."""
 
-    def __init__(
-        self, computation: Computation, start: int, async_computation: Computation | None
-    ) -> None:
+    def __init__(self, computation: Computation, start: int, wrapped: Computation | None) -> None:
         self.computation: Final = computation
         self.start: Final = start
-        # The innermost computation of an `async-start` that is this one or calls it.
-        self.async_computation: Final = async_computation
+        # The innermost computation wrapped by an `async-start` that is this one or calls it.
+        self.wrapped: Final = wrapped
         self.next = computation._first
         # The callees of `next` that are still to be placed, last first, once it has been reached.
         self.callees: list[Computation] | None = None
@@ -65,8 +63,8 @@ class FlattenedSchedule:
             if inner is None:
                 cursor = cursors.pop()
                 self.spans[cursor.computation] = (cursor.start, len(self.sequence))
-                if cursor.async_computation is not None:
-                    self._async_around[cursor.computation] = cursor.async_computation
+                if cursor.wrapped is not None:
+                    self._async_around[cursor.computation] = cursor.wrapped
             else:
                 cursors.append(inner)
 
@@ -82,10 +80,10 @@ class FlattenedSchedule:
 
     def async_done_time(self, computation: Computation) -> int:
         """Return the time of the `async-done` that waits for `computation`, or `NO_TIME`."""
-        async_computation = self._async_around.get(computation)
-        if async_computation is None:
+        wrapped = self._async_around.get(computation)
+        if wrapped is None:
             return NO_TIME
-        return self._done_times.get(async_computation, NO_TIME)
+        return self._done_times.get(wrapped, NO_TIME)
 
     def _advance(self, cursor: _Cursor) -> _Cursor | None:
         """Append instructions until the computation ends or a callee must come first.
@@ -114,10 +112,8 @@ class FlattenedSchedule:
             callee = callees.pop()
             if callee not in self.first_sites:
                 self.first_sites[callee] = site
-                async_computation = (
-                    cursor.async_computation if site._opcode.phase is Phase.WHOLE else callee
-                )
-                return _Cursor(callee, len(self.sequence), async_computation)
+                wrapped = cursor.wrapped if site._opcode.phase is Phase.WHOLE else callee
+                return _Cursor(callee, len(self.sequence), wrapped)
         cursor.callees = None
         done = self._chains.wrapped_by(site) if site._opcode.phase is Phase.DONE else None
         if done is not None:
@@ -129,17 +125,15 @@ class FlattenedSchedule:
             return [site.while_body, site.while_condition]
         if site._opcode.phase is Phase.WHOLE:
             return list(reversed(control_flow_callees(site)))
-        async_computation = self._chains.wrapped_by(site)
-        if async_computation is None or (
-            self._sound and self._is_incomplete(site, async_computation)
-        ):
+        wrapped = self._chains.wrapped_by(site)
+        if wrapped is None or (self._sound and self._is_incomplete(site, wrapped)):
             return []
-        return [async_computation]
+        return [wrapped]
 
-    def _is_incomplete(self, link: Instruction, async_computation: Computation) -> bool:
+    def _is_incomplete(self, link: Instruction, wrapped: Computation) -> bool:
         """Return whether an async chain still lacks an operand or its result, so cannot run yet."""
         if link._opcode.phase is Phase.DONE:
             return False
         bound_count = len(link._operands) + self._chains.operand_shift(link)
-        has_result = same_tree(link._shape.elements[1], async_computation.root._shape)
-        return bound_count < len(async_computation._parameters) or not has_result
+        has_result = same_tree(link._shape.elements[1], wrapped.root._shape)
+        return bound_count < len(wrapped._parameters) or not has_result

@@ -15,7 +15,7 @@
 (<Value %a{}>, <Value %b{}>)
 
 A range starts where the value is defined, and ends at the last instruction that holds or uses it.
-One backward pass over the flattened schedule finds that last time for each value set, so the time
+One backward pass over the flattened schedule finds that last time for each value set, so the cost
 is linear in the positions and operands, and no value's positions or uses are ever listed.
 """
 
@@ -218,9 +218,8 @@ class _UntrimmedRanges:
                 self._add_simple(instruction, time)
                 continue
             defined = start if instruction._opcode is PARAMETER else time
-            self._add_positions(
-                instruction, defined, end if instruction is root else time, done_time
-            )
+            seen = end if instruction is root else time
+            self._add_positions(instruction, defined, seen, done_time)
             self._add_uses(instruction, time)
 
     def _add_simple(self, instruction: Instruction, time: i64) -> None:
@@ -286,9 +285,8 @@ class _UntrimmedRanges:
     def _time_of_use(self, site: Instruction, time: i64) -> i64:
         """Return the time until which a call site needs its operands, or `NO_TIME`.
 
-        A `call` or `while` needs them only until its callee has taken them over. That argument
-        holds only for the site before which the callee was placed, but XLA applies it to every
-        `call`.
+        A `call` or `while` needs them only until its callee has taken them over. That is true
+        only of the site before which the callee was placed, but XLA assumes it of every `call`.
         """
         opcode = site._opcode
         if opcode is not CALL and opcode is not WHILE:
@@ -307,9 +305,7 @@ class _UntrimmedRanges:
         """Keep each argument that is not donated live to the end, since the caller owns it."""
         table = self._table
         donated = [argument for _, argument in donations(table.module)]
-        donated_sets = {
-            table.set_id_at(position.instruction, position.index) for position in donated
-        }
+        donated_sets = {table.set_id_at(each.instruction, each.index) for each in donated}
         for parameter in table.module.entry._parameters:
             for set_id in table.set_ids_in(parameter):
                 if set_id not in donated_sets:

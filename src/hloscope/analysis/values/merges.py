@@ -150,10 +150,7 @@ def _define_phis(slots: SlotTable, phis: list[Merge], replacements: list[int]) -
             survivors[first + number] = len(slots.definers)
             slots.definers.append(phi.instruction)
             slots.defined_at.append(phi.index)
-    return {
-        first + n: survivors.get(replacement, replacement)
-        for n, replacement in enumerate(replacements)
-    }
+    return {first + n: survivors.get(value, value) for n, value in enumerate(replacements)}
 
 
 def _renumbered(value_sets: list[ValueSet], new_ids: dict[int, int]) -> list[ValueSet]:

@@ -3,6 +3,7 @@
 All positions share one flat list of *slots*. The nodes of an instruction's shape take consecutive
 slots in pre-order, beginning at its *first slot*. A slot holds the id of a value or, at a callee's
 parameter, a `while` or a `conditional`, a *merge*: a list of inputs that step 2 resolves.
+For example, counting slots and values from the start of a computation:
 
 | Instruction | First slot | Its slots hold |
 | --- | --- | --- |
@@ -12,7 +13,7 @@ parameter, a `while` or a `conditional`, a *merge*: a list of inputs that step 2
 | `e = f32[] get-tuple-element(t), index=1` | 4 | value 1 |
 | `w = (f32[], f32[]) while(t), ...` | 5 | three merges, each of `t` and the body's root |
 
-Note that `e` has no slots of its own: it points into those of `t`. Every instruction that only
+Here `e` has no slots of its own: it points into those of `t`. Every instruction that only
 forwards its operand does so, and therefore takes constant time however wide its shape is.
 
 Callees are visited before their callers, so a call site finds the slots of the root that it
@@ -46,7 +47,7 @@ Plain ints keep the table flat: a slot is copied without allocating, and resolve
 NO_SLOT: Final = -1
 """The first slot of an instruction whose execution thread is not analysed."""
 
-_NO_VALUE: Final = ~0  # merge 0, which has no inputs and so resolves to the empty set
+_EMPTY_SET: Final = ~0  # merge 0, which has no inputs
 
 
 def defines_every_position(instruction: Instruction) -> bool:
@@ -64,7 +65,7 @@ class Merge:
     """
 
     def __init__(self, instruction: Instruction | None, index: Index, may_be_phi: bool) -> None:
-        self.instruction: Final = instruction  # `None` only for the merge behind `_NO_VALUE`
+        self.instruction: Final = instruction  # `None` only for the merge behind `_EMPTY_SET`
         self.index: Final = index
         self.may_be_phi = may_be_phi
         self.inputs: Final[list[Ref]] = []
@@ -103,21 +104,19 @@ class SlotTable:
         self.computations.append(computation)
         if context is CallContext.BOTH:
             self._in_both_contexts.add(computation)
-        receives_arguments = context is not CallContext.EMBEDDED and self._receives_arguments(
-            computation
-        )
+        is_called = context is not CallContext.EMBEDDED and self._is_called(computation)
         instruction = computation._first
         while instruction is not None:
             flow = instruction._opcode.flow
             if defines_every_position(instruction):
                 self._define_all(instruction)
-            elif flow is Flow.PARAMETER and receives_arguments:
+            elif flow is Flow.PARAMETER and is_called:
                 self._add_called_parameter(instruction, context is CallContext.BOTH)
             else:
                 self._add_instruction(instruction, flow)
             instruction = instruction._next
 
-    def _receives_arguments(self, computation: Computation) -> bool:
+    def _is_called(self, computation: Computation) -> bool:
         """Return whether an analysed instruction calls `computation` as control flow."""
         for site in computation._caller_sites:
             if self._includes(site.parent) and computation in control_flow_callees(site):
@@ -190,6 +189,7 @@ class SlotTable:
             self.merges.append(Merge(instruction, index, may_be_phi))
 
     def _add_called_parameter(self, parameter: Instruction, also_embedded: bool) -> None:
+        """Give a parameter merges, to which the call sites add their operands later."""
         self._add_merges(parameter, False)
         if also_embedded:
             # XLA refuses such a module. Here, one more value stands for the embedded calls.
@@ -239,6 +239,7 @@ class SlotTable:
                 self._pass_argument(callee, 0, source, True)
 
     def _add_conditional(self, conditional: Instruction) -> None:
+        """Pass each branch its operand, and merge the roots of the branches."""
         self._add_merges(conditional, True)
         connected: set[Computation] = set()
         operands = conditional._operands[1:]
@@ -263,7 +264,7 @@ class SlotTable:
     def _async_ref(self, instruction: Instruction, index: Index, source: Position | None) -> Ref:
         """Return what one position of an async instruction holds, given what it forwards."""
         if async_chains.has_no_value(instruction, index, self._sound):
-            return _NO_VALUE
+            return _EMPTY_SET
         if source is None:
             return self._define_value(instruction, index)
         origin = source.instruction

@@ -140,9 +140,8 @@ class ValueTable(Analysis):
 
     def set_id_at(self, instruction: Instruction, index: Index) -> i64:
         """Return the id of the value set at a position of an analysed instruction."""
-        return self.set_ids[
-            self.first_slots[instruction._id] + instruction._shape.node_number(index)
-        ]
+        slot = self.first_slots[instruction._id] + instruction._shape.node_number(index)
+        return self.set_ids[slot]
 
     def set_ids_in(self, instruction: Instruction) -> list[int]:
         """Return the set id at each node of the shape, or none if the thread is not analysed."""
