@@ -8,6 +8,7 @@ import pytest
 from hloscope import Analyses
 from hloscope.formats.loading import load
 from hloscope.ir.origin import Companion, Origin
+from hloscope.ir.unchecked import set_origin
 from hloscope.reports.memory import memory, peak
 
 # The constants inside reducers, a few scalars, are all that the model leaves out.
@@ -29,7 +30,7 @@ def dumps(corpus, dumps_folder):
 
 def with_origin(module, origin):
     clone = module.clone()
-    clone._origin = replace(origin, revision=clone.revision)
+    set_origin(clone, replace(origin, revision=clone.revision))
     return clone
 
 

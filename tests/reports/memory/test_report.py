@@ -60,6 +60,15 @@ def test_everything_adds_up_and_the_module_is_untouched(seed):
     assert whole.schedule[report.peak_at.time] == report.peak_at.name
 
 
+def test_the_report_is_built_once_until_the_next_edit():
+    analyses = Analyses(random_module(0))
+    report = memory(analyses)
+    assert lifetimes(analyses).report is report
+    analyses.module.entry.root.rename("renamed")
+    assert "renamed" in lifetimes(analyses).schedule
+    assert memory(analyses) is not report
+
+
 def test_the_report_is_plain_data():
     report = memory(Path(__file__).parent / "cases" / "stacked_in_loop.hlo")
     assert pickle.loads(pickle.dumps(report)) == report
@@ -72,7 +81,7 @@ def test_the_report_is_plain_data():
     assert largest["sources"][0] == {"file": "layer.py", "line": 12, "function": ""}
 
 
-def test_a_guest_is_named_while_it_borrows_an_output():
+def test_an_output_names_the_temporary_that_reuses_it_at_the_peak():
     report = memory(
         """HloModule m, is_scheduled=true
         ENTRY main {

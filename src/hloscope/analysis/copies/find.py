@@ -24,15 +24,18 @@ have written the very same bytes without it.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.position import Position
+from hloscope.analysis.provenance import EdgeKind, passes_on
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import COPY, COPY_START, FUSION, PARAMETER, TUPLE, Flow, Phase
 from hloscope.ir.shape import Index, Shape
 from hloscope.ir.walks import first_site, only_site, sites_calling
+
+_BITCASTS: Final = frozenset([EdgeKind.BITCAST])
 
 
 class BufferCopy(NamedTuple):
@@ -160,7 +163,7 @@ def _skip_plain_copies(
 
 
 def _skip_bitcasts(instruction: Instruction) -> Instruction:
-    while instruction.opcode.flow is Flow.BITCAST:
+    while passes_on(instruction.opcode, _BITCASTS):
         instruction = instruction.operand(0)
     return instruction
 

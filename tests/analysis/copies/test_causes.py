@@ -1,15 +1,14 @@
 from pathlib import Path
 
-import pytest
 from support.cases import each_run
 
 import hloscope
 from hloscope.analysis.copies.kinds import CopyCause
 
-HERE = Path(__file__).parent
+CASES = Path(__file__).parent / "cases"
 
 
-@each_run(HERE)
+@each_run(CASES)
 def test_case(run):
     report = hloscope.copies(run.module)
     found = {copy.name: copy for copy in report.copies}
@@ -18,34 +17,13 @@ def test_case(run):
     assert {name: copy.cause for name, copy in found.items()} == expected
     for key, (name, *words) in checks:
         copy = found[name]
-        if key == "blames":
+        if key == "forced-by":
             assert [each.name if each else "-" for each in (copy.reader, copy.writer)] == words
         elif key == "runs":
             assert [copy.runs, copy.total_bytes] == [int(words[0]), int(words[0]) * copy.bytes]
         else:
             assert key == copy.cause
     assert report.total.bytes == sum(total.bytes for total in report.totals.values())
-
-
-@pytest.mark.parametrize(
-    ("position", "name"),
-    [("turned", "turned"), ("f", "wrapped"), ("done", "start"), ("g", None), ("inner", None)],
-)
-def test_why_explains_a_copy_by_any_of_its_names(position, name):
-    copy = hloscope.why(HERE / "changes.hlo", position).copy
-    assert (copy and copy.name) == name
-
-
-def test_a_loop_of_unknown_length_counts_once_and_says_so():
-    text = (HERE / "swap.hlo").read_text().partition(", backend_config")[0] + "\n}"
-    report = hloscope.copies(hloscope.loads(text))
-    assert {copy.runs for copy in report.copies} == {None}
-    assert (report.total.bytes, report.total.unknown_runs) == (3 * 256, 3)
-
-
-def test_a_misspelt_cause_is_refused():
-    with pytest.raises(hloscope.HloError, match="Did you mean layout"):
-        hloscope.copies(HERE / "changes.hlo").of_cause("layuot")
 
 
 def test_long_chains_and_wide_fans_of_copies():

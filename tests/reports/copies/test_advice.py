@@ -1,4 +1,4 @@
-"""XLA itself is the judge: each cause shows in a JAX program, and its advice removes the copy."""
+"""Compiles a JAX program for each cause, and checks that following the advice removes the copy."""
 
 import jax
 import jax.numpy as jnp

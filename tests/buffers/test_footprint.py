@@ -104,7 +104,7 @@ def test_a_cpu_executable_has_no_heap_trace(compiled):
     assert space.outputs == stats.output_size_in_bytes - stats.alias_size_in_bytes
     assert report.allocated_bytes == space.bytes - space.temporaries + stats.temp_size_in_bytes
     temporary = next(buffer for buffer in report.buffers if buffer.kind == "temporary")
-    assert temporary.sources[0].file.endswith("test_evidence.py")
+    assert temporary.sources[0].file.endswith("test_footprint.py")
     assert {b.label for b in report.buffers if b.kind == "argument"} == {"weights", "x"}
 
 
