@@ -89,7 +89,7 @@ def test_a_branch_gives_an_upper_bound():
     assert (record.runs, record.in_branch) == (1, True)
 
 
-def test_buffers_and_offsets_are_not_traffic():
+def test_buffers_and_offsets_are_not_sent():
     lines = """into = f32[64] parameter(1)
         n = s32[2] parameter(2)
         r = f32[64] ragged-all-to-all(x, into, n, n, n, n), replica_groups={{0,1}}"""

@@ -1,1 +1,1 @@
-"""One question each, answered as plain dataclasses."""
+"""The reports. Each answers one question about a module, as plain dataclasses."""

@@ -1,4 +1,4 @@
-"""Who calls what, and in which context."""
+"""`calls`: which instruction calls which computation, and in which context."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from hloscope.analysis.calls.call_graph import CallGraphNode, CallSite
 from hloscope.analysis.sources import SourceLine, sources_of
 from hloscope.collector import collector_paused
 from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import Flow
+from hloscope.ir.opcodes import CONDITIONAL
 from hloscope.ir.walks import reached_from
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.subject import analyses_of
@@ -65,7 +66,7 @@ def calls(
     module: str | int | None = None,
     stage: str | int | None = None,
 ) -> CallsReport:
-    """A module's call graph, or the part above and below the computation `name`."""
+    """List a module's call graph, or the part above and below the computation `name`."""
     analyses = analyses_of(source, module, stage)
     loaded = analyses.module
     graph = analyses.call_graph()
@@ -95,14 +96,15 @@ def calls(
 
 
 def _computation_named(module: Module, name: str) -> Computation:
-    """The computation of this name, or else the one that holds an instruction of this name."""
-    bare = name.removeprefix("%")
-    if bare not in module._computation_names.owners and bare in module._instruction_names.owners:
-        return module.instruction(bare).parent
-    return module.computation(bare)
+    """Return the computation of this name, or else the one with an instruction of this name."""
+    found = module.find(name)
+    if isinstance(found, Instruction) and all(c.name != found.name for c in module.computations):
+        return found.parent
+    return module.computation(name)
 
 
 def _above(callers_first: tuple[CallGraphNode, ...], focus: Computation) -> set[Computation]:
+    """Return `focus` and every computation that calls it, however indirectly."""
     found = {focus}
     for node in reversed(callers_first):
         if node.computation in found:
@@ -130,7 +132,7 @@ def _call(site: CallSite, slot: int) -> Call:
         caller=instruction.parent.name,
         instruction=instruction.name,
         opcode=instruction.opcode.name,
-        role=f"branch {slot}" if instruction.opcode.flow is Flow.CONDITIONAL else role,
+        role=f"branch {slot}" if instruction.opcode is CONDITIONAL else role,
         context=str(site.context),
         callee=site.called_computations[slot].name,
         sources=sources_of(instruction),

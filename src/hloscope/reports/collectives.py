@@ -96,7 +96,7 @@ class CollectivesReport(Report):
         return "\n".join([f"{self.module} has {counted(self.total.count, 'collective')}", *rows])
 
     def of_kind(self, kind: str) -> tuple[Collective, ...]:
-        """Return the collectives of one kind, such as `"all-gather"`. An unknown kind is an error."""
+        """Return those of one kind, such as `"all-gather"`. An unknown kind is an error."""
         one_of(sorted({*KINDS, *self.totals}), kind, "a kind of collective")
         return tuple(each for each in self.collectives if each.kind == kind)
 

@@ -1,4 +1,4 @@
-"""Which instructions share a domain, and where the sharding changes."""
+"""`domains`: which instructions share a domain, and where the sharding changes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import DOMAIN, GET_TUPLE_ELEMENT, TUPLE
 from hloscope.ir.shape import Shape
 from hloscope.ir.sharding import tuple_sharding
-from hloscope.ir.walks import all_instructions
+from hloscope.ir.walks import all_instructions, operands_of
 from hloscope.passes.common.shardings import leaf_count
 from hloscope.passes.domains import isolate_domains
 from hloscope.reports.common.base import Report
@@ -75,7 +75,7 @@ class DomainsReport(Report):
 def domains(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> DomainsReport:
-    """The regions of equal sharding in a module, and the edges between them."""
+    """List the regions of equal sharding in a module, and the edges between them."""
     analyses = analyses_of(source, module, stage)
     loaded = analyses.module
     with collector_paused():
@@ -101,7 +101,7 @@ def _boundaries(module: Module) -> list[Instruction]:
 
 
 def _has_shardings(module: Module) -> bool:
-    return any("sharding" in each._attributes for each in all_instructions(module))
+    return any("sharding" in each.attributes for each in all_instructions(module))
 
 
 def _region(domain: Domain) -> Region:
@@ -112,7 +112,7 @@ def _region(domain: Domain) -> Region:
         id=domain.id,
         computation=domain.computation.name,
         kind=metadata.kind,
-        sharding=_spelled(metadata),
+        sharding=_metadata_text(metadata),
         instructions=tuple(member.name for member in members),
         largest=by_size[0].name,
         bytes=_array_bytes(by_size[0]),
@@ -125,7 +125,8 @@ def _array_bytes(instruction: Instruction) -> int:
 
 
 def _edge(boundary: Instruction, is_isolated: bool) -> Edge | None:
-    value = boundary.operands[0]
+    """Describe a `domain` instruction, unless we inserted it and no array changes its sharding."""
+    value = boundary.operand(0)
     before, after = sides_of(boundary)
     readers = list(boundary.users)
     shape = boundary.shape
@@ -145,19 +146,20 @@ def _edge(boundary: Instruction, is_isolated: bool) -> Edge | None:
         computation=boundary.parent.name,
         boundary=None if is_isolated else boundary.name,
         kind=after.kind,
-        before=_spelled(before),
-        after=_spelled(after),
+        before=_metadata_text(before),
+        after=_metadata_text(after),
         shape=shape.without_layout,
         bytes=shape.bytes,
-        sources=first_sources([*readers[:1], value, *readers[1:], *value._operands[:1]]),
+        sources=first_sources([*readers[:1], value, *readers[1:], *operands_of(value)[:1]]),
     )
 
 
 def _element_sides(
     boundary: Instruction, reader: Instruction, before: DomainMetadata, after: DomainMetadata
 ) -> tuple[DomainMetadata, DomainMetadata]:
+    """Narrow the two sides of a boundary to the tuple element that a reader takes or fills."""
     if reader.opcode is GET_TUPLE_ELEMENT:
-        return _element_side(boundary.operands[0], reader._number), after
+        return _element_side(boundary.operand(0), reader.tuple_index or 0), after
     if reader.opcode is TUPLE:
         sides = [_element_side(reader, slot) for slot in links.slots_of(reader, boundary)]
         return before, next((side for side in sides if side != before), before)
@@ -165,7 +167,7 @@ def _element_sides(
 
 
 def _element_side(instruction: Instruction, number: int) -> DomainMetadata:
-    """The sharding that a tuple states for one of its elements."""
+    """Return the sharding that a tuple states for one of its elements."""
     sharding, shape = instruction.sharding, instruction.shape
     if sharding is None or len(sharding.elements) != _leaves_before(shape, len(shape.elements)):
         return ShardingMetadata(sharding)
@@ -174,11 +176,12 @@ def _element_side(instruction: Instruction, number: int) -> DomainMetadata:
 
 
 def _leaves_before(shape: Shape, number: int) -> int:
+    """Count the leaves of a tuple's first `number` elements."""
     is_flat = shape.node_count == len(shape.elements) + 1
     return number if is_flat else sum(map(leaf_count, shape.elements[:number]))
 
 
-def _spelled(metadata: DomainMetadata) -> str | None:
+def _metadata_text(metadata: DomainMetadata) -> str | None:
     if not isinstance(metadata, ShardingMetadata):
         return str(metadata)
     return None if metadata.sharding is None else str(metadata.key())

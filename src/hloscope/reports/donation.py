@@ -70,7 +70,7 @@ class DonationReport(Report):
     totals: dict[str, int]
 
     def with_status(self, status: str) -> tuple[Argument, ...]:
-        """Return the arguments of one status, such as `"in-vain"`. An unknown status is an error."""
+        """Return those of one status, such as `"in-vain"`. An unknown status is an error."""
         wanted = one_of(Status, status, "a status of donation")
         return tuple(each for each in self.arguments if each.status == wanted)
 

@@ -11,8 +11,7 @@ from hloscope.cli.layout import Column
 from hloscope.cli.options import FAILED, Input, reads_source, shows_report
 from hloscope.cli.output import Output, Style, sources_text
 from hloscope.cli.sweeping import show_sweep, sweeps
-from hloscope.reports.check import CheckReport, Finding, Rule
-from hloscope.reports.check.report import check_module
+from hloscope.reports.check import CheckReport, Finding, Rule, check
 from hloscope.reports.check.rules import Limits
 from hloscope.wording import counted, human_bytes
 
@@ -47,11 +46,12 @@ def command(source: Input, every: bool, jobs: int | None, out: Output, **asked: 
       dead-loop-state  unused-argument  unusable-donation  missed-donation
       copy-in-loop     large-constant   tile-padding
     """
-    check = partial(check_module, limits=Limits.parse(**asked))
+    Limits.parse(**asked)  # refuses a misspelt limit before anything is read
+    check_one = partial(check, **asked)
     if every:
-        reports = list(show_sweep(source, check, jobs, out, _render_all).values())
+        reports = list(show_sweep(source, check_one, jobs, out, _render_all).values())
     else:
-        reports = [check(source.load())]
+        reports = [check_one(source.load())]
         out.show(reports[0], _render)
     if not all(report.ok for report in reports):
         raise SystemExit(FAILED)

@@ -1,6 +1,6 @@
 """Whether a module is valid, wasteful or over budget."""
 
-from hloscope.reports.check.model import CheckReport, Finding, Kind, Rule
+from hloscope.reports.check.model import CheckReport, Finding, FindingKind, Rule
 from hloscope.reports.check.report import check
 
-__all__ = ["CheckReport", "Finding", "Kind", "Rule", "check"]
+__all__ = ["CheckReport", "Finding", "FindingKind", "Rule", "check"]

@@ -13,7 +13,7 @@ from hloscope.reports.common.choices import one_of
 Outcome: TypeAlias = Literal["passed", "broken", "undecided"]
 
 
-class Kind(StrEnum):
+class FindingKind(StrEnum):
     """The kinds of waste."""
 
     DEAD_LOOP_STATE = "dead-loop-state"
@@ -26,13 +26,13 @@ class Kind(StrEnum):
 
 
 def known_kind(name: str) -> str:
-    """`name`, if it is a `Kind`. Otherwise raises `HloError`."""
-    return one_of(Kind, name, "a kind of finding")
+    """Return `name` if it is a `FindingKind`, and otherwise raise `HloError`."""
+    return one_of(FindingKind, name, "a kind of finding")
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One piece of waste. `positions` are those behind it, the most telling first."""
+    """One piece of waste. `positions` name the values that it concerns, the main one first."""
 
     kind: str
     bytes: int
@@ -44,7 +44,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Rule:
-    """How the module fared against one rule, which is spelled as on the command line.
+    """How the module fared against one rule, which is written as on the command line.
 
     A rule is `undecided` where the module cannot show that it holds. That fails the check too.
     """
@@ -57,7 +57,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class CheckReport(Report):
-    """`ok` means valid, with every rule passed. The report itself is true or false with it.
+    """The verdict on a module. It is `ok`, and true, if the module is valid and every rule passed.
 
     `error` says why a module is not valid. `findings` are largest first, and `trifles`
     counts those that were too small to list.
@@ -75,7 +75,7 @@ class CheckReport(Report):
         return self.ok
 
     def of_kind(self, kind: str) -> tuple[Finding, ...]:
-        """The findings of one kind. A kind that does not exist is an error."""
+        """Return the findings of one kind. A kind that does not exist is an error."""
         wanted = known_kind(kind)
         return tuple(each for each in self.findings if each.kind == wanted)
 

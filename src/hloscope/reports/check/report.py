@@ -1,16 +1,14 @@
-"""`check`: verifies a module, finds its waste, and holds it against the user's limits."""
+"""`check`: verifies a module, finds its waste, and compares it with the user's limits."""
 
 from __future__ import annotations
 
-from hloscope.analysis.cache import Analyses
 from hloscope.analysis.target import target_of
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
-from hloscope.ir.module import Module
 from hloscope.ir.verify import verify
-from hloscope.reports.check.findings import Waste
+from hloscope.reports.check.findings import findings_in
 from hloscope.reports.check.model import CheckReport
-from hloscope.reports.check.rules import Judge, Limits, Names, Size
+from hloscope.reports.check.rules import Limits, Names, RuleChecker, Size
 from hloscope.reports.common.subject import analyses_of
 from hloscope.reports.donation import donation
 
@@ -26,11 +24,11 @@ def check(
     module: str | int | None = None,
     stage: str | int | None = None,
 ) -> CheckReport:
-    """Whether a module is valid and within the limits, and what it wastes.
+    """Say whether a module is valid and within the limits, and what it wastes.
 
     Sizes are bytes, or text such as `"14GiB"`. `forbid` names opcodes, and finds a
     collective however it is wrapped. Findings fail the check only if `fail_on` names
-    their kind. `min_size` replaces the usual bars on what is worth telling. Unreadable
+    their kind. `min_size` replaces the usual thresholds for listing a finding. Unreadable
     input and a misspelt name or size raise `HloError`; an invalid module does not.
     """
     limits = Limits.parse(
@@ -40,21 +38,16 @@ def check(
         max_collective_bytes=max_collective_bytes,
         min_size=min_size,
     )
-    return check_module(analyses_of(source, module, stage), limits)
-
-
-def check_module(source: Module | Analyses, limits: Limits) -> CheckReport:
-    """`check`, for limits that are already parsed."""
-    analyses = analyses_of(source, None, None)
-    module = analyses.module
-    is_final = bool(target_of(analyses).is_optimized)
+    analyses = analyses_of(source, module, stage)
+    name = analyses.module.name
+    is_optimized = bool(target_of(analyses).is_optimized)
     with collector_paused():
         try:
-            verify(module)
+            verify(analyses.module)
             donated = donation(analyses)  # refuses a header that names what the entry lacks
         except HloError as error:
-            return CheckReport(module.name, False, str(error), is_final, (), 0, ())
-        waste = Waste(analyses, donated, limits.min_size)
-        rules = tuple(Judge(analyses, waste.findings).rules(limits))
+            return CheckReport(name, False, str(error), is_optimized, (), 0, ())
+        findings, too_small = findings_in(analyses, donated, limits.min_size)
+        rules = tuple(RuleChecker(analyses, findings).check(limits))
     is_ok = all(rule.outcome == "passed" for rule in rules)
-    return CheckReport(module.name, is_ok, None, is_final, waste.findings, waste.trifles, rules)
+    return CheckReport(name, is_ok, None, is_optimized, findings, too_small, rules)

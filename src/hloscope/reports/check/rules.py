@@ -1,4 +1,4 @@
-"""The limits that a user sets, each judged as passed, broken or undecided.
+"""The limits that a user sets, and whether each is passed, broken or undecided.
 
 A rule passes only if the module shows that it holds. Where it passes on evidence
 that compiling can still change, it warns.
@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.sources import few_lines, first_sources
@@ -16,7 +15,7 @@ from hloscope.analysis.target import target_of
 from hloscope.errors import warn
 from hloscope.ir.opcodes import OPCODES
 from hloscope.ir.walks import all_instructions
-from hloscope.reports.check.model import Finding, Kind, Outcome, Rule, known_kind
+from hloscope.reports.check.model import Finding, FindingKind, Outcome, Rule, known_kind
 from hloscope.reports.check.sizes import parse_size
 from hloscope.reports.collectives import CollectivesReport, bytes_moved, collectives_report
 from hloscope.reports.common.choices import one_of
@@ -26,7 +25,11 @@ from hloscope.wording import counted, human_bytes, listing
 Size = int | float | str
 Names = str | Iterable[str]
 
-_MADE_BY_COMPILING = (Kind.COPY_IN_LOOP, Kind.TILE_PADDING, Kind.UNUSABLE_DONATION)
+_MADE_BY_COMPILING = (
+    FindingKind.COPY_IN_LOOP,
+    FindingKind.TILE_PADDING,
+    FindingKind.UNUSABLE_DONATION,
+)
 _UNPARTITIONED = "the module is not partitioned yet, so most collectives are still to come"
 
 
@@ -49,7 +52,7 @@ class Limits:
         max_collective_bytes: Size | None,
         min_size: Size | None,
     ) -> Limits:
-        """Raises `HloError` for a misspelt name or size."""
+        """Read limits as the user wrote them. A misspelt name or size raises `HloError`."""
         return Limits(
             max_peak=_size(max_peak),
             forbid=tuple(one_of(OPCODES, name, "an opcode") for name in _names(forbid)),
@@ -68,20 +71,21 @@ def _names(names: Names) -> Iterable[str]:
     return dict.fromkeys(name.strip() for each in lists for name in str(each).split(","))
 
 
-class Judge:
-    """Holds one valid module against limits."""
+class RuleChecker:
+    """Compares one valid module, whose findings are known, with a user's limits."""
 
     def __init__(self, analyses: Analyses, findings: Sequence[Finding]) -> None:
         self._analyses = analyses
         self._module = analyses.module
         self._findings = findings
-        self._is_optimized = bool(target_of(analyses).is_optimized)
+        self._target = target_of(analyses)
 
-    @cached_property
-    def _traffic(self) -> CollectivesReport:
+    @property
+    def _collectives(self) -> CollectivesReport:
         return self._analyses.get(collectives_report)
 
-    def rules(self, limits: Limits) -> Iterator[Rule]:
+    def check(self, limits: Limits) -> Iterator[Rule]:
+        """Yield the outcome of each rule that `limits` sets."""
         if limits.max_peak is not None:
             yield self._max_peak(limits.max_peak)
         yield from map(self._forbid, limits.forbid)
@@ -93,12 +97,14 @@ class Judge:
         rule = f"max-peak {human_bytes(limit)}"
         found = peak(self._analyses)
         about = "" if found.exact else "about "
-        message = f"the peak is {about}{_against(found.peak_bytes, limit)}"
-        if found.evidence == "unscheduled":
-            self._warn(rule, "the peak is a rough figure from before fusion and scheduling")
+        message = f"the peak is {about}{_size_and_excess(found.peak_bytes, limit)}"
+        if found.evidence == "unscheduled":  # which includes every module that is not optimized
+            self._warn_not_compiled(
+                rule, "the peak is a rough figure from before fusion and scheduling"
+            )
         if found.peak_bytes > limit:
             return Rule(rule, "broken", message)
-        if any("?" in each.shape.without_layout for each in all_instructions(self._module)):
+        if any(each.shape.is_unbounded for each in all_instructions(self._module)):
             return self._undecided(rule, f"{message}, without the arrays that have no bound")
         return Rule(rule, "passed", message)
 
@@ -106,34 +112,35 @@ class Judge:
         rule = f"forbid {name}"
         is_collective = OPCODES[name].collective == name
         if is_collective:
-            records = self._traffic.of_kind(name)
+            records = self._collectives.of_kind(name)
             names = [each.name for each in records]
             sources = few_lines(line for each in records for line in each.sources[:1])
         else:
             found = [
-                each for each in all_instructions(self._module) if each._opcode is OPCODES[name]
+                each for each in all_instructions(self._module) if each.opcode is OPCODES[name]
             ]
             names, sources = [each.name for each in found], first_sources(found)
         if names:
             message = f"found {len(names):,}: {listing(f'%{each}' for each in names)}"
             return Rule(rule, "broken", message, sources)
-        if OPCODES[name].collective and not self._traffic.is_partitioned:
+        if OPCODES[name].collective and not self._target.is_partitioned:
             return self._undecided(rule, _UNPARTITIONED)
-        if not self._is_optimized:
-            self._warn(rule, "XLA may still add some")
+        if not self._target.is_optimized:
+            self._warn_not_compiled(rule, "XLA may still add some")
         return Rule(rule, "passed", "found none")
 
     def _max_collective_bytes(self, limit: int) -> Rule:
         rule = f"max-collective-bytes {human_bytes(limit)}"
-        records = self._traffic.collectives
+        records = self._collectives.collectives
         sizes = list(map(bytes_moved, records))
         unknown = [each for each in records if each.runs is None]
-        message = f"collectives move {'at least ' if unknown else ''}{_against(sum(sizes), limit)}"
+        at_least = "at least " if unknown else ""
+        message = f"collectives move {at_least}{_size_and_excess(sum(sizes), limit)}"
         if sum(sizes) > limit:
             largest = sorted(zip(sizes, records, strict=True), key=lambda pair: -pair[0])
             sources = few_lines(line for _, each in largest for line in each.sources[:1])
             return Rule(rule, "broken", message, sources)
-        if not self._traffic.is_partitioned:
+        if not self._target.is_partitioned:
             return self._undecided(rule, _UNPARTITIONED)
         if unknown:
             names = listing(f"%{each.name}" for each in unknown)
@@ -144,8 +151,8 @@ class Judge:
         rule = f"fail-on {kind}"
         found = [each for each in self._findings if each.kind == kind]
         outcome: Outcome = "broken" if found else "passed"
-        if not found and kind in _MADE_BY_COMPILING and not self._is_optimized:
-            self._warn(rule, "this kind of waste may show only after compiling")
+        if not found and kind in _MADE_BY_COMPILING and not self._target.is_optimized:
+            self._warn_not_compiled(rule, "this kind of waste may show only after compiling")
         sources = few_lines(line for each in found for line in each.sources)
         return Rule(rule, outcome, counted(len(found), "finding"), sources)
 
@@ -153,12 +160,11 @@ class Judge:
         warn(f"cannot judge {rule}: {reason}")
         return Rule(rule, "undecided", reason)
 
-    def _warn(self, rule: str, reason: str) -> None:
-        message = f"{rule} was judged on a module that is not compiled yet, and {reason}"
-        warn(message)
+    def _warn_not_compiled(self, rule: str, reason: str) -> None:
+        warn(f"{rule} was judged on a module that is not compiled yet, and {reason}")
 
 
-def _against(size: int, limit: int) -> str:
-    """A size, with its excess where rounding could hide that."""
+def _size_and_excess(size: int, limit: int) -> str:
+    """Format a size, and by how much it is over the limit, which rounding could hide."""
     excess = f", {human_bytes(size - limit)} over" if size > limit else ""
     return human_bytes(size) + excess

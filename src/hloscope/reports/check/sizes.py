@@ -12,7 +12,7 @@ _PREFIXES = " kmgtp"
 
 
 def parse_size(size: str | float) -> int:
-    """Bytes, from a number or from text. `GB` is decimal; `GiB` and a bare `G` are binary."""
+    """Return a size in bytes. `GB` is decimal, while `GiB` and a bare `G` are binary."""
     match = _SIZE.fullmatch(str(size).strip().lower().replace("_", "").replace("e+", "e"))
     if match is None:
         raise HloError(f"cannot read the size {size!r}: write it as 14GiB, 14GB, 1.5G or 1000")

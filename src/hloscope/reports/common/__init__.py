@@ -1,4 +1,4 @@
-"""What reports share: their base class, source lines, positions and totals."""
+"""What reports share: their base class, their subject, named choices, positions and totals."""
 
 from hloscope.analysis.sources import SourceLine
 from hloscope.reports.common.base import Report

@@ -13,19 +13,19 @@ class Report:
     """The answer to one question: a frozen dataclass of plain data."""
 
     def to_json(self) -> dict[str, Any]:
-        """What `--json` prints, as dicts, lists, strings and numbers."""
+        """Return what `--json` prints, as dicts, lists, strings and numbers."""
         data: dict[str, Any] = plain_data(self)
         return data
 
     def _repr_html_(self) -> str:
-        """The tables that a notebook shows."""
+        """Return the tables that a notebook shows."""
         from hloscope.render.notebook import report_html
 
         return report_html(self)
 
 
 def plain_data(value: Any) -> Any:
-    """`value` as JSON can hold it."""
+    """Convert a value to the dicts, lists, strings and numbers that JSON can hold."""
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, float):
@@ -40,7 +40,7 @@ def plain_data(value: Any) -> Any:
 
 
 def fields_in(record: Any) -> dict[str, Any]:
-    """The fields of a dataclass or a named tuple, by name. Anything else has none."""
+    """Return the fields of a dataclass or a named tuple, by name. Anything else has none."""
     if dataclasses.is_dataclass(record):
         return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
     return record._asdict() if hasattr(record, "_asdict") else {}

@@ -9,7 +9,7 @@ from hloscope.wording import did_you_mean, listing
 
 
 def one_of(choices: Iterable[str], name: str, what: str) -> str:
-    """`name`, if it is among the choices. Otherwise raises `HloError` with the nearest."""
+    """Return `name` if it is among the choices, or raise an `HloError` that offers the nearest."""
     names = [str(choice) for choice in choices]
     if name in names:
         return name

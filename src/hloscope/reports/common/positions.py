@@ -1,4 +1,4 @@
-"""Positions as users write them, `name` or `name{1,0}`, and what reports say of them."""
+"""Reads positions as users write them: `name` or `name{1,0}`."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import re
 
 from hloscope.analysis.position import Position
 from hloscope.errors import HloError
+from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 
@@ -13,7 +14,7 @@ _POSITION = re.compile(r"([^\s{}]+)\s*(?:\{\s*(\d{1,9}(?:\s*,\s*\d{1,9})*)?\s*\}
 
 
 def find_position(module: Module, where: str | Position | Instruction) -> Position:
-    """The position of `module` that `where` names. A mistyped name gets the nearest matches.
+    """Return the position that `where` names. The error for a mistyped name suggests others.
 
     A `Position` or an instruction is looked up by name, so it may come from a copy.
     """
@@ -23,8 +24,8 @@ def find_position(module: Module, where: str | Position | Instruction) -> Positi
     if match is None:
         raise HloError(f"cannot read the position '{where}': write it as name or name{{1,0}}")
     name = match[1].removeprefix("%")
-    if name not in module._instruction_names.owners and name in module._computation_names.owners:
-        root = module.computation(name).root
+    if isinstance(found := module.find(name), Computation):
+        root = found.root
         raise HloError(f"%{name} is a computation, not an instruction. Its root is %{root.name}.")
     instruction = module.instruction(name)
     index = tuple(int(step) for step in match[2].split(",")) if match[2] else ()

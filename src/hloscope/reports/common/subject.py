@@ -7,9 +7,10 @@ from hloscope.formats.loading import load
 
 
 def analyses_of(source: object, module: str | int | None, stage: str | int | None) -> Analyses:
-    """The analyses of the module that `load` finds in `source`. `Analyses` stand for themselves.
+    """Return the analyses of the module that `load` finds in `source`.
 
-    That is how one report builds on another without analysing the module again.
+    If `source` is an `Analyses` already, it is returned as it is. That is how one report
+    builds on another without analysing the module again.
     """
     if isinstance(source, Analyses):
         load(source.module, module=module, stage=stage)  # refuses another module or stage

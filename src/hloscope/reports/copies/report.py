@@ -86,7 +86,7 @@ def describe_copy(analyses: Analyses, copy: BufferCopy) -> Copy:
         shape=str(copy.after),
         bytes=copy.after.bytes,
         runs=runs,
-        total_bytes=copy.after.bytes * counted_runs(runs),
+        total_bytes=bytes_copied(analyses, copy),
         cause=explanation.cause.value,
         reason=_reason(analyses, explanation),
         advice=_ADVICE.get(explanation.cause, ""),
@@ -98,6 +98,11 @@ def describe_copy(analyses: Analyses, copy: BufferCopy) -> Copy:
         in_loop=counts.in_loop(at),
         in_branch=counts.in_branch(at),
     )
+
+
+def bytes_copied(analyses: Analyses, copy: BufferCopy) -> int:
+    """Return the bytes that a copy writes over all of its runs in one execution."""
+    return copy.after.bytes * counted_runs(analyses.run_counts().runs(copy.result.instruction))
 
 
 def _total(alike: list[Copy]) -> CopyTotal:

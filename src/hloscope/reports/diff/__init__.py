@@ -1,4 +1,4 @@
-"""What changed: between two modules, or from pass to pass."""
+"""Reports on what changed between two modules, or from pass to pass."""
 
 from hloscope.reports.diff.modules import DiffReport, diff, fingerprint
 

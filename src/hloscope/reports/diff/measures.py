@@ -9,7 +9,7 @@ from hloscope.analysis.copies.find import copies_in
 from hloscope.ir.module import Module
 from hloscope.reports.collectives import CollectiveTotal, bytes_moved, collectives_report
 from hloscope.reports.common.subject import analyses_of
-from hloscope.reports.common.totals import counted_runs
+from hloscope.reports.copies.report import bytes_copied
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,15 @@ class Measures:
 def measure(source: Module | Analyses) -> Measures:
     """Return the figures of one module, which are those of `summary`, `copies` and `check`."""
     analyses = analyses_of(source, None, None)
-    module, counts = analyses.module, analyses.run_counts()
+    module = analyses.module
     collectives = analyses.get(collectives_report)
-    copies = [(move.after.bytes, counts.runs(move.site)) for move in copies_in(analyses)]
+    copies = copies_in(analyses)
     return Measures(
         module=module.name,
         computations=len(module.computations),
         instructions=module.instruction_count,
         copies=len(copies),
-        copy_bytes=sum(size * counted_runs(runs) for size, runs in copies),
+        copy_bytes=sum(bytes_copied(analyses, copy) for copy in copies),
         collectives=collectives.total.count,
         collective_bytes=sum(map(bytes_moved, collectives.collectives)),
         collectives_by_kind=collectives.totals,

@@ -37,7 +37,7 @@ class Detail:
 
 @dataclass(frozen=True)
 class Item:
-    """An instruction, as the module that has it calls it; the newer one if both do."""
+    """An instruction that differs. If both modules have it, it is described as in the newer one."""
 
     name: str
     computation: str
@@ -48,6 +48,8 @@ class Item:
 
 @dataclass(frozen=True)
 class ChangedItem(Item):
+    """An instruction that both modules have, with its name in the older one and what differs."""
+
     old_name: str
     details: tuple[Detail, ...]
 
@@ -64,7 +66,7 @@ class LineChanges:
 
 @dataclass(frozen=True)
 class DiffReport(Report):
-    """The way from one module to another.
+    """The differences between two modules.
 
     `header` has what changed on the `HloModule` line, donations among it. Two things
     leave modules `same`: constants that are `uncompared` because a dump left their
@@ -92,7 +94,7 @@ def fingerprint(
     stage: str | int | None = None,
     payloads: bool = True,
 ) -> str:
-    """A short string that is equal for modules of equal structure, for golden tests.
+    """Return a short string that is equal for modules of equal structure, for golden tests.
 
     Names, numbering, order and metadata do not count. With `payloads=False`, nor do
     embedded kernels and the values of constants of more than ten elements. The
@@ -110,7 +112,7 @@ def diff(
     stage: str | int | None = None,
     payloads: bool = True,
 ) -> DiffReport:
-    """The instructions added, removed and changed, by the rules of `fingerprint`.
+    """List the instructions added, removed and changed, by the rules of `fingerprint`.
 
     `module` and `stage` choose within both sources.
     """
@@ -138,7 +140,7 @@ def diff(
 
 
 def _peaks(old: Analyses, new: Analyses) -> tuple[Peak, Peak] | tuple[None, None]:
-    """Both exact or both estimated, so that their difference is not that of two methods."""
+    """Return two peaks that are both exact or both estimated, so that they can be compared."""
     estimate = not (old.module.origin.companions and new.module.origin.companions)
     try:
         before, after = peak(old, estimate=estimate), peak(new, estimate=estimate)
@@ -168,37 +170,39 @@ def _header_changes(old: Module, new: Module, labels: Labels) -> tuple[Detail, .
 def _items(
     changes: Differences,
 ) -> tuple[tuple[Item, ...], tuple[Item, ...], tuple[ChangedItem, ...]]:
-    borrowed: dict[Computation, tuple[SourceLine, ...]] = {}
-    added = tuple(Item(*_describe(each, borrowed)) for each in changes.added)
-    removed = tuple(Item(*_describe(each, borrowed)) for each in changes.removed)
+    caller_lines: dict[Computation, tuple[SourceLine, ...]] = {}
+    added = tuple(Item(*_describe(each, caller_lines)) for each in changes.added)
+    removed = tuple(Item(*_describe(each, caller_lines)) for each in changes.removed)
     changed = tuple(
-        ChangedItem(*_describe(now, borrowed), was.name, tuple(Detail(*each) for each in details))
+        ChangedItem(
+            *_describe(now, caller_lines), was.name, tuple(Detail(*each) for each in details)
+        )
         for now, (was, details) in changes.changed.items()
     )
     return added, removed, changed
 
 
 def _describe(
-    instruction: Instruction, borrowed: dict[Computation, tuple[SourceLine, ...]]
+    instruction: Instruction, caller_lines: dict[Computation, tuple[SourceLine, ...]]
 ) -> tuple[str, str, str, str, tuple[SourceLine, ...]]:
-    """The fields of an `Item`. One with no lines borrows those of the operation it is part of."""
+    """Return the fields of an `Item`. One with no lines takes those of its fusion or reduction."""
     computation = instruction.parent
     sources = sources_of(instruction)
-    if not sources and computation not in borrowed:
+    if not sources and computation not in caller_lines:
         sites = computation.call_sites
         is_part = len(sites) == 1 and sites[0].opcode.call_context is CallContext.EMBEDDED
-        borrowed[computation] = sources_of(sites[0]) if is_part else ()
+        caller_lines[computation] = sources_of(sites[0]) if is_part else ()
     opcode, shape = instruction.opcode.name, str(instruction.shape)
-    return instruction.name, computation.name, opcode, shape, sources or borrowed[computation]
+    return instruction.name, computation.name, opcode, shape, sources or caller_lines[computation]
 
 
 def line_of(item: Item) -> tuple[str, int] | None:
-    """The file and line that an item is grouped under."""
+    """Return the file and line that an item is grouped under."""
     return (item.sources[0].file, item.sources[0].line) if item.sources else None
 
 
 def _by_source(*kinds: tuple[Item, ...]) -> tuple[LineChanges, ...]:
-    """The lines with the most differences first, and last what has no line."""
+    """Count the differences by source line, most first, and those that have no line last."""
     sources = {line_of(item): first_line(item.sources) for kind in kinds for item in kind}
     counts = [Counter(map(line_of, kind)) for kind in kinds]
     order = sorted(sources, key=lambda line: (line is None, -sum(c[line] for c in counts), line))

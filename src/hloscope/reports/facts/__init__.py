@@ -37,7 +37,7 @@ def facts(
     module: str | int | None = None,
     stage: str | int | None = None,
 ) -> dict[str, Any]:
-    """The module's name and each section, or those in `only`.
+    """Return the module's name and each section, or those in `only`.
 
     A section that cannot be computed is explained under `"omitted"`. Those
     that need a schedule are simply absent without one.
@@ -59,7 +59,7 @@ def facts(
 
 
 def checked_sections(only: Iterable[str] | None) -> list[str]:
-    """The named sections in the document's order; all of them for `None`."""
+    """Return the named sections in the document's order, or for `None` all of them."""
     if only is None:
         return list(SECTIONS)
     names = only.split(",") if isinstance(only, str) else only

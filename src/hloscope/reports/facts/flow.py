@@ -1,4 +1,4 @@
-"""The sections of the facts document that stand on the dataflow, as plain JSON data."""
+"""The sections of the facts document that are built on the dataflow, as plain JSON data."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ from hloscope.buffers.heap import minimum_bytes
 
 
 def values(analyses: Analyses, rules: Rules) -> dict[str, Any]:
+    """Describe each value of the dataflow without phis: its positions and its uses."""
     return {str(value): _value(value) for value in analyses.dataflow(rules=rules).values}
 
 
 def values_ssa(analyses: Analyses, rules: Rules) -> dict[str, Any]:
+    """Describe each value of the dataflow in SSA form, and say whether it is a phi."""
     dataflow = analyses.dataflow(ssa=True, rules=rules)
     return {str(value): {**_value(value), "is_phi": value.is_phi} for value in dataflow.values}
 
@@ -29,10 +31,12 @@ def _value(value: Value) -> dict[str, Any]:
 
 
 def buffers(analyses: Analyses, rules: Rules) -> list[list[str]]:
+    """List the values of each buffer that alias analysis finds."""
     return sorted(sorted(map(str, buffer)) for buffer in analyses.aliasing(rules=rules).buffers)
 
 
 def live_ranges(analyses: Analyses, rules: Rules) -> dict[str, Any]:
+    """Return the flattened schedule, and the first and last time of each computation and value."""
     ranges = analyses.live_ranges(rules=rules)
     bounds = ((value, ranges.range_of(value)) for value in ranges.dataflow.values)
     return {
@@ -43,4 +47,5 @@ def live_ranges(analyses: Analyses, rules: Rules) -> dict[str, Any]:
 
 
 def memory(analyses: Analyses, rules: Rules) -> dict[str, int]:
+    """Return the least memory that the schedule needs, as XLA's `MinimumMemoryForModule` does."""
     return {"minimum_bytes": minimum_bytes(analyses.live_ranges(rules=rules))}

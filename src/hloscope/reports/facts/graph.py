@@ -15,7 +15,7 @@ from hloscope.ir.instruction import Instruction
 
 
 def call_counts(analyses: Analyses, rules: Rules) -> dict[str, Any]:
-    """For each computation, the references that it makes and receives."""
+    """Count the references that each computation makes and receives."""
     return {
         computation.name: {
             "callees": {callee.name: count for callee, count in computation.callees.items()},
@@ -26,12 +26,12 @@ def call_counts(analyses: Analyses, rules: Rules) -> dict[str, Any]:
 
 
 def call_graph(analyses: Analyses, rules: Rules) -> dict[str, Any]:
-    """The call graph over all threads."""
+    """Describe the call graph over all threads."""
     return call_graph_facts(analyses.call_graph())
 
 
 def call_graph_facts(graph: CallGraph) -> dict[str, Any]:
-    """The `call_graph` section for a graph that may be limited to some threads."""
+    """Return the `call_graph` section for a graph that may be limited to some threads."""
     reachable = set(graph.post_order(unreachable=False))
     reach_counts = graph.reach_counts()
     return {
@@ -66,7 +66,7 @@ def _node(graph: CallGraph, node: CallGraphNode, reach_count: int) -> dict[str, 
 
 
 def domains(analyses: Analyses, rules: Rules) -> list[dict[str, Any]]:
-    """Every domain of the module, of all kinds."""
+    """List every domain of the module, of all kinds."""
     return [
         {
             "computation": domain.computation.name,
@@ -80,14 +80,14 @@ def domains(analyses: Analyses, rules: Rules) -> list[dict[str, Any]]:
 
 
 def _metadata_class(domain: Domain) -> int | None:
-    """The metadata id, unless the domain is empty or the boundaries that decide it disagree."""
+    """Return the metadata id, unless the domain is empty or its boundaries disagree on it."""
     deciding = {sides_of(boundary)[1] for boundary in domain.enter}
     deciding = deciding or {sides_of(boundary)[0] for boundary in domain.exit}
     return domain.metadata_id if domain.instructions and len(deciding) < 2 else None
 
 
 def liveness(analyses: Analyses, rules: Rules) -> dict[str, list[list[int]]]:
-    """The dead indices of each instruction that has any."""
+    """List the dead indices of each instruction that has any."""
     dead: dict[str, list[list[int]]] = {}
     for position in analyses.liveness(rules=rules).dead_positions():
         dead.setdefault(position.instruction.name, []).append(list(position.index))

@@ -13,6 +13,7 @@ from hloscope.ir.shape import with_element_bits
 
 
 def structure(analyses: Analyses, rules: Rules) -> dict[str, Any]:
+    """Describe every computation and instruction by name, with its operands and callees."""
     module = analyses.module
     return {
         "entry": module.entry.name,

@@ -186,7 +186,7 @@ def test_a_copy_in_a_loop_names_both_lines_and_fails_only_on_request():
     assert outcome(program, fail_on="large-constant") == "passed"
 
 
-def test_a_routine_copy_is_a_trifle_until_asked_for():
+def test_a_routine_copy_is_not_listed_until_asked_for():
     program = compiled(
         lambda x, w: lax.fori_loop(0, 9, lambda _, s: s @ w, x), TABLE, TABLE, donate_argnums=0
     )

@@ -20,7 +20,7 @@ from hloscope.reports.diff import diff, fingerprint
 
 PATH = Path(__file__).with_name("small_step.hlo")
 STEP = PATH.read_text()
-MLP = Path(__file__).parents[2] / "examples" / "mlp"
+MLP = Path(__file__).parents[3] / "examples" / "mlp"
 
 
 def edited(*pairs, text=STEP):
