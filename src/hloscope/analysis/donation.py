@@ -54,7 +54,7 @@ class DonationPairing:
     def __init__(self, analyses: Analyses) -> None:
         module = analyses.module
         self._analyses = analyses
-        self._lineage = Lineage(module)
+        self._lineage = Lineage()
         self.arguments = _arrays(*module.entry.parameters)
         self.outputs = {argument: output for output, argument in donations(module)}
         self.aliased = set(self.outputs)

@@ -1,7 +1,21 @@
 """Follows a value's data back through copies, loops and fusions to where it was computed.
 
-XLA knows a buffer by its first value, which is often a copy or an array of zeros, so
-this also picks the values that say most about it. A trail has a bounded length.
+>>> from hloscope.buffers.trails import Trails
+>>> module = hloscope.loads('''
+... HloModule m, is_scheduled=true
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   squared = f32[8] multiply(x, x)
+...   ROOT copied = f32[8] copy(squared)
+... }''')
+>>> ranges = hloscope.LiveRanges(module)
+>>> trail = Trails(ranges).of(ranges.dataflow.value_at(module.entry.root))
+>>> [instruction.name for instruction in trail.instructions], trail.content.name, trail.origin
+(['copied', 'squared'], 'COPIED', <Value %squared{}>)
+
+XLA knows a buffer by its first value, which is often a copy or an array of zeros, so this
+also picks the values that say most about it. The dataflow leads from a position to its
+value, and `provenance` on from where that is defined. A trail has a bounded length.
 """
 
 from __future__ import annotations
@@ -12,26 +26,33 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from hloscope import frameworks
+from hloscope.analysis import provenance
+from hloscope.analysis.position import Position
+from hloscope.analysis.provenance import CallStack, Edge, EdgeKind
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.live_ranges import LiveRanges, start_time
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Flow
-from hloscope.ir.shape import Index
 
 _LONGEST_TRAIL = 32
 _MOST_WRITERS = 3
 
+_MOVES = frozenset([EdgeKind.COPY, EdgeKind.FUSION, EdgeKind.PARAMETER])
+
 
 class Content(IntEnum):
-    """What a value puts in its memory, the most telling first."""
+    """What a value puts in its memory. Those that say most about a buffer come first."""
 
     COMPUTED = 0
+    """A new result, or an update of what was there."""
     COPIED = 1
+    """The data of another value."""
     BLANK = 2
+    """A constant, or nothing yet: the value only reserves the memory."""
     RECEIVED = 3
-    """Nothing: it is what a loop or a branch hands on."""
+    """Nothing: the value is a phi, which a loop or a branch hands on."""
 
 
 class Trail(NamedTuple):
@@ -46,7 +67,7 @@ class Trail(NamedTuple):
 
 
 class Trails:
-    """The trails of one scheduled module, each followed once."""
+    """Finds the trails of one scheduled module, and follows each only once."""
 
     def __init__(self, ranges: LiveRanges) -> None:
         self._ranges = ranges
@@ -57,18 +78,17 @@ class Trails:
         self._buffer_writers: dict[int, list[Value]] = {}
 
     def of(self, value: Value) -> Trail:
+        """Return the trail of a value of the live ranges' dataflow."""
         if value.id not in self._trails:
             self._trails[value.id] = self._follow(value)
         return self._trails[value.id]
 
     def writers(self, interval: BufferInterval) -> list[Value]:
-        """The values that say most about an interval: its own, or those of another iteration."""
+        """Return the values that say most about an interval: its own, or another trip's."""
         own = self._best(interval.values)
         buffer = self._ranges.aliasing.buffer_of(own[0])
-        if (
-            len(buffer.values) == len(interval.values)
-            or self.of(own[0]).content is Content.COMPUTED
-        ):
+        is_whole_buffer = len(buffer.values) == len(interval.values)
+        if is_whole_buffer or self.of(own[0]).content is Content.COMPUTED:
             return own
         if buffer.id not in self._buffer_writers:
             self._buffer_writers[buffer.id] = self._best(buffer.values)
@@ -76,6 +96,7 @@ class Trails:
         return sorted(both.values(), key=lambda value: self.of(value).content)[:_MOST_WRITERS]
 
     def _best(self, values: Sequence[Value]) -> list[Value]:
+        """Return the few values with the most telling content, the later ones first."""
         made = [value for value in values if not value.is_phi] or values[:1]
         return sorted(made, key=lambda v: (self.of(v).content, -self._start(v)))[:_MOST_WRITERS]
 
@@ -85,12 +106,12 @@ class Trails:
         A cast or reshape is a result in its own right, unless it is on the way into an update.
         """
         instructions: list[Instruction] = []
-        fusions: list[Instruction] = []
+        fusions: CallStack = ()  # those that the walk is inside
         origin = value = first
         is_update = has_update = False
-        at_cast: tuple[int, Value] | None = None
+        at_cast: tuple[int, Value] | None = None  # the length and origin at the first cast
         for _ in range(_LONGEST_TRAIL):
-            value = self._made(value)
+            value = self._last_written(value)
             instruction = value.instruction
             instructions.append(instruction)
             origin = origin if fusions else value
@@ -99,11 +120,14 @@ class Trails:
                 is_update |= origin is first
                 if self._is_users_update(instruction):
                     break
-            place = _moved_from(instruction, value.index, fusions)
-            if place is None and _is_cast(instruction) and (has_update or fusions):
+            edge = _moved_from(value.defining_position, fusions)
+            if edge is None and _is_cast(instruction) and (has_update or fusions):
                 at_cast = at_cast or (len(instructions), origin)
-                place = instruction._operands[0], ()
-            behind = self._ranges.dataflow.values_at(*place) if place else ()
+                edge = Edge(EdgeKind.REARRANGE, Position(instruction.operand(0)), fusions)
+            if edge is None:
+                break
+            fusions = edge.call_stack
+            behind = self._ranges.dataflow.values_at(*edge.position)
             if not behind or (at_cast and not has_update and not fusions):
                 break
             value = behind[0]
@@ -119,14 +143,17 @@ class Trails:
         return Trail(instructions, content, origin)
 
     def _is_users_update(self, update: Instruction) -> bool:
-        """Whether the user wrote this update. Those that stack a scan's results have its line."""
+        """Return whether the user wrote this update.
+
+        The updates that stack the results of a `scan` have the line of the loop itself.
+        """
         source = update.source
         if None in self._loop_lines and frameworks.is_in_loop(update.metadata.op_name):
             return False  # Older versions drop a loop's line, so there is no telling.
         return source is not None and source.is_user and source[:2] not in self._loop_lines
 
-    def _made(self, value: Value) -> Value:
-        """For a phi, the last value written into its buffer by the end of its loop or branch."""
+    def _last_written(self, value: Value) -> Value:
+        """Return the value or, for a phi, the last in its buffer as its loop or branch ends."""
         time = self._start(value)
         if not value.is_phi or time < 0:
             return value
@@ -141,38 +168,36 @@ class Trails:
         return written[count - 1] if count else value
 
     def _start(self, value: Value) -> int:
+        """Return the first time of a value, or a negative number if it has no live range."""
         return start_time(self._ranges, value)
 
 
-def _moved_from(
-    instruction: Instruction, index: Index, fusions: list[Instruction]
-) -> tuple[Instruction, Index] | None:
-    """Where the data at a position came from unchanged. `fusions` are those that we are inside."""
-    opcode = instruction.opcode
-    if opcode.flow is Flow.FUSION:
-        fusions.append(instruction)
-        return instruction.called_computations[0].root, index
-    if opcode.flow is Flow.PARAMETER and fusions:
-        return fusions.pop()._operands[instruction._number], index
-    if opcode is opcodes.DYNAMIC_UPDATE_SLICE:
-        return instruction._operands[1], ()
-    if opcode.flow is Flow.COPY:
-        return instruction._operands[0], index
-    if opcode is opcodes.COPY_START and index == (0,):
-        return instruction._operands[0], ()
-    return None
+def _moved_from(position: Position, fusions: CallStack) -> Edge | None:
+    """Return the edge along which a value's data came unchanged, or `None` if it is computed.
+
+    The data of an update is the part that it writes. A parameter leads on only if it is that
+    of the innermost of `fusions`, which are the fusions that the walk has entered.
+    """
+    instruction = position.instruction
+    if instruction.opcode is opcodes.DYNAMIC_UPDATE_SLICE:
+        return Edge(EdgeKind.COPY, Position(instruction.operand(1)), fusions)
+    is_inside = bool(fusions) and instruction.parent is fusions[-1].site.fused_computation
+    if instruction.opcode is opcodes.PARAMETER and not is_inside:
+        return None
+    edges = provenance.sources(position, fusions)
+    return edges[0] if edges and edges[0].kind in _MOVES else None
 
 
 def _is_blank(instruction: Instruction) -> bool:
-    """Whether this only reserves memory: a constant, one spread out, or no content at all."""
+    """Return whether this is a constant, a broadcast scalar or an allocation without content."""
     if instruction.opcode is opcodes.BROADCAST:
-        return instruction._operands[0].shape.element_count == 1
-    is_allocation = instruction.opcode is opcodes.CUSTOM_CALL and not instruction._operands
+        return instruction.operand(0).shape.element_count == 1
+    is_allocation = instruction.opcode is opcodes.CUSTOM_CALL and not instruction.operand_count
     return is_allocation or instruction.opcode is opcodes.CONSTANT
 
 
 def _is_cast(instruction: Instruction) -> bool:
-    """Whether the result is its operand in another type or shape."""
+    """Return whether the result is its operand in another type or shape."""
     if not (instruction.opcode.rearranges or instruction.opcode is opcodes.BROADCAST):
         return False
-    return instruction.shape.element_count == instruction._operands[0].shape.element_count
+    return instruction.shape.element_count == instruction.operand(0).shape.element_count

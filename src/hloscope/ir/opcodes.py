@@ -127,6 +127,7 @@ class Opcode:
         collective: str = "",
         is_elementwise: bool = False,
         rearranges: bool = False,
+        is_contraction: bool = False,
         is_known: bool = True,
     ) -> None:
         self.name: Final = name
@@ -151,6 +152,8 @@ class Opcode:
         self.is_elementwise: Final = is_elementwise
         # Whether the result is all or part of operand 0, in another order, shape or type.
         self.rearranges: Final = rearranges
+        # Whether it sums products of its operands' elements, as a matrix product does.
+        self.is_contraction: Final = is_contraction
         self.is_known: Final = is_known
         # Whether this is an update or a done, which only goes on with what operand 0 started.
         self.is_continuation: Final = phase is Phase.UPDATE or phase is Phase.DONE
@@ -220,8 +223,7 @@ _PLAIN: Final = {
     0: "constant iota partition-id replica-id",
     1: "broadcast cholesky fft get-dimension-size reverse rng-bit-generator shuffle topk",
     2: "gather pad",
-    3: "batch-norm-training ragged-dot",
-    4: "scaled-dot",
+    3: "batch-norm-training",
     5: "batch-norm-grad batch-norm-inference",
     VARIADIC: "after-all concatenate",
 }
@@ -233,7 +235,9 @@ _ROWS: Final = [
         for n in names.split()
     ],
     *[Opcode(n, k) for k, names in _PLAIN.items() for n in names.split()],
-    *[Opcode(name, min_operands=2) for name in ("convolution", "dot")],
+    *[Opcode(name, min_operands=2, is_contraction=True) for name in ("convolution", "dot")],
+    Opcode("ragged-dot", 3, is_contraction=True),
+    Opcode("scaled-dot", 4, is_contraction=True),
     *[Opcode(name, 1, rearranges=True) for name in ("reshape", "slice", "transpose")],
     Opcode("convert", 1, is_elementwise=True, rearranges=True),
     Opcode("dynamic-slice", min_operands=1, rearranges=True),

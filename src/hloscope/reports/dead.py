@@ -1,4 +1,4 @@
-"""Which instructions, tuple elements and arguments a module does not need, by cause."""
+"""`dead`: which instructions, tuple elements and arguments a module does not need, by cause."""
 
 from __future__ import annotations
 
@@ -7,27 +7,33 @@ from itertools import chain
 
 from hloscope.analysis.arguments import python_name
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.liveness.causes import Cause, DeadCauses, Subject, is_removable
-from hloscope.analysis.liveness.edges import is_plumbing
+from hloscope.analysis.liveness.causes import DeadCause, DeadCauses, DeadEnd, is_removable
+from hloscope.analysis.liveness.edges import only_refers
 from hloscope.analysis.position import Position, position_text, positions_in
 from hloscope.analysis.sources import SourceLine, first_sources
 from hloscope.analysis.target import target_of
 from hloscope.collector import collector_paused
+from hloscope.ir.walks import operands_of
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
 from hloscope.reports.common.subject import analyses_of
 
-_WASTES_NO_ARRAY = (Cause.SCRATCH, Cause.PARAMETER, Cause.PLUMBING, Cause.COMPUTATION)
+_WASTES_NO_ARRAY = (
+    DeadCause.SCRATCH,
+    DeadCause.PARAMETER,
+    DeadCause.PLUMBING,
+    DeadCause.COMPUTATION,
+)
 
 
 @dataclass(frozen=True)
 class DeadItem:
     """One array that is not needed, or one unused result with all that leads to it.
 
-    `bytes` is the size of the array; for an unused result, of the `largest` one that is
-    computed only for it; and 0 for what wastes none. Loop state that is an
-    unused argument passed along unchanged names it in `same_array_as`, and is left out
-    of the totals. `instructions` counts those that run only for this item's sake.
+    `bytes` is the size of the array, or 0 for a cause that wastes none. For an unused result
+    it is the size of the `largest` array that is computed only for it. Loop state that is an
+    unused argument passed along unchanged names that argument in `same_array_as`, and is left
+    out of the totals. `instructions` counts those that run only for this item's sake.
     """
 
     position: str
@@ -47,7 +53,7 @@ class DeadItem:
 
 @dataclass(frozen=True)
 class DeadGroup:
-    """The items that are dead for one `Cause`, largest first."""
+    """The items that are dead for one cause, largest first."""
 
     cause: str
     bytes: int
@@ -56,7 +62,10 @@ class DeadGroup:
 
 @dataclass(frozen=True)
 class DeadReport(Report):
-    """`groups` are largest first. `positions` lists every dead position, plumbing included."""
+    """What a module does not need, in `groups` by cause, largest first.
+
+    `positions` lists every dead position, even those of tuples and parameters.
+    """
 
     module: str
     is_optimized: bool
@@ -67,23 +76,23 @@ class DeadReport(Report):
     positions: tuple[str, ...]
 
     def of_cause(self, cause: str) -> tuple[DeadItem, ...]:
-        """Those of one cause, such as `"dead-loop-state"`. A misspelt cause is an error."""
-        wanted = one_of(Cause, cause, "a cause of dead code")
+        """Return the items of one cause, such as `"dead-loop-state"`. An unknown one is refused."""
+        wanted = one_of(DeadCause, cause, "a cause of dead code")
         return next((group.items for group in self.groups if group.cause == wanted), ())
 
 
 def dead(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> DeadReport:
-    """What a module does not need under the sound rules, with each array counted once."""
+    """Report what a module does not need under the sound rules, with each array counted once."""
     analyses = analyses_of(source, module, stage)
     loaded = analyses.module
     with collector_paused():
         liveness = analyses.liveness()
         causes = dead_causes(analyses)
-        by_cause: dict[Cause, list[DeadItem]] = {cause: [] for cause in Cause}
-        for subject in causes.subjects:
-            by_cause[subject.cause].append(_item(subject))
+        by_cause: dict[DeadCause, list[DeadItem]] = {cause: [] for cause in DeadCause}
+        for dead_end in causes.dead_ends:
+            by_cause[dead_end.cause].append(_item(dead_end))
         groups = [_group(cause, items) for cause, items in by_cause.items() if items]
         whole = (position.instruction for position in causes.positions if not position.index)
         return DeadReport(
@@ -98,7 +107,7 @@ def dead(
 
 
 def dead_causes(analyses: Analyses) -> DeadCauses:
-    """The module's dead positions, sorted by cause."""
+    """Return the module's dead positions, grouped by cause, from the cache of analyses."""
     return analyses.get(_dead_causes)
 
 
@@ -106,33 +115,33 @@ def _dead_causes(analyses: Analyses) -> DeadCauses:
     return DeadCauses(analyses.liveness(), analyses.call_graph())
 
 
-def _group(cause: Cause, items: list[DeadItem]) -> DeadGroup:
+def _group(cause: DeadCause, items: list[DeadItem]) -> DeadGroup:
     items.sort(key=lambda item: (-item.bytes, -item.instructions))
     total = sum(item.bytes for item in items if item.same_array_as is None)
     return DeadGroup(cause.value, total, tuple(items))
 
 
-def _item(subject: Subject) -> DeadItem:
-    position = largest = subject.position
+def _item(dead_end: DeadEnd) -> DeadItem:
+    position = largest = dead_end.position
     instruction = position.instruction
-    if subject.cause is Cause.RESULT:
-        made = [each for each in subject.work if not is_plumbing(each)]
+    if dead_end.cause is DeadCause.RESULT:
+        made = [each for each in dead_end.work if not only_refers(each)]
         largest = max([position, *positions_in(made)], key=_array_bytes)
-    is_argument = subject.cause is Cause.ARGUMENT
-    unchanged = None if subject.is_updated else subject.argument
+    is_argument = dead_end.cause is DeadCause.ARGUMENT
+    unchanged = None if dead_end.is_updated else dead_end.argument
     return DeadItem(
         position=position_text(position),
         computation=instruction.parent.name,
         opcode=instruction.opcode.name,
         shape=position.shape.without_layout,
-        bytes=0 if subject.cause in _WASTES_NO_ARRAY else largest.shape.bytes,
-        instructions=len(subject.work),
-        sources=_sources(subject),
+        bytes=0 if dead_end.cause in _WASTES_NO_ARRAY else largest.shape.bytes,
+        instructions=len(dead_end.work),
+        sources=_sources(dead_end),
         largest=position_text(largest) if largest != position else None,
         parameter=instruction.parameter_number,
         argument_name=python_name(position) if is_argument else None,
-        loops=tuple(map(position_text, subject.loops)),
-        is_updated=subject.is_updated,
+        loops=tuple(map(position_text, dead_end.loops)),
+        is_updated=dead_end.is_updated,
         same_array_as=None if unchanged is None else position_text(unchanged),
     )
 
@@ -141,7 +150,7 @@ def _array_bytes(position: Position) -> int:
     return 0 if position.shape.is_tuple else position.shape.bytes
 
 
-def _sources(subject: Subject) -> tuple[SourceLine, ...]:
-    """The lines that write the array, then the subject's own, then those behind it."""
-    own = subject.position.instruction
-    return first_sources(chain(subject.makers, [own], subject.work, own._operands[:1]))
+def _sources(dead_end: DeadEnd) -> tuple[SourceLine, ...]:
+    """Return the lines that write the array, then the dead end's own, then those behind it."""
+    own = dead_end.position.instruction
+    return first_sources(chain(dead_end.writers, [own], dead_end.work, operands_of(own)[:1]))

@@ -1,7 +1,19 @@
-"""`trace`: where a value is made, and everywhere it is really read.
+"""`trace`: where a value is defined, and everywhere that it is really read.
 
-Tuples, bitcasts, barriers, calls, loops and conditionals only pass values on, and
-are folded away. It costs the size of the computations that the value passes through.
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   doubled = f32[8] add(x, x)
+...   packed = (f32[8]) tuple(doubled)
+...   unpacked = f32[8] get-tuple-element(packed), index=0
+...   ROOT y = f32[8] negate(unpacked)
+... }''')
+>>> report = hloscope.trace(module, "packed{0}")
+>>> [origin.position for origin in report.origins], [read.name for read in report.reads]
+(['doubled'], ['y'])
+
+Tuples, bitcasts, barriers, calls, loops and conditionals only pass values on, so they are
+left out. The cost is the size of the instructions that hold the value, and of their users.
 """
 
 from __future__ import annotations
@@ -12,14 +24,16 @@ from functools import cache
 
 from hloscope.analysis.arguments import python_name
 from hloscope.analysis.position import Position, position_text
+from hloscope.analysis.provenance import SAME_VALUE, passes_on
 from hloscope.analysis.sources import SourceLine, sources_of
-from hloscope.analysis.values.routes import Frame, Place, Routes, Walk
+from hloscope.analysis.values.loop_state import initial_values, is_loop_state, loop_updates
+from hloscope.analysis.values.routes import Routes, Search, in_any_call, in_module_order
 from hloscope.collector import collector_paused
 from hloscope.ir.editing.links import slots_of
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import PARAMETER, WHILE, Flow, Phase
-from hloscope.ir.shape import Index
+from hloscope.ir.opcodes import PARAMETER, Flow
 from hloscope.ir.verify import require_well_formed
+from hloscope.ir.walks import module_order
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.positions import find_position
 from hloscope.reports.common.subject import analyses_of
@@ -27,7 +41,7 @@ from hloscope.reports.common.subject import analyses_of
 
 @dataclass(frozen=True)
 class Origin:
-    """A position that makes a value. `argument` is an entry parameter's name in the program."""
+    """A position that defines a value. For an entry parameter, `argument` is its Python name."""
 
     position: str
     opcode: str
@@ -38,7 +52,10 @@ class Origin:
 
 @dataclass(frozen=True)
 class Read:
-    """An instruction that reads the value, as these operands; as none if a callee returns it."""
+    """An instruction that reads the value, with the numbers of the `operands` that hold it.
+
+    There are none if it gets the value from a callee, as a loop does from its condition.
+    """
 
     name: str
     opcode: str
@@ -63,7 +80,7 @@ class LoopState:
 
 @dataclass(frozen=True)
 class TraceReport(Report):
-    """The life of the value at `position`. `outputs` are the entry's results that hold it."""
+    """Where the value at `position` comes from and goes. `outputs` are results that hold it."""
 
     position: str
     shape: str
@@ -82,80 +99,64 @@ def trace(
     module: str | int | None = None,
     stage: str | int | None = None,
 ) -> TraceReport:
-    """Where the value at `position` is made and read. For a tuple, all the arrays in it.
+    """Report where the value at `position` is defined and read.
 
-    A value that enters a shared computation comes out at the site that it went in
-    by. A position inside one stands for all of its calls.
+    A tuple stands for all the arrays in it. A value that enters a shared computation comes
+    out at the site that it went in by. A position inside one stands for all of its calls.
     """
     loaded = analyses_of(source, module, stage).module
     require_well_formed(loaded)
     asked = find_position(loaded, position)
     shape = asked.shape
-    leaves = [
-        i for i, node in zip(shape.indices, shape.subshapes, strict=True) if not node.elements
-    ]
+    # Empty tuples count as leaves here, so that a trace of one has an origin.
+    nodes = zip(shape.indices, shape.subshapes, strict=True)
+    leaves = [Position(asked.instruction, asked.index + i) for i, s in nodes if not s.elements]
     with collector_paused():
-        routes = Routes()
-        starts = _starts((asked.instruction, asked.index + index) for index in leaves)
-        back = Walk(routes, starts, forwards=False)
-        forth = Walk(routes, [*starts, *back.ends], forwards=True)
-        reached = _places([*back.visited, *forth.visited])
+        routes, starts = Routes(), in_any_call(leaves)
+        back = Search(routes, starts, forwards=False)
+        forth = Search(routes, [*starts, *back.ends], forwards=True)
+        holders = forth.visited_positions()
+        states = in_module_order(filter(is_loop_state, [*back.visited_positions(), *holders]))
         root = loaded.entry.root
         return TraceReport(
             position=position_text(asked),
             shape=shape.without_layout,
             bytes=shape.bytes,
             computation=asked.instruction.parent.name,
-            origins=_origins(_places(back.ends)),
-            loops=_loops(routes, [place for place in reached if _is_loop_state(place)]),
-            reads=_reads(forth),
-            outputs=tuple(_text(place) for place in _places(forth.visited) if place[0] is root),
+            origins=_origins(back.end_positions()),
+            loops=_loops(routes, states),
+            reads=_reads(holders, forth.consumers),
+            outputs=tuple(position_text(each) for each in holders if each.instruction is root),
         )
 
 
-def _starts(places: Iterable[Place]) -> list[tuple[Frame, Place]]:
-    anywhere = Frame()
-    return [(anywhere, place) for place in places]
-
-
-def _places(visits: Iterable[tuple[Frame, Place]]) -> list[Place]:
-    """Each place once, in the module's order."""
-    return sorted({place for _, place in visits}, key=lambda place: (_order(place[0]), place[1]))
-
-
-def _order(instruction: Instruction) -> tuple[int, int]:
-    return instruction.parent._id, instruction._rank
-
-
-def _text(place: Place) -> str:
-    return position_text(Position(*place))
-
-
-def _origins(places: Iterable[Place]) -> tuple[Origin, ...]:
+def _origins(positions: Iterable[Position]) -> tuple[Origin, ...]:
     lines_of = cache(sources_of)
     return tuple(
         Origin(
-            position=_text((maker, index)),
-            opcode=maker.opcode.name,
-            computation=maker.parent.name,
-            argument=_argument_name(maker, index),
-            sources=lines_of(maker),
+            position=position_text(position),
+            opcode=position.instruction.opcode.name,
+            computation=position.instruction.parent.name,
+            argument=_argument_name(position),
+            sources=lines_of(position.instruction),
         )
-        for maker, index in places
+        for position in positions
     )
 
 
-def _argument_name(maker: Instruction, index: Index) -> str | None:
-    if maker.opcode is PARAMETER and maker.parent is maker.parent.module.entry:
-        return python_name(Position(maker, index)) or f"argument {maker.parameter_number}"
+def _argument_name(position: Position) -> str | None:
+    instruction = position.instruction
+    if instruction.opcode is PARAMETER and instruction.parent.is_entry:
+        return python_name(position) or f"argument {instruction.parameter_number}"
     return None
 
 
-def _reads(walk: Walk) -> tuple[Read, ...]:
-    numbers: dict[Instruction, set[int]] = {site: set() for site in walk.consumers}
-    for operand in dict.fromkeys(place[0] for _, place in walk.visited):
+def _reads(holders: list[Position], consumers: Iterable[Instruction]) -> tuple[Read, ...]:
+    """Return the reads of the positions that hold a value, and of the sites it is returned to."""
+    numbers: dict[Instruction, set[int]] = {site: set() for site in consumers}
+    for operand in dict.fromkeys(position.instruction for position in holders):
         for user in operand.users:
-            read = [number for number in slots_of(user, operand) if _really_reads(user, number)]
+            read = [number for number in slots_of(user, operand) if _reads_operand(user, number)]
             if read:
                 numbers.setdefault(user, set()).update(read)
     return tuple(
@@ -166,75 +167,39 @@ def _reads(walk: Walk) -> tuple[Read, ...]:
             operands=tuple(sorted(numbers[user])),
             sources=tuple(dict.fromkeys(_reading_lines(user, numbers[user]))),
         )
-        for user in sorted(numbers, key=_order)
+        for user in sorted(numbers, key=module_order)
     )
 
 
-def _really_reads(user: Instruction, number: int) -> bool:
-    """Whether the user looks at the arrays in an operand, and does not just pass them on."""
-    opcode = user.opcode
-    if opcode.flow is Flow.COMPUTE:
-        return opcode.phase is not Phase.DONE
-    if opcode.flow is Flow.COPY:
+def _reads_operand(user: Instruction, number: int) -> bool:
+    """Return whether the user looks at the arrays in an operand, and does not just pass them on."""
+    flow = user.opcode.flow
+    if flow is Flow.COPY:  # which leaves the elements of a tuple where they are
         return not user.shape.is_tuple
-    if opcode.flow is Flow.CONDITIONAL:
-        return number == 0
-    return opcode.flow is Flow.FUSION or (opcode.flow is Flow.FORWARD and number > 0)
+    is_selector = flow is Flow.CONDITIONAL and number == 0
+    is_dependency = flow is Flow.FORWARD and number > 0
+    return is_selector or is_dependency or not passes_on(user.opcode, SAME_VALUE)
 
 
 def _reading_lines(user: Instruction, numbers: set[int]) -> Iterator[SourceLine]:
-    """In a fusion, the lines that take the operand tell more than the fusion's own."""
+    """Yield the lines of a read. In a fusion, those that take the operands come first."""
     if user.opcode.flow is Flow.FUSION:
-        parameters = user.called_computations[0]._parameters
-        for number in sorted(number for number in numbers if number < len(parameters)):
-            for inner in parameters[number].users:
+        fused = user.fused_computation
+        for number in sorted(number for number in numbers if number < fused.parameter_count):
+            for inner in fused.parameter(number).users:
                 yield from sources_of(inner)[:1]
     yield from sources_of(user)
 
 
-def _loops(routes: Routes, states: list[Place]) -> tuple[LoopState, ...]:
-    updates = _updates(routes, states)
+def _loops(routes: Routes, states: list[Position]) -> tuple[LoopState, ...]:
+    updates = loop_updates(routes, states)
     return tuple(
         LoopState(
-            position=_text((loop, index)),
-            changes=bool(updates[loop, index]),
-            initial=_origins(_initial(routes, (loop._operands[0], index))),
-            updates=_origins(updates[loop, index]),
-            sources=sources_of(loop),
+            position=position_text(state),
+            changes=bool(updates[state]),
+            initial=_origins(initial_values(routes, state)),
+            updates=_origins(updates[state]),
+            sources=sources_of(state.instruction),
         )
-        for loop, index in states
+        for state in states
     )
-
-
-def _is_loop_state(place: Place) -> bool:
-    return place[0].opcode is WHILE
-
-
-def _initial(routes: Routes, operand: Place) -> list[Place]:
-    return _places(Walk(routes, _starts([operand]), forwards=False, stop=_is_loop_state).ends)
-
-
-def _updates(routes: Routes, states: list[Place]) -> dict[Place, list[Place]]:
-    """What each loop's body puts in the place of its state; nothing if that is the state itself.
-
-    Inner loops are settled first, so that the search of a body never has to enter them.
-    """
-    updates: dict[Place, list[Place]] = {}
-    involved = _places(Walk(routes, _starts(states), forwards=False).visited)
-    for state in sorted(filter(_is_loop_state, involved), key=lambda place: place[0].parent._level):
-        ends = _returned_for(routes, state, updates)
-        updates[state] = [] if ends == [state] else ends
-    return updates
-
-
-def _returned_for(routes: Routes, state: Place, updates: dict[Place, list[Place]]) -> list[Place]:
-    """What the body returns for this state: a new value, a changing inner loop's or its own."""
-    loop, index = state
-    body = Frame()
-    body.callers[Frame(), loop] = None
-
-    def stop(place: Place) -> bool:
-        return place[0] is loop or bool(updates.get(place))
-
-    start = (body, (loop.called_computations[0].root, index))
-    return _places(Walk(routes, [start], forwards=False, stop=stop, unchanged=updates).ends)

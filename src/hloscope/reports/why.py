@@ -1,4 +1,4 @@
-"""What keeps a position alive or, if nothing does, why its readers do not count."""
+"""`why`: what keeps a position alive or, if nothing does, why its readers do not count."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from functools import cache
 
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.liveness.causes import Cause, Subject
-from hloscope.analysis.liveness.edges import Readers, flow_of, is_plumbing
+from hloscope.analysis.liveness.causes import DeadCause, DeadEnd
+from hloscope.analysis.liveness.edges import flow_of, only_refers, readers_of
 from hloscope.analysis.position import Position, position_text
 from hloscope.analysis.sources import SourceLine, sources_of
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Flow
+from hloscope.ir.walks import operands_of
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.positions import find_position
 from hloscope.reports.common.subject import analyses_of
@@ -19,20 +20,20 @@ from hloscope.reports.copies import Copy, copy_at
 from hloscope.reports.dead import dead_causes
 
 _DEAD_ENDS = {
-    Cause.ARGUMENT: "the argument %{}, which nothing needs",
-    Cause.LOOP_STATE: "the loop state %{}, which the loop and its users do not need",
-    Cause.OUTPUT: "the output %{}, which nothing needs",
-    Cause.SCRATCH: "%{}, which looks like scratch space",
-    Cause.RESULT: "%{}, whose result nothing needs",
-    Cause.PARAMETER: "the parameter %{}, which its computation does not need",
-    Cause.PLUMBING: "%{}, whose result nothing needs",
-    Cause.COMPUTATION: "%{}, the result of a computation that nothing calls",
+    DeadCause.ARGUMENT: "the argument %{}, which nothing needs",
+    DeadCause.LOOP_STATE: "the loop state %{}, which the loop and its users do not need",
+    DeadCause.OUTPUT: "the output %{}, which nothing needs",
+    DeadCause.SCRATCH: "%{}, which looks like scratch space",
+    DeadCause.RESULT: "%{}, whose result nothing needs",
+    DeadCause.PARAMETER: "the parameter %{}, which its computation does not need",
+    DeadCause.PLUMBING: "%{}, whose result nothing needs",
+    DeadCause.COMPUTATION: "%{}, the result of a computation that nothing calls",
 }
 
 _OWN_CAUSES = {
-    Cause.LOOP_STATE: " The loop carries it, but neither the loop nor its users need it.",
-    Cause.SCRATCH: " It looks like scratch space, which the custom call itself needs.",
-    Cause.COMPUTATION: " Nothing calls its computation.",
+    DeadCause.LOOP_STATE: " The loop carries it, but neither the loop nor its users need it.",
+    DeadCause.SCRATCH: " It looks like scratch space, which the custom call itself needs.",
+    DeadCause.COMPUTATION: " Nothing calls its computation.",
 }
 
 _PASSED_ON = {
@@ -45,8 +46,9 @@ _PASSED_ON = {
 
 @dataclass(frozen=True)
 class Step:
-    """A position, and in `reason` what it has to do with the one before or the one asked about.
+    """One position in a chain, or one reader of a dead position.
 
+    `reason` says how it depends on the step before or, for a reader, why it does not count.
     `is_plumbing` marks a tuple, an element of one or a parameter, which only passes a value on.
     """
 
@@ -61,9 +63,10 @@ class Step:
 
 @dataclass(frozen=True)
 class WhyReport(Report):
-    """A live position has a `chain`, from itself to a result or an effect; a dead one `readers`.
+    """Why one position is live or dead.
 
-    For a copy, `copy` says what causes it.
+    A live position has a `chain` from itself to a result or a side effect, and a dead one has
+    `readers`. For a copy, `copy` says what causes it.
     """
 
     position: str
@@ -86,10 +89,9 @@ def why(
     module: str | int | None = None,
     stage: str | int | None = None,
 ) -> WhyReport:
-    """Why a position, such as `"while.3{1}"`, is live or dead under the sound rules."""
+    """Report why a position, such as `"while.3{1}"`, is live or dead under the sound rules."""
     analyses = analyses_of(source, module, stage)
-    loaded = analyses.module
-    start = find_position(loaded, position)
+    start = find_position(analyses.module, position)
     liveness = analyses.liveness()
     chain = liveness.why_live(start.instruction, start.index)
     readers: tuple[Step, ...] = ()
@@ -121,32 +123,32 @@ def _step(position: Position, reason: str) -> Step:
         computation=instruction.parent.name,
         shape=position.shape.without_layout,
         reason=reason,
-        is_plumbing=is_plumbing(instruction),
+        is_plumbing=only_refers(instruction),
         sources=sources_of(instruction),
     )
 
 
 def describe_end(chain: tuple[Position, ...]) -> str:
-    """A sentence on where a chain from `Liveness.why_live` ends."""
+    """Return a sentence that says where a chain from `Liveness.why_live` ends."""
     end = chain[-1].instruction
     named = f"%{position_text(chain[-1])}"
     if end is end.parent.module.entry.root:
         return f"It {'leads to ' + named + ',' if chain[1:] else 'is'} the module's result."
-    is_assumed = not end.opcode.is_known or end.attributes._has_unknown
+    is_assumed = not end.opcode.is_known or end.attributes.has_unknown
     effect = "a side effect" + (", as far as hloscope can tell" if is_assumed else "")
     return f"It leads to {named}, which has {effect}." if chain[1:] else f"It has {effect}."
 
 
 def describe_link(needed: Position, by: Position) -> str:
-    """How one position of a chain depends on the one before."""
+    """Return the words that link two positions of a chain, such as `"read by"`."""
     source, user = needed.instruction, by.instruction
     flow = flow_of(user)
-    if source.parent in user._callees:
-        is_condition = flow is Flow.WHILE and source.parent is not user._callees[0]
+    if source.parent in user.called_computations:
+        is_condition = flow is Flow.WHILE and source.parent is not user.while_body
         return "is the condition of" if is_condition else "returned to"
     if flow in _PASSED_ON:
         return _PASSED_ON[flow]
-    if source not in user._operands:
+    if source not in operands_of(user):
         return "is needed to run"
     return "selects the branch of" if flow is Flow.CONDITIONAL else "read by"
 
@@ -160,14 +162,14 @@ class DeadReasons:
         self._nearest_effect = cache(analyses.side_effects().nearest_effect)
 
     def of(self, position: Position) -> tuple[str, tuple[Step, ...]]:
-        """Why a position is dead, and its readers, each with why it does not count."""
-        found = map(Position, Readers(position, self._liveness).instructions)
-        readers = tuple(_step(reader, self._excuse(reader)) for reader in found)
+        """Return why a position is dead, and its readers, each with why it does not count."""
+        found = map(Position, readers_of(position, self._liveness))
+        readers = tuple(_step(reader, self._why_unneeded(reader)) for reader in found)
         reason = "Only dead instructions read it." if readers else "Nothing reads it."
         return f"{reason} {self.background(position)}".rstrip(), readers
 
     def background(self, position: Position) -> str:
-        """What a dead position is there for, if that is known. It looks for no readers."""
+        """Return what a dead position is there for, if that is known, without finding readers."""
         text = self._cause(position)
         instruction = position.instruction
         if self._liveness.runs(instruction) and (effect := self._nearest_effect(instruction)):
@@ -175,19 +177,19 @@ class DeadReasons:
         return text.lstrip()
 
     def _cause(self, position: Position) -> str:
-        subject = self._causes.subject_of(position)
-        if subject is None:
+        dead_end = self._causes.dead_end_of(position)
+        if dead_end is None:
             return ""
-        if subject.position == position:
-            return _OWN_CAUSES.get(subject.cause, "")
-        return f" It is there only for {_dead_end(subject)}."
+        if dead_end.position == position:
+            return _OWN_CAUSES.get(dead_end.cause, "")
+        return f" It is there only for {_describe_dead_end(dead_end)}."
 
-    def _excuse(self, reader: Position) -> str:
-        subject = self._causes.subject_of(reader)
-        if subject is None or subject.position.instruction is reader.instruction:
+    def _why_unneeded(self, reader: Position) -> str:
+        dead_end = self._causes.dead_end_of(reader)
+        if dead_end is None or dead_end.position.instruction is reader.instruction:
             return "nothing needs its result"
-        return f"only feeds {_dead_end(subject)}"
+        return f"only feeds {_describe_dead_end(dead_end)}"
 
 
-def _dead_end(subject: Subject) -> str:
-    return _DEAD_ENDS[subject.cause].format(position_text(subject.position))
+def _describe_dead_end(dead_end: DeadEnd) -> str:
+    return _DEAD_ENDS[dead_end.cause].format(position_text(dead_end.position))

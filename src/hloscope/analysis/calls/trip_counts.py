@@ -1,5 +1,23 @@
 """How many times a `while` runs its body: XLA's `WhileLoopTripCountAnnotator`, read or redone.
 
+>>> module = hloscope.loads('''
+... body {
+...   i = s32[] parameter(0)
+...   two = s32[] constant(2)
+...   ROOT next = s32[] add(i, two)
+... }
+... condition {
+...   j = s32[] parameter(0)
+...   nine = s32[] constant(9)
+...   ROOT again = pred[] compare(j, nine), direction=LT
+... }
+... ENTRY main {
+...   zero = s32[] constant(0)
+...   ROOT loop = s32[] while(zero), body=body, condition=condition
+... }''')
+>>> hloscope.RunCounts(module).trip_count(module.entry.root)
+5
+
 An optimized loop carries the answer in its backend config. For any other, the
 counter that `scan` and `fori_loop` make is recognised: it starts at a constant,
 moves by a constant and is compared with a constant. Each loop costs a bounded
@@ -9,12 +27,17 @@ number of steps.
 from __future__ import annotations
 
 import re
-from typing import Final, final
+from typing import Final
 
+from hloscope.analysis import provenance
+from hloscope.analysis.position import Position
+from hloscope.analysis.provenance import TUPLES, Call, CallStack, Edge, EdgeKind, Visit
+from hloscope.ir.element_formats import integer_range
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import ADD, COMPARE, CONSTANT, COPY, SUBTRACT, Flow
-from hloscope.ir.shape import ELEMENT_BITS, Index, Shape
+from hloscope.ir.opcodes import ADD, CALL, COMPARE, PARAMETER, SUBTRACT
+from hloscope.ir.shape import Index, Shape
 from hloscope.ir.verify import is_well_formed
+from hloscope.ir.walks import only_site
 
 # Proto JSON leaves out a zero, so `"known_trip_count":{}` means no trips.
 _ANNOTATION: Final = re.compile(
@@ -24,85 +47,76 @@ _INTEGER: Final = re.compile(r"\s*[-+]?[0-9]{1,20}\s*")
 _MIRRORED: Final = {"LT": "GT", "LE": "GE", "GT": "LT", "GE": "LE", "NE": "NE"}
 _MOST_STEPS: Final = 500
 
+# These keep the number as it is, and each position has at most one. A walk along them from a
+# loop's body or condition ends at the `while` if it finds a part of the state.
+_SAME_NUMBER: Final = TUPLES | {
+    EdgeKind.FORWARD,
+    EdgeKind.COPY,
+    EdgeKind.CALL,
+    EdgeKind.FUSION,
+    EdgeKind.PARAMETER,
+}
+
 
 def trip_count(loop: Instruction) -> int | None:
-    """The trips of a `while`, or `None` unless they are certain."""
-    annotation = _ANNOTATION.search(loop._attributes.text("backend_config") or "")
+    """Return how many times a `while` runs its body, or `None` unless that is certain."""
+    annotation = _ANNOTATION.search(loop.attributes.text("backend_config") or "")
     if annotation is not None:
         return int(annotation.group(1) or 0)
-    if not is_well_formed(
-        loop.parent.module
-    ):  # values cannot be followed through ill-fitting shapes
+    if not is_well_formed(loop.parent.module):
+        return None  # Values cannot be followed through shapes that do not match.
+    test = _origin(Position(loop.while_condition.root), (Call(loop, 1),))
+    if test is None or test.position.instruction.opcode is not COMPARE:
         return None
-    test = _origin(loop._callees[1].root, (), ())
-    if test.instruction._opcode is not COMPARE:
+    direction = test.position.instruction.attributes.text("direction") or ""
+    left, right = _operand_origin(test, 0), _operand_origin(test, 1)
+    if direction not in _MIRRORED or left is None or right is None:
         return None
-    direction = test.instruction._attributes.text("direction") or ""
-    if direction not in _MIRRORED:
+    trips = _count(loop, left.position, direction, right.position)
+    if trips is not None:
+        return trips
+    return _count(loop, right.position, _MIRRORED[direction], left.position)
+
+
+def _origin(position: Position, call_stack: CallStack) -> Visit | None:
+    """Return where the number at a position is computed, or `None` if that is too far away."""
+    walk = provenance.walk_back(
+        position, call_stack, follow=_SAME_NUMBER, limit=_MOST_STEPS, step=_certain_sources
+    )
+    return None if walk.hit_limit else walk.ends[0]
+
+
+def _certain_sources(position: Position, call_stack: CallStack) -> list[Edge]:
+    """Return the sources, but leave the loop's own computation only if one `call` runs it."""
+    if position.instruction.opcode is PARAMETER and not call_stack:
+        site = only_site(position.instruction.parent)
+        if site is None or site.opcode is not CALL:
+            return []
+    return provenance.sources(position, call_stack)
+
+
+def _operand_origin(user: Visit, number: int) -> Visit | None:
+    return _origin(Position(user.position.instruction.operand(number)), user.call_stack)
+
+
+def _next_state(loop: Instruction, index: Index) -> Visit | None:
+    """Return the origin of what the body returns for this part of the state."""
+    return _origin(Position(loop.while_body.root, index), (Call(loop, 0),))
+
+
+def _count(loop: Instruction, counter: Position, direction: str, bound: Position) -> int | None:
+    """Return the trips of a loop that goes on while `counter direction bound` holds."""
+    if counter.instruction is not loop:
         return None
-    left, right = test.operand(0), test.operand(1)
-    trips = _count(loop, left, direction, right)
-    return trips if trips is not None else _count(loop, right, _MIRRORED[direction], left)
-
-
-@final
-class _Origin:
-    """Where a value is made, and the calls and fusions that were entered to get there."""
-
-    def __init__(self, instruction: Instruction, index: Index, sites: tuple[Instruction, ...]):
-        self.instruction: Final = instruction
-        self.index: Final = index
-        self.sites: Final = sites
-
-    def operand(self, number: int) -> _Origin:
-        return _origin(self.instruction._operands[number], (), self.sites)
-
-    def is_state(self) -> bool:
-        """Whether this is part of the parameter of the computation where the search began."""
-        return self.instruction._opcode.flow is Flow.PARAMETER and not self.sites
-
-    def is_state_at(self, index: Index) -> bool:
-        return self.is_state() and self.index == index
-
-
-def _origin(instruction: Instruction, index: Index, sites: tuple[Instruction, ...]) -> _Origin:
-    """Follow a position back through everything that only passes it on."""
-    for _ in range(_MOST_STEPS):
-        flow = instruction._opcode.flow
-        if flow is Flow.ELEMENT:
-            index = (instruction._number, *index)
-            instruction = instruction._operands[0]
-        elif flow is Flow.TUPLE and index:
-            instruction = instruction._operands[index[0]]
-            index = index[1:]
-        elif flow is Flow.FORWARD or instruction._opcode is COPY:
-            instruction = instruction._operands[0]
-        elif flow is Flow.CALL or flow is Flow.FUSION:
-            sites = (*sites, instruction)
-            instruction = instruction._callees[0].root
-        elif flow is Flow.PARAMETER and sites:
-            instruction = sites[-1]._operands[instruction._number]
-            sites = sites[:-1]
-        else:
-            break
-    return _Origin(instruction, index, sites)
-
-
-def _count(loop: Instruction, counter: _Origin, direction: str, bound: _Origin) -> int | None:
-    """The trips, if the loop goes on while `counter direction bound`."""
-    if not counter.is_state():
-        return None
-    first = _initial(loop, counter.index)
-    step = _step(loop, counter.index)
-    limit = _invariant(loop, bound)
+    first, step, limit = _initial(counter), _increment(counter), _invariant(loop, bound)
     if first is None or step is None or limit is None:
         return None
     trips = _solve(first, step, direction, limit)
-    shape = loop._shape.subshape(counter.index)
-    return trips if trips is not None and _holds(shape, first + trips * step) else None
+    return trips if trips is not None and _fits(counter.shape, first + trips * step) else None
 
 
 def _solve(first: int, step: int, direction: str, limit: int) -> int | None:
+    """Return after how many steps the comparison with `limit` fails, or `None` if it never does."""
     if direction == "NE":
         if first == limit:
             return 0
@@ -116,50 +130,42 @@ def _solve(first: int, step: int, direction: str, limit: int) -> int | None:
     return -(-distance // (sign * step)) if sign * step > 0 else None
 
 
-def _holds(shape: Shape, value: int) -> bool:
-    """Whether a counter of this shape reaches `value` without wrapping around."""
-    size: int = 1 << ELEMENT_BITS[shape.element_type]
-    if shape.element_type.startswith("u"):
-        return 0 <= value < size
-    return -size // 2 <= value < size // 2
+def _fits(shape: Shape, value: int) -> bool:
+    """Return whether a counter of this shape reaches `value` without wrapping around."""
+    least, greatest = integer_range(shape.element_type)
+    return least <= value <= greatest
 
 
-def _step(loop: Instruction, index: Index) -> int | None:
-    """What each trip adds to this part of the state."""
-    update = _origin(loop._callees[0].root, index, ())
-    opcode = update.instruction._opcode
-    if opcode is not ADD and opcode is not SUBTRACT:
+def _increment(counter: Position) -> int | None:
+    """Return what each trip adds to a part of a loop's state, if that is a constant."""
+    loop = counter.instruction
+    update = _next_state(loop, counter.index)
+    if update is None or (opcode := update.position.instruction.opcode) not in (ADD, SUBTRACT):
         return None
-    left, right = update.operand(0), update.operand(1)
-    if opcode is ADD and right.is_state_at(index):
+    left, right = _operand_origin(update, 0), _operand_origin(update, 1)
+    if left is None or right is None:
+        return None
+    if opcode is ADD and right.position == counter:
         left, right = right, left
-    amount = _invariant(loop, right) if left.is_state_at(index) else None
+    amount = _invariant(loop, right.position) if left.position == counter else None
     return amount if amount is None or opcode is ADD else -amount
 
 
-def _invariant(loop: Instruction, value: _Origin) -> int | None:
-    """A constant of the body or condition, or one in the state that the body hands on as it is."""
-    if not value.is_state():
-        return _integer(value.instruction)
-    kept = _origin(loop._callees[0].root, value.index, ()).is_state_at(value.index)
-    return _initial(loop, value.index) if kept else None
+def _invariant(loop: Instruction, origin: Position) -> int | None:
+    """Return the number of a constant, or of constant state that the body returns unchanged."""
+    if origin.instruction is not loop:
+        return _integer(origin.instruction)
+    update = _next_state(loop, origin.index)
+    return _initial(origin) if update is not None and update.position == origin else None
 
 
-def _initial(loop: Instruction, index: Index) -> int | None:
-    """The constant that part of the state starts as, perhaps passed down by nested calls."""
-    value = _origin(loop._operands[0], index, ())
-    for _ in range(_MOST_STEPS):
-        sites = value.instruction.parent._caller_sites
-        if not value.is_state() or len(sites) != 1:
-            break
-        site = next(iter(sites))
-        if site._opcode.flow is not Flow.CALL:
-            break
-        value = _origin(site._operands[value.instruction._number], value.index, ())
-    return _integer(value.instruction)
+def _initial(state: Position) -> int | None:
+    """Return the constant that a part of the state starts as, perhaps passed down by calls."""
+    origin = _origin(Position(state.instruction.operand(0), state.index), ())
+    return None if origin is None else _integer(origin.position.instruction)
 
 
 def _integer(instruction: Instruction) -> int | None:
-    if instruction._opcode is not CONSTANT or instruction._shape.element_type[0] not in "su":
-        return None
-    return int(instruction._literal) if _INTEGER.fullmatch(instruction._literal) else None
+    """Return the number of a constant that is one integer, or else `None`."""
+    literal = instruction.literal if instruction.shape.element_type[0] in "su" else None
+    return int(literal) if literal is not None and _INTEGER.fullmatch(literal) else None

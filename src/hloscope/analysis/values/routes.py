@@ -1,224 +1,226 @@
-"""Following one value from position to position, with calls and returns matched.
+"""Following one value forwards or backwards through a module, with calls and returns matched.
 
-`Dataflow` merges all the calls of a computation. A `Walk` does not: what enters
-at one call site comes out at that site. Each way into a callee is explored once
-and its ways out are remembered (Reps, Horwitz and Sagiv, "Precise interprocedural
-dataflow analysis via graph reachability"), so shared callees cost no more.
+>>> from hloscope.analysis.values.routes import Routes, Search, in_any_call
+>>> module = hloscope.loads('''
+... same { ROOT p = f32[] parameter(0) }
+... ENTRY main {
+...   a = f32[] parameter(0)
+...   b = f32[] parameter(1)
+...   first = f32[] call(a), to_apply=same
+...   second = f32[] call(b), to_apply=same
+...   ROOT both = (f32[], f32[]) tuple(first, second)
+... }''')
+>>> a = hloscope.Position(module.instruction("a"))
+>>> [str(each) for each in Search(Routes(), in_any_call([a]), forwards=True).visited_positions()]
+['p{}', 'a{}', 'first{}', 'both{0}']
 
-A `while` position stands for the loop's state at any time: it takes the initial
-value and the body's result, and feeds the parameters of the body and the condition.
+The steps are the edges of `provenance` that keep a value the same, and their inverses.
+Unlike `walk_back`, a `Search` needs no limit. It explores each way into a callee once and
+remembers the ways out (Reps, Horwitz and Sagiv, "Precise interprocedural dataflow analysis
+via graph reachability"), so a callee costs the same however many call stacks reach it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
-from typing import Final, TypeAlias, final
+from collections.abc import Callable, Container, Iterable, Sequence
+from typing import TypeAlias
 
-from hloscope.analysis import async_chains
-from hloscope.ir.computation import Computation
+from hloscope.analysis import provenance
+from hloscope.analysis.async_chains import AsyncChains, links_from
+from hloscope.analysis.position import Position, positions_in
+from hloscope.analysis.provenance import SAME_VALUE, Call, EdgeKind, calls_of
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import PARAMETER, Flow, Phase
-from hloscope.ir.shape import Index
-from hloscope.ir.walks import control_flow_callees
+from hloscope.ir.opcodes import ASYNC_START, PARAMETER
+from hloscope.ir.walks import control_flow_callees, module_order, users_of
 
-Place: TypeAlias = tuple[Instruction, Index]
-"""A position, as a plain pair."""
-
-
-@final
-class _Edges:
-    """The steps that can be taken from the positions of one computation, in one direction."""
-
-    def __init__(self) -> None:
-        self.along: Final[dict[Place, list[Place]]] = {}
-        self.into: Final[dict[Place, list[tuple[Instruction, Place]]]] = {}  # with the site
-        self.out_of: Final[dict[tuple[Instruction, Place], list[Place]]] = {}
+_Step: TypeAlias = tuple[Position, Call | None]
+"""The next position and, if that is in a callee, the call by which the step enters it."""
 
 
-@final
-class _LocalRoutes:
-    """Every step that passes a value on in one computation, or between it and its callees."""
-
-    def __init__(self, computation: Computation) -> None:
-        self.forwards: Final = _Edges()
-        self.backwards: Final = _Edges()
-        self._chains: Final = async_chains.AsyncChains()
-        for instruction in computation.instructions:
-            opcode = instruction._opcode
-            if opcode.forwarding is not None or opcode.flow is not Flow.COMPUTE:
-                self._add(instruction, opcode.flow)
-
-    def _add(self, user: Instruction, flow: Flow) -> None:
-        operands = user._operands
-        if flow is Flow.TUPLE:
-            for index in user._shape.indices[1:]:
-                self._step((operands[index[0]], index[1:]), (user, index))
-        elif flow is Flow.ELEMENT:
-            for index in user._shape.indices:
-                self._step((operands[0], (user._number, *index)), (user, index))
-        elif flow in (Flow.COPY, Flow.BITCAST, Flow.FORWARD, Flow.WHILE):
-            for index in user._shape.indices[1 if flow is Flow.COPY else 0 :]:
-                self._step((operands[0], index), (user, index))
-        if user._opcode.phase is not Phase.WHOLE:
-            self._add_asynchronous(user)
-        elif flow is Flow.WHILE:
-            self._return(user, user._callees[0])
-            for callee in control_flow_callees(user):
-                self._pass(user, user, callee._parameters[0])
-        elif flow is Flow.CONDITIONAL:
-            for branch, operand in zip(control_flow_callees(user), operands[1:], strict=True):
-                self._pass(user, operand, branch._parameters[0])
-                self._return(user, branch)
-        elif flow is Flow.CALL or flow is Flow.FUSION:
-            for operand, parameter in zip(operands, user._callees[0]._parameters, strict=False):
-                self._pass(user, operand, parameter)
-            self._return(user, user._callees[0])
-
-    def _add_asynchronous(self, part: Instruction) -> None:
-        start = self._chains.start_of(part)
-        wrapped = self._chains.wrapped_by(part)
-        if wrapped is not None:
-            for number, operand in self._chains.bound_here(part):
-                for parameter in wrapped._parameters[number : number + 1]:
-                    self._pass(start, operand, parameter)
-        for index in part._shape.indices:
-            source = self._chains.source_of(part, index)
-            if source is None:
-                continue
-            place = (source.instruction, source.index)
-            if source.instruction._parent is wrapped:
-                _cross(self.backwards, self.forwards, start, (part, index), place)
-            else:
-                self._step(place, (part, index))
-
-    def _step(self, source: Place, target: Place) -> None:
-        self.forwards.along.setdefault(source, []).append(target)
-        self.backwards.along.setdefault(target, []).append(source)
-
-    def _pass(self, site: Instruction, argument: Instruction, parameter: Instruction) -> None:
-        for index in argument._shape.indices:
-            _cross(self.forwards, self.backwards, site, (argument, index), (parameter, index))
-
-    def _return(self, site: Instruction, callee: Computation) -> None:
-        for index in site._shape.indices:
-            _cross(self.backwards, self.forwards, site, (site, index), (callee.root, index))
-
-
-def _cross(inward: _Edges, outward: _Edges, site: Instruction, outer: Place, inner: Place) -> None:
-    # A fusion is one operation: a walk that starts inside may leave it, but none enters.
-    if site._opcode.flow is not Flow.FUSION:
-        inward.into.setdefault(outer, []).append((site, inner))
-    outward.out_of.setdefault((site, inner), []).append(outer)
-
-
-@final
 class Routes:
-    """The steps of a well-formed module, listed for each computation when a walk first needs it."""
+    """The steps by which a well-formed module passes values on, in either direction.
+
+    A fusion is one operation: a search that starts inside may leave it, but none enters.
+    The forward steps into an instruction are listed when a search first comes next to it.
+    """
 
     def __init__(self) -> None:
-        self._local: Final[dict[Computation, _LocalRoutes]] = {}
+        self._chains = AsyncChains()
+        self._inverted: set[Instruction] = set()
+        self._with_inverted_users: set[Instruction] = set()
+        self._forward_steps: dict[Position, list[_Step]] = {}
+        self._results: dict[tuple[Call, Position], list[Position]] = {}  # by a callee's root
 
-    def edges(self, instruction: Instruction, forwards: bool) -> _Edges:
-        computation = instruction.parent
-        if computation not in self._local:
-            self._local[computation] = _LocalRoutes(computation)
-        local = self._local[computation]
-        return local.forwards if forwards else local.backwards
+    def steps(self, position: Position, *, forwards: bool) -> Sequence[_Step]:
+        """Return the steps from a position that stay in its computation or enter a callee."""
+        instruction = position.instruction
+        if forwards:
+            if instruction not in self._with_inverted_users:
+                self._with_inverted_users.add(instruction)
+                # A loop is among its own users, since it passes its state to its callees.
+                for user in (instruction, *users_of(instruction)):
+                    self._invert(user)
+            return self._forward_steps.get(position, ())
+        if instruction.opcode is PARAMETER:
+            return ()
+        edges = provenance.sources(position, (), self._chains)
+        return [(edge.position, edge.call) for edge in edges if edge.kind in SAME_VALUE]
+
+    def exits(self, call: Call, position: Position, *, forwards: bool) -> Sequence[Position]:
+        """Return where a position of a callee's root, or backwards a parameter, leads in a call."""
+        if forwards:
+            self._invert(call.site)
+            return self._results.get((call, position), ())
+        edges = provenance.sources(position, (call,), self._chains)
+        return [edge.position for edge in edges if edge.kind is EdgeKind.PARAMETER]
+
+    def _invert(self, user: Instruction) -> None:
+        """List the forward steps into an instruction and its callees, or into its whole chain."""
+        if user in self._inverted:
+            return
+        site = self._chains.start_of(user)
+        parts = links_from(site) if site.opcode is ASYNC_START else [user]
+        self._inverted.update(parts)
+        if user.opcode is PARAMETER:  # whose edges are listed with each site
+            return
+        for target in positions_in(parts):
+            for edge in provenance.sources(target, (), self._chains):
+                if edge.call is not None:
+                    self._results.setdefault((edge.call, edge.position), []).append(target)
+                elif edge.kind in SAME_VALUE:
+                    self._forward_steps.setdefault(edge.position, []).append((target, None))
+        for number, callee in enumerate(control_flow_callees(site)):
+            call = Call(site, number)
+            for target in positions_in(callee.parameters):
+                for argument in self.exits(call, target, forwards=False):
+                    self._forward_steps.setdefault(argument, []).append((target, call))
 
 
-@final
-class Frame:
-    """One way into a callee, and the sites that took it."""
+class Activation:
+    """One way into a callee, shared by all the calls that took it.
+
+    Each of `callers` is a call and the activation that made it. An activation without
+    callers stands for every call of its computation.
+    """
 
     def __init__(self) -> None:
-        self.callers: Final[dict[tuple[Frame, Instruction], None]] = {}
+        self.callers: dict[tuple[Activation, Call], None] = {}
 
 
-@final
-class Walk:
-    """A search along the flow of values, or against it.
+SearchState: TypeAlias = tuple[Activation, Position]
 
-    From a frame without callers it returns to every site. The `ends` of one walk can start
-    one the other way, which then returns only where the first entered. It goes no
-    further from a place where `stop` holds, and enters no callee from one in `unchanged`.
+
+def in_any_call(positions: Iterable[Position]) -> list[SearchState]:
+    """Return the states that start a search at these positions, whoever called them."""
+    anywhere = Activation()
+    return [(anywhere, position) for position in positions]
+
+
+def in_call(call: Call, position: Position) -> SearchState:
+    """Return the state that starts a search in a callee, and leaves it only by this call."""
+    activation = Activation()
+    activation.callers[Activation(), call] = None
+    return activation, position
+
+
+def in_module_order(positions: Iterable[Position]) -> list[Position]:
+    """Return each of the positions once, sorted as they stand in their module."""
+    return sorted(set(positions), key=lambda each: (module_order(each.instruction), each.index))
+
+
+class Search:
+    """A search along the flow of values, or against it, which runs on construction.
+
+    The `ends` of one search can start one the other way, which then returns only by the calls
+    that the first entered by. A search goes no further from a position where `stop` holds, and
+    enters no callee from a position in `skip_callees`.
     """
 
     def __init__(
         self,
         routes: Routes,
-        starts: list[tuple[Frame, Place]],
+        starts: list[SearchState],
         *,
         forwards: bool,
-        stop: Callable[[Place], bool] | None = None,
-        unchanged: Container[Place] = (),
+        stop: Callable[[Position], bool] | None = None,
+        skip_callees: Container[Position] = (),
     ) -> None:
-        self._routes: Final = routes
-        self._forwards: Final = forwards
-        self._stop: Final = stop
-        self._unchanged: Final = unchanged
-        self._frames: Final[dict[Place, Frame]] = {}
-        self._exits: Final[dict[Frame, list[Place]]] = {}  # the ways out that each leads to
-        self._pending: Final[list[tuple[Frame, Place]]] = []
-        self.visited: Final[dict[tuple[Frame, Place], None]] = {}
-        # Where it ended: going backwards, these are the places that make the value.
-        self.ends: Final[dict[tuple[Frame, Place], None]] = {}
-        # Sites that consume their callee's result, as a loop does its condition's.
-        self.consumers: Final[dict[Instruction, None]] = {}
+        self._routes = routes
+        self._forwards = forwards
+        self._stop = stop
+        self._skip_callees = skip_callees
+        self._activations: dict[Position, Activation] = {}  # by the position where each begins
+        self._ways_out: dict[Activation, list[Position]] = {}
+        self._seen: set[SearchState] = set()
+        self._visited: list[SearchState] = []
+        # Where the search ended. Going backwards, these are the positions that define the value.
+        self.ends: dict[SearchState, None] = {}
+        # The sites that consume their callee's result, as a loop does that of its condition.
+        self.consumers: dict[Instruction, None] = {}
 
-        for frame, place in starts:
-            self._reach(frame, place)
-        for frame, place in self._pending:  # grows as places are reached
-            self._visit(frame, place)
+        for activation, position in starts:
+            self._reach(activation, position)
+        for activation, position in self._visited:  # grows as positions are reached
+            self._visit(activation, position)
 
-    def _reach(self, frame: Frame, place: Place) -> None:
-        if (frame, place) not in self.visited:
-            self.visited[frame, place] = None
-            self._pending.append((frame, place))
+    def visited_positions(self) -> list[Position]:
+        """Return the positions that the search reached, in the module's order."""
+        return in_module_order(position for _, position in self._visited)
 
-    def _visit(self, frame: Frame, place: Place) -> None:
-        instruction = place[0]
-        if self._stop is not None and self._stop(place):
-            self.ends[frame, place] = None
+    def end_positions(self) -> list[Position]:
+        """Return the positions of `ends`, in the module's order."""
+        return in_module_order(position for _, position in self.ends)
+
+    def _reach(self, activation: Activation, position: Position) -> None:
+        state = (activation, position)
+        if state not in self._seen:
+            self._seen.add(state)
+            self._visited.append(state)
+
+    def _visit(self, activation: Activation, position: Position) -> None:
+        if self._stop is not None and self._stop(position):
+            self.ends[activation, position] = None
             return
-        edges = self._routes.edges(instruction, self._forwards)
-        for following in edges.along.get(place, []):
-            self._reach(frame, following)
-        if place not in self._unchanged:
-            for site, inner in edges.into.get(place, []):
-                self._enter(frame, site, inner)
+        steps = self._routes.steps(position, forwards=self._forwards)
+        for following, call in steps:
+            if call is None:
+                self._reach(activation, following)
+            elif position not in self._skip_callees:
+                self._enter(activation, call, following)
+        instruction = position.instruction
         if self._forwards:
             if instruction is instruction.parent.root:
-                self._leave(frame, place)
-        elif instruction._opcode is PARAMETER:
-            self._leave(frame, place)
-        elif place not in edges.along and place not in edges.into:
-            self.ends[frame, place] = None
+                self._leave(activation, position)
+        elif instruction.opcode is PARAMETER:
+            self._leave(activation, position)
+        elif not steps:
+            self.ends[activation, position] = None
 
-    def _enter(self, caller: Frame, site: Instruction, inner: Place) -> None:
-        if inner not in self._frames:
-            self._frames[inner] = Frame()
-        frame = self._frames[inner]
-        frame.callers[caller, site] = None
-        self._reach(frame, inner)
-        for way_out in self._exits.get(frame, []):
-            self._come_out(caller, site, way_out)
+    def _enter(self, caller: Activation, call: Call, inner: Position) -> None:
+        if inner not in self._activations:
+            self._activations[inner] = Activation()
+        activation = self._activations[inner]
+        activation.callers[caller, call] = None
+        self._reach(activation, inner)
+        for way_out in self._ways_out.get(activation, ()):
+            self._return(caller, call, way_out)
 
-    def _leave(self, frame: Frame, place: Place) -> None:
-        if frame.callers:
-            self._exits.setdefault(frame, []).append(place)
-            for caller, site in frame.callers:
-                self._come_out(caller, site, place)
+    def _leave(self, activation: Activation, inner: Position) -> None:
+        if activation.callers:
+            self._ways_out.setdefault(activation, []).append(inner)
+            for caller, call in activation.callers:
+                self._return(caller, call, inner)
             return
-        sites = place[0].parent.call_sites
-        if not sites:
-            self.ends[frame, place] = None
-        for site in sites:
-            self._come_out(frame, site, place)
+        calls = calls_of(inner.instruction.parent)
+        if not calls:
+            self.ends[activation, inner] = None
+        for call in calls:
+            self._return(activation, call, inner)
 
-    def _come_out(self, frame: Frame, site: Instruction, inner: Place) -> None:
-        outside = self._routes.edges(site, self._forwards).out_of.get((site, inner), [])
-        for place in outside:
-            self._reach(frame, place)
-        if not outside:
-            self.ends[frame, inner] = None
-            self.consumers[site] = None
+    def _return(self, caller: Activation, call: Call, inner: Position) -> None:
+        exits = self._routes.exits(call, inner, forwards=self._forwards)
+        for position in exits:
+            self._reach(caller, position)
+        if not exits:
+            self.ends[caller, inner] = None
+            self.consumers[call.site] = None
