@@ -90,7 +90,9 @@ def _pasted(rng):
 
 def _encoded(rng):
     data = _module(rng).encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "utf-32"]))
-    return repeatedly(damage_bytes, _compressed(data, rng), rng)
+    data = _compressed(data, rng)
+    # Damaged bytes so rarely load that a short run might otherwise never get past the decoder.
+    return data if rng.random() < 0.25 else repeatedly(damage_bytes, data, rng)
 
 
 def _proto(rng):
