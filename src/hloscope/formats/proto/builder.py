@@ -53,7 +53,7 @@ class Builder:
         self._literals: dict[tuple[bytes, str], str] = {}
         self._instructions: dict[int, Instruction] = {}  # of the current computation, by id
         self.computations: dict[int, Computation] = {}  # by id
-        self.shape_fault = ""  # the first, which `verify` will report
+        self.shape_error = ""  # the first, which `verify` will report
 
     def computation(self, proto: Message, schedule: list[int] | None) -> Computation:
         """Build the next computation, in the order of `schedule` if it has one."""
@@ -144,12 +144,12 @@ class Builder:
             for needed in prerequisites(instruction):
                 if not unchecked.is_placed(needed):
                     raise HloError(f"the schedule runs %{instruction.name} before %{needed.name}")
-            fault = form_fault(instruction) or (strict_fault(instruction) if self._strict else "")
-            if fault:
-                raise HloError(f"%{instruction.name} in %{computation.name} {fault}")
-            fault = "" if self.shape_fault else shape_fault(instruction)
-            if fault:
-                self.shape_fault = f"%{instruction.name} in %{computation.name} {fault}"
+            error = form_fault(instruction) or (strict_fault(instruction) if self._strict else "")
+            if error:
+                raise HloError(f"%{instruction.name} in %{computation.name} {error}")
+            error = "" if self.shape_error else shape_fault(instruction)
+            if error:
+                self.shape_error = f"%{instruction.name} in %{computation.name} {error}"
             unchecked.append(computation, instruction)
 
     def _scheduled(self, name: str, schedule: list[int]) -> list[Instruction]:

@@ -116,7 +116,7 @@ def _read_module(proto: Message, file: str | None, strict: bool) -> tuple[Module
         if not proto.entry_computation_id:
             raise CutShort
         raise Corrupt(f"no computation has the entry's id, {proto.entry_computation_id}")
-    error = builder.shape_fault
+    error = builder.shape_error
     proto.ClearField("computations")
     unchecked.finish_module(
         module,
