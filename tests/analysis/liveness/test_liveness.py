@@ -176,7 +176,7 @@ class Machine:
                 return int(inputs[0] < inputs[1])
         if instruction.has_side_effect:
             self.effects.append((instruction.name, *inputs))
-        return hash((instruction._id, *inputs)) % 1009
+        return hash((instruction.id, *inputs)) % 1009
 
 
 @pytest.mark.parametrize("seed", SEEDS)

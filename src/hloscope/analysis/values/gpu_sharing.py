@@ -170,6 +170,7 @@ def _reads_updated_slice(read: Instruction, writer: Instruction) -> bool:
 
 
 def _is_transparent(instruction: Instruction) -> bool:
+    """Return whether to look behind an instruction for a kernel's reduction or transpose."""
     opcode = instruction._opcode
     is_view = passes_on(opcode, _TRANSPARENT_EDGES)
     return is_view or (opcode.is_elementwise and opcode is not opcodes.COPY)

@@ -152,12 +152,15 @@ class LiveRanges(Analysis):
 
 
 def start_time(ranges: LiveRanges, value: Value) -> int:
-    """Return the first time of a value of `ranges.dataflow` that is known to have a range."""
+    """Return the first time of a value of `ranges.dataflow`, or `NO_TIME` if it has no range.
+
+    Unlike `range_of`, it checks nothing and builds no pair, so it suits loops over all values.
+    """
     return ranges._starts[value.id]
 
 
 def end_time(ranges: LiveRanges, value: Value) -> int:
-    """Return the last time of a value of `ranges.dataflow` that is known to have a range."""
+    """Return the last time of a value of `ranges.dataflow`. It is meaningless without a range."""
     return ranges._ends[value.id]
 
 
