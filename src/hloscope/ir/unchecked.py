@@ -48,6 +48,19 @@ def inherit_metadata(instruction: Instruction, source: Instruction) -> None:
         instruction.parent._touch_labels()
 
 
+def inherit_name(instruction: Instruction, source: Instruction) -> None:
+    """Give an instruction the name of `source`, or the nearest free one.
+
+    The readers accept names, such as `%f32`, that `rename` refuses.
+    """
+    name, module = source._name, instruction.parent._module
+    if module is not None:
+        module._instruction_names.release(instruction._name)
+        name = module._instruction_names.claim(name, instruction)
+    instruction._name = name
+    instruction.parent._touch_labels()
+
+
 def set_operands(instruction: Instruction, operands: list[Instruction]) -> None:
     """Replace all the operands with any number of earlier instructions, of any shape."""
     links.set_operands(instruction, operands)

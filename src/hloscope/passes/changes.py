@@ -12,7 +12,7 @@ Action: TypeAlias = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """One edit. `name` is an instruction's or a computation's, as it was at the time."""
+    """One edit. `name` is the name that the instruction or computation had at the time."""
 
     action: Action
     name: str
@@ -24,7 +24,7 @@ class Change:
 
 @dataclass(frozen=True, slots=True)
 class Skip:
-    """Something that a pass would have changed, had the result been valid."""
+    """Something that a pass left alone, because the result would be invalid or lose meaning."""
 
     name: str
     reason: str
@@ -35,9 +35,9 @@ class Skip:
 
 @dataclass(frozen=True, slots=True)
 class Changes:
-    """What a pass did and what it left alone. True if the module changed.
+    """What a pass changed and what it left alone. It is true if the module changed.
 
-    It holds names and no IR objects, so it outlives later edits and pickles.
+    It holds names and no IR objects, so it can be pickled and later edits do not affect it.
     """
 
     changed: tuple[Change, ...] = ()
@@ -51,17 +51,20 @@ class Changes:
 
 
 class Log:
-    """Collects a `Changes` while a pass runs."""
+    """The record that a pass keeps while it runs, from which it makes its `Changes`."""
 
     def __init__(self) -> None:
         self._changed: list[Change] = []
         self._skipped: dict[Skip, None] = {}
 
     def change(self, action: Action, name: str, detail: str = "") -> None:
+        """Record an edit of the instruction or computation `name`."""
         self._changed.append(Change(action, name, detail))
 
     def skip(self, name: str, reason: str) -> None:
+        """Record that `name` was left alone. The same name and reason are recorded only once."""
         self._skipped[Skip(name, reason)] = None
 
     def result(self) -> Changes:
+        """Return everything recorded so far, in order."""
         return Changes(tuple(self._changed), tuple(self._skipped))

@@ -1,6 +1,18 @@
-"""Cutting a small module out of a large one: XLA's `ExtractModule`.
+"""Cut a small module out of a large one, as XLA's `ExtractModule` does.
 
-Linear in what is cut out.
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   y = f32[8] negate(x)
+...   ROOT z = f32[8] sine(y)
+... }''')
+>>> for instruction in hloscope.extract(module, "z").entry.instructions:
+...     print(instruction.to_text())
+%y = f32[8]{0} parameter(0)
+%z = f32[8]{0} sine(%y)
+
+Instructions are copied as they were read, so the result keeps syntax from a newer XLA and any
+error that the reader let through. Once the target is found, the time is linear in the result.
 """
 
 from __future__ import annotations
@@ -9,15 +21,17 @@ from hloscope.collector import collector_paused
 from hloscope.errors import HloError, warn
 from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
-from hloscope.ir.editing import ordering
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import CONSTANT, PARAMETER
+from hloscope.ir.opcodes import CONSTANT, OPCODES, PARAMETER
 from hloscope.ir.syntax.literal import is_elided
-from hloscope.ir.walks import all_instructions, reached_from
-from hloscope.passes.common.constraints import holds_buffer, is_in_flight
+from hloscope.ir.walks import all_instructions, module_order
+from hloscope.passes.common.constraints import has_buffer_shape, is_in_flight
 from hloscope.wording import did_you_mean, listing
 
+_AFTER_ALL = OPCODES["after-all"]
+
+# The header attributes that stay true of a module with another entry.
 _DEVICE_ATTRIBUTES = ("num_partitions", "replica_count", "frontend_attributes")
 
 
@@ -28,7 +42,7 @@ def extract(
     depth: int | None = 0,
     strip_metadata: bool = False,
 ) -> Module:
-    """A new module whose entry is a computation, or computes one instruction.
+    """Return a new module whose entry is a computation, or computes one instruction.
 
     An instruction comes with `depth` levels of its operands, or with `None` all
     of them. Beyond that, scalar constants come along and everything else becomes
@@ -37,13 +51,14 @@ def extract(
     """
     if depth is not None and depth < 0:
         raise HloError(f"the depth must be 0 or more, not {depth}")
-    found = _named(module, target) if isinstance(target, str) else target
+    found = _find(module, target) if isinstance(target, str) else target
     if (found if isinstance(found, Computation) else found.parent).module is not module:
         raise HloError(f"%{found.name} is not in the module {module.name}")
+    result = Module(f"{module.name}.{found.name}")
     with collector_paused():
-        entry = found.clone(found.name) if isinstance(found, Computation) else _cut(found, depth)
-        result = _module_around(entry, f"{module.name}.{found.name}")
-    for parameter in filter(holds_buffer, entry.parameters):
+        entry = found if isinstance(found, Computation) else _cut(found, depth)
+        unchecked.adopt_as_entry(result, entry, module)
+    for parameter in filter(has_buffer_shape, entry.parameters):
         raise HloError(
             f"cannot cut at %{parameter.name}: it is a buffer, which XLA's entry may not take. "
             "Extract with a greater depth, or a computation further out."
@@ -52,101 +67,96 @@ def extract(
         unchecked.copy_attribute(result, module, key)
     result.is_scheduled = module.is_scheduled
     if strip_metadata:
-        _strip(result)
+        _strip_metadata(result)
     else:
         unchecked.share_frames(result, module)
     _warn_of_elided_constants(result)
     return result
 
 
-def _named(module: Module, name: str) -> Computation | Instruction:
+def _find(module: Module, name: str) -> Computation | Instruction:
+    """Return the computation of this name, or else the instruction."""
     bare = name.removeprefix("%")
-    computations, instructions = module._computation_names.owners, module._instruction_names.owners
-    found = computations.get(bare) or instructions.get(bare)
+    computations = {computation.name: computation for computation in module.computations}
+    found = computations.get(bare) or module.find(name)
     if found is None:
-        suggestion = did_you_mean(bare, {**computations, **instructions})
+        names = [*computations, *(each.name for each in all_instructions(module))]
+        suggestion = did_you_mean(bare, dict.fromkeys(names))
         raise HloError(f"{module.name} has no computation or instruction %{bare}.{suggestion}")
     return found
 
 
 def _cut(target: Instruction, depth: int | None) -> Computation:
-    """A computation in no module, of `target` and its inputs."""
-    inside = _inputs(target, depth)
-    outside = {each for member in inside for each in member._operands if each not in inside}
+    """Return a new computation, in no module, of `target` and `depth` levels of its operands."""
+    inside = _within_depth(target, depth)
+    inputs = {operand for each in inside for operand in each.operands}
     cut = Computation("main", thread=target.parent.thread)
-    twins: dict[Instruction, Instruction] = {}
-    for original in ordering.in_order([*inside, *outside]):
-        if original in inside or (original.opcode is CONSTANT and not original.shape.dimensions):
-            operands = [twins[operand] for operand in original._operands]
-            twins[original] = twin = original.clone(operands=operands, into=cut)
+    copy_of: dict[Instruction, Instruction] = {}
+    for original in sorted(inside | inputs, key=module_order):
+        if original in inside or (original.opcode is CONSTANT and not original.shape.rank):
+            operands = [copy_of[operand] for operand in original.operands]
+            copy_of[original] = copy = unchecked.append_copy(original, operands, cut)
             for predecessor in original.control_predecessors:
                 if predecessor in inside:
-                    twin.add_control_predecessor(twins[predecessor])
+                    copy.add_control_predecessor(copy_of[predecessor])
         else:
-            twins[original] = _stand_in(original, cut)
-    cut.root = twins[_finished(target)[-1]]
+            copy_of[original] = _add_placeholder(original, cut)
+    cut.root = copy_of[_rest_of_operation(target)[-1]]
     return cut
 
 
-def _finished(instruction: Instruction) -> list[Instruction]:
-    """The instruction and, if it starts an asynchronous operation, the rest of that."""
+def _rest_of_operation(instruction: Instruction) -> list[Instruction]:
+    """Return the instruction and, if it is asynchronous, the updates and the done after it."""
     chain = [instruction]
     while is_in_flight(chain[-1]) and chain[-1].user_count:
         chain.append(chain[-1].users[0])
     return chain
 
 
-def _inputs(target: Instruction, depth: int | None) -> set[Instruction]:
-    inside = set(_finished(target))
-    level = list(inside)
+def _within_depth(target: Instruction, depth: int | None) -> set[Instruction]:
+    """Return `target` and `depth` levels of operands. An asynchronous operation is one level."""
+    level = _rest_of_operation(target)
+    inside = set(level)
     steps = 0
     while level:
-        may_go_on = depth is None or steps < depth
-        following: list[Instruction] = []
-        for instruction in level:  # grows, since an operation's own start costs no step
+        may_go_deeper = depth is None or steps < depth
+        next_level: list[Instruction] = []
+        for instruction in level:  # grows by the earlier parts of asynchronous operations
             is_continuation = instruction.opcode.is_continuation
-            for number, operand in enumerate(instruction._operands):
-                is_part = is_in_flight(operand) or (is_continuation and number == 0)
-                if operand not in inside and (is_part or may_go_on):
+            for number, operand in enumerate(instruction.operands):
+                is_same_operation = is_in_flight(operand) or (is_continuation and number == 0)
+                if operand not in inside and (is_same_operation or may_go_deeper):
                     inside.add(operand)
-                    (level if is_part else following).append(operand)
-        level = following
+                    (level if is_same_operation else next_level).append(operand)
+        level = next_level
         steps += 1
     return inside
 
 
-def _stand_in(original: Instruction, cut: Computation) -> Instruction:
-    texts = {"metadata": original._metadata}
-    if sharding := original.attributes.text("sharding"):
-        texts["sharding"] = sharding
-    opcode = "after-all" if original.shape.element_type == "token" else PARAMETER
-    return cut.add(opcode, original.shape, name=original.name, attributes=texts)
+def _add_placeholder(original: Instruction, cut: Computation) -> Instruction:
+    """Add a parameter that stands for `original`, or an `after-all` if that is a token."""
+    is_token = original.shape.element_type == "token"
+    placeholder = cut.add(_AFTER_ALL if is_token else PARAMETER, original.shape)
+    unchecked.inherit_name(placeholder, original)
+    unchecked.inherit_metadata(placeholder, original)
+    unchecked.set_attribute(placeholder, "sharding", original.attributes.text("sharding"))
+    return placeholder
 
 
-def _module_around(entry: Computation, name: str) -> Module:
-    """A module of `entry` and of copies of all that it calls in another module."""
-    result = Module(name)
-    twins: dict[Computation, Computation] = {}
-    for callee in sorted(reached_from(entry), key=lambda callee: (callee._level, callee._id)):
-        twins[callee] = unchecked.adopt_copy(result, callee, twins)
-    result.add_computation(entry._copy(entry.name, twins), entry=True)
-    return result
-
-
-def _strip(module: Module) -> None:
+def _strip_metadata(module: Module) -> None:
     for instruction in all_instructions(module):
         instruction.set_attribute("metadata", None)
         if "origin" in instruction.attributes:
-            instruction.set_attribute("origin", None)
+            unchecked.set_attribute(instruction, "origin", None)
         for key in ("sharding", "domain"):
             if "metadata=" in (instruction.attributes.text(key) or ""):
-                instruction.set_attribute(key, _bare_text(instruction, key))
+                unchecked.set_attribute(instruction, key, _without_metadata(instruction, key))
     for key in ("origin_recovery_table", "debug_attributes"):
         module.set_attribute(key, None)
 
 
-def _bare_text(instruction: Instruction, key: str) -> str:
-    """An attribute that holds shardings, without the metadata that they can carry."""
+def _without_metadata(instruction: Instruction, key: str) -> str:
+    """Return the text of a `sharding` or `domain`, less the metadata that shardings can carry."""
     value = instruction.attributes[key]
     if key == "sharding":
         return str(value)

@@ -1,39 +1,48 @@
-"""Replacing each `call` with the instructions that it calls: XLA's `CallInliner`.
+"""Replace each `call` with the instructions that it calls, as XLA's `CallInliner` does.
 
-Linear in input and output. A shared callee is finished before it is copied, so
-its calls are inlined once. A callee with one call site is copied as it stands
-and its calls are inlined where they land, so a deep chain is not copied once
-per level.
+>>> module = hloscope.loads('''
+... f {
+...   x = f32[] parameter(0)
+...   ROOT y = f32[] negate(x)
+... }
+... ENTRY main {
+...   a = f32[] parameter(0)
+...   ROOT b = f32[] call(a), to_apply=f
+... }''')
+>>> print(hloscope.passes.inline_calls(module))
+inlined %b of %f
+>>> print(module.entry.root.to_text())
+%y = f32[] negate(%a)
+
+The time is linear in the input and the output. A shared callee is finished before it is
+copied, so its calls are inlined once. A callee with one call site is copied as it stands,
+and its calls are inlined in the caller, so a deep chain is not copied once per level.
 """
 
 from __future__ import annotations
 
-from hloscope import frameworks
 from hloscope.collector import collector_paused
 from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CALL
-from hloscope.ir.walks import prerequisites
+from hloscope.ir.walks import only_site, prerequisites, sites_calling, sites_in
 from hloscope.passes.changes import Changes, Log
 from hloscope.passes.common.constraints import (
-    GROWTH_LIMIT,
-    check_growth,
-    follows_values,
+    is_async_wrapped,
     is_fused,
     is_in_flight,
-    is_wrapped,
     owns_callee,
+    reason_to_keep_call,
 )
-from hloscope.passes.common.edits import annotated, bypass
-from hloscope.passes.common.shardings import fits_peers
-from hloscope.passes.flatten import unshare
+from hloscope.passes.common.edits import add_resharding, bypass
+from hloscope.passes.common.guards import GROWTH_LIMIT, check_growth, requires_consistent_shapes
+from hloscope.passes.common.shardings import fits_control_flow, sharding_of
+from hloscope.passes.flatten import unshare_callees
 
-_FUSION_HINTS = ("MUST_FUSE", "MAXIMAL_FUSE", "mosaic_fusion_group")
 
-
-@follows_values
+@requires_consistent_shapes
 def inline_calls(module: Module, *, limit: int = GROWTH_LIMIT) -> Changes:
     """Inline every `call` that can be, and remove the callees that this leaves uncalled.
 
@@ -45,80 +54,67 @@ def inline_calls(module: Module, *, limit: int = GROWTH_LIMIT) -> Changes:
     log = Log()
     revision = module.revision
     order = module.post_order()
-    private = [computation for computation in order if _has_one_call(computation)]
-    later = set(private)
+    called_once = [computation for computation in order if _has_one_call(computation)]
+    others = [computation for computation in order if not _has_one_call(computation)]
     with collector_paused():
-        # Private callees are still there at the end only if their call was left alone.
-        for computation in [*[each for each in order if each not in later], *reversed(private)]:
-            if computation._module is module:
+        for computation in others:
+            _inline_into(computation, log)
+        for computation in reversed(called_once):
+            # Unless it is the entry, it is still there only if its call was left alone.
+            if computation.call_site_count or computation.is_entry:
                 _inline_into(computation, log)
     if module.revision != revision:
-        unshare(module, owns_callee, log)
+        unshare_callees(module, owns_callee, log)
     return log.result()
 
 
-def marking(call: Instruction) -> str | None:
-    """What marks a call as more than its body, so that its boundary must stay as it is."""
-    hints = call.attributes.get("frontend_attributes", {})
-    if "backend_config" in call.attributes:
-        return "it has a backend config"
-    if hints.get("inlineable") in ("false", "xla_late"):
-        return "it is marked as not inlineable"
-    if any(hint in hints for hint in _FUSION_HINTS):
-        return "it marks a group to be fused"
-    if "_xla_stream_annotation" in hints:
-        return "it runs on a stream of its own"
-    if any(name in call.called_computations[0].name for name in frameworks.SHARD_MAP_BODIES):
-        return "the partitioner looks for it, as the body of a shard_map"
-    if call.attributes._has_unknown:
-        return "it has an attribute that hloscope does not know"
-    return None
-
-
 def _has_one_call(computation: Computation) -> bool:
-    sites = computation._caller_sites
-    return len(sites) == 1 and next(iter(sites)).opcode is CALL
+    """Return whether the computation has a single call site, and that is a `call`."""
+    site = only_site(computation)
+    return site is not None and site.opcode is CALL
 
 
 def _is_plain_call(site: Instruction) -> bool:
-    return site.opcode is CALL and marking(site) is None
+    return site.opcode is CALL and reason_to_keep_call(site) is None
 
 
 def _growth(module: Module, limit: int) -> int:
-    """How many instructions inlining would add, were every plain call inlined."""
+    """Return how many instructions inlining would add at most, or some number above `limit`."""
     too_many = limit + module.instruction_count + 1
     body_sizes: dict[Computation, int] = {}
     total = 0
     for computation in module.post_order():
-        size = computation.instruction_count - len(computation.parameters)
-        for call in filter(_is_plain_call, computation._sites):
+        size = computation.instruction_count - computation.parameter_count
+        for call in filter(_is_plain_call, sites_in(computation)):
             callee = call.called_computations[0]
             sharded = sum("sharding" in each.attributes for each in (call, *callee.parameters))
             size += body_sizes[callee] - 1 + 2 * sharded
-        for owner in filter(owns_callee, computation._sites):
+        for owner in filter(owns_callee, sites_in(computation)):
             callee = owner.called_computations[0]
-            size += body_sizes[callee] + len(callee.parameters)
+            size += body_sizes[callee] + callee.parameter_count
         body_sizes[computation] = min(size, too_many)
-        sites = computation._caller_sites
+        sites = sites_calling(computation)
         if not sites or not all(_is_plain_call(site) or owns_callee(site) for site in sites):
-            total += body_sizes[computation] + len(computation.parameters)
+            total += body_sizes[computation] + computation.parameter_count
     return total - module.instruction_count
 
 
 def _inline_into(computation: Computation, log: Log) -> None:
-    pending = [site for site in reversed(computation._sites) if site.opcode is CALL]
-    fused, wrapped = is_fused(computation), is_wrapped(computation)
+    """Inline the calls in `computation`, and then the calls that those bring along."""
+    pending = [site for site in sites_in(computation) if site.opcode is CALL][::-1]
+    in_fusion, is_wrapped = is_fused(computation), is_async_wrapped(computation)
     while pending:
         call = pending.pop()
-        reason = "it is what an async-start wraps" if wrapped else _obstacle(call, fused)
-        if reason:
+        if is_wrapped:
+            log.skip(call.name, "it is what an async-start wraps")
+        elif reason := _reason_to_skip(call, in_fusion=in_fusion):
             log.skip(call.name, reason)
         else:
             log.change("inlined", call.name, f"of %{call.called_computations[0].name}")
-            pending += [twin for twin in reversed(_inline(call)) if twin.opcode is CALL]
+            pending += [copy for copy in reversed(_inline(call)) if copy.opcode is CALL]
 
 
-def _obstacle(call: Instruction, fused: bool) -> str | None:
+def _reason_to_skip(call: Instruction, *, in_fusion: bool) -> str | None:
     callee = call.called_computations[0]
     root = callee.root
     if callee.thread != call.parent.thread:
@@ -127,56 +123,66 @@ def _obstacle(call: Instruction, fused: bool) -> str | None:
         return "an asynchronous operation is in flight across it"
     if any(parameter.control_predecessors for parameter in callee.parameters):
         return "a parameter of its callee waits for a control predecessor"
-    if fused and not all(bool(each.user_count) != (each is root) for each in callee.instructions):
+    if any(parameter.attributes.has_unknown for parameter in callee.parameters):
+        return "a parameter of its callee has an attribute that hloscope does not know"
+    if in_fusion and any(bool(each.user_count) == (each is root) for each in callee.instructions):
         return "it would leave unused instructions in a fusion"
-    number = root.parameter_number
-    result = root if number is None or root.sharding is not None else call.operands[number]
-    if call.sharding is None and not fits_peers(call, result.sharding):
+    result = root if root.parameter_number is None else call.operand(root.parameter_number)
+    if not call.shape.compatible(result.shape):
+        return "its result has another precision than what its callee returns"
+    sharding = sharding_of(root) or sharding_of(result)
+    if "sharding" not in call.attributes and not fits_control_flow(call, sharding):
         return "its result is sharded unlike the loop or conditional that returns it"
-    return marking(call)
+    return reason_to_keep_call(call)
 
 
 def _inline(call: Instruction) -> list[Instruction]:
     """Put a copy of the callee in the place of `call`, and return the copied instructions."""
+    module = call.parent.module
     callee = call.called_computations[0]
-    twins = {
+    copy_of = {
         parameter: _sharded_like(parameter, operand, call)
         for parameter, operand in zip(callee.parameters, call.operands, strict=True)
     }
-    originals = [each for each in callee.instructions if each not in twins]
+    originals = [each for each in callee.instructions if each not in copy_of]
     for original in originals:
-        operands = [twins[operand] for operand in original.operands]
-        twins[original] = twin = unchecked.insert_copy(original, operands, call)
+        operands = [copy_of[operand] for operand in original.operands]
+        copy_of[original] = copy = unchecked.insert_copy(original, operands, call)
+        unchecked.inherit_metadata(copy, call)
         for predecessor in original.control_predecessors:
-            twin.add_control_predecessor(twins[predecessor])
-        if call._metadata and not twin._metadata:
-            twin.set_attribute("metadata", call._metadata)
-    copies = [twins[original] for original in originals]
-    _relay_control(call, copies)
-    result = twins[callee.root]
+            copy.add_control_predecessor(copy_of[predecessor])
+    copies = [copy_of[original] for original in originals]
+    _inherit_control_edges(call, copies)
+    result = copy_of[callee.root]
     if callee.root.parameter_number is None:
         for predecessor in call.control_predecessors:
             call.remove_control_predecessor(predecessor)  # the copies wait for it now
-        sharding = call.attributes.text("sharding")
-        if sharding and result.sharding is None and fits_peers(result, call.sharding):
-            result.set_attribute("sharding", sharding)
+        _inherit_sharding(call, result)
     bypass(call, _sharded_like(call, result, call))
-    if not callee._callers and callee is not callee.module.entry:
-        callee.module.remove_computation(callee)
-        for original, twin in zip(originals, copies, strict=True):
-            twin.rename(original.name)
+    if not callee.call_site_count and not callee.is_entry:
+        module.remove_computation(callee)
+        for original, copy in zip(originals, copies, strict=True):
+            unchecked.inherit_name(copy, original)
     return copies
 
 
-def _sharded_like(model: Instruction, value: Instruction, before: Instruction) -> Instruction:
-    """`value`, under the sharding that would otherwise be lost with `model`."""
-    sharding = model.attributes.text("sharding")
-    if sharding is None or model.sharding == value.sharding:
+def _inherit_sharding(call: Instruction, result: Instruction) -> None:
+    """Give the call's sharding to its inlined result, if that has none and may have this one."""
+    text = call.attributes.text("sharding")
+    is_needed = text is not None and "sharding" not in result.attributes
+    if is_needed and fits_control_flow(result, sharding_of(call)):
+        unchecked.set_attribute(result, "sharding", text)
+
+
+def _sharded_like(old: Instruction, value: Instruction, before: Instruction) -> Instruction:
+    """Return `value`, resharded if replacing `old` by it would lose the sharding of `old`."""
+    text = old.attributes.text("sharding")
+    if text is None or sharding_of(old) == sharding_of(value):
         return value
-    return annotated(value, sharding, before)
+    return add_resharding(value, text, before)
 
 
-def _relay_control(call: Instruction, copies: list[Instruction]) -> None:
+def _inherit_control_edges(call: Instruction, copies: list[Instruction]) -> None:
     """Keep all of `copies` between the call's control predecessors and successors."""
     predecessors, successors = call.control_predecessors, call.control_successors
     if not predecessors and not successors:

@@ -1,75 +1,71 @@
-"""What XLA's `HloVerifier` demands beyond matching shapes, as questions that passes ask."""
+"""What a pass must preserve besides shapes: the rules of XLA's verifier, and hints to XLA."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
-from typing import Concatenate, ParamSpec
-
-from hloscope.errors import EditError, HloError
+from hloscope import frameworks
+from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 from hloscope.ir.opcodes import ASYNC_START, FUSION, Phase
-from hloscope.ir.verify import require_well_formed, verify
-from hloscope.passes.changes import Changes, Skip
+from hloscope.ir.walks import sites_calling
 
-GROWTH_LIMIT = 2_000_000
-"""How many instructions a pass that copies code may add, unless it is told otherwise."""
+_FUSION_HINTS = ("MUST_FUSE", "MAXIMAL_FUSE", "mosaic_fusion_group")
 
-
-_Options = ParamSpec("_Options")
-
-
-def follows_values(
-    run: Callable[Concatenate[Module, _Options], Changes],
-) -> Callable[Concatenate[Module, _Options], Changes]:
-    """Guard a pass against a module that was read with shapes that disagree.
-
-    An invalid module raises `HloError`. One whose fault XLA's verifier overlooks is left alone.
-    """
-
-    @functools.wraps(run)
-    def guarded(module: Module, /, *args: _Options.args, **options: _Options.kwargs) -> Changes:
-        try:
-            require_well_formed(module)
-        except HloError as fault:
-            verify(module)
-            return Changes(skipped=(Skip(module.name, str(fault)),))
-        return run(module, *args, **options)
-
-    return guarded
-
-
-def check_growth(action: str, added: int, limit: int) -> None:
-    """Refuse an `action` that would add more than `limit` instructions."""
-    if added > limit:
-        raise EditError(
-            f"{action} would add more than {limit:,} instructions, because shared computations "
-            "call shared computations. Nothing was changed; limit= allows more."
-        )
+UNKNOWN_ATTRIBUTE = "it has an attribute that hloscope does not know"
+"""The reason to keep an instruction that may mean more than its opcode says."""
 
 
 def is_fused(computation: Computation) -> bool:
-    """Whether this is a fusion's body, in which the root alone may be unused, and must be."""
-    return any(site.opcode is FUSION for site in computation._caller_sites)
+    """Return whether this is a fusion's body, in which everything but the root must have a user."""
+    return any(site.opcode is FUSION for site in sites_calling(computation))
 
 
-def is_wrapped(computation: Computation) -> bool:
-    """Whether an `async-start` wraps this, so that it must stay one operation."""
-    return any(site.opcode is ASYNC_START for site in computation._caller_sites)
+def is_async_wrapped(computation: Computation) -> bool:
+    """Return whether an `async-start` calls this computation, which must stay one operation."""
+    return any(site.opcode is ASYNC_START for site in sites_calling(computation))
 
 
 def owns_callee(site: Instruction) -> bool:
-    """Whether no other instruction may call what this one calls, not even a copy of it."""
+    """Return whether `site` must be the only caller of its callee, so a copy needs its own."""
     return site.opcode is FUSION or site.opcode is ASYNC_START
 
 
-def holds_buffer(instruction: Instruction) -> bool:
-    """Whether it has a `b(...)` shape, which only a few opcodes and no entry may handle."""
-    return "b(" in instruction.shape.without_layout
+def has_buffer_shape(instruction: Instruction) -> bool:
+    """Return whether the shape contains a buffer, `b(...)`, which few opcodes may handle."""
+    return any(node.is_buffer for node in instruction.shape.subshapes)
 
 
 def is_in_flight(instruction: Instruction) -> bool:
-    """Whether this is an unfinished asynchronous operation, whose one user must not change."""
+    """Return whether this is an unfinished asynchronous operation, whose one user must stay."""
     return instruction.opcode.phase in (Phase.START, Phase.UPDATE)
+
+
+def is_unreadable(instruction: Instruction, key: str) -> bool:
+    """Return whether the instruction has this attribute, in a syntax that hloscope cannot decode.
+
+    The readers keep such text, which may come from a newer XLA. Decoding it raises `HloError`,
+    so a pass that has begun to edit must ask this first.
+    """
+    try:
+        instruction.attributes.get(key)
+    except HloError:
+        return True
+    return False
+
+
+def reason_to_keep_call(call: Instruction) -> str | None:
+    """Return why a `call` and its signature must stay, or `None` if it only stands for its body."""
+    if "backend_config" in call.attributes:
+        return "it has a backend config"
+    if is_unreadable(call, "frontend_attributes"):
+        return "its frontend attributes cannot be read"
+    hints = call.attributes.get("frontend_attributes", {})
+    if hints.get("inlineable") in ("false", "xla_late"):
+        return "it is marked as not inlineable"
+    if any(hint in hints for hint in _FUSION_HINTS):
+        return "it marks a group to be fused"
+    if "_xla_stream_annotation" in hints:
+        return "it runs on a stream of its own"
+    if any(name in call.called_computations[0].name for name in frameworks.SHARD_MAP_BODIES):
+        return "the partitioner looks for it, as the body of a shard_map"
+    return UNKNOWN_ATTRIBUTE if call.attributes.has_unknown else None

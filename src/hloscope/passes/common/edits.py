@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, TUPLE
@@ -11,29 +12,37 @@ from hloscope.ir.shape import tuple_shape
 def add_tuple(
     computation: Computation, elements: list[Instruction], before: Instruction | None
 ) -> Instruction:
-    shape = tuple_shape([element.shape for element in elements])
+    """Add a `tuple` of `elements`, ahead of `before` or else at the end."""
+    shape = tuple_shape(element.shape for element in elements)
     return computation.add(TUPLE, shape, elements, before=before)
 
 
 def add_element(source: Instruction, index: int, before: Instruction | None) -> Instruction:
+    """Add a `get-tuple-element` of `source`, ahead of `before` or else at the end."""
     return source.parent.add(
         GET_TUPLE_ELEMENT,
         source.shape.elements[index],
         [source],
-        attributes={"index": str(index)},
+        attributes={"index": index},
         before=before,
     )
 
 
-def annotated(value: Instruction, sharding: str, before: Instruction | None) -> Instruction:
-    """`value` under another sharding. A trip through a tuple, unlike a copy, suits any shape."""
+def add_resharding(value: Instruction, sharding: str, before: Instruction | None) -> Instruction:
+    """Add an instruction that gives `value` under another sharding, and return it.
+
+    The value goes into a tuple and comes out again, which unlike a `copy` suits any shape.
+    """
     result = add_element(add_tuple(value.parent, [value], before), 0, before)
-    result.set_attribute("sharding", sharding)
+    unchecked.set_attribute(result, "sharding", sharding)
     return result
 
 
 def bypass(old: Instruction, value: Instruction) -> None:
-    """Remove `old`, which only hands on `value`. Its users wait for whatever it waited for."""
+    """Replace `old` by `value`, an earlier instruction that it only passes on.
+
+    The users of `old` take over its control predecessors, and `value` its control successors.
+    """
     for predecessor in old.control_predecessors:
         for user in old.users:
             user.add_control_predecessor(predecessor)

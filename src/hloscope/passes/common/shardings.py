@@ -1,54 +1,88 @@
-"""Which shardings XLA's verifier lets an instruction have."""
+"""Which shardings XLA's verifier lets an instruction have.
+
+Nothing here raises on a sharding from a newer XLA, so a pass may ask between its edits.
+"""
 
 from __future__ import annotations
 
-from hloscope.ir.computation import Computation
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, WHILE
 from hloscope.ir.shape import Shape
 from hloscope.ir.sharding import Sharding, tuple_sharding
+from hloscope.ir.walks import sites_calling
+
+
+@dataclass(frozen=True, slots=True)
+class OpaqueSharding:
+    """A sharding that hloscope cannot decode. It equals only one that is written the same."""
+
+    text: str | None
+
+
+AnySharding: TypeAlias = Sharding | OpaqueSharding
+
+
+def sharding_of(instruction: Instruction) -> AnySharding | None:
+    """Return `instruction.sharding`, or an `OpaqueSharding` where that would raise."""
+    try:
+        return instruction.sharding
+    except HloError:
+        return OpaqueSharding(instruction.attributes.text("sharding"))
 
 
 def leaf_count(shape: Shape) -> int:
+    """Return how many leaves `shape` has, which is how many a tuple sharding lists."""
     return sum(not node.is_tuple for node in shape.subshapes)
 
 
+def is_empty_tuple(shape: Shape) -> bool:
+    """Return whether `shape` is `()`."""
+    return shape.is_tuple and not shape.elements
+
+
 def has_empty_tuple(shape: Shape) -> bool:
-    """XLA does not always count an empty tuple as a leaf, so passes give these no sharding."""
-    return any(node.is_tuple and not node.elements for node in shape.subshapes)
+    """Return whether `()` occurs anywhere in `shape`.
+
+    XLA does not always count an empty tuple as a leaf, so passes give such a shape no sharding.
+    """
+    return any(map(is_empty_tuple, shape.subshapes))
 
 
-def leaf_shardings(sharding: Sharding | None, shape: Shape) -> tuple[Sharding, ...] | None:
-    """One sharding for each leaf of `shape`, or `None` if `sharding` does not suit it."""
-    if sharding is None:
+def leaf_shardings(sharding: AnySharding | None, shape: Shape) -> tuple[Sharding, ...] | None:
+    """Return one sharding for each leaf of `shape`, or `None` if `sharding` does not suit it."""
+    if not isinstance(sharding, Sharding):
         return None
-    leaves = [node for node in shape.subshapes if not node.is_tuple]
+    leaves = [leaf for _, leaf in shape.leaves()]
     parts = sharding.elements if sharding.kind == "tuple" else (sharding,) * len(leaves)
     if len(parts) != len(leaves) or (sharding.kind == "tuple" and not shape.is_tuple):
         return None
     suits = all(
-        part.kind != "tiled" or len(part.tile_dimensions) == len(leaf.dimensions)
+        part.kind != "tiled" or len(part.tile_dimensions) == leaf.rank
         for part, leaf in zip(parts, leaves, strict=True)
     )
     return parts if suits else None
 
 
-def element_shardings(instruction: Instruction, sharding: Sharding | None) -> list[Sharding]:
-    """The sharding of each element of a tuple, or nothing if `sharding` does not suit it."""
-    leaves = leaf_shardings(sharding, instruction.shape)
+def element_shardings(sharding: AnySharding | None, shape: Shape) -> list[Sharding]:
+    """Return the sharding of each element of a tuple, or none if `sharding` does not suit it."""
+    leaves = leaf_shardings(sharding, shape)
     if leaves is None:
         return []
     parts: list[Sharding] = []
     start = 0
-    for element in instruction.shape.elements:
+    for element in shape.elements:
         end = start + leaf_count(element)
         parts.append(tuple_sharding(leaves[start:end]) if element.is_tuple else leaves[start])
         start = end
     return parts
 
 
-def fits_peers(instruction: Instruction, sharding: Sharding | None) -> bool:
-    """Whether an instruction that has no sharding could have this one.
+def fits_control_flow(instruction: Instruction, sharding: AnySharding | None) -> bool:
+    """Return whether loops and conditionals let an instruction without a sharding have this one.
 
     A loop must agree with both its parameters and its body's root, and a
     conditional with the roots of its branches, wherever they have a sharding.
@@ -56,24 +90,23 @@ def fits_peers(instruction: Instruction, sharding: Sharding | None) -> bool:
     if sharding is None:
         return True
     computation = instruction.parent
+    callers = sites_calling(computation)
     sites = [instruction]
     if instruction is computation.root:
-        sites += [s for s in computation._caller_sites if computation in _result_callees(s)]
+        sites += [s for s in callers if s.opcode is not WHILE or s.while_body is computation]
     if instruction.parameter_number is not None:
-        sites += [site for site in computation._caller_sites if site.opcode is WHILE]
-    return all(_agreed_sharding(site) in (None, sharding) for site in sites)
+        sites += [site for site in callers if site.opcode is WHILE]
+    return all(_required_sharding(site) in (None, sharding) for site in sites)
 
 
-def _result_callees(site: Instruction) -> tuple[Computation, ...]:
-    return site._callees[:1] if site.opcode is WHILE else site._callees
-
-
-def _agreed_sharding(site: Instruction) -> Sharding | None:
+def _required_sharding(site: Instruction) -> AnySharding | None:
+    """Return the sharding that a loop's state or a conditional's result already has, if any."""
     if site.opcode is WHILE:
-        body, condition = site._callees[:2]
-        peers = [site, body.root, *body.parameters, *condition.parameters]
+        body = site.while_body
+        peers = [site, body.root, *body.parameters, *site.while_condition.parameters]
     elif site.opcode is CONDITIONAL:
-        peers = [site] if site.sharding else [branch.root for branch in site._callees]
+        is_sharded = "sharding" in site.attributes
+        peers = [site] if is_sharded else [branch.root for branch in site.branch_computations]
     else:
         return None
-    return next(filter(None, (peer.sharding for peer in peers)), None)
+    return next(filter(None, map(sharding_of, peers)), None)

@@ -1,196 +1,225 @@
-"""One round of dead code removal: the edits that follow from one answer of `Liveness`.
+"""One round of dead code elimination: the edits that follow from one liveness analysis.
 
-First it is decided what survives of each value, and then each computation is
-edited in one sweep. Where a signature wants less of a tuple than its other
-users do, the wanted elements are picked out and packed again. Linear.
+The round first plans what remains of each value, and then edits each computation in one
+sweep. Where a signature wants less of a tuple than the tuple's other users do, the wanted
+elements are picked out and packed again. The time is linear.
 """
 
 from __future__ import annotations
 
-from hloscope.analysis.liveness.liveness import Liveness
+from hloscope.analysis.liveness.liveness import liveness_with_demands
 from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CONDITIONAL, COPY, GET_TUPLE_ELEMENT, TUPLE, WHILE
+from hloscope.ir.opcodes import CONDITIONAL, COPY, TUPLE, WHILE
 from hloscope.ir.shape import Index, Shape
+from hloscope.ir.walks import sites_calling
 from hloscope.passes.changes import Log
 from hloscope.passes.common.constraints import is_in_flight
 from hloscope.passes.common.edits import add_element, add_tuple
-from hloscope.passes.dead_code.restrictions import Policy
+from hloscope.passes.dead_code.restrictions import Restrictions
 from hloscope.passes.dead_code.tuple_masks import (
-    Kept,
-    kept_of,
-    narrowed,
+    WHOLE,
+    Mask,
+    mask_of,
     narrowed_attributes,
-    simplified,
+    narrowed_shape,
+    narrowed_sharding,
+    tuple_mask,
 )
 from hloscope.passes.tuples import try_to_fold
 
 
 class Narrowing:
-    """Decides on construction, while the analysis is fresh; `apply` makes the edits."""
+    """A plan to remove what is dead. The constructor makes it, and `apply` carries it out.
 
-    def __init__(self, policy: Policy, liveness: Liveness, log: Log) -> None:
-        self._module = policy.module
-        self._policy = policy
-        self._liveness = liveness
+    The two steps are apart because liveness refuses to answer after the first edit.
+    """
+
+    def __init__(self, restrictions: Restrictions, log: Log) -> None:
+        analyses = restrictions.analyses
+        self._module = analyses.module
+        self._restrictions = restrictions
+        self._liveness = liveness_with_demands(analyses.side_effects(), restrictions.demands)
         self._log = log
-        # What survives of instructions and of results. Absent means all of it.
-        self._kept: dict[Instruction, Kept] = {}
-        self._results: dict[Computation, Kept] = {}
-        self._dead: dict[Instruction, None] = {}
-        self._slots: dict[Instruction, dict[int, int]] = {}
-        self._wanted: dict[Instruction, list[tuple[Instruction, Kept]]] = {}
-        self._root_shardings: dict[Computation, str | None] = {}
-        self._order = self._module.post_order()[::-1]
-        for computation in self._order:
-            self._decide_signature(computation)
-        for computation in self._order:
-            self._decide_body(computation)
+        self._dead: set[Instruction] = set()
+        # What remains of each instruction, and of each computation's result. The default is all.
+        self._masks: dict[Instruction, Mask] = {}
+        self._result_masks: dict[Computation, Mask] = {}
+        self._result_shardings: dict[Computation, str | None] = {}
+        # The operands that an instruction keeps, and how much of each it wants.
+        self._wanted: dict[Instruction, list[tuple[Instruction, Mask]]] = {}
+        self._new_indices: dict[Instruction, dict[int, int]] = {}
+        self._callers_first = self._module.post_order()[::-1]
+        for computation in self._callers_first:
+            self._plan_signature(computation)
+        for computation in self._callers_first:
+            self._plan_body(computation)
 
     def apply(self) -> None:
-        for computation in self._order:
-            if computation._callers or computation is self._module.entry:
+        """Remove the dead instructions and computations, and narrow the others."""
+        for computation in self._callers_first:
+            if computation.call_site_count or computation.is_entry:
                 self._edit(computation)
             else:
                 self._log.change("removed", computation.name, "(a computation)")
                 self._module.remove_computation(computation)
         # With its dead elements gone, a tuple may only repeat the one that it reads.
         for instruction in self._wanted:
-            if instruction.opcode is TUPLE and self._kept[instruction]:
+            if instruction.opcode is TUPLE and self._mask(instruction) is not WHOLE:
                 try_to_fold(instruction, self._log)
 
-    def _live_part(self, instructions: list[Instruction]) -> Kept:
-        """What is live in any of some instructions of one shape."""
+    def _mask(self, instruction: Instruction) -> Mask:
+        return self._masks.get(instruction, WHOLE)
+
+    def _live_mask(self, instructions: list[Instruction]) -> Mask:
+        """Return the mask of what is live in any of `instructions`, which have one shape."""
         live: set[Index] = set()
         for instruction in instructions:
             live.update(self._liveness.live_indices(instruction))
-        return kept_of(instructions[0].shape, live)
+        return mask_of(instructions[0].shape, live)
 
-    def _decide_signature(self, computation: Computation) -> None:
-        sites = [site for site in computation._caller_sites if self._liveness.runs(site)]
-        if not sites or not self._policy.may_narrow(sites[0]):
+    def _plan_signature(self, computation: Computation) -> None:
+        """Plan what remains of the parameters, of the result and of the sites that call it."""
+        sites = [site for site in sites_calling(computation) if self._liveness.runs(site)]
+        if not sites or not self._restrictions.may_narrow(sites[0]):
             return
         site = sites[0]
-        # A conditional with many branches is asked once.
-        result = self._kept[site] if site in self._kept else self._live_part(sites)
-        self._kept.update(dict.fromkeys(sites, result))
-        if site.opcode is not WHILE or computation is site._callees[0]:
-            self._results[computation] = result
-        for parameter in computation._parameters:
+        # The branches of a conditional share one mask, which is worked out for the first.
+        result = self._masks[site] if site in self._masks else self._live_mask(sites)
+        self._masks.update(dict.fromkeys(sites, result))
+        if site.opcode is not WHILE or computation is site.while_body:
+            self._result_masks[computation] = result
+        for parameter in computation.parameters:
             if site.opcode is WHILE:
-                self._kept[parameter] = result
+                self._masks[parameter] = result
             elif site.opcode is CONDITIONAL or self._liveness.runs(parameter):
-                self._kept[parameter] = self._live_part([parameter])
+                self._masks[parameter] = self._live_mask([parameter])
             else:
-                self._dead[parameter] = None
+                self._dead.add(parameter)
 
-    def _decide_body(self, computation: Computation) -> None:
-        runs = self._liveness.runs
+    def _plan_body(self, computation: Computation) -> None:
         for instruction in computation.instructions:
-            if not runs(instruction):
+            if not self._liveness.runs(instruction):
                 if instruction.parameter_number is None:
-                    self._dead[instruction] = None
-            elif instruction._operands and self._policy.may_narrow(instruction):
-                self._decide(instruction)
-        result = self._results.get(computation)
-        if result is not None:
-            texts = narrowed_attributes(computation.root, result)
-            self._root_shardings[computation] = texts.get("sharding")
+                    self._dead.add(instruction)
+            elif instruction.operand_count and self._restrictions.may_narrow(instruction):
+                self._plan_instruction(instruction)
+        result = self._result_masks.get(computation, WHOLE)
+        if result is not WHOLE:
+            self._result_shardings[computation] = narrowed_sharding(computation.root, result)
 
-    def _decide(self, instruction: Instruction) -> None:
-        """What survives of an instruction, and what it wants of which operands."""
-        kept = self._kept
-        operands = instruction._operands
-        if instruction.opcode is GET_TUPLE_ELEMENT:
-            if (source := kept.get(operands[0])) is not None:
-                kept[instruction] = source[instruction._number]
+    def _plan_instruction(self, instruction: Instruction) -> None:
+        """Plan what remains of an instruction, and what it wants of which operands."""
+        operands = instruction.operands
+        if instruction.tuple_index is not None:
+            source = self._mask(operands[0])
+            if source is not WHOLE:
+                self._masks[instruction] = source[instruction.tuple_index]
         elif instruction.opcode is TUPLE:
-            numbers = [n for n in range(len(operands)) if self._liveness.is_live(instruction, (n,))]
-            parts = {number: kept.get(operands[number]) for number in numbers}
-            kept[instruction] = simplified(instruction.shape, parts)
-            self._wanted[instruction] = [(operands[n], part) for n, part in parts.items()]
+            elements = {
+                number: self._mask(operand)
+                for number, operand in enumerate(operands)
+                if self._liveness.is_live(instruction, (number,))
+            }
+            self._masks[instruction] = tuple_mask(instruction.shape, elements)
+            self._wanted[instruction] = [(operands[n], mask) for n, mask in elements.items()]
         elif instruction.opcode is COPY:
             if instruction.shape.is_tuple:
-                kept[instruction] = self._live_part([instruction])
-                self._wanted[instruction] = [(operands[0], kept[instruction])]
+                mask = self._masks[instruction] = self._live_mask([instruction])
+                self._wanted[instruction] = [(operands[0], mask)]
         else:
-            parameters = [p for callee in instruction._callees for p in callee._parameters]
-            selector = len(operands) - len(parameters) if instruction.opcode is CONDITIONAL else 0
-            self._wanted[instruction] = [(operand, None) for operand in operands[:selector]] + [
-                (operand, kept.get(parameter))
-                for operand, parameter in zip(operands[selector:], parameters, strict=False)
-                if parameter not in self._dead
-            ]
+            self._wanted[instruction] = self._wanted_arguments(instruction)
+
+    def _wanted_arguments(self, site: Instruction) -> list[tuple[Instruction, Mask]]:
+        """Return the operands of a call site that remain, each with its parameter's mask."""
+        wanted: list[tuple[Instruction, Mask]] = []
+        arguments = site.operands
+        if site.opcode is CONDITIONAL:
+            wanted.append((arguments[0], WHOLE))
+            arguments = arguments[1:]
+            parameters = tuple(branch.parameter(0) for branch in site.branch_computations)
+        else:
+            parameters = site.called_computations[0].parameters
+        for argument, parameter in zip(arguments, parameters, strict=True):
+            if parameter not in self._dead:
+                wanted.append((argument, self._mask(parameter)))
+        return wanted
 
     def _edit(self, computation: Computation) -> None:
-        instructions = computation.instructions
-        for instruction in instructions:
-            if instruction not in self._dead:
+        dead: list[Instruction] = []
+        for instruction in computation.instructions:
+            if instruction in self._dead:
+                dead.append(instruction)
+            else:
                 self._narrow(instruction)
-        if computation in self._results:
-            root = self._projected(computation.root, self._results[computation], None)
+        if computation in self._result_masks:
+            root = self._project(computation.root, self._result_masks[computation], None)
             if root is not computation.root:
-                root.set_attribute("sharding", self._root_shardings.get(computation))
+                unchecked.set_attribute(root, "sharding", self._result_shardings.get(computation))
                 unchecked.set_root(computation, root)
-        doomed = [instruction for instruction in instructions if instruction in self._dead]
-        for instruction in doomed:
+        for instruction in dead:
             self._log.change("removed", instruction.name)
-        if doomed:
-            unchecked.erase(computation, doomed)
+        if dead:
+            unchecked.erase(computation, dead)
 
     def _narrow(self, instruction: Instruction) -> None:
-        kept = self._kept.get(instruction)
-        wanted = self._wanted.get(instruction)
-        if wanted is not None:
-            operands = [self._projected(operand, part, instruction) for operand, part in wanted]
-            if operands != instruction._operands:
-                lost = len(instruction._operands) - len(operands)
-                if lost and kept is None:
+        """Give an instruction its planned operands and shape. Its operands are narrowed already."""
+        mask = self._mask(instruction)
+        if instruction in self._wanted:
+            operands = [self._project(*wanted, instruction) for wanted in self._wanted[instruction]]
+            if tuple(operands) != instruction.operands:
+                lost = instruction.operand_count - len(operands)
+                if lost and mask is WHOLE:
                     self._log.change("narrowed", instruction.name, f"by {lost} of its operands")
                 unchecked.set_operands(instruction, operands)
-        texts = {} if kept is None else narrowed_attributes(instruction, kept)
-        if instruction.opcode is GET_TUPLE_ELEMENT:
-            slot = self._slot(instruction._operands[0], instruction._number)
-            if slot != instruction._number:
-                texts["index"] = str(slot)
-        if kept is not None or texts:
-            shape = narrowed(instruction.shape, kept)
-            if kept is not None:
-                self._log.change("narrowed", instruction.name, _loss(instruction.shape, shape))
+        texts = {} if mask is WHOLE else narrowed_attributes(instruction, mask)
+        if instruction.tuple_index is not None:
+            index = self._new_index(instruction.operand(0), instruction.tuple_index)
+            if index != instruction.tuple_index:
+                texts["index"] = str(index)
+        if mask is not WHOLE or texts:
+            shape = narrowed_shape(instruction.shape, mask)
+            if mask is not WHOLE:
+                self._log.change("narrowed", instruction.name, _describe(instruction.shape, shape))
             unchecked.reshape(instruction, shape, texts)
 
-    def _slot(self, source: Instruction, number: int) -> int:
-        """Where element `number` of a tuple is, once that has been narrowed."""
-        kept = self._kept.get(source)
-        if kept is None:
-            return number
-        if source not in self._slots:
-            self._slots[source] = {old: new for new, old in enumerate(kept)}
-        return self._slots[source][number]
+    def _new_index(self, source: Instruction, index: int) -> int:
+        """Return where element `index` of a tuple is once the tuple has been narrowed."""
+        mask = self._mask(source)
+        if mask is WHOLE:
+            return index
+        if source not in self._new_indices:
+            self._new_indices[source] = {old: new for new, old in enumerate(mask)}
+        return self._new_indices[source][index]
 
-    def _projected(self, value: Instruction, want: Kept, before: Instruction | None) -> Instruction:
-        """An instruction that holds just the wanted part of `value`, which is narrowed already."""
+    def _project(self, value: Instruction, want: Mask, before: Instruction | None) -> Instruction:
+        """Return an instruction that gives just the wanted part of `value`, adding one if need be.
+
+        `value` is narrowed already, while `want` numbers its elements as they were.
+        """
         if value in self._dead:
             return add_tuple(value.parent, [], before)
-        have = self._kept.get(value)
-        if want is None or want is have or want == have:
+        have = self._mask(value)
+        if want is WHOLE or want is have or want == have:
             return value
         elements: list[Instruction] = []
-        for number, part in want.items():
-            element = self._element(value, self._slot(value, number), before)
-            self._kept[element] = None if have is None else have[number]
-            elements.append(self._projected(element, part, before))
+        for index, inner in want.items():
+            element = _element(value, self._new_index(value, index), before)
+            self._masks[element] = WHOLE if have is WHOLE else have[index]
+            elements.append(self._project(element, inner, before))
         return add_tuple(value.parent, elements, before)
 
-    def _element(self, source: Instruction, slot: int, before: Instruction | None) -> Instruction:
-        if source.opcode is TUPLE and not source._predecessors:
-            operand = source._operands[slot]
-            if not is_in_flight(operand):
-                return operand
-        return add_element(source, slot, before)
+
+def _element(source: Instruction, index: int, before: Instruction | None) -> Instruction:
+    """Return an element of a tuple: the operand of a `tuple`, or a new `get-tuple-element`."""
+    if source.opcode is TUPLE and not source.control_predecessors:
+        operand = source.operand(index)
+        if not is_in_flight(operand):
+            return operand
+    return add_element(source, index, before)
 
 
-def _loss(old: Shape, new: Shape) -> str:
+def _describe(old: Shape, new: Shape) -> str:
     count = len(old.elements) if old.is_tuple else 1
     return f"from {count} to {len(new.elements)} elements, {old.bytes - new.bytes:,} bytes less"

@@ -1,27 +1,40 @@
-"""Removing what is not needed: XLA's `HloDCE` and `HloModuleDCE`, on the sound rules.
+"""Remove what is not needed, as XLA's `HloDCE` and `HloModuleDCE` do, under the sound rules.
 
-A round asks `Liveness` what is needed, under the extra demands of a `Policy`,
-and then edits each computation once. It is linear. A round can leave plumbing
-for the next to remove, so rounds repeat until one changes nothing: two or three,
-and two more each time that removing an idle loop shows another to be idle.
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   y = f32[8] negate(x)
+...   pair = (f32[8], f32[8]) tuple(x, y)
+...   ROOT first = f32[8] get-tuple-element(pair), index=0
+... }''')
+>>> print(hloscope.passes.remove_dead_code(module))
+narrowed %pair from 2 to 1 elements, 32 bytes less
+removed %y
+
+A round works out what is live, given the `Restrictions` on what may be narrowed, and then
+edits each computation once, in linear time. It can leave unused tuples for the next round
+to remove, so rounds repeat until one changes nothing. That takes two or three rounds, and
+two more each time that removing one loop shows that another can go.
 """
 
 from __future__ import annotations
 
-from hloscope.analysis.liveness.liveness import liveness_with_demands
+from hloscope.analysis.cache import Analyses
 from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONDITIONAL, TUPLE, WHILE
+from hloscope.ir.walks import sites_in
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.common.constraints import GROWTH_LIMIT, follows_values, owns_callee
+from hloscope.passes.common.constraints import owns_callee
+from hloscope.passes.common.guards import GROWTH_LIMIT, requires_consistent_shapes
 from hloscope.passes.dead_code.narrowing import Narrowing
-from hloscope.passes.dead_code.restrictions import Policy
-from hloscope.passes.flatten import growth, unshare
+from hloscope.passes.dead_code.restrictions import Restrictions
+from hloscope.passes.flatten import unshare_callees, unsharing_growth
 from hloscope.passes.tuples import try_to_fold
 
 
-@follows_values
+@requires_consistent_shapes
 def remove_dead_code(module: Module) -> Changes:
     """Remove the instructions and computations that neither the result nor an effect needs.
 
@@ -29,11 +42,11 @@ def remove_dead_code(module: Module) -> Changes:
     conditionals and calls keep their signatures, and so all that they are given.
     """
     log = Log()
-    _remove(module, log, across_calls=False).explain(log)
+    _run_to_fixed_point(Analyses(module), log, across_calls=False).report_skipped(log)
     return log.result()
 
 
-@follows_values
+@requires_consistent_shapes
 def remove_dead_loop_state(module: Module, *, limit: int = GROWTH_LIMIT) -> Changes:
     """Do what `remove_dead_code` does, and narrow loops, conditionals and calls too.
 
@@ -42,62 +55,73 @@ def remove_dead_loop_state(module: Module, *, limit: int = GROWTH_LIMIT) -> Chan
     own, if that lets anything go and adds at most `limit` instructions.
     """
     log = Log()
-    policy = _remove(module, log, across_calls=True)
-    if policy.sharing and growth(module, _needs_its_own, limit) > limit:
-        for site in policy.sharing:
+    analyses = Analyses(module)
+    restrictions = _run_to_fixed_point(analyses, log, across_calls=True)
+    sharing = restrictions.sharing_sites
+    if sharing and unsharing_growth(module, _needs_own_callees, limit) > limit:
+        for site in sharing:
             log.skip(site.name, "it shares a computation, and cloning would pass the limit")
-    elif policy.sharing:
-        trial = module.clone()
-        unshare(trial, _needs_its_own, Log())
-        if _round(Policy(trial, across_calls=True), Log()):
-            unshare(module, _needs_its_own, log)
-            policy = _remove(module, log, across_calls=True)
-    policy.explain(log)
+    elif sharing and _unsharing_helps(module):
+        unshare_callees(module, _needs_own_callees, log)
+        restrictions = _run_to_fixed_point(analyses, log, across_calls=True)
+    restrictions.report_skipped(log)
     return log.result()
 
 
-def _needs_its_own(site: Instruction) -> bool:
+def _needs_own_callees(site: Instruction) -> bool:
     return site.opcode is WHILE or site.opcode is CONDITIONAL or owns_callee(site)
 
 
-def _remove(module: Module, log: Log, *, across_calls: bool) -> Policy:
-    """Remove all that can be, and return the policy that kept the rest."""
+def _unsharing_helps(module: Module) -> bool:
+    """Return whether anything more could go if no computations were shared. It tries on a clone."""
+    trial = module.clone()
+    unshare_callees(trial, _needs_own_callees, Log())
+    return _run_round(Restrictions(Analyses(trial), across_calls=True), Log())
+
+
+def _run_to_fixed_point(analyses: Analyses, log: Log, *, across_calls: bool) -> Restrictions:
+    """Run rounds until one changes nothing, and return the restrictions that keep the rest."""
     with collector_paused():
-        while _round(policy := Policy(module, across_calls=across_calls), log):
-            pass
-    return policy
+        while True:
+            restrictions = Restrictions(analyses, across_calls=across_calls)
+            if not _run_round(restrictions, log):
+                return restrictions
 
 
-def _round(policy: Policy, log: Log) -> bool:
-    module = policy.module
+def _run_round(restrictions: Restrictions, log: Log) -> bool:
+    """Run one round, and return whether it changed the module."""
+    module = restrictions.analyses.module
     revision = module.revision
-    Narrowing(policy, liveness_with_demands(policy.effects, policy.demands), log).apply()
-    if policy.across_calls and module.revision == revision:
-        for loop in _idle_loops(policy):
+    Narrowing(restrictions, log).apply()
+    if restrictions.across_calls and module.revision == revision:
+        for loop in _redundant_loops(restrictions):
             for user in loop.users:
                 log.change("replaced", user.name, f"with what went into %{loop.name}")
-                user.replace_operand(0, loop.operands[0])
+                user.replace_operand(0, loop.operand(0))
                 try_to_fold(user, log)
     return module.revision != revision
 
 
-def _idle_loops(policy: Policy) -> list[Instruction]:
-    """The loops without effects that are asked only for state which they never change."""
+def _redundant_loops(restrictions: Restrictions) -> list[Instruction]:
+    """Return the loops without effects whose users read only state that they never change."""
+    effects = restrictions.analyses.side_effects()
     return [
         site
-        for computation in policy.module.computations
-        for site in computation._sites
+        for computation in restrictions.analyses.module.computations
+        for site in sites_in(computation)
         if site.opcode is WHILE
         and site is not computation.root
-        and policy.may_narrow(site)
-        and not policy.effects.has_side_effect(site)
-        and all(_is_invariant(site, user.tuple_index) for user in site.users)
+        and restrictions.may_narrow(site)
+        and not effects.has_side_effect(site)
+        and site.shape.compatible(site.operand(0).shape)
+        and all(_reads_invariant(user, site) for user in site.users)
     ]
 
 
-def _is_invariant(loop: Instruction, index: int | None) -> bool:
-    body = loop._callees[0]
-    if index is None or body.root.opcode is not TUPLE:
+def _reads_invariant(user: Instruction, loop: Instruction) -> bool:
+    """Return whether `user` only picks an element that the loop's body passes on unchanged."""
+    body, index = loop.while_body, user.tuple_index
+    if index is None or user.has_side_effect or body.root.opcode is not TUPLE:
         return False
-    update = body.root._operands[index]
-    return update.tuple_index == index and update._operands[0] is body._parameters[0]
+    update = body.root.operand(index)
+    return update.tuple_index == index and update.operand(0) is body.parameter(0)

@@ -1,124 +1,113 @@
-"""Which part of a tuple survives, and the shape and attributes of what is left.
+"""Masks that say which elements of a tuple remain, and the shape and attributes of what does.
 
-Each function is linear in the shape that it is given.
+The mask `{0: WHOLE, 2: {1: WHOLE}}` narrows `(a, b, (c, d))` to `(a, (d))`. The mask `{}`
+narrows any value, even an array, to `()`. Each function is linear in the shape that it is given.
 """
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable
-from typing import Any, TypeAlias
+from collections.abc import Set
+from enum import Enum, auto
+from typing import Final, TypeAlias
 
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import WHILE
 from hloscope.ir.shape import Index, Shape, tuple_shape
 from hloscope.ir.sharding import tuple_sharding
-from hloscope.passes.common.shardings import has_empty_tuple, leaf_count, leaf_shardings
-
-Kept: TypeAlias = "dict[int, Kept] | None"
-"""`None` for all of a value; else what survives of each surviving element, in order.
-
-A value of which nothing survives, tuple or not, becomes the empty tuple.
-"""
-
-
-def kept_of(shape: Shape, live: Iterable[Index]) -> Kept:
-    """What survives of `shape`, given live indices among which are all their prefixes."""
-    indices = set(live)
-    return None if len(indices) == shape.node_count else _kept_under(shape, (), indices)
+from hloscope.passes.common.constraints import is_unreadable
+from hloscope.passes.common.shardings import (
+    has_empty_tuple,
+    leaf_count,
+    leaf_shardings,
+    sharding_of,
+)
+from hloscope.passes.dead_code.loop_config import renumbered_config
 
 
-def _kept_under(shape: Shape, index: Index, live: set[Index]) -> Kept:
+class Whole(Enum):
+    """The type of the mask that leaves a value as it is."""
+
+    WHOLE = auto()
+
+
+WHOLE: Final = Whole.WHOLE
+
+Mask: TypeAlias = "dict[int, Mask] | Whole"
+"""`WHOLE`, or else the mask of each element that remains, in order."""
+
+PER_LEAF_ATTRIBUTES: Final = ("sharding", "parameter_replication")
+"""The attributes that have an entry for each leaf of the instruction's shape."""
+
+
+def mask_of(shape: Shape, live: Set[Index]) -> Mask:
+    """Return the mask that keeps the `live` indices, which must include their own prefixes."""
+    return WHOLE if len(live) == shape.node_count else _mask_at(shape, (), live)
+
+
+def _mask_at(shape: Shape, index: Index, live: Set[Index]) -> Mask:
     if not shape.is_tuple:
-        return None if index in live else {}
-    parts = {
-        number: _kept_under(element, (*index, number), live)
+        return WHOLE if index in live else {}
+    elements = {
+        number: _mask_at(element, (*index, number), live)
         for number, element in enumerate(shape.elements)
         if (*index, number) in live
     }
-    return simplified(shape, parts)
+    return tuple_mask(shape, elements)
 
 
-def simplified(shape: Shape, parts: dict[int, Kept]) -> Kept:
-    """`parts` of a tuple, or `None` if they are all of it."""
-    is_whole = len(parts) == len(shape.elements) and all(part is None for part in parts.values())
-    return None if is_whole else parts
+def tuple_mask(shape: Shape, elements: dict[int, Mask]) -> Mask:
+    """Return the mask of a tuple from those of its elements: `WHOLE` if they remove nothing."""
+    has_all = len(elements) == len(shape.elements)
+    return WHOLE if has_all and all(mask is WHOLE for mask in elements.values()) else elements
 
 
-def narrowed(shape: Shape, kept: Kept) -> Shape:
-    if kept is None:
+def narrowed_shape(shape: Shape, mask: Mask) -> Shape:
+    """Return the shape of what `mask` leaves of a value."""
+    if mask is WHOLE:
         return shape
-    return tuple_shape([narrowed(shape.elements[number], part) for number, part in kept.items()])
+    return tuple_shape(narrowed_shape(shape.elements[n], inner) for n, inner in mask.items())
 
 
-def narrowed_attributes(instruction: Instruction, kept: dict[int, Kept]) -> dict[str, str | None]:
-    """New text, or `None` to drop it, for the attributes that follow the instruction's shape."""
+def narrowed_attributes(instruction: Instruction, mask: dict[int, Mask]) -> dict[str, str | None]:
+    """Return new text for the attributes that depend on the shape, or `None` to remove one."""
     attributes = instruction.attributes
     texts: dict[str, str | None] = {}
     if "origin" in attributes:
         texts["origin"] = None
     if "sharding" in attributes:
-        texts["sharding"] = _narrowed_sharding(instruction, kept)
+        texts["sharding"] = narrowed_sharding(instruction, mask)
     if "parameter_replication" in attributes:
-        flags = attributes["parameter_replication"]
-        leaves = _kept_leaves(instruction.shape, kept)
-        left = [str(flags[leaf]).lower() for leaf in leaves if leaf < len(flags)]
-        texts["parameter_replication"] = "{" + ",".join(left) + "}" if left else None
+        texts["parameter_replication"] = _narrowed_replication(instruction, mask)
     if instruction.opcode is WHILE and "backend_config" in attributes:
-        texts["backend_config"] = _renumbered(loop_config(instruction) or {}, kept)
+        texts["backend_config"] = renumbered_config(instruction, mask)
     return texts
 
 
-def _narrowed_sharding(instruction: Instruction, kept: dict[int, Kept]) -> str | None:
+def narrowed_sharding(instruction: Instruction, mask: dict[int, Mask]) -> str | None:
+    """Return the text of the sharding of what `mask` leaves, or `None` if that has none."""
     shape = instruction.shape
-    leaves = leaf_shardings(instruction.sharding, shape)
-    if leaves is None or has_empty_tuple(narrowed(shape, kept)):
+    leaves = leaf_shardings(sharding_of(instruction), shape)
+    if leaves is None or has_empty_tuple(narrowed_shape(shape, mask)):
         return None
-    return str(tuple_sharding(tuple([leaves[leaf] for leaf in _kept_leaves(shape, kept)])))
+    return str(tuple_sharding(tuple(leaves[leaf] for leaf in _remaining_leaves(shape, mask))))
 
 
-def _kept_leaves(shape: Shape, kept: Kept, first: int = 0) -> list[int]:
-    """The surviving leaves, numbered from `first` as a tuple sharding lists them."""
-    if kept is None:
+def _narrowed_replication(parameter: Instruction, mask: dict[int, Mask]) -> str | None:
+    if is_unreadable(parameter, "parameter_replication"):
+        return None
+    flags = parameter.attributes["parameter_replication"]
+    leaves = _remaining_leaves(parameter.shape, mask)
+    remaining = [str(flags[leaf]).lower() for leaf in leaves if leaf < len(flags)]
+    return "{" + ",".join(remaining) + "}" if remaining else None
+
+
+def _remaining_leaves(shape: Shape, mask: Mask, first: int = 0) -> list[int]:
+    """Return the numbers of the leaves that `mask` keeps, counting in pre-order from `first`."""
+    if mask is WHOLE:
         return list(range(first, first + leaf_count(shape)))
     leaves: list[int] = []
     for number, element in enumerate(shape.elements):
-        if number in kept:
-            leaves += _kept_leaves(element, kept[number], first)
+        if number in mask:
+            leaves += _remaining_leaves(element, mask[number], first)
         first += leaf_count(element)
     return leaves
-
-
-def loop_config(loop: Instruction) -> dict[str, Any] | None:
-    """A loop's `WhileLoopBackendConfig`, or `None` if its tuple indices cannot be found."""
-    try:
-        config = json.loads(loop.attributes.get("backend_config") or "{}")
-        _renumbered(config, {})
-    except (ValueError, TypeError, AttributeError, RecursionError):
-        return None
-    return dict(config)
-
-
-def _renumbered(config: dict[str, Any], kept: dict[int, Kept]) -> str:
-    """A loop's backend config, without the elements that are gone and with the rest moved up."""
-    numbers = {old: str(new) for new, old in enumerate(kept)}
-
-    def moved(variable: dict[str, Any]) -> dict[str, Any] | None:
-        # Proto JSON has two spellings of each key, and leaves out an index of 0.
-        key = "tupleIndex" if "tupleIndex" in variable else "tuple_index"
-        number = numbers.get(int(variable.get(key, 0)))
-        return None if number is None else {**variable, key: number}
-
-    result: dict[str, Any] = {}
-    for key, value in config.items():
-        if value is None:
-            result[key] = value
-        elif key in ("known_induction_variable", "knownInductionVariable"):
-            result[key] = moved(value)
-        elif key in ("dynamic_variables", "dynamicVariables"):
-            result[key] = list(filter(None, map(moved, value)))
-        elif key in ("dynamic_variable_tuple_indices", "dynamicVariableTupleIndices"):
-            result[key] = [numbers[old] for old in map(int, value) if old in numbers]
-        else:
-            result[key] = value
-    return json.dumps({k: v for k, v in result.items() if v is not None}, separators=(",", ":"))

@@ -29,13 +29,13 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext
 from hloscope.ir.walks import sites_calling
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.common.constraints import follows_values
+from hloscope.passes.common.guards import requires_consistent_shapes
 from hloscope.passes.scheduling.mark import add_schedule_mark
 from hloscope.passes.scheduling.order_cost import OrderCost
 from hloscope.passes.scheduling.orders import cheapest_order
 
 
-@follows_values
+@requires_consistent_shapes
 def schedule(module: Module) -> Changes:
     """Reorder each computation to lower its peak memory, and mark the module as scheduled.
 
