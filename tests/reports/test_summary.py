@@ -45,3 +45,15 @@ def test_all_goes_on_past_a_bad_file(tmp_path):
 )
 def test_human_bytes(count, text):
     assert human_bytes(count) == text
+
+
+def test_a_send_between_devices_is_a_collective_and_one_to_the_host_is_not():
+    text = """ENTRY main {
+      x = f32[4] parameter(0)
+      t = token[] after-all()
+      out = (f32[4], u32[], token[]) send(x, t), channel_id=1
+      sent = token[] send-done(out), channel_id=1
+      home = (f32[4], u32[], token[]) send(x, sent), channel_id=2, is_host_transfer=true
+      ROOT done = token[] send-done(home), channel_id=2, is_host_transfer=true
+    }"""
+    assert hloscope.summary(text).collectives == 1

@@ -4,7 +4,8 @@ They have nested tuples, loops, conditionals, calls, fusions, reducers, shared a
 uncalled computations, control edges, domains, async calls and side effects. Every loop
 ends after a few rounds. `runnable=True` leaves out what a CPU client cannot run or
 repeat: effects, domains and async calls. `async_pairs=True` adds bitcasts, asynchronous
-copies and collectives, and chains with an update. All arrays are `s32[]` or `s32[4]`.
+copies and collectives, and chains with an update. `communication=True` adds collectives,
+sends and receives. All arrays are `s32[]` or `s32[4]`.
 """
 
 import itertools
@@ -17,12 +18,12 @@ VECTOR = "s32[4]"
 _DEEPEST_CALL = 3
 
 
-def random_module(seed, *, runnable=False, async_pairs=False):
-    return parse_module(random_text(seed, runnable=runnable, async_pairs=async_pairs))
+def random_module(seed, *, runnable=False, async_pairs=False, communication=False):
+    return parse_module(_Program(seed, runnable, async_pairs, communication).text())
 
 
-def random_text(seed, *, runnable=False, async_pairs=False):
-    return _Program(seed, runnable, async_pairs).text()
+def random_text(seed, *, runnable=False, async_pairs=False, communication=False):
+    return _Program(seed, runnable, async_pairs, communication).text()
 
 
 def _spell(shape):
@@ -31,10 +32,11 @@ def _spell(shape):
 
 
 class _Program:
-    def __init__(self, seed, runnable, async_pairs):
+    def __init__(self, seed, runnable, async_pairs, communication):
         self.random = random.Random(seed)
         self.runnable = runnable
         self.async_pairs = async_pairs
+        self.communication = communication
         self.numbers = itertools.count()
         self.finished = []
         self.functions = []  # (name, parameter shapes, result shape), free to share
@@ -160,6 +162,8 @@ class _Body:
             steps += [self.effect, self.domain, self.async_call]
         if self.program.async_pairs:
             steps += [self.bitcast, self.async_copy, self.async_permute, self.async_chain]
+        if self.program.communication:
+            steps += [self.gather, self.ragged_exchange, self.transfer]
         opened = 0
         for _ in range(count + 1):
             for name, shape in self.values[opened:]:
@@ -297,3 +301,29 @@ class _Body:
         start = self.emit(context, "call-start", operands, f"to_apply={callee}", usable=False)
         update = self.emit(context, "call-update", [start], usable=False)
         self.emit(result, "call-done", [update])
+
+    def gather(self):
+        piece = self.emit("s32[2]", "slice", [self.value(VECTOR)], "slice={[0:2]}", usable=False)
+        self.emit(VECTOR, "all-gather", [piece], "dimensions={0}", "replica_groups={{0,1}}")
+
+    def ragged_exchange(self):
+        """A collective that sends more than it receives, or less."""
+        piece = self.emit("s32[2]", "slice", [self.value(VECTOR)], "slice={[0:2]}", usable=False)
+        sides = [("s32[2]", piece), (VECTOR, self.value(VECTOR))]
+        (_, source), (shape, into) = self.random.sample(sides, 2)
+        operands, groups = [source, into, *[piece] * 4], "replica_groups={{0,1}}"
+        self.emit(shape, "ragged-all-to-all", operands, groups, usable=shape == VECTOR)
+
+    def transfer(self):
+        shape = self.program.array()
+        attributes = [f"channel_id={next(self.program.numbers) + 1}"]
+        if self.random.random() < 0.3:
+            attributes.append("is_host_transfer=true")
+        if self.random.random() < 0.5:
+            opcode, operands, result = "send", [self.value(shape), self.token()], "token[]"
+        else:
+            opcode, operands, result = "recv", [self.token()], (shape, "token[]")
+        start = self.emit((shape, "u32[]", "token[]"), opcode, operands, *attributes, usable=False)
+        done = self.emit(result, f"{opcode}-done", [start], *attributes, usable=False)
+        if opcode == "recv":
+            self.emit(shape, "get-tuple-element", [done], "index=0")
