@@ -134,7 +134,7 @@ def verdicts(module):
         "outcomes": [rule.outcome for rule in check.rules],
         "is_optimized": {check.is_optimized, *(report(module).is_optimized for report in others)},
         "is_partitioned": is_partitioned,
-        "basis": hloscope.memory(module).basis,
+        "basis": hloscope.memory(module).basis.partition(":")[0],
         "warnings": [str(each.message).replace(module.name, "") for each in caught],
     }
 
@@ -163,6 +163,15 @@ def test_declaring_a_schedule_does_not_partition(lines):
     module.is_scheduled = True
     assert verdicts(module) == expected
     assert expected["outcomes"][1] == "undecided"
+
+
+def test_an_overlap_in_our_schedule_keeps_its_caveat():
+    start = "s = (f32[8], f32[16]) all-gather-start(x), dimensions={0}"
+    module = hloscope.loads(text(f"{start}\nd = f32[16] all-gather-done(s)"))
+    schedule(module)
+    shown = hloscope_command("collectives", "-", stdin=hloscope.dumps(module)).stdout
+    assert "is not compiled yet" in shown
+    assert stage_of(hloscope.extract(module, "d")) == (True, None)
 
 
 def test_the_guard_still_fails_after_rewrite(tmp_path):

@@ -99,7 +99,7 @@ class Target:
         if module.origin.stage == FIRST_STAGE:
             return False
         # With shardings left and none of the partitioner's traces, a schedule is not enough.
-        return True if not split and self._has_compilers_schedule else None
+        return True if not split and self.has_given_schedule else None
 
     @cached_property
     def is_optimized(self) -> bool | None:
@@ -110,11 +110,14 @@ class Target:
             return True
         if self.is_partitioned is False:
             return False
-        return True if self.is_partitioned and self._has_compilers_schedule else None
+        return True if self.is_partitioned and self.has_given_schedule else None
 
     @property
-    def _has_compilers_schedule(self) -> bool:
-        """Whether there is a schedule that hloscope did not make. XLA schedules last."""
+    def has_given_schedule(self) -> bool:
+        """Whether there is a schedule that hloscope did not make.
+
+        XLA schedules last, so this suggests a compiled module unless other evidence denies it.
+        """
         header = self._module.attributes.text("frontend_attributes") or ""
         return self._module.is_scheduled and SCHEDULE_MARK not in header
 

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import click
 
+from hloscope.analysis.cache import Analyses
 from hloscope.analysis.sources import SourceLine, first_line
+from hloscope.analysis.target import Target, target_of
 from hloscope.cli.layout import Column
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output, runs_text
@@ -43,10 +47,11 @@ _COLUMNS = (
 @shows_report
 def command(source: Input, out: Output) -> None:
     """What is sent, between whom, how often?"""
-    out.show(collectives(source.load()), _render)
+    analyses = Analyses(source.load())
+    out.show(collectives(analyses), partial(_render, target_of(analyses)))
 
 
-def _render(report: CollectivesReport, out: Output) -> None:
+def _render(target: Target, report: CollectivesReport, out: Output) -> None:
     if not report.collectives:
         yet = "" if report.is_partitioned else " yet: it is not partitioned"
         out.line(f"{report.module} has no collectives{yet}.")
@@ -58,8 +63,9 @@ def _render(report: CollectivesReport, out: Output) -> None:
     out.heading("Costliest first, with the sizes of one run")
     ranked = sorted(report.collectives, key=bytes_moved, reverse=True)
     out.table(_COLUMNS, (_row(each, out.is_full) for each in ranked), len(ranked))
-    if not report.is_scheduled and any(each.done for each in ranked):
-        out.note("  The module has no schedule yet, so 'meanwhile' is only the order of its text.")
+    if any(each.done for each in ranked) and not (report.is_scheduled and target.is_optimized):
+        state = "is not compiled" if report.is_scheduled else "has no schedule"
+        out.note(f"  The module {state} yet, so 'meanwhile' is only the order of its text.")
 
 
 def _total_row(kind: str, total: CollectiveTotal) -> tuple[object, ...]:

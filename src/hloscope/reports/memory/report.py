@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from hloscope.analysis.cache import Analyses
+from hloscope.analysis.target import target_of
 from hloscope.buffers.attribution import CAPTURED, Attribution
 from hloscope.buffers.footprint import Evidence, Footprint, MemoryUsage, footprint
 from hloscope.collector import collector_paused
@@ -86,6 +87,12 @@ def lifetimes(
         )
 
 
+def _basis(analyses: Analyses, evidence: Evidence) -> str:
+    if evidence == "unscheduled" and target_of(analyses).has_given_schedule:
+        return "rough: the module's schedule, before any fusion or copies still to come"
+    return _BASIS[evidence]
+
+
 def _report(analyses: Analyses, found: Footprint) -> MemoryReport:
     attribution = analyses.get(Attribution, found)
     buffers = _live_at_peak(found.device, attribution)
@@ -95,7 +102,7 @@ def _report(analyses: Analyses, found: Footprint) -> MemoryReport:
         peak_bytes=found.device.peak_bytes,
         exact=found.is_exact,
         evidence=found.evidence,
-        basis=_BASIS[found.evidence],
+        basis=_basis(analyses, found.evidence),
         peak_at=describe_step(attribution, found.device.peak_time),
         steps=len(found.ranges.sequence),
         allocated_bytes=found.allocated_bytes,
