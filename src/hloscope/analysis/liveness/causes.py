@@ -21,6 +21,7 @@ it. No position is assigned twice, so no array is counted twice, and the time is
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -74,7 +75,7 @@ class DeadCauses:
         self._assigned_to: dict[Position, DeadEnd] = {}
         self._expanded: set[Instruction] = set()  # whose operands have been listed
         self._listed: set[Instruction] = set()  # whose arrays have been listed
-        self._counted: set[Instruction] = set()
+        self._counted: set[Instruction] = set()  # that are in the `work` of a dead end
         self._running = {module.entry}
         self._listed_computations: set[Computation] = set()  # never run, and assigned as a whole
         if not self.positions:
@@ -84,9 +85,8 @@ class DeadCauses:
             if not node.callers and node.computation is not module.entry:
                 dead_end = self._add(DeadCause.COMPUTATION, Position(node.computation.root))
                 self._count_work(dead_end, dead_end.position)
-                self._assign(
-                    dead_end, self._unlisted_arrays(self._unlisted_instructions(node.computation))
-                )
+                instructions = self._unlisted_instructions(node.computation)
+                self._assign(dead_end, self._unlisted_arrays(instructions))
 
     def dead_end_of(self, position: Position) -> DeadEnd | None:
         """Return the dead end that a position leads to, or else that of its first array."""
@@ -110,9 +110,8 @@ class DeadCauses:
         return found
 
     def _find_dead_ends(self, entry: Computation, arrays: list[Position]) -> None:
-        by_cause: dict[DeadCause | None, list[Position]] = {
-            cause: [] for cause in (*DeadCause, None)
-        }
+        """Pick the dead ends among these arrays, cause by cause, and assign the rest to them."""
+        by_cause: defaultdict[DeadCause | None, list[Position]] = defaultdict(list)
         for position in arrays:
             by_cause[self._cause(position, entry)].append(position)
         for position in by_cause[DeadCause.ARGUMENT]:
@@ -262,6 +261,7 @@ class DeadCauses:
         return computation.instructions
 
     def _unlisted_arrays(self, instructions: Iterable[Instruction]) -> list[Position]:
+        """Return the arrays of those instructions whose arrays have not been returned before."""
         found: list[Position] = []
         for instruction in instructions:
             if instruction not in self._listed:
