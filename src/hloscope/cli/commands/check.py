@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -47,7 +48,7 @@ def command(source: Input, every: bool, jobs: int | None, out: Output, **asked: 
       copy-in-loop     large-constant   tile-padding
     """
     Limits.parse(**asked)  # refuses a misspelt limit before anything is read
-    check_one = partial(check, **asked)
+    check_one: Callable[[object], CheckReport] = partial(check, **asked)
     if every:
         reports = list(show_sweep(source, check_one, jobs, out, _render_all).values())
     else:

@@ -189,7 +189,8 @@ class Restrictions:
 
 def _is_sharding_annotation(instruction: Instruction) -> bool:
     """Return whether this gives its operand a sharding, which it does even if it has no users."""
-    return instruction.operand_count == 1 and instruction.custom_call_target == "Sharding"
+    is_constraint = instruction.custom_call_target == frameworks.SHARDING_CONSTRAINT_TARGET
+    return is_constraint and instruction.operand_count == 1
 
 
 def _has_dead_values(instruction: Instruction, liveness: Liveness) -> bool:
