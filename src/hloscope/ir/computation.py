@@ -5,13 +5,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, final
+from operator import attrgetter
+from typing import TYPE_CHECKING, Final, final
 
 from mypy_extensions import i64
 
 from hloscope.errors import EditError, HloError
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
-from hloscope.ir.editing import links, ordering, preconditions
+from hloscope.ir.editing import arguments, links, ordering, preconditions
 from hloscope.ir.editing.names import checked_name
 from hloscope.ir.editing.views import CallCounts, Snapshot
 from hloscope.ir.instruction import Instruction
@@ -25,6 +26,8 @@ from hloscope.wording import listing
 
 if TYPE_CHECKING:
     from hloscope.ir.module import Module
+
+_PARENT: Final = attrgetter("_parent")  # a loop over a snapshot calls it once per instruction
 
 
 @final
@@ -46,12 +49,15 @@ class Computation:
         self._first: Instruction | None = None
         self._last: Instruction | None = None
         self._size: i64 = 0
+        self._removals: i64 = 0  # how many instructions have been removed, which snapshots watch
         self._snapshot: tuple[Instruction, ...] | None = None
         self._sites: dict[Instruction, None] = {}  # own instructions that call something
         self._callees: dict[Computation, int] = {}
         self._callers: dict[Computation, int] = {}
         self._caller_sites: dict[Instruction, None] = {}
-        self._frames: FrameTable | None = None  # outside a module, what its metadata refers to
+        # Outside a module, these two are those of the module that the computation came from.
+        self._frames: FrameTable | None = None
+        self._reader_error = ""
 
     def __repr__(self) -> str:
         return f"<Computation %{self._name} with {self._size} instructions>"
@@ -87,6 +93,7 @@ class Computation:
 
     @property
     def module(self) -> Module:
+        """The module that holds this computation. It is an error if none does."""
         if self._module is None:
             raise HloError(f"%{self._name} is not in a module; add it with add_computation()")
         return self._module
@@ -101,7 +108,7 @@ class Computation:
 
     @root.setter
     def root(self, new: Instruction) -> None:
-        preconditions.member(self, new)
+        preconditions.require_member(self, new)
         if self._callers and not new._shape.compatible(self.root._shape):
             raise EditError(
                 f"cannot make %{new._name} the root of %{self._name}: "
@@ -124,7 +131,7 @@ class Computation:
         return len(self._parameters)
 
     def parameter(self, i: int) -> Instruction:
-        """Parameter number `i`, in constant time."""
+        """Return parameter number `i`, in constant time."""
         if not 0 <= i < len(self._parameters):
             raise HloError(f"%{self._name} has no parameter {i}: it has {len(self._parameters)}")
         return self._parameters[i]
@@ -133,8 +140,8 @@ class Computation:
     def instructions(self) -> tuple[Instruction, ...]:
         """Every instruction, each after its operands and control predecessors.
 
-        In a scheduled module this is the schedule. It is a snapshot, so a loop
-        over it may edit; the loop sees neither what it removes nor what it adds.
+        In a scheduled module this is the schedule. It is a snapshot, so a loop over it
+        may edit. What is added later is not in it, and what is removed drops out of it.
         """
         if self._snapshot is None:
             found: list[Instruction] = []
@@ -142,11 +149,17 @@ class Computation:
             while instruction is not None:
                 found.append(instruction)
                 instruction = instruction._next
-            self._snapshot = Snapshot(found)
+            snapshot = self._snapshot = Snapshot(found)
+            snapshot.is_present = _PARENT
+            snapshot.count_removals = self._count_removals
         return self._snapshot
+
+    def _count_removals(self) -> int:
+        return self._removals
 
     @property
     def instruction_count(self) -> int:
+        """`len(instructions)`, in constant time."""
         return self._size
 
     @property
@@ -170,7 +183,7 @@ class Computation:
         return len(self._caller_sites)
 
     def to_text(self) -> str:
-        """The computation as HLO, without its callees: XLA's `ToString`."""
+        """Return the computation as HLO, without its callees: XLA's `ToString`."""
         return computation_text(self)
 
     def add(
@@ -187,28 +200,26 @@ class Computation:
     ) -> Instruction:
         """Add an instruction and return it.
 
-        `attributes` maps names to HLO text or numbers, as in `{"dimensions": "{0}"}`, and
+        `attributes` maps names to HLO text, numbers or lists, as in `{"dimensions": [0]}`, and
         may hold `"metadata"`. `literal` is a constant's value. A parameter takes the
         next number. The instruction goes before `before`, or else last, and moves
         to just before its first user when it gets one.
         """
-        row = opcode if isinstance(opcode, Opcode) else preconditions.known_opcode(opcode)
+        row = opcode if isinstance(opcode, Opcode) else arguments.known_opcode(opcode)
         given = attributes._texts if isinstance(attributes, Attributes) else attributes or {}
-        texts = {key: preconditions.spelled(value) for key, value in given.items()}
-        metadata = preconditions.metadata_text(texts.pop("metadata", None) or "")
+        texts = {key: arguments.as_text(value) for key, value in given.items()}
+        metadata = arguments.metadata_text(texts.pop("metadata", None))
         instruction = Instruction(
             checked_name(name or row.name),
             row,
             shape if isinstance(shape, Shape) else parse_shape(shape),
             list(operands),
-            preconditions.updated_attributes(row, NO_ATTRIBUTES, texts),
+            arguments.updated_attributes(row, NO_ATTRIBUTES, texts),
         )
         instruction._callees = tuple(calls)
         instruction._metadata = metadata
-        instruction._literal = preconditions.literal_text(
-            instruction, preconditions.spelled(literal)
-        )
-        self._check_and_insert(instruction, before)
+        instruction._literal = arguments.literal_text(instruction, literal)
+        self._check_and_insert(instruction, before, None)
         return instruction
 
     def remove(self, inst: Instruction) -> None:
@@ -217,7 +228,7 @@ class Computation:
         Its control predecessors stay ahead of its control successors. Later
         parameters move up by one, so a parameter goes only while nothing calls this.
         """
-        preconditions.member(self, inst)
+        preconditions.require_member(self, inst)
         refusal = f"cannot remove %{inst._name} from %{self._name}"
         if inst.user_count:
             raise EditError(
@@ -227,7 +238,7 @@ class Computation:
         if inst is self._root:
             raise EditError(f"{refusal}: it is the root. Set another root first.")
         if inst._opcode is PARAMETER:
-            preconditions.signature_is_free(self, refusal)
+            preconditions.require_free_signature(self, refusal)
         for predecessor in inst.control_predecessors:
             for successor in inst.control_successors:
                 links.add_control_edge(predecessor, successor)
@@ -241,13 +252,13 @@ class Computation:
         `old`, as a freshly added instruction does, it waits for them too, and
         takes the metadata and the sharding where it has none.
         """
-        preconditions.member(self, old)
-        preconditions.substitutable(old, new)
+        preconditions.require_member(self, old)
+        preconditions.require_substitute(old, new)
         if new is old:
             return
         refusal = f"cannot replace %{old._name} with %{new._name}"
         if old._opcode is PARAMETER:
-            preconditions.signature_is_free(self, refusal)
+            preconditions.require_free_signature(self, refusal)
         moved = ordering.in_the_way([new], old)
         if old in moved:
             raise EditError(f"{refusal}, which depends on it. Use replace_all_uses_with().")
@@ -260,19 +271,20 @@ class Computation:
         self.remove(old)
 
     def _inherit(self, old: Instruction, new: Instruction) -> None:
+        """Give `new` the control predecessors of `old`, and any metadata and sharding it lacks."""
         for predecessor in old.control_predecessors:
             links.add_control_edge(predecessor, new)
         new._metadata = new._metadata or old._metadata
         sharding = old._attributes.text("sharding")
         if sharding is not None and "sharding" not in new._attributes:
-            new._attributes = preconditions.with_texts(
+            new._attributes = arguments.with_texts(
                 new._opcode, new._attributes, {"sharding": sharding}
             )
 
     def reorder(self, instructions: Iterable[Instruction]) -> None:
         """Put the instructions in this order, which must be a valid schedule of them all."""
         order = list(instructions)
-        preconditions.valid_order(self, order)
+        preconditions.require_schedule(self, order)
         self._first = self._last = None
         for instruction in order:
             ordering.append(self, instruction)
@@ -290,37 +302,43 @@ class Computation:
         self._touch_labels()
 
     def clone(self, name: str | None = None) -> Computation:
-        """A copy that calls the same computations. Add it with `Module.add_computation`."""
+        """Return a copy that calls the same computations. `Module.add_computation` adds it."""
         copy = self._copy(checked_name(name or f"{self._name}.clone"), None)
         copy._frames = self._frame_table()
+        module = self._module
+        copy._reader_error = self._reader_error if module is None else module._reader_error
         return copy
 
     def _frame_table(self) -> FrameTable | None:
         return self._frames if self._module is None else self._module._frames
 
     def _copy(self, name: str, callees: dict[Computation, Computation] | None) -> Computation:
+        """Return a copy in no module, which calls what `callees` maps each callee to, if given."""
         copy = Computation(name, thread=self._thread)
-        twins: dict[Instruction, Instruction] = {}
+        copies: dict[Instruction, Instruction] = {}
         instruction = self._first
         while instruction is not None:
-            twin = instruction._copy([twins[operand] for operand in instruction._operands])
-            if callees is not None and twin._callees:
-                twin._callees = tuple([callees[callee] for callee in twin._callees])
-            copy._insert(twin, None)
+            new = instruction._copy([copies[operand] for operand in instruction._operands])
+            if callees is not None and new._callees:
+                new._callees = tuple([callees[callee] for callee in new._callees])
+            copy._insert(new, None)
             for predecessor in instruction._predecessors or ():
-                links.add_control_edge(twins[predecessor], twin)
-            twins[instruction] = twin
+                links.add_control_edge(copies[predecessor], new)
+            copies[instruction] = new
             instruction = instruction._next
-        copy._parameters = [twins[parameter] for parameter in self._parameters]
-        copy._root = twins[self._root] if self._root is not None else None
+        copy._parameters = [copies[parameter] for parameter in self._parameters]
+        copy._root = copies[self._root] if self._root is not None else None
         return copy
 
-    def _check_and_insert(self, instruction: Instruction, before: Instruction | None) -> None:
-        preconditions.addable(self, instruction)
+    def _check_and_insert(
+        self, instruction: Instruction, before: Instruction | None, original: Instruction | None
+    ) -> None:
+        """Add a new instruction, or a copy of `original`, unless that would be invalid."""
+        preconditions.require_addable(self, instruction, original)
         if before is not None:
-            preconditions.member(self, before)
+            preconditions.require_member(self, before)
             ordering.move_before(
-                self, preconditions.schedulable(instruction._operands, [before]), before
+                self, preconditions.plan_move(instruction._operands, [before]), before
             )
         if instruction._opcode is PARAMETER:
             instruction._number = len(self._parameters)
@@ -358,6 +376,7 @@ class Computation:
         ordering.unlink(self, instruction)
         instruction._parent = None
         self._size -= 1
+        self._removals += 1
         if self._module is not None:
             self._module._instruction_names.release(instruction._name)
         self._touch()

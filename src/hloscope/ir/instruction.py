@@ -5,13 +5,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, final
+from typing import TYPE_CHECKING, final, overload
 
 from mypy_extensions import i64
 
 from hloscope.errors import EditError, HloError
 from hloscope.ir.attributes import Attributes
-from hloscope.ir.editing import links, ordering, preconditions
+from hloscope.ir.editing import arguments, links, ordering, preconditions
 from hloscope.ir.editing.names import checked_name
 from hloscope.ir.metadata import Metadata
 from hloscope.ir.opcodes import (
@@ -58,7 +58,7 @@ class Instruction:
         self._callees: tuple[Computation, ...] = ()
         self._metadata = ""  # its text, braces included
         self._literal = ""  # the text of a constant's value
-        self._literal_source: Callable[[], str] | None = None  # or what will spell it when asked
+        self._literal_source: Callable[[], str] | None = None  # or what writes it when asked
         self._number: i64 = -1  # a parameter's number, or the index of a get-tuple-element
         self._id: i64 = -1  # dense in the module: an index for side tables
         self._rank: i64 = 0
@@ -95,10 +95,12 @@ class Instruction:
 
     @property
     def opcode(self) -> Opcode:
+        """What the instruction does. It equals its name, as in `opcode == "while"`."""
         return self._opcode
 
     @property
     def shape(self) -> Shape:
+        """The shape of the result."""
         return self._shape
 
     @property
@@ -110,6 +112,7 @@ class Instruction:
 
     @property
     def operands(self) -> tuple[Instruction, ...]:
+        """The operands in order, copied on each read. `operand(i)` copies nothing."""
         return tuple(self._operands)
 
     @property
@@ -118,7 +121,7 @@ class Instruction:
         return len(self._operands)
 
     def operand(self, i: int) -> Instruction:
-        """Operand number `i`, counting from 0, in constant time."""
+        """Return operand number `i`, counting from 0, in constant time."""
         if not 0 <= i < len(self._operands):
             raise HloError(f"%{self._name} has no operand {i}: it has {len(self._operands)}")
         return self._operands[i]
@@ -190,23 +193,28 @@ class Instruction:
 
     @property
     def control_predecessors(self) -> tuple[Instruction, ...]:
+        """The instructions that must run before this one, although it may not read them."""
         return tuple(self._predecessors or ())
 
     @property
     def control_successors(self) -> tuple[Instruction, ...]:
+        """The instructions that have this one as a control predecessor."""
         return tuple(self._successors or ())
 
     @property
     def attributes(self) -> Attributes:
+        """The attributes, apart from callees, control predecessors and metadata."""
         return self._attributes
 
     @property
     def sharding(self) -> Sharding | None:
+        """How the result is spread over devices, or `None` if the instruction does not say."""
         sharding: Sharding | None = self._attributes.get("sharding")
         return sharding
 
     @property
     def metadata(self) -> Metadata:
+        """XLA's `OpMetadata`. Its fields are empty if the instruction has none."""
         return parse_metadata(self._metadata)
 
     @property
@@ -216,11 +224,12 @@ class Instruction:
 
     @property
     def parameter_number(self) -> int | None:
+        """Which parameter of its computation this is; `None` unless it is a `parameter`."""
         return self._number if self._opcode is PARAMETER else None
 
     @property
     def tuple_index(self) -> int | None:
-        """Which element a `get-tuple-element` picks."""
+        """Which element a `get-tuple-element` picks; `None` for any other instruction."""
         return self._number if self._opcode is GET_TUPLE_ELEMENT else None
 
     @property
@@ -252,22 +261,22 @@ class Instruction:
         return "channel_id" in attributes and (module is None or module.num_partitions == 1)
 
     def comes_before(self, other: Instruction) -> bool:
-        """Whether this stands earlier than `other` in their computation, in constant time."""
+        """Return whether this stands before `other` in their computation, in constant time."""
         if self.parent is not other.parent:
             raise HloError(f"%{self._name} and %{other._name} are in different computations")
         return self._rank < other._rank
 
     def to_text(self, *, metadata: bool = True) -> str:
-        """The instruction as one line of HLO, without `ROOT`: XLA's `ToString`."""
+        """Return the instruction as one line of HLO, without `ROOT`: XLA's `ToString`."""
         return instruction_text(self, metadata=metadata)
 
     def replace_operand(self, i: int, new: Instruction) -> None:
         """Make `new` operand number `i`. It must have the old operand's shape, layout aside."""
-        computation = preconditions.editable(self)
+        computation = preconditions.require_parent(self)
         if not 0 <= i < len(self._operands):
             raise EditError(f"%{self._name} has no operand {i}: it has {len(self._operands)}")
-        preconditions.substitutable(self._operands[i], new)
-        ordering.move_before(computation, preconditions.schedulable([new], [self]), self)
+        preconditions.require_substitute(self._operands[i], new)
+        ordering.move_before(computation, preconditions.plan_move([new], [self]), self)
         links.set_operand(self, i, new)
         computation._touch()
 
@@ -277,14 +286,14 @@ class Instruction:
         If `new` is itself a user it keeps reading this instruction, as in XLA,
         which is how one instruction is put after another.
         """
-        computation = preconditions.editable(self)
-        preconditions.substitutable(self, new)
+        computation = preconditions.require_parent(self)
+        preconditions.require_substitute(self, new)
         if new is self:
             return
         users = [user for user in self.users if user is not new]
         if users:
             waiting = ordering.in_order(users)
-            ordering.move_before(computation, preconditions.schedulable([new], waiting), waiting[0])
+            ordering.move_before(computation, preconditions.plan_move([new], waiting), waiting[0])
         for user in users:
             for number in links.slots_of(user, self):
                 links.set_operand(user, number, new)
@@ -294,58 +303,65 @@ class Instruction:
 
     def replace_callee(self, old: Computation, new: Computation) -> None:
         """Call `new` wherever this instruction calls `old`. The signatures must agree."""
-        preconditions.editable(self)
+        preconditions.require_parent(self)
         if old not in self._callees:
             raise EditError(f"%{self._name} does not call %{old._name}")
         self.set_called_computations([new if each is old else each for each in self._callees])
 
     def set_called_computations(self, callees: Iterable[Computation]) -> None:
         """Replace the callees slot by slot. Each must have the signature of the old one."""
-        computation = preconditions.editable(self)
+        computation = preconditions.require_parent(self)
         new = tuple(callees)
         if len(new) != len(self._callees):
             raise EditError(f"%{self._name} has {len(self._callees)} callees, not {len(new)}")
         for before, after in zip(self._callees, new, strict=True):
             if after is not before:
-                preconditions.callable_from(computation, after)
-                preconditions.same_signature(before, after)
+                preconditions.require_callable(computation, after)
+                preconditions.require_same_signature(before, after)
         links.set_callees(self, computation, new)
         computation._touch()
 
     def add_control_predecessor(self, predecessor: Instruction) -> None:
         """Make this instruction wait for `predecessor`."""
-        computation = preconditions.editable(self)
-        preconditions.member(computation, predecessor)
-        ordering.move_before(computation, preconditions.schedulable([predecessor], [self]), self)
+        computation = preconditions.require_parent(self)
+        preconditions.require_member(computation, predecessor)
+        ordering.move_before(computation, preconditions.plan_move([predecessor], [self]), self)
         links.add_control_edge(predecessor, self)
         computation._touch()
 
     def remove_control_predecessor(self, predecessor: Instruction) -> None:
-        computation = preconditions.editable(self)
+        """Stop waiting for `predecessor`. The order of the computation stays as it is."""
+        computation = preconditions.require_parent(self)
         if predecessor not in (self._predecessors or ()):
             raise EditError(f"%{predecessor._name} is not a control predecessor of %{self._name}")
         links.drop_control_edge(predecessor, self)
         computation._touch()
 
-    def set_attribute(self, key: str, text: str | None) -> None:
-        """Set an attribute from its HLO text, such as `"{0,1}"`, or with `None` remove it.
+    @overload
+    def set_attribute(self, key: str, text: str | None) -> None: ...
+    @overload
+    def set_attribute(self, key: str, text: object) -> None: ...
+    def set_attribute(self, key: str, text: object) -> None:
+        """Set an attribute, or with `None` remove it. The key `"metadata"` sets the metadata.
 
-        The key `"metadata"` sets the metadata.
+        The value is HLO text, such as `"{0,1}"`, or a number, a boolean or a list.
         """
-        computation = preconditions.editable(self)
+        computation = preconditions.require_parent(self)
+        value = arguments.as_text(text)
         if key == "metadata":
-            self._metadata = preconditions.metadata_text(text or "")
+            self._metadata = arguments.metadata_text(value)
             computation._touch_labels()
             return
-        attributes = preconditions.updated_attributes(self._opcode, self._attributes, {key: text})
+        attributes = arguments.updated_attributes(self._opcode, self._attributes, {key: value})
+        preconditions.require_suitable_attributes(self, attributes)
         if self._opcode is GET_TUPLE_ELEMENT:
-            self._number = preconditions.tuple_index(self._operands[0], self._shape, attributes)
+            self._number = preconditions.checked_tuple_index(self, attributes)
         self._attributes = attributes
         computation._touch()
 
     def rename(self, name: str) -> None:
         """Take a new name, or the nearest free one if it is taken."""
-        computation = preconditions.editable(self)
+        computation = preconditions.require_parent(self)
         name = checked_name(name)
         module = computation._module
         if module is not None:
@@ -366,16 +382,16 @@ class Instruction:
         The copy calls the same computations and has no users or control edges.
         A parameter's copy becomes the last parameter.
         """
-        computation = preconditions.editable(self) if into is None else into
+        computation = preconditions.require_parent(self) if into is None else into
         copy = self._copy(list(self._operands if operands is None else operands))
         frames = self._parent._frame_table() if self._parent is not None else None
         if frames is not None and frames is not computation._frame_table():
             copy._metadata = with_inline_source(copy._metadata, frames)
-        computation._check_and_insert(copy, before)
+        computation._check_and_insert(copy, before, self)
         return copy
 
     def _copy(self, operands: list[Instruction]) -> Instruction:
-        """An unlinked twin with other operands."""
+        """Return a copy with other operands, which is in no computation and nobody's user yet."""
         copy = Instruction(self._name, self._opcode, self._shape, operands, self._attributes)
         copy._callees = self._callees
         copy._metadata = self._metadata

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import final, overload
 
 from mypy_extensions import i64
 
@@ -13,11 +13,12 @@ from hloscope.errors import EditError, HloError
 from hloscope.ir import pickling
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.computation import Computation
-from hloscope.ir.editing import links, preconditions
+from hloscope.ir.editing import arguments, links, preconditions
 from hloscope.ir.editing.names import Names, checked_name
-from hloscope.ir.editing.views import ComputationSnapshot
+from hloscope.ir.editing.views import Snapshot
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.origin import Origin
+from hloscope.ir.semantics.header import SIGNATURE_ATTRIBUTES
 from hloscope.ir.source import FrameTable, with_inline_source
 from hloscope.wording import did_you_mean, listing
 
@@ -67,10 +68,12 @@ class Module:
 
     @property
     def name(self) -> str:
+        """The name on the `HloModule` line."""
         return self._name
 
     @property
     def entry(self) -> Computation:
+        """The computation that the program starts in. It is an error if there is none yet."""
         if self._entry is None:
             raise HloError(f"the module {self._name} has no entry computation yet")
         return self._entry
@@ -92,10 +95,12 @@ class Module:
 
     @property
     def num_partitions(self) -> int:
+        """How many SPMD partitions the header declares, or 1 if it does not say."""
         return int(self._attributes.get("num_partitions", 1))
 
     @property
     def replica_count(self) -> int:
+        """How many replicas the header declares, or 1 if it does not say."""
         return int(self._attributes.get("replica_count", 1))
 
     @property
@@ -110,17 +115,27 @@ class Module:
 
     @property
     def computations(self) -> tuple[Computation, ...]:
-        """Every computation, in the order they were added. A snapshot: a loop over it may edit."""
+        """Every computation, in the order in which they were added.
+
+        It is a snapshot, so a loop over it may edit. What is added later is not in it, and
+        what is removed drops out of it.
+        """
         if self._snapshot is None:
-            self._snapshot = ComputationSnapshot(self._computations)
+            snapshot = self._snapshot = Snapshot(self._computations)
+            snapshot.is_present = self._computations.__contains__
+            snapshot.count_removals = self._count_removals
         return self._snapshot
+
+    def _count_removals(self) -> int:
+        return self._computation_ids - len(self._computations)
 
     @property
     def instruction_count(self) -> int:
+        """The number of instructions in all computations, in constant time."""
         return len(self._instruction_names.owners)
 
     def computation(self, name: str) -> Computation:
-        """The computation of this name, with or without its `%`."""
+        """Return the computation of this name, with or without its `%`."""
         owners = self._computation_names.owners
         bare = name.removeprefix("%")
         if bare not in owners:
@@ -128,7 +143,7 @@ class Module:
         return owners[bare]
 
     def instruction(self, name: str) -> Instruction:
-        """The instruction of this name, with or without its `%`."""
+        """Return the instruction of this name, with or without its `%`."""
         owners = self._instruction_names.owners
         bare = name.removeprefix("%")
         if bare not in owners:
@@ -136,12 +151,12 @@ class Module:
         return owners[bare]
 
     def find(self, name: str) -> Instruction | Computation | None:
-        """The instruction of this name, or else the computation, or else `None`."""
+        """Return the instruction of this name, or else the computation, or else `None`."""
         bare = name.removeprefix("%")
         return self._instruction_names.owners.get(bare) or self._computation_names.owners.get(bare)
 
     def post_order(self) -> list[Computation]:
-        """Every computation after all that it calls, and otherwise in the module's order."""
+        """Return every computation after all that it calls, and otherwise in the module's order."""
         order: list[Computation] = []
         placed: set[Computation] = set()
         pending = list(self._computations)
@@ -161,8 +176,11 @@ class Module:
 
     def add_computation(self, computation: Computation, *, entry: bool = False) -> Computation:
         """Take in a new or cloned computation, renaming whatever clashes, and return it."""
-        preconditions.adoptable(self, computation)
+        preconditions.require_adoptable(self, computation)
+        if entry and self._entry is None:  # otherwise the header forgets the old entry's signature
+            preconditions.require_suitable_header(self._attributes, computation)
         computation._name = checked_name(computation._name)
+        self._reader_error = self._reader_error or computation._reader_error
         if self._frames is None and not self._computations:
             self._frames = computation._frames
         if computation._frames is not None and computation._frames is not self._frames:
@@ -175,7 +193,7 @@ class Module:
 
     def remove_computation(self, computation: Computation) -> None:
         """Remove a computation that is not the entry and that nothing calls."""
-        preconditions.held_by(self, computation)
+        preconditions.require_in_module(self, computation)
         refusal = f"cannot remove %{computation._name} from {self._name}"
         if computation is self._entry:
             raise EditError(f"{refusal}: it is the entry")
@@ -194,6 +212,7 @@ class Module:
         del self._computations[computation]
         computation._module = None
         computation._frames = self._frames
+        computation._reader_error = self._reader_error
         self._snapshot = None
         self._call_edits += 1
         self._revision += 1
@@ -203,15 +222,15 @@ class Module:
 
         `new` must have the same signature. It is added first if it is in no module.
         """
-        preconditions.held_by(self, old)
+        preconditions.require_in_module(self, old)
         if new is old:
             return
         if new._module is None:
-            preconditions.adoptable(self, new)
+            preconditions.require_adoptable(self, new)
         else:
-            preconditions.held_by(self, new)
-        preconditions.same_signature(old, new)
-        preconditions.no_call_cycle(old, new)
+            preconditions.require_in_module(self, new)
+        preconditions.require_same_signature(old, new)
+        preconditions.require_no_call_cycle(old, new)
         if new._module is None:
             self.add_computation(new)
         for site in old.call_sites:
@@ -221,26 +240,38 @@ class Module:
             self._entry = new
         self.remove_computation(old)
 
-    def set_attribute(self, key: str, text: str | None) -> None:
-        """Set a header attribute from its HLO text, or with `None` remove it."""
-        self._attributes = preconditions.updated_attributes(None, self._attributes, {key: text})
+    @overload
+    def set_attribute(self, key: str, text: str | None) -> None: ...
+    @overload
+    def set_attribute(self, key: str, text: object) -> None: ...
+    def set_attribute(self, key: str, text: object) -> None:
+        """Set an attribute of the `HloModule` line, or with `None` remove it.
+
+        The value is HLO text, or a number, a boolean or a list.
+        """
+        change = {key: arguments.as_text(text)}
+        attributes = arguments.updated_attributes(None, self._attributes, change)
+        if self._entry is not None:
+            only_new = arguments.with_texts(None, NO_ATTRIBUTES, change)
+            preconditions.require_suitable_header(only_new, self._entry)
+        self._attributes = attributes
         self._revision += 1
 
     def clone(self) -> Module:
-        """An independent copy, with the same names and order."""
+        """Return an independent copy, with the same names and order."""
         copy = Module(self._name)
         copy._is_scheduled = self._is_scheduled
         copy._attributes = self._attributes
         copy._frames = self._frames
         copy._reader_error = self._reader_error
         copy._origin = Origin(self._origin.file, self._origin.stage, self._origin.platform)
-        twins: dict[Computation, Computation] = {}
+        copies: dict[Computation, Computation] = {}
         with collector_paused():
             for computation in self.post_order():
-                twins[computation] = computation._copy(computation._name, twins)
+                copies[computation] = computation._copy(computation._name, copies)
             for computation in self._computations:
-                copy._adopt(twins[computation])
-        copy._entry = twins[self._entry] if self._entry is not None else None
+                copy._adopt(copies[computation])
+        copy._entry = copies[self._entry] if self._entry is not None else None
         return copy
 
     def _set_entry(self, computation: Computation) -> None:
@@ -250,8 +281,8 @@ class Module:
 
     def _forget_signature(self) -> None:
         """Drop what the header says about the entry's parameters and result, which are changing."""
-        stale: dict[str, str | None] = dict.fromkeys(preconditions.SIGNATURE_ATTRIBUTES)
-        self._attributes = preconditions.with_texts(None, self._attributes, stale)
+        stale: dict[str, str | None] = dict.fromkeys(SIGNATURE_ATTRIBUTES)
+        self._attributes = arguments.with_texts(None, self._attributes, stale)
 
     def _adopt(self, computation: Computation) -> None:
         """Take in a computation, unchecked."""

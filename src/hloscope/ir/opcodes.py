@@ -1,13 +1,16 @@
 """What hloscope knows about each opcode, as rows of one table.
 
-Analyses ask a row for a role (`opcode.flow`, `opcode.effect`) and keep no lists
-of names. The attributes that an opcode takes are in `attribute_table`.
+Code that means one opcode compares by identity (`opcode is WHILE`), and code that means a class
+of them asks for a role (`opcode.flow`, `opcode.effect`). The attributes that an opcode takes are in
+`syntax.attribute_table`, and its rules and its shape are in `semantics`.
 """
 
 from __future__ import annotations
 
 from enum import Enum, auto
-from typing import Any, Final, NamedTuple, final
+from typing import Any, Final, NamedTuple, TypeVar, final
+
+_Row = TypeVar("_Row")
 
 VARIADIC: Final = -1
 """The arity of an opcode that takes any number of operands."""
@@ -94,8 +97,10 @@ class InPlace(Enum):
 
 
 class Forwarding(NamedTuple):
-    """What one half of an asynchronous operation passes on: its result at `into` is
-    its operand at `out_of`. Several operands stand side by side under `into`.
+    """What one half of an asynchronous operation passes on.
+
+    Its result at the index `into` is its operand at the index `out_of`. Several operands stand
+    side by side under `into`.
     """
 
     into: tuple[int, ...]
@@ -106,7 +111,28 @@ class Forwarding(NamedTuple):
 
 @final
 class Opcode:
-    """One row of the table. It equals its name, so `instruction.opcode == "while"` works."""
+    """One row of the table. It equals its name, so `instruction.opcode == "while"` works.
+
+    Attributes:
+        arity: How many operands it takes, or `VARIADIC`.
+        min_operands: How many operands a variadic opcode takes at least.
+        callee_attributes: The attributes that name its callees: one for each, in XLA's slot
+            order, or one that holds a list.
+        call_context: How it calls them.
+        flow: How values pass through it.
+        effect: When it has a side effect of its own.
+        phase: Which part of an asynchronous operation it is.
+        reads: How much of its operands it uses.
+        in_place: Which operands it must overwrite.
+        forwarding: What it passes on, if it is one half of an asynchronous operation.
+        reusable_operand: The one operand whose buffer the result may take over, if there is one.
+        collective: The kind of collective that it is, starts or ends, or else the empty text.
+        is_elementwise: Whether each element of the result depends only on the operands' same one.
+        is_contraction: Whether it sums products of its operands' elements, as a dot does.
+        rearranges: Whether the result is all or part of operand 0, in another order, shape or type.
+        is_known: Whether the table has it. An opcode of a newer XLA gets a row made for it.
+        is_continuation: Whether it is an update or a done, which goes on with what operand 0 began.
+    """
 
     def __init__(
         self,
@@ -115,7 +141,6 @@ class Opcode:
         *,
         min_operands: int = 0,
         callee_attributes: tuple[str, ...] = (),
-        applies_to: tuple[int, int] | None = None,
         call_context: CallContext = CallContext.NONE,
         flow: Flow = Flow.COMPUTE,
         effect: Effect = Effect.NEVER,
@@ -126,18 +151,14 @@ class Opcode:
         reusable_operand: int | None = None,
         collective: str = "",
         is_elementwise: bool = False,
-        rearranges: bool = False,
         is_contraction: bool = False,
+        rearranges: bool = False,
         is_known: bool = True,
     ) -> None:
         self.name: Final = name
         self.arity: Final = arity
-        # How many operands a variadic opcode has for certain.
         self.min_operands: Final = min_operands
-        # One attribute per callee, in XLA's slot order, or one that holds a list.
         self.callee_attributes: Final = callee_attributes
-        # How many scalars each callee takes: so many per operand, and so many more.
-        self.applies_to: Final = applies_to
         self.call_context: Final = call_context
         self.flow: Final = flow
         self.effect: Final = effect
@@ -145,17 +166,12 @@ class Opcode:
         self.reads: Final = reads
         self.in_place: Final = in_place
         self.forwarding: Final = forwarding
-        # The one operand whose buffer the result may take over, for an opcode that has one.
         self.reusable_operand: Final = reusable_operand
-        # The kind of collective that this is, starts or ends.
         self.collective: Final = collective
         self.is_elementwise: Final = is_elementwise
-        # Whether the result is all or part of operand 0, in another order, shape or type.
-        self.rearranges: Final = rearranges
-        # Whether it sums products of its operands' elements, as a matrix product does.
         self.is_contraction: Final = is_contraction
+        self.rearranges: Final = rearranges
         self.is_known: Final = is_known
-        # Whether this is an update or a done, which only goes on with what operand 0 started.
         self.is_continuation: Final = phase is Phase.UPDATE or phase is Phase.DONE
 
     def __str__(self) -> str:
@@ -206,7 +222,7 @@ def _collective(
 
 
 # A start that gives `(operands, results, ...)`, and the done that takes the results out.
-_HOLDS_OPERANDS: Final = Forwarding((0,), (), regroups=True)
+_KEEPS_OPERANDS: Final = Forwarding((0,), (), regroups=True)
 _TAKES_RESULTS: Final = Forwarding((), (1,), regroups=True)
 
 _ELEMENTWISE: Final = {
@@ -272,14 +288,10 @@ _ROWS: Final = [
     _async("async-update", VARIADIC, Flow.ASYNC_UPDATE, Phase.UPDATE),
     _async("async-done", 1, Flow.ASYNC_DONE, Phase.DONE),
     _embedding("fusion", VARIADIC, "calls", flow=Flow.FUSION, in_place=InPlace.DECLARED),
-    _embedding("select-and-scatter", 3, "select", "scatter", applies_to=(0, 2)),
-    _embedding(
-        "scatter", min_operands=1, applies_to=(1, -1), in_place=InPlace.EACH, reusable_operand=0
-    ),
-    *[_embedding(name, applies_to=(1, 0)) for name in ("map", "reduce")],
-    _embedding("reduce-window", min_operands=1, applies_to=(1, 0)),
-    _embedding("scan"),
-    _embedding("sort", applies_to=(2, 0)),
+    _embedding("select-and-scatter", 3, "select", "scatter"),
+    _embedding("scatter", min_operands=1, in_place=InPlace.EACH, reusable_operand=0),
+    *[_embedding(name) for name in ("map", "reduce", "scan", "sort")],
+    _embedding("reduce-window", min_operands=1),
     Opcode(
         "custom-call",
         callee_attributes=("called_computations",),
@@ -288,7 +300,7 @@ _ROWS: Final = [
         in_place=InPlace.DECLARED,
     ),
     _collective("all-gather", Effect.COLLECTIVE),
-    _collective("all-gather-start", Effect.ALWAYS, forwarding=_HOLDS_OPERANDS),
+    _collective("all-gather-start", Effect.ALWAYS, forwarding=_KEEPS_OPERANDS),
     _collective("all-gather-done", Effect.ALWAYS, 1, forwarding=_TAKES_RESULTS),
     _collective("all-reduce", Effect.COLLECTIVE, reduces=True),
     _collective("all-reduce-start", Effect.ALWAYS, reduces=True, in_place=InPlace.EACH),
@@ -300,7 +312,7 @@ _ROWS: Final = [
         "collective-permute-start",
         Effect.ALWAYS,
         in_place=InPlace.SLICES,
-        forwarding=_HOLDS_OPERANDS,
+        forwarding=_KEEPS_OPERANDS,
     ),
     _collective("collective-permute-done", Effect.ALWAYS, 1, forwarding=_TAKES_RESULTS),
     _collective("collective-reduce", Effect.COLLECTIVE, reduces=True),
@@ -315,11 +327,29 @@ CALLEE_LISTS: Final = ("branch_computations", "called_computations")
 
 
 def opcode_named(name: str) -> Opcode:
-    """The row for `name`. An unknown opcode gets the worst case: effects, and any callees."""
+    """Return the row for `name`. An unknown opcode gets side effects and any callees."""
     row = OPCODES.get(name)
     if row is None:
         return Opcode(name, call_context=CallContext.EMBEDDED, effect=Effect.ALWAYS, is_known=False)
     return row
+
+
+def opcodes(names: str) -> frozenset[Opcode]:
+    """Return the opcodes that `names` lists, between spaces. A typo fails at import."""
+    return frozenset([OPCODES[name] for name in names.split()])
+
+
+def by_opcode(rows: dict[str, _Row]) -> dict[Opcode, _Row]:
+    """Key a table by `Opcode`, given rows that each list their opcodes, between spaces.
+
+    A typo, or an opcode with two rows, fails at import.
+    """
+    table: dict[Opcode, _Row] = {}
+    for names, row in rows.items():
+        for name in names.split():
+            if table.setdefault(OPCODES[name], row) is not row:
+                raise ValueError(f"{name} has two rows")
+    return table
 
 
 # Rows that are singled out by identity, where no role would say more than the name.

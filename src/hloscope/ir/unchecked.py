@@ -15,7 +15,7 @@ from collections.abc import Callable, Mapping
 
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.computation import Computation
-from hloscope.ir.editing import links, preconditions
+from hloscope.ir.editing import arguments, links
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, Opcode
@@ -28,7 +28,7 @@ from hloscope.ir.walks import reached_from
 def reshape(instruction: Instruction, shape: Shape, texts: Mapping[str, str | None]) -> None:
     """Give an instruction another shape, and the attributes that go with it."""
     instruction._shape = shape
-    instruction._attributes = preconditions.with_texts(
+    instruction._attributes = arguments.with_texts(
         instruction._opcode, instruction._attributes, texts
     )
     if instruction._opcode is GET_TUPLE_ELEMENT:
@@ -146,7 +146,7 @@ def share_frames(module: Module, source: Module) -> None:
 
 def set_header_attribute(module: Module, key: str, text: str | None) -> None:
     """Set an attribute of the `HloModule` line from unparsed text, or with `None` remove it."""
-    module._attributes = preconditions.with_texts(None, module._attributes, {key: text})
+    module._attributes = arguments.with_texts(None, module._attributes, {key: text})
     module._revision += 1
 
 

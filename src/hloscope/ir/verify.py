@@ -1,6 +1,7 @@
-"""`verify`: the structural part of XLA's `HloVerifier`, in time linear in the module.
+"""Checks of a whole module: `verify` is the structural part of XLA's `HloVerifier`.
 
-It does not infer the shapes of arithmetic: only those that values flow through unchanged.
+This file checks the links and the order, and walks the module. What is wrong with any one
+instruction is asked of `semantics`. Each check takes time linear in the module.
 """
 
 # ruff: noqa: SLF001
@@ -13,16 +14,16 @@ from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import PARAMETER, WHILE
-from hloscope.ir.semantics.rules import form_fault, is_tolerated, shape_fault
-from hloscope.ir.shape import tuple_shape
-from hloscope.ir.walks import own_callee_count
+from hloscope.ir.opcodes import ASYNC_START, PARAMETER, WHILE
+from hloscope.ir.semantics.header import layout_problem
+from hloscope.ir.semantics.problems import Level, Problem, is_tolerated, problems
 
 
 def verify(module: Module) -> None:
-    """Raise `HloError` at the first fault in the module.
+    """Raise `HloError` at the first error in the module.
 
     It checks links, operand counts, call signatures, tuple shapes, cycles and the schedule.
+    It does not infer the shapes of arithmetic, only those that values pass through unchanged.
     """
     if module.entry._module is not module:
         raise HloError(f"the entry of {module._name} is not one of its computations")
@@ -37,9 +38,43 @@ def verify(module: Module) -> None:
         sites = Counter([s._parent for s in computation._caller_sites if computation in s._callees])
         if found != computation._callers or sites.keys() != found.keys():
             raise HloError(f"%{computation._name} has lost count of its callers")
-    _check_instructions(module, False)
-    _check_applied(module)
-    _check_header(module)
+    error = (
+        _structure_error(module, follows_loops=False)
+        or _callee_error(module)
+        or layout_problem(module._attributes, module.entry)
+    )
+    if error is not None:
+        raise HloError(error)
+
+
+def verify_operations(module: Module) -> None:
+    """Raise `HloError` at the first wrong attribute or result shape in a module that verifies.
+
+    It says nothing where hloscope lacks XLA's rule, so XLA may refuse a module that passes.
+    """
+    # Most instructions are written like an earlier one, and the readers then share their parts.
+    passed: set[tuple[int, ...]] = set()
+    for computation in module.computations:
+        level = Level.REQUIRED | Level.STRICT
+        # An asynchronous operation may lack operands or a result that its chain never binds.
+        if not any(site._opcode is ASYNC_START for site in computation._caller_sites):
+            level |= Level.RESULT
+        for instruction in computation.instructions:
+            key = _parts(instruction, level)
+            if key not in passed and not instruction._attributes._has_unknown:
+                for problem in problems(instruction, level):
+                    raise HloError(_described(problem))
+                passed.add(key)
+
+
+def _parts(instruction: Instruction, level: int) -> tuple[int, ...]:
+    """Return the identities of all that an instruction's rules can look at."""
+    if instruction._callees or instruction._opcode.is_continuation:  # these look further
+        return (id(instruction),)
+    parts = [level, id(instruction._opcode), id(instruction._shape), id(instruction._attributes)]
+    for operand in instruction._operands:
+        parts.append(id(operand._shape))
+    return tuple(parts)
 
 
 def shape_error(module: Module) -> str | None:
@@ -53,11 +88,7 @@ def shape_error(module: Module) -> str | None:
         return None
     revision, error = module._shape_error
     if revision != module._revision:
-        error = None
-        try:
-            _check_instructions(module, True)
-        except HloError as found:
-            error = str(found)
+        error = _structure_error(module, follows_loops=True)
         module._shape_error = (module._revision, error)
     return error
 
@@ -74,50 +105,35 @@ def require_well_formed(module: Module) -> None:
         raise HloError(error)
 
 
-def _check_instructions(module: Module, follows_loops: bool) -> None:
+def _structure_error(module: Module, *, follows_loops: bool) -> str | None:
+    """Return the first problem of form or shape that XLA's verifier does not overlook.
+
+    With `follows_loops`, a loop whose state changes shape is not overlooked either.
+    """
     for computation in module.computations:
         for instruction in computation.instructions:
-            fault = form_fault(instruction) or _shape_fault(instruction, follows_loops)
-            if fault:
-                located = module._reader_error  # the same words, after a file and a line
-                if located.endswith(fault):
-                    raise HloError(located)
-                raise HloError(f"%{instruction._name} in %{computation._name} {fault}")
+            for problem in problems(instruction, Level.FORM | Level.SHAPES):
+                if not is_tolerated(problem) or (follows_loops and instruction._opcode is WHILE):
+                    located = module._reader_error  # the same words, after a file and a line
+                    return located if located.endswith(problem.message) else _described(problem)
+    return None
 
 
-def _shape_fault(instruction: Instruction, follows_loops: bool) -> str:
-    fault = shape_fault(instruction)
-    if fault and is_tolerated(instruction) and not (follows_loops and instruction._opcode is WHILE):
-        return ""
-    return fault
-
-
-def _check_applied(module: Module) -> None:
-    """Reducers, comparators and the like must take as many scalars as they are given."""
+def _callee_error(module: Module) -> str | None:
     for computation in module.computations:
         for site in computation._sites:
-            if site._opcode.applies_to is not None:
-                each, more = site._opcode.applies_to
-                given = each * len(site._operands) + more
-                for callee in site._callees[: own_callee_count(site)]:
-                    if len(callee._parameters) != given:
-                        raise HloError(
-                            f"%{site._name} in %{computation._name} passes {given} scalars "
-                            f"to %{callee._name}, which takes {len(callee._parameters)}"
-                        )
+            for problem in problems(site, Level.CALLEES):
+                return _described(problem)
+    return None
 
 
-def _check_header(module: Module) -> None:
-    layout = module.attributes.get("entry_computation_layout")
-    if layout is not None:
-        entry = module.entry
-        actual = tuple_shape([each._shape for each in (*entry._parameters, entry.root)])
-        if not actual.compatible(tuple_shape([*layout.parameters, layout.result])):
-            raise HloError(f"entry_computation_layout is not the signature of %{entry._name}")
+def _described(problem: Problem) -> str:
+    instruction = problem.instruction
+    return f"%{instruction._name} in %{instruction.parent._name} {problem.message}"
 
 
 def _check_order(module: Module, computation: Computation) -> None:
-    """Each instruction follows all that it needs, which also rules out cycles."""
+    """Check that each instruction follows all that it needs, which also rules out cycles."""
     placed: set[Instruction] = set()
     for instruction in computation.instructions:
         registered = module._instruction_names.owners.get(instruction._name)

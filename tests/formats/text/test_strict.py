@@ -1,8 +1,9 @@
+import re
+
 import pytest
 
 from hloscope.errors import ParseError
 from hloscope.formats.text.parser import parse_module
-from hloscope.formats.text.strict import header_fault
 
 MODULE = """HloModule checked
 sum {
@@ -75,16 +76,15 @@ def test_refuses_what_xla_refuses(template, good, bad, cause):
 
 
 @pytest.mark.parametrize(
-    ("header", "fault"),
+    ("good", "bad", "cause"),
     [
-        ("input_output_alias={ {}: (1, {}) }", ""),
-        (
-            "input_output_alias={ {0}: (1, {}) }",
-            "input_output_alias names the output {0}, which the entry's result lacks",
-        ),
-        ("buffer_donor={ (-1, {}) }", "the header names the parameter -1"),
+        ("input_output_alias={ {}: (1, {}) }", "input_output_alias={ {0}: (1, {}) }", "output {0}"),
+        ("buffer_donor={ (1, {}) }", "buffer_donor={ (-1, {}) }", "names the parameter -1"),
     ],
 )
-def test_header(header, fault):
-    text = (MODULE % "f32[] copy(s)").replace("checked", f"checked, {header}")
-    assert header_fault(parse_module(text)) == fault
+def test_refuses_the_headers_that_xla_refuses(good, bad, cause):
+    text = MODULE % "f32[] copy(s)"
+    parse_module(text.replace("checked", f"checked, {good}"), strict=True)
+    parse_module(text.replace("checked", f"checked, {bad}"))
+    with pytest.raises(ParseError, match=re.escape(cause)):
+        parse_module(text.replace("checked", f"checked, {bad}"), strict=True)

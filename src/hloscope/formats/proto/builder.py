@@ -15,7 +15,6 @@ from hloscope.formats.proto.literals import ELIDED, DecodedLiteral
 from hloscope.formats.proto.metadata import metadata_text
 from hloscope.formats.proto.schema import Message
 from hloscope.formats.proto.shapes import ShapeDecoder
-from hloscope.formats.text.strict import strict_fault
 from hloscope.ir import unchecked
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.computation import Computation
@@ -23,7 +22,7 @@ from hloscope.ir.editing import links
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_UPDATE, CONSTANT, PARAMETER, Opcode
 from hloscope.ir.printing import MAIN_THREAD
-from hloscope.ir.semantics.rules import form_fault, shape_fault
+from hloscope.ir.semantics.problems import Level, problems, reader_level
 from hloscope.ir.walks import prerequisites
 
 # Recent versions put the computation's id in the upper half of an instruction's.
@@ -48,11 +47,11 @@ class Builder:
         self._shapes = shapes
         self._forms = forms
         self._payloads = payloads
-        self._strict = strict
         self._metadata: dict[bytes, str] = {}
         self._literals: dict[tuple[bytes, str], str] = {}
         self._instructions: dict[int, Instruction] = {}  # of the current computation, by id
         self.computations: dict[int, Computation] = {}  # by id
+        self._level = reader_level(strict)
         self.shape_error = ""  # the first, which `verify` will report
 
     def computation(self, proto: Message, schedule: list[int] | None) -> Computation:
@@ -144,12 +143,11 @@ class Builder:
             for needed in prerequisites(instruction):
                 if not unchecked.is_placed(needed):
                     raise HloError(f"the schedule runs %{instruction.name} before %{needed.name}")
-            error = form_fault(instruction) or (strict_fault(instruction) if self._strict else "")
-            if error:
-                raise HloError(f"%{instruction.name} in %{computation.name} {error}")
-            error = "" if self.shape_error else shape_fault(instruction)
-            if error:
-                self.shape_error = f"%{instruction.name} in %{computation.name} {error}"
+            for problem in problems(instruction, self._level):
+                error = f"%{instruction.name} in %{computation.name} {problem.message}"
+                if problem.level != Level.SHAPES:
+                    raise HloError(error)
+                self.shape_error = self.shape_error or error
             unchecked.append(computation, instruction)
 
     def _scheduled(self, name: str, schedule: list[int]) -> list[Instruction]:

@@ -14,11 +14,9 @@ from mypy_extensions import i64
 from hloscope.errors import HloError
 from hloscope.formats.text import shorthand
 from hloscope.formats.text.attribute_reader import AttributeReader
-from hloscope.formats.text.fixed_shapes import FIXED_SHAPES
+from hloscope.formats.text.opcode_word import OpcodeWord
 from hloscope.formats.text.operand_reader import OperandReader
 from hloscope.formats.text.scope import Scope
-from hloscope.formats.text.spelling import Spelling
-from hloscope.formats.text.strict import strict_fault
 from hloscope.ir.attributes import NO_ATTRIBUTES
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import links
@@ -31,13 +29,15 @@ from hloscope.ir.opcodes import (
     CALLEE_LISTS,
     CONDITIONAL,
     CONSTANT,
+    DOMAIN,
     GET_TUPLE_ELEMENT,
     OPCODES,
     PARAMETER,
     Phase,
     opcode_named,
 )
-from hloscope.ir.semantics.rules import form_fault, shape_fault
+from hloscope.ir.semantics.inference import infer
+from hloscope.ir.semantics.problems import Level, Problem, problems, reader_level
 from hloscope.ir.shape import Shape, tuple_shape
 from hloscope.ir.syntax.literal import check_literal
 from hloscope.ir.syntax.scanner import (
@@ -69,9 +69,11 @@ _LONGEST_HEAD: Final = 200
 
 @final
 class _Head:
-    def __init__(self, shape: Shape, spelling: Spelling) -> None:
+    """The `shape opcode(` with which a definition starts."""
+
+    def __init__(self, shape: Shape, word: OpcodeWord) -> None:
         self.shape: Final = shape
-        self.spelling: Final = spelling
+        self.word: Final = word
 
 
 @final
@@ -82,18 +84,19 @@ class ComputationReader:
         self._scanner = scanner
         self._module = module
         self._strict = strict
+        self._level: Final = reader_level(strict)
         self._computations: Final[dict[str, Computation]] = {}  # by their written names
-        self._spellings: Final[dict[str, Spelling]] = {}
+        self._opcode_words: Final[dict[str, OpcodeWord]] = {}
         self._heads: Final[dict[str, _Head]] = {}
         self._literals: Final[dict[str, Shape]] = {}  # those checked so far
         self.shapes: Final = ShapeReader(scanner)
         self.operands: Final = OperandReader(scanner)
         self.attributes: Final = AttributeReader(scanner, self.shapes, self._computations, strict)
         self.chains: Final = shorthand.Chains(module, wraps)
-        self.shape_fault: TextError | None = None  # the first, which `verify` will report
+        self.shape_error: TextError | None = None  # the first, which `verify` will report
 
     def computation(self) -> Computation:
-        """`%name (signature) -> shape { ... }`."""
+        """Read `%name (signature) -> shape { ... }`."""
         scanner = self._scanner
         scanner.peek()
         start = scanner.position
@@ -117,7 +120,7 @@ class ComputationReader:
         return computation
 
     def lone_instruction(self, name: str) -> Computation:
-        """A computation of the one instruction at the cursor, with its operands as parameters."""
+        """Read one instruction into a computation of its own, with its operands as parameters."""
         scope = Scope(name, 0)
         scope.is_open = True
         self._module._computation_names.claim(name, scope.computation)  # before any inline one
@@ -130,7 +133,7 @@ class ComputationReader:
         return scope.computation
 
     def _signature(self) -> Shape:
-        """The result's shape. XLA compares the parameters with nothing, so nor do we."""
+        """Read a signature and return the result's shape. As in XLA, the parameters are ignored."""
         scanner = self._scanner
         scanner.position += 1
         more = not scanner.accept_code(CLOSE_PAREN)
@@ -159,7 +162,7 @@ class ComputationReader:
         return scope.computation
 
     def _instruction(self, scope: Scope) -> None:
-        """`ROOT %name = ...`."""
+        """Read `ROOT %name = ...`."""
         scanner = self._scanner
         is_root = scanner.peek() == ord("R") and scanner.accept_word("ROOT")
         scanner.peek()
@@ -182,10 +185,10 @@ class ComputationReader:
             computation._root = instruction
 
     def _definition(self, scope: Scope, name: str, start: i64, has_attributes: bool) -> Instruction:
-        """`shape opcode(operands), attributes`. An empty name is made up."""
+        """Read `shape opcode(operands), attributes`. If `name` is empty, one is made up."""
         head = self._head()
-        spelling = head.spelling
-        opcode = spelling.opcode
+        word = head.word
+        opcode = word.opcode
         name = name or f"{opcode.name}.anon"
         operands = _NO_OPERANDS if opcode is PARAMETER or opcode is CONSTANT else []
         instruction = Instruction(name, opcode, head.shape, operands, NO_ATTRIBUTES)
@@ -196,10 +199,10 @@ class ComputationReader:
         else:
             self._operands(scope, operands)
         if opcode.collective and opcode.phase is not Phase.WHOLE:
-            spelling = self._as_jax_means_it(instruction, spelling)
-        predecessors = self._attributes(scope, instruction, spelling, start, has_attributes)
+            word = self._native_or_wrapped(instruction, word)
+        predecessors = self._attributes(scope, instruction, word, start, has_attributes)
         try:
-            self._complete(instruction, spelling, start)
+            self._complete(instruction, word, start)
         except HloError as error:
             raise TextError(f"%{name} {error}", start, len(name)) from None
         scope.computation._insert(instruction, None)
@@ -208,32 +211,35 @@ class ComputationReader:
                 links.add_control_edge(predecessor, instruction)
         return instruction
 
-    def _complete(self, instruction: Instruction, spelling: Spelling, start: i64) -> None:
-        """Work out what the text leaves implicit, and check. A fault follows the name."""
-        if spelling.is_async:
-            self.chains.link(instruction, spelling.wrapped, self._strict)
-        elif spelling.opcode is GET_TUPLE_ELEMENT:
+    def _complete(self, instruction: Instruction, word: OpcodeWord, start: i64) -> None:
+        """Work out what the text leaves implicit, and apply the opcode's rules.
+
+        An error continues a sentence that starts with the instruction's name.
+        """
+        if word.is_async:
+            self.chains.link(instruction, word.wrapped, self._strict)
+        elif word.opcode is GET_TUPLE_ELEMENT:
             if "index" not in instruction._attributes._texts:
                 raise HloError("needs the attribute 'index'")
             instruction._number = min(max(instruction._attributes["index"], -1), 1 << 62)
-        fault = form_fault(instruction)
-        if fault:
-            raise HloError(fault)
-        if instruction._shape is _NOT_YET_INFERRED:
-            instruction._shape = _inferred_shape(instruction)
-        if spelling.has_fixed_shape:
-            instruction._shape = FIXED_SHAPES[spelling.opcode.name](instruction)
-        fault = strict_fault(instruction) if self._strict else ""
-        if fault:
-            raise HloError(fault)
-        fault = shape_fault(instruction)
-        if spelling.is_async:
-            fault = fault or self.chains.wrapped_fault(instruction)
-        if fault and self.shape_fault is None:
-            self.shape_fault = TextError(f"%{instruction._name} {fault}", start)
+        if instruction._shape is _NOT_YET_INFERRED or word.has_fixed_shape:
+            _infer_shape(instruction, word)
+        for problem in problems(instruction, self._level):
+            if problem.level != Level.SHAPES:
+                raise HloError(problem.message)
+            self._note_shape_error(instruction, problem, start)
+        if word.is_async:
+            for problem in self.chains.wrapped_problems(instruction):
+                self._note_shape_error(instruction, problem, start)
+        elif self._strict and word.opcode is DOMAIN:
+            _require_sharding_domain(instruction)
+
+    def _note_shape_error(self, instruction: Instruction, problem: Problem, start: i64) -> None:
+        if self.shape_error is None:
+            self.shape_error = TextError(f"%{instruction._name} {problem.message}", start)
 
     def _head(self) -> _Head:
-        """`shape opcode(`. Few are distinct, so each is read once and then looked up."""
+        """Read `shape opcode(`. Few are distinct, so each is parsed once and then looked up."""
         scanner = self._scanner
         is_tuple = scanner.peek() == OPEN_PAREN
         start = scanner.position
@@ -247,46 +253,47 @@ class ComputationReader:
             scanner.position = stop
             return head
         shape = self.shapes.read() if self.shapes.sees_shape() else _NOT_YET_INFERRED
-        head = _Head(shape, self._spelling())
+        head = _Head(shape, self._opcode_word())
         if scanner.position == stop:
             self._heads[text] = head
         return head
 
-    def _spelling(self) -> Spelling:
-        """The opcode and its opening parenthesis."""
+    def _opcode_word(self) -> OpcodeWord:
+        """Read the opcode and its opening parenthesis."""
         scanner = self._scanner
-        word = scanner.word("an opcode")
-        start = scanner.position - len(word)
+        text = scanner.word("an opcode")
+        start = scanner.position - len(text)
         if not scanner.accept_code(OPEN_PAREN):
             if scanner.peek() == OPEN_BRACKET:
-                raise TextError(f"'{word}' is not an element type", start, len(word))
-            raise scanner.expected(f"'(' after the opcode '{word}'")
-        spelling = self._spellings.get(word)
-        if spelling is None:
-            spelling = self._spellings[word] = self._new_spelling(word, start)
-        return spelling
+                raise TextError(f"'{text}' is not an element type", start, len(text))
+            raise scanner.expected(f"'(' after the opcode '{text}'")
+        word = self._opcode_words.get(text)
+        if word is None:
+            word = self._opcode_words[text] = self._new_opcode_word(text, start)
+        return word
 
-    def _new_spelling(self, word: str, start: i64) -> Spelling:
+    def _new_opcode_word(self, word: str, start: i64) -> OpcodeWord:
         if word in OPCODES:
-            return Spelling(OPCODES[word])
+            return OpcodeWord(OPCODES[word])
         pair = shorthand.split_shorthand(word)
         if pair is not None:
-            return Spelling(pair[0], pair[1])
+            return OpcodeWord(pair[0], pair[1])
         if self._strict:
             advice = did_you_mean(word, OPCODES, prefix="")
             raise TextError(f"'{word}' is not an opcode.{advice}", start, len(word))
         self.attributes.unknown[f"opcode '{word}'"] = start
-        return Spelling(opcode_named(word))
+        return OpcodeWord(opcode_named(word))
 
-    def _as_jax_means_it(self, instruction: Instruction, native: Spelling) -> Spelling:
+    def _native_or_wrapped(self, instruction: Instruction, native: OpcodeWord) -> OpcodeWord:
+        """Decide whether, say, `all-reduce-start` is that opcode or an `async-start`."""
         if not self.chains.is_wrapped_collective(instruction):
             return native
         key = f"async {native.opcode.name}"
-        if key not in self._spellings:
+        if key not in self._opcode_words:
             opcode = ASYNC_START if native.opcode.phase is Phase.START else ASYNC_DONE
-            self._spellings[key] = Spelling(opcode, OPCODES[native.opcode.collective])
-        instruction._opcode = self._spellings[key].opcode
-        return self._spellings[key]
+            self._opcode_words[key] = OpcodeWord(opcode, OPCODES[native.opcode.collective])
+        instruction._opcode = self._opcode_words[key].opcode
+        return self._opcode_words[key]
 
     def _parameter_number(self, scope: Scope, parameter: Instruction) -> None:
         scanner = self._scanner
@@ -324,7 +331,7 @@ class ComputationReader:
             raise scanner.expected("',' or ')' after an operand")
 
     def _operand(self, scope: Scope) -> Instruction:
-        """A name, with or without a shape before it, or an instruction written inline."""
+        """Read a name, with or without a shape before it, or an instruction written inline."""
         scanner = self._scanner
         if scanner.peek() == PERCENT:
             return self.operands.named(scope, None)
@@ -351,11 +358,11 @@ class ComputationReader:
         return scope.depth + 1
 
     def _attributes(
-        self, scope: Scope, instruction: Instruction, spelling: Spelling, start: i64, written: bool
+        self, scope: Scope, instruction: Instruction, word: OpcodeWord, start: i64, written: bool
     ) -> list[Instruction] | None:
         """Set the attributes, metadata and callees, and return the control predecessors."""
         scanner = self._scanner
-        pairs = spelling.no_attributes
+        pairs = word.no_attributes
         predecessors: list[Instruction] | None = None
         callees: dict[str, list[Computation]] | None = None
         while written and scanner.accept_code(COMMA):
@@ -375,7 +382,7 @@ class ComputationReader:
             elif key == "control-predecessors":
                 is_repeat = predecessors is not None
                 predecessors = self.operands.listed(scope)
-            elif key in spelling.callee_slots:
+            elif key in word.callee_slots:
                 callees = callees or {}
                 is_repeat = key in callees
                 callees[key] = self._callees(scope, key)
@@ -386,7 +393,7 @@ class ComputationReader:
                 raise TextError(f"the attribute '{key}' is given twice", key_start, len(key))
         instruction._attributes = self.attributes.finish(pairs, start)
         if callees is not None:
-            instruction._callees = _in_slot_order(instruction, spelling, callees, start)
+            instruction._callees = _in_slot_order(instruction, word, callees, start)
         if pairs.has_unknown:
             instruction._callees = (*instruction._callees, *pairs.callees)
         return predecessors
@@ -422,10 +429,11 @@ class ComputationReader:
 
 
 def _in_slot_order(
-    site: Instruction, spelling: Spelling, written: dict[str, list[Computation]], start: i64
+    site: Instruction, word: OpcodeWord, written: dict[str, list[Computation]], start: i64
 ) -> tuple[Computation, ...]:
-    slots = spelling.callee_slots
-    if spelling.owner is CONDITIONAL and site._operands:
+    """Return the callees that each attribute named, in XLA's slot order."""
+    slots = word.callee_slots
+    if word.owner is CONDITIONAL and site._operands:
         by_pred = site._operands[0]._shape._bare == "pred[]"
         if by_pred == ("branch_computations" in written):
             form = "true_computation and false_computation" if by_pred else "branch_computations"
@@ -439,11 +447,20 @@ def _in_slot_order(
     return tuple([callee for slot in sorted(by_slot) for callee in by_slot[slot]])
 
 
-def _inferred_shape(instruction: Instruction) -> Shape:
-    from hloscope.formats.text.inference import infer_shape  # no dump needs it
+def _infer_shape(instruction: Instruction, word: OpcodeWord) -> None:
+    """Set a shape that the text leaves out, or that XLA's parser does not take from the text."""
+    for problem in problems(instruction, Level.FORM):
+        raise HloError(problem.message)
+    if instruction._shape is _NOT_YET_INFERRED:
+        from hloscope.formats.text.implicit_shapes import omitted_shape  # no dump needs it
 
-    operands, callees = instruction._operands, instruction._callees
-    try:
-        return infer_shape(instruction._opcode, operands, instruction._attributes, callees)
-    except HloError as error:
-        raise HloError(f"is written without a shape: {error}") from None
+        instruction._shape = omitted_shape(instruction)
+    if word.has_fixed_shape:
+        instruction._shape = infer(instruction)
+
+
+def _require_sharding_domain(domain: Instruction) -> None:
+    """Refuse a domain of the user's own kind, which is valid but which XLA's parser cannot read."""
+    kind = domain._attributes["domain"].kind
+    if kind != "sharding":
+        raise HloError(f"has the kind '{kind}', but XLA reads only 'sharding'")

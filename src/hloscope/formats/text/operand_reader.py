@@ -13,7 +13,7 @@ from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, PARAMETER
-from hloscope.ir.semantics.rules import element_fault
+from hloscope.ir.semantics.tuples import element_problem
 from hloscope.ir.shape import Shape
 from hloscope.ir.syntax.scanner import (
     CLOSE_BRACE,
@@ -37,7 +37,7 @@ class OperandReader:
         self._index_attributes: Final[dict[int, Attributes]] = {}
 
     def named(self, scope: Scope, declared: Shape | None) -> Instruction:
-        """The operand whose name comes next. `declared` is the shape written before it."""
+        """Read the name of an operand. `declared` is the shape written before it."""
         scanner = self._scanner
         code = scanner.peek()
         start = scanner.position
@@ -57,7 +57,7 @@ class OperandReader:
         raise TextError(cause, start, scanner.position - start)
 
     def listed(self, scope: Scope) -> list[Instruction]:
-        """The instructions of `{%a, %b}`."""
+        """Read a list of instructions, `{%a, %b}`."""
         scanner = self._scanner
         scanner.expect("{", "to open a list of instructions")
         found: list[Instruction] = []
@@ -85,12 +85,12 @@ class OperandReader:
         if element is not None:
             return element
         if index >= len(operand._shape.elements):
-            cause = f"this {element_fault(operand, index, operand._shape)}"
+            cause = f"this {element_problem(operand, index, operand._shape)}"
             raise TextError(cause, start, scanner.position - start)
         if index not in self._index_attributes:
             self._index_attributes[index] = Attributes({"index": str(index)})
         element = self._elements[operand, index] = Instruction(
-            f"{operand._name}#{index}",  # no text can spell this, so it clashes with none
+            f"{operand._name}#{index}",  # no text can hold this name, so it clashes with none
             GET_TUPLE_ELEMENT,
             operand._shape.elements[index],
             [operand],

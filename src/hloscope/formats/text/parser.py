@@ -1,4 +1,4 @@
-"""HLO text to a `Module`: XLA's `HloParser`, in one pass and linear time.
+"""Reads HLO text into a `Module`: XLA's `HloParser`, in one pass and linear time.
 
 This takes clean text. Repairing what people paste is the business of `formats.pasted`.
 """
@@ -14,9 +14,9 @@ from hloscope.errors import ParseError, warn
 from hloscope.formats.text.attribute_reader import AttributeList
 from hloscope.formats.text.computation_reader import ComputationReader
 from hloscope.formats.text.frames import read_frames
-from hloscope.formats.text.strict import header_fault
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Origin
+from hloscope.ir.semantics.header import alias_problem
 from hloscope.ir.syntax.scanner import COMMA, END, EQUALS, PERCENT, Scanner, TextError, starts_word
 from hloscope.wording import listing
 
@@ -24,7 +24,7 @@ _LONGEST_EXCERPT: Final = 100_000
 
 
 def parse_module(text: str, *, strict: bool = False, file: str | None = None) -> Module:
-    """The module that `text` spells. The header may be missing, as may all but one instruction."""
+    """Read a module. The header may be missing, and the text may be a single instruction."""
     with collector_paused():
         try:
             module, reader = _read(text, strict, False)
@@ -33,8 +33,8 @@ def parse_module(text: str, *, strict: bool = False, file: str | None = None) ->
         except TextError as error:
             raise _located(error, text, file) from None
     module._origin = Origin(file, revision=module._revision)
-    if reader.shape_fault is not None:
-        module._reader_error = str(_located(reader.shape_fault, text, file)).partition("\n")[0]
+    if reader.shape_error is not None:
+        module._reader_error = str(_located(reader.shape_error, text, file)).partition("\n")[0]
     if reader.attributes.unknown:
         _warn_of(reader.attributes.unknown, text, file)
     return module
@@ -58,9 +58,9 @@ def _read(text: str, strict: bool, wraps_collectives: bool) -> tuple[Module, Com
     module._name = module._name or f"module_{module.entry._name}"
     reader.chains.spread_threads()
     reader.operands.name_elements(module)
-    fault = header_fault(module) if strict else ""
-    if fault:
-        raise TextError(fault, max(text.find("HloModule"), 0))
+    problem = alias_problem(module._attributes, module.entry) if strict else None
+    if problem is not None:
+        raise TextError(problem, max(text.find("HloModule"), 0))
     return module, reader
 
 
@@ -114,6 +114,7 @@ def _computations(scanner: Scanner, module: Module, reader: ComputationReader) -
 
 
 def _located(error: TextError, text: str, file: str | None) -> ParseError:
+    """Turn an error at an offset into one with a line, a column and an excerpt."""
     offset = error.offset if error.offset < len(text) else len(text.rstrip())
     line_start = text.rfind("\n", 0, offset) + 1
     line_end = text.find("\n", offset)

@@ -7,11 +7,10 @@ from __future__ import annotations
 from typing import Final, final
 
 from hloscope.errors import HloError
-from hloscope.formats.text.strict import strict_fault
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import links
-from hloscope.ir.editing.preconditions import with_texts
+from hloscope.ir.editing.arguments import with_texts
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import (
@@ -25,7 +24,8 @@ from hloscope.ir.opcodes import (
     Phase,
 )
 from hloscope.ir.printing import MAIN_THREAD
-from hloscope.ir.semantics.rules import form_fault, is_async_shape, shape_fault
+from hloscope.ir.semantics.control_flow import is_async_shape
+from hloscope.ir.semantics.problems import Level, Problem, problems
 from hloscope.ir.shape import Shape, array_shape
 from hloscope.ir.syntax import attribute_table
 from hloscope.ir.syntax.scanner import quote
@@ -39,7 +39,7 @@ _PLACEHOLDER: Final = array_shape("f32", (1,))
 
 
 def split_shorthand(word: str) -> tuple[Opcode, Opcode] | None:
-    """The async opcode and the wrapped one that `word` stands for, if it is shorthand."""
+    """Return the async opcode and the wrapped one that `word` stands for, if it is shorthand."""
     stem, _, phase = word.rpartition("-")
     wrapped = OPCODES.get(stem)
     if wrapped is None or phase not in _PHASES or wrapped in (PARAMETER, CONSTANT):
@@ -64,7 +64,7 @@ class Chains:
         self.assumed_native = False
 
     def is_wrapped_collective(self, instruction: Instruction) -> bool:
-        """Whether what is written as, say, `all-reduce-start` is really an `async-start`.
+        """Return whether what is written as, say, `all-reduce-start` is really an `async-start`.
 
         JAX prints it so, and only the shape tells. With several operands even that
         may fit both, and then the rest of the module decides.
@@ -84,16 +84,16 @@ class Chains:
         return self.wraps_collectives
 
     def link(self, step: Instruction, wrapped: Opcode | None, strict: bool) -> None:
-        """Take in a start, update or done. A fault continues the sentence "%name ..."."""
+        """Take in a start, update or done. An error continues the sentence "%name ..."."""
         if step._opcode is ASYNC_START:
             self._start(step, wrapped, strict)
         else:
             self._continue(step, wrapped)
 
-    def wrapped_fault(self, step: Instruction) -> str:
-        """The fault of shape, if any, in the instruction that was made up for this chain."""
+    def wrapped_problems(self, step: Instruction) -> list[Problem]:
+        """Return the shape problems of the instruction that was made up for this step's chain."""
         wrapper = self._wrappers[step]
-        return shape_fault(wrapper.root) if wrapper in self._made_up else ""
+        return problems(wrapper.root, Level.SHAPES) if wrapper in self._made_up else []
 
     def spread_threads(self) -> None:
         """Put all that a start runs on its thread. As in XLA, the last start in the text wins."""
@@ -116,10 +116,10 @@ class Chains:
         thread: str = start._attributes.get(_THREAD, MAIN_THREAD)
         if wrapped is not None and is_async_shape(start._shape):
             wrapper = _wrap(start, wrapped, thread)
-            _refuse(form_fault(wrapper.root) or (strict_fault(wrapper.root) if strict else ""))
+            _require(wrapper.root, Level.FORM | (Level.STRICT if strict else 0))
             self._module._adopt(wrapper)
             self._made_up.add(wrapper)
-        _refuse(form_fault(start))
+        _require(start, Level.FORM)
         wrapper = self._wrappers[start] = start._callees[0]
         if strict and wrapper in self._started:
             raise HloError(f"starts %{wrapper._name}, as another async-start does")
@@ -130,7 +130,7 @@ class Chains:
     def _continue(self, step: Instruction, wrapped: Opcode | None) -> None:
         repeated = step._callees[: own_callee_count(step)]
         step._callees = step._callees[len(repeated) :]
-        _refuse(form_fault(step))
+        _require(step, Level.FORM)
         wrapper = self._wrappers[step] = self._wrappers[step._operands[0]]
         thread = step._attributes.get(_THREAD, wrapper._thread)
         if repeated and repeated[0] is not wrapper:
@@ -145,9 +145,9 @@ class Chains:
             _bind_late(wrapper, step)
 
 
-def _refuse(fault: str) -> None:
-    if fault:
-        raise HloError(fault)
+def _require(instruction: Instruction, level: int) -> None:
+    for problem in problems(instruction, level):
+        raise HloError(problem.message)
 
 
 def _wrap(start: Instruction, opcode: Opcode, thread: str) -> Computation:
@@ -204,7 +204,7 @@ def _bind_late(wrapper: Computation, step: Instruction) -> None:
 
 
 def _bound(known: list[Shape], later: list[Shape]) -> list[Shape]:
-    """`later` laid over `known`, keeping the layouts of the shapes that already agree."""
+    """Return `known` updated from `later`, keeping the layouts of shapes that already agree."""
     shapes = [*known, *later[len(known) :]]
     for number, shape in enumerate(later):
         if not shapes[number].compatible(shape):

@@ -1,70 +1,60 @@
-"""What edits check before they change anything. Each check raises `EditError` or returns."""
+"""What must hold before an edit changes anything. Each function raises `EditError` if it does not.
+
+Membership, cycles and signatures are checked here. What an opcode demands is asked of `semantics`.
+"""
 
 # ruff: noqa: SLF001
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Final
 
 from hloscope.errors import EditError, HloError
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.editing import links, ordering
-from hloscope.ir.opcodes import (
-    ASYNC_START,
-    ASYNC_UPDATE,
-    CONSTANT,
-    GET_TUPLE_ELEMENT,
-    OPCODES,
-    PARAMETER,
-    Opcode,
-)
-from hloscope.ir.semantics.rules import element_fault, instruction_fault
+from hloscope.ir.opcodes import ASYNC_START, ASYNC_UPDATE, GET_TUPLE_ELEMENT, PARAMETER
+from hloscope.ir.semantics import header
+from hloscope.ir.semantics.problems import Level, Problem, is_tolerated, problems
+from hloscope.ir.semantics.tuples import element_problem
 from hloscope.ir.shape import Shape
-from hloscope.ir.syntax import attribute_table
-from hloscope.ir.syntax.literal import check_literal
-from hloscope.ir.syntax.metadata_reader import check_metadata
-from hloscope.wording import did_you_mean
 
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
     from hloscope.ir.instruction import Instruction
     from hloscope.ir.module import Module
 
-SIGNATURE_ATTRIBUTES: Final = (
-    "entry_computation_layout",
-    "input_output_alias",
-    "buffer_donor",
-    "allow_spmd_sharding_propagation_to_parameters",
-    "allow_spmd_sharding_propagation_to_output",
-)
-"""The header attributes that describe the entry's parameters and result."""
-
 _OPEN_CHAIN: Final = (ASYNC_START, ASYNC_UPDATE)
 
+_STRUCTURE: Final = Level.FORM | Level.SHAPES
+# `OMISSIONS` are left out, since the next edit may set the attribute that is missing.
+_NEW_INSTRUCTION: Final = _STRUCTURE | Level.CALLEES | Level.ATTRIBUTES | Level.CONFLICTS
 
-def editable(instruction: Instruction) -> Computation:
-    """The instruction's computation."""
+
+def require_parent(instruction: Instruction) -> Computation:
+    """Return the instruction's computation, from which it must not have been removed."""
     if instruction._parent is None:
         raise EditError(f"%{instruction._name} has been removed from its computation")
     return instruction._parent
 
 
-def member(computation: Computation, instruction: Instruction) -> None:
-    parent = editable(instruction)
+def require_member(computation: Computation, instruction: Instruction) -> None:
+    """Refuse an instruction that is not in `computation`."""
+    parent = require_parent(instruction)
     if parent is not computation:
         place = f"%{parent._name}" if parent._name != computation._name else "another module"
         raise EditError(f"%{instruction._name} is in {place}, not in %{computation._name}")
 
 
-def held_by(module: Module, computation: Computation) -> None:
+def require_in_module(module: Module, computation: Computation) -> None:
+    """Refuse a computation that is not in `module`."""
     if computation._module is not module:
         advice = "; add it with add_computation()" if computation._module is None else ""
         raise EditError(f"%{computation._name} is not in the module {module._name}{advice}")
 
 
-def substitutable(old: Instruction, new: Instruction) -> None:
-    member(editable(old), new)
+def require_substitute(old: Instruction, new: Instruction) -> None:
+    """Refuse `new` unless the users of `old` could read it instead."""
+    require_member(require_parent(old), new)
     is_continued = old._opcode in _OPEN_CHAIN and any(u._opcode.is_continuation for u in old.users)
     if is_continued and new._opcode not in _OPEN_CHAIN:
         raise EditError(f"%{new._name} cannot stand in for %{old._name} in an asynchronous chain")
@@ -75,8 +65,11 @@ def substitutable(old: Instruction, new: Instruction) -> None:
         )
 
 
-def schedulable(inputs: list[Instruction], waiting: list[Instruction]) -> list[Instruction]:
-    """What must move ahead of the first of `waiting` for them all to follow `inputs`."""
+def plan_move(inputs: list[Instruction], waiting: list[Instruction]) -> list[Instruction]:
+    """Return what must move ahead of the first of `waiting` for them all to follow `inputs`.
+
+    It refuses if one of `inputs` depends on one of `waiting`.
+    """
     moved = ordering.in_the_way(inputs, waiting[0])
     blocked = set(moved)
     for instruction in waiting:
@@ -88,20 +81,33 @@ def schedulable(inputs: list[Instruction], waiting: list[Instruction]) -> list[I
     return moved
 
 
-def signature_is_free(computation: Computation, refusal: str) -> None:
-    """Nothing may depend on the parameter list that is about to change."""
+def require_schedule(computation: Computation, order: list[Instruction]) -> None:
+    """Refuse an order unless it has each instruction once, after all that it needs."""
+    placed: set[Instruction] = set()
+    for instruction in order:
+        require_member(computation, instruction)
+        for needed in (*instruction._operands, *instruction.control_predecessors):
+            if needed not in placed:
+                raise EditError(f"%{instruction._name} cannot come before %{needed._name}")
+        placed.add(instruction)
+    if not len(order) == len(placed) == computation._size:
+        raise EditError(f"an order must hold each instruction of %{computation._name} once")
+
+
+def require_free_signature(computation: Computation, refusal: str) -> None:
+    """Refuse to change the parameters of the entry, or of a computation that something calls."""
     if computation._callers:
         site = next(iter(computation._caller_sites))
         raise EditError(f"{refusal}: that would change the signature that %{site._name} calls")
-    module = computation._module
-    if module is not None and module._entry is computation:
+    if computation.is_entry:
         raise EditError(
             f"{refusal}: that would change the signature of the entry. Edit a clone, and add "
             "it with add_computation(clone, entry=True)."
         )
 
 
-def same_signature(old: Computation, new: Computation) -> None:
+def require_same_signature(old: Computation, new: Computation) -> None:
+    """Refuse `new` unless it takes and returns the shapes that `old` does, layouts aside."""
     before = [instruction._shape for instruction in (*old._parameters, old.root)]
     after = [instruction._shape for instruction in (*new._parameters, new.root)]
     if len(before) != len(after) or not all(map(Shape.compatible, before, after)):
@@ -115,142 +121,107 @@ def _signature(shapes: list[Shape]) -> str:
     return f"({', '.join([shape._bare for shape in shapes[:-1]])}) -> {shapes[-1]._bare}"
 
 
-def callable_from(caller: Computation, callee: Computation) -> None:
+def require_callable(caller: Computation, callee: Computation) -> None:
+    """Refuse a call that leaves the caller's module, goes to nothing, or closes a cycle."""
     if caller._module is not None:
-        held_by(caller._module, callee)
+        require_in_module(caller._module, callee)
     elif callee._first is None:
         raise EditError(f"%{callee._name} has no instructions yet")
     if links.calls_transitively(callee, caller):
         raise EditError(f"%{caller._name} cannot call %{callee._name}: that would make a cycle")
 
 
-def no_call_cycle(old: Computation, new: Computation) -> None:
-    """The callers of `old` must be able to call `new`, which may be in no module yet."""
+def require_no_call_cycle(old: Computation, new: Computation) -> None:
+    """Refuse `new` in place of `old` if it calls `old`. It may be in no module yet."""
     starts = [new] if new._module is not None else list(new._callees)
     if any(links.calls_transitively(start, old) for start in starts):
         raise EditError(f"cannot replace %{old._name} with %{new._name}, which calls it")
 
 
-def adoptable(module: Module, computation: Computation) -> None:
+def require_adoptable(module: Module, computation: Computation) -> None:
+    """Refuse a computation that `module` could not take in and still pass `verify`."""
     if computation._module is not None:
         raise EditError(f"%{computation._name} is already in a module; add a clone() of it")
     if computation._first is None:
         raise EditError(f"%{computation._name} has no instructions yet")
     for callee in computation._callees:
-        held_by(module, callee)
+        require_in_module(module, callee)
     for site in computation._sites:  # a callee may have changed while nothing counted this call
-        _well_formed(site, f"cannot add %{computation._name}")
+        for problem in problems(site, _STRUCTURE | Level.CALLEES):
+            raise EditError(f"cannot add %{computation._name}: {problem}")
+    if computation._reader_error and not module._reader_error:  # it comes from a damaged module
+        for instruction in computation.instructions:
+            for problem in problems(instruction, Level.SHAPES):
+                if not is_tolerated(problem):
+                    raise EditError(f"cannot add %{computation._name}: {problem}")
 
 
-def addable(computation: Computation, instruction: Instruction) -> None:
-    """Check a new instruction, and give a `get-tuple-element` its index."""
-    refusal = f"cannot add %{instruction._name} to %{computation._name}"
+def require_addable(
+    computation: Computation, instruction: Instruction, original: Instruction | None
+) -> None:
+    """Refuse a new instruction that does not belong in `computation` or breaks its opcode's rules.
+
+    A copy may keep the wrong attributes or reducer that its `original` was read with.
+    """
     for operand in instruction._operands:
-        member(computation, operand)
+        require_member(computation, operand)
     for callee in instruction._callees:
-        callable_from(computation, callee)
+        require_callable(computation, callee)
     if instruction._opcode is PARAMETER:
-        signature_is_free(computation, refusal)
+        require_free_signature(computation, _cannot_add(computation, instruction))
     if instruction._opcode is GET_TUPLE_ELEMENT and len(instruction._operands) == 1:
-        operand = instruction._operands[0]
-        instruction._number = tuple_index(operand, instruction._shape, instruction._attributes)
-    _well_formed(instruction, refusal)
+        instruction._number = checked_tuple_index(instruction, instruction._attributes)
+    for problem in problems(instruction, _NEW_INSTRUCTION):
+        if problem.level == Level.CALLEES and _may_gain_parameters(computation, instruction):
+            continue
+        if original is None or problem.level & _STRUCTURE or not _has(original, problem):
+            raise EditError(f"{_cannot_add(computation, instruction)}: {problem}")
 
 
-def _well_formed(instruction: Instruction, refusal: str) -> None:
-    fault = instruction_fault(instruction)
-    if fault:
-        raise EditError(f"{refusal}: %{instruction._name} {fault}")
+def _cannot_add(computation: Computation, instruction: Instruction) -> str:
+    return f"cannot add %{instruction._name} to %{computation._name}"
 
 
-def tuple_index(operand: Instruction, shape: Shape, attributes: Attributes) -> int:
+def _may_gain_parameters(caller: Computation, site: Instruction) -> bool:
+    """Return whether a callee may still be under construction. `require_adoptable` checks it."""
+    return caller._module is None and any(not callee._callers for callee in site._callees)
+
+
+def _has(instruction: Instruction, problem: Problem) -> bool:
+    """Return whether `instruction` already has the problem that was found in a variant of it."""
+    found = problems(instruction, Level.FORM | problem.level)
+    return any(each.message == problem.message for each in found)
+
+
+def require_suitable_attributes(instruction: Instruction, attributes: Attributes) -> None:
+    """Refuse new attributes with a wrong value that the instruction does not have already.
+
+    Rules between two attributes are not applied, because attributes are set one at a time.
+    """
+    edited = instruction._copy(instruction._operands)
+    edited._attributes = attributes
+    for problem in problems(edited, Level.ATTRIBUTES):
+        if not _has(instruction, problem):
+            raise EditError(f"cannot set that attribute: {problem}")
+
+
+def checked_tuple_index(element: Instruction, attributes: Attributes) -> int:
+    """Return the `index` in `attributes`, which must pick an element of the instruction's shape."""
     if "index" not in attributes:
         raise EditError("a get-tuple-element needs the attribute 'index'")
     index: int = attributes["index"]
-    fault = element_fault(operand, index, shape)
-    if fault:
-        raise EditError(f"the get-tuple-element {fault}")
+    problem = element_problem(element._operands[0], index, element._shape)
+    if problem is not None:
+        raise EditError(f"the get-tuple-element {problem}")
     return index
 
 
-def valid_order(computation: Computation, order: list[Instruction]) -> None:
-    placed: set[Instruction] = set()
-    for instruction in order:
-        member(computation, instruction)
-        for needed in (*instruction._operands, *instruction.control_predecessors):
-            if needed not in placed:
-                raise EditError(f"%{instruction._name} cannot come before %{needed._name}")
-        placed.add(instruction)
-    if not len(order) == len(placed) == computation._size:
-        raise EditError(f"an order must hold each instruction of %{computation._name} once")
-
-
-def known_opcode(name: str) -> Opcode:
-    if name not in OPCODES:
-        suggestion = did_you_mean(name, OPCODES, prefix="")
-        raise EditError(f"'{name}' is not an opcode that hloscope knows.{suggestion}")
-    return OPCODES[name]
-
-
-def spelled(value: object) -> str | None:
-    """A value as HLO text. Text stays as it is."""
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, list | tuple):
-        return "{" + ",".join([str(spelled(item)) for item in value]) + "}"
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def literal_text(instruction: Instruction, literal: str | None) -> str:
-    if (instruction._opcode is CONSTANT) != (literal is not None):
-        raise EditError("a constant needs a literal, and nothing else takes one")
-    if literal is not None:
-        try:
-            check_literal(instruction._shape, literal)
-        except HloError as error:
-            raise EditError(f"cannot read the literal {literal[:80]}: {error}") from None
-    return literal or ""
-
-
-def metadata_text(text: str) -> str:
+def require_suitable_header(attributes: Attributes, entry: Computation) -> None:
+    """Refuse header attributes that describe another signature than that of `entry`."""
     try:
-        if text:
-            check_metadata(text)
+        layout_problem = header.layout_problem(attributes, entry)
+        problem = layout_problem or header.alias_problem(attributes, entry)
     except HloError as error:
-        raise EditError(f"cannot read metadata={text[:80]}: {error}") from None
-    return text
-
-
-def updated_attributes(
-    opcode: Opcode | None, attributes: Attributes, changes: Mapping[str, str | None]
-) -> Attributes:
-    """`attributes` with checked changes. An opcode of `None` stands for the module's header."""
-    for key, text in changes.items():
-        if key in attributes._callee_gaps:
-            raise EditError(f"'{key}' names computations; use replace_callee()")
-        if text is None:
-            continue
-        if key not in attributes and not attribute_table.takes(opcode, key):
-            raise EditError(f"{opcode or 'the header'} takes no attribute '{key}'")
-        try:
-            attribute_table.decode(key, text)
-        except HloError as error:
-            raise EditError(f"cannot read {key}={text[:80]}: {error}") from None
-    updated = with_texts(opcode, attributes, changes)
-    for key in attribute_table.required(opcode):
-        if key not in updated:
-            raise EditError(f"{opcode} needs the attribute '{key}'")
-    return updated
-
-
-def with_texts(
-    opcode: Opcode | None, attributes: Attributes, changes: Mapping[str, str | None]
-) -> Attributes:
-    """`attributes` with changes that are known to be valid. `None` removes a key."""
-    if not changes:
-        return attributes
-    merged = {**attributes._texts, **changes}
-    texts = {key: text for key, text in merged.items() if text is not None}
-    updated = Attributes(texts, not all(attribute_table.takes(opcode, key) for key in texts))
-    updated._callee_gaps = attributes._callee_gaps
-    return updated
+        problem = str(error)
+    if problem is not None:
+        raise EditError(problem)

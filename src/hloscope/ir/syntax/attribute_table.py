@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import Any, Final
 
-from hloscope.ir.opcodes import Opcode
+from hloscope.ir.opcodes import Opcode, by_opcode
 from hloscope.ir.syntax import enums, grammars, grammars_arrays, grammars_module
 from hloscope.ir.syntax.device_reader import read_replica_groups
 from hloscope.ir.syntax.grammars import Choice, Grammar
@@ -49,8 +49,8 @@ _DOT: Final = """lhs_batch_dims lhs_contracting_dims rhs_batch_dims rhs_contract
 _COMPRESSED: Final = "algorithm sparsity_config block_scaling_config"
 _CONVOLUTION: Final = "window feature_group_count batch_group_count operand_precision"
 
-# Opcodes, and their keys. A key that ends in `!` is required.
-_ROWS: Final = {
+# The keys that each opcode takes besides `COMMON`. A key that ends in `!` is required.
+_WRITTEN_ROWS: Final = {
     """acos acosh asin asinh atanh cbrt cosh cosine erf exponential exponential-minus-one log
     log-plus-one logistic rsqrt sine sinh sqrt tan tanh""": "result_accuracy",
     "all-gather all-gather-start": f"{_GROUPS} dimensions! constrain_layout use_global_device_ids",
@@ -105,16 +105,12 @@ _ROWS: Final = {
     "topk": "k! largest is_stable",
     "triangular-solve": "left_side lower unit_diagonal transpose_a",
 }
+_ROWS: Final = by_opcode(_WRITTEN_ROWS)
 
-_KEYS: Final = {
-    name: (*keys.replace("!", "").split(), *COMMON)
-    for names, keys in _ROWS.items()
-    for name in names.split()
-}
+_KEYS: Final = {opcode: (*keys.replace("!", "").split(), *COMMON) for opcode, keys in _ROWS.items()}
 _REQUIRED: Final = {
-    name: tuple([key[:-1] for key in keys.split() if key.endswith("!")])
-    for names, keys in _ROWS.items()
-    for name in names.split()
+    opcode: tuple([key[:-1] for key in keys.split() if key.endswith("!")])
+    for opcode, keys in _ROWS.items()
 }
 
 
@@ -194,21 +190,22 @@ _GRAMMARS: Final[dict[str, Grammar]] = {
 
 
 def keys_of(opcode: Opcode | None) -> tuple[str, ...]:
-    """The keys that `opcode` takes. `None` stands for the module's header."""
-    return _HEADER if opcode is None else _KEYS.get(opcode.name, COMMON)
+    """Return the keys that `opcode` takes. `None` stands for the module's header."""
+    return _HEADER if opcode is None else _KEYS.get(opcode, COMMON)
 
 
 def takes(opcode: Opcode | None, key: str) -> bool:
+    """Return whether `key` is one of `keys_of(opcode)`."""
     return key in keys_of(opcode)
 
 
 def required(opcode: Opcode | None) -> tuple[str, ...]:
-    """The keys that `opcode` cannot do without."""
-    return () if opcode is None else _REQUIRED.get(opcode.name, ())
+    """Return the keys that `opcode` cannot do without."""
+    return () if opcode is None else _REQUIRED.get(opcode, ())
 
 
 def decode(key: str, text: str) -> Any:
-    """The value that all of `text` spells, or a `TextError`. An unknown key gives `text`."""
+    """Read all of `text` as the value of `key`, or raise `TextError`. Unknown keys give `text`."""
     grammar = _GRAMMARS.get(key)
     if grammar is None:
         return text

@@ -5,7 +5,7 @@ from __future__ import annotations
 from hloscope.analysis.target import target_of
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
-from hloscope.ir.verify import verify
+from hloscope.ir.verify import verify, verify_operations
 from hloscope.reports.check.findings import findings_in
 from hloscope.reports.check.model import CheckReport
 from hloscope.reports.check.rules import Limits, Names, RuleChecker, Size
@@ -44,6 +44,7 @@ def check(
     with collector_paused():
         try:
             verify(analyses.module)
+            verify_operations(analyses.module)
             donated = donation(analyses)  # refuses a header that names what the entry lacks
         except HloError as error:
             return CheckReport(name, False, str(error), is_optimized, (), 0, ())

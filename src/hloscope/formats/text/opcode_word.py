@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Final, final
 
 from hloscope.formats.text.attribute_reader import AttributeList
-from hloscope.formats.text.fixed_shapes import FIXED_SHAPES
 from hloscope.ir.opcodes import (
     ASYNC_DONE,
     ASYNC_START,
@@ -13,7 +12,13 @@ from hloscope.ir.opcodes import (
     CONDITIONAL,
     CUSTOM_CALL,
     Opcode,
+    opcodes,
 )
+
+_FIXED_SHAPES: Final = opcodes(
+    "add-dependency after-all infeed outfeed recv recv-done send send-done"
+)
+"""The opcodes whose shape XLA's parser infers, whatever the text says."""
 
 _OTHER_CALLEE_KEYS: Final[dict[Opcode, dict[str, int]]] = {
     CONDITIONAL: {"true_computation": 0, "false_computation": 1},
@@ -24,15 +29,15 @@ _OTHER_CALLEE_KEYS: Final[dict[Opcode, dict[str, int]]] = {
 
 
 @final
-class Spelling:
+class OpcodeWord:
     """An opcode and, in asynchronous shorthand, the one that it wraps."""
 
     def __init__(self, opcode: Opcode, wrapped: Opcode | None = None) -> None:
         self.opcode: Final = opcode
         self.wrapped: Final = wrapped
         self.is_async: Final = opcode in (ASYNC_START, ASYNC_UPDATE, ASYNC_DONE)
-        self.has_fixed_shape: Final = opcode.name in FIXED_SHAPES
-        # Whose attributes and callees are written on the line.
+        self.has_fixed_shape: Final = opcode in _FIXED_SHAPES
+        # The opcode whose attributes and callees are written on the line.
         owner = wrapped if wrapped is not None and opcode is ASYNC_START else opcode
         self.owner: Final = owner
         self.no_attributes: Final = AttributeList((owner, opcode), {})

@@ -1,0 +1,60 @@
+"""The shape of an instruction's result: XLA's `ShapeInference`.
+
+>>> from hloscope.ir.semantics.inference import infer
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   x = f32[8,2] parameter(0)
+...   ROOT y = f32[] concatenate(x, x), dimensions={1}
+... }''')
+>>> print(infer(module.entry.root))
+f32[8,4]{1,0}
+
+A rule checks what it needs to get the shape right. It does not check the operands' element types.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Final
+
+from hloscope.errors import HloError
+from hloscope.ir.opcodes import Opcode
+from hloscope.ir.semantics.rules import InferenceError, Inputs, Rules
+from hloscope.ir.shape import Shape
+from hloscope.ir.syntax import attribute_table
+
+if TYPE_CHECKING:
+    from hloscope.ir.instruction import Instruction
+
+_LOADED: Final[dict[Opcode, Rules]] = {}
+_UNKNOWN_OPCODE: Final = Rules(no_inference="hloscope does not know the opcode")
+
+
+def rules_of(opcode: Opcode) -> Rules:
+    """Return an opcode's row of the table. An unknown opcode has no rules.
+
+    The first call loads the table, which most commands never need.
+    """
+    if not _LOADED:
+        from hloscope.ir.semantics.table import RULES
+
+        _LOADED.update(RULES)
+    return _LOADED.get(opcode, _UNKNOWN_OPCODE)
+
+
+def infer(instruction: Instruction) -> Shape:
+    """Return the shape that an instruction's operands, attributes and callees give its result.
+
+    The instruction must have no problem of `Level.FORM`. It is an `InferenceError` if no shape
+    would be right, and a plain `HloError` if hloscope cannot tell.
+    """
+    opcode, attributes = instruction.opcode, instruction.attributes
+    rules = rules_of(opcode)
+    rule = rules.infer
+    if rule is None:
+        raise HloError(f"the shape of a {opcode} cannot be inferred: {rules.no_inference}")
+    for key in attribute_table.required(opcode):
+        if key not in attributes:
+            raise InferenceError(f"it needs the attribute '{key}'")
+    operands = [operand.shape for operand in instruction.operands]
+    results = [callee.root.shape for callee in instruction.called_computations]
+    return rule(Inputs(operands, attributes, results, instruction.shape))
