@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from hloscope.cli.main import main
 
-CASES = Path(__file__).parents[1] / "reports" / "copies"
+CASES = Path(__file__).parents[1] / "analysis" / "copies" / "cases"
 LOOP = CASES / "read_after_update.hlo"
 INVALID = "HloModule bad\nENTRY main {\n x = f32[4] parameter(0)\n ROOT t = (f32[5]) tuple(x)\n}"
 

@@ -130,13 +130,13 @@ def test_the_sign_of_zero_counts():
 
 
 def test_constants_that_the_dump_left_out_are_not_compared():
-    spelled = edited("{...}", "{" + ",".join("1" * 16) + "}")
-    for other in (STEP, spelled):
+    written_out = edited("{...}", "{" + ",".join("1" * 16) + "}")
+    for other in (STEP, written_out):
         report = diff(STEP, other)
         assert (report.same, report.uncompared) == (True, ("table",))
-    assert diff(spelled, spelled).uncompared == ()
-    assert fingerprint(spelled) != fingerprint(STEP)
-    assert fingerprint(spelled, payloads=False) == fingerprint(STEP, payloads=False)
+    assert diff(written_out, written_out).uncompared == ()
+    assert fingerprint(written_out) != fingerprint(STEP)
+    assert fingerprint(written_out, payloads=False) == fingerprint(STEP, payloads=False)
 
 
 def test_embedded_kernels_are_reported_apart():
