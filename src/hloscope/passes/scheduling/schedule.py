@@ -25,6 +25,7 @@ from hloscope.analysis.values.aliasing import donations
 from hloscope.analysis.values.in_place import InPlaceRules
 from hloscope.collector import collector_paused
 from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CallContext
 from hloscope.ir.walks import sites_calling
@@ -49,6 +50,7 @@ def schedule(module: Module) -> Changes:
     log = Log()
     in_place = InPlaceRules()
     callee_bytes: dict[Computation, int] = {}
+    new_orders: dict[Computation, list[Instruction]] = {}
     with collector_paused():
         for computation in filter(_has_own_buffers, module.post_order()):
             undonated = _undonated(module) if computation is module.entry else []
@@ -57,8 +59,11 @@ def schedule(module: Module) -> Changes:
             order = cheapest_order(cost, present)
             callee_bytes[computation] = cost.peak(order) - cost.parameter_bytes
             if order is not present:
-                computation.reorder([cost.nodes[node] for node in order])
-                log.change("reordered", computation.name)
+                new_orders[computation] = [cost.nodes[node] for node in order]
+    # Costing can raise on an attribute that cannot be read, so the edits come after all of it.
+    for computation, instructions in new_orders.items():
+        computation.reorder(instructions)
+        log.change("reordered", computation.name)
     if not module.is_scheduled:
         if not is_from_final_stage(module):
             add_schedule_mark(module)
