@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from support.programs import program, results
 
+from hloscope.analysis.liveness.liveness import Liveness
 from hloscope.errors import HloError, HloWarning
 from hloscope.formats.text.parser import parse_module
 from hloscope.formats.text.printer import print_module
@@ -79,6 +80,19 @@ def test_elided_constants_are_warned_about_and_metadata_can_be_stripped(module):
         cut = extract(module, "total", depth=None, strip_metadata=True)
     assert cut.instruction_count == module.instruction_count
     assert "secret" not in print_module(cut)
+
+
+def test_metadata_from_a_newer_xla_is_copied_as_written():
+    metadata = 'metadata={op_name="b" new_field=1}'
+    module = parse_module(TEXT.replace("multiply(done, done)", f"multiply(done, done), {metadata}"))
+    assert extract(module, "total").instruction("squared").to_text().endswith(metadata)
+
+
+def test_analyses_refuse_a_shape_error_that_was_copied():
+    module = parse_module("main {\n a = s32[] parameter(0)\n t = (f32[2]) tuple(a)\n}")
+    for target in ("main", "t"):
+        with pytest.raises(HloError, match="%t"):
+            Liveness(extract(module, target))
 
 
 def test_bad_requests(module):

@@ -1,8 +1,10 @@
 import pickle
+import re
 from pathlib import Path
 
 import pytest
 from support.cases import each_run
+from support.lenient_modules import read_leniently
 from support.programs import PASSES, program, run_checked
 
 from hloscope import passes
@@ -112,6 +114,21 @@ def test_shared_loops_are_left_alone_past_the_limit():
     changes = passes.remove_dead_loop_state(module, limit=1)
     assert not changes
     assert "cloning would pass the limit" in str(changes)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("(loop), index=1", "(loop), index=1, new_attribute=1"),
+        ("loop = (s32[], f32", "loop = (s32[], bf16"),
+    ],
+)
+def test_a_redundant_loop_stays_if_its_operand_cannot_stand_in_for_it(old, new):
+    text = (Path(__file__).parent / "cases/redundant_loop.hlo").read_text()
+    text = re.sub(r"(seed|same|out) = s32", r"\1 = f32", text.replace("s32[])", "f32[])"))
+    module = read_leniently(text.replace(old, new))
+    run_checked(passes.remove_dead_loop_state, module)
+    assert module.entry.root.operand(0).name == "loop"
 
 
 def test_calls_deeper_than_the_stack_are_inlined():

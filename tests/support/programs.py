@@ -22,7 +22,7 @@ PASSES = [getattr(passes, name) for name in passes.__all__ if name.islower()]
 
 # What the CPU compiler cannot take as input, and an operation that computes the same: its first
 # passes abort on some fusions, it emits no `domain`, and MHLO has no `add-dependency` of a tuple.
-_RESPELLINGS = {
+_SUBSTITUTIONS = {
     r" fusion\((.*)kind=kLoop, calls=": r" call(\1to_apply=",
     r" domain(\(.*\)), domain=.*": r" copy\1",
     r"\) add-dependency\((\S+), \S+\)": r") copy(\1)",
@@ -89,7 +89,7 @@ def compile_on_cpu(module):
     from jaxlib import _hlo, _jax, xla_client
 
     text = print_module(module)
-    for pattern, replacement in _RESPELLINGS.items():
+    for pattern, replacement in _SUBSTITUTIONS.items():
         text = re.sub(pattern, replacement, text)
     proto = _hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
     options = xla_client.CompileOptions()

@@ -60,7 +60,7 @@ class Restrictions:
         self._blockers: dict[Instruction, _Blocker] = {}
         self._fixed_fusion_bodies: set[Computation] = set()
         self._async_wrapped = set(filter(is_async_wrapped, analyses.module.computations))
-        # What must stay whole if the key runs, although the key does not read it.
+        # What must stay whole if the key runs, besides what the key reads. It may be the key.
         self._companions: dict[Instruction, list[Instruction]] = {}
         for computation in reversed(analyses.module.post_order()):
             self._classify_callers(computation)
@@ -112,17 +112,19 @@ class Restrictions:
                 log.skip(instruction.name, blocker.reason)
 
     def _classify_body(self, computation: Computation) -> None:
+        """Note what restricts the instructions that call nothing. Callers must be classified."""
+        has_free_signature = not self._narrowable_sites.isdisjoint(sites_calling(computation))
         for instruction in computation.instructions:
             opcode = instruction.opcode
             if opcode.flow is Flow.FORWARD:
                 self._blockers[instruction] = _Blocker(f"the operands of {opcode} stay as they are")
             elif _is_sharding_annotation(instruction):
                 self._companions.setdefault(instruction.operand(0), []).append(instruction)
-            if instruction.shape.is_tuple:
-                for key in PER_LEAF_ATTRIBUTES:
-                    if is_unreadable(instruction, key):
-                        self._blockers[instruction] = _Blocker(f"its {key} cannot be read")
-                        self._companions.setdefault(instruction, []).append(instruction)
+            elif blocker := _per_leaf_blocker(instruction):
+                is_parameter = instruction.parameter_number is not None
+                if has_free_signature if is_parameter else self.may_narrow(instruction):
+                    self._blockers[instruction] = blocker
+                    self._companions.setdefault(instruction, []).append(instruction)
 
     def _classify_callers(self, computation: Computation) -> None:
         """Classify the sites whose first callee this is. All calls of it change, or none does."""
@@ -161,6 +163,8 @@ class Restrictions:
             return _Blocker("its frontend attributes cannot be read")
         if frameworks.SHARDY_SHARDING in site.attributes.get("frontend_attributes", {}):
             return _Blocker("it has a Shardy sharding for each result")
+        if blocker := _per_leaf_blocker(site):
+            return blocker
         if flow is Flow.CALL:
             reason = reason_to_keep_call(site)
             return None if reason is None else _Blocker(reason)
@@ -185,6 +189,15 @@ class Restrictions:
         if any(each.shape.is_tuple for each in (*outputs, *body.parameters)):
             return _Blocker("it takes a tuple, or makes its outputs together")
         return None
+
+
+def _per_leaf_blocker(instruction: Instruction) -> _Blocker | None:
+    """Return a blocker if narrowing a tuple would mean editing an attribute that cannot be read."""
+    if instruction.shape.is_tuple:
+        for key in PER_LEAF_ATTRIBUTES:
+            if is_unreadable(instruction, key):
+                return _Blocker(f"its {key} cannot be read")
+    return None
 
 
 def _is_sharding_annotation(instruction: Instruction) -> bool:
