@@ -55,7 +55,7 @@ def verify_operations(module: Module) -> None:
     # Most instructions are written like an earlier one, and the readers then share their parts.
     passed: set[tuple[int, ...]] = set()
     for computation in module.computations:
-        level = Level.REQUIRED | Level.STRICT
+        level = Level.REQUIRED | Level.ATTRIBUTES | Level.CONFLICTS | Level.OMISSIONS
         # An asynchronous operation may lack operands or a result that its chain never binds.
         if not any(site._opcode is ASYNC_START for site in computation._caller_sites):
             level |= Level.RESULT

@@ -27,13 +27,13 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CALL
+from hloscope.ir.semantics.control_flow import owns_callee
 from hloscope.ir.walks import only_site, prerequisites, sites_calling, sites_in
 from hloscope.passes.changes import Changes, Log
 from hloscope.passes.common.constraints import (
     is_async_wrapped,
     is_fused,
     is_in_flight,
-    owns_callee,
     reason_to_keep_call,
 )
 from hloscope.passes.common.edits import add_resharding, bypass

@@ -26,8 +26,9 @@ if TYPE_CHECKING:
 _OPEN_CHAIN: Final = (ASYNC_START, ASYNC_UPDATE)
 
 _STRUCTURE: Final = Level.FORM | Level.SHAPES
+_ONE_ATTRIBUTE: Final = Level.ATTRIBUTES | Level.OVERSIGHTS
 # `OMISSIONS` are left out, since the next edit may set the attribute that is missing.
-_NEW_INSTRUCTION: Final = _STRUCTURE | Level.CALLEES | Level.ATTRIBUTES | Level.CONFLICTS
+_NEW_INSTRUCTION: Final = _STRUCTURE | Level.CALLEES | _ONE_ATTRIBUTE | Level.CONFLICTS
 
 
 def require_parent(instruction: Instruction) -> Computation:
@@ -200,7 +201,7 @@ def require_suitable_attributes(instruction: Instruction, attributes: Attributes
     """
     edited = instruction._copy(instruction._operands)
     edited._attributes = attributes
-    for problem in problems(edited, Level.ATTRIBUTES):
+    for problem in problems(edited, _ONE_ATTRIBUTE):
         if not _has(instruction, problem):
             raise EditError(f"cannot set that attribute: {problem}")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
-from hloscope.ir.opcodes import by_opcode
+from hloscope.ir.opcodes import Opcode, by_opcode
 from hloscope.ir.semantics.dimensions import (
     Extent,
     array_of,
@@ -149,7 +149,7 @@ def _infer_set_dimension_size(inputs: Inputs) -> Shape:
     )
 
 
-RULES: Final = by_opcode(
+RULES: Final[dict[Opcode, Rules]] = by_opcode(
     {
         "broadcast": Rules(no_inference=FREE_SHAPE, omissions=(_check_broadcast_dimensions,)),
         "concatenate": Rules(
@@ -160,12 +160,12 @@ RULES: Final = by_opcode(
         "dynamic-update-slice": Rules(no_inference=NOT_WRITTEN, checks=(_check_update_indices,)),
         "gather": Rules(infer=_infer_gather, accepts=agree, checks=(_check_gather_sizes,)),
         "get-dimension-size": Rules(
-            infer=_infer_get_dimension_size, accepts=agree, checks=(check_one_dimension,)
+            infer=_infer_get_dimension_size, accepts=agree, oversights=(check_one_dimension,)
         ),
         "pad": Rules(infer=_infer_pad, accepts=agree),
         "reverse": Rules(infer=_infer_reverse, accepts=agree),
         "set-dimension-size": Rules(
-            infer=_infer_set_dimension_size, accepts=agree, checks=(check_one_dimension,)
+            infer=_infer_set_dimension_size, accepts=agree, oversights=(check_one_dimension,)
         ),
         "shuffle": Rules(infer=first_operand, checks=(_check_shuffle_mode,)),
         "slice": Rules(no_inference=NOT_WRITTEN),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
-from hloscope.ir.opcodes import RECV, SEND, by_opcode
+from hloscope.ir.opcodes import RECV, SEND, Opcode, by_opcode
 from hloscope.ir.semantics.dimensions import check_one_dimension
 from hloscope.ir.semantics.rules import NOT_WRITTEN, InferenceError, Inputs, Rules, agree
 from hloscope.ir.shape import Shape, array_shape, tuple_shape
@@ -105,10 +105,13 @@ def _infer_infeed(inputs: Inputs) -> Shape:
     return tuple_shape([_payload(inputs.declared), _TOKEN])
 
 
-RULES: Final = by_opcode(
+RULES: Final[dict[Opcode, Rules]] = by_opcode(
     {
         "after-all outfeed": Rules(infer=_infer_token, accepts=agree),
-        "all-gather all-gather-start all-to-all ragged-all-to-all": Rules(
+        "all-gather all-gather-start": Rules(
+            no_inference=NOT_WRITTEN, oversights=(check_one_dimension,)
+        ),
+        "all-to-all ragged-all-to-all": Rules(
             no_inference=NOT_WRITTEN, checks=(check_one_dimension,)
         ),
         """all-gather-done all-reduce-done collective-broadcast collective-permute-done
@@ -131,8 +134,9 @@ RULES: Final = by_opcode(
         ),
         "reduce-scatter": Rules(
             no_inference=NOT_WRITTEN,
-            checks=(check_one_dimension, _check_group_mode),
+            checks=(_check_group_mode,),
             omissions=(_check_global_ids,),
+            oversights=(check_one_dimension,),
         ),
         "send": Rules(infer=_infer_send, accepts=agree),
         "send-done": Rules(

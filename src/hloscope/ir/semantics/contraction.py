@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from hloscope.errors import HloError
-from hloscope.ir.opcodes import by_opcode
+from hloscope.ir.opcodes import Opcode, by_opcode
 from hloscope.ir.semantics.dimensions import (
     Extent,
     array_of,
@@ -85,7 +85,7 @@ def _infer_convolution(inputs: Inputs) -> Shape:
 
 
 # The result may have any element type: XLA's `preferred_element_type`.
-RULES: Final = by_opcode(
+RULES: Final[dict[Opcode, Rules]] = by_opcode(
     {
         "convolution": Rules(
             infer=_infer_convolution,

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
-from hloscope.ir.opcodes import ASYNC_START, ASYNC_UPDATE, Flow, by_opcode
+from hloscope.ir.opcodes import ASYNC_START, ASYNC_UPDATE, FUSION, Flow, Opcode, by_opcode
 from hloscope.ir.semantics.rules import (
     FREE_SHAPE,
     NOT_WRITTEN,
@@ -39,6 +39,11 @@ def is_predicate(shape: Shape) -> bool:
 
 def _is_scalar(shape: Shape, element_type: str) -> bool:
     return shape.element_type == element_type and not shape.dimensions and not shape.is_buffer
+
+
+def owns_callee(site: Instruction) -> bool:
+    """Return whether `site` must be the only caller of its callee, so a copy needs its own."""
+    return site._opcode is FUSION or site._opcode is ASYNC_START
 
 
 def async_start_of(instruction: Instruction) -> Instruction:
@@ -192,7 +197,7 @@ def _infer_call(inputs: Inputs) -> Shape:
 
 
 # No row here has `accepts`, since the rules above already compare the shapes.
-RULES: Final = by_opcode(
+RULES: Final[dict[Opcode, Rules]] = by_opcode(
     {
         "async-done async-start async-update fusion": Rules(no_inference=NOT_WRITTEN),
         "call conditional": Rules(infer=_infer_call),

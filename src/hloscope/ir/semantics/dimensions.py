@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Final, TypeAlias
 
+from hloscope.errors import HloError
 from hloscope.ir.element_formats import COMPLEX_PARTS, FLOAT_FORMATS
 from hloscope.ir.semantics.rules import InferenceError, Inputs
 from hloscope.ir.shape import (
@@ -99,8 +100,8 @@ def only_dimension(inputs: Inputs) -> int:
     """Return the one dimension of operand 0 that the attribute `dimensions` must name."""
     operand = inputs.first
     dimensions: tuple[int, ...] = inputs.attributes["dimensions"]
-    if len(dimensions) != 1:
-        raise InferenceError(f"it takes exactly one dimension, not {len(dimensions)}")
+    if len(dimensions) != 1:  # whether that is invalid is for `check_one_dimension` to say
+        raise HloError(f"it takes exactly one dimension, not {len(dimensions)}")
     picked(operand, dimensions)
     return dimensions[0]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from hloscope.ir.element_formats import COMPLEX_PARTS
-from hloscope.ir.opcodes import by_opcode
+from hloscope.ir.opcodes import Opcode, by_opcode
 from hloscope.ir.semantics.dimensions import (
     COMPLEX_OF,
     Extent,
@@ -79,7 +79,7 @@ def _check_type_or_order(compare: Instruction) -> str | None:
     return None
 
 
-RULES: Final = by_opcode(
+RULES: Final[dict[Opcode, Rules]] = by_opcode(
     {
         """acos acosh add and asin asinh atan2 atanh cbrt ceil cosh cosine count-leading-zeros
         divide erf exponential exponential-minus-one floor log log-plus-one logistic maximum

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from hloscope.ir.element_formats import COMPLEX_PARTS
-from hloscope.ir.opcodes import by_opcode
+from hloscope.ir.opcodes import Opcode, by_opcode
 from hloscope.ir.semantics.dimensions import COMPLEX_OF, array_of, extents, picked
 from hloscope.ir.semantics.rules import (
     FREE_SHAPE,
@@ -52,7 +52,7 @@ def _check_algorithm(generator: Instruction) -> str | None:
     return None if name.startswith("rng_") else f"cannot use the algorithm {name}"
 
 
-RULES: Final = by_opcode(
+RULES: Final[dict[Opcode, Rules]] = by_opcode(
     {
         "batch-norm-grad batch-norm-training": Rules(infer=_infer_batch_norm, accepts=agree),
         "batch-norm-inference cholesky": Rules(infer=first_operand, accepts=agree),

@@ -14,11 +14,11 @@
 | Who asks | What it refuses |
 | --- | --- |
 | A reader | `FORM`. It notes the first problem of `SHAPES`, for the analyses that follow values. |
-| A strict reader | Also `ATTRIBUTES`, `CONFLICTS` and `OMISSIONS` |
+| A strict reader | Also `STRICT` |
 | `verify` | `FORM`, `SHAPES` and `CALLEES` |
-| `add` and `clone` | What `verify` does, and `ATTRIBUTES` and `CONFLICTS` |
-| `set_attribute` | `ATTRIBUTES` |
-| `check` | `ALL` |
+| `add` and `clone` | What `verify` does, and `STRICT` apart from `OMISSIONS` |
+| `set_attribute` | `ATTRIBUTES` and `OVERSIGHTS` |
+| `check` | `ALL` apart from `OVERSIGHTS` |
 
 Each question costs time linear in the instruction's operands and shape.
 """
@@ -63,11 +63,13 @@ class Level:
     """No two attributes contradict each other."""
     OMISSIONS: Final = 64
     """An attribute that the operands or another attribute call for is there."""
-    RESULT: Final = 128
+    OVERSIGHTS: Final = 128
+    """An attribute has no part that XLA would silently ignore."""
+    RESULT: Final = 256
     """A computed result has the inferred shape, where that is certain."""
 
-    STRICT: Final = ATTRIBUTES | CONFLICTS | OMISSIONS
-    """What XLA's parser demands of attributes that it has found and can read."""
+    STRICT: Final = ATTRIBUTES | CONFLICTS | OMISSIONS | OVERSIGHTS
+    """What a strict reader demands of the attributes, once it has found and read them."""
     ALL: Final = FORM | SHAPES | CALLEES | REQUIRED | STRICT | RESULT
 
 
@@ -182,6 +184,8 @@ def _apply_row(instruction: Instruction, level: int, found: list[Problem]) -> No
         _apply_checks(instruction, rules.conflicts, Level.CONFLICTS, found)
     if level & Level.OMISSIONS and rules.omissions:
         _apply_checks(instruction, rules.omissions, Level.OMISSIONS, found)
+    if level & Level.OVERSIGHTS and rules.oversights:
+        _apply_checks(instruction, rules.oversights, Level.OVERSIGHTS, found)
     if level & Level.RESULT and not found:
         _add(found, instruction, _result_problem(instruction, rules), Level.RESULT)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
-from hloscope.ir.opcodes import by_opcode
+from hloscope.ir.opcodes import Opcode, by_opcode
 from hloscope.ir.semantics.dimensions import (
     array_of,
     check_one_dimension,
@@ -49,7 +49,8 @@ def _infer_reduce_window(inputs: Inputs) -> Shape:
     """Return one array for each initial value, of that value's type."""
     dimensions = windowed(inputs, extents(inputs.first))
     initial = inputs.operands[len(inputs.operands) // 2 :]
-    return one_or_tuple([array_of(value.element_type, dimensions) for value in initial])
+    arrays = [array_of(value.element_type, dimensions) for value in initial]
+    return tuple_shape(arrays) if inputs.results[0].is_tuple else one_or_tuple(arrays)
 
 
 def _check_updates(scatter: Instruction) -> str | None:
@@ -105,7 +106,7 @@ def _infer_scan(inputs: Inputs) -> Shape:
     return tuple_shape(parts) if result.is_tuple else parts[0]
 
 
-RULES: Final = by_opcode(
+RULES: Final[dict[Opcode, Rules]] = by_opcode(
     {
         "map": Rules(infer=_infer_map, accepts=agree, scalar_count=lambda operands: operands),
         "reduce": Rules(

@@ -69,6 +69,7 @@ class Rules:
         checks: Rules that the operands and each attribute must obey, whatever else is set.
         conflicts: Rules between two attributes, either of which could be changed to obey them.
         omissions: Rules that demand an attribute which the opcode can sometimes do without.
+        oversights: Rules against nonsense that XLA reads and verifies, by ignoring it.
     """
 
     def __init__(
@@ -82,6 +83,7 @@ class Rules:
         checks: tuple[Check, ...] = (),
         conflicts: tuple[Check, ...] = (),
         omissions: tuple[Check, ...] = (),
+        oversights: tuple[Check, ...] = (),
     ) -> None:
         self.infer: Final = infer
         self.no_inference: Final = no_inference
@@ -91,6 +93,7 @@ class Rules:
         self.checks: Final = checks
         self.conflicts: Final = conflicts
         self.omissions: Final = omissions
+        self.oversights: Final = oversights
 
 
 def first_operand(inputs: Inputs) -> Shape:

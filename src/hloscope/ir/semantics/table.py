@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Final
 
+from hloscope.ir.opcodes import Opcode
 from hloscope.ir.semantics import (
     arrays,
     collectives,
@@ -14,6 +15,7 @@ from hloscope.ir.semantics import (
     reductions,
     tuples,
 )
+from hloscope.ir.semantics.rules import Rules
 
 FAMILIES: Final = [
     arrays.RULES,
@@ -27,4 +29,6 @@ FAMILIES: Final = [
 ]
 """Each opcode is in exactly one of these."""
 
-RULES: Final = {opcode: rules for family in FAMILIES for opcode, rules in family.items()}
+RULES: Final[dict[Opcode, Rules]] = {
+    opcode: rules for family in FAMILIES for opcode, rules in family.items()
+}

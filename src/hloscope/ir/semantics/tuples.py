@@ -6,7 +6,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
-from hloscope.ir.opcodes import by_opcode
+from hloscope.ir.opcodes import Opcode, by_opcode
 from hloscope.ir.semantics.rules import (
     FREE_SHAPE,
     NOT_WRITTEN,
@@ -80,7 +80,7 @@ def _infer_element(inputs: Inputs) -> Shape:
 
 
 # No row here has `accepts`, since the rules above already compare the shapes.
-RULES: Final = by_opcode(
+RULES: Final[dict[Opcode, Rules]] = by_opcode(
     {
         "add-dependency copy domain opt-barrier": Rules(infer=first_operand),
         "bitcast constant parameter": Rules(no_inference=FREE_SHAPE),

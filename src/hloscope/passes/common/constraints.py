@@ -25,11 +25,6 @@ def is_async_wrapped(computation: Computation) -> bool:
     return any(site.opcode is ASYNC_START for site in sites_calling(computation))
 
 
-def owns_callee(site: Instruction) -> bool:
-    """Return whether `site` must be the only caller of its callee, so a copy needs its own."""
-    return site.opcode is FUSION or site.opcode is ASYNC_START
-
-
 def has_buffer_shape(instruction: Instruction) -> bool:
     """Return whether the shape contains a buffer, `b(...)`, which few opcodes may handle."""
     return any(node.is_buffer for node in instruction.shape.subshapes)

@@ -24,9 +24,9 @@ from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONDITIONAL, TUPLE, WHILE
+from hloscope.ir.semantics.control_flow import owns_callee
 from hloscope.ir.walks import sites_in
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.common.constraints import owns_callee
 from hloscope.passes.common.guards import GROWTH_LIMIT, requires_consistent_shapes
 from hloscope.passes.dead_code.narrowing import Narrowing
 from hloscope.passes.dead_code.restrictions import Restrictions
