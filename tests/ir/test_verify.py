@@ -5,6 +5,8 @@ from support.samples import CALLS
 
 import hloscope
 from hloscope import HloError
+from hloscope.ir import unchecked
+from hloscope.ir.editing import links
 
 LOOP = """
 body { s = (f32[]) parameter(0)  ROOT t = (f32[]) copy(s) }
@@ -36,7 +38,7 @@ ENTRY main {
     ],
     ids=lambda value: value if len(value) < 30 else "",
 )
-def test_faults_of_shape_load_as_in_xla_but_stop_verify_and_dataflow(text, old, new, message):
+def test_shape_errors_load_as_in_xla_but_stop_verify_and_dataflow(text, old, new, message):
     hloscope.verify(hloscope.loads(text))
     module = hloscope.loads(text.replace(old, new))
     assert hloscope.CallGraph(module).nodes
@@ -72,26 +74,28 @@ def test_a_shape_error_is_looked_for_again_after_an_edit():
     assert hloscope.Liveness(module).is_live(module.instruction("a"))
 
 
-def test_mixed_precision_is_no_fault():
+def test_mixed_precision_is_no_error():
     module = hloscope.loads(LOOP.replace("x = f32[]", "x = bf16[]"))
     hloscope.verify(module)
     assert hloscope.Liveness(module).is_live(module.instruction("x"))
 
 
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda m: m.instruction("a")._use_counts.clear(), "lost count of its users"),
-        (lambda m: m.computation("double")._callers.clear(), "lost count of its callers"),
-        (lambda m: m.entry._callees.clear(), "lost count of its callees"),
-        (lambda m: m.entry._parameters.reverse(), "not numbered from 0"),
-        (lambda m: m.instruction("first")._operands.append(m.entry.root), "does not come before"),
-        (lambda m: setattr(m.computation("double"), "_level", 99), "call each other"),
-    ],
-)
-def test_broken_links_are_found(damage, message):
+DAMAGE = {
+    "lost count of its users": lambda i, c: links.drop_use(i("a"), i("spare")),
+    "lost count of its callers": lambda i, c: links.drop_caller(i("first"), c("main"), c("outer")),
+    "lost count of its callees": lambda i, c: links.add_calls(i("first"), c("main")),
+    "not numbered from 0": lambda i, c: unchecked.finish_computation(
+        c("main"), [i("which"), i("a")], i("out")
+    ),
+    "does not come before": lambda i, c: unchecked.set_operands(i("first"), [i("out")]),
+    "call each other": lambda i, c: links.set_callees(i("twice"), c("double"), (c("outer"),)),
+}
+
+
+@pytest.mark.parametrize("message", DAMAGE)
+def test_broken_links_are_found(message):
     module = hloscope.loads(CALLS)
-    damage(module)
+    DAMAGE[message](module.instruction, module.computation)
     with pytest.raises(HloError, match=message):
         hloscope.verify(module)
 

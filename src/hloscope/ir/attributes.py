@@ -63,20 +63,23 @@ class Attributes:
         return self._has_unknown
 
     def get(self, key: str, default: Any = None) -> Any:
-        """The decoded value, or `default` if the attribute is absent."""
+        """Return the decoded value, or `default` if the attribute is absent."""
         return self[key] if key in self._texts else default
 
     def text(self, key: str) -> str | None:
-        """The value as HLO text spells it, or `None` if the attribute is absent."""
+        """Return the value as it is written in HLO, or `None` if the attribute is absent."""
         return self._texts.get(key)
 
     def keys(self) -> KeysView[str]:
+        """Return the names in the order in which they are written, decoding nothing."""
         return self._texts.keys()
 
     def values(self) -> ValuesView[Any]:
+        """Return every value, decoded."""
         return {key: self[key] for key in self._texts}.values()
 
     def items(self) -> ItemsView[str, Any]:
+        """Return every name with its decoded value."""
         return {key: self[key] for key in self._texts}.items()
 
 

@@ -107,8 +107,11 @@ class Instruction:
     def parent(self) -> Computation:
         """The computation that holds this instruction."""
         if self._parent is None:
-            raise HloError(f"%{self._name} has been removed from its computation")
+            raise self._removed()
         return self._parent
+
+    def _removed(self) -> HloError:
+        return HloError(f"%{self._name} has been removed from its computation")
 
     @property
     def operands(self) -> tuple[Instruction, ...]:
@@ -173,6 +176,9 @@ class Instruction:
         return self._callees[0]
 
     def _require(self, opcode: Opcode, part: str) -> None:
+        """Raise unless this has `opcode`, and still has the callees that removal takes away."""
+        if self._parent is None:
+            raise self._removed()
         if self._opcode is not opcode:
             raise HloError(
                 f"%{self._name} has no {part}: its opcode is {self._opcode}, not {opcode}"
@@ -268,6 +274,8 @@ class Instruction:
 
     def to_text(self, *, metadata: bool = True) -> str:
         """Return the instruction as one line of HLO, without `ROOT`: XLA's `ToString`."""
+        if self._parent is None:  # it has lost its operands and callees
+            raise self._removed()
         return instruction_text(self, metadata=metadata)
 
     def replace_operand(self, i: int, new: Instruction) -> None:

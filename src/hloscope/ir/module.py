@@ -55,7 +55,7 @@ class Module:
         return f"<Module {self._name}: {sizes}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Module, (self._name,), pickling.take(self)
+        return Module, (self._name,), pickling.state_of(self)
 
     def __setstate__(self, state: tuple[object, ...]) -> None:
         pickling.restore(self, state)

@@ -191,11 +191,13 @@ class Opcode:
 
 
 def _embedding(name: str, arity: int = VARIADIC, *keys: str, **columns: Any) -> Opcode:
+    """Make a row whose callees, named by `keys` or else `to_apply`, are embedded."""
     keys = keys or ("to_apply",)
     return Opcode(name, arity, callee_attributes=keys, call_context=CallContext.EMBEDDED, **columns)
 
 
 def _control(name: str, arity: int, flow: Flow, *keys: str, **columns: Any) -> Opcode:
+    """Make a row whose callees, named by `keys`, run as control flow."""
     context = CallContext.CONTROL_FLOW
     return Opcode(name, arity, callee_attributes=keys, call_context=context, flow=flow, **columns)
 
@@ -207,6 +209,7 @@ def _async(name: str, arity: int, flow: Flow, phase: Phase, *keys: str) -> Opcod
 def _collective(
     name: str, effect: Effect, arity: int = VARIADIC, reduces: bool = False, **columns: Any
 ) -> Opcode:
+    """Make the row of a collective, whose name gives its kind and phase."""
     kind = name.removesuffix("-start").removesuffix("-done")
     phase = Phase.WHOLE if name == kind else Phase.START if name.endswith("-start") else Phase.DONE
     return Opcode(
@@ -221,10 +224,11 @@ def _collective(
     )
 
 
-# A start that gives `(operands, results, ...)`, and the done that takes the results out.
+# A start may give `(operands, results, ...)`, and its done then takes the results out.
 _KEEPS_OPERANDS: Final = Forwarding((0,), (), regroups=True)
 _TAKES_RESULTS: Final = Forwarding((), (1,), regroups=True)
 
+# These two list, by arity, the opcodes that need no other column.
 _ELEMENTWISE: Final = {
     1: """abs acos acosh asin asinh atanh bitcast-convert cbrt ceil cosh cosine
         count-leading-zeros erf exponential exponential-minus-one floor imag is-finite log
@@ -347,8 +351,9 @@ def by_opcode(rows: dict[str, _Row]) -> dict[Opcode, _Row]:
     table: dict[Opcode, _Row] = {}
     for names, row in rows.items():
         for name in names.split():
-            if table.setdefault(OPCODES[name], row) is not row:
+            if OPCODES[name] in table:
                 raise ValueError(f"{name} has two rows")
+            table[OPCODES[name]] = row
     return table
 
 

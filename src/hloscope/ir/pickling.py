@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 _VERSION: Final = 1
 
 
-def take(module: Module) -> tuple[Any, ...]:
-    """The module's state, as nothing but built-in values. Objects become list positions."""
+def state_of(module: Module) -> tuple[Any, ...]:
+    """Return the module's state as built-in values only. Objects become positions in lists."""
     numbers = {computation: n for n, computation in enumerate(module.computations)}
     attributes: dict[int, tuple[Any, ...]] = {}
     frames = module._frames
@@ -70,7 +70,7 @@ def _computation_state(
 def _attributes_state(
     attributes: Attributes, shared: dict[int, tuple[Any, ...]]
 ) -> tuple[Any, ...]:
-    """One tuple per `Attributes`, which pickle then stores once."""
+    """Return the same tuple for each use of one `Attributes`, so that pickle stores it once."""
     if id(attributes) not in shared:
         fields = [attributes._texts, attributes._has_unknown, attributes._callee_gaps]
         shared[id(attributes)] = tuple(fields)
@@ -78,10 +78,10 @@ def _attributes_state(
 
 
 def restore(module: Module, state: tuple[Any, ...]) -> None:
-    """Fill an empty module from what `take` gave."""
+    """Fill an empty module from what `state_of` returned."""
     if state[0] != _VERSION:
         raise HloError("this module was pickled by a newer hloscope; upgrade to read it")
-    _, states, post_order, entry, is_scheduled, header, frames, origin, fault = state
+    _, states, post_order, entry, is_scheduled, header, frames, origin, error = state
     computations = [Computation(name, thread=thread) for name, thread, _, _ in states]
     shared: dict[object, Any] = {}
     with collector_paused():
@@ -94,14 +94,14 @@ def restore(module: Module, state: tuple[Any, ...]) -> None:
     module._attributes = _attributes(header, shared)
     module._frames = FrameTable(*frames) if frames else None
     module._origin = Origin(*origin)
-    module._reader_error = fault
+    module._reader_error = error
 
 
 def _fill(
     computation: Computation, state: Any, computations: list[Computation], shared: dict[object, Any]
 ) -> None:
     made: list[Instruction] = []
-    for name, opcode, shape, operands, attributes, callees, waits, metadata, literal, n in state[3]:
+    for name, opcode, shape, operands, attributes, callees, preds, metadata, literal, n in state[3]:
         if shape not in shared:
             shared[shape] = parse_shape(shape)
         instruction = Instruction(
@@ -116,7 +116,7 @@ def _fill(
         instruction._literal = literal
         instruction._number = n
         computation._insert(instruction, None)
-        for predecessor in waits:
+        for predecessor in preds:
             links.add_control_edge(made[predecessor], instruction)
         made.append(instruction)
     parameters = {each._number: each for each in made if each._opcode is PARAMETER}

@@ -30,14 +30,14 @@ _PIECES_PER_CHUNK: Final = 1000  # joined while they are still in the processor'
 
 
 def instruction_text(instruction: Instruction, *, metadata: bool = True) -> str:
-    """One instruction's line, from its name on."""
+    """Return one instruction's line, from its name on."""
     out = ["%"]
     _instruction(instruction, metadata, out)
     return "".join(out)
 
 
 def computation_text(computation: Computation) -> str:
-    """One computation, from its name to its closing brace."""
+    """Return one computation, from its name to its closing brace."""
     out = ["ENTRY "] if computation.is_entry else []
     chunks: list[str] = []
     print_computation(computation, out, chunks)
@@ -119,7 +119,7 @@ def _printed_shape(shape: Shape) -> str:
 
 
 def _printed(attributes: Attributes) -> tuple[str, str, str]:
-    """What goes from the closing parenthesis to the callees, after them, and after the metadata."""
+    """Return and cache the text before the callees, that after them, and that after metadata."""
     parts = [")", "", ""]
     for key, text in attributes._texts.items():
         if key not in attributes._callee_gaps:

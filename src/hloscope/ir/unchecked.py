@@ -2,7 +2,7 @@
 
 A loop's state changes shape in its operand, both its computations and its
 result at once, so no order of checked edits leads from one valid module to the
-other. The caller answers for the module being valid again when it is done.
+other. The caller must leave the module valid when it is done.
 A copy is as valid as its original, so checking it could only stop a pass halfway.
 Each function costs what it touches.
 """
@@ -68,17 +68,18 @@ def set_operands(instruction: Instruction, operands: list[Instruction]) -> None:
 
 
 def set_root(computation: Computation, root: Instruction) -> None:
+    """Make an instruction the root, whatever shape the callers expect."""
     computation._root = root
     computation._touch()
 
 
-def erase(computation: Computation, doomed: list[Instruction]) -> None:
-    """Remove instructions, given in order, that only each other use. Parameters close ranks."""
-    gone = set(doomed)
+def erase(computation: Computation, removed: list[Instruction]) -> None:
+    """Remove instructions that only each other use, given in order, and renumber the parameters."""
+    gone = set(removed)
     staying = [parameter for parameter in computation._parameters if parameter not in gone]
     # Renumbering once, and not after each removal, keeps this linear.
     computation._parameters = []
-    for instruction in reversed(doomed):
+    for instruction in reversed(removed):
         if instruction.parameter_number is not None:
             instruction._number = 0
             computation._parameters.append(instruction)

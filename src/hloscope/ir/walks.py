@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def all_instructions(module: Module) -> Iterator[Instruction]:
-    """Every instruction, computation by computation, in the module's order."""
+    """Iterate over every instruction, computation by computation, in the module's order."""
     return chain.from_iterable(map(_instructions, module.computations))
 
 
@@ -30,50 +30,50 @@ def _instructions(computation: Computation) -> tuple[Instruction, ...]:
 
 
 def prerequisites(instruction: Instruction) -> list[Instruction]:
-    """What must run first: the operands, then the control predecessors. There may be repeats."""
+    """Return what must run first: the operands, then the control predecessors, with any repeats."""
     predecessors = instruction._predecessors
     return instruction._operands + list(predecessors) if predecessors else instruction._operands
 
 
 def users_of(instruction: Instruction) -> Iterable[Instruction]:
-    """`instruction.users`, without the snapshot."""
+    """Return `instruction.users` without copying. Do not edit while looping over it."""
     return instruction._use_counts or instruction.users
 
 
 def operands_of(instruction: Instruction) -> Sequence[Instruction]:
-    """`instruction.operands`, without the snapshot."""
+    """Return `instruction.operands` without copying. Do not edit while looping over it."""
     return instruction._operands
 
 
 def sites_calling(computation: Computation) -> Collection[Instruction]:
-    """`computation.call_sites`, without the snapshot, in the order in which the calls were made."""
+    """Return `computation.call_sites` without copying, in the order in which they were added."""
     return computation._caller_sites
 
 
 def sites_in(computation: Computation) -> Collection[Instruction]:
-    """The computation's own instructions that call something, without looking at the others."""
+    """Return the computation's instructions that call something, without looking at the others."""
     return computation._sites
 
 
 def module_order(instruction: Instruction) -> tuple[int, int]:
-    """A key that sorts instructions as they stand in their module."""
+    """Return a key that sorts instructions as they stand in their module."""
     return instruction.parent._id, instruction._rank
 
 
 def only_site(computation: Computation) -> Instruction | None:
-    """The instruction that calls a computation, if exactly one does."""
+    """Return the instruction that calls a computation, if exactly one does."""
     return first_site(computation) if len(computation._caller_sites) == 1 else None
 
 
 def first_site(computation: Computation) -> Instruction | None:
-    """The first instruction that came to call a computation, if anything calls it."""
+    """Return the first instruction that came to call a computation, if anything calls it."""
     for site in computation._caller_sites:
         return site
     return None
 
 
 def reached_from(start: Computation) -> dict[Computation, None]:
-    """All that a computation calls, however indirectly. It is not among them itself."""
+    """Return all that a computation calls, however indirectly. It is not among them itself."""
     reached: dict[Computation, None] = {}
     pending = [start]
     while pending:
@@ -106,7 +106,7 @@ def _level(computation: Computation) -> int:
 
 
 def own_callee_count(instruction: Instruction) -> int:
-    """How many callees the opcode accounts for. Those that unknown attributes name come after."""
+    """Return how many callees the opcode accounts for. Those of unknown attributes come after."""
     count = len(instruction._callees)
     if instruction._attributes._has_unknown:
         for gaps in instruction._attributes._callee_gaps.values():

@@ -76,7 +76,7 @@ class AttributeReader:
         self.unknown: dict[str, int] = {}  # where each unknown attribute first stands
 
     def extended_as_before(self, shorter: AttributeList) -> AttributeList | None:
-        """The list with the pair at the cursor, if a quick look finds that it is known."""
+        """Return `shorter` plus the pair at the cursor, if a quick look finds that list known."""
         scanner = self._scanner
         if not shorter.longer or (scanner.peek() == ord("m") and scanner.sees("metadata=")):
             return None
@@ -96,7 +96,7 @@ class AttributeReader:
         return longer
 
     def extended(self, shorter: AttributeList, key: str, start: i64) -> AttributeList:
-        """The list with one more pair, which begins at `start`. The cursor is at its value."""
+        """Return `shorter` plus the pair that begins at `start`. The cursor is at its value."""
         scanner = self._scanner
         value_start = scanner.position
         stop = scanner.position = self._value_end(key, value_start)
@@ -110,7 +110,7 @@ class AttributeReader:
         return longer
 
     def metadata(self) -> str:
-        """The text of the metadata at the cursor."""
+        """Read the metadata at the cursor, as text."""
         scanner = self._scanner
         if scanner.peek() != OPEN_BRACE:
             raise scanner.expected("'{' to open the metadata")
@@ -126,7 +126,7 @@ class AttributeReader:
         return shared
 
     def finish(self, pairs: AttributeList, name_start: i64) -> Attributes:
-        """The `Attributes` of a whole list."""
+        """Return the `Attributes` of a whole list. A strict read demands the required keys."""
         if pairs.finished is not None:
             return pairs.finished
         opcode = pairs.opcodes[0]
@@ -184,6 +184,7 @@ class AttributeReader:
         return longer
 
     def _keep_unknown(self, pairs: AttributeList, key: str, start: i64) -> None:
+        """Note an unknown attribute, and take any computation that it names for a callee."""
         opcode = pairs.opcodes[0]
         if self._strict:
             advice = did_you_mean(key, attribute_table.keys_of(opcode), prefix="")

@@ -1,4 +1,4 @@
-"""The four stack-frame tables that follow a module's header, in and out."""
+"""Reads and prints the four stack-frame tables that follow a module's header."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _PARENT_OFFSET: Final = 1
 
 
 def read_frames(scanner: Scanner) -> FrameTable | None:
-    """The tables at the cursor, if there are any."""
+    """Read the tables at the cursor, if there are any."""
     if not scanner.accept_word("FileNames"):
         return None
     files = _names(scanner)
@@ -67,7 +67,7 @@ def _records(scanner: Scanner, keys: tuple[str, ...]) -> list[list[int]]:
 
 
 def frames_text(table: FrameTable) -> str:
-    """The tables as XLA prints them, each followed by a blank line."""
+    """Return the tables as XLA prints them, each followed by a blank line."""
     frames = [(location, parent + _PARENT_OFFSET) for location, parent in table.frames]
     sections = {
         "FileNames": [quote(name) for name in table.files],

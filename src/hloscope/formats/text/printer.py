@@ -13,7 +13,7 @@ from hloscope.ir.printing import print_computation
 
 
 def print_module(module: Module) -> str:
-    """The whole module."""
+    """Return the text of a whole module, with its header and its stack-frame tables."""
     out = ["HloModule ", module._name]
     chunks: list[str] = []
     if module._is_scheduled:

@@ -1,1 +1,1 @@
-"""What edits of the IR are made of: preconditions, two-way links, order and names."""
+"""What edits of the IR are made of: arguments, preconditions, two-way links, order and names."""

@@ -1,7 +1,6 @@
 """The only writers of the IR's two-way links. They check nothing: edits do that first.
 
-Each function costs what it touches. Anything in the package may read the
-underscored fields of the IR classes, but only `ir` writes them.
+Each function costs what it touches.
 """
 
 # ruff: noqa: SLF001
@@ -32,6 +31,7 @@ def add_use(operand: Instruction, user: Instruction) -> None:
 
 
 def drop_use(operand: Instruction, user: Instruction) -> None:
+    """Stop counting one operand slot of `user`."""
     counts = operand._use_counts
     if counts is None:
         operand._only_user = None
@@ -42,6 +42,7 @@ def drop_use(operand: Instruction, user: Instruction) -> None:
 
 
 def set_operand(user: Instruction, number: int, operand: Instruction) -> None:
+    """Replace one operand, and update the users of the old one and the new."""
     old = user._operands[number]
     if user._slots is not None:
         user._slots[old].remove(number)
@@ -52,6 +53,7 @@ def set_operand(user: Instruction, number: int, operand: Instruction) -> None:
 
 
 def set_operands(user: Instruction, operands: list[Instruction]) -> None:
+    """Replace all the operands. The instruction keeps the list that it is given."""
     for operand in user._operands:
         drop_use(operand, user)
     user._operands = operands
@@ -61,7 +63,7 @@ def set_operands(user: Instruction, operands: list[Instruction]) -> None:
 
 
 def slots_of(user: Instruction, operand: Instruction) -> list[int]:
-    """The operand numbers at which `user` reads `operand`.
+    """Return the operand numbers at which `user` reads `operand`.
 
     A wide user keeps an index, so that replacing each of its operands is not quadratic.
     """
@@ -75,6 +77,7 @@ def slots_of(user: Instruction, operand: Instruction) -> list[int]:
 
 
 def add_control_edge(before: Instruction, after: Instruction) -> None:
+    """Make `after` wait for `before`, unless it does already."""
     if before._successors is None:
         before._successors = {}
     if after._predecessors is None:
@@ -84,6 +87,7 @@ def add_control_edge(before: Instruction, after: Instruction) -> None:
 
 
 def drop_control_edge(before: Instruction, after: Instruction) -> None:
+    """Remove a control edge, which must exist, from both its ends."""
     if before._successors is not None and after._predecessors is not None:
         del before._successors[after]
         del after._predecessors[before]
@@ -100,6 +104,7 @@ def add_calls(site: Instruction, caller: Computation) -> None:
 
 
 def drop_calls(site: Instruction, caller: Computation) -> None:
+    """Stop counting the references that `site` makes."""
     del caller._sites[site]
     caller._touch_calls()
     for callee in site._callees:
@@ -109,6 +114,7 @@ def drop_calls(site: Instruction, caller: Computation) -> None:
 
 
 def set_callees(site: Instruction, caller: Computation, callees: tuple[Computation, ...]) -> None:
+    """Replace the callees of `site`, which is in `caller`, and update the counts on both sides."""
     if site._callees:
         drop_calls(site, caller)
     site._callees = callees
@@ -117,6 +123,7 @@ def set_callees(site: Instruction, caller: Computation, callees: tuple[Computati
 
 
 def add_caller(site: Instruction, caller: Computation, callee: Computation) -> None:
+    """Tell `callee` of one reference from `site`, and keep `caller` at a higher level."""
     callee._callers[caller] = callee._callers.get(caller, 0) + 1
     callee._caller_sites[site] = None
     if caller._level <= callee._level:
@@ -124,6 +131,7 @@ def add_caller(site: Instruction, caller: Computation, callee: Computation) -> N
 
 
 def drop_caller(site: Instruction, caller: Computation, callee: Computation) -> None:
+    """Make `callee` forget one reference from `site`."""
     _decrement(callee._callers, caller)
     callee._caller_sites.pop(site, None)
 
@@ -155,7 +163,7 @@ def _restore_levels(caller: Computation, callee: Computation) -> None:
 
 
 def calls_transitively(upper: Computation, lower: Computation) -> bool:
-    """Whether `upper` is or reaches `lower`. Only levels between the two are searched."""
+    """Return whether `upper` is or reaches `lower`. Only levels between the two are searched."""
     seen = {lower}
     pending = [lower] if upper._callees else []
     while pending:

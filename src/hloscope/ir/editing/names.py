@@ -18,7 +18,7 @@ _NUMBERED: Final = re.compile(r"(.+)\.(-?[0-9]{1,18})")
 
 
 def checked_name(name: str) -> str:
-    """`name` without its optional `%`, if HLO text can spell it."""
+    """Return `name` without its optional `%`. It is an `EditError` if HLO text cannot hold it."""
     bare = name.removeprefix("%")
     if not _LEGAL.fullmatch(bare) or is_reserved(bare):
         raise EditError(
@@ -29,19 +29,19 @@ def checked_name(name: str) -> str:
 
 
 def is_reserved(name: str) -> bool:
-    """Whether XLA keeps this name from instructions and computations."""
+    """Return whether XLA forbids this name for instructions and computations."""
     return name in ELEMENT_BITS or (name.startswith("__") and not name.startswith("__xla_"))
 
 
 def unreserved(name: str) -> str:
-    """What XLA calls a computation that is written with this name."""
+    """Return what XLA calls a computation that is written with this name."""
     if not is_reserved(name):
         return name
     return f"{name}_" if name in ELEMENT_BITS else f"a{name[1:]}"
 
 
 def _has_odd_number(name: str) -> bool:
-    """Whether a final number starts with 0 or a minus, so that other names may share it."""
+    """Return whether a final number starts with 0 or a minus, so that other names may share it."""
     last: i64 = len(name) - 1
     position = last
     while position > 0 and is_digit(ord(name[position])):
@@ -64,7 +64,7 @@ class Names(Generic[_Named]):
         self._lowest_free: dict[str, int] = {}
 
     def claim(self, name: str, owner: _Named) -> str:
-        """Give `owner` this name or, if it is taken, the stem's lowest unused number."""
+        """Give `owner` this name or, if it is taken, the stem's lowest unused number; return it."""
         plain = not _has_odd_number(name) and name not in self._stems_with_zero
         if plain and self.owners.setdefault(name, owner) is owner:
             return name
@@ -83,6 +83,7 @@ class Names(Generic[_Named]):
         return name
 
     def release(self, name: str) -> None:
+        """Free a name that was claimed."""
         del self.owners[name]
         if name.endswith(".0"):
             self._stems_with_zero.discard(name[:-2])

@@ -26,7 +26,7 @@ _GAP: Final = 1 << 24
 
 
 def in_order(instructions: list[Instruction]) -> list[Instruction]:
-    """Instructions of one computation, sorted as they stand in it."""
+    """Return instructions of one computation, sorted as they stand in it."""
     return sorted(instructions, key=_rank)
 
 
@@ -35,6 +35,7 @@ def _rank(instruction: Instruction) -> int:
 
 
 def append(computation: Computation, instruction: Instruction) -> None:
+    """Link an instruction in at the end of the order."""
     last = computation._last
     instruction._previous = last
     instruction._next = None
@@ -48,6 +49,7 @@ def append(computation: Computation, instruction: Instruction) -> None:
 
 
 def insert_before(computation: Computation, instruction: Instruction, anchor: Instruction) -> None:
+    """Link an instruction in just before `anchor`."""
     previous = anchor._previous
     instruction._previous = previous
     instruction._next = anchor
@@ -78,6 +80,7 @@ def _spread_after(base: Instruction) -> None:
 
 
 def unlink(computation: Computation, instruction: Instruction) -> None:
+    """Take an instruction out of the order, leaving its other links alone."""
     previous = instruction._previous
     following = instruction._next
     if previous is None:
@@ -93,8 +96,9 @@ def unlink(computation: Computation, instruction: Instruction) -> None:
 
 
 def in_the_way(inputs: list[Instruction], anchor: Instruction) -> list[Instruction]:
-    """What must move for `inputs` to precede `anchor`: they and their inputs, from `anchor` on.
+    """Return what must move for `inputs` to precede `anchor`, in order.
 
+    That is those of them, and of all that they need, that stand at or after `anchor`.
     If the result holds an instruction that is to read them, the edit would close a cycle.
     """
     found = {late: None for late in inputs if late._rank >= anchor._rank}
@@ -109,6 +113,7 @@ def in_the_way(inputs: list[Instruction], anchor: Instruction) -> list[Instructi
 
 
 def move_before(computation: Computation, moved: list[Instruction], anchor: Instruction) -> None:
+    """Move instructions to just before `anchor`, keeping the order in which they are given."""
     for instruction in moved:
         unlink(computation, instruction)
         insert_before(computation, instruction, anchor)

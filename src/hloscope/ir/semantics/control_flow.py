@@ -6,7 +6,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
-from hloscope.ir.opcodes import ASYNC_START, ASYNC_UPDATE, FUSION, Flow, Opcode, by_opcode
+from hloscope.ir.opcodes import (
+    ASYNC_START,
+    ASYNC_UPDATE,
+    CONDITIONAL,
+    FUSION,
+    WHILE,
+    Flow,
+    Opcode,
+    by_opcode,
+)
 from hloscope.ir.semantics.rules import (
     FREE_SHAPE,
     NOT_WRITTEN,
@@ -46,7 +55,22 @@ def owns_callee(site: Instruction) -> bool:
     return site._opcode is FUSION or site._opcode is ASYNC_START
 
 
-def async_start_of(instruction: Instruction) -> Instruction:
+def sharding_peers(site: Instruction) -> list[Instruction]:
+    """Return the instructions whose shardings must agree, if `site` is a loop or a conditional.
+
+    The first of them that has a sharding decides. Other opcodes have no such rule.
+    """
+    if site._opcode is WHILE:
+        body = site.while_body
+        return [site, body.root, *body._parameters, *site.while_condition._parameters]
+    if site._opcode is not CONDITIONAL:
+        return []
+    if "sharding" in site._attributes:
+        return [site]
+    return [branch.root for branch in site.branch_computations]
+
+
+def _async_start_of(instruction: Instruction) -> Instruction:
     """Return the `async-start` at the head of a well-formed chain."""
     while instruction._opcode is not ASYNC_START:
         instruction = instruction._operands[0]
@@ -116,7 +140,7 @@ def async_problem(step: Instruction) -> str | None:
     earlier = step._operands[0]._shape.elements[1]
     result = shape.elements[1] if step._opcode is ASYNC_UPDATE else shape
     if _is_unbound(earlier) and not _is_unbound(result):  # only this step walks the chain
-        return _async_result_problem(result, async_start_of(step)._callees[0])
+        return _async_result_problem(result, _async_start_of(step)._callees[0])
     return mismatch(result, earlier, "the result of its chain")
 
 

@@ -10,7 +10,8 @@ from typing import TypeAlias
 
 from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CONDITIONAL, WHILE
+from hloscope.ir.opcodes import WHILE
+from hloscope.ir.semantics.control_flow import sharding_peers
 from hloscope.ir.shape import Shape
 from hloscope.ir.sharding import Sharding, tuple_sharding
 from hloscope.ir.walks import sites_calling
@@ -101,12 +102,4 @@ def fits_control_flow(instruction: Instruction, sharding: AnySharding | None) ->
 
 def _required_sharding(site: Instruction) -> AnySharding | None:
     """Return the sharding that a loop's state or a conditional's result already has, if any."""
-    if site.opcode is WHILE:
-        body = site.while_body
-        peers = [site, body.root, *body.parameters, *site.while_condition.parameters]
-    elif site.opcode is CONDITIONAL:
-        is_sharded = "sharding" in site.attributes
-        peers = [site] if is_sharded else [branch.root for branch in site.branch_computations]
-    else:
-        return None
-    return next(filter(None, map(sharding_of, peers)), None)
+    return next(filter(None, map(sharding_of, sharding_peers(site))), None)

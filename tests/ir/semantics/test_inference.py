@@ -5,6 +5,7 @@ from support.attribute_values import damaged
 
 from hloscope.errors import ParseError
 from hloscope.formats.text.parser import parse_module
+from hloscope.ir.semantics.problems import Level, problems
 
 MODULE = """HloModule inferred
 sum {
@@ -116,7 +117,15 @@ INFERRED = [
 
 @pytest.mark.parametrize(("operation", "shape"), INFERRED)
 def test_infers(operation, shape):
-    assert str(parse_module(MODULE % operation, strict=True).entry.root.shape) == shape
+    root = parse_module(MODULE % operation, strict=True).entry.root
+    assert str(root.shape) == shape
+    assert not problems(root, Level.RESULT)
+
+
+def test_a_reducer_that_returns_a_tuple_of_one_gives_a_tuple():
+    text = MODULE.replace("z = f32[] add(x, y)", "z = (f32[]) tuple(x)")
+    root = parse_module(text % "reduce-window(v, s), window={size=2}, to_apply=sum").entry.root
+    assert root.shape.without_layout == "(f32[5])"
 
 
 @pytest.mark.parametrize(
@@ -148,3 +157,16 @@ def test_damage_gives_a_module_or_a_parse_error():
         except ParseError:
             refused += 1
     assert refused > len(INFERRED)
+
+
+@pytest.mark.filterwarnings("ignore::hloscope.errors.HloWarning")
+def test_no_damage_makes_a_rule_raise():
+    chance = random.Random(1)
+    found = 0
+    for operation, shape in INFERRED * 20:
+        try:
+            module = parse_module(MODULE % f"{shape} {damaged(operation, chance)}")
+        except ParseError:
+            continue
+        found += bool(problems(module.entry.root, Level.ALL))
+    assert found

@@ -43,7 +43,7 @@ def test_decodes(key, text, value):
         ("literal", "(" * 5000, "nest", 100),
     ],
 )
-def test_refuses_and_points_at_the_fault(key, text, cause, offset):
+def test_refuses_and_points_at_the_error(key, text, cause, offset):
     with pytest.raises(TextError, match=cause) as caught:
         decode(key, text)
     assert caught.value.offset == offset

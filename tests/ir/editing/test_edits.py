@@ -1,6 +1,7 @@
 import random
 from collections import Counter
 from functools import partial
+from itertools import pairwise
 
 import pytest
 from support.random_modules import random_module
@@ -85,8 +86,7 @@ def test_many_insertions_at_one_place_keep_the_order(module):
     anchor = module.instruction("spare")
     made = [module.entry.add("constant", "f32[]", literal="0", before=anchor) for _ in range(500)]
     assert list(module.entry.instructions[4:-2]) == made
-    ranks = [instruction._rank for instruction in module.entry.instructions]
-    assert ranks == sorted(set(ranks))
+    assert all(a.comes_before(b) for a, b in pairwise(module.entry.instructions))
 
 
 REFUSED = {
