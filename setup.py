@@ -4,6 +4,7 @@ Set HLOSCOPE_COMPILE=0 to skip compiling. Editable installs are never compiled.
 """
 
 import os
+import re
 import subprocess
 import sys
 import tomllib
@@ -19,9 +20,13 @@ LIBRARY = "hloscope._compiled"
 UNIX_FLAGS = [
     "-fno-semantic-interposition",  # lets the compiler inline one function of ours into another
     "-Wno-misleading-indentation",  # this one warning takes gcc 50 s on the generated C
+    "-Wno-unknown-attributes",  # clang ignores `NOT_OPTIMIZED`
 ]
 # mypyc writes one C file. Link-time optimization splits its code generation over every core.
 PARALLEL_FLAG = "-flto=auto"
+# A module's top level runs once, on import. It is a quarter of the C, and not worth optimizing.
+TOP_LEVEL = re.compile(r"^(?=char CPyDef_\w+__top_level__\(void\) \{)", re.MULTILINE)
+NOT_OPTIMIZED = '__attribute__((optimize("O0"))) '
 
 
 def hot_files() -> list[str]:
@@ -39,6 +44,9 @@ class BuildInParallel(build_ext):
             parallel = [PARALLEL_FLAG] if self._can_link_with(PARALLEL_FLAG) else []
             extension.extra_compile_args = [*extension.extra_compile_args, *UNIX_FLAGS, *parallel]
             extension.extra_link_args = [*extension.extra_link_args, *UNIX_FLAGS, *parallel]
+            for source in map(Path, extension.sources):
+                text = source.read_text(encoding="utf-8")
+                source.write_text(TOP_LEVEL.sub(NOT_OPTIMIZED, text), encoding="utf-8")
         super().build_extension(extension)
 
     def _can_link_with(self, flag: str) -> bool:

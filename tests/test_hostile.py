@@ -136,7 +136,7 @@ QUESTIONS = {
     "Liveness": lambda liveness, each: (liveness.live_indices(each), liveness.why_live(each)),
     "Dataflow": lambda flow, each: [(v.positions, v.uses) for v in flow.values_at(each)],
     "Aliasing": lambda aliasing, each: [len(buffer.values) for buffer in aliasing.buffers[:3]],
-    "LiveRanges": lambda ranges, each: [v.defining_position for v in ranges.live_at(each._id % 5)],
+    "LiveRanges": lambda ranges, each: [v.defining_position for v in ranges.live_at(each.id % 5)],
 }
 
 

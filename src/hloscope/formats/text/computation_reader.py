@@ -37,7 +37,7 @@ from hloscope.ir.opcodes import (
     opcode_named,
 )
 from hloscope.ir.semantics.inference import infer
-from hloscope.ir.semantics.problems import Level, Problem, problems, reader_level
+from hloscope.ir.semantics.problems import Level, Problem, collect_problems, problems, reader_level
 from hloscope.ir.shape import Shape, tuple_shape
 from hloscope.ir.syntax.literal import check_literal
 from hloscope.ir.syntax.scanner import (
@@ -84,7 +84,8 @@ class ComputationReader:
         self._scanner = scanner
         self._module = module
         self._strict = strict
-        self._level: Final = reader_level(strict)
+        self._level: Final[i64] = reader_level(strict)
+        self._problems: Final[list[Problem]] = []  # empty between instructions
         self._computations: Final[dict[str, Computation]] = {}  # by their written names
         self._opcode_words: Final[dict[str, OpcodeWord]] = {}
         self._heads: Final[dict[str, _Head]] = {}
@@ -224,8 +225,11 @@ class ComputationReader:
             instruction._number = min(max(instruction._attributes["index"], -1), 1 << 62)
         if instruction._shape is _NOT_YET_INFERRED or word.has_fixed_shape:
             _infer_shape(instruction, word)
-        for problem in problems(instruction, self._level):
+        collect_problems(instruction, self._level, self._problems)
+        while self._problems:
+            problem = self._problems.pop(0)
             if problem.level != Level.SHAPES:
+                self._problems.clear()
                 raise HloError(problem.message)
             self._note_shape_error(instruction, problem, start)
         if word.is_async:

@@ -25,7 +25,7 @@ from hloscope.ir.syntax import attribute_table
 if TYPE_CHECKING:
     from hloscope.ir.instruction import Instruction
 
-_LOADED: Final[dict[Opcode, Rules]] = {}
+_LOADED: Final[dict[str, Rules]] = {}  # by name, since a string hashes faster than an `Opcode`
 _UNKNOWN_OPCODE: Final = Rules(no_inference="hloscope does not know the opcode")
 
 
@@ -37,8 +37,8 @@ def rules_of(opcode: Opcode) -> Rules:
     if not _LOADED:
         from hloscope.ir.semantics.table import RULES
 
-        _LOADED.update(RULES)
-    return _LOADED.get(opcode, _UNKNOWN_OPCODE)
+        _LOADED.update({each.name: rules for each, rules in RULES.items()})
+    return _LOADED.get(opcode.name, _UNKNOWN_OPCODE)
 
 
 def infer(instruction: Instruction) -> Shape:

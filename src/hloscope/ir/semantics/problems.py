@@ -29,6 +29,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final, final
 
+from mypy_extensions import i64
+
 from hloscope.errors import HloError
 from hloscope.ir.opcodes import CONDITIONAL, CUSTOM_CALL, VARIADIC, Flow
 from hloscope.ir.semantics import control_flow, tuples
@@ -98,11 +100,21 @@ def problems(instruction: Instruction, level: int) -> list[Problem]:
     The other rules assume the right form, so a problem of `FORM` is returned alone.
     Leave that bit out only if the form is known to be right.
     """
+    found: list[Problem] = []
+    collect_problems(instruction, level, found)
+    return found
+
+
+def collect_problems(instruction: Instruction, level: i64, found: list[Problem]) -> None:
+    """Put the instruction's `problems` in the empty list `found`.
+
+    A reader passes the same list each time: a new one per instruction costs 2% of a parse.
+    """
     if level & Level.FORM:
         message = _form_problem(instruction)
         if message is not None:
-            return [Problem(instruction, message, Level.FORM)]
-    found: list[Problem] = []
+            found.append(Problem(instruction, message, Level.FORM))
+            return
     flow = instruction._opcode.flow
     if level & Level.SHAPES and flow is not Flow.COMPUTE and flow is not Flow.PARAMETER:
         message = _shape_problem(instruction, flow)
@@ -110,7 +122,6 @@ def problems(instruction: Instruction, level: int) -> list[Problem]:
             found.append(Problem(instruction, message, Level.SHAPES))
     if level & _IN_THE_TABLE:
         _apply_row(instruction, level, found)
-    return found
 
 
 def reader_level(strict: bool) -> int:
@@ -168,7 +179,7 @@ def _shape_problem(instruction: Instruction, flow: Flow) -> str | None:
     return control_flow.async_problem(instruction)
 
 
-def _apply_row(instruction: Instruction, level: int, found: list[Problem]) -> None:
+def _apply_row(instruction: Instruction, level: i64, found: list[Problem]) -> None:
     """Add to `found` what the rules in the opcode's row of the table find."""
     rules = rules_of(instruction._opcode)
     if level & Level.CALLEES and instruction._callees:
