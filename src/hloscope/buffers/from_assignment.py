@@ -23,7 +23,7 @@ from hloscope.buffers.intervals import (
     scheduled_buffers,
 )
 from hloscope.errors import HloError
-from hloscope.formats.assignment.model import Allocation, Assignment, Slot
+from hloscope.formats.assignment.model import Allocation, AssignedValue, Assignment
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ASYNC_START, CONSTANT, GET_TUPLE_ELEMENT, PARAMETER
 from hloscope.ir.shape import index_text, shape_at
@@ -96,23 +96,23 @@ class _Matcher:
             return caller.called_computations[0].root
         return None
 
-    def _value(self, slot: Slot) -> Value:
-        """Return the value that a slot names, and note that its buffer is assigned."""
-        instruction = self._instruction(slot.instruction)
-        shape = None if instruction is None else shape_at(instruction.shape, slot.shape_index)
-        where = f"%{slot.instruction}{index_text(slot.shape_index) if slot.shape_index else ''}"
+    def _value(self, assigned: AssignedValue) -> Value:
+        """Return our value for one of XLA's, and note that its buffer is assigned."""
+        instruction, index = self._instruction(assigned.instruction), assigned.shape_index
+        shape = None if instruction is None else shape_at(instruction.shape, index)
+        where = f"%{assigned.instruction}{index_text(index) if index else ''}"
         if instruction is None or shape is None:
             raise HloError(f"it names {where}, which the module does not have")
-        values = self._ranges.dataflow.values_at(instruction, slot.shape_index)
-        if not values or slot.dimensions != (None if shape.is_tuple else shape.dimensions):
+        values = self._ranges.dataflow.values_at(instruction, index)
+        if not values or assigned.dimensions != (None if shape.is_tuple else shape.dimensions):
             raise HloError(f"its {where} is not the module's {shape.without_layout[:80]}")
         self._assigned_buffers.update(self._ranges.aliasing.buffer_of(value).id for value in values)
         return values[0]
 
     def _add_whole_run(self, allocation: Allocation) -> None:
         """Add the one interval of an argument, a constant or an output."""
-        values = [self._value(slot) for slot in allocation.slots]
-        size = max((slot.size for slot in allocation.slots), default=0)
+        values = [self._value(assigned) for assigned in allocation.values]
+        size = max((assigned.size for assigned in allocation.values), default=0)
         if not size:
             return
         kind: AllocationKind = "constant" if allocation.is_constant else "output"
@@ -132,20 +132,20 @@ class _Matcher:
         """Add the intervals of an allocation in which XLA has packed many temporaries."""
         space = allocation.memory_space
         addresses: dict[int, list[BufferInterval]] = defaultdict(list)
-        for slot in allocation.slots:
-            if slot.dimensions is None:  # XLA leaves the tables of tuples out of its peak.
+        for assigned in allocation.values:
+            if assigned.dimensions is None:  # XLA leaves the tables of tuples out of its peak.
                 continue
-            value = self._value(slot)
+            value = self._value(assigned)
             ours = self._ranges.range_of(value)
             if ours is None:
-                raise HloError(f"it gives memory to %{slot.instruction}, which never runs")
-            if not slot.size:
+                raise HloError(f"it gives memory to %{assigned.instruction}, which never runs")
+            if not assigned.size:
                 continue
-            self._has_times &= slot.ticks is not None
-            start, end = ours if slot.ticks is None else clock.times(slot.ticks, ours[1])
+            self._has_times &= assigned.ticks is not None
+            start, end = ours if assigned.ticks is None else clock.times(assigned.ticks, ours[1])
             end = min(end, len(self._ranges.sequence) - 1)
-            addresses[slot.offset].append(
-                BufferInterval("temporary", slot.size, space, start, end, [value])
+            addresses[assigned.offset].append(
+                BufferInterval("temporary", assigned.size, space, start, end, [value])
             )
         for colocated in addresses.values():
             self._intervals.extend(merge_colocated(self._ranges, colocated))

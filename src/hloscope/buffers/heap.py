@@ -25,7 +25,7 @@ from collections.abc import Callable
 from hloscope.analysis.values.buffer_sharing import BufferSharing
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.live_ranges import LiveRanges
-from hloscope.ir.editing.links import slots_of
+from hloscope.ir.editing.links import operand_numbers
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONSTANT, COPY, SORT
 from hloscope.ir.shape import POINTER_BYTES, Shape
@@ -141,7 +141,7 @@ def _dying_operands(ranges: LiveRanges, user: Instruction, time: int) -> list[Va
         for number in table.members(table.set_ids[table.first_slots[operand._id]]):
             if ranges._ends[number] == time and ranges._starts[number] >= 0:
                 value = ranges.dataflow._values[number]
-                is_direct = value.instruction is operand or slots_of(user, value.instruction)
+                is_direct = value.instruction is operand or operand_numbers(user, value.instruction)
                 if is_direct and _has_own_buffer(ranges, value):
                     dying[number] = value
     return list(dying.values())

@@ -67,7 +67,8 @@ class Instruction:
         self._next: Instruction | None = None
         self._only_user: Instruction | None = None
         self._use_counts: dict[Instruction, int] | None = None
-        self._slots: dict[Instruction, set[int]] | None = None  # see `links.slots_of`
+        # An index of the operands, which `links.operand_numbers` builds for a wide instruction.
+        self._operand_numbers: dict[Instruction, set[int]] | None = None
         self._predecessors: dict[Instruction, None] | None = None
         self._successors: dict[Instruction, None] | None = None
 
@@ -145,7 +146,7 @@ class Instruction:
 
     @property
     def called_computations(self) -> tuple[Computation, ...]:
-        """The callees in XLA's slot order: for a `while`, the body and then the condition."""
+        """The callees in XLA's order: for a `while`, the body and then the condition."""
         return self._callees
 
     @property
@@ -303,7 +304,7 @@ class Instruction:
             waiting = ordering.in_order(users)
             ordering.move_before(computation, preconditions.plan_move([new], waiting), waiting[0])
         for user in users:
-            for number in links.slots_of(user, self):
+            for number in links.operand_numbers(user, self):
                 links.set_operand(user, number, new)
         if computation._root is self:
             computation._root = new
@@ -317,7 +318,7 @@ class Instruction:
         self.set_called_computations([new if each is old else each for each in self._callees])
 
     def set_called_computations(self, callees: Iterable[Computation]) -> None:
-        """Replace the callees slot by slot. Each must have the signature of the old one."""
+        """Replace the callees, in order. Each must have the signature of the one it replaces."""
         computation = preconditions.require_parent(self)
         new = tuple(callees)
         if len(new) != len(self._callees):

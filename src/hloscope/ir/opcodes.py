@@ -116,7 +116,7 @@ class Opcode:
     Attributes:
         arity: How many operands it takes, or `VARIADIC`.
         min_operands: How many operands a variadic opcode takes at least.
-        callee_attributes: The attributes that name its callees: one for each, in XLA's slot
+        callee_attributes: The attributes that name its callees: one for each, in XLA's
             order, or one that holds a list.
         call_context: How it calls them.
         flow: How values pass through it.

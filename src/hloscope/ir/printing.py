@@ -142,8 +142,8 @@ def _callees(instruction: Instruction, out: list[str]) -> None:
         names = ", ".join([f"%{callee._name}" for callee in callees[:count]])
         out.append(f", {keys[0]}={{{names}}}")
     else:
-        for slot in range(count):
-            out.append(f", {keys[slot]}=%{callees[slot]._name}")
+        for number in range(count):
+            out.append(f", {keys[number]}=%{callees[number]._name}")
     for key, gaps in instruction._attributes._callee_gaps.items():
         out.append(f", {key}={gaps[0]}")
         for gap in gaps[1:]:

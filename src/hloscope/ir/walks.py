@@ -115,7 +115,7 @@ def own_callee_count(instruction: Instruction) -> int:
 
 
 def control_flow_callees(site: Instruction) -> tuple[Computation, ...]:
-    """Return the computations that `site` runs as control flow, in XLA's slot order.
+    """Return the computations that `site` runs as control flow, in XLA's order.
 
     A computation that only an unknown attribute names is left out.
     """

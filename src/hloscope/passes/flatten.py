@@ -79,12 +79,12 @@ def unshare_callees(module: Module, needs_own_callees: SiteFilter, log: Log) -> 
         while pending:
             for site in list(filter(needs_own_callees, sites_in(pending.pop()))):
                 callees = list(site.called_computations)
-                for slot, callee in enumerate(callees):
+                for number, callee in enumerate(callees):
                     if callee in taken:
-                        callees[slot] = clone = unchecked.adopt_copy(module, callee)
+                        callees[number] = clone = unchecked.adopt_copy(module, callee)
                         pending.append(clone)
                         log.change("cloned", callee.name, f"as %{clone.name} for %{site.name}")
-                    taken.add(callees[slot])
+                    taken.add(callees[number])
                 if tuple(callees) != site.called_computations:
                     site.set_called_computations(callees)
 

@@ -86,10 +86,10 @@ def calls(
             is_flattened=graph.is_flattened,
             computations=tuple(_computation(node, node in reachable) for node in shown),
             calls=tuple(
-                _call(site, slot)
+                _call(site, number)
                 for node in shown
                 for site in node.call_sites
-                for slot, callee in enumerate(site.called_computations)
+                for number, callee in enumerate(site.called_computations)
                 if node.computation in below or callee in above
             ),
         )
@@ -124,16 +124,16 @@ def _computation(node: CallGraphNode, is_reachable: bool) -> CalledComputation:
     )
 
 
-def _call(site: CallSite, slot: int) -> Call:
+def _call(site: CallSite, number: int) -> Call:
     instruction = site.instruction
     roles = instruction.opcode.callee_attributes
-    role = roles[slot] if len(roles) > 1 and slot < len(roles) else ""
+    role = roles[number] if len(roles) > 1 and number < len(roles) else ""
     return Call(
         caller=instruction.parent.name,
         instruction=instruction.name,
         opcode=instruction.opcode.name,
-        role=f"branch {slot}" if instruction.opcode is CONDITIONAL else role,
+        role=f"branch {number}" if instruction.opcode is CONDITIONAL else role,
         context=str(site.context),
-        callee=site.called_computations[slot].name,
+        callee=site.called_computations[number].name,
         sources=sources_of(instruction),
     )

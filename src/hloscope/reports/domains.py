@@ -161,7 +161,9 @@ def _element_sides(
     if reader.opcode is GET_TUPLE_ELEMENT:
         return _element_side(boundary.operand(0), reader.tuple_index or 0), after
     if reader.opcode is TUPLE:
-        sides = [_element_side(reader, slot) for slot in links.slots_of(reader, boundary)]
+        sides = [
+            _element_side(reader, number) for number in links.operand_numbers(reader, boundary)
+        ]
         return before, next((side for side in sides if side != before), before)
     return before, after
 

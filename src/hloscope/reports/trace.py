@@ -29,7 +29,7 @@ from hloscope.analysis.sources import SourceLine, sources_of
 from hloscope.analysis.values.loop_state import initial_values, is_loop_state, loop_updates
 from hloscope.analysis.values.routes import Routes, Search, in_any_call, in_module_order
 from hloscope.collector import collector_paused
-from hloscope.ir.editing.links import slots_of
+from hloscope.ir.editing.links import operand_numbers
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import PARAMETER, Flow
 from hloscope.ir.verify import require_well_formed
@@ -156,7 +156,9 @@ def _reads(holders: list[Position], consumers: Iterable[Instruction]) -> tuple[R
     numbers: dict[Instruction, set[int]] = {site: set() for site in consumers}
     for operand in dict.fromkeys(position.instruction for position in holders):
         for user in operand.users:
-            read = [number for number in slots_of(user, operand) if _reads_operand(user, number)]
+            read = [
+                number for number in operand_numbers(user, operand) if _reads_operand(user, number)
+            ]
             if read:
                 numbers.setdefault(user, set()).update(read)
     return tuple(

@@ -1,7 +1,7 @@
 import pytest
 
 from hloscope.errors import ParseError
-from hloscope.formats.assignment.model import Slot
+from hloscope.formats.assignment.model import AssignedValue
 from hloscope.formats.assignment.text import read_text
 from hloscope.reports.memory import memory
 
@@ -31,7 +31,10 @@ def test_three_files_or_one():
     parameter, arena = assignment.allocations
     assert (parameter.is_parameter, parameter.is_temporary) == (True, False)
     assert (arena.size, arena.memory_space, arena.clock) == (320, 5, ["x", "pair"])
-    assert arena.slots == [Slot("pair", (), None, 0, 16), Slot("pair", (0,), (8,), 256, 36, (1, 2))]
+    assert arena.values == [
+        AssignedValue("pair", (), None, 0, 16),
+        AssignedValue("pair", (0,), (8,), 256, 36, (1, 2)),
+    ]
     older = f"{ASSIGNMENT}\nTotal bytes used: 356 (356B)\n\nUsed values:\n<1 x @0>\n\n{RANGES}"
     assert read_text(older) == assignment
     assert read_text(older.replace("\n", "\r\n")) == assignment

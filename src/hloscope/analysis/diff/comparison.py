@@ -113,13 +113,13 @@ class _Comparison:
     def _queue_callees(self, was: Instruction, now: Instruction) -> None:
         """Queue the callees of two paired sites.
 
-        Equal callees in the same slot come first, then equal ones in any slot, and then unequal
-        ones in the same slot.
+        Equal callees with the same number come first, then equal ones with any number, and then
+        unequal ones with the same number.
         """
-        slots = list(zip(was._callees, now._callees, strict=False))
-        unequal = [(a, b) for a, b in slots if self._before.digest(a) != self._after.digest(b)]
+        aligned = list(zip(was._callees, now._callees, strict=False))
+        unequal = [(a, b) for a, b in aligned if self._before.digest(a) != self._after.digest(b)]
         self._certain.extend(
-            [(a, b) for a, b in slots if self._before.digest(a) == self._after.digest(b)]
+            [(a, b) for a, b in aligned if self._before.digest(a) == self._after.digest(b)]
         )
         if not unequal:
             return

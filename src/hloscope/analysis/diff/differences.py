@@ -128,14 +128,14 @@ class Differences:
         if len(before) != len(after):
             self._record(was, now, ("operands", _names(before), _names(after)))
             return
-        slots = [n for n in range(len(before)) if not self._is_same_input(before[n], after[n])]
-        is_one_operand = len({before[slot] for slot in slots}) == 1
-        for slot in slots:
-            left, right = before[slot], after[slot]
+        numbers = [n for n in range(len(before)) if not self._is_same_input(before[n], after[n])]
+        is_one_operand = len({before[number] for number in numbers}) == 1
+        for number in numbers:
+            left, right = before[number], after[number]
             if is_one_operand and self._is_edited_element(left, right):
                 self._record(left, right, ("element", _reference(left), _reference(right)))
             else:
-                self._record(was, now, (f"operand {slot}", _reference(left), _reference(right)))
+                self._record(was, now, (f"operand {number}", _reference(left), _reference(right)))
 
     def _is_same_input(self, left: Instruction, right: Instruction) -> bool:
         """Return whether two operands match, or differ only by added or removed instructions."""

@@ -118,7 +118,7 @@ class ModuleDigests(Analysis):
             parts.sort()
             parts.append(hashes[node._id])
             mixed = hashes[node._id] = _hash(parts)
-            for slot, operand in enumerate(node._operands):
-                uses[producer_of(operand)].append(mixed + b"%d," % slot)
+            for number, operand in enumerate(node._operands):
+                uses[producer_of(operand)].append(mixed + b"%d," % number)
             for earlier in node._predecessors or ():
                 uses[earlier].append(mixed + b"after")

@@ -170,7 +170,7 @@ class _Matcher:
         return cost
 
     def _has_other_operand(self, old: int, new: int) -> bool:
-        """Return whether two operands in the same slot are both matched, but not to each other."""
+        """Return whether two corresponding operands are both matched, but not to each other."""
         partners = self.partners
         for was, now in zip(self._graphs.inputs[old], self._graphs.inputs[new], strict=False):
             if partners[was] != now and partners[was] != _UNMATCHED and partners[now] != _UNMATCHED:
@@ -257,7 +257,7 @@ class _Matcher:
                 self._queues[_REWRITTEN].append((old, new))
 
     def _has_similar_operands(self, old: int, new: int) -> bool:
-        """Return whether both have several operands, with equal labels slot by slot.
+        """Return whether both have several operands, with equal labels in the same order.
 
         That is seldom true if one of the two was inserted.
         """
@@ -351,11 +351,11 @@ class _Matcher:
 
     def _unmatched_users(self, node: int, priority: int) -> dict[object, list[int]]:
         groups: dict[object, list[int]] = {}
-        for user, slot in self._graphs.uses[node]:
+        for user, number in self._graphs.uses[node]:
             user_key = self._user_key(user, priority) if self.partners[user] == _UNMATCHED else None
             if user_key is not None:
-                path = path_of(self._graphs.nodes[user]._operands[slot])
-                groups.setdefault((user_key, slot, path), []).append(user)
+                path = path_of(self._graphs.nodes[user]._operands[number])
+                groups.setdefault((user_key, number, path), []).append(user)
         return groups
 
     def _user_key(self, user: int, priority: int) -> object:

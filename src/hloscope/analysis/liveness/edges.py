@@ -88,7 +88,7 @@ class _ReaderSearch:
                 self._enter_loop(position.instruction, position.index)
         for position in self._reached:  # grows as positions are reached
             for user in self._users_of(position):
-                for number in links.slots_of(user, position.instruction):
+                for number in links.operand_numbers(user, position.instruction):
                     self._pass_to(user, number, position.index)
             if position.instruction is position.instruction.parent.root:
                 self._return(position.instruction.parent, position.index)

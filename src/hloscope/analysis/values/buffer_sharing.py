@@ -32,7 +32,7 @@ from hloscope.analysis.values.aliasing import Aliasing
 from hloscope.analysis.values.elementwise import Elementwise
 from hloscope.analysis.values.in_place import InPlacePair
 from hloscope.ir import opcodes
-from hloscope.ir.editing.links import slots_of
+from hloscope.ir.editing.links import operand_numbers
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.shape import Index
 
@@ -68,7 +68,7 @@ class BufferSharing:
         Whether the operand is still needed afterwards is for the caller to check. The opcodes that
         are singled out here are those that XLA's function names.
         """
-        numbers = slots_of(user, operand)
+        numbers = operand_numbers(user, operand)
         if not numbers or operand._opcode is opcodes.CONSTANT:
             return False
         same_shape = operand._shape.subshape(operand_index) == user._shape.subshape(user_index)

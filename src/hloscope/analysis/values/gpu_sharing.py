@@ -32,7 +32,7 @@ from hloscope.analysis.provenance import EdgeKind, passes_on
 from hloscope.analysis.values.buffer_sharing import Hint
 from hloscope.analysis.values.elementwise import Elementwise
 from hloscope.ir import opcodes
-from hloscope.ir.editing.links import slots_of
+from hloscope.ir.editing.links import operand_numbers
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.shape import ELEMENT_BITS, Index, Shape
 
@@ -68,13 +68,17 @@ class GpuSharing:
         opcode = user._opcode
         if opcode is opcodes.FUSION:
             same_size = _is_same_size(operand._shape, user._shape.subshape(index))
-            return same_size and self._fusion_may_alias(user, slots_of(user, operand)[0], index)
+            return same_size and self._fusion_may_alias(
+                user, operand_numbers(user, operand)[0], index
+            )
         if opcode in _IN_PLACE_COLLECTIVES:
-            return len(user._operands) == 1 or (bool(index) and index[0] in slots_of(user, operand))
+            return len(user._operands) == 1 or (
+                bool(index) and index[0] in operand_numbers(user, operand)
+            )
         if opcode is opcodes.CUSTOM_CALL:
             return (
                 index == (0,)
-                and slots_of(user, operand) == [_BIAS_OPERAND]
+                and operand_numbers(user, operand) == [_BIAS_OPERAND]
                 and _adds_matrix_bias(user)
             )
         return None
@@ -133,7 +137,7 @@ class GpuSharing:
         opcode = user._opcode
         if opcode is opcodes.BITCAST or opcode is opcodes.TUPLE:
             return True
-        numbers = slots_of(user, source)
+        numbers = operand_numbers(user, source)
         if opcode is opcodes.DYNAMIC_SLICE:
             return _reads_updated_slice(user, writer)
         if user is writer:

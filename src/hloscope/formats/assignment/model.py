@@ -13,8 +13,8 @@ from typing import NamedTuple
 from hloscope.ir.shape import Index
 
 
-class Slot(NamedTuple):
-    """The place of one value in an allocation.
+class AssignedValue(NamedTuple):
+    """One value, with its offset and size in an allocation.
 
     `dimensions` is `None` for a tuple's table. `ticks` are the first and last tick of
     the allocation's clock at which the value is alive, where XLA recorded them.
@@ -41,7 +41,7 @@ class Allocation:
     is_parameter: bool
     is_constant: bool
     lives_out: bool
-    slots: Sequence[Slot]
+    values: Sequence[AssignedValue]
     clock: Sequence[str] = ()
 
     @property
@@ -58,7 +58,7 @@ class Assignment:
     the instruction that defines it. Otherwise it ticks once per instruction.
     `callers` maps the root of a computation to an instruction that calls it, where the
     file says so. Some versions leave asynchronous computations out of the module's text.
-    `unplaced` are the instructions with a value that has a live range but no slot.
+    `unplaced` are the instructions with a value that has a live range but no allocation.
     """
 
     allocations: Sequence[Allocation]

@@ -1,7 +1,7 @@
 """Reads a `BufferAssignmentProto`, in time linear in it and in the module's proto.
 
 The heap simulator's traces give each temporary's lifetime. A CPU executable has
-dropped them, so its slots have no ticks.
+dropped them, so its values have no ticks.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from functools import cache, partial
 from google.protobuf.message import DecodeError
 
 from hloscope.errors import ParseError
-from hloscope.formats.assignment.model import Allocation, Assignment, Slot
+from hloscope.formats.assignment.model import Allocation, AssignedValue, Assignment
 from hloscope.formats.proto.schema import Message, message_class
 
 _FREE = 1  # HeapSimulatorTrace.Event.Kind
@@ -50,11 +50,13 @@ def _decode(name: str, data: bytes) -> Message:
         raise ParseError(f"it is not a valid {name}") from None
 
 
-def _values(buffers: Iterable[Message], instructions: dict[int, Message]) -> dict[int, Slot]:
-    """Map the id of each logical buffer to a slot whose offset is not yet known."""
+def _values(
+    buffers: Iterable[Message], instructions: dict[int, Message]
+) -> dict[int, AssignedValue]:
+    """Map the id of each logical buffer to a value whose offset is not yet known."""
     named = {each.name: each for each in instructions.values()}
     decoded = cache(partial(_decode, "ShapeProto"))
-    values: dict[int, Slot] = {}
+    values: dict[int, AssignedValue] = {}
     for buffer in buffers:
         where = buffer.defined_at
         name = where.instruction_name  # Older versions give this in place of the id.
@@ -66,47 +68,47 @@ def _values(buffers: Iterable[Message], instructions: dict[int, Message]) -> dic
         for step in index:
             shape = decoded(shape.tuple_shapes[step])
         dimensions = None if shape.element_type == _TUPLE else tuple(shape.dimensions)
-        values[buffer.id] = Slot(instruction.name, index, dimensions, 0, buffer.size)
+        values[buffer.id] = AssignedValue(instruction.name, index, dimensions, 0, buffer.size)
     return values
 
 
 def _replay(
-    events: Iterable[Message], values: dict[int, Slot], clocks: dict[int, list[str]]
+    events: Iterable[Message], values: dict[int, AssignedValue], clocks: dict[int, list[str]]
 ) -> None:
     """Give the values of one heap trace their ticks, and record the trace's clock for each."""
     clock: list[str] = []
     first_ticks: dict[int, int] = {}
     for event in events:
         number = event.buffer_id
-        slot = values[number]
+        value = values[number]
         if event.kind == _FREE:
-            values[number] = slot._replace(ticks=(first_ticks.pop(number), len(clock) - 1))
+            values[number] = value._replace(ticks=(first_ticks.pop(number), len(clock) - 1))
             clocks[number] = clock
         else:
             first_ticks[number] = len(clock)
-            clock.append(slot.instruction)
+            clock.append(value.instruction)
     if first_ticks:
         raise ParseError(f"its heap trace never frees %{values[min(first_ticks)].instruction}")
 
 
 def _allocation(
-    proto: Message, values: dict[int, Slot], clocks: dict[int, list[str]]
+    proto: Message, values: dict[int, AssignedValue], clocks: dict[int, list[str]]
 ) -> Allocation:
     numbers = [each.logical_buffer_id for each in proto.assigned]
     clock = next((clocks[number] for number in numbers if number in clocks), None)
-    slots: list[Slot] = []
+    placed: list[AssignedValue] = []
     for number, assigned in zip(numbers, proto.assigned, strict=True):
-        slot = values[number]
+        value = values[number]
         # XLA may join the arenas of several traces, whose ticks cannot be compared.
-        ticks = slot.ticks if clocks.get(number) is clock else None
-        slots.append(slot._replace(offset=assigned.offset, ticks=ticks))
+        ticks = value.ticks if clocks.get(number) is clock else None
+        placed.append(value._replace(offset=assigned.offset, ticks=ticks))
     return Allocation(
         size=proto.size,
         memory_space=proto.color,
         is_parameter=proto.is_entry_computation_parameter,
         is_constant=proto.is_constant,
         lives_out=proto.maybe_live_out,
-        slots=slots,
+        values=placed,
         clock=clock or (),
     )
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from hloscope.errors import ParseError
-from hloscope.formats.assignment.model import Allocation, Assignment, Slot
+from hloscope.formats.assignment.model import Allocation, AssignedValue, Assignment
 from hloscope.ir.origin import Companion
 from hloscope.ir.shape import Index
 
@@ -48,20 +48,20 @@ def _read_allocations(text: str, clock: list[str], ticks: _Ticks) -> list[Alloca
     file = Companion.ASSIGNMENT_TEXT
     count = size = 0
     allocations: list[Allocation] = []
-    slots: list[Slot] | None = None
+    values: list[AssignedValue] | None = None
     for number, line in _lines(text):
-        if slots is not None and (match := _VALUE.match(line)):
-            slots.append(_slot(match, ticks))
-            if slots[-1].offset + slots[-1].size > size:
+        if values is not None and (match := _VALUE.match(line)):
+            values.append(_value(match, ticks))
+            if values[-1].offset + values[-1].size > size:
                 raise _error("this value does not fit in its allocation", file, number)
         elif match := _ALLOCATION.fullmatch(line):
-            if slots == [] or int(match[1]) != count:
+            if values == [] or int(match[1]) != count:
                 raise _error("lines are missing before this one", file, number)
             count += 1
             size = int(match[2])
-            slots = []
+            values = []
             if ", thread-local" not in match[3]:
-                allocations.append(_allocation(size, match[3], slots, clock))
+                allocations.append(_allocation(size, match[3], values, clock))
         elif line.startswith(("Total bytes used", "Used values")):
             break
         elif line != "BufferAssignment:" and not line.startswith(("  ", " reused by")):
@@ -69,7 +69,7 @@ def _read_allocations(text: str, clock: list[str], ticks: _Ticks) -> list[Alloca
     return allocations
 
 
-def _allocation(size: int, flags: str, slots: list[Slot], clock: list[str]) -> Allocation:
+def _allocation(size: int, flags: str, values: list[AssignedValue], clock: list[str]) -> Allocation:
     color = _COLOR.search(flags)
     return Allocation(
         size=size,
@@ -77,16 +77,16 @@ def _allocation(size: int, flags: str, slots: list[Slot], clock: list[str]) -> A
         is_parameter=", parameter " in flags,
         is_constant=", constant" in flags,
         lives_out=", maybe-live-out" in flags,
-        slots=slots,
+        values=values,
         clock=clock,
     )
 
 
-def _slot(match: re.Match[str], ticks: _Ticks) -> Slot:
+def _value(match: re.Match[str], ticks: _Ticks) -> AssignedValue:
     name, index_text, size, offset, dimensions = match.groups()
     index = _numbers(index_text or "")
     sizes = None if dimensions is None else _numbers(dimensions)
-    return Slot(name, index, sizes, int(offset), int(size), ticks.pop((name, index), None))
+    return AssignedValue(name, index, sizes, int(offset), int(size), ticks.pop((name, index), None))
 
 
 def _read_live_ranges(text: str, file: Companion) -> tuple[list[str], _Ticks]:

@@ -18,7 +18,7 @@ _WIDE: Final = 32
 
 
 def add_use(operand: Instruction, user: Instruction) -> None:
-    """Count one operand slot of `user`. Most instructions have one use, and need no dict."""
+    """Count one use of `operand` by `user`. Most instructions have one use, and need no dict."""
     counts = operand._use_counts
     if counts is None:
         first = operand._only_user
@@ -31,7 +31,7 @@ def add_use(operand: Instruction, user: Instruction) -> None:
 
 
 def drop_use(operand: Instruction, user: Instruction) -> None:
-    """Stop counting one operand slot of `user`."""
+    """Stop counting one use of `operand` by `user`."""
     counts = operand._use_counts
     if counts is None:
         operand._only_user = None
@@ -44,9 +44,9 @@ def drop_use(operand: Instruction, user: Instruction) -> None:
 def set_operand(user: Instruction, number: int, operand: Instruction) -> None:
     """Replace one operand, and update the users of the old one and the new."""
     old = user._operands[number]
-    if user._slots is not None:
-        user._slots[old].remove(number)
-        user._slots.setdefault(operand, set()).add(number)
+    if user._operand_numbers is not None:
+        user._operand_numbers[old].remove(number)
+        user._operand_numbers.setdefault(operand, set()).add(number)
     drop_use(old, user)
     user._operands[number] = operand
     add_use(operand, user)
@@ -57,23 +57,23 @@ def set_operands(user: Instruction, operands: list[Instruction]) -> None:
     for operand in user._operands:
         drop_use(operand, user)
     user._operands = operands
-    user._slots = None
+    user._operand_numbers = None
     for operand in operands:
         add_use(operand, user)
 
 
-def slots_of(user: Instruction, operand: Instruction) -> list[int]:
+def operand_numbers(user: Instruction, operand: Instruction) -> list[int]:
     """Return the operand numbers at which `user` reads `operand`.
 
     A wide user keeps an index, so that replacing each of its operands is not quadratic.
     """
     if len(user._operands) <= _WIDE:
         return [number for number, other in enumerate(user._operands) if other is operand]
-    if user._slots is None:
-        user._slots = {}
+    if user._operand_numbers is None:
+        user._operand_numbers = {}
         for number, other in enumerate(user._operands):
-            user._slots.setdefault(other, set()).add(number)
-    return sorted(user._slots.get(operand, ()))
+            user._operand_numbers.setdefault(other, set()).add(number)
+    return sorted(user._operand_numbers.get(operand, ()))
 
 
 def add_control_edge(before: Instruction, after: Instruction) -> None:
