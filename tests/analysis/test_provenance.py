@@ -10,8 +10,8 @@ from hloscope.analysis.provenance import (
     SAME_VALUE,
     TUPLES,
     VIEWS,
-    Edge,
     EdgeKind,
+    FlowEdge,
     passes_on,
     sources,
     walk_back,
@@ -58,12 +58,12 @@ def with_calls_merged(module):
     graph = CallGraph(module)
 
     def step(position, call_stack):
-        edges = [Edge(edge.kind, edge.position, ()) for edge in sources(position)]
+        edges = [FlowEdge(edge.kind, edge.position, ()) for edge in sources(position)]
         if position.instruction.parameter_number is None:
             return edges
         context = graph.node(position.instruction.parent).context
         if context is CallContext.BOTH:
-            return [*edges, Edge(EdgeKind.COMPUTE, position, ())]
+            return [*edges, FlowEdge(EdgeKind.COMPUTE, position, ())]
         return [] if context is CallContext.EMBEDDED else edges
 
     return step

@@ -35,7 +35,7 @@ from support.mutations import (
 )
 
 import hloscope
-from hloscope.formats.assignment.text import read_text
+from hloscope.formats.assignment.text import read_assignment_text
 from hloscope.formats.files.streams import encoded
 
 _TESTS = Path(__file__).parents[1]
@@ -189,7 +189,7 @@ KINDS = {
     "pasted": (80, _pasted, _read),
     "bytes": (20, _encoded, _read),
     "proto": (20, _proto, _read),
-    "assignment": (110, _assignment, lambda texts: read_text(*texts)),
+    "assignment": (110, _assignment, lambda texts: read_assignment_text(*texts)),
     "archive": (50, _archive, _read),
     "folder": (5, _files, _read_folder),
     "everything": (10, _structure, _use),

@@ -25,7 +25,7 @@ from typing import NamedTuple
 from hloscope.analysis import provenance
 from hloscope.analysis.async_chains import AsyncChains
 from hloscope.analysis.position import Position
-from hloscope.analysis.provenance import CallStack, Edge, EdgeKind
+from hloscope.analysis.provenance import CallStack, EdgeKind, FlowEdge
 from hloscope.analysis.sources import SourceLine, user_line
 from hloscope.analysis.values.in_place import InPlaceRules
 from hloscope.ir.opcodes import CUSTOM_CALL, PARAMETER
@@ -63,7 +63,7 @@ class Lineage:
     def _search(self, output: Position) -> Ancestry:
         count = output.shape.element_count
 
-        def step(position: Position, call_stack: CallStack) -> list[Edge]:
+        def step(position: Position, call_stack: CallStack) -> list[FlowEdge]:
             edges = islice(self._edges(position, call_stack), _MOST_OPERANDS)
             return [edge for edge in edges if _is_array_of(count, edge.position)]
 
@@ -77,14 +77,14 @@ class Lineage:
                 line = user_line(position.instruction)
         return Ancestry(tuple(arguments), () if line is None else (line,))
 
-    def _edges(self, position: Position, call_stack: CallStack) -> Iterator[Edge]:
+    def _edges(self, position: Position, call_stack: CallStack) -> Iterator[FlowEdge]:
         """Yield the edges to where a position's elements are passed on or computed from."""
         edges = provenance.sources(position, call_stack, self._chains)
         if edges and not position.instruction.opcode.rearranges:
             yield from edges
         else:
             for operand in self._computed_from(position):
-                yield Edge(EdgeKind.COMPUTE, operand, call_stack)
+                yield FlowEdge(EdgeKind.COMPUTE, operand, call_stack)
 
     def _computed_from(self, position: Position) -> Iterator[Position]:
         """Yield the operands that a computed array may be a new version of."""

@@ -14,7 +14,7 @@
 ... }''')
 >>> y = hloscope.Position(module.entry.root)
 >>> sources(y)
-[<Edge ELEMENT %wrapped{0}>]
+[<FlowEdge ELEMENT %wrapped{0}>]
 >>> walk = walk_back(y, follow=SAME_VALUE, limit=100)
 >>> [str(visit.position) for visit in walk.visited]
 ['y{}', 'wrapped{0}', 't{0}', 'p{}', 'copied{}']
@@ -100,23 +100,27 @@ SAME_VALUE: Final = NO_WORK | {
 """The edges along which `Dataflow` sees one and the same value."""
 
 
-class Call(NamedTuple):
+class Invocation(NamedTuple):
     """One call of a computation, which is `site.called_computations[callee_number]`."""
 
     site: Instruction
     callee_number: int
 
 
-CallStack: TypeAlias = tuple[Call, ...]
+CallStack: TypeAlias = tuple[Invocation, ...]
 """The calls that were entered to reach a position, outermost first."""
 
 
 @final
-class Edge:
+class FlowEdge:
     """One step back, to `position` under `call_stack`. `call` is what it enters or leaves."""
 
     def __init__(
-        self, kind: EdgeKind, position: Position, call_stack: CallStack, call: Call | None = None
+        self,
+        kind: EdgeKind,
+        position: Position,
+        call_stack: CallStack,
+        call: Invocation | None = None,
     ) -> None:
         self.kind: Final = kind
         self.position: Final = position
@@ -124,7 +128,7 @@ class Edge:
         self.call: Final = call
 
     def __repr__(self) -> str:
-        return f"<Edge {self.kind.name} %{self.position}>"
+        return f"<FlowEdge {self.kind.name} %{self.position}>"
 
 
 class Visit(NamedTuple):
@@ -156,7 +160,7 @@ def passes_on(opcode: Opcode, through: EdgeKinds) -> bool:
 
 def sources(
     position: Position, call_stack: CallStack = (), chains: AsyncChains | None = None
-) -> list[Edge]:
+) -> list[FlowEdge]:
     """Return the edges to where a position gets its value, or none if it is computed there.
 
     A parameter leads out by the last call of `call_stack` or, if that is empty, by every
@@ -187,15 +191,15 @@ def sources(
     if flow is Flow.FORWARD or flow is Flow.COPY:
         return [_edge(EdgeKind.FORWARD, operands[0], index, call_stack)]
     if flow is Flow.WHILE:
-        back = _into_callee(EdgeKind.LOOP_BACK, Call(instruction, 0), index, call_stack)
+        back = _into_callee(EdgeKind.LOOP_BACK, Invocation(instruction, 0), index, call_stack)
         return [back, _edge(EdgeKind.LOOP_ENTRY, operands[0], index, call_stack)]
     if flow is Flow.CONDITIONAL:
         return [
-            _into_callee(EdgeKind.BRANCH, Call(instruction, number), index, call_stack)
+            _into_callee(EdgeKind.BRANCH, Invocation(instruction, number), index, call_stack)
             for number in range(len(operands) - 1)
         ]
     kind = EdgeKind.FUSION if flow is Flow.FUSION else EdgeKind.CALL
-    return [_into_callee(kind, Call(instruction, 0), index, call_stack)]
+    return [_into_callee(kind, Invocation(instruction, 0), index, call_stack)]
 
 
 def walk_back(
@@ -204,7 +208,7 @@ def walk_back(
     *,
     follow: EdgeKinds,
     limit: int,
-    step: Callable[[Position, CallStack], list[Edge]] = sources,
+    step: Callable[[Position, CallStack], list[FlowEdge]] = sources,
 ) -> Walk:
     """Search breadth first from `start`, along the edges whose kind is in `follow`.
 
@@ -231,41 +235,43 @@ def walk_back(
     return Walk(visited, ends, hit_limit)
 
 
-def calls_of(computation: Computation) -> list[Call]:
+def calls_of(computation: Computation) -> list[Invocation]:
     """Return every call of a computation. A site that names it twice makes two calls."""
     return [
-        Call(site, number)
+        Invocation(site, number)
         for site in computation._caller_sites
         for number, callee in enumerate(site._callees)
         if callee is computation
     ]
 
 
-def _edge(kind: EdgeKind, source: Instruction, index: Index, call_stack: CallStack) -> Edge:
-    return Edge(kind, Position(source, index), call_stack)
+def _edge(kind: EdgeKind, source: Instruction, index: Index, call_stack: CallStack) -> FlowEdge:
+    return FlowEdge(kind, Position(source, index), call_stack)
 
 
-def _into_callee(kind: EdgeKind, call: Call, index: Index, call_stack: CallStack) -> Edge:
+def _into_callee(kind: EdgeKind, call: Invocation, index: Index, call_stack: CallStack) -> FlowEdge:
     root = call.site._callees[call.callee_number].root
-    return Edge(kind, Position(root, index), (*call_stack, call), call)
+    return FlowEdge(kind, Position(root, index), (*call_stack, call), call)
 
 
 def _parameter_sources(
     position: Position, call_stack: CallStack, chains: AsyncChains | None
-) -> list[Edge]:
+) -> list[FlowEdge]:
     parameter = position.instruction
     outer = call_stack[:-1]
-    edges: list[Edge] = []
+    edges: list[FlowEdge] = []
     for call in [call_stack[-1]] if call_stack else calls_of(parameter.parent):
         arguments = _arguments(call, parameter._number, chains)
         for argument in arguments:
-            edges.append(Edge(EdgeKind.PARAMETER, Position(argument, position.index), outer, call))
+            edges.append(
+                FlowEdge(EdgeKind.PARAMETER, Position(argument, position.index), outer, call)
+            )
         if not arguments:
-            edges.append(Edge(EdgeKind.COMPUTE, Position(call.site), outer, call))
+            edges.append(FlowEdge(EdgeKind.COMPUTE, Position(call.site), outer, call))
     return edges
 
 
-def _arguments(call: Call, number: int, chains: AsyncChains | None) -> list[Instruction]:
+def _arguments(call: Invocation, number: int, chains: AsyncChains | None) -> list[Instruction]:
     """Return what a call passes as one parameter, or nothing if it passes no operand as it is."""
     site = call.site
     flow = site._opcode.flow
@@ -282,7 +288,9 @@ def _arguments(call: Call, number: int, chains: AsyncChains | None) -> list[Inst
     return []
 
 
-def _async_sources(position: Position, call_stack: CallStack, chains: AsyncChains) -> list[Edge]:
+def _async_sources(
+    position: Position, call_stack: CallStack, chains: AsyncChains
+) -> list[FlowEdge]:
     part, index = position.instruction, position.index
     if shape_at(part._shape, index) is None:  # only a malformed module leads here
         return []
@@ -292,8 +300,10 @@ def _async_sources(position: Position, call_stack: CallStack, chains: AsyncChain
     if source is None:
         return []
     if source.instruction._parent is part._parent:
-        return [Edge(EdgeKind.ASYNC, source, call_stack)]
-    return [_into_callee(EdgeKind.ASYNC, Call(chains.start_of(part), 0), source.index, call_stack)]
+        return [FlowEdge(EdgeKind.ASYNC, source, call_stack)]
+    return [
+        _into_callee(EdgeKind.ASYNC, Invocation(chains.start_of(part), 0), source.index, call_stack)
+    ]
 
 
 _KINDS_BY_FLOW: Final = {

@@ -28,7 +28,7 @@ from typing import NamedTuple
 from hloscope import frameworks
 from hloscope.analysis import provenance
 from hloscope.analysis.position import Position
-from hloscope.analysis.provenance import CallStack, Edge, EdgeKind
+from hloscope.analysis.provenance import CallStack, EdgeKind, FlowEdge
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.live_ranges import LiveRanges, start_time
 from hloscope.buffers.intervals import BufferInterval
@@ -123,7 +123,7 @@ class Trails:
             edge = _moved_from(value.defining_position, fusions)
             if edge is None and _is_cast(instruction) and (has_update or fusions):
                 at_cast = at_cast or (len(instructions), origin)
-                edge = Edge(EdgeKind.REARRANGE, Position(instruction.operand(0)), fusions)
+                edge = FlowEdge(EdgeKind.REARRANGE, Position(instruction.operand(0)), fusions)
             if edge is None:
                 break
             fusions = edge.call_stack
@@ -172,7 +172,7 @@ class Trails:
         return start_time(self._ranges, value)
 
 
-def _moved_from(position: Position, fusions: CallStack) -> Edge | None:
+def _moved_from(position: Position, fusions: CallStack) -> FlowEdge | None:
     """Return the edge along which a value's data came unchanged, or `None` if it is computed.
 
     The data of an update is the part that it writes. A parameter leads on only if it is that
@@ -180,7 +180,7 @@ def _moved_from(position: Position, fusions: CallStack) -> Edge | None:
     """
     instruction = position.instruction
     if instruction.opcode is opcodes.DYNAMIC_UPDATE_SLICE:
-        return Edge(EdgeKind.COPY, Position(instruction.operand(1)), fusions)
+        return FlowEdge(EdgeKind.COPY, Position(instruction.operand(1)), fusions)
     is_inside = bool(fusions) and instruction.parent is fusions[-1].site.fused_computation
     if instruction.opcode is opcodes.PARAMETER and not is_inside:
         return None

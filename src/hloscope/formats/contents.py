@@ -79,7 +79,7 @@ def _read_text(text: str, file: str | None, strict: bool, wanted: str | int | No
     raise ParseError(cause, file)
 
 
-def set_origin(
+def add_file_origin(
     module: Module,
     file: str | None,
     stage: str | None,

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hloscope.errors import HloError, ParseError
-from hloscope.formats.contents import read_file, set_origin, to_module
+from hloscope.formats.contents import add_file_origin, read_file, to_module
 from hloscope.formats.dump_names import DumpName, find_companions, read_name, split_format
 from hloscope.formats.files import streams
 from hloscope.formats.files.choosing import Option, matching, pick, plain_stage, stage_option
@@ -54,7 +54,7 @@ class Stage:
     def load(self, *, strict: bool = False) -> Module:
         """Read the module at this stage. `strict` refuses what XLA would refuse."""
         module = to_module(read_file(self.file, strict=strict), self.file.name, strict=strict)
-        return set_origin(module, self.file.name, self.name, self.platform, self.companions)
+        return add_file_origin(module, self.file.name, self.name, self.platform, self.companions)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import sys
 from typing import IO, cast
 
 from hloscope.errors import HloError, ParseError
-from hloscope.formats.contents import read_file, set_origin, to_module
+from hloscope.formats.contents import add_file_origin, read_file, to_module
 from hloscope.formats.dump_names import find_companions, name_of_file, split_format
 from hloscope.formats.files import streams
 from hloscope.formats.files.stored import StoredFile
@@ -135,8 +135,8 @@ def _load_file(
     loaded = to_module(content, path, strict=strict, wanted=module)
     name = name_of_file(path)
     if name is None:
-        return set_origin(loaded, path, None, None, companions)
-    return set_origin(loaded, path, name.stage, name.platform, companions)
+        return add_file_origin(loaded, path, None, None, companions)
+    return add_file_origin(loaded, path, name.stage, name.platform, companions)
 
 
 def _on_disk(path: str) -> StoredFile | None:

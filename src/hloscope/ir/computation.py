@@ -208,7 +208,7 @@ class Computation:
         row = opcode if isinstance(opcode, Opcode) else arguments.known_opcode(opcode)
         given = attributes._texts if isinstance(attributes, Attributes) else attributes or {}
         texts = {key: arguments.as_text(value) for key, value in given.items()}
-        metadata = arguments.metadata_text(texts.pop("metadata", None))
+        metadata = arguments.checked_metadata(texts.pop("metadata", None))
         instruction = Instruction(
             checked_name(name or row.name),
             row,
@@ -284,7 +284,7 @@ class Computation:
     def reorder(self, instructions: Iterable[Instruction]) -> None:
         """Put the instructions in this order, which must be a valid schedule of them all."""
         order = list(instructions)
-        preconditions.require_schedule(self, order)
+        preconditions.require_valid_order(self, order)
         self._first = self._last = None
         for instruction in order:
             ordering.append(self, instruction)

@@ -358,7 +358,7 @@ class Instruction:
         computation = preconditions.require_parent(self)
         value = arguments.as_text(text)
         if key == "metadata":
-            self._metadata = arguments.metadata_text(value)
+            self._metadata = arguments.checked_metadata(value)
             computation._touch_labels()
             return
         attributes = arguments.updated_attributes(self._opcode, self._attributes, {key: value})

@@ -2,7 +2,7 @@ import pytest
 
 from hloscope.errors import ParseError
 from hloscope.formats.assignment.model import AssignedValue
-from hloscope.formats.assignment.text import read_text
+from hloscope.formats.assignment.text import read_assignment_text
 from hloscope.reports.memory import memory
 
 ASSIGNMENT = """BufferAssignment:
@@ -27,7 +27,7 @@ RANGES = """HloLiveRange (max 2):
 
 
 def test_three_files_or_one():
-    assignment = read_text(ASSIGNMENT, RANGES)
+    assignment = read_assignment_text(ASSIGNMENT, RANGES)
     parameter, arena = assignment.allocations
     assert (parameter.is_parameter, parameter.is_temporary) == (True, False)
     assert (arena.size, arena.memory_space, arena.clock) == (320, 5, ["x", "pair"])
@@ -36,8 +36,8 @@ def test_three_files_or_one():
         AssignedValue("pair", (0,), (8,), 256, 36, (1, 2)),
     ]
     older = f"{ASSIGNMENT}\nTotal bytes used: 356 (356B)\n\nUsed values:\n<1 x @0>\n\n{RANGES}"
-    assert read_text(older) == assignment
-    assert read_text(older.replace("\n", "\r\n")) == assignment
+    assert read_assignment_text(older) == assignment
+    assert read_assignment_text(older.replace("\n", "\r\n")) == assignment
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_three_files_or_one():
 )
 def test_damage_is_named(assignment, ranges, message):
     with pytest.raises(ParseError, match=message):
-        read_text(assignment, ranges)
+        read_assignment_text(assignment, ranges)
 
 
 def test_a_computation_that_the_async_shorthand_hides(tmp_path):

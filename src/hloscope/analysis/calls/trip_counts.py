@@ -31,7 +31,7 @@ from typing import Final
 
 from hloscope.analysis import provenance
 from hloscope.analysis.position import Position
-from hloscope.analysis.provenance import TUPLES, Call, CallStack, Edge, EdgeKind, Visit
+from hloscope.analysis.provenance import TUPLES, CallStack, EdgeKind, FlowEdge, Invocation, Visit
 from hloscope.ir.element_formats import integer_range
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ADD, CALL, COMPARE, PARAMETER, SUBTRACT
@@ -65,7 +65,7 @@ def trip_count(loop: Instruction) -> int | None:
         return int(annotation.group(1) or 0)
     if not is_well_formed(loop.parent.module):
         return None  # Values cannot be followed through shapes that do not match.
-    test = _origin(Position(loop.while_condition.root), (Call(loop, 1),))
+    test = _origin(Position(loop.while_condition.root), (Invocation(loop, 1),))
     if test is None or test.position.instruction.opcode is not COMPARE:
         return None
     direction = test.position.instruction.attributes.text("direction") or ""
@@ -86,7 +86,7 @@ def _origin(position: Position, call_stack: CallStack) -> Visit | None:
     return None if walk.hit_limit else walk.ends[0]
 
 
-def _certain_sources(position: Position, call_stack: CallStack) -> list[Edge]:
+def _certain_sources(position: Position, call_stack: CallStack) -> list[FlowEdge]:
     """Return the sources, but leave the loop's own computation only if one `call` runs it."""
     if position.instruction.opcode is PARAMETER and not call_stack:
         site = only_site(position.instruction.parent)
@@ -101,7 +101,7 @@ def _operand_origin(user: Visit, number: int) -> Visit | None:
 
 def _next_state(loop: Instruction, index: Index) -> Visit | None:
     """Return the origin of what the body returns for this part of the state."""
-    return _origin(Position(loop.while_body.root, index), (Call(loop, 0),))
+    return _origin(Position(loop.while_body.root, index), (Invocation(loop, 0),))
 
 
 def _count(loop: Instruction, counter: Position, direction: str, bound: Position) -> int | None:

@@ -27,7 +27,7 @@ An element of the state is a position of the `while`.
 from __future__ import annotations
 
 from hloscope.analysis.position import Position
-from hloscope.analysis.provenance import Call
+from hloscope.analysis.provenance import Invocation
 from hloscope.analysis.values.routes import Routes, Search, in_any_call, in_call
 from hloscope.ir.opcodes import WHILE
 
@@ -70,5 +70,5 @@ def _returned_by_body(
     def stop(position: Position) -> bool:
         return position.instruction is loop or bool(updates.get(position))
 
-    start = in_call(Call(loop, 0), Position(loop.while_body.root, state.index))
+    start = in_call(Invocation(loop, 0), Position(loop.while_body.root, state.index))
     return Search(routes, [start], forwards=False, stop=stop, skip_callees=updates).end_positions()

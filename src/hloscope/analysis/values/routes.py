@@ -28,12 +28,12 @@ from typing import TypeAlias
 from hloscope.analysis import provenance
 from hloscope.analysis.async_chains import AsyncChains, links_from
 from hloscope.analysis.position import Position, positions_in
-from hloscope.analysis.provenance import SAME_VALUE, Call, EdgeKind, calls_of
+from hloscope.analysis.provenance import SAME_VALUE, EdgeKind, Invocation, calls_of
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ASYNC_START, PARAMETER
 from hloscope.ir.walks import control_flow_callees, module_order, users_of
 
-_Step: TypeAlias = tuple[Position, Call | None]
+_Step: TypeAlias = tuple[Position, Invocation | None]
 """The next position and, if that is in a callee, the call by which the step enters it."""
 
 
@@ -49,7 +49,7 @@ class Routes:
         self._inverted: set[Instruction] = set()
         self._with_inverted_users: set[Instruction] = set()
         self._forward_steps: dict[Position, list[_Step]] = {}
-        self._results: dict[tuple[Call, Position], list[Position]] = {}  # by a callee's root
+        self._results: dict[tuple[Invocation, Position], list[Position]] = {}  # by a callee's root
 
     def steps(self, position: Position, *, forwards: bool) -> Sequence[_Step]:
         """Return the steps from a position that stay in its computation or enter a callee."""
@@ -66,7 +66,7 @@ class Routes:
         edges = provenance.sources(position, (), self._chains)
         return [(edge.position, edge.call) for edge in edges if edge.kind in SAME_VALUE]
 
-    def exits(self, call: Call, position: Position, *, forwards: bool) -> Sequence[Position]:
+    def exits(self, call: Invocation, position: Position, *, forwards: bool) -> Sequence[Position]:
         """Return where a position of a callee's root, or backwards a parameter, leads in a call."""
         if forwards:
             self._invert(call.site)
@@ -90,7 +90,7 @@ class Routes:
                 elif edge.kind in SAME_VALUE:
                     self._forward_steps.setdefault(edge.position, []).append((target, None))
         for number, callee in enumerate(control_flow_callees(site)):
-            call = Call(site, number)
+            call = Invocation(site, number)
             for target in positions_in(callee.parameters):
                 for argument in self.exits(call, target, forwards=False):
                     self._forward_steps.setdefault(argument, []).append((target, call))
@@ -104,7 +104,7 @@ class Activation:
     """
 
     def __init__(self) -> None:
-        self.callers: dict[tuple[Activation, Call], None] = {}
+        self.callers: dict[tuple[Activation, Invocation], None] = {}
 
 
 SearchState: TypeAlias = tuple[Activation, Position]
@@ -116,7 +116,7 @@ def in_any_call(positions: Iterable[Position]) -> list[SearchState]:
     return [(anywhere, position) for position in positions]
 
 
-def in_call(call: Call, position: Position) -> SearchState:
+def in_call(call: Invocation, position: Position) -> SearchState:
     """Return the state that starts a search in a callee, and leaves it only by this call."""
     activation = Activation()
     activation.callers[Activation(), call] = None
@@ -196,7 +196,7 @@ class Search:
         elif not steps:
             self.ends[activation, position] = None
 
-    def _enter(self, caller: Activation, call: Call, inner: Position) -> None:
+    def _enter(self, caller: Activation, call: Invocation, inner: Position) -> None:
         if inner not in self._activations:
             self._activations[inner] = Activation()
         activation = self._activations[inner]
@@ -217,7 +217,7 @@ class Search:
         for call in calls:
             self._return(activation, call, inner)
 
-    def _return(self, caller: Activation, call: Call, inner: Position) -> None:
+    def _return(self, caller: Activation, call: Invocation, inner: Position) -> None:
         exits = self._routes.exits(call, inner, forwards=self._forwards)
         for position in exits:
             self._reach(caller, position)

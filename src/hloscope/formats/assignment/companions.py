@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from hloscope.errors import HloError
 from hloscope.formats.assignment.model import Assignment
-from hloscope.formats.assignment.text import read_text
+from hloscope.formats.assignment.text import read_assignment_text
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion
 
@@ -32,10 +32,10 @@ def assignment_readers(module: Module) -> dict[str, Callable[[], Assignment | No
 
 
 def _from_proto(companions: _Companions) -> Assignment | None:
-    from hloscope.formats.assignment.proto import read_proto
+    from hloscope.formats.assignment.proto import read_assignment_proto
 
     data = _read(companions, Companion.ASSIGNMENT_PROTO)
-    return read_proto(data, _read(companions, Companion.MODULE_PROTO)) if data else None
+    return read_assignment_proto(data, _read(companions, Companion.MODULE_PROTO)) if data else None
 
 
 def _from_text(companions: _Companions) -> Assignment:
@@ -44,7 +44,7 @@ def _from_text(companions: _Companions) -> Assignment:
         for kind in (Companion.ASSIGNMENT_TEXT, Companion.LIVE_RANGE_TEXT)
         if kind in companions
     ]
-    return read_text(*texts)
+    return read_assignment_text(*texts)
 
 
 def _read(companions: _Companions, kind: Companion) -> bytes:

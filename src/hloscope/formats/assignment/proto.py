@@ -19,7 +19,7 @@ _FREE = 1  # HeapSimulatorTrace.Event.Kind
 _TUPLE = 13  # PrimitiveType
 
 
-def read_proto(assignment: bytes, module: bytes) -> Assignment:
+def read_assignment_proto(assignment: bytes, module: bytes) -> Assignment:
     """Read an assignment, taking names from the `HloModuleProto` whose ids it uses.
 
     Raises `ParseError` if either is damaged, or if they do not belong together.

@@ -31,7 +31,7 @@ _RANGE = re.compile(rf" +([^\s{{]+){_INDEX}:({_NUMBER})-({_NUMBER})")
 _DIMENSION = re.compile(_NUMBER)
 
 
-def read_text(assignment: str, live_ranges: str | None = None) -> Assignment:
+def read_assignment_text(assignment: str, live_ranges: str | None = None) -> Assignment:
     """Read an assignment, with ticks if either text has the live ranges. Raises `ParseError`."""
     clock: list[str] = []
     ticks: _Ticks = {}

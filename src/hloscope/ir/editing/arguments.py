@@ -53,7 +53,7 @@ def literal_text(instruction: Instruction, value: object) -> str:
     return literal or ""
 
 
-def metadata_text(text: str | None) -> str:
+def checked_metadata(text: str | None) -> str:
     """Return `text` if it can be read as metadata, or the empty text if there is none."""
     if not text:
         return ""

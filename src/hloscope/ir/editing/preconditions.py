@@ -82,7 +82,7 @@ def plan_move(inputs: list[Instruction], waiting: list[Instruction]) -> list[Ins
     return moved
 
 
-def require_schedule(computation: Computation, order: list[Instruction]) -> None:
+def require_valid_order(computation: Computation, order: list[Instruction]) -> None:
     """Refuse an order unless it has each instruction once, after all that it needs."""
     placed: set[Instruction] = set()
     for instruction in order:
