@@ -14,7 +14,7 @@
 HLO has no field for any of this, so it is told from where the module came from and from the
 traces that XLA's passes leave. Above, the partitioner would have removed the sharding of `y`,
 so the schedule cannot be the compiler's. Each answer is `None` where the evidence settles
-nothing, and a guard must take that for "no". Each costs at most a few passes over the module.
+nothing, and a guard must take that for "no". Each costs at most one pass over the module.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import COPY, CUSTOM_CALL, PARAMETER
 from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE, SCHEDULE_MARK
 from hloscope.ir.shape import HOST_MEMORY_SPACE
-from hloscope.ir.walks import all_instructions, sites_in
+from hloscope.ir.walks import distinct_instructions, sites_in
 
 _SPACE_NAMES: Final = {0: "device memory", HOST_MEMORY_SPACE: "host memory"}
 
@@ -84,7 +84,7 @@ class Target:
         That is so once it has run, and from the start in a module that is for one device.
         """
         module = self._module
-        split = [each for each in all_instructions(module) if _may_be_split(each)]
+        split = [each for each in self._distinct if _may_be_split(each)]
         if not split and module.num_partitions <= 1:
             return True
         if self._has_annotations:
@@ -94,7 +94,7 @@ class Target:
         # Parameters keep their shardings, and so do the copies that are later made of them.
         if any(each.opcode is not PARAMETER and each.opcode is not COPY for each in split):
             return False
-        if _has_collective(module, across_partitions=bool(split)):
+        if _has_collective(self._distinct, across_partitions=bool(split)):
             return True
         if module.origin.stage == FIRST_STAGE:
             return False
@@ -122,11 +122,16 @@ class Target:
         return self._module.is_scheduled and SCHEDULE_MARK not in header
 
     @cached_property
+    def _distinct(self) -> list[Instruction]:
+        """The instructions to look at: the evidence is all in opcodes and attributes."""
+        return distinct_instructions(self._module)
+
+    @cached_property
     def _has_annotations(self) -> bool:
         """Whether a custom call only carries a sharding. Compiling removes all that do."""
         return any(
             frameworks.is_sharding_annotation(each.custom_call_target or "")
-            for each in all_instructions(self._module)
+            for each in self._distinct
             if each.opcode is CUSTOM_CALL
         )
 
@@ -168,11 +173,11 @@ def _platform_from_traces(module: Module) -> str | None:
     return "gpu" if is_gpu else None
 
 
-def _has_collective(module: Module, *, across_partitions: bool) -> bool:
+def _has_collective(instructions: list[Instruction], *, across_partitions: bool) -> bool:
     """Whether there is a collective, or one with the channel that it needs to cross partitions."""
     return any(
         each.opcode.collective and (not across_partitions or "channel_id" in each.attributes)
-        for each in all_instructions(module)
+        for each in instructions
     )
 
 

@@ -227,7 +227,8 @@ class Instruction:
     @property
     def source(self) -> Source | None:
         """The line of the user's program that made this, and the stack around it."""
-        return source_of(self.metadata, self.parent._frame_table())
+        frames = self.parent._frame_table()
+        return source_of(self.metadata, frames) if self._metadata else None
 
     @property
     def parameter_number(self) -> int | None:

@@ -29,6 +29,26 @@ def _instructions(computation: Computation) -> tuple[Instruction, ...]:
     return computation.instructions
 
 
+def distinct_instructions(module: Module) -> list[Instruction]:
+    """Return enough instructions to show each pairing of an opcode with attributes in the module.
+
+    The readers give instructions that are written alike one `Attributes`, so these are few.
+    """
+    found: list[Instruction] = []
+    seen: dict[str, set[int]] = {}  # by opcode, the identities of the attributes
+    for computation in module._computations:
+        instruction = computation._first
+        while instruction is not None:
+            name, identity = instruction._opcode.name, id(instruction._attributes)
+            if name not in seen:
+                seen[name] = set()
+            if identity not in seen[name]:
+                seen[name].add(identity)
+                found.append(instruction)
+            instruction = instruction._next
+    return found
+
+
 def prerequisites(instruction: Instruction) -> list[Instruction]:
     """Return what must run first: the operands, then the control predecessors, with any repeats."""
     predecessors = instruction._predecessors

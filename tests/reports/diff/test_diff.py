@@ -320,3 +320,10 @@ def test_command_follows_a_module_from_pass_to_pass(tmp_path):
     next(tmp_path.glob("*after_dce*")).write_text(STEP[:300])
     steps = json.loads(run(tmp_path, "--json", "--jobs", 1, status=2).stdout)["steps"]
     assert [step["measures"] and step["measures"]["copies"] for step in steps] == [0, None, 1, 1]
+
+
+def test_beside_a_loaded_module_the_choice_is_for_the_dump():
+    loaded = hloscope.loads(hloscope.dumps(hloscope.load(EXAMPLE, stage="before")))
+    assert hloscope.diff(loaded, EXAMPLE, stage="before").same
+    with pytest.raises(hloscope.HloError, match="cannot choose the stage 'before'"):
+        hloscope.diff(loaded, loaded, stage="before")

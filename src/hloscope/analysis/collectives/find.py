@@ -15,6 +15,8 @@ A `send` or a `recv` between devices counts as a collective, and a transfer to o
 does not. Every report takes its collectives from here. The cost is one pass over the module.
 """
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Iterator
@@ -121,8 +123,11 @@ def _in_execution_order(module: Module) -> Iterator[Instruction]:
             pending.extend(reversed(item.called_computations))
         elif item not in entered:
             entered.add(item)
-            relevant = [i for i in item.instructions if i.called_computations or _kind(i)]
-            pending.extend(reversed(relevant))
+            instruction = item._last  # `instructions` would keep a snapshot of each computation
+            while instruction is not None:
+                if instruction._callees or _kind(instruction) is not None:
+                    pending.append(instruction)
+                instruction = instruction._previous
 
 
 def _kind(instruction: Instruction) -> str | None:

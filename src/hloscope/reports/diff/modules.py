@@ -114,9 +114,16 @@ def diff(
 ) -> DiffReport:
     """List the instructions added, removed and changed, by the rules of `fingerprint`.
 
-    `module` and `stage` choose within both sources.
+    `module` and `stage` choose within both sources. If only one source is a module that is
+    already loaded, they are meant for the other.
     """
-    old, new = (analyses_of(each, module, stage) for each in (before, after))
+    is_mixed = _is_loaded(before) != _is_loaded(after)
+    old, new = (
+        analyses_of(each, None, None)
+        if is_mixed and _is_loaded(each)
+        else analyses_of(each, module, stage)
+        for each in (before, after)
+    )
     labels = Labels(payloads=payloads)
     with collector_paused():
         changes = compare(old.module, new.module, labels)
@@ -137,6 +144,10 @@ def diff(
             uncompared=tuple(each.name for each in changes.uncompared),
             rescheduled=tuple(each.name for each in changes.rescheduled),
         )
+
+
+def _is_loaded(source: object) -> bool:
+    return isinstance(source, Module | Analyses)
 
 
 def _peaks(old: Analyses, new: Analyses) -> tuple[Peak, Peak] | tuple[None, None]:
