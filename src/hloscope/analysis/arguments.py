@@ -5,7 +5,7 @@ from __future__ import annotations
 from hloscope import frameworks
 from hloscope.analysis.position import Position, position_text
 from hloscope.analysis.values.dataflow import Value
-from hloscope.ir.opcodes import PARAMETER
+from hloscope.ir.walks import is_entry_parameter
 
 
 def python_name(argument: Position) -> str | None:
@@ -32,4 +32,4 @@ def argument_text(argument: Position) -> str:
 
 def is_argument(value: Value) -> bool:
     """Whether a parameter of the entry computation defines a value."""
-    return value.instruction.opcode is PARAMETER and value.instruction.parent.is_entry
+    return is_entry_parameter(value.instruction)

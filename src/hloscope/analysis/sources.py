@@ -18,8 +18,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 _MOST_SOURCES = 8
 _MOST_ASKED = 24
 _MOST_LINES = 4
+_MOST_NEIGHBOURS = 48
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,6 +104,24 @@ def few_lines(lines: Iterable[SourceLine]) -> tuple[SourceLine, ...]:
     for line in lines:
         distinct.setdefault(str(line), line)
     return tuple(distinct.values())[:_MOST_LINES]
+
+
+def nearest_first(
+    start: Instruction, neighbours: Callable[[Instruction], Iterable[Instruction]]
+) -> Iterator[Instruction]:
+    """Yield `start` and then a few dozen instructions around it, breadth first.
+
+    This is where to look for a line when the compiler added `start` and gave it none.
+    """
+    seen = {start}
+    pending = deque([start])
+    while pending:
+        instruction = pending.popleft()
+        yield instruction
+        for neighbour in islice(neighbours(instruction), _MOST_NEIGHBOURS - len(seen)):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                pending.append(neighbour)
 
 
 def cached_sources(analyses: Analyses) -> Callable[[Instruction], tuple[SourceLine, ...]]:

@@ -29,6 +29,7 @@ from hloscope.analysis.position import Position
 from hloscope.analysis.values.aliasing import Buffer
 from hloscope.analysis.values.buffer_sharing import BufferSharing
 from hloscope.analysis.values.dataflow import Value
+from hloscope.analysis.values.flattened_schedule import NO_TIME
 from hloscope.analysis.values.live_ranges import LiveRanges, end_time, start_time
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.occupancy import Occupancy
@@ -137,7 +138,7 @@ class _Assigner:
         return allocation is not None
 
     def _with_live_range(self, values: list[Value]) -> list[Value]:
-        return [value for value in values if start_time(self._ranges, value) >= 0]
+        return [value for value in values if start_time(self._ranges, value) != NO_TIME]
 
     def _assign(self, allocation: _OutputAllocation, values: list[Value]) -> None:
         for value in values:
@@ -214,11 +215,11 @@ class _Assigner:
         schedule = self._ranges._schedule
         positions = value.positions
         last = positions[0]
-        latest = -1
+        latest = NO_TIME
         for position in positions:
             instruction = position.instruction
             time = schedule.times[instruction._id]
-            if time >= 0 and instruction is instruction.parent._root:
+            if time != NO_TIME and instruction is instruction.parent._root:
                 time = schedule.spans[instruction.parent][1]
             if time > latest:
                 last = position

@@ -17,8 +17,7 @@ Every search is bounded, so an interval costs its own values and a constant.
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -27,7 +26,13 @@ from hloscope.analysis.arguments import is_argument, is_captured, python_name
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.position import position_text
 from hloscope.analysis.scratch import looks_like_scratch
-from hloscope.analysis.sources import SourceLine, cached_sources, user_line
+from hloscope.analysis.sources import (
+    SourceLine,
+    cached_sources,
+    first_line,
+    nearest_first,
+    user_line,
+)
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.live_ranges import end_time, start_time
 from hloscope.buffers.footprint import Footprint
@@ -40,7 +45,6 @@ from hloscope.ir.walks import operands_of, sites_calling, users_of
 CAPTURED = "captured array"
 """The label of an argument that stands for an array that the function closes over."""
 
-_MOST_NEIGHBOURS = 48
 _MOST_OVERWRITTEN = 3
 _MOST_SOURCES = 4
 
@@ -96,7 +100,7 @@ class Attribution:
 
     def line_of(self, instruction: Instruction) -> SourceLine | None:
         """Return an instruction's own line in the user's code, or else its most relevant one."""
-        return user_line(instruction) or next(iter(self._sources(instruction)), None)
+        return user_line(instruction) or first_line(self._sources(instruction))
 
     def temporary_at(self, output: BufferInterval, time: int) -> Value | None:
         """Return the temporary that is reusing an output's allocation at a step, if any."""
@@ -133,10 +137,10 @@ class Attribution:
         """Find a line for what the compiler added, among its operands, its users or its callers."""
         unfused = [each for each in trail if self.ranges.time_of(each) is not None] or trail
         nearby = chain(
-            _breadth_first(trail[-1], operands_of),
-            _breadth_first(unfused[-1], operands_of),
-            _breadth_first(unfused[0], users_of),
-            _breadth_first(unfused[0], lambda each: sites_calling(each.parent)),
+            nearest_first(trail[-1], operands_of),
+            nearest_first(unfused[-1], operands_of),
+            nearest_first(unfused[0], users_of),
+            nearest_first(unfused[0], lambda each: sites_calling(each.parent)),
         )
         return tuple(islice(_user_lines(nearby), 1))
 
@@ -153,21 +157,6 @@ def _is_scratch(value: Value) -> bool:
 
 def _user_lines(instructions: Iterable[Instruction]) -> Iterator[SourceLine]:
     return filter(None, map(user_line, instructions))
-
-
-def _breadth_first(
-    start: Instruction, neighbours: Callable[[Instruction], Iterable[Instruction]]
-) -> Iterator[Instruction]:
-    """Yield `start` and then the instructions nearest to it, up to a fixed number."""
-    seen = {start}
-    pending = deque([start])
-    while pending:
-        instruction = pending.popleft()
-        yield instruction
-        for neighbour in islice(neighbours(instruction), _MOST_NEIGHBOURS - len(seen)):
-            if neighbour not in seen:
-                seen.add(neighbour)
-                pending.append(neighbour)
 
 
 def _scope_and_operation(trail: list[Instruction]) -> tuple[str, str]:

@@ -24,6 +24,7 @@ from collections.abc import Callable
 
 from hloscope.analysis.values.buffer_sharing import BufferSharing
 from hloscope.analysis.values.dataflow import Value
+from hloscope.analysis.values.flattened_schedule import NO_TIME
 from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.ir.editing.links import operand_numbers
 from hloscope.ir.instruction import Instruction
@@ -139,7 +140,7 @@ def _dying_operands(ranges: LiveRanges, user: Instruction, time: int) -> list[Va
     dying: dict[int, Value] = {}
     for operand in user._operands:
         for number in table.members(table.set_ids[table.first_slots[operand._id]]):
-            if ranges._ends[number] == time and ranges._starts[number] >= 0:
+            if ranges._ends[number] == time and ranges._starts[number] != NO_TIME:
                 value = ranges.dataflow._values[number]
                 is_direct = value.instruction is operand or operand_numbers(user, value.instruction)
                 if is_direct and _has_own_buffer(ranges, value):

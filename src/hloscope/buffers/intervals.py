@@ -12,6 +12,7 @@ from typing import Final, Literal, TypeAlias, final
 
 from hloscope.analysis.values.aliasing import Buffer
 from hloscope.analysis.values.dataflow import Value
+from hloscope.analysis.values.flattened_schedule import NO_TIME
 from hloscope.analysis.values.live_ranges import LiveRanges, end_time
 from hloscope.buffers.heap import dense_bytes
 from hloscope.ir.shape import Shape
@@ -65,7 +66,9 @@ def buffer_bytes(shape: Shape) -> int:
 def scheduled_buffers(ranges: LiveRanges) -> list[Buffer]:
     """Return the buffers that need memory: those outside fusions, reducers and dead callees."""
     buffer_of = ranges.aliasing._buffer_of
-    numbers = {buffer_of[value].id for value, start in enumerate(ranges._starts) if start >= 0}
+    numbers = {
+        buffer_of[value].id for value, start in enumerate(ranges._starts) if start != NO_TIME
+    }
     return [ranges.aliasing._buffers[number] for number in sorted(numbers)]
 
 

@@ -31,6 +31,7 @@ from hloscope.analysis.target import buffer_sharing_of
 from hloscope.analysis.values.aliasing import Buffer, donations
 from hloscope.analysis.values.buffer_sharing import BufferSharing
 from hloscope.analysis.values.dataflow import Value
+from hloscope.analysis.values.flattened_schedule import NO_TIME
 from hloscope.analysis.values.live_ranges import LiveRanges, end_time, start_time
 from hloscope.buffers.allocation_reuse import reuse_allocations
 from hloscope.buffers.heap import reused_operands
@@ -113,7 +114,7 @@ def _heap_intervals(
         addresses.append(address)
         for value in buffer.values:
             start = start_time(ranges, value)
-            if start >= 0:
+            if start != NO_TIME:
                 end = min(end_time(ranges, value), last_step)
                 shape = value.shape
                 size, space = buffer_bytes(shape), shape.memory_space

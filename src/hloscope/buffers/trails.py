@@ -30,6 +30,7 @@ from hloscope.analysis import provenance
 from hloscope.analysis.position import Position
 from hloscope.analysis.provenance import CallStack, EdgeKind, FlowEdge
 from hloscope.analysis.values.dataflow import Value
+from hloscope.analysis.values.flattened_schedule import NO_TIME
 from hloscope.analysis.values.live_ranges import LiveRanges, start_time
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.ir import opcodes
@@ -155,7 +156,7 @@ class Trails:
     def _last_written(self, value: Value) -> Value:
         """Return the value or, for a phi, the last in its buffer as its loop or branch ends."""
         time = self._start(value)
-        if not value.is_phi or time < 0:
+        if not value.is_phi or time == NO_TIME:
             return value
         if value.instruction.opcode is opcodes.PARAMETER:
             time = self._ranges.spans[value.instruction.parent][1]
@@ -168,7 +169,7 @@ class Trails:
         return written[count - 1] if count else value
 
     def _start(self, value: Value) -> int:
-        """Return the first time of a value, or a negative number if it has no live range."""
+        """Return the first time of a value, or `NO_TIME` if it has no live range."""
         return start_time(self._ranges, value)
 
 

@@ -43,6 +43,11 @@ COMPLEX_PARTS: Final = {"c64": "f32", "c128": "f64"}
 """The type of the real and imaginary parts of each complex type."""
 
 
+def is_integer(element_type: str) -> bool:
+    """Return whether this is a signed or an unsigned integer type. `pred` is neither."""
+    return element_type.startswith(("s", "u"))
+
+
 def integer_range(element_type: str) -> tuple[int, int]:
     """Return the least and greatest value of an integer type or `pred`."""
     bits = ELEMENT_BITS[element_type]

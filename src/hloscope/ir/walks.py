@@ -12,7 +12,7 @@ from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from hloscope.ir.opcodes import FUSION, CallContext
+from hloscope.ir.opcodes import FUSION, PARAMETER, CallContext
 
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
@@ -90,6 +90,17 @@ def first_site(computation: Computation) -> Instruction | None:
     for site in computation._caller_sites:
         return site
     return None
+
+
+def enclosing_fusion(instruction: Instruction) -> Instruction | None:
+    """Return the fusion whose body holds an instruction, or `None` if it is not fused."""
+    site = first_site(instruction.parent)
+    return site if site is not None and site._opcode is FUSION else None
+
+
+def is_entry_parameter(instruction: Instruction) -> bool:
+    """Return whether an instruction is a parameter of the entry computation."""
+    return instruction._opcode is PARAMETER and instruction.parent.is_entry
 
 
 def reached_from(start: Computation) -> dict[Computation, None]:

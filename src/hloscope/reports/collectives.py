@@ -18,8 +18,7 @@ from hloscope.analysis.sources import SourceLine, few_lines, sources_of
 from hloscope.analysis.target import target_of
 from hloscope.errors import warn
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import FUSION
-from hloscope.ir.walks import first_site
+from hloscope.ir.walks import enclosing_fusion
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
 from hloscope.reports.common.subject import analyses_of
@@ -192,7 +191,5 @@ class _Describer:
 
 def _sources(collective: Instruction, *ends: Instruction | None) -> tuple[SourceLine, ...]:
     """Return a collective's own lines or, if a pass made it with none, those of its wrappers."""
-    site = first_site(collective.parent)
-    fusion = site if site is not None and site.opcode is FUSION else None
-    candidates = filter(None, (collective, *ends, fusion))
+    candidates = filter(None, (collective, *ends, enclosing_fusion(collective)))
     return next(filter(None, map(sources_of, candidates)), ())

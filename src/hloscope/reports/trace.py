@@ -31,9 +31,9 @@ from hloscope.analysis.values.routes import Routes, Search, in_any_call, in_modu
 from hloscope.collector import collector_paused
 from hloscope.ir.editing.links import operand_numbers
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import PARAMETER, Flow
+from hloscope.ir.opcodes import Flow
 from hloscope.ir.verify import require_well_formed
-from hloscope.ir.walks import module_order
+from hloscope.ir.walks import is_entry_parameter, module_order
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.positions import find_position
 from hloscope.reports.common.subject import analyses_of
@@ -146,7 +146,7 @@ def _origins(positions: Iterable[Position]) -> tuple[Origin, ...]:
 
 def _argument_name(position: Position) -> str | None:
     instruction = position.instruction
-    if instruction.opcode is PARAMETER and instruction.parent.is_entry:
+    if is_entry_parameter(instruction):
         return python_name(position) or f"argument {instruction.parameter_number}"
     return None
 

@@ -32,7 +32,7 @@ from typing import Final
 from hloscope.analysis import provenance
 from hloscope.analysis.position import Position
 from hloscope.analysis.provenance import TUPLES, CallStack, EdgeKind, FlowEdge, Invocation, Visit
-from hloscope.ir.element_formats import integer_range
+from hloscope.ir.element_formats import integer_range, is_integer
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ADD, CALL, COMPARE, PARAMETER, SUBTRACT
 from hloscope.ir.shape import Index, Shape
@@ -167,5 +167,5 @@ def _initial(state: Position) -> int | None:
 
 def _integer(instruction: Instruction) -> int | None:
     """Return the number of a constant that is one integer, or else `None`."""
-    literal = instruction.literal if instruction.shape.element_type[0] in "su" else None
+    literal = instruction.literal if is_integer(instruction.shape.element_type) else None
     return int(literal) if literal is not None and _INTEGER.fullmatch(literal) else None

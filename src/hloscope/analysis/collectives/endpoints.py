@@ -18,7 +18,6 @@ the line of either or of neither, depending on its version. Each search has a bo
 
 from __future__ import annotations
 
-from collections import deque
 from functools import cache
 from itertools import islice
 
@@ -27,10 +26,16 @@ from hloscope.analysis.arguments import python_name
 from hloscope.analysis.async_chains import AsyncChains
 from hloscope.analysis.position import Position
 from hloscope.analysis.provenance import NO_WORK, EdgeKind, passes_on
-from hloscope.analysis.sources import SourceLine, first_line, first_sources, sources_of
+from hloscope.analysis.sources import (
+    SourceLine,
+    first_line,
+    first_sources,
+    nearest_first,
+    sources_of,
+)
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, FUSION, PARAMETER
-from hloscope.ir.walks import first_site, only_site, users_of
+from hloscope.ir.walks import enclosing_fusion, is_entry_parameter, only_site, users_of
 
 _MOST_STEPS = 48
 
@@ -56,25 +61,15 @@ class Endpoints:
         """
         position = self._earliest(Position(operand))
         instruction = position.instruction
-        if instruction.opcode is PARAMETER and instruction.parent.is_entry:
+        if is_entry_parameter(instruction):
             return python_name(position), None
-        site = first_site(instruction.parent)
-        fusion = [site] if site is not None and site.opcode is FUSION else []
-        return None, first_line(first_sources([instruction, *fusion]))
+        candidates = filter(None, (instruction, enclosing_fusion(instruction)))
+        return None, first_line(first_sources(candidates))
 
     def first_use(self, result: Instruction) -> SourceLine | None:
         """Return the line of the nearest user in its computation that does more than move it."""
-        pending, seen = deque([result]), {result}
-        while pending:
-            instruction = pending.popleft()
-            users = users_of(instruction)
-            for user in islice(users, _MOST_STEPS - len(seen)):
-                if user not in seen:
-                    seen.add(user)
-                    pending.append(user)
-            if instruction is not result and (line := self._line(instruction)) is not None:
-                return line
-        return None
+        users = islice(nearest_first(result, users_of), 1, None)
+        return next(filter(None, map(self._line, users)), None)
 
     def _earliest(self, position: Position) -> Position:
         """Follow data back along one path, for as long as it is only moved."""

@@ -33,7 +33,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import COPY, COPY_START, FUSION, PARAMETER, TUPLE, Flow, Phase
 from hloscope.ir.shape import Index, Shape
-from hloscope.ir.walks import first_site, only_site, sites_calling
+from hloscope.ir.walks import enclosing_fusion, only_site, sites_calling
 
 _BITCASTS: Final = frozenset([EdgeKind.BITCAST])
 
@@ -135,8 +135,7 @@ def _fused_copies(body: Computation, fusions: list[Instruction]) -> Iterator[Buf
 
 def _reaches_memory(fusion: Instruction) -> bool:
     """Whether a fusion writes its result. One inside another does so only if it is the root."""
-    outer = first_site(fusion.parent)
-    return outer is None or outer.opcode is not FUSION or fusion is fusion.parent.root
+    return enclosing_fusion(fusion) is None or fusion is fusion.parent.root
 
 
 def _results(body: Computation) -> dict[Instruction, Index]:

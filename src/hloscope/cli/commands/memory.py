@@ -64,7 +64,7 @@ def command(source: Input, by: str, estimate: bool, out: Output) -> None:
 
 
 def _render_donation_hints(analyses: Analyses, peak_bytes: int, out: Output) -> None:
-    from hloscope.reports.donation_hints import donation_hints  # --json does not need it
+    from hloscope.reports.donation import donation_hints  # --json does not need it
 
     for status, size in donation_hints(analyses, peak_bytes).items():
         out.heading(f"{human_bytes(size)} of arguments {_HINTS[status]}: see `hloscope donation`")

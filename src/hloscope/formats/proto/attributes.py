@@ -23,6 +23,7 @@ from hloscope.formats.proto.fields import (
 )
 from hloscope.formats.proto.schema import Message
 from hloscope.formats.proto.shapes import ShapeDecoder
+from hloscope.ir.element_formats import is_integer
 from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_UPDATE, CUSTOM_CALL, OPCODES, Opcode
 from hloscope.ir.shape import Shape
 from hloscope.ir.syntax import enums
@@ -167,7 +168,7 @@ def _comparison(context: Context) -> _Texts:
     """Write a comparison's direction, and its type or order unless that is the default."""
     form = context.form
     element_type = context.first_operand.element_type if context.first_operand else ""
-    if element_type.startswith(("s", "u", "pred")):
+    if is_integer(element_type) or element_type == "pred":
         usual = ("", "SIGNED" if element_type[0] == "s" else "UNSIGNED", "TOTAL")
     else:
         usual = ("", "FLOAT", "PARTIAL")
