@@ -1,4 +1,15 @@
-"""The entry's arguments under the names that they have in the user's program."""
+"""The entry's arguments under the names that they have in the user's program.
+
+>>> from hloscope.analysis.arguments import argument_text
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   w = f32[8] parameter(0), metadata={op_name="params['w']"}
+...   x = f32[8] parameter(1)
+...   ROOT y = f32[8] multiply(w, x)
+... }''')
+>>> [argument_text(hloscope.Position(each)) for each in module.entry.parameters]
+["params['w']", '%x']
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,15 @@
-"""Counts a module's opcodes and finds the instructions that define its arrays, in one pass."""
+"""Counts a module's opcodes and finds the instructions that define its arrays, in one pass.
+
+>>> from hloscope.analysis.census import Census
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   wide = f32[4,8] broadcast(x), dimensions={1}
+...   ROOT both = (f32[8], f32[4,8]) tuple(x, wide)
+... }''')
+>>> [each.name for each in Census(module).array_definitions]
+['wide', 'x']
+"""
 
 # ruff: noqa: C419, SLF001
 

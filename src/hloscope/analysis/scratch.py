@@ -1,4 +1,14 @@
-"""Recognizes the workspaces that library calls ask XLA to allocate for them."""
+"""Recognizes the workspaces that library calls ask XLA to allocate for them.
+
+>>> from hloscope.analysis.scratch import looks_like_scratch
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   x = f32[8,8] parameter(0)
+...   ROOT gemm = (f32[8,8], s8[4096]) custom-call(x, x), custom_call_target="__cublas$gemm"
+... }''')
+>>> [looks_like_scratch(hloscope.Position(module.entry.root, (n,))) for n in (0, 1)]
+[False, True]
+"""
 
 from __future__ import annotations
 

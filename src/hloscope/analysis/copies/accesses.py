@@ -1,5 +1,21 @@
 """Finds the instructions that read and write the buffers on both sides of a copy.
 
+>>> from hloscope.analysis.copies.accesses import BufferAccesses
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   old = f32[8] parameter(0)
+...   item = f32[1] parameter(1)
+...   at = s32[] parameter(2)
+...   spare = f32[8] copy(old)
+...   new = f32[8] dynamic-update-slice(spare, item, at)
+...   ROOT change = f32[8] subtract(new, old)
+... }''')
+>>> accesses = hloscope.Analyses(module).get(BufferAccesses)
+>>> old = accesses.unique_value(hloscope.Position(module.instruction("old")))
+>>> uses = accesses.uses(old, module.entry)
+>>> [each.name for each in uses.readers], [each.instruction.name for each in uses.overwrites]
+(['new', 'change'], ['new'])
+
 Every answer is about one computation, in which a loop or a call stands for whatever it
 does inside. Each array and each buffer is indexed once, when it is first asked about, so
 an array with thousands of copies costs no more than its uses.

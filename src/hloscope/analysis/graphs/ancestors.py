@@ -1,5 +1,12 @@
 """The search behind XLA's `NearestCommonAncestorInstructions` and `...Computations`.
 
+Below, node 0 leads to 1 and 2, which both lead to 3.
+
+>>> from hloscope.analysis.graphs.ancestors import nearest_common_ancestors
+>>> parents = [[], [0], [0], [1, 2]]
+>>> nearest_common_ancestors([1, 2], lambda node: parents[node])
+[0]
+
 For each start, it costs the part of the graph that is searched before the searches meet.
 """
 

@@ -1,5 +1,12 @@
 """The dominator tree of an acyclic graph, which answers for `CallGraph::Dominates`.
 
+Below, node 0 leads to 1 and 2, which both lead to 3.
+
+>>> from hloscope.analysis.graphs.dominators import DominatorTree
+>>> tree = DominatorTree(order=[0, 1, 2, 3], predecessors=[[], [0], [0], [1, 2]])
+>>> tree.parent(3), tree.contains(0, 3), tree.contains(1, 3)
+(0, True, False)
+
 Without cycles, a node's immediate dominator is the lowest common ancestor of its
 predecessors in the tree built so far, so one pass will do. Jump pointers (Myers,
 "An applicative random-access stack") find each ancestor in logarithmic time.

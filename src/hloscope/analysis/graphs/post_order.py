@@ -1,4 +1,16 @@
-"""XLA's `HloComputation::MakeInstructionPostOrder`, in linear time."""
+"""XLA's `HloComputation::MakeInstructionPostOrder`, in linear time.
+
+>>> from hloscope.analysis.graphs.post_order import instruction_post_order
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   right = f32[8] sine(x)
+...   left = f32[8] cosine(x)
+...   ROOT y = f32[8] add(left, right)
+... }''')
+>>> [each.name for each in instruction_post_order(module.entry)]
+['x', 'left', 'right', 'y']
+"""
 
 # ruff: noqa: SLF001
 

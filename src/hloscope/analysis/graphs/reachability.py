@@ -1,5 +1,12 @@
 """Reachability in an acyclic graph, which answers for `CallGraph::CanReach`.
 
+Below, node 0 leads to 1 and 2, which both lead to 3.
+
+>>> from hloscope.analysis.graphs.reachability import Reachability
+>>> graph = Reachability(starts=[0], successors=[[1, 2], [3], [3], []])
+>>> graph.reaches(2, 3), graph.reaches(2, 1), graph.counts()
+(True, False, [4, 2, 2, 1])
+
 One depth-first walk gives each node two intervals of post-order numbers: its subtree in the walk,
 which it certainly reaches, and one outside which it reaches nothing (Yildirim, Chaoji and Zaki,
 "GRAIL"). They settle most queries at once and prune the search for the rest, which visits no node

@@ -43,7 +43,7 @@ from hloscope.ir.opcodes import CONDITIONAL, WHILE, InPlace
 from hloscope.ir.shape import IndexLike, shape_at
 from hloscope.ir.walks import control_flow_callees
 
-# Most buffers hold one value. Marking the leaders of the others saves the rest a lookup.
+# Only a leader that has followers is flagged, so the many buffers of one value need no lookup.
 _HAS_FOLLOWERS: Final = -1
 
 

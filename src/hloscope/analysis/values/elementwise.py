@@ -1,8 +1,24 @@
 """Whether an instruction is elementwise on an operand: XLA's `IsElementwiseOnOperand`.
 
-It is if each element of its output depends on no element of that operand but the one at the same
-index. A fusion is if everything that the operand reaches in its body is. One backward pass over a
-body answers for all of its parameters.
+>>> from hloscope.analysis.values.elementwise import Elementwise
+>>> module = hloscope.loads('''
+... fused {
+...   a = f32[8] parameter(0)
+...   b = f32[8] parameter(1)
+...   flipped = f32[8] reverse(b), dimensions={0}
+...   ROOT sum = f32[8] add(a, flipped)
+... }
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   y = f32[8] parameter(1)
+...   ROOT z = f32[8] fusion(x, y), kind=kLoop, calls=fused
+... }''')
+>>> [Elementwise().on_operand(module.entry.root, number) for number in (0, 1)]
+[True, False]
+
+An instruction is elementwise on an operand if each element of its output depends only on that
+operand's element at the same index. For a fusion, this must hold of everything that the operand
+reaches in the body. One backward pass over a body answers for all of its parameters.
 """
 
 # ruff: noqa: SLF001

@@ -1,5 +1,18 @@
 """A module's schedule as one sequence of instructions: XLA's `HloLiveRange::FlattenSchedule`.
 
+>>> module = hloscope.loads('''
+... HloModule m, is_scheduled=true
+... callee {
+...   p = f32[8] parameter(0)
+...   ROOT negated = f32[8] negate(p)
+... }
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   ROOT y = f32[8] call(x), to_apply=callee
+... }''')
+>>> [instruction.name for instruction in hloscope.LiveRanges(module).sequence]
+['x', 'p', 'negated', 'y']
+
 An instruction's *time* is its index in the sequence. Each computation that is called as control
 flow appears once, just before the first instruction that calls it, and a loop's condition comes
 before its body. Fusion bodies and other embedded computations do not appear. The cost is
