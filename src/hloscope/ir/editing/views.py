@@ -21,9 +21,9 @@ def _on_remaining(method: Callable[..., Any]) -> Any:
 
 
 class Snapshot(tuple[_Part, ...]):
-    """The instructions or computations that there were, less those that have been removed since.
+    """A tuple of instructions or computations that leaves out any that are later removed.
 
-    A loop over it passes over even what the loop itself removes. Its length and items take
+    A loop over it skips even what the loop itself removes. Its length and items take
     constant time, apart from one pass over it for the first question and after each removal.
     Its owner sets the two functions: a constructor would slow every analysis of many computations.
     """

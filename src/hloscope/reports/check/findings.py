@@ -1,4 +1,4 @@
-"""The findings of `check`: the waste that the other reports show, if it is large enough to list."""
+"""The findings of `check`: the inefficiencies that other reports show, if large enough to list."""
 
 from __future__ import annotations
 

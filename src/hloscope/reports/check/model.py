@@ -14,7 +14,7 @@ Outcome: TypeAlias = Literal["passed", "broken", "undecided"]
 
 
 class FindingKind(StrEnum):
-    """The kinds of waste."""
+    """The kinds of inefficiency that `check` looks for."""
 
     DEAD_LOOP_STATE = "dead-loop-state"
     UNUSED_ARGUMENT = "unused-argument"
@@ -32,7 +32,7 @@ def known_kind(name: str) -> str:
 
 @dataclass(frozen=True)
 class Finding:
-    """One piece of waste. `positions` name the values that it concerns, the main one first."""
+    """One inefficiency. `positions` name the values that it concerns, the main one first."""
 
     kind: str
     bytes: int

@@ -1,4 +1,4 @@
-"""`check`: verifies a module, finds its waste, and compares it with the user's limits."""
+"""`check`: verifies a module, lists its findings, and compares it with the user's limits."""
 
 from __future__ import annotations
 

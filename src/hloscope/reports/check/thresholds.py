@@ -25,12 +25,12 @@ class Threshold(NamedTuple):
 Thresholds: TypeAlias = tuple[Threshold, ...]
 """A finding is listed if it meets any one of its thresholds."""
 
-_CERTAIN_WASTE = (Threshold(MIB), Threshold(16, min_percent=10))
+_NEVER_USEFUL = (Threshold(MIB), Threshold(16, min_percent=10))
 
 BY_KIND: dict[FindingKind, Thresholds] = {
-    FindingKind.DEAD_LOOP_STATE: _CERTAIN_WASTE,
-    FindingKind.UNUSED_ARGUMENT: _CERTAIN_WASTE,
-    FindingKind.UNUSABLE_DONATION: _CERTAIN_WASTE,
+    FindingKind.DEAD_LOOP_STATE: _NEVER_USEFUL,
+    FindingKind.UNUSED_ARGUMENT: _NEVER_USEFUL,
+    FindingKind.UNUSABLE_DONATION: _NEVER_USEFUL,
     FindingKind.MISSED_DONATION: (
         Threshold(64 * MIB),
         Threshold(4 * MIB, min_percent=10),

@@ -1,4 +1,4 @@
-"""What reports share: their base class, their subject, named choices, positions and totals."""
+"""What reports share: their base class, the loading of a source, and small helpers."""
 
 from hloscope.analysis.sources import SourceLine
 from hloscope.reports.common.base import Report
