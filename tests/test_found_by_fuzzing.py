@@ -1,4 +1,4 @@
-"""The smallest form of each fault that the fuzzer has found."""
+"""The smallest form of each bug that the fuzzer has found."""
 
 import tarfile
 

@@ -10,7 +10,7 @@ from support import fuzzing
 
 
 def test_damaged_input():
-    *faults, (_, counts) = fuzzing.fuzz(range(int(os.environ.get("HLOSCOPE_FUZZ", 1000))))
-    assert not faults, "\n".join(f"case {case}: {fault}" for case, fault in faults[:10])
+    *failures, (_, counts) = fuzzing.fuzz(range(int(os.environ.get("HLOSCOPE_FUZZ", 1000))))
+    assert not failures, "\n".join(f"case {case}: {failure}" for case, failure in failures[:10])
     # Damage that is always refused, or never, would try too little.
     assert set(counts) == {(kind, ok) for kind in fuzzing.KINDS for ok in (True, False)}

@@ -1,4 +1,4 @@
-"""The pytest guard of docs/guards.md passes as it stands, and fails for the faults it names."""
+"""The pytest guard of docs/guards.md passes as written, and fails after each edit that it names."""
 
 import re
 from pathlib import Path

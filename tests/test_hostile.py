@@ -16,26 +16,26 @@ import hloscope
 
 PROGRAM = [sys.executable, "-m", "hloscope"]
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b1m\u202e"
-SPELLED = r"\033]0;title\007\033[2J\302\2331m\342\200\256\377"
+ESCAPED = r"\033]0;title\007\033[2J\302\2331m\342\200\256\377"
 LOADED = f"""HloModule loaded, is_scheduled=true, num_partitions=2
 
 sum {{
   a = f32[] parameter(0)
   b = f32[] parameter(1)
   ROOT c = f32[] add(a, b), metadata=@
-}}, execution_thread="{SPELLED}"
+}}, execution_thread="{ESCAPED}"
 
 ENTRY main {{
   x = f32[9999999] parameter(0), metadata=@
   unused = f32[9999999] parameter(1), metadata=@
   copied = f32[9999999] copy(x), metadata=@
-  spare = f32[9999999] custom-call(x), custom_call_target="{SPELLED}", metadata=@
+  spare = f32[9999999] custom-call(x), custom_call_target="{ESCAPED}", metadata=@
   all = f32[9999999] all-reduce(copied), to_apply=sum, metadata=@,
-    frontend_attributes={{a="{SPELLED}"}}
+    frontend_attributes={{a="{ESCAPED}"}}
   ROOT out = f32[9999999] negate(all), metadata=@
 }}
 """.replace(
-    "@", f'{{op_name="{SPELLED}/é" op_type="{SPELLED}" source_file="{SPELLED}" source_line=1}}'
+    "@", f'{{op_name="{ESCAPED}/é" op_type="{ESCAPED}" source_file="{ESCAPED}" source_line=1}}'
 )
 
 

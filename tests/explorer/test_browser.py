@@ -41,19 +41,19 @@ def window():
 
 @contextmanager
 def watched(page, own_address):
-    faults = []
+    errors = []
     listeners = {
-        "console": lambda message: faults.append(message.text),
-        "pageerror": lambda error: faults.append(error.stack),
-        "dialog": lambda dialog: faults.append(dialog.message) or dialog.dismiss(),
-        "request": lambda it: it.url.startswith((own_address, "data:")) or faults.append(it.url),
+        "console": lambda message: errors.append(message.text),
+        "pageerror": lambda error: errors.append(error.stack),
+        "dialog": lambda dialog: errors.append(dialog.message) or dialog.dismiss(),
+        "request": lambda it: it.url.startswith((own_address, "data:")) or errors.append(it.url),
     }
     for event, listener in listeners.items():
         page.on(event, listener)
     yield
     for event, listener in listeners.items():
         page.remove_listener(event, listener)
-    assert faults == []
+    assert errors == []
 
 
 @pytest.fixture

@@ -90,7 +90,7 @@ def test_causes(case, expected):
     assert {g.cause: [item.position for item in g.items] for g in report.groups} == expected
 
 
-def test_a_workspace_is_not_counted_as_waste():
+def test_a_workspace_is_not_counted_as_dead_bytes():
     report = dead("""ENTRY main {
       gemm = (f32[4], s8[4096], f32[2]) custom-call(), custom_call_target="gemm"
       ROOT out = f32[4] get-tuple-element(gemm), index=0

@@ -211,20 +211,20 @@ def run_case(case):
 
 
 def fuzz(cases, run=run_case):
-    """Yield each fault as (case, description), and last the count of each kind and outcome."""
+    """Yield each failure as (case, description), and last the count of each kind and outcome."""
     context = multiprocessing.get_context("spawn")
     done = context.RawValue(ctypes.c_int64, 0)
     accepted = context.RawArray(ctypes.c_bool, len(cases))
     while done.value < len(cases):
-        faults, sender = context.Pipe(duplex=False)
+        failures, sender = context.Pipe(duplex=False)
         child = context.Process(
             target=_work, args=(run, cases, done, accepted, sender), daemon=True
         )
         child.start()
         sender.close()
-        with faults, suppress(EOFError):
+        with failures, suppress(EOFError):
             while True:
-                yield faults.recv()
+                yield failures.recv()
         child.join()
         if done.value < len(cases):
             is_late = child.exitcode == -signal.SIGPROF
@@ -233,7 +233,7 @@ def fuzz(cases, run=run_case):
     yield None, Counter(zip(map(kind_of, cases), accepted, strict=True))
 
 
-def _work(run, cases, done, accepted, faults):
+def _work(run, cases, done, accepted, failures):
     resource.setrlimit(resource.RLIMIT_AS, (_MOST_BYTES, _MOST_BYTES))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     warnings.simplefilter("ignore", hloscope.HloWarning)
@@ -247,5 +247,5 @@ def _work(run, cases, done, accepted, faults):
             except hloscope.HloError as error:
                 str(error)
         except Exception:
-            faults.send((case, traceback.format_exc(limit=-4)))
+            failures.send((case, traceback.format_exc(limit=-4)))
         done.value += 1

@@ -26,9 +26,9 @@ def random_text(seed, *, runnable=False, async_pairs=False, communication=False)
     return _Program(seed, runnable, async_pairs, communication).text()
 
 
-def _spell(shape):
+def _shape_text(shape):
     """A shape is the text of an array, or a tuple of shapes."""
-    return shape if isinstance(shape, str) else f"({', '.join(map(_spell, shape))})"
+    return shape if isinstance(shape, str) else f"({', '.join(map(_shape_text, shape))})"
 
 
 class _Program:
@@ -115,7 +115,7 @@ class _Body:
             attributes += (f"control-predecessors={{{self.random.choice(list(self.lines))}}}",)
         self.read.update(operands)
         call = f"{opcode}({', '.join(operands)})"
-        self.lines[name] = ", ".join([f"{name} = {_spell(shape)} {call}", *attributes])
+        self.lines[name] = ", ".join([f"{name} = {_shape_text(shape)} {call}", *attributes])
         if usable and shape != "pred[]":
             self.values.append((name, shape))
         return name
@@ -155,7 +155,7 @@ class _Body:
         return self.emit(shape, "tuple", [self.result(element) for element in shape])
 
     def fill(self, count):
-        steps = [self.arithmetic, self.arithmetic, self.plumbing, self.fusion, self.update]
+        steps = [self.arithmetic, self.arithmetic, self.forwarding, self.fusion, self.update]
         if self.depth < _DEEPEST_CALL:
             steps += [self.call, self.loop, self.conditional, self.reduce]
         if not self.program.runnable:
@@ -181,7 +181,7 @@ class _Body:
         if shape == SCALAR and self.random.random() < 0.3:
             self.emit(VECTOR, "broadcast", [self.value(SCALAR)], "dimensions={}")
 
-    def plumbing(self):
+    def forwarding(self):
         shape = self.program.shape()
         opcode = self.random.choice(["copy", "opt-barrier", "add-dependency"])
         operands = [self.value(shape)]

@@ -167,12 +167,12 @@ def untrimmed_ranges(module, held):
 
     ranges = {}
     for value, its_uses in uses(held).items():
-        maker = value[0]
-        if maker in times:
+        definer = value[0]
+        if definer in times:
             holders = [at for (at, _), values in held.items() if value in values and at in times]
             ends = [spans[at.parent][1] if at is at.parent.root else times[at] for at in holders]
             ends += [time_of_use(user) for user, _, _ in its_uses if user in times]
-            ends += [len(sequence)] * (maker in module.entry.parameters)
-            start = spans[maker.parent][0] if maker.opcode == "parameter" else times[maker]
-            ranges[value] = (start, max(*ends, time_of_done(maker.parent)))
+            ends += [len(sequence)] * (definer in module.entry.parameters)
+            start = spans[definer.parent][0] if definer.opcode == "parameter" else times[definer]
+            ranges[value] = (start, max(*ends, time_of_done(definer.parent)))
     return sequence, ranges

@@ -137,8 +137,8 @@ def usage(name, command):
             arguments.append(word if parameter.required else f"[{word}]")
         else:
             choices = "|".join(getattr(parameter.type, "choices", ())) or "VALUE"
-            spellings = "/".join(parameter.opts + parameter.secondary_opts)
-            flags.append(spellings if parameter.is_flag else f"{spellings}={choices}")
+            names = "/".join(parameter.opts + parameter.secondary_opts)
+            flags.append(names if parameter.is_flag else f"{names}={choices}")
     return [" ".join(["hloscope", name, *arguments]), *(f"    {flag}" for flag in sorted(flags))]
 
 

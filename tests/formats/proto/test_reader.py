@@ -161,7 +161,7 @@ def test_broken_structure_is_refused(damage, cause):
         read_proto(proto.SerializeToString())
 
 
-def test_a_fault_of_shape_is_left_to_the_verifier_as_it_is_for_text():
+def test_a_shape_error_is_left_to_the_verifier_as_it_is_for_text():
     module = read_proto(proto_of(TEXT.replace("p = f32[4]", "p = f32[5]")), file="m.pb")
     with pytest.raises(HloError, match=r"m\.pb: %early in %main passes f32\[4\]"):
         verify(module)

@@ -66,7 +66,7 @@ def test_the_fingerprint_is_a_stored_format():
     ],
     ids=lambda pairs: pairs[1][:40],
 )
-def test_other_spellings_are_the_same(pairs):
+def test_other_notations_are_the_same(pairs):
     assert diff(STEP, edited(*pairs)).same
     assert fingerprint(edited(*pairs)) == fingerprint(STEP)
 

@@ -11,7 +11,7 @@ from support.random_modules import random_text
 from hloscope import dumps
 from hloscope.cli.main import main
 
-CASES = Path(__file__).parents[1] / "analysis" / "liveness"
+CASES = Path(__file__).parents[2] / "analysis" / "liveness"
 CARRY = CASES / "dead_carry.hlo"
 
 

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 import hloscope
 from hloscope.cli.commands.memory import command
 
-CASES = Path(__file__).parents[1] / "reports" / "memory" / "cases"
+CASES = Path(__file__).parents[2] / "reports" / "memory" / "cases"
 
 
 def run(name, *options, charset="utf-8"):

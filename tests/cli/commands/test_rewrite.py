@@ -8,7 +8,7 @@ from hloscope import load, loads, passes
 from hloscope.cli.main import main
 from hloscope.passes.registry import PASSES
 
-CASE = str(Path(__file__).parents[1] / "passes/cases/dead_carry.hlo")
+CASE = str(Path(__file__).parents[2] / "passes/cases/dead_carry.hlo")
 
 
 def run(*arguments):
