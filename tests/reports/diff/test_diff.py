@@ -11,7 +11,7 @@ from support.call_shapes import ladder, nest
 from support.edits import disguised, edit_one
 from support.random_modules import random_module
 
-from hloscope import HloWarning, loads
+from hloscope import HloError, HloWarning, dumps, load, loads
 from hloscope.analysis.diff.comparison import compare
 from hloscope.analysis.diff.labels import Labels
 from hloscope.cli.main import main
@@ -323,7 +323,7 @@ def test_command_follows_a_module_from_pass_to_pass(tmp_path):
 
 
 def test_beside_a_loaded_module_the_choice_is_for_the_dump():
-    loaded = hloscope.loads(hloscope.dumps(hloscope.load(EXAMPLE, stage="before")))
-    assert hloscope.diff(loaded, EXAMPLE, stage="before").same
-    with pytest.raises(hloscope.HloError, match="cannot choose the stage 'before'"):
-        hloscope.diff(loaded, loaded, stage="before")
+    loaded = loads(dumps(load(MLP, stage="before")))
+    assert diff(loaded, MLP, stage="before").same
+    with pytest.raises(HloError, match="cannot choose the stage 'before'"):
+        diff(loaded, loaded, stage="before")
