@@ -30,6 +30,7 @@ _ANNOTATION_TARGETS: Final = (
     "SPMDShardToFullShape",
 )
 _SHARDY_TARGET_PREFIX: Final = "xla.sdy."
+_SHARD_MAP_BOUNDARIES: Final = ("xla.sdy.GlobalToLocalShape", "xla.sdy.LocalToGlobalShape")
 
 # A package's name alone is not enough: people keep their own scripts in a folder called jax.
 _FRAMEWORK: Final = re.compile(
@@ -132,6 +133,11 @@ def is_sharding_constraint(op_name: str, name: str) -> bool:
 def is_sharding_annotation(target: str) -> bool:
     """Whether a custom call with this target only tells the partitioner about shardings."""
     return target in _ANNOTATION_TARGETS or target.startswith(_SHARDY_TARGET_PREFIX)
+
+
+def is_shard_map_boundary(target: str) -> bool:
+    """Whether a custom call with this target turns whole arrays into Shardy's shards, or back."""
+    return target in _SHARD_MAP_BOUNDARIES
 
 
 def shardy_reduction(op_type: str, op_name: str) -> str | None:

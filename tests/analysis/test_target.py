@@ -81,6 +81,17 @@ def test_what_xla_compiled_is_known_by_its_text_alone(function):
     assert stage_of(lowered.compile().as_text()) == (True, True)
 
 
+@pytest.mark.parametrize("devices", [1, 8])
+@pytest.mark.parametrize("arrays", [1, 2])
+def test_a_shard_map_shows_that_lowered_text_is_for_several_devices(devices, arrays):
+    mesh = jax.make_mesh((devices,), ("data",), (AxisType.Auto,))
+    rows = PartitionSpec("data")
+    mapped = jax.shard_map(lambda *xs: xs, mesh=mesh, in_specs=rows, out_specs=rows)
+    x = jax.ShapeDtypeStruct((8, 8), "float32")
+    lowered = jax.jit(lambda *xs: [y @ y for y in mapped(*xs)]).lower(*[x] * arrays)
+    assert stage_of(lowered.as_text("hlo"))[0] is (devices == 1)
+
+
 @pytest.mark.parametrize(
     ("line", "platform"),
     [

@@ -185,6 +185,8 @@ def _may_be_split(instruction: Instruction) -> bool:
     """Whether a sharding, XLA's or Shardy's, cuts the result into pieces, or cannot be read."""
     attributes = instruction.attributes
     try:
+        if instruction.opcode is CUSTOM_CALL and _crosses_into_shards(instruction):
+            return True
         if frameworks.SHARDY_SHARDING in (attributes.text("frontend_attributes") or ""):
             shardy = attributes["frontend_attributes"].get(frameworks.SHARDY_SHARDING, "")
             if frameworks.shardy_splits(shardy):
@@ -195,3 +197,14 @@ def _may_be_split(instruction: Instruction) -> bool:
     return sharding is not None and any(
         leaf.kind == "tiled" for leaf in sharding.elements or (sharding,)
     )
+
+
+def _crosses_into_shards(call: Instruction) -> bool:
+    """Whether a custom call enters or leaves a `shard_map` whose shards are not whole arrays.
+
+    In the text of a lowered function, this can be the only sign of a second device.
+    """
+    if not frameworks.is_shard_map_boundary(call.custom_call_target or ""):
+        return False
+    taken = [leaf.dimensions for each in call.operands for _, leaf in each.shape.leaves()]
+    return taken != [leaf.dimensions for _, leaf in call.shape.leaves()]
