@@ -68,6 +68,14 @@ def test_set_attribute_takes_what_add_takes(module):
     assert module.replica_count == 2
 
 
+def test_a_dict_is_written_as_json(module):
+    total = module.instruction("total")
+    total.set_attribute("backend_config", {"fast": True, "tiles": [1, None]})
+    assert total.attributes.text("backend_config") == '{"fast":true,"tiles":[1,null]}'
+    with pytest.raises(EditError, match="as JSON"):
+        total.set_attribute("backend_config", {"tiles": {1}})
+
+
 def test_attributes_that_depend_on_each_other_can_be_set_one_at_a_time(module):
     entry, named = module.entry, module.instruction
     named("done").set_attribute("channel_id", 5)

@@ -8,6 +8,7 @@ question for `preconditions`.
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -32,9 +33,17 @@ def known_opcode(name: str) -> Opcode:
 
 
 def as_text(value: object) -> str | None:
-    """Return a number, a boolean or a nested list as HLO text. Text and `None` stay as they are."""
+    """Return a number, a boolean or a nested list as HLO text. Text and `None` stay as they are.
+
+    A `dict` becomes JSON, which is how a `backend_config` is written.
+    """
     if value is None or isinstance(value, str):
         return value
+    if isinstance(value, dict):
+        try:
+            return json.dumps(value, separators=(",", ":"), allow_nan=False)
+        except (TypeError, ValueError) as error:
+            raise EditError(f"cannot write this dict as JSON: {error}") from None
     if isinstance(value, list | tuple):
         return "{" + ",".join([str(as_text(item)) for item in value]) + "}"
     return str(value).lower() if isinstance(value, bool) else str(value)
