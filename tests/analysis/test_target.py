@@ -81,6 +81,16 @@ def test_what_xla_compiled_is_known_by_its_text_alone(function):
     assert stage_of(lowered.compile().as_text()) == (True, True)
 
 
+@pytest.mark.parametrize(
+    ("entry", "expected"), [("main_spmd", (True, True)), ("main", (None, None))]
+)
+def test_an_extract_with_a_sharded_parameter_keeps_the_stage(entry, expected):
+    source = text(f"{SPLIT_ARGUMENT}\nz = f32[8] negate(y)", SCHEDULED + TWO, entry)
+    piece = hloscope.extract(hloscope.loads(source), "z")
+    assert stage_of(source) == stage_of(piece) == stage_of(hloscope.dumps(piece)) == expected
+    assert piece.entry.name == entry
+
+
 @pytest.mark.parametrize("devices", [1, 8])
 @pytest.mark.parametrize("arrays", [1, 2])
 def test_a_shard_map_shows_that_lowered_text_is_for_several_devices(devices, arrays):

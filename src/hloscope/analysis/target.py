@@ -41,8 +41,10 @@ _GPU_CONFIG: Final = re.compile(r"operation_queue_id|fusion_backend_config|gemm_
 _GPU_LIBRARIES: Final = ("__cublas$", "__cudnn$", "__gpu$")
 _TPU_CONFIG: Final = "scoped_memory_configs"
 
-# `SpmdPartitioner` appends this to the entry's name, and later passes add only dotted suffixes.
-_PARTITIONED_NAME: Final = re.compile(r"_spmd(?:\.|$)")
+PARTITIONED_SUFFIX: Final = "_spmd"
+"""What `SpmdPartitioner` appends to the entry's name. Later passes add only dotted suffixes."""
+
+_PARTITIONED_NAME: Final = re.compile(rf"{PARTITIONED_SUFFIX}(?:\.|$)")
 
 
 class MemorySpace(NamedTuple):

@@ -12,13 +12,17 @@
 %z = f32[8]{0} sine(%y)
 
 Instructions are copied as they were read, so the result keeps syntax from a newer XLA and any
-error that the reader let through. Once the target is found, the time is linear in the result.
+error that the reader let through. Once the target is found, the time is linear in the result,
+apart from one pass over a scheduled module if the result holds shardings.
 """
 
 from __future__ import annotations
 
+from contextlib import suppress
+
+from hloscope.analysis.target import PARTITIONED_SUFFIX, Target
 from hloscope.collector import collector_paused
-from hloscope.errors import HloError, warn
+from hloscope.errors import EditError, HloError, warn
 from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -66,6 +70,7 @@ def extract(
     for key in module.attributes if found is module.entry else _DEVICE_ATTRIBUTES:
         unchecked.copy_attribute(result, module, key)
     result.is_scheduled = module.is_scheduled
+    _keep_partitioned(result, module)
     if strip_metadata:
         _strip_metadata(result)
     else:
@@ -141,6 +146,16 @@ def _add_placeholder(original: Instruction, cut: Computation) -> Instruction:
     unchecked.inherit_metadata(placeholder, original)
     unchecked.set_attribute(placeholder, "sharding", original.attributes.text("sharding"))
     return placeholder
+
+
+def _keep_partitioned(result: Module, source: Module) -> None:
+    """Give the entry the partitioner's suffix if a piece of a compiled module would not look it.
+
+    Parameters keep their shardings after partitioning, and alone those suggest that it is to come.
+    """
+    if source.is_scheduled and not Target(result).is_partitioned and Target(source).is_partitioned:
+        with suppress(EditError):  # the readers accept a few names that `rename` refuses
+            result.entry.rename(result.entry.name + PARTITIONED_SUFFIX)
 
 
 def _strip_metadata(module: Module) -> None:
