@@ -68,6 +68,7 @@ def whose_code(file: str) -> Code:
     return Code.INSTALLED if _INSTALLED.search(path) else Code.OWN
 
 
+@lru_cache(maxsize=4096)
 def function_and_file(source_file: str) -> tuple[str, str]:
     """Split PyTorch/XLA's `forward@model.py` in two. For other frameworks the function is empty."""
     function, _, file = source_file.partition("@")

@@ -69,23 +69,26 @@ class Analyses:
         return self._module
 
     def call_graph(self) -> CallGraph:
-        """The call graph over all execution threads."""
+        """Return the call graph over all execution threads."""
         self._catch_up()
         if self._call_graph is None:
             self._call_graph = CallGraph(self._module)
         return self._call_graph
 
     def side_effects(self) -> SideEffects:
+        """Return which instructions and computations have a side effect."""
         return self._shared(SideEffects, lambda: SideEffects(self._module))
 
     def run_counts(self) -> RunCounts:
+        """Return how many times each computation runs."""
         return self._shared(RunCounts, lambda: RunCounts(self._module))
 
     def domain_map(self) -> DomainMap:
-        """The domains of every kind, in the whole module."""
+        """Return the domains of every kind, in the whole module."""
         return self.get(_domain_map)
 
     def liveness(self, *, rules: Rules = "sound") -> Liveness:
+        """Return the liveness of every position, by the sound rules or by XLA's."""
         return self._shared(
             (Liveness, rules),
             lambda: liveness_from(
@@ -94,12 +97,14 @@ class Analyses:
         )
 
     def dataflow(self, *, ssa: bool = False, rules: Rules = "sound") -> Dataflow:
+        """Return the dataflow over all execution threads, with phis if `ssa` is set."""
         return self._shared(
             (Dataflow, ssa, rules),
             lambda: dataflow_from(self.call_graph(), ssa=ssa, rules=rules),
         )
 
     def aliasing(self, *, rules: Rules = "sound") -> Aliasing:
+        """Return the buffers, built on `dataflow(ssa=True)`."""
         return self._shared(
             (Aliasing, rules),
             lambda: Aliasing(
@@ -108,7 +113,7 @@ class Analyses:
         )
 
     def live_ranges(self, *, rules: Rules = "sound") -> LiveRanges:
-        """The live ranges. It is an error if the module has no schedule."""
+        """Return the live ranges, built on `aliasing()`. It is an error if the module has no schedule."""
         require_schedule(self._module)
         return self._shared(
             (LiveRanges, rules),
@@ -116,7 +121,7 @@ class Analyses:
         )
 
     def get(self, build: Callable[[Analyses, *_Options], _Result], *options: *_Options) -> _Result:
-        """`build(self, *options)`, worked out once until the next edit.
+        """Return `build(self, *options)`, worked out once until the next edit.
 
         This is how to add an analysis of your own. The options must be hashable.
         """
@@ -153,5 +158,5 @@ class Analyses:
 
 
 def _domain_map(analyses: Analyses) -> DomainMap:
-    """It lists instructions in XLA's post order, which goes by their names."""
+    """Build the domain map. No edit keeps it, since its order goes by the instructions' names."""
     return DomainMap(analyses.module)

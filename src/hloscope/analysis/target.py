@@ -25,15 +25,13 @@ from typing import Final, NamedTuple
 
 from hloscope import frameworks
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.values.buffer_sharing import BufferSharing
-from hloscope.analysis.values.gpu_sharing import backend_hint
 from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import COPY, CUSTOM_CALL, PARAMETER
 from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE, SCHEDULE_MARK
 from hloscope.ir.shape import HOST_MEMORY_SPACE
-from hloscope.ir.walks import distinct_instructions, sites_in
+from hloscope.ir.walks import distinct_instructions
 
 _SPACE_NAMES: Final = {0: "device memory", HOST_MEMORY_SPACE: "host memory"}
 
@@ -64,7 +62,7 @@ class Target:
     @cached_property
     def platform(self) -> str | None:
         """`"cpu"`, `"gpu"` or `"tpu"`, if the source says so or the backend left its traces."""
-        return self._module.origin.platform or _platform_from_traces(self._module)
+        return self._module.origin.platform or _platform_from_traces(self._distinct)
 
     def memory_space(self, number: int) -> MemorySpace:
         """Describe a memory space. Only those that are the same on every backend have a name."""
@@ -143,15 +141,6 @@ def target_of(analyses: Analyses) -> Target:
     return analyses.get(_target)
 
 
-def buffer_sharing_of(analyses: Analyses) -> BufferSharing:
-    """Return the rules by which the module's backend lets a result overwrite an operand."""
-    return analyses.get(_buffer_sharing)
-
-
-def _buffer_sharing(analyses: Analyses) -> BufferSharing:
-    return BufferSharing(analyses.aliasing(), backend_hint(target_of(analyses).platform))
-
-
 def is_from_final_stage(module: Module) -> bool:
     """Whether a module came from an executable, or from a dump's `after_optimizations`."""
     return FINAL_STAGE in (module.origin.stage or "")
@@ -161,16 +150,14 @@ def _target(analyses: Analyses) -> Target:
     return Target(analyses.module)
 
 
-def _platform_from_traces(module: Module) -> str | None:
+def _platform_from_traces(instructions: list[Instruction]) -> str | None:
     """Tell the platform by attributes that only one backend writes. The CPU's writes none."""
-    telling = {site.attributes: site for each in module.computations for site in sites_in(each)}
-    telling.update({each.attributes: each for each in module.entry.instructions})
-    configs = [attributes.text("backend_config") or "" for attributes in telling]
+    configs = [each.attributes.text("backend_config") or "" for each in instructions]
     if any(_TPU_CONFIG in config for config in configs):
         return "tpu"
     is_gpu = any(map(_GPU_CONFIG.search, configs)) or any(
         each.fusion_kind == "kInput" or (each.custom_call_target or "").startswith(_GPU_LIBRARIES)
-        for each in telling.values()
+        for each in instructions
     )
     return "gpu" if is_gpu else None
 

@@ -26,8 +26,8 @@ that are as wide as the number of outputs.
 from __future__ import annotations
 
 from hloscope.analysis.arguments import is_argument
+from hloscope.analysis.backend import buffer_sharing_of
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.target import buffer_sharing_of
 from hloscope.analysis.values.aliasing import Buffer, donations
 from hloscope.analysis.values.buffer_sharing import BufferSharing
 from hloscope.analysis.values.dataflow import Value

@@ -50,7 +50,7 @@ def test_compact_elements_are_shared_and_named_last():
     assert names(module.instruction("t_1.1").users) == ["y", "t_1"]
 
 
-def test_callees_are_in_slot_order_whatever_the_text():
+def test_callees_are_in_xlas_order_whatever_the_text():
     text = CALLS.replace("s32[]", "pred[]").replace(
         "branch_computations={double, double}", "false_computation=flip, true_computation=double"
     )

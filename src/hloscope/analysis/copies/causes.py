@@ -27,6 +27,7 @@ from typing import NamedTuple
 
 from hloscope import frameworks
 from hloscope.analysis.arguments import argument_text, is_argument
+from hloscope.analysis.backend import buffer_sharing_of
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.copies.accesses import (
     MOST_LEVELS,
@@ -39,7 +40,7 @@ from hloscope.analysis.copies.accesses import (
 from hloscope.analysis.copies.find import BufferCopy
 from hloscope.analysis.copies.kinds import CopyCause
 from hloscope.analysis.position import Position
-from hloscope.analysis.target import Target, buffer_sharing_of, target_of
+from hloscope.analysis.target import Target, target_of
 from hloscope.analysis.values.aliasing import Buffer, donations
 from hloscope.analysis.values.dataflow import Value
 from hloscope.ir.computation import Computation

@@ -386,7 +386,7 @@ class ComputationReader:
             elif key == "control-predecessors":
                 is_repeat = predecessors is not None
                 predecessors = self.operands.listed(scope)
-            elif key in word.callee_slots:
+            elif key in word.callee_numbers:
                 callees = callees or {}
                 is_repeat = key in callees
                 callees[key] = self._callees(scope, key)
@@ -397,7 +397,7 @@ class ComputationReader:
                 raise TextError(f"the attribute '{key}' is given twice", key_start, len(key))
         instruction._attributes = self.attributes.finish(pairs, start)
         if callees is not None:
-            instruction._callees = _in_slot_order(instruction, word, callees, start)
+            instruction._callees = _in_callee_order(instruction, word, callees, start)
         if pairs.has_unknown:
             instruction._callees = (*instruction._callees, *pairs.callees)
         return predecessors
@@ -432,11 +432,11 @@ class ComputationReader:
         return callee
 
 
-def _in_slot_order(
+def _in_callee_order(
     site: Instruction, word: OpcodeWord, written: dict[str, list[Computation]], start: i64
 ) -> tuple[Computation, ...]:
-    """Return the callees that each attribute named, in XLA's slot order."""
-    slots = word.callee_slots
+    """Return the callees that each attribute named, in XLA's order."""
+    numbers = word.callee_numbers
     if word.owner is CONDITIONAL and site._operands:
         by_pred = site._operands[0]._shape._bare == "pred[]"
         if by_pred == ("branch_computations" in written):
@@ -445,10 +445,10 @@ def _in_slot_order(
     if len(written) == 1:
         for callees in written.values():
             return tuple(callees)
-    by_slot = {slots[key]: callees for key, callees in written.items()}
-    if len(by_slot) < len(written):
+    by_number = {numbers[key]: callees for key, callees in written.items()}
+    if len(by_number) < len(written):
         raise TextError(f"%{site._name} names its callees in two ways", start)
-    return tuple([callee for slot in sorted(by_slot) for callee in by_slot[slot]])
+    return tuple([callee for number in sorted(by_number) for callee in by_number[number]])
 
 
 def _infer_shape(instruction: Instruction, word: OpcodeWord) -> None:

@@ -41,6 +41,6 @@ class OpcodeWord:
         owner = wrapped if wrapped is not None and opcode is ASYNC_START else opcode
         self.owner: Final = owner
         self.no_attributes: Final = AttributeList((owner, opcode), {})
-        slots = {key: slot for slot, key in enumerate(owner.callee_attributes)}
-        slots.update(_OTHER_CALLEE_KEYS.get(owner, {}))
-        self.callee_slots: Final = slots
+        numbers = {key: number for number, key in enumerate(owner.callee_attributes)}
+        numbers.update(_OTHER_CALLEE_KEYS.get(owner, {}))
+        self.callee_numbers: Final = numbers

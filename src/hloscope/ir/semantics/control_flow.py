@@ -144,7 +144,7 @@ def async_problem(step: Instruction) -> str | None:
     return mismatch(result, earlier, "the result of its chain")
 
 
-def is_tolerated(instruction: Instruction) -> bool:
+def is_overlooked_by_xla(instruction: Instruction) -> bool:
     """Return whether XLA's verifier overlooks the way in which this disagrees with a callee."""
     flow = instruction._opcode.flow
     shape = instruction._shape

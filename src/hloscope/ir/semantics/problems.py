@@ -133,7 +133,7 @@ def is_tolerated(problem: Problem) -> bool:
     """Return whether XLA's verifier overlooks a problem of `SHAPES`, as XLA's own tests rely on."""
     instruction = problem.instruction
     return problem.level == Level.SHAPES and (
-        instruction._opcode.flow is Flow.BITCAST or control_flow.is_tolerated(instruction)
+        instruction._opcode.flow is Flow.BITCAST or control_flow.is_overlooked_by_xla(instruction)
     )
 
 
