@@ -85,3 +85,16 @@ def test_answers_do_not_depend_on_the_order_of_questions(seed):
         source = hloscope.Analyses(module) if is_shared else module
         for question in rng.sample(list(QUESTIONS), len(QUESTIONS)):
             assert outcome(question, module, source) == alone[question], question
+
+
+def test_changing_a_report_changes_no_later_answer():
+    module = hloscope.loads(
+        "ENTRY main { x = f32[4] parameter(0)"
+        "  ROOT y = f32[8] all-gather(x), dimensions={0}, replica_groups={{0,1}} }"
+    )
+    analyses = hloscope.Analyses(module)
+    report = hloscope.collectives(analyses)
+    report.totals.clear()
+    report.collectives[0].groups[0].reverse()
+    hloscope.diff(analyses, analyses).before.collectives_by_kind.clear()
+    assert hloscope.collectives(analyses) == hloscope.collectives(module)

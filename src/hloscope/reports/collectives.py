@@ -7,7 +7,7 @@ and in the answer.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.collectives.device_groups import DeviceGroups
@@ -110,7 +110,13 @@ def collectives(
             f"{report.module} is not partitioned yet, so the collectives that XLA will add are"
             " missing; use the compiled module (after_optimizations)"
         )
-    return report
+    # The cached report serves later questions, which must not see what a caller does to this one.
+    copies: dict[int, list[list[int]]] = {}  # many collectives have the same groups
+    for each in report.collectives:
+        if id(each.groups) not in copies:
+            copies[id(each.groups)] = [list(group) for group in each.groups]
+    records = tuple(replace(each, groups=copies[id(each.groups)]) for each in report.collectives)
+    return replace(report, collectives=records, totals=dict(report.totals))
 
 
 def collectives_report(analyses: Analyses) -> CollectivesReport:

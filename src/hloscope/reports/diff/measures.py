@@ -41,6 +41,6 @@ def measure(source: Module | Analyses) -> Measures:
         copy_bytes=sum(bytes_copied(analyses, copy) for copy in copies),
         collectives=collectives.total.count,
         collective_bytes=sum(map(bytes_moved, collectives.collectives)),
-        collectives_by_kind=collectives.totals,
+        collectives_by_kind=dict(collectives.totals),
         is_partitioned=collectives.is_partitioned,
     )
