@@ -60,3 +60,12 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_architecture_maps_each_folder_and_names_only_real_paths():
+    package = ROOT / "src" / "hloscope"
+    text = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    paths = set(re.findall(r"`([\w./]+(?:/|\.pyi?))`", text))
+    folders = {f"{each.parent.relative_to(package)}/" for each in package.glob("*/**/__init__.py")}
+    assert folders - paths == set()
+    assert [p for p in paths if not (package / p).exists() and not (ROOT / p).exists()] == []

@@ -113,7 +113,7 @@ class Analyses:
         )
 
     def live_ranges(self, *, rules: Rules = "sound") -> LiveRanges:
-        """Return the live ranges, built on `aliasing()`. It is an error if the module has no schedule."""
+        """Return the live ranges, built on `aliasing()`. The module must have a schedule."""
         require_schedule(self._module)
         return self._shared(
             (LiveRanges, rules),
