@@ -25,20 +25,23 @@ A result is kept for as long as no edit can have changed it:
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Final, TypeVar, TypeVarTuple, cast, final
+from typing import TYPE_CHECKING, Any, Final, TypeVar, TypeVarTuple, cast, final
 
 from mypy_extensions import i64
 
 from hloscope.analysis.base import Analysis, Rules
-from hloscope.analysis.calls.call_graph import CallGraph
-from hloscope.analysis.calls.run_counts import RunCounts
-from hloscope.analysis.domains.domain_map import DomainMap
-from hloscope.analysis.effects import SideEffects
-from hloscope.analysis.liveness.liveness import Liveness, liveness_from
-from hloscope.analysis.values.aliasing import Aliasing
-from hloscope.analysis.values.dataflow import Dataflow, dataflow_from
-from hloscope.analysis.values.live_ranges import LiveRanges, require_schedule
 from hloscope.ir.module import Module
+
+# Each analysis is imported when it is first built, so `summary`, which builds none, starts quickly.
+if TYPE_CHECKING:
+    from hloscope.analysis.calls.call_graph import CallGraph
+    from hloscope.analysis.calls.run_counts import RunCounts
+    from hloscope.analysis.domains.domain_map import DomainMap
+    from hloscope.analysis.effects import SideEffects
+    from hloscope.analysis.liveness.liveness import Liveness
+    from hloscope.analysis.values.aliasing import Aliasing
+    from hloscope.analysis.values.dataflow import Dataflow
+    from hloscope.analysis.values.live_ranges import LiveRanges
 
 _Analysis = TypeVar("_Analysis", bound=Analysis)
 _Result = TypeVar("_Result")
@@ -70,6 +73,8 @@ class Analyses:
 
     def call_graph(self) -> CallGraph:
         """Return the call graph over all execution threads."""
+        from hloscope.analysis.calls.call_graph import CallGraph
+
         self._catch_up()
         if self._call_graph is None:
             self._call_graph = CallGraph(self._module)
@@ -77,10 +82,14 @@ class Analyses:
 
     def side_effects(self) -> SideEffects:
         """Return which instructions and computations have a side effect."""
+        from hloscope.analysis.effects import SideEffects
+
         return self._shared(SideEffects, lambda: SideEffects(self._module))
 
     def run_counts(self) -> RunCounts:
         """Return how many times each computation runs."""
+        from hloscope.analysis.calls.run_counts import RunCounts
+
         return self._shared(RunCounts, lambda: RunCounts(self._module))
 
     def domain_map(self) -> DomainMap:
@@ -89,6 +98,8 @@ class Analyses:
 
     def liveness(self, *, rules: Rules = "sound") -> Liveness:
         """Return the liveness of every position, by the sound rules or by XLA's."""
+        from hloscope.analysis.liveness.liveness import Liveness, liveness_from
+
         return self._shared(
             (Liveness, rules),
             lambda: liveness_from(
@@ -98,6 +109,8 @@ class Analyses:
 
     def dataflow(self, *, ssa: bool = False, rules: Rules = "sound") -> Dataflow:
         """Return the dataflow over all execution threads, with phis if `ssa` is set."""
+        from hloscope.analysis.values.dataflow import Dataflow, dataflow_from
+
         return self._shared(
             (Dataflow, ssa, rules),
             lambda: dataflow_from(self.call_graph(), ssa=ssa, rules=rules),
@@ -105,6 +118,8 @@ class Analyses:
 
     def aliasing(self, *, rules: Rules = "sound") -> Aliasing:
         """Return the buffers, built on `dataflow(ssa=True)`."""
+        from hloscope.analysis.values.aliasing import Aliasing
+
         return self._shared(
             (Aliasing, rules),
             lambda: Aliasing(
@@ -114,6 +129,8 @@ class Analyses:
 
     def live_ranges(self, *, rules: Rules = "sound") -> LiveRanges:
         """Return the live ranges, built on `aliasing()`. The module must have a schedule."""
+        from hloscope.analysis.values.live_ranges import LiveRanges, require_schedule
+
         require_schedule(self._module)
         return self._shared(
             (LiveRanges, rules),
@@ -159,4 +176,6 @@ class Analyses:
 
 def _domain_map(analyses: Analyses) -> DomainMap:
     """Build the domain map. No edit keeps it, since its order goes by the instructions' names."""
+    from hloscope.analysis.domains.domain_map import DomainMap
+
     return DomainMap(analyses.module)
