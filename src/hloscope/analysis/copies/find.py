@@ -72,7 +72,10 @@ class BufferCopy(NamedTuple):
 def only_call(computation: Computation) -> Instruction | None:
     """Return the call or `async-start` that runs a computation, if that is its only caller."""
     site = only_site(computation)
-    return site if site is not None and site.opcode.flow in (Flow.CALL, Flow.ASYNC_START) else None
+    if site is None:
+        return None
+    flow = site.opcode.flow
+    return site if flow is Flow.CALL or flow is Flow.ASYNC_START else None
 
 
 def copies_in(analyses: Analyses) -> list[BufferCopy]:
