@@ -12,7 +12,7 @@ export class CallTree {
   #calls;
   #open = new Set();
   #parents = new Map();
-  #firstBranches = new Map(); // by computation
+  #owners = new Map(); // the first branch of each computation
 
   /**
    * At first the entry is open, and as much more as fits in a few rows. Groups are shut,
@@ -26,7 +26,7 @@ export class CallTree {
       const [members, children] = [calls.members.at(branch), calls.children.at(branch)];
       for (const child of children) this.#parents.set(child, branch);
       for (const member of members) {
-        if (!this.#firstBranches.has(member)) this.#firstBranches.set(member, branch);
+        if (!this.#owners.has(member)) this.#owners.set(member, branch);
       }
       const isShown = this.#open.has(this.#parents.get(branch));
       const fits = isShown && members.length === 1 && rows + children.length <= FIRST_ROWS;
@@ -49,7 +49,7 @@ export class CallTree {
 
   /** Opens the branches that hide a computation. */
   openTo(computation) {
-    const own = this.#firstBranches.get(computation);
+    const own = this.#owners.get(computation);
     let branch = this.#calls.members.count(own) > 1 ? own : this.#parents.get(own);
     for (; branch !== undefined; branch = this.#parents.get(branch)) this.#open.add(branch);
   }

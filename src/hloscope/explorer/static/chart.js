@@ -42,7 +42,7 @@ export class Chart {
     return Math.max(0, Math.min(this.#steps - 1, time));
   }
 
-  /** Moves the cursor of this `kind` to a step. Without a `time`, removes it. */
+  /** Draws a line at a step, in the place of the last of its `kind`. With no time, removes that. */
   mark(kind, time, label) {
     this.#marks.querySelector(`.${kind}`)?.remove();
     if (time === undefined) return;
@@ -51,7 +51,7 @@ export class Chart {
     this.#marks.append(h(".cursor", attributes, label && h("span", label)));
   }
 
-  /** Shades ranges of steps, each given as `[start, end]`. */
+  /** Shades the stretches, which are `[start, end]`. */
   shade(stretches) {
     for (const old of this.#marks.querySelectorAll(".stretch")) old.remove();
     for (const [start, end] of stretches) {
@@ -65,7 +65,7 @@ export class Chart {
   }
 }
 
-/** Reduces the levels to one per column by taking the maximum, so that no spike is lost. */
+/** The most in each column, so that no spike is lost. */
 function pooled(levels) {
   const columns = Math.min(levels.length, MOST_COLUMNS);
   const edge = (column) => Math.floor((column * levels.length) / columns);

@@ -37,7 +37,7 @@ export async function codeView() {
     const own = selected === undefined ? inSight : module.computationOf(selected);
     const isNear =
       own > inSight && headingLine(own) < top + lines.element.clientHeight / LINE_HEIGHT;
-    replace(where, locationBar(module, isNear ? own : inSight));
+    replace(where, whereabouts(module, isNear ? own : inSight));
   });
   lines.count = headingLine(names.length);
   lines.element.addEventListener("keydown", (event) => {
@@ -83,7 +83,7 @@ function instructionLine(module, row, isSelected) {
   return h(".line.instruction", attributes, body, h(".margin", sourceLink(module.source.at(row))));
 }
 
-function locationBar(module, computation) {
+function whereabouts(module, computation) {
   const facts = [
     h("b.mono", `%${module.computations.name[computation]}`),
     counted(module.sizeOf(computation), "instruction"),

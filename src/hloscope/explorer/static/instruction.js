@@ -1,4 +1,4 @@
-// The Instruction view: one position's text, neighbours and values, and why it is live.
+// The Instruction view: one position's text, neighbours, values and reason to live.
 
 import { range, sections } from "./data.js";
 import { h, joined, replace } from "./dom.js";

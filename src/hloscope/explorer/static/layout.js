@@ -40,7 +40,7 @@ export function layOut(nodes, edges, { width, height, gapX, gapY }) {
   return { width: layers.length * (width + gapX) - gapX, height: bottom - top };
 }
 
-/** Layers by longest path. A node with no more inputs than readers then moves up to them. */
+/** Longest paths; then what has more edges out than in moves up to its first reader. */
 function assignLayers(cells, edges) {
   const targets = new Map([...cells.values()].map((cell) => [cell, []]));
   const inputs = new Map([...cells.values()].map((cell) => [cell, 0]));
@@ -101,8 +101,8 @@ function reduceCrossings(layers) {
   };
   layers.forEach(number);
   sweep(layers, (layer, neighbours) => {
-    for (const cell of layer) cell.barycentre = meanHeight(neighbours(cell), cell.y);
-    number(layer.sort((a, b) => a.barycentre - b.barycentre));
+    for (const cell of layer) cell.pull = meanHeight(neighbours(cell), cell.y);
+    number(layer.sort((a, b) => a.pull - b.pull));
   });
 }
 

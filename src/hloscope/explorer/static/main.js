@@ -2,6 +2,7 @@
 
 import { callsView } from "./calls.js";
 import { codeView } from "./code.js";
+
 import { h } from "./dom.js";
 import { instructionView } from "./instruction.js";
 import { memoryView } from "./memory.js";
@@ -9,7 +10,7 @@ import { overviewView } from "./overview.js";
 import { currentState, leadsTo } from "./route.js";
 import { searchBox, searchView } from "./search.js";
 import { selectionStrip, showSelection } from "./selection.js";
-import { collectivesView, copiesView } from "./transfers.js";
+import { collectivesView, copiesView } from "./traffic.js";
 
 // A view's `make` gives `{element, show}`. `show(state)`, if there is one, is called on each visit.
 const VIEWS = new Map([

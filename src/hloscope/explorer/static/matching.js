@@ -21,7 +21,7 @@ export class Matcher {
     this.#sources = module.source.distinct.map((source) =>
       source ? [place(source).toLowerCase(), source.function.toLowerCase()] : ["", ""],
     );
-    this.#order = rankedRows(module);
+    this.#order = mostTellingFirst(module);
   }
 
   /** The rows that match: exact names first, then exact opcodes, then the rest. */
@@ -39,7 +39,7 @@ export class Matcher {
     return named.concat(best, others);
   }
 
-  /** Returns a function that grades a row. Each distinct opcode, shape and line is tested once. */
+  /** A function that grades a row. Opcodes, shapes and lines are each looked at once. */
   #test(word) {
     const { opcode, shape, shapes, source } = this.#module;
     const opcodes = opcode.distinct.map((each) => (each === word ? EXACT : +each.includes(word)));
@@ -59,8 +59,8 @@ export class Matcher {
   }
 }
 
-/** Bucket-sorts the rows: those outside fusions first, then by size, with tuples last. */
-function rankedRows(module) {
+/** The large arrays outside fusions first, and tuples after arrays. A bucket sort. */
+function mostTellingFirst(module) {
   const { first_row: starts, is_embedded: isEmbedded } = module.computations;
   const buckets = [0, 1].map(() => module.shapes.map(() => []));
   for (const [computation, isInside] of isEmbedded.entries()) {

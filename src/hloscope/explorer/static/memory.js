@@ -159,7 +159,7 @@ function bufferColumns(module, buffers, hostSpaces) {
   const shape = (buffer) => buffers.shape.at(buffer).replace(/\{[^}]*\}/g, "");
   const name = (buffer) => linkIfKnown(module, buffers.name.at(buffer));
   const step = (time) => link({ t: time }, number(time));
-  const keptBy = (buffer) => buffers.kept_by.at(buffer);
+  const keeper = (buffer) => buffers.kept_by.at(buffer);
   return [
     bytesColumn("Size", of("bytes")),
     { title: "Buffer", value: of("name"), cell: name, width: 1.4 },
@@ -171,8 +171,8 @@ function bufferColumns(module, buffers, hostSpaces) {
     numberColumn("To", of("end"), step, 64),
     {
       title: "Kept by",
-      value: (buffer) => keptBy(buffer)?.name ?? "",
-      cell: (buffer) => keptBy(buffer) && linkIfKnown(module, keptBy(buffer).name),
+      value: (buffer) => keeper(buffer)?.name ?? "",
+      cell: (buffer) => keeper(buffer) && linkIfKnown(module, keeper(buffer).name),
       width: 1.2,
     },
   ];

@@ -43,7 +43,7 @@ class Module {
     return this.#rows.has(text.replace(INDEX, ""));
   }
 
-  /** Looks up `name` or `name{1,0}`. Returns a *place*: `{row, position, shape, index, text}`. */
+  /** The place that `name` or `name{1,0}` stands for: `{row, position, shape, index, text}`. */
   find(text = "") {
     if (!this.has(text)) return null;
     let place = this.placeOf(this.#rows.get(text.replace(INDEX, "")));
@@ -59,7 +59,7 @@ class Module {
     return { row, position, shape: this.shapeOf(row), index: [], text: this.name[row] };
   }
 
-  /** Returns the place of the position with this number. */
+  /** The place of a position's number. */
   placeAt(position) {
     const starts = this.first_position;
     let place = this.placeOf(lastStartingBy(position, starts.length - 1, (row) => starts[row]));

@@ -45,7 +45,7 @@ export function note(...content) {
   return h("p.note", content);
 }
 
-/** The message that replaces a section which could not be computed. */
+/** What stands in for a section that could not be worked out. */
 export function problem(section) {
   return h("p.note.problem", `Not available: ${section.error}`);
 }

@@ -24,7 +24,7 @@ export function go(changes) {
   location.hash = address(changes);
 }
 
-/** A link's attributes. The changes apply to the state at the time of the click. */
+/** A link's attributes. It is followed from the state at the click, not that at its making. */
 export function leadsTo(changes) {
   const refresh = (event) => event.currentTarget.setAttribute("href", address(changes));
   const follow = (event) => {

@@ -17,7 +17,7 @@ export class Rows {
   #spacer = h(".rows-spacer", this.#window);
   element = h(".rows", { tabindex: 0, onscroll: () => this.#draw() }, this.#spacer);
 
-  /** `render(n)` makes row `n`, `height` pixels tall. `onDraw(n)` gets the first visible row. */
+  /** `render(n)` makes row `n`, `height` pixels tall. `onDraw(n)` hears of the first in sight. */
   constructor(height, render, onDraw) {
     this.#height = height;
     this.#render = render;

@@ -1,4 +1,4 @@
-// The strip along the bottom, which shows the selection in every view but Instruction.
+// The strip along the bottom, which shows the selection in every view that does not spell it out.
 
 import { h, replace } from "./dom.js";
 import { loadModule } from "./module.js";

@@ -11,7 +11,7 @@ const ROW_HEIGHT = 28;
 /**
  * A column is `{title, width, value, cell, isNumber}`: `value(item)` is what it sorts by, and
  * `cell(item)` what it shows, if that differs. With `at(item)`, a click selects that position.
- * The table is `most` rows tall at most; without that it fills the available height.
+ * The table is `most` rows tall at most; without that it takes the height that there is.
  */
 export class Table {
   #columns;
@@ -124,7 +124,7 @@ export function sourceColumn(source, width = 1) {
   return { title: "Source", value, cell: (item) => sourceLink(source(item)), width };
 }
 
-/** The columns of a list of instructions. */
+/** What most lists of rows show. */
 export function instructionColumns(module, rowOf = (row) => row) {
   return [
     positionColumn("Instruction", (item) => module.name[rowOf(item)], 1.5),

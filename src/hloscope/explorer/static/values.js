@@ -1,4 +1,4 @@
-// The cards that show the values at a position, with their buffers, live ranges and uses.
+// The cards that show what stands at a position: its values, their buffers, ranges and uses.
 
 import { range } from "./data.js";
 import { h } from "./dom.js";
@@ -47,15 +47,15 @@ function valueColumns(module, values) {
   ];
 }
 
-/** The columns that every list of values has. */
+/** What is said of a value wherever it is listed. */
 function ownColumns(module, values, title) {
-  const definition = ({ value }) => module.placeAt(values.position[value]).text;
+  const maker = ({ value }) => module.placeAt(values.position[value]).text;
   const marks = ({ value }) => [
     values.is_phi[value] === 1 && chip("phi"),
     values.live_out[value] === 1 && chip("output"),
   ];
   return [
-    positionColumn(title, definition),
+    positionColumn(title, maker),
     { title: "", cell: marks, width: 112 },
     ...(values.range ? rangeColumns(values) : []),
   ];

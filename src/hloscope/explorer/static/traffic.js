@@ -1,4 +1,4 @@
-// The Collectives and Copies views, each a sortable table with totals above it.
+// The Collectives and Copies views: data on the move, as sortable tables.
 
 import { sections } from "./data.js";
 import { h, replace } from "./dom.js";
