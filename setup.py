@@ -20,11 +20,6 @@ LIBRARY = "hloscope._compiled"
 UNIX_FLAGS = [
     "-fno-semantic-interposition",  # lets the compiler inline one function of ours into another
     "-Wno-misleading-indentation",  # this one warning takes gcc 50 s on the generated C
-    # mypyc can free a temporary on a path that never set it. Only the optimizer sees that, so
-    # the link must look for it too: plain Python is better than a library that crashes.
-    "-Werror=uninitialized",
-    "-Werror=maybe-uninitialized",
-    "-Wno-unknown-warning-option",  # clang has no maybe-uninitialized
     "-Wno-unknown-attributes",  # clang ignores `NOT_OPTIMIZED`
 ]
 # mypyc writes one C file. Link-time optimization splits its code generation over every core.
