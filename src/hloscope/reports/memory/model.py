@@ -135,6 +135,8 @@ class MemoryReport(Report):
     padding: tuple[Padding, ...]
     timeline: tuple[int, ...]
     notes: tuple[str, ...]
+    platform: str | None = None
+    capacity_bytes: int | None = None
 
     def __str__(self) -> str:
         """Return the peak and the lines that hold most of it."""
