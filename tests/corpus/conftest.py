@@ -14,11 +14,20 @@ def corpus():
     return Path(os.environ["HLOSCOPE_CORPUS"]).resolve()
 
 
-@pytest.fixture(scope="session")
-def dumps_folder(corpus, tmp_path_factory):
-    """The corpus's JAX archives, unpacked side by side."""
-    folder = tmp_path_factory.mktemp("dumps")
-    for path in sorted((corpus / "jax").glob("*.tar.xz")):
+def _unpacked(archives, folder):
+    for path in sorted(archives.glob("*.tar.xz")):
         with tarfile.open(path) as archive:
             archive.extractall(folder, filter="data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def dumps_folder(corpus, tmp_path_factory):
+    """The corpus's JAX archives, unpacked side by side."""
+    return _unpacked(corpus / "jax", tmp_path_factory.mktemp("dumps"))
+
+
+@pytest.fixture(scope="session")
+def tpu_folder(corpus, tmp_path_factory):
+    """The corpus's TPU and PyTorch/XLA archives, unpacked side by side."""
+    return _unpacked(corpus / "tpu", tmp_path_factory.mktemp("tpu"))
