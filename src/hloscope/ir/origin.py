@@ -21,6 +21,11 @@ class Companion(Enum):
     ASSIGNMENT_TEXT = "-buffer-assignment.txt"
     VALUES_TEXT = "-buffer-assignment-values.txt"
     LIVE_RANGE_TEXT = "-live-range.txt"
+    TPU_TARGET = ".target_arguments.txt"
+    TPU_SETTINGS = ".tpu_comp_env.txt"
+    GPU_TARGET = ".gpu_target_config.pbtxt"
+    MODULE_CONFIG = ".config.pbtxt"
+    CODEGEN_MODULE = "the text or proto of the stage after_codegen"
 
 
 @dataclass(frozen=True)
