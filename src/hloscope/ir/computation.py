@@ -17,11 +17,11 @@ from hloscope.ir.editing.names import checked_name
 from hloscope.ir.editing.views import CallCounts, Snapshot
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import PARAMETER, Opcode
-from hloscope.ir.printing import MAIN_THREAD, computation_text
+from hloscope.ir.printing import computation_text
 from hloscope.ir.shape import Shape
 from hloscope.ir.source import FrameTable
 from hloscope.ir.syntax.shape_reader import parse_shape
-from hloscope.ir.walks import module_order
+from hloscope.ir.walks import MAIN_THREAD, module_order
 from hloscope.wording import listing
 
 if TYPE_CHECKING:

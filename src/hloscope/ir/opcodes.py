@@ -231,12 +231,12 @@ _TAKES_RESULTS: Final = Forwarding((), (1,), regroups=True)
 # These two list, by arity, the opcodes that need no other column.
 _ELEMENTWISE: Final = {
     1: """abs acos acosh asin asinh atanh bitcast-convert cbrt ceil cosh cosine
-        count-leading-zeros erf exponential exponential-minus-one floor imag is-finite log
-        log-plus-one logistic negate not popcnt real reduce-precision round-nearest-afz
+        count-leading-zeros erf exp2 exponential exponential-minus-one floor imag is-finite log
+        log-plus-one log2 logistic negate not popcnt real reduce-precision round-nearest-afz
         round-nearest-even rsqrt sign sine sinh sqrt tan tanh""",
     2: """add and atan2 compare complex divide maximum minimum mulhi multiply or power remainder
         shift-left shift-right-arithmetic shift-right-logical stochastic-convert subtract xor""",
-    3: "clamp select",
+    3: "clamp fma select",
 }
 
 _PLAIN: Final = {

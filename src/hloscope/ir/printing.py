@@ -15,14 +15,11 @@ from hloscope.ir.attributes import Attributes
 from hloscope.ir.opcodes import CALLEE_LISTS, CONDITIONAL, CONSTANT, PARAMETER, WHILE
 from hloscope.ir.shape import Shape
 from hloscope.ir.syntax.scanner import quote
-from hloscope.ir.walks import own_callee_count
+from hloscope.ir.walks import MAIN_THREAD, own_callee_count
 
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
     from hloscope.ir.instruction import Instruction
-
-MAIN_THREAD: Final = "main"
-"""The execution thread that text leaves unsaid."""
 
 _AFTER_CALLEES: Final = ("sharding", "frontend_attributes")
 _LAST: Final = "backend_config"

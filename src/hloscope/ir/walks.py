@@ -10,14 +10,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
-from hloscope.ir.opcodes import FUSION, PARAMETER, CallContext
+from hloscope.ir.opcodes import CUSTOM_CALL, FUSION, PARAMETER, CallContext
 
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
     from hloscope.ir.instruction import Instruction
     from hloscope.ir.module import Module
+
+MAIN_THREAD: Final = "main"
+"""The execution thread that text leaves unsaid."""
 
 
 def all_instructions(module: Module) -> Iterator[Instruction]:
@@ -153,3 +156,18 @@ def control_flow_callees(site: Instruction) -> tuple[Computation, ...]:
     if site._opcode.call_context is not CallContext.CONTROL_FLOW:
         return ()
     return site._callees[: own_callee_count(site)]
+
+
+def offloaded_callee(site: Instruction) -> Computation | None:
+    """Return the computation that a custom call hands to another processor to run once, if any.
+
+    A TPU hands work to its SparseCore so. The callee is on that processor's thread, and takes
+    the call's operands and gives its result, as a comparator or a reducer would not.
+    """
+    if site._opcode is not CUSTOM_CALL or own_callee_count(site) != 1:
+        return None
+    callee = site._callees[0]
+    if callee._thread == MAIN_THREAD or not callee.root._shape.compatible(site._shape):
+        return None
+    taken = [parameter._shape._bare for parameter in callee._parameters]
+    return callee if taken == [operand._shape._bare for operand in site._operands] else None

@@ -36,7 +36,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONDITIONAL, FUSION, WHILE, CallContext
-from hloscope.ir.walks import own_callee_count
+from hloscope.ir.walks import offloaded_callee, own_callee_count
 
 # Shared callees can double the count at each level of calls. Counts that are multiplied from a
 # larger one than this are reported as unknown, which keeps the numbers and the time bounded.
@@ -48,9 +48,10 @@ class RunCounts(Analysis):
     """The number of runs in one execution, or `None` where the module does not determine it.
 
     The entry computation runs once, and what it cannot reach never runs. A loop's condition runs
-    once more than its body, and a fusion's body runs with the fusion. A branch counts as taken
-    every time, so below a conditional a count is an upper bound. Reducers, comparators and the
-    like run for each element, and have no count.
+    once more than its body. A fusion's body runs with the fusion, and what a custom call hands to
+    a SparseCore runs with the call. A branch counts as taken every time, so below a conditional a
+    count is an upper bound. Reducers, comparators and the like run for each element, and have no
+    count.
     """
 
     def __init__(self, module: Module) -> None:
@@ -124,6 +125,7 @@ class RunCounts(Analysis):
             calls.append((site.while_condition, None if trips is None else trips + 1))
             return calls
         once = opcode is FUSION or opcode.call_context is CallContext.CONTROL_FLOW
+        once = once or offloaded_callee(site) is not None
         # A branch that is named twice is still taken at most once.
         for callee in dict.fromkeys(site._callees[:own]):
             calls.append((callee, 1 if once else None))

@@ -21,9 +21,8 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.editing import links
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_UPDATE, CONSTANT, PARAMETER, Opcode
-from hloscope.ir.printing import MAIN_THREAD
 from hloscope.ir.semantics.problems import Level, problems, reader_level
-from hloscope.ir.walks import prerequisites
+from hloscope.ir.walks import MAIN_THREAD, prerequisites
 
 # Recent versions put the computation's id in the upper half of an instruction's.
 _LOCAL_ID: Final = (1 << 32) - 1

@@ -23,13 +23,12 @@ from hloscope.ir.opcodes import (
     Opcode,
     Phase,
 )
-from hloscope.ir.printing import MAIN_THREAD
 from hloscope.ir.semantics.control_flow import is_async_shape
 from hloscope.ir.semantics.problems import Level, Problem, problems
 from hloscope.ir.shape import Shape, array_shape
 from hloscope.ir.syntax import attribute_table
 from hloscope.ir.syntax.scanner import quote
-from hloscope.ir.walks import own_callee_count
+from hloscope.ir.walks import MAIN_THREAD, own_callee_count
 
 _PHASES: Final = {"start": ASYNC_START, "update": ASYNC_UPDATE, "done": ASYNC_DONE}
 _ON_BOTH: Final = ("frontend_attributes", "backend_config")

@@ -82,8 +82,8 @@ def _check_type_or_order(compare: Instruction) -> str | None:
 RULES: Final[dict[Opcode, Rules]] = by_opcode(
     {
         """acos acosh add and asin asinh atan2 atanh cbrt ceil cosh cosine count-leading-zeros
-        divide erf exponential exponential-minus-one floor log log-plus-one logistic maximum
-        minimum mulhi multiply negate not or popcnt power remainder round-nearest-afz
+        divide erf exp2 exponential exponential-minus-one floor fma log log-plus-one log2 logistic
+        maximum minimum mulhi multiply negate not or popcnt power remainder round-nearest-afz
         round-nearest-even rsqrt shift-left shift-right-arithmetic shift-right-logical sign sine
         sinh sqrt subtract tan tanh xor""": Rules(infer=_infer_arithmetic, accepts=agree),
         "abs imag real": Rules(infer=_infer_real, accepts=agree),

@@ -51,13 +51,13 @@ _CONVOLUTION: Final = "window feature_group_count batch_group_count operand_prec
 
 # The keys that each opcode takes besides `COMMON`. A key that ends in `!` is required.
 _WRITTEN_ROWS: Final = {
-    """acos acosh asin asinh atanh cbrt cosh cosine erf exponential exponential-minus-one log
-    log-plus-one logistic rsqrt sine sinh sqrt tan tanh""": "result_accuracy",
+    """acos acosh asin asinh atanh cbrt cosh cosine erf exp2 exponential exponential-minus-one log
+    log-plus-one log2 logistic rsqrt sine sinh sqrt tan tanh""": "result_accuracy",
     "all-gather all-gather-start": f"{_GROUPS} dimensions! constrain_layout use_global_device_ids",
     "all-reduce all-reduce-start": _REDUCTION,
     "all-to-all": f"{_GROUPS} dimensions constrain_layout",
-    "async-start": "async_execution_thread output_to_operand_aliasing",
-    "async-update async-done": "async_execution_thread",
+    "async-done": "async_execution_thread",
+    "async-start async-update": "async_execution_thread output_to_operand_aliasing",
     "batch-norm-grad batch-norm-inference batch-norm-training": "epsilon! feature_index!",
     "broadcast map": "dimensions",
     "call": "is_composite",
