@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import partial
 
@@ -22,6 +22,20 @@ _TEXT_COMPANIONS = {
     "-buffer-assignment-values.txt": Companion.VALUES_TEXT,
     "-live-range.txt": Companion.LIVE_RANGE_TEXT,
 }
+_MODULE_COMPANIONS = (
+    Companion.TPU_TARGET,
+    Companion.TPU_SETTINGS,
+    Companion.GPU_TARGET,
+    Companion.MODULE_CONFIG,
+)
+_CODEGEN_STAGE = "after_codegen"
+REPEATS_OF_FINAL = (
+    f"{FINAL_STAGE}_after_buffer_assignment",
+    "oom_intermediate_module",
+    _CODEGEN_STAGE,
+)
+"""The stages at which a TPU's compiler writes the optimized module again, in their order."""
+
 _FORMATS = {
     ".hlo.pb": "proto",
     ".pb": "proto",
@@ -33,12 +47,12 @@ _FORMATS = {
     ".mlir": "stablehlo",
 }
 _MODULE = re.compile(r"(?:([^.]+)\.)?module_(\d{4,10})(\..+)")
-_BUILD_NUMBER = re.compile(r"\.cl_\d+$")
+_BUILD_NUMBER = re.compile(r"\.(cl_\d+)$")
 _STAGES = (
     r"(?P<step>\d{4,9})\.(?P<pipeline>[^.]+)\.after_(?P<after>[^.]+)\.before_[^.]+",
     r"(?P<step>\d{4,9})\.(?P<after>(?!sm_\d)[^.]+)\.(?:after|before)_(?!optimizations)[^.]+",
     r"(?P<target>(?:sm_\d+\.)?\w+)_after_optimizations",
-    r"(?:before|after)_\w+",
+    r"(?:before|after)_\w+|oom_intermediate_module",
     r"(?P<snapshot>snapshot\.-?\d+|execution_\d+\.hlo_(?:unoptimized_)?snapshot)",
 )
 _PLATFORMS = (("cpu", "cpu"), ("gpu", "gpu"), ("sm_", "gpu"), ("gfx", "gpu"), ("tpu", "tpu"))
@@ -46,7 +60,11 @@ _PLATFORMS = (("cpu", "cpu"), ("gpu", "gpu"), ("sm_", "gpu"), ("gfx", "gpu"), ("
 
 @dataclass(frozen=True)
 class DumpName:
-    """The parts of a module file's name. `step` numbers the pass-by-pass files."""
+    """The parts of a module file's name. `step` numbers the pass-by-pass files.
+
+    `build` is the compiler's, as "cl_8139". `target` is what XLA puts before the final stage,
+    as "sm_9.0_gpu". `ending` is the whole stage as the name spells it.
+    """
 
     timestamp: str
     module_id: int
@@ -57,6 +75,9 @@ class DumpName:
     pipeline: str | None
     pass_name: str | None
     is_snapshot: bool
+    build: str
+    target: str
+    ending: str
 
     @property
     def order(self) -> tuple[int, int, str]:
@@ -68,10 +89,10 @@ class DumpName:
             rank = 0
         elif self.step is not None:
             rank = 4
+        elif self.stage in REPEATS_OF_FINAL:
+            rank = 7 + REPEATS_OF_FINAL.index(self.stage)
         elif FINAL_STAGE in self.stage:
-            rank = 6 if "after_buffer_assignment" in self.stage else 5
-        elif self.stage == "after_codegen":
-            rank = 7
+            rank = 5 if "before_buffer_assignment" in self.stage else 6
         else:
             rank = {FIRST_STAGE: 1, "after_spmd_partitioner": 2}.get(self.stage, 3)
         return rank, self.step or 0, self.stage
@@ -96,16 +117,20 @@ def read_name(stem: str) -> DumpName | None:
         if stage := re.search(rf"\.({pattern})$", rest):
             parts = stage.groupdict()
             target = parts.get("target", "")
+            module_name, build, *_ = *_BUILD_NUMBER.split(rest[: stage.start()]), ""
             return DumpName(
                 timestamp=timestamp,
                 module_id=int(number),
-                module_name=_BUILD_NUMBER.sub("", rest[: stage.start()])[1:],
+                module_name=module_name[1:],
                 stage=FINAL_STAGE if target else stage[1],
                 platform=next((name for mark, name in _PLATFORMS if mark in target), None),
                 step=int(parts["step"]) if "step" in parts else None,
                 pipeline=parts.get("pipeline"),
                 pass_name=parts.get("after"),
                 is_snapshot="snapshot" in parts,
+                build=build,
+                target=target,
+                ending=stage[1],
             )
     return None
 
@@ -121,22 +146,47 @@ def find_companions(
     """Return a function to read each file that XLA wrote beside the module file `stem`.
 
     `lookup` finds a file by its name. With `with_proto`, the buffer assignment inside the
-    module's proto counts too.
+    module's proto counts too. A stage that repeats the final one has the assignment of that.
     """
 
-    def find(suffix: str) -> StoredFile | None:
-        return next(filter(None, (lookup(stem + suffix + end) for end in ("", *COMPRESSORS))), None)
+    def find(path: str) -> StoredFile | None:
+        return next(filter(None, (lookup(path + end) for end in ("", *COMPRESSORS))), None)
 
+    name = read_name(os.path.basename(stem))
+    if name is None:
+        return _assignment_at(stem, find, with_proto, is_final=False)
+    base = stem.removesuffix(f".{name.ending}")
+    if name.stage in REPEATS_OF_FINAL:
+        readers = _assignment_at(f"{base}.{FINAL_STAGE}", find, with_proto=True, is_final=True)
+    else:
+        readers = _assignment_at(stem, find, with_proto, is_final=name.stage == FINAL_STAGE)
+    files = {kind: find(base + kind.value) for kind in _MODULE_COMPANIONS}
+    if name.platform == "cpu":  # It is left from a run on a GPU.
+        del files[Companion.GPU_TARGET]
+    if name.stage in (FINAL_STAGE, REPEATS_OF_FINAL[0]):
+        late = f"{base}.{_CODEGEN_STAGE}"
+        files[Companion.CODEGEN_MODULE] = find(f"{late}.txt") or find(f"{late}.hlo.pb")
+    return readers | {kind: file.read for kind, file in files.items() if file}
+
+
+def _assignment_at(
+    stem: str, find: Callable[[str], StoredFile | None], with_proto: bool, is_final: bool
+) -> dict[Companion, Callable[[], bytes]]:
     readers: dict[Companion, Callable[[], bytes]] = {}
     for suffix, kind in _TEXT_COMPANIONS.items():
-        if file := find(suffix):
+        if file := find(stem + suffix):
             readers[kind] = file.read
-    name = read_name(os.path.basename(stem))
-    is_assigned = readers or (name is not None and FINAL_STAGE in name.stage)
-    if with_proto and is_assigned and (proto := find(".hlo.pb")):
+    if with_proto and (readers or is_final) and (proto := find(f"{stem}.hlo.pb")):
         for kind in (Companion.MODULE_PROTO, Companion.ASSIGNMENT_PROTO):
             readers[kind] = partial(_read_part, proto, kind)
     return readers
+
+
+def platform_of(name: DumpName | None, companions: Container[Companion]) -> str | None:
+    """Return the platform that a file's name shows, or a TPU's description beside it."""
+    if Companion.TPU_TARGET in companions or Companion.TPU_SETTINGS in companions:
+        return "tpu"
+    return name.platform if name else None
 
 
 # Stored pickles of a `Dump` name this function and its module.

@@ -15,13 +15,19 @@ from typing import NamedTuple
 
 from hloscope.errors import HloError, ParseError
 from hloscope.formats.contents import add_file_origin, read_file, to_module
-from hloscope.formats.dump_names import DumpName, find_companions, read_name, split_format
+from hloscope.formats.dump_names import (
+    DumpName,
+    find_companions,
+    platform_of,
+    read_name,
+    split_format,
+)
 from hloscope.formats.files import streams
 from hloscope.formats.files.choosing import Option, matching, pick, plain_stage, stage_option
 from hloscope.formats.files.stored import StoredFile
 from hloscope.formats.pasted.diagnosis import starts_like_hlo
 from hloscope.ir.module import Module
-from hloscope.ir.origin import Companion
+from hloscope.ir.origin import FINAL_STAGE, Companion
 from hloscope.wording import printable
 
 _SNIFFED_BYTES = 1 << 16
@@ -80,8 +86,13 @@ class DumpedModule:
         return tuple(stage for stage in self.stages if stage.step is not None)
 
     def stage(self, wanted: str | int | None = None) -> Stage:
-        """Return the stage with this name, step, pass name or unique fragment, or the last."""
-        if wanted is None or wanted in ("first", "last"):
+        """Return the stage with this name, step, pass name or unique fragment.
+
+        The default is `after_optimizations`, which has the buffer assignment, or else the last.
+        """
+        if wanted is None:
+            return next((s for s in self.stages if s.name == FINAL_STAGE), self.stages[-1])
+        if wanted in ("first", "last"):
             return self.stages[0 if wanted == "first" else -1]
         return self.stages[pick(plain_stage(wanted), _stage_options(self), "stage", self.label)]
 
@@ -232,12 +243,13 @@ class _Grouping:
         # Only the proto is complete: text leaves out large constants and unused tuple elements.
         # But text reads faster, which counts for more once the proto is large.
         prefers_proto = "proto" in found and found["proto"].size <= _LARGEST_PREFERRED_PROTO
+        companions = find_companions(stem, self._lookup, with_proto="text" in found)
         return Stage(
             name=name.stage,
             files={kind: found[kind].file for kind in sorted(found, reverse=not prefers_proto)},
             size=(found.get("text") or found["proto"]).size,
-            companions=find_companions(stem, self._lookup, with_proto="text" in found),
-            platform=name.platform,
+            companions=companions,
+            platform=platform_of(name, companions),
             step=name.step,
             pipeline=name.pipeline,
             pass_name=name.pass_name,

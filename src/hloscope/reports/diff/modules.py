@@ -16,6 +16,7 @@ from hloscope.analysis.diff.labels import Labels
 from hloscope.analysis.sources import SourceLine, first_line, sources_of
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError, warn
+from hloscope.formats.assignment.companions import assignment_readers
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -152,7 +153,7 @@ def _is_loaded(source: object) -> bool:
 
 def _peaks(old: Analyses, new: Analyses) -> tuple[Peak, Peak] | tuple[None, None]:
     """Return two peaks that are both exact or both estimated, so that they can be compared."""
-    estimate = not (old.module.origin.companions and new.module.origin.companions)
+    estimate = not (assignment_readers(old.module) and assignment_readers(new.module))
     try:
         before, after = peak(old, estimate=estimate), peak(new, estimate=estimate)
         if before.exact and not after.exact:
