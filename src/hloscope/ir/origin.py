@@ -26,6 +26,7 @@ class Companion(Enum):
     GPU_TARGET = ".gpu_target_config.pbtxt"
     MODULE_CONFIG = ".config.pbtxt"
     CODEGEN_MODULE = "the text or proto of the stage after_codegen"
+    DEVICE_KIND = "what JAX calls the device that a live object is for, such as `TPU v5 lite`"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Origin:
     `companions` read their bytes only when called. They describe the module as
     it was at `revision`, so edits, clones and pickles leave them behind.
     `platform` is "cpu", "gpu" or "tpu" where the source says so.
+    `doubt` says why the file may be left over from an earlier run, if it may be.
+    `is_from_profile` is for a module that a profiler took from its executable.
     """
 
     file: str | None = None
@@ -42,3 +45,5 @@ class Origin:
     platform: str | None = None
     revision: int = 0
     companions: Mapping[Companion, Callable[[], bytes]] = field(default_factory=dict)
+    doubt: str | None = None
+    is_from_profile: bool = False

@@ -86,6 +86,11 @@ class RuleChecker:
 
     def check(self, limits: Limits) -> Iterator[Rule]:
         """Yield the outcome of each rule that `limits` sets."""
+        doubt = self._module.origin.doubt
+        for rule in self._outcomes(limits):
+            yield self._undecided(rule.rule, f"{rule.message}, but {doubt}") if doubt else rule
+
+    def _outcomes(self, limits: Limits) -> Iterator[Rule]:
         if limits.max_peak is not None:
             yield self._max_peak(limits.max_peak)
         yield from map(self._forbid, limits.forbid)
