@@ -46,6 +46,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def partial_warning(note: str) -> str:
+    """Return what every view of a report says first, if a module is partial for this reason."""
+    return f"Partial module: {note}. The figures are not those of the whole program."
+
+
 def human_bytes(count: int) -> str:
     """Format a size in binary units, to three figures, as `1.50 MiB`."""
     power = min(max(abs(count).bit_length() - 1, 0) // 10, len(_UNITS) - 1)

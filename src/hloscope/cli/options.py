@@ -35,12 +35,19 @@ class Input:
     module: str | None = None
     stage: str | None = None
     strict: bool = False
+    partial: bool = False
 
     def load(self) -> Module:
         """Load the module. If it was picked from several, say which on standard error."""
         from hloscope.formats.loading import load
 
-        module = load(self.path, module=self.module, stage=self.stage, strict=self.strict)
+        module = load(
+            self.path,
+            module=self.module,
+            stage=self.stage,
+            strict=self.strict,
+            partial=self.partial,
+        )
         origin = module.origin
         if origin.stage and origin.file and not _is_same_file(origin.file, self.path):
             advice = "" if self.module or self.stage else "; --module and --stage choose another"
@@ -65,14 +72,22 @@ def chooses_module(command: Command) -> Command:
     )(command)
 
 
+takes_partial = click.option(
+    "--partial", is_flag=True, help="Read a text that was cut short as far as it goes."
+)
+"""Add `--partial`."""
+
+
 def reads_source(command: Command) -> Command:
     """Add SOURCE and the options that choose within it, passed on as `source: Input`."""
 
     @functools.wraps(command)
-    def with_input(source: str, module: str, stage: str, strict: bool, **others: Any) -> None:
-        command(source=Input(source, module, stage, strict), **others)
+    def with_input(
+        source: str, module: str, stage: str, strict: bool, partial: bool, **others: Any
+    ) -> None:
+        command(source=Input(source, module, stage, strict, partial), **others)
 
-    return click.argument("source", type=PATH)(chooses_module(with_input))
+    return click.argument("source", type=PATH)(chooses_module(takes_partial(with_input)))
 
 
 def shows_report(command: Command) -> Command:

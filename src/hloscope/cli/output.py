@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from hloscope.cli.layout import Column, table_lines, with_short_paths, wrapped
-from hloscope.wording import printable
+from hloscope.wording import partial_warning, printable
 
 if TYPE_CHECKING:
     from hloscope.analysis.sources import SourceLine
@@ -48,6 +48,7 @@ class Style:
 _PLAIN = Style()
 _BOLD = Style(bold=True)
 _DIM = Style(dim=True)
+_WARNING = Style("yellow")
 
 
 def print_to_stderr(message: str) -> None:
@@ -86,11 +87,13 @@ class Output:
         return default if self.top is None else self.top
 
     def show(self, report: _R, render: Callable[[_R, Output], None]) -> None:
-        """Print a report as JSON, or have `render` write it as text."""
+        """Print a report as JSON, or have `render` write it as text, after any word of warning."""
         if self.as_json:
             click.echo(json.dumps(report.to_json()))
-        else:
-            render(report, self)
+            return
+        if report.partial_note is not None:
+            self.line(partial_warning(report.partial_note), _WARNING)
+        render(report, self)
 
     def heading(self, text: str) -> None:
         """Start a section with a bold line, after a blank one unless it is the first."""

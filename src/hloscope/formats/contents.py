@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from hloscope.errors import ParseError
 from hloscope.formats.files.stored import StoredFile
 from hloscope.formats.files.streams import decoded
-from hloscope.formats.pasted.signs import check_not_cut, needs_repair
+from hloscope.formats.pasted.signs import check_not_cut, lacks_entry, needs_repair
 from hloscope.formats.single import confirm_module
 from hloscope.formats.text.parser import parse_module
 from hloscope.ir import unchecked
@@ -37,11 +37,16 @@ def read_file(file: StoredFile, *, strict: bool) -> Module | str:
 
 
 def to_module(
-    content: Module | str, file: str | None, *, strict: bool, wanted: str | int | None = None
+    content: Module | str,
+    file: str | None,
+    *,
+    strict: bool,
+    partial: bool = False,
+    wanted: str | int | None = None,
 ) -> Module:
     """Parse `content` if it is text. `wanted` chooses among several modules, or confirms one."""
     if isinstance(content, str):
-        return _read_text(content, file, strict, wanted)
+        return _read_text(content, file, strict, partial and not strict, wanted)
     return confirm_module(content, wanted, file)
 
 
@@ -51,7 +56,9 @@ def _read_stablehlo(source: str | bytes, file: str | None) -> Module:
     return stablehlo_to_module(source, file=file)
 
 
-def _read_text(text: str, file: str | None, strict: bool, wanted: str | int | None) -> Module:
+def _read_text(
+    text: str, file: str | None, strict: bool, partial: bool, wanted: str | int | None
+) -> Module:
     """Read the module in some text, repairing it only if that is needed and `strict` is off."""
     failure = None
     if strict or not needs_repair(text):
@@ -60,8 +67,9 @@ def _read_text(text: str, file: str | None, strict: bool, wanted: str | int | No
         except ParseError as error:
             failure = ParseError(*error.args)  # Without the traceback, which holds half a module.
         else:
-            check_not_cut(module, text, file)
-            return confirm_module(module, wanted, file)
+            if not (partial and lacks_entry(module, text)):
+                check_not_cut(module, text, file, advise=not strict)
+                return confirm_module(module, wanted, file)
     from hloscope.formats.pasted import diagnosis
     from hloscope.formats.pasted.reader import read_pasted, stablehlo_in
 
@@ -69,7 +77,7 @@ def _read_text(text: str, file: str | None, strict: bool, wanted: str | int | No
         raise ParseError(cause, file)
     if mlir := stablehlo_in(text, anywhere=False):
         return confirm_module(_read_stablehlo(mlir, file), wanted, file)
-    if not strict and (pasted := read_pasted(text, file, wanted, failure)):
+    if not strict and (pasted := read_pasted(text, file, wanted, failure, partial)):
         return pasted
     if not strict and (mlir := stablehlo_in(text, anywhere=True)):
         return confirm_module(_read_stablehlo(mlir, file), wanted, file)

@@ -28,6 +28,7 @@ def load(
     module: str | int | None = None,
     stage: str | int | None = None,
     strict: bool = False,
+    partial: bool = False,
 ) -> Module:
     """Read a module from a path, `-`, text, bytes, an open file or a live JAX object.
 
@@ -36,27 +37,28 @@ def load(
     name, number or unique fragment. A `Module` is returned as it is. Where the source
     holds only one module, a `module` or `stage` that it does not match is an error.
 
-    `strict` refuses what XLA would refuse, and repairs no pasted text.
+    `strict` refuses what XLA would refuse, and repairs no pasted text. `partial` reads
+    a text that was cut short as far as it goes; `Module.is_partial` then says so.
     """
     if isinstance(source, str) and _is_text(source):
         confirm_stage(stage, None)
         streams.check_size(len(source), None)
-        return to_module(source, None, strict=strict, wanted=module)
+        return to_module(source, None, strict=strict, partial=partial, wanted=module)
     if isinstance(source, _STORED) or hasattr(source, "read"):
-        return _load_file(_locate(source), module, stage, strict)
+        return _load_file(_locate(source), module, stage, strict, partial)
     loaded = source if isinstance(source, Module) else _load_live(source, strict)
     confirm_stage(stage, loaded.origin.file, loaded.origin.stage)
     return confirm_module(loaded, module, loaded.origin.file)
 
 
-def loads(text: str | bytes, *, strict: bool = False) -> Module:
+def loads(text: str | bytes, *, strict: bool = False, partial: bool = False) -> Module:
     """Read a module from text, or from the bytes of a file. It is never taken for a path."""
     if isinstance(text, bytes | bytearray | memoryview):
-        return load(text, strict=strict)
+        return load(text, strict=strict, partial=partial)
     if not isinstance(text, str):
         raise HloError(f"loads() takes text, not a {type(text).__name__}; load() takes the rest")
     streams.check_size(len(text), None)
-    return to_module(text, None, strict=strict)
+    return to_module(text, None, strict=strict, partial=partial)
 
 
 def _load_live(source: object, strict: bool) -> Module:
@@ -117,7 +119,7 @@ def _drain(stream: object, name: str | None) -> StoredFile:
 
 
 def _load_file(
-    file: StoredFile, module: str | int | None, stage: str | int | None, strict: bool
+    file: StoredFile, module: str | int | None, stage: str | int | None, strict: bool, partial: bool
 ) -> Module:
     if (isinstance(file.place, str) and os.path.isdir(file.place)) or file.is_archive():
         from hloscope.formats.folder import list_dump
@@ -132,7 +134,7 @@ def _load_file(
     companions = find_companions(stem, _on_disk, with_proto=kind != "proto") if on_disk else {}
     content = read_file(file, strict=strict)
     del file  # It holds the bytes that came through a pipe, and parsing needs the room.
-    loaded = to_module(content, path, strict=strict, wanted=module)
+    loaded = to_module(content, path, strict=strict, partial=partial, wanted=module)
     name = name_of_file(path)
     if name is None:
         return add_file_origin(loaded, path, None, None, companions)

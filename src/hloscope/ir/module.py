@@ -18,6 +18,7 @@ from hloscope.ir.editing.names import Names, checked_name
 from hloscope.ir.editing.views import Snapshot
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.origin import Origin
+from hloscope.ir.partial import partial_note
 from hloscope.ir.semantics.header import SIGNATURE_ATTRIBUTES
 from hloscope.ir.source import FrameTable, with_inline_source
 from hloscope.wording import did_you_mean, listing
@@ -87,6 +88,11 @@ class Module:
     def is_scheduled(self, value: bool) -> None:
         self._is_scheduled = value
         self._revision += 1
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it was read from an excerpt or a cut text, with stand-ins for what is missing."""
+        return partial_note(self) is not None
 
     @property
     def attributes(self) -> Attributes:

@@ -27,6 +27,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CALL
+from hloscope.ir.partial import is_stand_in
 from hloscope.ir.semantics.control_flow import owns_callee
 from hloscope.ir.walks import only_site, prerequisites, sites_calling, sites_in
 from hloscope.passes.changes import Changes, Log
@@ -107,6 +108,8 @@ def _inline_into(computation: Computation, log: Log) -> None:
         call = pending.pop()
         if is_wrapped:
             log.skip(call.name, "it is what an async-start wraps")
+        elif is_stand_in(call):
+            log.skip(call.name, "it only stands in for a caller that is missing")
         elif reason := _reason_to_skip(call, in_fusion=in_fusion):
             log.skip(call.name, reason)
         else:

@@ -22,6 +22,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import TUPLE
+from hloscope.ir.partial import open_computations
 from hloscope.passes.changes import Changes, Log
 from hloscope.passes.common.constraints import is_async_wrapped, is_fused, is_in_flight
 from hloscope.passes.common.edits import bypass
@@ -36,8 +37,11 @@ def simplify_tuples(module: Module) -> Changes:
     Tuples and elements that this leaves unused are removed. Other dead code is not.
     """
     log = Log()
+    incomplete = set(open_computations(module))
     for computation in module.computations:
-        if not is_async_wrapped(computation):
+        if computation in incomplete:
+            log.skip(computation.name, "it lacks instructions, which may use its tuples")
+        elif not is_async_wrapped(computation):
             _simplify(computation, log)
     return log.result()
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from hloscope.analysis.sources import SourceLine
 from hloscope.reports.common.base import Report, fields_in
-from hloscope.wording import human_bytes, printable
+from hloscope.wording import human_bytes, partial_warning, printable
 
 _MOST_ROWS = 10
 _MOST_IN_CELL = 3
@@ -24,13 +24,17 @@ _LONGEST_CELL = 200
 def report_html(report: Report) -> str:
     """Return HTML that shows the report's fields under their Python names."""
     fields = fields_in(report)
+    del fields["partial"], fields["partial_note"]
     tables = {name: rows for name, value in fields.items() if (rows := _rows(value))}
     facts = "".join(
         f"<tr><th>{name}</th>{_cell(name, value)}</tr>"
         for name, value in fields.items()
         if name not in tables and not _is_empty(value)
     )
-    parts = [f"<h4>{escape(type(report).__name__)}</h4><table>{facts}</table>"]
+    parts = [f"<h4>{escape(type(report).__name__)}</h4>"]
+    if report.partial_note is not None:
+        parts.append(f"<p><b>{escape(printable(partial_warning(report.partial_note)))}</b></p>")
+    parts.append(f"<table>{facts}</table>")
     parts += [_table(name, rows, fields[name]) for name, rows in tables.items()]
     # These classes tell Jupyter's MathJax that a $ in a name is only a $.
     classes = "tex2jax_ignore mathjax_ignore"

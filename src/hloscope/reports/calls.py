@@ -13,7 +13,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONDITIONAL
 from hloscope.ir.walks import reached_from
 from hloscope.reports.common.base import Report
-from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.common.subject import analyses_of, marked
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def calls(
             above, below = _above(nodes, focus), {focus, *reached_from(focus)}
         reachable = set(graph.post_order(unreachable=False))
         shown = [node for node in nodes if node.computation in above or node.computation in below]
-        return CallsReport(
+        report = CallsReport(
             module=loaded.name,
             entry=loaded.entry.name,
             focus=None if focus is None else focus.name,
@@ -93,6 +93,7 @@ def calls(
                 if node.computation in below or callee in above
             ),
         )
+    return marked(report, loaded)
 
 
 def _computation_named(module: Module, name: str) -> Computation:

@@ -9,6 +9,7 @@ from hloscope.ir.module import Module
 from hloscope.passes.changes import Change, Skip
 from hloscope.passes.registry import PASSES
 from hloscope.reports.common.base import Report
+from hloscope.reports.common.subject import marked
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def run_pass(name: str, module: Module) -> PassRun:
 
 def written_module(module: Module, output: str, passes: Iterable[PassRun]) -> WrittenModule:
     """Describe a module that was saved to `output` after `passes` ran on it."""
-    return WrittenModule(
+    report = WrittenModule(
         module.name,
         output,
         len(module.computations),
@@ -53,3 +54,4 @@ def written_module(module: Module, output: str, passes: Iterable[PassRun]) -> Wr
         module.entry.root.shape.without_layout,
         tuple(passes),
     )
+    return marked(report, module)

@@ -32,11 +32,12 @@ from hloscope.collector import collector_paused
 from hloscope.ir.editing.links import operand_numbers
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Flow
+from hloscope.ir.partial import knows_entry, knows_result
 from hloscope.ir.verify import require_well_formed
 from hloscope.ir.walks import is_entry_parameter, module_order
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.positions import find_position
-from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.common.subject import analyses_of, marked
 
 
 @dataclass(frozen=True)
@@ -117,8 +118,8 @@ def trace(
         forth = Search(routes, [*starts, *back.ends], forwards=True)
         holders = forth.visited_positions()
         states = in_module_order(filter(is_loop_state, [*back.visited_positions(), *holders]))
-        root = loaded.entry.root
-        return TraceReport(
+        root = loaded.entry.root if knows_result(loaded) else None
+        report = TraceReport(
             position=position_text(asked),
             shape=shape.without_layout,
             bytes=shape.bytes,
@@ -128,6 +129,7 @@ def trace(
             reads=_reads(holders, forth.consumers),
             outputs=tuple(position_text(each) for each in holders if each.instruction is root),
         )
+    return marked(report, loaded)
 
 
 def _origins(positions: Iterable[Position]) -> tuple[Origin, ...]:
@@ -146,7 +148,7 @@ def _origins(positions: Iterable[Position]) -> tuple[Origin, ...]:
 
 def _argument_name(position: Position) -> str | None:
     instruction = position.instruction
-    if is_entry_parameter(instruction):
+    if is_entry_parameter(instruction) and knows_entry(instruction.parent.module):
         return python_name(position) or f"argument {instruction.parameter_number}"
     return None
 

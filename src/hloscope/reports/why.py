@@ -12,10 +12,11 @@ from hloscope.analysis.position import Position, position_text
 from hloscope.analysis.sources import SourceLine, sources_of
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Flow
+from hloscope.ir.partial import is_stand_in, knows_result
 from hloscope.ir.walks import operands_of
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.positions import find_position
-from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.copies import Copy, copy_at
 from hloscope.reports.dead import dead_causes
 
@@ -100,7 +101,7 @@ def why(
     else:
         reason, readers = DeadReasons(analyses).of(start)
     reasons = ["", *map(describe_link, chain, chain[1:])]
-    return WhyReport(
+    report = WhyReport(
         position=position_text(start),
         opcode=start.instruction.opcode.name,
         computation=start.instruction.parent.name,
@@ -113,6 +114,7 @@ def why(
         readers=readers,
         copy=copy_at(analyses, start),
     )
+    return marked(report, analyses.module)
 
 
 def _step(position: Position, reason: str) -> Step:
@@ -132,8 +134,12 @@ def describe_end(chain: tuple[Position, ...]) -> str:
     """Return a sentence that says where a chain from `Liveness.why_live` ends."""
     end = chain[-1].instruction
     named = f"%{position_text(chain[-1])}"
-    if end is end.parent.module.entry.root:
+    module = end.parent.module
+    if end is module.entry.root and knows_result(module):
         return f"It {'leads to ' + named + ',' if chain[1:] else 'is'} the module's result."
+    if module.is_partial and (is_stand_in(end) or not end.has_side_effect):
+        what = f"It leads to {named}, which" if chain[1:] else "It"
+        return f"{what} is taken as live, since the missing part of the module may need it."
     is_assumed = not end.opcode.is_known or end.attributes.has_unknown
     effect = "a side effect" + (", as far as hloscope can tell" if is_assumed else "")
     return f"It leads to {named}, which has {effect}." if chain[1:] else f"It has {effect}."

@@ -20,6 +20,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, CUSTOM_CALL
 from hloscope.ir.origin import SCHEDULE_MARK
+from hloscope.ir.partial import NO_ENTRY_MARK, PARTIAL_MARK
 from hloscope.ir.sharding import Sharding
 from hloscope.ir.syntax.literal import is_elided, literal_values
 
@@ -40,8 +41,8 @@ _IGNORED: Final = (
     "allow_spmd_sharding_propagation_to_output",
     "allow_spmd_sharding_propagation_to_parameters",
 )
-# Frontend attributes that record XLA's own hash of the printed module, and who scheduled it.
-_HISTORY_KEYS: Final = ("fingerprint_before_lhs", SCHEDULE_MARK)
+# Frontend attributes that record XLA's own hash of the printed module, and hloscope's marks.
+_HISTORY_KEYS: Final = ("fingerprint_before_lhs", SCHEDULE_MARK, PARTIAL_MARK, NO_ENTRY_MARK)
 _UNORDERED: Final = ("input_output_alias", "buffer_donor", "output_to_operand_aliasing")
 _COUNTS: Final = ("num_partitions", "replica_count")
 _STRING: Final = r'"[^"\\]*(?:\\.[^"\\]*)*"'

@@ -9,10 +9,11 @@ import click
 from hloscope.cli.layout import Column
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output, sources_text
+from hloscope.errors import warn
 from hloscope.render.call_dot import dot_lines
 from hloscope.render.call_tree import Branch, CallTree, roots_of
 from hloscope.reports.calls import CallsReport, calls
-from hloscope.wording import counted
+from hloscope.wording import counted, partial_warning
 
 _DEFAULT_TREE_ROWS = 20
 _TREE_COLUMNS = (
@@ -40,6 +41,8 @@ def command(source: Input, name: str | None, dot: bool, out: Output) -> None:
         raise click.UsageError("choose either --dot or --json")
     report = calls(source.load(), name)
     if dot:
+        if report.partial_note is not None:
+            warn(partial_warning(report.partial_note))
         click.echo("\n".join(dot_lines(report, grouped=not out.is_full)))
     else:
         out.show(report, _render if name is None else _render_one)

@@ -7,7 +7,7 @@ import json
 import click
 
 from hloscope.analysis.base import Rules
-from hloscope.cli.options import BAD_INPUT, PATH, Input, chooses_module
+from hloscope.cli.options import BAD_INPUT, PATH, Input, chooses_module, takes_partial
 from hloscope.cli.output import print_to_stderr
 from hloscope.errors import HloError
 from hloscope.reports.facts import SECTIONS, checked_sections, facts
@@ -24,6 +24,7 @@ from hloscope.reports.facts import SECTIONS, checked_sections, facts
     help="With xla, give XLA's answers even where they are wrong.",
 )
 @chooses_module
+@takes_partial
 @click.option("--json", is_flag=True, expose_value=False, help="The output is JSON either way.")
 def command(
     sources: tuple[str, ...],
@@ -32,6 +33,7 @@ def command(
     module: str | None,
     stage: str | None,
     strict: bool,
+    partial: bool,
 ) -> None:
     """All of the analyses, for other programs.
 
@@ -42,7 +44,8 @@ def command(
     has_failed = False
     for path in sources:
         try:
-            document = facts(Input(path, module, stage, strict).load(), only=sections, rules=rules)
+            loaded = Input(path, module, stage, strict, partial).load()
+            document = facts(loaded, only=sections, rules=rules)
         except HloError as error:
             document = {"error": str(error)}
             print_to_stderr(f"error: {error}")

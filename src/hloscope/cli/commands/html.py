@@ -11,6 +11,7 @@ from hloscope.cli.output import Output
 from hloscope.cli.writing import messages_kept_out_of
 from hloscope.explorer import explore
 from hloscope.reports.common.base import Report
+from hloscope.reports.common.subject import marked
 from hloscope.wording import human_bytes
 
 
@@ -30,11 +31,12 @@ class WrittenPage(Report):
 @click.option("--json", "as_json", is_flag=True, help="Say what was written as JSON.")
 def command(source: Input, output: str, as_json: bool) -> None:
     """Write an explorer: one web page that opens offline."""
-    page = explore(source.load())
+    module = source.load()
+    page = explore(module)
     page.save(output)
     report = WrittenPage(page.module, output, len(page.html.encode()), page.missing)
     with messages_kept_out_of(output):
-        Output(as_json=as_json).show(report, _render)
+        Output(as_json=as_json).show(marked(report, module), _render)
 
 
 def _render(report: WrittenPage, out: Output) -> None:

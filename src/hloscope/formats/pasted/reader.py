@@ -35,7 +35,7 @@ _FENCE = re.compile(r"^[ \t]*+(?:```|~~~)", re.MULTILINE)
 
 
 def read_pasted(
-    text: str, file: str | None, wanted: str | int | None, failure: ParseError | None
+    text: str, file: str | None, wanted: str | int | None, failure: ParseError | None, partial: bool
 ) -> Module | None:
     """Read the module in `text`, or return `None` if it has no HLO.
 
@@ -49,21 +49,21 @@ def read_pasted(
         raise failure if failure and text.startswith("HloModule") else ParseError(cause, file)
     with collector_paused():
         given = split_lines(text)
-        sections, strays = group(find_blocks(_repaired(given)))
+        sections, strays = group(find_blocks(repaired(given)))
         lines = _module_lines(sections, strays, text, file, wanted)
         if not lines:
             return None
         if has_old_syntax(joined(lines)):
             lines = modernized(lines)
         lines = in_place(lines)
-    repaired = joined(lines)
-    if failure is not None and repaired.rstrip() == text.rstrip():
-        raise _with_hint(failure, repaired)
+    clean = joined(lines)
+    if failure is not None and clean.rstrip() == text.rstrip():
+        raise _with_hint(failure, clean)
     try:
-        module = parse_module(repaired, file=file)
-        check_not_cut(module, repaired, file)
+        module = parse_module(clean, file=file)
+        check_not_cut(module, clean, file)
     except ParseError as error:
-        raise relocated(_with_hint(error, repaired), lines, given) from None
+        raise relocated(_with_hint(error, clean), lines, given) from None
     return module if len(whole_modules(sections)) > 1 else confirm_module(module, wanted, file)
 
 
@@ -78,7 +78,8 @@ def _with_hint(error: ParseError, text: str) -> ParseError:
     return ParseError(cause, error.file, error.line, error.column, error.excerpt, error.length)
 
 
-def _repaired(given: list[Line]) -> list[Line]:
+def repaired(given: list[Line]) -> list[Line]:
+    """Return the lines in plain characters, unwrapped, and out of any strings that held them."""
     lines = unwrapped(plain_characters(given))
     for _ in range(_DEEPEST_QUOTING):
         inner = unquoted(lines)

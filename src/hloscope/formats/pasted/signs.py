@@ -12,6 +12,8 @@ import re
 from hloscope.errors import ParseError
 from hloscope.ir.module import Module
 
+PARTIAL_ADVICE = "--partial (in Python, partial=True) reads what is there"
+
 _EXAMINED = 1 << 18
 _OLD_WORDS = (
     "-than(",
@@ -50,16 +52,22 @@ def needs_repair(text: str) -> bool:
     return has_old_syntax(text)
 
 
-def check_not_cut(module: Module, text: str, file: str | None) -> None:
+def lacks_entry(module: Module, text: str) -> bool:
+    """Return whether a computation passed for the entry only because it came last."""
+    return text.rfind("ENTRY") < 0 and not module.is_partial
+
+
+def check_not_cut(module: Module, text: str, file: str | None, *, advise: bool = True) -> None:
     """Refuse a dump that stops between two computations, before its entry.
 
     The last computation then passes for the entry, but its shapes are not the header's.
     """
     layout = module.attributes.text("entry_computation_layout")
-    if layout is None or text.rfind("ENTRY") >= 0:
+    if layout is None or not lacks_entry(module, text):
         return
     entry = module.entry
     shapes = " ".join(str(each.shape) for each in (*entry.parameters, entry.root))
     if re.findall(_ARRAY, layout) != re.findall(_ARRAY, shapes):
         cause = "the text is cut short: it lacks the ENTRY computation that its header describes"
+        cause += f". {PARTIAL_ADVICE}" if advise else ""
         raise ParseError(cause, file, text.count("\n", 0, len(text.rstrip())) + 1)

@@ -9,7 +9,7 @@ from hloscope.ir.verify import verify, verify_operations
 from hloscope.reports.check.findings import findings_in
 from hloscope.reports.check.model import CheckReport
 from hloscope.reports.check.rules import Limits, Names, RuleChecker, Size
-from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.donation import donation
 
 
@@ -47,8 +47,10 @@ def check(
             verify_operations(analyses.module)
             donated = donation(analyses)  # refuses a header that names what the entry lacks
         except HloError as error:
-            return CheckReport(name, False, str(error), is_optimized, (), 0, ())
+            invalid = CheckReport(name, False, str(error), is_optimized, (), 0, ())
+            return marked(invalid, analyses.module)
         findings, too_small = findings_in(analyses, donated, limits.min_size)
         rules = tuple(RuleChecker(analyses, findings).check(limits))
     is_ok = all(rule.outcome == "passed" for rule in rules)
-    return CheckReport(name, is_ok, None, is_optimized, findings, too_small, rules)
+    report = CheckReport(name, is_ok, None, is_optimized, findings, too_small, rules)
+    return marked(report, analyses.module)

@@ -9,8 +9,16 @@ from enum import Enum
 from typing import Any
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Report:
-    """The answer to one question: a frozen dataclass of plain data."""
+    """The answer to one question: a frozen dataclass of plain data.
+
+    It is `partial` if it rests on only a part of a module, and `partial_note` then says what
+    is missing.
+    """
+
+    partial: bool = False
+    partial_note: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         """Return what `--json` prints, as dicts, lists, strings and numbers."""

@@ -2,8 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import TypeVar
+
 from hloscope.analysis.cache import Analyses
 from hloscope.formats.loading import load
+from hloscope.ir.module import Module
+from hloscope.ir.partial import partial_note
+from hloscope.reports.common.base import Report
+
+_R = TypeVar("_R", bound=Report)
 
 
 def analyses_of(source: object, module: str | int | None, stage: str | int | None) -> Analyses:
@@ -16,3 +24,14 @@ def analyses_of(source: object, module: str | int | None, stage: str | int | Non
         load(source.module, module=module, stage=stage)  # refuses another module or stage
         return source
     return Analyses(load(source, module=module, stage=stage))
+
+
+def marked(report: _R, *modules: Module) -> _R:
+    """Return a report, marked as partial if a module that it is about is. Every report ends here.
+
+    Of two modules, the note calls the first "before" and the second "after".
+    """
+    labels = ("before: ", "after: ") if len(modules) == 2 else ("",) * len(modules)
+    notes = zip(labels, map(partial_note, modules), strict=True)
+    note = "; ".join(label + each for label, each in notes if each is not None)
+    return replace(report, partial=True, partial_note=note) if note else report

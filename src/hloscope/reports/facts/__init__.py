@@ -9,8 +9,9 @@ from hloscope.analysis.base import Rules, is_sound
 from hloscope.analysis.cache import Analyses
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
+from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
-from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.facts import flow, graph, structure
 
 SECTIONS: dict[str, Callable[[Analyses, Rules], Any]] = {
@@ -47,6 +48,8 @@ def facts(
     analyses = analyses_of(source, module, stage)
     loaded = analyses.module
     document: dict[str, Any] = {"module": loaded.name}
+    if loaded.is_partial:
+        document |= marked(Report(), loaded).to_json()
     omitted: dict[str, str] = {}
     with collector_paused():
         for name in wanted:
