@@ -8,7 +8,8 @@ It works on text alone, so every layer can ask it.
 from __future__ import annotations
 
 import re
-from enum import IntEnum
+from collections.abc import Iterable
+from enum import Enum, IntEnum, auto
 from functools import lru_cache
 from typing import Final
 
@@ -32,23 +33,52 @@ _ANNOTATION_TARGETS: Final = (
 _SHARDY_TARGET_PREFIX: Final = "xla.sdy."
 _SHARD_MAP_BOUNDARIES: Final = ("xla.sdy.GlobalToLocalShape", "xla.sdy.LocalToGlobalShape")
 
+_TORCH_ARGUMENT: Final = "xla__device_data"
+_TORCH_MODULES: Final = ("SyncTensorsGraph", "IrToHlo")
+_TENSORFLOW_ARGUMENT: Final = "XLA_Args"
+_NUMBERED_PARAMETER: Final = re.compile(r"Arg_\d+(?:\.\d+)?")
+
 # A package's name alone is not enough: people keep their own scripts in a folder called jax.
 _FRAMEWORK: Final = re.compile(
     r"""(?:^|/)(?:
         jax/(?:_src|experimental|example_libraries|interpreters|lax|nn|numpy|scipy)/ | jaxlib/
       | flax/(?:core|linen|nnx|training)/ | (?:optax|haiku|chex|orbax)/(?:_src|contrib)/
       | optax/(?:losses|schedules|transforms|tree|tree_utils)/ | equinox/(?:_|nn/|internal/)
-      | tensorflow/python/ | (?:tf_)?keras/src/ | torch/(?:_|autograd/|nn/|optim/|utils/)
-      | torch_xla/(?:_|core/|distributed/) | absl/(?:app\.py|testing/) | _pytest/
+      | tensorflow/python/ | (?:tf_)?keras/src/ | absl/(?:app\.py|testing/) | _pytest/
+      | torch/(?:_|(?:amp|ao|autograd|backends|compiler|cuda|distributed|distributions|export|fft
+                     |func|fx|jit|linalg|masked|nested|nn|optim|signal|sparse|special|utils)/
+                |(?:functional|library|overrides|random|serialization|storage)\.py)
+      | torch_xla/(?:_|(?:amp|core|debug|distributed|experimental|utils)/
+                    |(?:runtime|stablehlo|torch_xla)\.py)
       | (?:site|dist)-packages>?/(?:jax|flax|optax|haiku|equinox|tensorflow|keras|torch|torch_xla)/
       | lib/python3[.0-9]*/(?!site-packages|dist-packages)
-    ) | ^<frozen\ """,
+    ) | ^<(?:frozen\ |eval_with_key>)""",
     re.VERBOSE,
 )
 _INSTALLED: Final = re.compile(r"(?:site|dist)-packages>?/")
 _TRANSFORMED_CALL: Final = re.compile(r"(?:\w+\()+([^()]+)\)+")
 _PYTREE_ROOT: Final = re.compile(r"[^\[.{]*")
 _PYTREE_STEP: Final = re.compile(r"\[[^\]]*\]|\.[^.\[]+")
+
+
+class Framework(Enum):
+    """What made a module, and so in whose terms to give advice."""
+
+    JAX = auto()
+    PYTORCH = auto()
+    TENSORFLOW = auto()
+
+
+def framework_of(module_name: str, argument_op_names: Iterable[str]) -> Framework:
+    """Tell the framework by a module's name or its parameters' op names. The default is JAX."""
+    if module_name.startswith(_TORCH_MODULES):
+        return Framework.PYTORCH
+    for op_name in argument_op_names:
+        if op_name.endswith(_TORCH_ARGUMENT):
+            return Framework.PYTORCH
+        if op_name == _TENSORFLOW_ARGUMENT:
+            return Framework.TENSORFLOW
+    return Framework.JAX
 
 
 class Code(IntEnum):
@@ -78,18 +108,28 @@ def function_and_file(source_file: str) -> tuple[str, str]:
 def argument_name(op_name: str) -> str | None:
     """Return the Python expression, such as `params['w']`, that a parameter's op name records.
 
-    The answer is `None` for TensorFlow, which gives all parameters the same op name.
+    The answer is `None` for TensorFlow and PyTorch/XLA, which give all parameters one op name.
     """
     name = op_name.replace("\\'", "'")
-    return None if name in ("", "XLA_Args") else name
+    return None if name in ("", _TENSORFLOW_ARGUMENT) or name.endswith(_TORCH_ARGUMENT) else name
 
 
-def is_captured_argument(module_name: str, op_name: str, last_op_name: str) -> bool:
-    """Whether a parameter is an array that the function closes over, by its op name and the last's.
+def is_jitted(module_name: str) -> bool:
+    """Whether a module has the name that `jax.jit` gives."""
+    return module_name.startswith("jit_")
 
-    Recent versions of JAX pass such arrays first, with no name, and name all other arguments.
+
+def is_numbered_parameter(name: str) -> bool:
+    """Whether a parameter has the name, such as `Arg_0.1`, that XLA gives to one with none."""
+    return _NUMBERED_PARAMETER.fullmatch(name) is not None
+
+
+def names_every_argument(op_name: str) -> bool:
+    """Whether this op name is from a JAX that leaves nameless only the arrays that are captured.
+
+    Older versions, some of which name no argument, put `jit(main)` in every op name.
     """
-    return module_name.startswith("jit_") and not op_name and bool(last_op_name)
+    return op_name.startswith("jit(") and "jit(main)" not in op_name
 
 
 def tree_name(name: str) -> str:

@@ -13,10 +13,17 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from hloscope import frameworks
 from hloscope.analysis.position import Position, position_text
-from hloscope.analysis.values.dataflow import Value
-from hloscope.ir.walks import is_entry_parameter
+from hloscope.analysis.sources import nearest_first
+from hloscope.ir.computation import Computation
+from hloscope.ir.walks import is_entry_parameter, operands_of
+
+if TYPE_CHECKING:
+    from hloscope.analysis.cache import Analyses
+    from hloscope.analysis.values.dataflow import Value
 
 
 def python_name(argument: Position) -> str | None:
@@ -28,12 +35,39 @@ def python_name(argument: Position) -> str | None:
 
 
 def is_captured(argument: Position) -> bool:
-    """Whether an argument is an array that the function closes over, and so cannot be donated."""
+    """Whether an argument is an array that the function closes over, and so cannot be donated.
+
+    JAX 0.12 passes such arrays first and with no name, and it names all other arguments.
+    """
     parameter, entry = argument.instruction, argument.instruction.parent
+    is_nameless_array = argument.shape.element_count > 1 and not parameter.metadata.op_name
+    if not is_nameless_array or not frameworks.is_jitted(entry.module.name):
+        return False
     last = entry.parameter(entry.parameter_count - 1)
-    return argument.shape.element_count > 1 and frameworks.is_captured_argument(
-        entry.module.name, parameter.metadata.op_name, last.metadata.op_name
-    )
+    if last.metadata.op_name:
+        return True
+    if not frameworks.is_numbered_parameter(parameter.name):
+        return False
+    # Text without metadata still shows the names in those of the instructions.
+    return not frameworks.is_numbered_parameter(last.name) or _would_name_arguments(entry)
+
+
+def _would_name_arguments(entry: Computation) -> bool:
+    """Whether the metadata near the result shows a JAX that names arguments, if there are any."""
+    nearby = (each.metadata for each in nearest_first(entry.root, operands_of))
+    traced = next((each for each in nearby if each.stack_frame_id and each.op_name), None)
+    return traced is not None and frameworks.names_every_argument(traced.op_name)
+
+
+def framework_of(analyses: Analyses) -> frameworks.Framework:
+    """Return the framework that made a module, as far as its name and its arguments tell."""
+    return analyses.get(_framework)
+
+
+def _framework(analyses: Analyses) -> frameworks.Framework:
+    module = analyses.module
+    op_names = (each.metadata.op_name for each in module.entry.parameters)
+    return frameworks.framework_of(module.name, op_names)
 
 
 def argument_text(argument: Position) -> str:

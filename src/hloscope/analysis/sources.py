@@ -13,6 +13,9 @@
 ... }''')
 >>> [str(line) for line in sources_of(module.entry.root)]
 ['model.py:4', 'model.py:3']
+
+JAX puts the line on the call of a jitted function such as `jnp.sort`, and none inside it.
+`SourceFinder` lets such a call stand for what it runs, which `sources_of` alone does not.
 """
 
 from __future__ import annotations
@@ -20,13 +23,14 @@ from __future__ import annotations
 import dataclasses
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Flow
 from hloscope.ir.source import Source
+from hloscope.ir.walks import sites_calling
 
 if TYPE_CHECKING:
     from hloscope.analysis.cache import Analyses
@@ -56,10 +60,18 @@ def sources_of(instruction: Instruction) -> tuple[SourceLine, ...]:
     follows, and then the lines that have the most instructions inside, which costs a pass
     over the body. The framework's lines are given only if there is none of the user's.
     """
+    return _most_relevant(_own_sources(instruction))
+
+
+def _own_sources(instruction: Instruction) -> list[Source]:
     own = instruction.source
     found = [own] if own is not None else []
     if instruction.opcode.flow in (Flow.FUSION, Flow.ASYNC_START):
         found += _sources_inside(instruction)
+    return found
+
+
+def _most_relevant(found: list[Source]) -> tuple[SourceLine, ...]:
     found = [source for source in found if source.is_user] or found
     lines = {(s.file, s.line): _line(s) for s in reversed(found)}
     order = dict.fromkeys((source.file, source.line) for source in found)
@@ -124,10 +136,63 @@ def nearest_first(
                 pending.append(neighbour)
 
 
-def cached_sources(analyses: Analyses) -> Callable[[Instruction], tuple[SourceLine, ...]]:
-    """Return a `sources_of` that remembers its answers, so that a fusion is read only once."""
-    return analyses.get(_new_source_cache)
+class SourceFinder:
+    """`sources_of`, with the line of the call for an instruction that has none of the user's.
+
+    Every call that reaches the instruction must be on that line: where they differ, no one line
+    is right. A loop or a conditional stands only for a computation that has no lines at all.
+    Answers are remembered, so each fusion and each call site is read once.
+    """
+
+    def __init__(self) -> None:
+        self._lines: dict[Instruction, tuple[SourceLine, ...]] = {}
+        self._call_lines: dict[Computation, SourceLine | None] = {}
+
+    def __call__(self, instruction: Instruction) -> tuple[SourceLine, ...]:
+        """Return the lines that made an instruction, the most relevant first."""
+        if instruction not in self._lines:
+            own = _own_sources(instruction)
+            has_line = any(source.is_user for source in own)
+            call = None if has_line else self.call_line(instruction.parent)
+            self._lines[instruction] = _most_relevant(own) if call is None else (call,)
+        return self._lines[instruction]
+
+    def first_of(self, instructions: Iterable[Instruction]) -> tuple[SourceLine, ...]:
+        """Return `first_sources`, or the lines of the calls if no instruction has its own."""
+        asked = list(islice(instructions, _MOST_ASKED))
+        pairs = [(line, self._call_lines.get(i.parent)) for i in asked for line in self(i)[:1]]
+        own = few_lines(line for line, call in pairs if line is not call)
+        return own or few_lines(line for line, _ in pairs)
+
+    def call_line(self, computation: Computation) -> SourceLine | None:
+        """Return the one line of the user's that stands for a whole computation, if any does."""
+        known, pending = self._call_lines, [computation]
+        while pending:
+            callee = pending.pop()
+            if callee not in known:
+                sites = [(site, user_line(site)) for site in sites_calling(callee)]
+                callers = [s.parent for s, line in sites if line is None and s.parent not in known]
+                if callers:
+                    pending += [callee, *callers]
+                else:
+                    lines = [line or known[site.parent] for site, line in sites]
+                    known[callee] = _common_line(callee, lines)
+        return known[computation]
 
 
-def _new_source_cache(_: Analyses) -> Callable[[Instruction], tuple[SourceLine, ...]]:
-    return cache(sources_of)
+def _common_line(callee: Computation, lines: list[SourceLine | None]) -> SourceLine | None:
+    """Return the line that all the calls of a computation are on, if it may stand for it."""
+    if len(set(map(str, lines))) != 1 or lines[0] is None:
+        return None
+    flows = {site.opcode.flow for site in sites_calling(callee)}
+    is_block = Flow.WHILE in flows or Flow.CONDITIONAL in flows
+    return None if is_block and any(map(user_line, callee.instructions)) else lines[0]
+
+
+def cached_sources(analyses: Analyses) -> SourceFinder:
+    """Return the `SourceFinder` that all reports on a module share."""
+    return analyses.get(_new_finder)
+
+
+def _new_finder(_: Analyses) -> SourceFinder:
+    return SourceFinder()

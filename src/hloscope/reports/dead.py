@@ -10,7 +10,7 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.liveness.causes import DeadCause, DeadCauses, DeadEnd, is_removable
 from hloscope.analysis.liveness.edges import only_refers
 from hloscope.analysis.position import Position, position_text, positions_in
-from hloscope.analysis.sources import SourceLine, first_sources
+from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources
 from hloscope.analysis.target import target_of
 from hloscope.collector import collector_paused
 from hloscope.ir.walks import operands_of
@@ -92,7 +92,7 @@ def dead(
         causes = dead_causes(analyses)
         by_cause: dict[DeadCause, list[DeadItem]] = {cause: [] for cause in DeadCause}
         for dead_end in causes.dead_ends:
-            by_cause[dead_end.cause].append(_item(dead_end))
+            by_cause[dead_end.cause].append(_item(dead_end, cached_sources(analyses)))
         groups = [_group(cause, items) for cause, items in by_cause.items() if items]
         whole = (position.instruction for position in causes.positions if not position.index)
         return DeadReport(
@@ -121,7 +121,7 @@ def _group(cause: DeadCause, items: list[DeadItem]) -> DeadGroup:
     return DeadGroup(cause.value, total, tuple(items))
 
 
-def _item(dead_end: DeadEnd) -> DeadItem:
+def _item(dead_end: DeadEnd, sources: SourceFinder) -> DeadItem:
     position = largest = dead_end.position
     instruction = position.instruction
     if dead_end.cause is DeadCause.RESULT:
@@ -136,7 +136,7 @@ def _item(dead_end: DeadEnd) -> DeadItem:
         shape=position.shape.without_layout,
         bytes=0 if dead_end.cause in _WASTES_NO_ARRAY else largest.shape.bytes,
         instructions=len(dead_end.work),
-        sources=_sources(dead_end),
+        sources=_sources(dead_end, sources),
         largest=position_text(largest) if largest != position else None,
         parameter=instruction.parameter_number,
         argument_name=python_name(position) if is_argument else None,
@@ -150,7 +150,7 @@ def _array_bytes(position: Position) -> int:
     return 0 if position.shape.is_tuple else position.shape.bytes
 
 
-def _sources(dead_end: DeadEnd) -> tuple[SourceLine, ...]:
+def _sources(dead_end: DeadEnd, sources: SourceFinder) -> tuple[SourceLine, ...]:
     """Return the lines that write the array, then the dead end's own, then those behind it."""
     own = dead_end.position.instruction
-    return first_sources(chain(dead_end.writers, [own], dead_end.work, operands_of(own)[:1]))
+    return sources.first_of(chain(dead_end.writers, [own], dead_end.work, operands_of(own)[:1]))

@@ -9,7 +9,8 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.census import Census
 from hloscope.analysis.collectives.find import collectives_in
 from hloscope.analysis.copies.find import copies_in
-from hloscope.analysis.sources import SourceLine, sources_of
+from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources
+from hloscope.analysis.target import target_of
 from hloscope.formats.files.stored import is_dump
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -108,7 +109,7 @@ def _report(analyses: Analyses, *, with_arrays: bool) -> SummaryReport:
         instructions=module.instruction_count,
         file=module.origin.file,
         stage=module.origin.stage,
-        platform=module.origin.platform,
+        platform=target_of(analyses).platform,
         entry=entry.name,
         is_scheduled=module.is_scheduled,
         partitions=module.num_partitions,
@@ -121,11 +122,11 @@ def _report(analyses: Analyses, *, with_arrays: bool) -> SummaryReport:
         copies=len(copies_in(analyses)),
         collectives=len(collectives_in(analyses)),
         opcodes={opcode.name: count for opcode, count in opcodes},
-        largest=_largest(census.array_definitions) if with_arrays else (),
+        largest=_largest(census.array_definitions, cached_sources(analyses)) if with_arrays else (),
     )
 
 
-def _largest(definitions: list[Instruction]) -> tuple[ArrayGroup, ...]:
+def _largest(definitions: list[Instruction], sources: SourceFinder) -> tuple[ArrayGroup, ...]:
     """Group instructions that come largest first. Only the first few need their source lines."""
     groups: dict[object, list[Instruction]] = {}
     last_bytes = 1
@@ -135,12 +136,13 @@ def _largest(definitions: list[Instruction]) -> tuple[ArrayGroup, ...]:
             break
         last_bytes = size
         source = instruction.source
-        key = (instruction.opcode.name, instruction.shape.without_layout, source and source[:2])
+        line = source[:2] if source and source.is_user else sources(instruction)[:1]
+        key = (instruction.opcode.name, instruction.shape.without_layout, line)
         groups.setdefault(key, []).append(instruction)
-    return tuple(_group(alike) for alike in list(groups.values())[:_LONGEST_LIST])
+    return tuple(_group(alike, sources) for alike in list(groups.values())[:_LONGEST_LIST])
 
 
-def _group(alike: list[Instruction]) -> ArrayGroup:
+def _group(alike: list[Instruction], sources: SourceFinder) -> ArrayGroup:
     first = alike[0]
     shape = first.shape
     return ArrayGroup(
@@ -149,5 +151,5 @@ def _group(alike: list[Instruction]) -> ArrayGroup:
         shape.without_layout,
         shape.bytes,
         len(alike),
-        sources_of(first),
+        sources(first),
     )
