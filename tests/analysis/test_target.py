@@ -118,7 +118,7 @@ def test_the_platform_by_a_backends_traces(line, platform):
 def test_a_dump_names_its_platform_and_only_common_spaces_have_names():
     target = target_of(Analyses(hloscope.load(EXAMPLE)))
     assert target.platform == "cpu"
-    assert [target.memory_space(n)[1:] for n in (0, 1, 5)] == [
+    assert [target.memory_space(n)[1:3] for n in (0, 1, 5)] == [
         ("device memory", False),
         (None, False),
         ("host memory", True),

@@ -29,15 +29,39 @@ from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import COPY, CUSTOM_CALL, PARAMETER
-from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE, SCHEDULE_MARK
+from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE, SCHEDULE_MARK, Companion
 from hloscope.ir.shape import HOST_MEMORY_SPACE
 from hloscope.ir.walks import distinct_instructions
 
 _SPACE_NAMES: Final = {0: "device memory", HOST_MEMORY_SPACE: "host memory"}
+# Told from what real dumps keep in each space. The names in XLA's own memory report are wrong.
+_TPU_SPACE_NAMES: Final = {
+    **_SPACE_NAMES,
+    0: "HBM",
+    1: "VMEM",
+    2: "sync flags",
+    3: "CMEM",
+    4: "semaphores",
+    6: "scalar memory",
+    **{number: f"SparseCore space {number}" for number in (7, 8, 10, 11, 12, 15)},
+}
+
+# The stages that a TPU dump has after `after_optimizations`, with the same module.
+_LATER_STAGES: Final = ("after_codegen", "oom_intermediate_module")
+
+_PLATFORM_FILES: Final = {
+    Companion.TPU_TARGET: "tpu",
+    Companion.TPU_SETTINGS: "tpu",
+    Companion.GPU_TARGET: "gpu",
+}
 
 _GPU_CONFIG: Final = re.compile(r"operation_queue_id|fusion_backend_config|gemm_backend_config")
 _GPU_LIBRARIES: Final = ("__cublas$", "__cudnn$", "__gpu$")
 _TPU_CONFIG: Final = "scoped_memory_configs"
+_TILES: Final = ":T("
+
+MOSAIC_KERNEL: Final = "tpu_custom_call"
+"""The target of a custom call that runs a Pallas kernel, or one of the TPU compiler's own."""
 
 PARTITIONED_SUFFIX: Final = "_spmd"
 """What `SpmdPartitioner` appends to the entry's name. Later passes add only dotted suffixes."""
@@ -46,11 +70,29 @@ _PARTITIONED_NAME: Final = re.compile(rf"{PARTITIONED_SUFFIX}(?:\.|$)")
 
 
 class MemorySpace(NamedTuple):
-    """What `S(number)` in a layout stands for. `name` is `None` where that is not known."""
+    """What `S(number)` in a layout stands for. `name` is `None` where that is not known.
+
+    A space that `is_main` lies in the memory that a device runs out of, and counts in its
+    peak. On a TPU only HBM does. A GPU's other spaces are pools within the same memory.
+    """
 
     number: int
     name: str | None
     is_host: bool
+    is_main: bool
+
+    @property
+    def label(self) -> str:
+        """The name, or else the number."""
+        return self.name or f"memory space {self.number}"
+
+
+def memory_space_on(platform: str | None, number: int) -> MemorySpace:
+    """Describe a memory space of a platform. Where there is a module, ask its `Target`."""
+    is_host = number == HOST_MEMORY_SPACE
+    if platform == "tpu":
+        return MemorySpace(number, _TPU_SPACE_NAMES.get(number), is_host, is_main=number == 0)
+    return MemorySpace(number, _SPACE_NAMES.get(number), is_host, is_main=not is_host)
 
 
 class Target:
@@ -62,11 +104,18 @@ class Target:
     @cached_property
     def platform(self) -> str | None:
         """`"cpu"`, `"gpu"` or `"tpu"`, if the source says so or the backend left its traces."""
-        return self._module.origin.platform or _platform_from_traces(self._distinct)
+        origin = self._module.origin
+        by_files = (name for kind, name in _PLATFORM_FILES.items() if kind in origin.companions)
+        return (
+            origin.platform
+            or next(by_files, None)
+            or _platform_from_traces(self._distinct)
+            or ("tpu" if _has_tiles(self._module) else None)
+        )
 
     def memory_space(self, number: int) -> MemorySpace:
-        """Describe a memory space. Only those that are the same on every backend have a name."""
-        return MemorySpace(number, _SPACE_NAMES.get(number), number == HOST_MEMORY_SPACE)
+        """Describe a memory space. What a number means depends on the platform."""
+        return memory_space_on(self.platform, number)
 
     @property
     def keeps_heap_traces(self) -> bool:
@@ -75,6 +124,8 @@ class Target:
         A CPU executable drops its traces, and only its dump files keep them.
         """
         origin = self._module.origin
+        if origin.is_from_profile:
+            return self.platform in ("gpu", "tpu")
         return origin.platform != "cpu" or origin.file is not None
 
     @cached_property
@@ -142,8 +193,9 @@ def target_of(analyses: Analyses) -> Target:
 
 
 def is_from_final_stage(module: Module) -> bool:
-    """Whether a module came from an executable, or from a dump's `after_optimizations`."""
-    return FINAL_STAGE in (module.origin.stage or "")
+    """Whether a module came from an executable, or from a dump's `after_optimizations` on."""
+    stage = module.origin.stage or ""
+    return FINAL_STAGE in stage or stage in _LATER_STAGES
 
 
 def _target(analyses: Analyses) -> Target:
@@ -153,13 +205,22 @@ def _target(analyses: Analyses) -> Target:
 def _platform_from_traces(instructions: list[Instruction]) -> str | None:
     """Tell the platform by attributes that only one backend writes. The CPU's writes none."""
     configs = [each.attributes.text("backend_config") or "" for each in instructions]
-    if any(_TPU_CONFIG in config for config in configs):
+    targets = {each.custom_call_target or "" for each in instructions}
+    if MOSAIC_KERNEL in targets or any(_TPU_CONFIG in config for config in configs):
         return "tpu"
-    is_gpu = any(map(_GPU_CONFIG.search, configs)) or any(
-        each.fusion_kind == "kInput" or (each.custom_call_target or "").startswith(_GPU_LIBRARIES)
-        for each in instructions
+    is_gpu = (
+        any(map(_GPU_CONFIG.search, configs))
+        or any(target.startswith(_GPU_LIBRARIES) for target in targets)
+        or any(each.fusion_kind == "kInput" for each in instructions)
     )
     return "gpu" if is_gpu else None
+
+
+def _has_tiles(module: Module) -> bool:
+    """Whether the entry has a tiled layout. Only the TPU tiles, and it tiles nearly every array."""
+    if _TILES in (module.attributes.text("entry_computation_layout") or ""):
+        return True
+    return any(_TILES in str(each.shape) for each in module.entry.instructions)
 
 
 def _has_collective(instructions: list[Instruction], *, across_partitions: bool) -> bool:

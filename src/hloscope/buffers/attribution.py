@@ -102,6 +102,10 @@ class Attribution:
         """Return an instruction's own line in the user's code, or else its most relevant one."""
         return user_line(instruction) or first_line(self._sources(instruction))
 
+    def line_near(self, instruction: Instruction) -> SourceLine | None:
+        """Return the line of an instruction, or if the compiler made it up, the nearest line."""
+        return self.line_of(instruction) or first_line(self._nearest_line([instruction]))
+
     def temporary_at(self, output: BufferInterval, time: int) -> Value | None:
         """Return the temporary that is reusing an output's allocation at a step, if any."""
         ranges = self.ranges

@@ -24,19 +24,23 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.target import target_of
+from hloscope.analysis.target import MemorySpace, target_of
+from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.buffers.from_assignment import match_assignment
 from hloscope.buffers.intervals import BufferInterval, bytes_over_time
 from hloscope.buffers.placement import assign_buffers
 from hloscope.collector import collector_paused
 from hloscope.errors import EditError, HloError, warn
 from hloscope.formats.assignment.companions import assignment_readers
+from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, Flow
 from hloscope.ir.verify import require_well_formed
+from hloscope.ir.walks import sites_calling
 from hloscope.passes.flatten import flatten_call_graph
 from hloscope.passes.scheduling.schedule import schedule
+from hloscope.wording import listing
 
 Evidence: TypeAlias = Literal["proto", "text", "assignment", "schedule", "unscheduled"]
 """What a footprint rests on, from the best to the worst.
@@ -50,7 +54,7 @@ _MOST_GROWTH = 200_000
 
 
 class MemoryUsage:
-    """The intervals in the device's memory or in the host's, and their sum at each step."""
+    """The intervals in one memory, such as HBM or the host's, and their sum at each step."""
 
     def __init__(self, intervals: list[BufferInterval], sequence: tuple[Instruction, ...]) -> None:
         self.intervals = intervals
@@ -76,11 +80,11 @@ class MemoryUsage:
 
 
 class Footprint:
-    """The buffer intervals of one run, split between the `device` and the `host`.
+    """The buffer intervals of one run, split between the `device`'s main memory and all `others`.
 
-    Times and values are those of `ranges`, which for a module with no schedule are the live
-    ranges of a scheduled clone. `allocated_bytes` is all that XLA allocates on the device,
-    with alignment and fragmentation, or `None` without XLA's assignment.
+    Times and values are those of `ranges`, which for a module with no schedule or with shared
+    callees are those of a flattened and scheduled clone. `allocated_bytes` is all that XLA
+    allocates in main memory, with alignment and fragmentation, or `None` without its assignment.
     """
 
     def __init__(
@@ -97,7 +101,6 @@ class Footprint:
         target = target_of(scheduled)
         numbers = sorted({each.memory_space for each in intervals} | {0})
         self.memory_spaces = [target.memory_space(number) for number in numbers]
-        self._host_spaces = {space.number for space in self.memory_spaces if space.is_host}
 
     @property
     def is_exact(self) -> bool:
@@ -106,14 +109,33 @@ class Footprint:
 
     @cached_property
     def device(self) -> MemoryUsage:
-        """The use of all memory spaces but the host's, added up."""
-        intervals = [each for each in self.intervals if each.memory_space not in self._host_spaces]
-        return MemoryUsage(intervals, self.ranges.sequence)
+        """The use of the spaces in the device's main memory, added up. On a TPU that is HBM."""
+        return self._usage({space.number for space in self.memory_spaces if space.is_main})
 
     @cached_property
-    def host(self) -> MemoryUsage:
-        """The use of host memory, which has a peak of its own."""
-        intervals = [each for each in self.intervals if each.memory_space in self._host_spaces]
+    def others(self) -> dict[MemorySpace, MemoryUsage]:
+        """The use of each other space, such as VMEM or the host's. Each has a peak of its own."""
+        spaces = [space for space in self.memory_spaces if not space.is_main]
+        return {space: self._usage({space.number}) for space in spaces}
+
+    @cached_property
+    def omissions(self) -> list[str]:
+        """What the model could not count, so that the true peak may be any amount higher."""
+        if self.allocated_bytes is not None:
+            return []
+        found = []
+        unbounded = [f"%{each.name}" for each in self.ranges.sequence if each.shape.is_unbounded]
+        if unbounded:
+            found.append(f"the arrays that have no bound: {listing(unbounded)}")
+        if shared := [f"%{each.name}" for each in _shared_callees(self.ranges)]:
+            found.append(
+                f"all but the first call of {listing(shared)}, since telling the calls apart"
+                f" would add over {_MOST_GROWTH:,} instructions"
+            )
+        return found
+
+    def _usage(self, spaces: set[int]) -> MemoryUsage:
+        intervals = [each for each in self.intervals if each.memory_space in spaces]
         return MemoryUsage(intervals, self.ranges.sequence)
 
 
@@ -145,7 +167,7 @@ def _from_assignment(analyses: Analyses) -> Footprint | None:
             continue
         allocations = assignment.allocations
         allocated = sum(
-            each.size for each in allocations if not target.memory_space(each.memory_space).is_host
+            each.size for each in allocations if target.memory_space(each.memory_space).is_main
         )
         if has_times and (target.keeps_heap_traces or any(each.clock for each in allocations)):
             evidence: Evidence = "proto" if assignment.is_heap_trace else "text"
@@ -155,17 +177,29 @@ def _from_assignment(analyses: Analyses) -> Footprint | None:
 
 
 def _from_model(analyses: Analyses) -> Footprint:
-    if analyses.module.is_scheduled:
-        # A schedule that is not the compiler's says no more about the real peak than none at all.
-        evidence: Evidence = "schedule" if target_of(analyses).is_optimized else "unscheduled"
-        return Footprint(analyses, evidence, assign_buffers(analyses))
-    scheduled = Analyses(_scheduled_clone(analyses.module))
-    return Footprint(scheduled, "unscheduled", assign_buffers(scheduled))
+    module = analyses.module
+    # A schedule that is not the compiler's says no more about the real peak than none at all.
+    is_compiled = module.is_scheduled and target_of(analyses).is_optimized
+    if not module.is_scheduled or _shared_callees(analyses.live_ranges()):
+        analyses = Analyses(_flat_scheduled_clone(module))
+    evidence: Evidence = "schedule" if is_compiled else "unscheduled"
+    return Footprint(analyses, evidence, assign_buffers(analyses))
 
 
-def _scheduled_clone(module: Module) -> Module:
+def _flat_scheduled_clone(module: Module) -> Module:
     clone = module.clone()
-    with suppress(EditError):
+    with suppress(EditError):  # `Footprint.omissions` tells
         flatten_call_graph(clone, limit=_MOST_GROWTH)
-    schedule(clone)
+    if not module.is_scheduled:
+        schedule(clone)
     return clone
+
+
+def _shared_callees(ranges: LiveRanges) -> list[Computation]:
+    """Return the computations that run from several places, but are in the schedule only once."""
+    return [
+        computation
+        for computation in ranges.spans
+        if computation.call_site_count > 1
+        and sum(site.parent in ranges.spans for site in sites_calling(computation)) > 1
+    ]

@@ -33,8 +33,11 @@ from hloscope.ir.shape import POINTER_BYTES, Shape
 
 
 def dense_bytes(shape: Shape) -> int:
-    """Return the size of an array's elements without padding, or of a tuple's pointer table."""
-    return POINTER_BYTES * len(shape.elements) if shape.is_tuple else shape.data_bytes
+    """Return the size of an array without its tiles, or of a tuple's table: `ByteSizeOf`."""
+    if shape.is_tuple:
+        return POINTER_BYTES * len(shape.elements)
+    bits = shape.layout.element_bits if shape.layout is not None else 0
+    return -(-shape.element_count * bits // 8) if bits else shape.data_bytes
 
 
 def _needs_heap(value: Value) -> bool:

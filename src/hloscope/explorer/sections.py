@@ -21,13 +21,14 @@ from hloscope.reports.collectives import collectives
 from hloscope.reports.common.base import plain_data
 from hloscope.reports.copies import copies
 from hloscope.reports.memory import MemoryBuffer, lifetimes
+from hloscope.reports.memory.capacity import capacity_text
 from hloscope.reports.memory.report import scope_key, source_key
 from hloscope.reports.summary import summary
 
 _MOST_LISTED = 8
 _PEAK_FIELDS = (
     *("peak_bytes", "exact", "basis", "peak_at", "steps", "allocated_bytes"),
-    *("host_peak_bytes", "spaces", "by_source", "timeline", "notes"),
+    *("may_be_low", "spaces", "by_source", "timeline", "notes"),
 )
 
 
@@ -67,8 +68,18 @@ def _findings(analyses: Analyses) -> Section:
 
 def _memory(analyses: Analyses) -> Section:
     found = lifetimes(analyses)
+    report = found.report
+    capacity = report.capacity_bytes
     return {
-        "peak": {name: plain_data(getattr(found.report, name)) for name in _PEAK_FIELDS},
+        "peak": {
+            **{name: plain_data(getattr(report, name)) for name in _PEAK_FIELDS},
+            "capacity": capacity and capacity_text(report.peak_bytes, capacity, report.device),
+            "apart": [
+                [each.name, each.bytes]
+                for each in report.spaces
+                if not each.is_main and each.is_notable
+            ],
+        },
         "schedule": found.schedule,
         "device_bytes": found.device_bytes,
         "buffers": {

@@ -281,27 +281,31 @@ class Shape:
 
     @property
     def data_bytes(self) -> int:
-        """The bytes of all arrays in the shape, with no tile padding.
+        """The bytes of all arrays in the shape, with no padding.
 
         Elements narrower than a byte are packed only where the layout says so (`E(4)`).
+        A layout that widens them, as `E(32)` does to a `pred`, pads them.
         """
         if self.is_tuple:
             return sum([element.data_bytes for element in self.elements])
-        return self._bytes_of(self.element_count)
+        return -(-self.element_count * min(self._stored_bits(), self._plain_bits()) // 8)
 
     @property
     def bytes(self) -> int:
-        """The bytes that all arrays in the shape take in memory, tile padding included."""
+        """The bytes that all arrays in the shape take in memory, padding included."""
         if self._bytes < 0:
             if self.is_tuple:
                 self._bytes = sum([element.bytes for element in self.elements])
             else:
-                self._bytes = self._bytes_of(self._padded_element_count())
+                self._bytes = -(-self._padded_element_count() * self._stored_bits() // 8)
         return self._bytes
 
-    def _bytes_of(self, count: int) -> int:
-        packed = self.layout.element_bits if self.layout is not None else 0
-        return -(-count * (packed or max(8, ELEMENT_BITS[self.element_type])) // 8)
+    def _plain_bits(self) -> int:
+        return max(8, ELEMENT_BITS[self.element_type])
+
+    def _stored_bits(self) -> int:
+        stated = self.layout.element_bits if self.layout is not None else 0
+        return stated or self._plain_bits()
 
     def _padded_element_count(self) -> int:
         layout = self.layout

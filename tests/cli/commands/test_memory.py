@@ -26,7 +26,7 @@ def test_the_largest_temporary_has_its_line_and_its_last_reader():
 
 def test_host_memory_and_padding_have_their_own_sections():
     output = run("host_and_tiles")
-    assert "host: arguments 4.00 KiB" in output
+    assert "each at its own peak: host memory 4.00 KiB" in output
     assert "42.7x, dimension 1 from 3 to 128" in output
 
 

@@ -14,8 +14,17 @@ from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import DEFAULT_ROWS, Output, Style, sources_text
 from hloscope.ir.opcodes import WHILE
 from hloscope.reports.memory import memory
-from hloscope.reports.memory.model import MemoryBuffer, MemoryReport, Padding, Step
-from hloscope.wording import human_bytes
+from hloscope.reports.memory.capacity import capacity_text
+from hloscope.reports.memory.model import (
+    MemoryBuffer,
+    MemoryReport,
+    Padding,
+    Rematerialized,
+    ScopedMemory,
+    SpaceUsage,
+    Step,
+)
+from hloscope.wording import counted, human_bytes
 
 _CHART_COLUMNS = 64
 _CHART_ROWS = 4
@@ -40,6 +49,8 @@ _PADDING_COLUMNS = (
     "padding",
     "source",
 )
+_REMATERIALIZED_COLUMNS = (Column("size", right=True), "shape", "how", "source", "name")
+_SCOPED_COLUMNS = (Column("size", right=True), Column("limit", right=True), "source", "name")
 _GROUP_COLUMNS = tuple(Column(title, right=True) for title in ("size", "share", "buffers"))
 
 
@@ -71,42 +82,92 @@ def _render_donation_hints(analyses: Analyses, peak_bytes: int, out: Output) -> 
 
 
 def _render(report: MemoryReport, by: str, out: Output) -> None:
-    out.heading(str(report).partition("\n")[0])
+    out.heading(report.headline)
     _render_spaces(report, out)
     out.note(f"  {report.basis}")
     for note in report.notes:
         out.line(f"  {note}", Style("yellow"))
-    if not report.buffers and not report.host_buffers:
-        return
     _render_groups(report, by, out)
     _render_chart(report, out)
     _render_buffers("Temporaries at the peak", [b for b in report.buffers if b.kept_by], out)
     lasting = [buffer for buffer in report.buffers if buffer.kept_by is None]
     _render_buffers("Held for the whole run", lasting, out, _DEFAULT_MINOR_ROWS)
-    _render_buffers(
-        "In host memory, at its own peak", report.host_buffers, out, _DEFAULT_MINOR_ROWS
-    )
-    if report.padding:
-        out.heading("Heavy tile padding")
-        out.table(_PADDING_COLUMNS, map(_padding_row, report.padding))
+    _render_padding("Heavy tile padding", report.padding, out)
+    _render_rematerialized(report.rematerialized, out)
+    for space in _spaces_apart(report):
+        _render_space_apart(report, space, out)
+    _render_scoped([each for each in report.scoped_vmem if each.bytes], out)
+
+
+def _spaces_apart(report: MemoryReport) -> list[SpaceUsage]:
+    return [each for each in report.spaces if not each.is_main and each.is_notable]
 
 
 def _render_spaces(report: MemoryReport, out: Output) -> None:
-    for space in report.spaces:
+    main = [space for space in report.spaces if space.is_main]
+    for space in main:
         kinds = ("arguments", "outputs", "constants", "temporaries")
         parts = [f"{kind} {human_bytes(size)}" for kind in kinds if (size := getattr(space, kind))]
-        name = "host" if space.is_host else f"space {space.memory_space}"
-        name = name if space.memory_space else "device"
+        name = f"space {space.memory_space}: " if len(main) > 1 else ""
         if parts:
-            out.line(f"  {f'{name}: ' if len(report.spaces) > 1 else ''}{' + '.join(parts)}")
-    allocated = report.allocated_bytes
-    if allocated is not None and human_bytes(allocated) != human_bytes(report.peak_bytes):
-        out.line(f"  XLA allocates {human_bytes(allocated)}, with alignment and fragmentation")
+            out.line(f"  {name}{' + '.join(parts)}")
+    allocated, capacity = report.allocated_bytes, report.capacity_bytes
+    if allocated is not None:
+        line = f"  XLA allocates {human_bytes(allocated)}, with alignment and fragmentation"
+        if capacity is not None and report.peak_bytes <= capacity < allocated:
+            out.line(f"{line}: {capacity_text(allocated, capacity)}", Style("yellow"))
+        elif human_bytes(allocated) != human_bytes(report.peak_bytes):
+            out.line(line)
+    if apart := [f"{each.name} {human_bytes(each.bytes)}" for each in _spaces_apart(report)]:
+        out.line(f"  apart from that, each at its own peak: {', '.join(apart)}")
+
+
+def _render_space_apart(report: MemoryReport, space: SpaceUsage, out: Output) -> None:
+    number = space.memory_space
+    held = [b for b in (*report.host_buffers, *report.on_chip_buffers) if b.memory_space == number]
+    _render_buffers(f"In {space.name}, at its own peak", held, out, _DEFAULT_MINOR_ROWS)
+    padding = [each for each in report.other_padding if each.memory_space == number]
+    _render_padding(f"Padding in {space.name}", padding, out, _DEFAULT_MINOR_ROWS)
+
+
+def _render_padding(
+    title: str, padding: Sequence[Padding], out: Output, default_rows: int = DEFAULT_ROWS
+) -> None:
+    if padding:
+        out.heading(title)
+        out.table(_PADDING_COLUMNS, map(_padding_row, padding), default_rows=default_rows)
+
+
+def _render_rematerialized(arrays: Sequence[Rematerialized], out: Output) -> None:
+    if arrays:
+        total = human_bytes(sum(each.bytes for each in arrays))
+        out.heading(f"XLA rematerializes {counted(len(arrays), 'array')} to save memory: {total}")
+        rows = (
+            [human_bytes(a.bytes), _bare(a.shape), a.kind, sources_text(a.sources), f"%{a.name}"]
+            for a in arrays
+        )
+        out.table(_REMATERIALIZED_COLUMNS, rows, len(arrays), default_rows=_DEFAULT_MINOR_ROWS)
+
+
+def _render_scoped(kernels: Sequence[ScopedMemory], out: Output) -> None:
+    if kernels:
+        most = human_bytes(kernels[0].bytes or 0)
+        out.heading(f"Scoped VMEM, in which a kernel works while it runs: up to {most}")
+        rows = (
+            [
+                human_bytes(each.bytes or 0),
+                each.limit_bytes and human_bytes(each.limit_bytes),
+                sources_text(each.sources),
+                f"%{each.name}",
+            ]
+            for each in kernels
+        )
+        out.table(_SCOPED_COLUMNS, rows, len(kernels), default_rows=_DEFAULT_MINOR_ROWS)
 
 
 def _render_chart(report: MemoryReport, out: Output) -> None:
     timeline = report.timeline
-    if min(timeline) == report.peak_bytes:
+    if not timeline or min(timeline) == report.peak_bytes:
         return
     try:
         _GLYPHS.encode(sys.stdout.encoding or "ascii")
@@ -156,12 +217,16 @@ def _buffer_row(buffer: MemoryBuffer) -> list[object]:
     source = sources_text(buffer.sources)
     return [
         human_bytes(buffer.bytes),
-        "tuple" if buffer.shape.startswith("(") else buffer.shape.partition("{")[0],
+        _bare(buffer.shape),
         buffer.label,
         f"near {source}" if buffer.is_source_inferred else source,
         _lifetime_text(buffer),
         None if buffer.kind == "argument" else f"%{buffer.name}",
     ]
+
+
+def _bare(shape: str) -> str:
+    return "tuple" if shape.startswith("(") else shape.partition("{")[0]
 
 
 def _lifetime_text(buffer: MemoryBuffer) -> str:
@@ -187,6 +252,6 @@ def _padding_row(padding: Padding) -> list[object]:
         human_bytes(padding.data_bytes),
         padding.name,
         padding.shape,
-        ", ".join([f"{padding.factor}x", *map(str, padding.dimensions)]),
+        ", ".join([f"{padding.factor}x", *padding.causes]),
         sources_text(padding.sources),
     ]

@@ -30,10 +30,13 @@ export async function memoryView() {
   if (memory.error) return { element: h(".page", card("Memory", null, problem(memory))) };
   const { buffers } = memory;
   const all = range(buffers.name.length);
-  const hostSpaces = peak.spaces.filter((each) => each.is_host).map((each) => each.memory_space);
+  // The name of each space that is no part of the peak, such as VMEM or the host's.
+  const apart = new Map(
+    peak.spaces.filter((each) => !each.is_main).map((each) => [each.memory_space, each.name]),
+  );
   const timeOf = (state) => numberIn(state.t, 0, peak.steps - 1, peak.peak_at.time);
   const chart = pickingChart(memory, peak, timeOf);
-  const list = new Table(bufferColumns(module, buffers, hostSpaces), [], {
+  const list = new Table(bufferColumns(module, buffers, apart), [], {
     most: TABLE_ROWS,
     at: (buffer) => module.has(buffers.name.at(buffer)) && buffers.name.at(buffer),
   });
@@ -49,7 +52,7 @@ export async function memoryView() {
       .filter((each) => buffers.start.at(each) <= time && time <= buffers.end.at(each))
       .filter((each) => only === "all" || buffers.kind.at(each) === only);
     const items = alive
-      .filter((each) => !hostSpaces.includes(buffers.memory_space.at(each)))
+      .filter((each) => !apart.has(buffers.memory_space.at(each)))
       .map((each) => ({ path: paths.at(each), bytes: buffers.bytes.at(each) }));
     const listed = alive.filter((each) => zoom.every((name, n) => paths.at(each)[n] === name));
     const own = all.filter((each) => isFilledBy(buffers.name.at(each), state.at));
@@ -63,21 +66,24 @@ export async function memoryView() {
       choice("by", GROUPINGS, by, { zoom: null }),
     ];
     replace(flame, card(`What holds it at step ${number(time)}`, controls, drawFlame(items, zoom)));
-    const total = listed.reduce((sum, each) => sum + buffers.bytes.at(each), 0);
+    const counts = listed.filter((each) => !apart.has(buffers.memory_space.at(each)));
+    const total = counts.reduce((sum, each) => sum + buffers.bytes.at(each), 0);
     replace(
       tally,
-      `${counted(listed.length, "buffer")}, ${bytes(total)}`,
+      `${counted(counts.length, "buffer")}, ${bytes(total)}`,
       zoom.length > 0 && ` in ${zoom.at(-1)}`,
+      listed.length > counts.length && `, and ${listed.length - counts.length} in other spaces`,
     );
     list.items = listed;
     list.select(state.at);
   }
 
+  const mainName = peak.spaces[0].name;
   const element = h(
     ".page",
     h(".title", h("h1", `Peak ${peakText(peak)}`), h("p", splitText(peak))),
     peak.notes.map((text) => h("p.note.problem", text)),
-    card("Device memory over the schedule", peak.basis, chart.element, moment),
+    card(`${mainName[0].toUpperCase()}${mainName.slice(1)} over the schedule`, peak.basis, chart.element, moment),
     flame,
     card("Alive then", tally, list.element),
   );
@@ -85,11 +91,11 @@ export async function memoryView() {
 }
 
 export function peakText(peak) {
-  return `${peak.exact ? "" : "≈ "}${bytes(peak.peak_bytes)}`;
+  return `${peak.may_be_low ? "≳ " : peak.exact ? "" : "≈ "}${bytes(peak.peak_bytes)}`;
 }
 
 function splitText(peak) {
-  const device = peak.spaces.filter((space) => !space.is_host);
+  const device = peak.spaces.filter((space) => space.is_main);
   const sums = KINDS.map((kind) => [kind, device.reduce((sum, space) => sum + space[kind], 0)]);
   const parts = [
     sums
@@ -97,7 +103,8 @@ function splitText(peak) {
       .map(([kind, size]) => `${kind} ${bytes(size)}`)
       .join(" + "),
     peak.allocated_bytes && `XLA allocates ${bytes(peak.allocated_bytes)}`,
-    peak.host_peak_bytes && `${bytes(peak.host_peak_bytes)} on the host`,
+    peak.capacity,
+    ...peak.apart.map(([name, size]) => `${bytes(size)} in ${name}`),
   ];
   return parts.filter(Boolean).join(" · ");
 }
@@ -150,11 +157,11 @@ function linkIfKnown(module, text) {
   return module.has(text) ? positionLink(text) : h("span.mono", `%${text}`);
 }
 
-function bufferColumns(module, buffers, hostSpaces) {
+function bufferColumns(module, buffers, apart) {
   const of = (field) => (buffer) => buffers[field].at(buffer);
   const kind = (buffer) => [
     buffers.is_donated.at(buffer) ? "donated" : buffers.kind.at(buffer),
-    hostSpaces.includes(buffers.memory_space.at(buffer)) && chip("host"),
+    apart.has(buffers.memory_space.at(buffer)) && chip(apart.get(buffers.memory_space.at(buffer))),
   ];
   const shape = (buffer) => buffers.shape.at(buffer).replace(/\{[^}]*\}/g, "");
   const name = (buffer) => linkIfKnown(module, buffers.name.at(buffer));
@@ -165,7 +172,7 @@ function bufferColumns(module, buffers, hostSpaces) {
     { title: "Buffer", value: of("name"), cell: name, width: 1.4 },
     textColumn("Shape", shape, 1, "mono"),
     textColumn("What", of("label"), 1.3),
-    { title: "Kind", value: of("kind"), cell: kind, width: hostSpaces.length ? 130 : 88 },
+    { title: "Kind", value: of("kind"), cell: kind, width: apart.size ? 170 : 88 },
     sourceColumn((buffer) => buffers.sources.at(buffer)[0], 0.8),
     numberColumn("From", of("start"), step, 64),
     numberColumn("To", of("end"), step, 64),

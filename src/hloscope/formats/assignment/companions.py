@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TypeAlias
@@ -9,6 +10,8 @@ from typing import TypeAlias
 from hloscope.errors import HloError
 from hloscope.formats.assignment.model import Assignment
 from hloscope.formats.assignment.text import read_assignment_text
+from hloscope.formats.files.stored import StoredFile
+from hloscope.formats.files.streams import decoded
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion
 
@@ -21,8 +24,7 @@ def assignment_readers(module: Module) -> dict[str, Callable[[], Assignment | No
     There are none once the module has been edited. A reader gives `None` if its
     file holds no assignment, and raises `HloError` if the file is damaged.
     """
-    origin = module.origin
-    companions = origin.companions if origin.revision == module.revision else {}
+    companions = _current(module)
     readers: dict[str, Callable[[], Assignment | None]] = {}
     if Companion.ASSIGNMENT_PROTO in companions and Companion.MODULE_PROTO in companions:
         readers["proto"] = partial(_from_proto, companions)
@@ -31,23 +33,48 @@ def assignment_readers(module: Module) -> dict[str, Callable[[], Assignment | No
     return readers
 
 
+def generated_module(module: Module) -> Module | None:
+    """Return the same module as code generation left it, if its dump has that stage."""
+    companions = _current(module)
+    if Companion.CODEGEN_MODULE not in companions:
+        return None
+    from hloscope.formats.contents import read_file, to_module
+
+    file = StoredFile(None, companion_bytes(companions, Companion.CODEGEN_MODULE))
+    with warnings.catch_warnings(action="ignore"):  # They were given for the module itself.
+        return to_module(read_file(file, strict=False), None, strict=False)
+
+
+def _current(module: Module) -> _Companions:
+    origin = module.origin
+    return origin.companions if origin.revision == module.revision else {}
+
+
 def _from_proto(companions: _Companions) -> Assignment | None:
     from hloscope.formats.assignment.proto import read_assignment_proto
 
-    data = _read(companions, Companion.ASSIGNMENT_PROTO)
-    return read_assignment_proto(data, _read(companions, Companion.MODULE_PROTO)) if data else None
+    data = companion_bytes(companions, Companion.ASSIGNMENT_PROTO)
+    if not data:
+        return None
+    return read_assignment_proto(data, companion_bytes(companions, Companion.MODULE_PROTO))
 
 
 def _from_text(companions: _Companions) -> Assignment:
     texts = [
-        _read(companions, kind).decode("utf-8-sig", errors="replace")
+        companion_text(companions, kind)
         for kind in (Companion.ASSIGNMENT_TEXT, Companion.LIVE_RANGE_TEXT)
         if kind in companions
     ]
     return read_assignment_text(*texts)
 
 
-def _read(companions: _Companions, kind: Companion) -> bytes:
+def companion_text(companions: _Companions, kind: Companion) -> str:
+    """Return the text of a companion, or "" if there is none. Raises `HloError`."""
+    return decoded(companion_bytes(companions, kind)) if kind in companions else ""
+
+
+def companion_bytes(companions: _Companions, kind: Companion) -> bytes:
+    """Return the bytes of a companion. Raises `HloError` if its file cannot be read."""
     try:
         return companions[kind]()
     except OSError as error:

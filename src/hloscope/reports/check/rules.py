@@ -102,15 +102,16 @@ class RuleChecker:
         rule = f"max-peak {human_bytes(limit)}"
         found = peak(self._analyses)
         about = "" if found.exact else "about "
-        message = f"the peak is {about}{_size_and_excess(found.peak_bytes, limit)}"
+        what = "peak of HBM" if self._target.platform == "tpu" else "peak"
+        message = f"the {what} is {about}{_size_and_excess(found.peak_bytes, limit)}"
         if found.evidence == "unscheduled":  # which includes every module that is not optimized
             self._warn_not_compiled(
                 rule, "the peak is a rough figure from before fusion and scheduling"
             )
         if found.peak_bytes > limit:
             return Rule(rule, "broken", message)
-        if any(each.shape.is_unbounded for each in all_instructions(self._module)):
-            return self._undecided(rule, f"{message}, without the arrays that have no bound")
+        if found.omissions:
+            return self._undecided(rule, f"{message}, without {' and '.join(found.omissions)}")
         return Rule(rule, "passed", message)
 
     def _forbid(self, name: str) -> Rule:

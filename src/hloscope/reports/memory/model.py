@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 from hloscope.analysis.sources import SourceLine
+from hloscope.analysis.target import memory_space_on
 from hloscope.buffers.footprint import Evidence
 from hloscope.buffers.intervals import AllocationKind as Kind
 from hloscope.reports.common.base import Report
+from hloscope.reports.memory.capacity import capacity_text
 from hloscope.wording import human_bytes
 
+_MOST_FLAG_BYTES = 16 << 10
 _GROUPS_PRINTED = 5
 
 
@@ -54,7 +58,11 @@ class MemoryBuffer:
 
 @dataclass(frozen=True)
 class SpaceUsage:
-    """The bytes in one memory space by kind, at the device's peak or, for the host, at its own."""
+    """The bytes in one memory space by kind.
+
+    A space that `is_main` is part of `peak_bytes`, and is measured at that step. Any other,
+    such as VMEM or the host's, is measured at its own peak.
+    """
 
     memory_space: int
     is_host: bool
@@ -63,6 +71,18 @@ class SpaceUsage:
     outputs: int
     constants: int
     temporaries: int
+    name: str = ""
+    is_main: bool = True
+
+    @property
+    def is_notable(self) -> bool:
+        """Whether the space holds more than flags and scalars."""
+        return is_notable(self.is_host, self.bytes)
+
+
+def is_notable(is_host: bool, peak_bytes: int) -> bool:
+    """Whether a space outside main memory deserves a mention. The JSON lists even the others."""
+    return peak_bytes > (0 if is_host else _MOST_FLAG_BYTES)
 
 
 @dataclass(frozen=True)
@@ -88,7 +108,11 @@ class PaddedDimension:
 
 @dataclass(frozen=True)
 class Padding:
-    """A buffer that takes `factor` times the memory of its data, because of its tiles."""
+    """A buffer that takes `factor` times the memory of its data, because of its layout.
+
+    Tiles round up its `dimensions`. `element_bits` is the size to which the layout widens
+    each element, if it does.
+    """
 
     name: str
     shape: str
@@ -97,15 +121,63 @@ class Padding:
     factor: float
     dimensions: tuple[PaddedDimension, ...]
     sources: tuple[SourceLine, ...]
+    memory_space: int = 0
+    element_bits: int | None = None
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        """A phrase for each thing that the layout enlarges."""
+        widened = [f"each element to {self.element_bits} bits"] if self.element_bits else []
+        return (*map(str, self.dimensions), *widened)
+
+
+@dataclass(frozen=True)
+class Rematerialized:
+    """An array that XLA itself computes again, or keeps `compressed`, to lower the peak."""
+
+    name: str
+    shape: str
+    bytes: int
+    kind: Literal["recomputed", "compressed"]
+    sources: tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True)
+class ScopedMemory:
+    """The VMEM that one kernel works in while it runs, which is in no buffer.
+
+    `bytes` is `None` until code is generated, and `limit_bytes` where the default limit holds.
+    """
+
+    name: str
+    bytes: int | None
+    limit_bytes: int | None
+    sources: tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True)
+class SpacePeak:
+    """The peak of a memory space that is no part of the device's main memory."""
+
+    memory_space: int
+    name: str
+    peak_bytes: int
 
 
 @dataclass(frozen=True)
 class Peak:
-    """The peak of device memory and what it rests on, without the buffers that make it up."""
+    """The peak of device memory and what it rests on, without the buffers that make it up.
+
+    `other_spaces` leaves out those that hold only flags and scalars. `omissions` says what could
+    not be counted: with any, the true peak may be far higher.
+    """
 
     peak_bytes: int
     exact: bool
     evidence: Evidence
+    memory_name: str = "device memory"
+    other_spaces: tuple[SpacePeak, ...] = ()
+    omissions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -115,7 +187,12 @@ class MemoryReport(Report):
     `buffers` add up to `peak_bytes`, and so does each grouping. `exact` means that
     the figure is XLA's own. `allocated_bytes`, where XLA's assignment is at hand,
     adds alignment and fragmentation. `timeline` has the most bytes held in each of
-    up to 200 equal parts of the schedule.
+    up to 200 equal parts of the schedule. With `may_be_low`, `notes` name something that
+    could not be counted.
+
+    All of that, and `padding`, is about the device's main memory, which on a TPU is HBM.
+    `spaces` has the others too. `host_buffers` and `on_chip_buffers` are what each of those
+    holds at its own peak, and `other_padding` is their padding.
     """
 
     module: str
@@ -137,20 +214,35 @@ class MemoryReport(Report):
     notes: tuple[str, ...]
     platform: str | None = None
     capacity_bytes: int | None = None
+    device: str | None = None
+    may_be_low: bool = False
+    on_chip_buffers: tuple[MemoryBuffer, ...] = ()
+    other_padding: tuple[Padding, ...] = ()
+    rematerialized: tuple[Rematerialized, ...] = ()
+    scoped_vmem: tuple[ScopedMemory, ...] = ()
+
+    @property
+    def headline(self) -> str:
+        """The peak in one sentence, with the share of the capacity that it takes."""
+        hedge = "perhaps far more than " if self.may_be_low else "" if self.exact else "about "
+        memory = memory_space_on(self.platform, 0).label
+        text = f"{self.module} peaks at {hedge}{human_bytes(self.peak_bytes)} of {memory}"
+        if self.capacity_bytes is None:
+            return text
+        return f"{text}, {capacity_text(self.peak_bytes, self.capacity_bytes, self.device)}"
 
     def __str__(self) -> str:
         """Return the peak and the lines that hold most of it."""
-        peak = f"{'' if self.exact else 'about '}{human_bytes(self.peak_bytes)}"
         groups = self.by_source[:_GROUPS_PRINTED]
         rows = [f"  {human_bytes(each.bytes):>8}  {each.name or 'unknown'}" for each in groups]
-        return "\n".join([f"{self.module} peaks at {peak} of device memory", *rows])
+        return "\n".join([self.headline, *rows])
 
 
 @dataclass(frozen=True)
 class LifetimesReport(Report):
     """Every buffer of a run, largest first, beside the report of its peak.
 
-    `schedule` names the instruction at each time, and `device_bytes` is what is held then.
+    `schedule` names the instruction at each time, and `device_bytes` is main memory's use then.
     """
 
     report: MemoryReport

@@ -13,6 +13,7 @@ from hloscope.analysis.target import target_of
 from hloscope.buffers.attribution import CAPTURED, Attribution
 from hloscope.buffers.footprint import Evidence, Footprint, MemoryUsage, footprint
 from hloscope.collector import collector_paused
+from hloscope.formats.device_files import device_of
 from hloscope.frameworks import tree_name
 from hloscope.reports.common.subject import analyses_of
 from hloscope.reports.common.totals import grouped
@@ -22,14 +23,23 @@ from hloscope.reports.memory.model import (
     MemoryBuffer,
     MemoryReport,
     Peak,
+    SpacePeak,
     SpaceUsage,
+    is_notable,
 )
+from hloscope.reports.memory.notes import notes
 from hloscope.reports.memory.padding import heavy_padding
 from hloscope.reports.memory.records import describe_interval, describe_step
-from hloscope.wording import listing
+from hloscope.reports.memory.rematerialization import rematerialized
+from hloscope.reports.memory.scoped import scoped_vmem
 
 _TIMELINE_PARTS = 200
-_KINDS = ("argument", "output", "constant", "temporary")  # in the order of `SpaceUsage`
+_KINDS = {
+    "arguments": "argument",
+    "outputs": "output",
+    "constants": "constant",
+    "temporaries": "temporary",
+}
 
 _BASIS: dict[Evidence, str] = {
     "proto": "exact: XLA's buffer assignment and heap trace",
@@ -60,7 +70,19 @@ def memory(
 def peak(analyses: Analyses, *, estimate: bool = False) -> Peak:
     """Return the `peak_bytes` of `memory`, without the work of saying what holds them."""
     found = footprint(analyses, estimate=estimate)
-    return Peak(found.device.peak_bytes, found.is_exact, found.evidence)
+    others = [
+        SpacePeak(space.number, space.label, usage.peak_bytes)
+        for space, usage in found.others.items()
+        if is_notable(space.is_host, usage.peak_bytes)
+    ]
+    return Peak(
+        peak_bytes=found.device.peak_bytes,
+        exact=found.is_exact,
+        evidence=found.evidence,
+        memory_name=target_of(analyses).memory_space(0).label,
+        other_spaces=tuple(others),
+        omissions=tuple(found.omissions),
+    )
 
 
 def lifetimes(
@@ -96,7 +118,13 @@ def _basis(analyses: Analyses, evidence: Evidence) -> str:
 def _report(analyses: Analyses, found: Footprint) -> MemoryReport:
     attribution = analyses.get(Attribution, found)
     buffers = _live_at_peak(found.device, attribution)
-    host_buffers = _live_at_peak(found.host, attribution)
+    others = {space: _live_at_peak(usage, attribution) for space, usage in found.others.items()}
+    host_buffers = tuple(b for space, held in others.items() if space.is_host for b in held)
+    on_chip = tuple(b for space, held in others.items() if not space.is_host for b in held)
+    other_intervals = [each for usage in found.others.values() for each in usage.intervals]
+    target, device = target_of(analyses), device_of(analyses.module.origin)
+    has_kernels = target.platform == "tpu" and found.evidence != "unscheduled"
+    scoped = scoped_vmem(attribution) if has_kernels else ()
     return MemoryReport(
         module=analyses.module.name,
         peak_bytes=found.device.peak_bytes,
@@ -106,15 +134,23 @@ def _report(analyses: Analyses, found: Footprint) -> MemoryReport:
         peak_at=describe_step(attribution, found.device.peak_time),
         steps=len(found.ranges.sequence),
         allocated_bytes=found.allocated_bytes,
-        host_peak_bytes=found.host.peak_bytes,
-        spaces=_spaces(found, buffers + host_buffers),
+        host_peak_bytes=sum(buffer.bytes for buffer in host_buffers),
+        spaces=_spaces(found, buffers + host_buffers + on_chip),
         buffers=buffers,
         host_buffers=host_buffers,
         by_source=_groups(buffers, source_key),
         by_scope=_groups(buffers, scope_key),
-        padding=heavy_padding(found.intervals, attribution),
+        padding=heavy_padding(found.device.intervals, attribution),
         timeline=_timeline(found.device.bytes_by_time),
-        notes=tuple(_notes(found)),
+        notes=tuple(notes(found, target, scoped)),
+        platform=target.platform,
+        capacity_bytes=device.capacity_bytes,
+        device=device.name,
+        may_be_low=bool(found.omissions),
+        on_chip_buffers=on_chip,
+        other_padding=heavy_padding(other_intervals, attribution),
+        rematerialized=rematerialized(attribution),
+        scoped_vmem=scoped,
     )
 
 
@@ -135,8 +171,13 @@ def _spaces(found: Footprint, buffers: tuple[MemoryBuffer, ...]) -> tuple[SpaceU
         sums[buffer.memory_space, buffer.kind] += buffer.bytes
     spaces: list[SpaceUsage] = []
     for space in found.memory_spaces:
-        parts = [sums[space.number, kind] for kind in _KINDS]
-        spaces.append(SpaceUsage(space.number, space.is_host, sum(parts), *parts))
+        parts = {field: sums[space.number, kind] for field, kind in _KINDS.items()}
+        total = sum(parts.values())
+        spaces.append(
+            SpaceUsage(
+                space.number, space.is_host, total, **parts, name=space.label, is_main=space.is_main
+            )
+        )
     return tuple(spaces)
 
 
@@ -172,24 +213,3 @@ def _timeline(totals: list[int]) -> tuple[int, ...]:
     parts = min(len(totals), _TIMELINE_PARTS)
     edges = [len(totals) * part // parts for part in range(parts + 1)]
     return tuple(max(totals[edges[part] : edges[part + 1]]) for part in range(parts))
-
-
-def _notes(found: Footprint) -> Iterable[str]:
-    """Yield a sentence for each thing that an estimate leaves out or overstates."""
-    module = found.ranges.module
-    if found.allocated_bytes is not None:
-        return
-    unbounded = [
-        f"%{instruction.name}"
-        for instruction in found.ranges.sequence
-        if instruction.shape.is_unbounded
-    ]
-    if unbounded:
-        yield f"Not counted, since a dimension has no bound: {listing(unbounded)}."
-    if found.evidence == "unscheduled" and module.num_partitions > 1:
-        yield (
-            f"The module is for {module.num_partitions} devices. If it is not partitioned yet, "
-            "these are the sizes of whole arrays, not of one device's shards."
-        )
-    if any(computation.call_site_count > 1 for computation in found.ranges.spans):
-        yield "Some computations have several callers. Their buffers are counted at the first."

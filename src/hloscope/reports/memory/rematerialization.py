@@ -1,0 +1,37 @@
+"""Lists what XLA's `HloRematerialization` did, which shows only in the names that it gives."""
+
+from __future__ import annotations
+
+import re
+
+from hloscope.buffers.attribution import Attribution
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.opcodes import Flow
+from hloscope.reports.memory.model import Rematerialized
+
+# A `.remat_uncompressed` only undoes its `.remat_compressed`.
+_SUFFIX = re.compile(r"\.remat(?:\d*|(_compressed)|(_uncompressed))(?=\.|$)")
+
+
+def rematerialized(attribution: Attribution) -> tuple[Rematerialized, ...]:
+    """Return the steps of the schedule that recompute or compress an array, largest first."""
+    named = (each for each in attribution.ranges.sequence if ".remat" in each.name)
+    records = filter(None, (_record(each, attribution) for each in named))
+    return tuple(sorted(records, key=lambda each: -each.bytes))
+
+
+def _record(instruction: Instruction, attribution: Attribution) -> Rematerialized | None:
+    suffixes = _SUFFIX.findall(instruction.name)
+    if not suffixes or instruction.opcode.flow not in (Flow.COMPUTE, Flow.FUSION, Flow.COPY):
+        return None
+    compresses, uncompresses = suffixes[-1]
+    if uncompresses:
+        return None
+    line = attribution.line_near(instruction)
+    return Rematerialized(
+        name=instruction.name,
+        shape=str(instruction.shape),
+        bytes=instruction.shape.bytes,
+        kind="compressed" if compresses else "recomputed",
+        sources=() if line is None else (line,),
+    )

@@ -1,0 +1,66 @@
+"""Lists the scoped VMEM of a TPU's kernels: the working space that each has while it runs.
+
+It is in no allocation. The compiler notes it in `backend_config` as it generates code, so a
+module from `after_optimizations` takes it from the dump's `after_codegen`.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+
+from hloscope.analysis.target import MOSAIC_KERNEL
+from hloscope.buffers.attribution import Attribution
+from hloscope.errors import HloError, warn
+from hloscope.formats.assignment.companions import generated_module
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.reports.memory.model import ScopedMemory
+
+_VMEM = "1"
+_MOST_LISTED = 50
+# A kernel's config also holds its code, which may be megabytes that need no decoding.
+_LIST = r'"{}": ?(\[[^][]*\])'
+_USED = re.compile(_LIST.format("used_scoped_memory_configs"))
+_ALLOWED = re.compile(_LIST.format("scoped_memory_configs"))
+
+
+def scoped_vmem(attribution: Attribution) -> tuple[ScopedMemory, ...]:
+    """Return the kernels with most scoped VMEM, or if no size is known, the Mosaic kernels."""
+    steps = attribution.ranges.sequence
+    generated = _generated(attribution.ranges.module)
+    sizes: dict[Instruction, int | None] = {}
+    for step in steps:
+        twin = generated.find(step.name)
+        is_same = isinstance(twin, Instruction) and twin.shape == step.shape
+        if isinstance(twin, Instruction) and is_same and (size := _vmem_bytes(twin, _USED)):
+            sizes[step] = size
+    if not sizes:
+        sizes = {step: None for step in steps if step.custom_call_target == MOSAIC_KERNEL}
+    largest = sorted(sizes, key=lambda step: -(sizes[step] or 0))[:_MOST_LISTED]
+    return tuple(
+        ScopedMemory(
+            name=step.name,
+            bytes=sizes[step],
+            limit_bytes=_vmem_bytes(step, _ALLOWED),
+            sources=tuple(filter(None, [attribution.line_near(step)])),
+        )
+        for step in largest
+    )
+
+
+def _generated(module: Module) -> Module:
+    try:
+        return generated_module(module) or module
+    except HloError as error:
+        warn(f"ignoring the scoped VMEM in the stage after_codegen of {module.name}: {error}")
+        return module
+
+
+def _vmem_bytes(instruction: Instruction, field: re.Pattern[str]) -> int | None:
+    match = field.search(instruction.attributes.text("backend_config") or "")
+    try:
+        entries = json.loads(match[1]) if match else []
+        return sum(int(e.get("size", 0)) for e in entries if e.get("memory_space") == _VMEM) or None
+    except (ValueError, TypeError, AttributeError):  # A config may hold anything.
+        return None
