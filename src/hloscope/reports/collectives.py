@@ -32,6 +32,7 @@ _MOST_NAMED_BETWEEN = 100
 class Collective:
     """One collective. Sizes are those of one run on one device.
 
+    They are 0 if no data leaves any device. `groups` is empty if the module does not show them.
     `runs` is `None` under a loop of unknown length, and an upper bound `in_branch`.
     `start` and `done` name the ends of an asynchronous one. `between` names the
     first hundred of the `between_count` instructions that work while it is in flight.
@@ -157,7 +158,7 @@ class _Describer:
     def __init__(self, analyses: Analyses) -> None:
         self._counts = analyses.run_counts()
         self._endpoints = Endpoints()
-        self._groups = DeviceGroups()
+        self._groups = DeviceGroups(analyses.module, collectives_in(analyses))
         self._overlap = Overlap()
 
     def describe(self, collective: CollectiveOp) -> Collective:
@@ -165,20 +166,21 @@ class _Describer:
         instruction, start, done = collective.instruction, collective.start, collective.done
         between: list[Instruction] = []
         between_count = 0
-        if start and done:
-            between, between_count = self._overlap.between(start, done, limit=_MOST_NAMED_BETWEEN)
+        if done and (launch := collective.launch):
+            between, between_count = self._overlap.between(launch, done, limit=_MOST_NAMED_BETWEEN)
         sent, received = collective.sent, collective.received
         largest = max(sent, key=lambda each: each.shape.data_bytes, default=instruction)
         shape = max(received, key=lambda each: each.data_bytes, default=largest.shape)
         argument, made_at = self._endpoints.origin(largest)
-        used_at = self._endpoints.first_use(done or instruction)
+        used_at = self._endpoints.first_use(collective.result)
         sources = _sources(instruction, start, done) or few_lines(filter(None, (used_at, made_at)))
+        groups, is_local = self._groups.of(collective)
         return Collective(
             name=instruction.name,
             kind=collective.kind,
-            bytes_in=sum(operand.shape.data_bytes for operand in sent),
-            bytes_out=sum(each.data_bytes for each in received),
-            groups=self._groups.of(instruction),
+            bytes_in=0 if is_local else sum(operand.shape.data_bytes for operand in sent),
+            bytes_out=0 if is_local else sum(each.data_bytes for each in received),
+            groups=groups,
             runs=self._counts.runs(start or instruction),
             sources=sources,
             computation=instruction.parent.name,

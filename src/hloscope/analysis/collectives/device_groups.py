@@ -12,91 +12,238 @@
 The ids in `replica_groups` count replicas, partitions or devices, depending on
 the other attributes. Here they all become devices, numbered
 `replica * num_partitions + partition`. The cost is that of the answer.
+
+A header without `replica_count` and `num_partitions` need not mean one device: PyTorch/XLA and
+old versions of XLA write neither. Groups that depend on such a count take it from the shapes and
+groups of the module's collectives, and are unknown if none of those tells.
 """
 
 from __future__ import annotations
 
 import re
-from typing import Final
+from collections.abc import Sequence
+from enum import Enum, auto
+from functools import cached_property
+from typing import Final, NamedTuple
 
+from hloscope.analysis.collectives.custom_calls import config_of
+from hloscope.analysis.collectives.find import CollectiveOp
 from hloscope.errors import HloError
 from hloscope.ir.devices import MAX_LISTED_DEVICES
-from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import CUSTOM_CALL, FUSION, OPCODES, Opcode
 from hloscope.ir.syntax import attribute_table
 
 _PAIR: Final = re.compile(r"\{\s*([0-9]{1,18})\s*,\s*([0-9]{1,18})\s*\}")
 _SEND_PAIRS: Final = "_xla_send_recv_source_target_pairs"
 
-# With the opcode and whether there is a channel, these are all that the groups depend on.
+# With the opcode, the shapes and whether there is a channel, these are all that groups depend on.
 _DECIDING_ATTRIBUTES: Final = (
     "replica_groups",
     "source_target_pairs",
     "use_global_device_ids",
-    "mode",
     "frontend_attributes",
 )
+
+
+class _Mode(Enum):
+    """What the ids count: XLA's `CollectiveOpGroupMode`. Its parser ignores `mode=`."""
+
+    CROSS_REPLICA = auto()
+    CROSS_PARTITION = auto()
+    CROSS_REPLICA_AND_PARTITION = auto()
+    FLATTENED_ID = auto()
+
+
+class _Written(NamedTuple):
+    """The ids that a collective lists, or `None` if they are missing. No groups means all ids."""
+
+    mode: _Mode
+    ids: list[list[int]] | None
+    are_pairs: bool = False
+
+
+class _Counts(NamedTuple):
+    """How many of each a program has, or 0 where that is not known."""
+
+    replicas: int = 0
+    partitions: int = 0
+    devices: int = 0
+
+
+class Participants(NamedTuple):
+    """The `groups` of a collective, which are `[source, target]` pairs for a permute or a send.
+
+    There are none if they are unknown. `is_local` says that no data leaves any device.
+    """
+
+    groups: list[list[int]]
+    is_local: bool
 
 
 class DeviceGroups:
     """The groups of one module's collectives. Those that are written alike share one list."""
 
-    def __init__(self) -> None:
-        self._known: dict[tuple[object, ...], list[list[int]]] = {}
+    def __init__(self, module: Module, collectives: Sequence[CollectiveOp]) -> None:
+        self._module = module
+        self._collectives = collectives
+        self._has_counts = any(k in module.attributes for k in ("replica_count", "num_partitions"))
+        self._known: dict[tuple[object, ...], Participants] = {}
 
-    def of(self, collective: Instruction) -> list[list[int]]:
-        """Return the groups, which for a permute, send or receive are `[source, target]` pairs."""
-        attributes = collective.attributes
-        texts = map(attributes.text, _DECIDING_ATTRIBUTES)
-        key = (collective.opcode, "channel_id" in attributes, *texts)
+    def of(self, collective: CollectiveOp) -> Participants:
+        """Return the devices that take part in one of the collectives."""
+        key = _key(collective)
         if key not in self._known:
-            self._known[key] = _device_groups(collective)
+            self._known[key] = self._participants(collective)
         return self._known[key]
 
+    def _participants(self, collective: CollectiveOp) -> Participants:
+        mode, ids, are_pairs = _as_written(collective)
+        if ids is None:
+            return Participants([], is_local=False)
+        if are_pairs:
+            pairs = self._as_devices(mode, ids)
+            return Participants(pairs, all(len(set(pair)) == 1 for pair in pairs))
+        size = _size_by_shapes(collective)
+        if not ids:
+            groups = self._everyone(mode, size)
+        elif mode is _Mode.CROSS_REPLICA_AND_PARTITION and not self._has_counts:
+            groups = self._with_every_partition(ids, size)
+        else:
+            groups = self._as_devices(mode, ids)
+        return Participants(groups, size <= 1 and max(map(len, groups), default=0) == 1)
 
-def _device_groups(collective: Instruction) -> list[list[int]]:
-    module = collective.parent.module
-    replicas, partitions = module.replica_count, module.num_partitions
-    mode = _mode(collective)
-    if mode == "cross_partition":
-        count = partitions
-    else:
-        count = replicas * partitions if mode == "flattened_id" else replicas
-    if replicas * partitions > MAX_LISTED_DEVICES:
-        raise HloError(f"{module.name} has too many devices to list: {replicas * partitions:,}")
-    groups = _as_written(collective, count)
-    # Old and pasted text lacks the counts. Ids beyond them can only be meant as they stand.
-    if mode == "flattened_id" or any(max(group, default=0) >= count for group in groups):
-        return groups
-    if mode == "cross_partition":
-        return [[r * partitions + p for p in group] for r in range(replicas) for group in groups]
-    if mode == "cross_replica":
-        return [[r * partitions + p for r in group] for group in groups for p in range(partitions)]
-    return [[r * partitions + p for r in group for p in range(partitions)] for group in groups]
+    def _everyone(self, mode: _Mode, size: int) -> list[list[int]]:
+        """Return the groups that an empty list stands for, given the size that shapes show."""
+        replicas, partitions = self._module.replica_count, self._module.num_partitions
+        stated = _members(mode, _Counts(replicas, partitions, replicas * partitions))
+        count = stated if stated > 1 else size or _members(mode, self._inferred)
+        if not count and not self._has_counts:
+            return []
+        if mode is _Mode.CROSS_REPLICA_AND_PARTITION:
+            mode = _Mode.FLATTENED_ID
+        return self._as_devices(mode, [list(range(self._listable(count or 1)))])
+
+    def _with_every_partition(self, replicas: list[list[int]], size: int) -> list[list[int]]:
+        """Widen groups of replicas to all of their partitions, which the header does not count."""
+        largest = max(map(len, replicas)) or 1
+        # `{{0}}` is how a partitioned program says all devices. Larger groups can stand as written.
+        partitions = size // largest or (1 if largest > 1 else self._inferred.partitions)
+        if not partitions:
+            return []
+        self._listable(partitions * sum(map(len, replicas)))
+        return _across_both(replicas, partitions)
+
+    def _as_devices(self, mode: _Mode, groups: list[list[int]]) -> list[list[int]]:
+        replicas, partitions = self._module.replica_count, self._module.num_partitions
+        self._listable(replicas * partitions)
+        count = partitions if mode is _Mode.CROSS_PARTITION else replicas
+        # Old and pasted text lacks the counts. Ids beyond them can only be meant as they stand.
+        if mode is _Mode.FLATTENED_ID or any(max(group, default=0) >= count for group in groups):
+            return groups
+        if mode is _Mode.CROSS_PARTITION:
+            return [[r * partitions + p for p in each] for r in range(replicas) for each in groups]
+        if mode is _Mode.CROSS_REPLICA:
+            return [
+                [r * partitions + p for r in each] for each in groups for p in range(partitions)
+            ]
+        return _across_both(groups, partitions)
+
+    def _listable(self, devices: int) -> int:
+        if devices > MAX_LISTED_DEVICES:
+            raise HloError(f"{self._module.name} has too many devices to list: {devices:,}")
+        return devices
+
+    @cached_property
+    def _inferred(self) -> _Counts:
+        """The counts that the collectives show between them."""
+        distinct = {_key(each): each for each in self._collectives}
+        shown = [_counts_shown_by(each) for each in distinct.values()]
+        replicas, partitions, devices = map(max, zip(_Counts(), *shown, strict=True))
+        return _Counts(
+            replicas or (partitions and devices // partitions),
+            partitions or (replicas and devices // replicas),
+            devices or replicas * partitions,
+        )
 
 
-def _mode(collective: Instruction) -> str:
-    """Return what the ids count, as XLA's `CollectiveOpGroupMode`."""
-    attributes = collective.attributes
-    stated = attributes.text("mode")
-    if stated is not None:
-        return stated
-    if attributes.get("use_global_device_ids") is True or not collective.opcode.is_known:
-        return "flattened_id"
-    if "channel_id" not in attributes:
-        return "cross_replica"
-    if attribute_table.takes(collective.opcode, "use_global_device_ids"):
-        return "cross_replica_and_partition"
-    return "cross_partition"
+def _key(collective: CollectiveOp) -> tuple[object, ...]:
+    instruction = collective.instruction
+    texts = map(instruction.attributes.text, _DECIDING_ATTRIBUTES)
+    has_channel = "channel_id" in instruction.attributes
+    return (instruction.opcode, collective.kind, has_channel, _size_by_shapes(collective), *texts)
 
 
-def _as_written(collective: Instruction, count: int) -> list[list[int]]:
-    """Return the ids that the attributes list. Where they list none, all `count` form a group."""
-    attributes = collective.attributes
+def _across_both(replicas: list[list[int]], partitions: int) -> list[list[int]]:
+    return [[r * partitions + p for r in group for p in range(partitions)] for group in replicas]
+
+
+def _members(mode: _Mode, counts: _Counts) -> int:
+    """Return how many devices there are in a group of all ids."""
+    if mode is _Mode.CROSS_REPLICA:
+        return counts.replicas
+    return counts.partitions if mode is _Mode.CROSS_PARTITION else counts.devices
+
+
+def _counts_shown_by(collective: CollectiveOp) -> _Counts:
+    """Return what one collective shows. Groups list every id once, but pairs may leave some out."""
+    mode, ids, are_pairs = _as_written(collective)
+    if ids is None or are_pairs:
+        return _Counts()
+    listed, size = sum(map(len, ids)), _size_by_shapes(collective)
+    if mode is _Mode.CROSS_REPLICA:
+        return _Counts(replicas=listed or size)
+    if mode is _Mode.CROSS_PARTITION:
+        return _Counts(partitions=listed or size)
+    if mode is _Mode.CROSS_REPLICA_AND_PARTITION and listed:
+        return _Counts(listed, size // max(map(len, ids)))
+    return _Counts(devices=listed or size)
+
+
+def _size_by_shapes(collective: CollectiveOp) -> int:
+    """Return how many devices a group must have for the shapes to fit, or 0 if any number may."""
+    sent = [each.shape for each in collective.sent]
+    if collective.kind == "all-to-all":  # with no dimension to split, each device gets an operand
+        instruction = collective.instruction
+        is_by_operand = instruction.shape.is_tuple and "dimensions" not in instruction.attributes
+        return len(sent) if is_by_operand else 0
+    if collective.kind not in ("all-gather", "reduce-scatter"):
+        return 0
+    before = sum(leaf.element_count for shape in sent for _, leaf in shape.leaves())
+    after = sum(shape.element_count for shape in collective.received)
+    whole, part = (after, before) if collective.kind == "all-gather" else (before, after)
+    return whole // part if part and not whole % part else 0
+
+
+def _as_written(collective: CollectiveOp) -> _Written:
+    opcode, attributes = collective.instruction.opcode, collective.instruction.attributes
+    if opcode is FUSION:  # whose body is missing
+        return _Written(_Mode.FLATTENED_ID, None)
+    if opcode is CUSTOM_CALL:
+        config = config_of(collective.instruction)
+        is_global = config.get("use_global_device_ids") is True
+        mode = _mode(OPCODES[collective.kind], "channel_id" in config, is_global)
+        are_pairs = "permutation" in config
+        return _Written(mode, config.get("permutation", config.get("replica_groups")), are_pairs)
+    is_global = attributes.get("use_global_device_ids") is True
+    mode = _mode(opcode, "channel_id" in attributes, is_global)
     if "source_target_pairs" in attributes:
-        return [list(pair) for pair in attributes["source_target_pairs"]]
-    if "replica_groups" in attributes and attributes["replica_groups"].group_count:
-        return [list(group) for group in attributes["replica_groups"].groups]
-    if attribute_table.takes(collective.opcode, "is_host_transfer"):
-        pairs = attributes.get("frontend_attributes", {}).get(_SEND_PAIRS, "")
-        return [[int(source), int(target)] for source, target in _PAIR.findall(pairs)]
-    return [list(range(count))]
+        return _Written(mode, [list(pair) for pair in attributes["source_target_pairs"]], True)
+    if attribute_table.takes(opcode, "is_host_transfer"):
+        text = attributes.get("frontend_attributes", {}).get(_SEND_PAIRS, "")
+        pairs = [[int(source), int(target)] for source, target in _PAIR.findall(text)]
+        return _Written(mode, pairs or None, True)
+    if attribute_table.takes(opcode, "source_target_pairs"):  # which an excerpt may have lost
+        return _Written(mode, None, True)
+    groups = attributes["replica_groups"].groups if "replica_groups" in attributes else ()
+    return _Written(mode, [list(group) for group in groups])
+
+
+def _mode(opcode: Opcode, has_channel: bool, uses_global_ids: bool) -> _Mode:
+    if uses_global_ids or not opcode.is_known:
+        return _Mode.FLATTENED_ID
+    if not has_channel:
+        return _Mode.CROSS_REPLICA
+    if attribute_table.takes(opcode, "use_global_device_ids"):
+        return _Mode.CROSS_REPLICA_AND_PARTITION
+    return _Mode.CROSS_PARTITION

@@ -35,7 +35,13 @@ from hloscope.analysis.sources import (
 )
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, FUSION, PARAMETER
-from hloscope.ir.walks import enclosing_fusion, is_entry_parameter, only_site, users_of
+from hloscope.ir.walks import (
+    enclosing_fusion,
+    is_entry_parameter,
+    offloaded_callee,
+    only_site,
+    users_of,
+)
 
 _MOST_STEPS = 48
 
@@ -77,6 +83,9 @@ class Endpoints:
         for _ in range(_MOST_STEPS):
             if _depends_on_the_call(position.instruction):
                 break
+            if (passed := _passed_to_offload(position.instruction)) is not None:
+                position = Position(passed, position.index)
+                continue
             follow = _LATER_VISIT if position in visited else _FIRST_VISIT
             visited.add(position)
             edges = provenance.sources(position, chains=self._chains)
@@ -93,6 +102,14 @@ def _depends_on_the_call(instruction: Instruction) -> bool:
         return False
     site = only_site(instruction.parent)
     return site is None or site.opcode is CONDITIONAL
+
+
+def _passed_to_offload(instruction: Instruction) -> Instruction | None:
+    """Return the operand that this stands for, if it is a parameter of an offloaded computation."""
+    number, site = instruction.parameter_number, only_site(instruction.parent)
+    if number is None or site is None or offloaded_callee(site) is None:
+        return None
+    return site.operand(number)
 
 
 def _line_if_it_computes(instruction: Instruction) -> SourceLine | None:

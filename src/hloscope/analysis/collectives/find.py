@@ -19,17 +19,29 @@ does not. Every report takes its collectives from here. The cost is one pass ove
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Hashable, Iterator
 from typing import Final, final
 
-from hloscope.analysis.async_chains import moves_slices
+from hloscope.analysis.async_chains import links_from, moves_slices
 from hloscope.analysis.cache import Analyses
+from hloscope.analysis.collectives import custom_calls, fused
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import ASYNC_START, OPCODES, RECV, SEND, Flow, InPlace, Phase
+from hloscope.ir.opcodes import (
+    ASYNC_START,
+    CUSTOM_CALL,
+    FUSION,
+    OPCODES,
+    RECV,
+    SEND,
+    Flow,
+    InPlace,
+    Phase,
+)
 from hloscope.ir.shape import Shape
-from hloscope.ir.walks import only_site, users_of
+from hloscope.ir.walks import enclosing_fusion, offloaded_callee, only_site, users_of
 
 KINDS: Final = frozenset(
     [SEND.name, RECV.name, *[row.collective for row in OPCODES.values() if row.collective]]
@@ -41,26 +53,30 @@ KINDS: Final = frozenset(
 class CollectiveOp:
     """One collective: the `instruction` that communicates, and its `kind`, such as `all-gather`.
 
-    If it is asynchronous, `start` is the instruction itself or the `async-start` that wraps it.
+    If it is asynchronous, `start` is the instruction itself, or the `async-start` or the fusion
+    that begins it. `done` waits for that, unless a later trip of a loop does.
     """
 
     def __init__(self, instruction: Instruction, kind: str, start: Instruction | None) -> None:
+        self._shards: Final = fused.scattered_shards(instruction)
         self.instruction: Final = instruction
-        self.kind: Final = kind
+        self.kind: Final[str] = "reduce-scatter" if self._shards else kind
         self.start: Final = start
+        self.done: Instruction | None = None if start is None else _done_of(start)
 
     @property
-    def done(self) -> Instruction | None:
-        """The instruction that waits for `start`, unless a later trip of a loop does that."""
-        pending = [] if self.start is None else [self.start]
-        while pending:
-            link = pending.pop()
-            for user in users_of(link):
-                if user.opcode.phase is Phase.DONE:
-                    return user
-                if user.opcode.phase is Phase.UPDATE and user.operand(0) is link:
-                    pending.append(user)
-        return None
+    def launch(self) -> Instruction | None:
+        """The instruction after which data can move: the start, or an update that adds operands."""
+        start = self.start
+        if start is None or start._opcode is not ASYNC_START:
+            return start
+        binding = [link for link in links_from(start) if len(link._operands) > 1]
+        return binding[-1] if binding else start
+
+    @property
+    def result(self) -> Instruction:
+        """The instruction whose users read what arrives."""
+        return self.done or enclosing_fusion(self.instruction) or self.instruction
 
     @property
     def sent(self) -> tuple[Instruction, ...]:
@@ -75,8 +91,8 @@ class CollectiveOp:
     def received(self) -> tuple[Shape, ...]:
         """The shapes of the arrays that arrive on one device."""
         opcode, shape = self.instruction.opcode, self.instruction.shape
-        if opcode is SEND:
-            return ()
+        if self._shards or opcode is SEND:
+            return self._shards
         if opcode is RECV:
             return tuple(shape.elements[:1])
         # A start holds (operands, result, ...), except that of a reduction, which is its result.
@@ -96,17 +112,60 @@ def collectives_in(analyses: Analyses) -> list[CollectiveOp]:
 def _find_collectives(analyses: Analyses) -> list[CollectiveOp]:
     found: list[CollectiveOp] = []
     known_starts: dict[Computation, tuple[Instruction, ...]] = {}
+    chains: dict[Hashable, deque[CollectiveOp]] = {}
+    futures: dict[Instruction, CollectiveOp] = {}
     for instruction in _in_execution_order(analyses.module):
         kind = _kind(instruction)
         if kind is None:
-            continue
-        if instruction.opcode.phase is Phase.START:
+            if futures and instruction.custom_call_target in custom_calls.DONE_TARGETS:
+                awaited = futures.get(custom_calls.awaited_by(instruction))
+                if awaited is not None:
+                    awaited.done = instruction
+        elif instruction._opcode is CUSTOM_CALL:
+            futures[instruction] = CollectiveOp(instruction, kind, instruction)
+            found.append(futures[instruction])
+        elif (link := fused.chain_link(instruction)) is not None:
+            found.extend(_follow_chain(instruction, kind, link, chains))
+        elif instruction.opcode.phase is Phase.START:
             found.append(CollectiveOp(instruction, kind, instruction))
         elif starts := _starts_around(instruction.parent, known_starts):
             found.extend([CollectiveOp(instruction, kind, start) for start in starts])
         else:
             found.append(CollectiveOp(instruction, kind, None))
     return found
+
+
+def _follow_chain(
+    copy: Instruction, kind: str, link: fused.ChainLink, chains: dict[Hashable, deque[CollectiveOp]]
+) -> list[CollectiveOp]:
+    """Take in a link of a chain of fusions, and return the collective that it begins, if any.
+
+    `chains` holds those that are not done yet. Where the start is missing, the first link counts.
+    """
+    begun: list[CollectiveOp] = []
+    if link.phase is Phase.START or link.key not in chains:
+        begun.append(CollectiveOp(copy, kind, link.fusion if link.phase is Phase.START else None))
+    waiting = chains.setdefault(link.key, deque())
+    waiting.extend(begun)
+    if link.phase is Phase.DONE and waiting:
+        oldest = waiting.popleft()
+        start = oldest.start
+        if start is not None and start._parent is link.fusion._parent:
+            oldest.done = link.fusion
+    return begun
+
+
+def _done_of(start: Instruction) -> Instruction | None:
+    """Return the done opcode that waits for a start opcode, if it is in the same computation."""
+    pending = [start] if start._opcode.phase is Phase.START else []
+    while pending:
+        link = pending.pop()
+        for user in users_of(link):
+            if user.opcode.phase is Phase.DONE:
+                return user
+            if user.opcode.phase is Phase.UPDATE and user.operand(0) is link:
+                pending.append(user)
+    return None
 
 
 def _in_execution_order(module: Module) -> Iterator[Instruction]:
@@ -125,7 +184,8 @@ def _in_execution_order(module: Module) -> Iterator[Instruction]:
             entered.add(item)
             instruction = item._last  # `instructions` would keep a snapshot of each computation
             while instruction is not None:
-                if instruction._callees or _kind(instruction) is not None:
+                is_call = bool(instruction._callees) or instruction._opcode is CUSTOM_CALL
+                if is_call or _kind(instruction) is not None:
                     pending.append(instruction)
                 instruction = instruction._previous
 
@@ -137,6 +197,10 @@ def _kind(instruction: Instruction) -> str | None:
         return None if opcode.phase is Phase.DONE else opcode.collective
     if opcode is SEND or opcode is RECV:
         return None if instruction.attributes.get("is_host_transfer") else opcode.name
+    if opcode is CUSTOM_CALL:
+        return custom_calls.STARTED_KINDS.get(instruction.custom_call_target or "")
+    if opcode is FUSION:
+        return "reduce-scatter" if fused.is_scatter_by_name(instruction) else None
     if not opcode.is_known and "replica_groups" in instruction.attributes:  # from a newer XLA
         return opcode.name.removesuffix("-start")
     return None
@@ -150,7 +214,7 @@ def _starts_around(
     while computation not in known:
         climbed.append(computation)
         site = only_site(computation)
-        if site is not None and site.opcode.flow in (Flow.CALL, Flow.FUSION):
+        if site is not None and _runs_in_line(site):
             computation = site.parent
         else:
             sites = computation.call_sites
@@ -158,3 +222,12 @@ def _starts_around(
     for each in climbed:
         known[each] = known[computation]
     return known[computation]
+
+
+def _runs_in_line(site: Instruction) -> bool:
+    """Return whether a call is part of whatever starts its caller, rather than a start itself."""
+    if site._opcode is ASYNC_START:  # work that was handed to a SparseCore is started there again
+        outer = only_site(site.parent)
+        return outer is not None and offloaded_callee(outer) is not None
+    flow = site._opcode.flow
+    return flow is Flow.CALL or flow is Flow.FUSION or offloaded_callee(site) is not None

@@ -20,11 +20,15 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 
+from hloscope.analysis.collectives.custom_calls import DONE_TARGETS
 from hloscope.analysis.provenance import NO_WORK, passes_on
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CONSTANT, PARAMETER
+from hloscope.ir.opcodes import ASYNC_START, ASYNC_UPDATE, CONSTANT, CUSTOM_CALL, PARAMETER
 from hloscope.ir.walks import module_order
+
+# Custom calls that only wait, reserve memory, or view several slices as one array.
+_IDLE_TARGETS = DONE_TARGETS | {"AllocateBuffer", "ConcatBitcast"}
 
 
 class Overlap:
@@ -48,5 +52,11 @@ class Overlap:
 
 def _does_work(instruction: Instruction) -> bool:
     opcode = instruction.opcode
+    if opcode is CUSTOM_CALL:
+        return instruction.custom_call_target not in _IDLE_TARGETS
+    if opcode is ASYNC_START and not instruction.operand_count:  # which may be still to come
+        return not instruction.called_computations[0].parameters
+    if opcode is ASYNC_UPDATE:
+        return instruction.operand_count > 1
     is_given = opcode is PARAMETER or opcode is CONSTANT
     return not (is_given or passes_on(opcode, NO_WORK))

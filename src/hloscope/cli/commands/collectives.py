@@ -80,7 +80,7 @@ def _row(collective: Collective, full: bool) -> tuple[object, ...]:
         human_bytes(collective.bytes_in),
         human_bytes(collective.bytes_out),
         runs_text(collective.runs, collective.in_branch),
-        _groups(collective.groups, full),
+        _groups(collective.groups, full) if collective.groups else _no_groups(collective),
         collective.shape + (f" +{collective.arrays - 1:,}" if collective.arrays > 1 else ""),
         _source(collective),
         _meanwhile(collective, full),
@@ -101,6 +101,10 @@ def _source(collective: Collective) -> str:
         return f"for {used}" if start is None and used is not None else str(start or "")
     is_same_file = isinstance(start, SourceLine) and start.file == used.file
     return f"{start} -> {f'line {used.line}' if is_same_file else used}"
+
+
+def _no_groups(collective: Collective) -> str:
+    return "unknown" if collective.bytes_in or collective.bytes_out else "none"
 
 
 def _groups(groups: list[list[int]], full: bool) -> str:
