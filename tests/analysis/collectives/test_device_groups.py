@@ -95,3 +95,13 @@ def test_the_busiest_device_counts(lines):
 def test_a_stated_mode_is_ignored_as_xla_ignores_it():
     lines = SUM + ", channel_id=1, replica_groups={{0,1}}, mode=cross_replica"
     assert first(lines, ", replica_count=2, num_partitions=2").groups == FOUR
+
+
+def test_a_loop_of_unknown_length_that_sends_nothing_passes_a_budget():
+    loop = f"""
+        body {{ x = f32[8] parameter(0) ROOT {SUM}, replica_groups={{{{0}}}} }}
+        forever {{ s = f32[8] parameter(0) ROOT more = pred[] constant(true) }}
+        ENTRY"""
+    text = module("w = f32[8] while(x), body=body, condition=forever").replace("ENTRY", loop)
+    assert hloscope.collectives(text).collectives[0].runs is None
+    assert hloscope.check(text, max_collective_bytes=1).ok

@@ -139,7 +139,7 @@ class RuleChecker:
         rule = f"max-collective-bytes {human_bytes(limit)}"
         records = self._collectives.collectives
         sizes = list(map(bytes_moved, records))
-        unknown = [each for each in records if each.runs is None]
+        unknown = [each for each in records if each.runs is None and bytes_moved(each)]
         at_least = "at least " if unknown else ""
         message = f"collectives move {at_least}{_size_and_excess(sum(sizes), limit)}"
         if sum(sizes) > limit:
