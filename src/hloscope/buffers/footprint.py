@@ -42,11 +42,12 @@ from hloscope.passes.flatten import flatten_call_graph
 from hloscope.passes.scheduling.schedule import schedule
 from hloscope.wording import listing
 
-Evidence: TypeAlias = Literal["proto", "text", "assignment", "schedule", "unscheduled"]
+Evidence: TypeAlias = Literal["proto", "text", "assignment", "schedule", "unscheduled", "error"]
 """What a footprint rests on, from the best to the worst.
 
 The first two are XLA's assignment with its own times, and `assignment` is one without.
-The last two are our model, on the compiler's schedule or on any other.
+The next two are our model, on the compiler's schedule or on any other. No footprint has
+`error`, which is for a report of the figures that an out-of-memory error states.
 """
 
 # Flattening tells call sites apart, but can grow a module without bound.

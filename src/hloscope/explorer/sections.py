@@ -22,7 +22,7 @@ from hloscope.reports.common.base import plain_data
 from hloscope.reports.copies import copies
 from hloscope.reports.memory import MemoryBuffer, lifetimes
 from hloscope.reports.memory.capacity import capacity_text
-from hloscope.reports.memory.report import scope_key, source_key
+from hloscope.reports.memory.groups import scope_key, source_key
 from hloscope.reports.summary import summary
 
 _MOST_LISTED = 8

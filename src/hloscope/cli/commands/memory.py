@@ -2,56 +2,16 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Sequence
-from itertools import pairwise
-
 import click
 
 from hloscope.analysis.cache import Analyses
-from hloscope.cli.layout import Column
+from hloscope.cli.memory_view import render_memory
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import DEFAULT_ROWS, Output, Style, sources_text
-from hloscope.ir.opcodes import WHILE
+from hloscope.cli.output import Output
 from hloscope.reports.memory import memory
-from hloscope.reports.memory.capacity import capacity_text
-from hloscope.reports.memory.model import (
-    MemoryBuffer,
-    MemoryReport,
-    Padding,
-    Rematerialized,
-    ScopedMemory,
-    SpaceUsage,
-    Step,
-)
-from hloscope.wording import counted, human_bytes
+from hloscope.wording import human_bytes
 
-_CHART_COLUMNS = 64
-_CHART_ROWS = 4
-_DEFAULT_MINOR_ROWS = 4
-_LEAST_SHARE = 0.005
-_GLYPHS = " ▁▂▃▄▅▆▇█"
-_ASCII_GLYPHS = " ...:::##"
 _HINTS = {"in-vain": "are donated in vain", "could-donate": "could be donated"}
-_BUFFER_COLUMNS = (
-    Column("size", right=True),
-    "shape",
-    "what",
-    "source",
-    "held",
-    Column("name", optional=True),
-)
-_PADDING_COLUMNS = (
-    Column("size", right=True),
-    Column("data", right=True),
-    "buffer",
-    "shape",
-    "padding",
-    "source",
-)
-_REMATERIALIZED_COLUMNS = (Column("size", right=True), "shape", "how", "source", "name")
-_SCOPED_COLUMNS = (Column("size", right=True), Column("limit", right=True), "source", "name")
-_GROUP_COLUMNS = tuple(Column(title, right=True) for title in ("size", "share", "buffers"))
 
 
 @click.command("memory")
@@ -69,7 +29,7 @@ def command(source: Input, by: str, estimate: bool, out: Output) -> None:
     """What is alive at the peak, and which line made it?"""
     analyses = Analyses(source.load())
     report = memory(analyses, estimate=estimate)
-    out.show(report, lambda report, out: _render(report, by, out))
+    out.show(report, lambda report, out: render_memory(report, by, out))
     if not out.as_json:
         _render_donation_hints(analyses, report.peak_bytes, out)
 
@@ -79,179 +39,3 @@ def _render_donation_hints(analyses: Analyses, peak_bytes: int, out: Output) -> 
 
     for status, size in donation_hints(analyses, peak_bytes).items():
         out.heading(f"{human_bytes(size)} of arguments {_HINTS[status]}: see `hloscope donation`")
-
-
-def _render(report: MemoryReport, by: str, out: Output) -> None:
-    out.heading(report.headline)
-    _render_spaces(report, out)
-    out.note(f"  {report.basis}")
-    for note in report.notes:
-        out.line(f"  {note}", Style("yellow"))
-    _render_groups(report, by, out)
-    _render_chart(report, out)
-    _render_buffers("Temporaries at the peak", [b for b in report.buffers if b.kept_by], out)
-    lasting = [buffer for buffer in report.buffers if buffer.kept_by is None]
-    _render_buffers("Held for the whole run", lasting, out, _DEFAULT_MINOR_ROWS)
-    _render_padding("Heavy tile padding", report.padding, out)
-    _render_rematerialized(report.rematerialized, out)
-    for space in _spaces_apart(report):
-        _render_space_apart(report, space, out)
-    _render_scoped([each for each in report.scoped_vmem if each.bytes], out)
-
-
-def _spaces_apart(report: MemoryReport) -> list[SpaceUsage]:
-    return [each for each in report.spaces if not each.is_main and each.is_notable]
-
-
-def _render_spaces(report: MemoryReport, out: Output) -> None:
-    main = [space for space in report.spaces if space.is_main]
-    for space in main:
-        kinds = ("arguments", "outputs", "constants", "temporaries")
-        parts = [f"{kind} {human_bytes(size)}" for kind in kinds if (size := getattr(space, kind))]
-        name = f"space {space.memory_space}: " if len(main) > 1 else ""
-        if parts:
-            out.line(f"  {name}{' + '.join(parts)}")
-    allocated, capacity = report.allocated_bytes, report.capacity_bytes
-    if allocated is not None:
-        line = f"  XLA allocates {human_bytes(allocated)}, with alignment and fragmentation"
-        if capacity is not None and report.peak_bytes <= capacity < allocated:
-            out.line(f"{line}: {capacity_text(allocated, capacity)}", Style("yellow"))
-        elif human_bytes(allocated) != human_bytes(report.peak_bytes):
-            out.line(line)
-    if apart := [f"{each.name} {human_bytes(each.bytes)}" for each in _spaces_apart(report)]:
-        out.line(f"  apart from that, each at its own peak: {', '.join(apart)}")
-
-
-def _render_space_apart(report: MemoryReport, space: SpaceUsage, out: Output) -> None:
-    number = space.memory_space
-    held = [b for b in (*report.host_buffers, *report.on_chip_buffers) if b.memory_space == number]
-    _render_buffers(f"In {space.name}, at its own peak", held, out, _DEFAULT_MINOR_ROWS)
-    padding = [each for each in report.other_padding if each.memory_space == number]
-    _render_padding(f"Padding in {space.name}", padding, out, _DEFAULT_MINOR_ROWS)
-
-
-def _render_padding(
-    title: str, padding: Sequence[Padding], out: Output, default_rows: int = DEFAULT_ROWS
-) -> None:
-    if padding:
-        out.heading(title)
-        out.table(_PADDING_COLUMNS, map(_padding_row, padding), default_rows=default_rows)
-
-
-def _render_rematerialized(arrays: Sequence[Rematerialized], out: Output) -> None:
-    if arrays:
-        total = human_bytes(sum(each.bytes for each in arrays))
-        out.heading(f"XLA rematerializes {counted(len(arrays), 'array')} to save memory: {total}")
-        rows = (
-            [human_bytes(a.bytes), _bare(a.shape), a.kind, sources_text(a.sources), f"%{a.name}"]
-            for a in arrays
-        )
-        out.table(_REMATERIALIZED_COLUMNS, rows, len(arrays), default_rows=_DEFAULT_MINOR_ROWS)
-
-
-def _render_scoped(kernels: Sequence[ScopedMemory], out: Output) -> None:
-    if kernels:
-        most = human_bytes(kernels[0].bytes or 0)
-        out.heading(f"Scoped VMEM, in which a kernel works while it runs: up to {most}")
-        rows = (
-            [
-                human_bytes(each.bytes or 0),
-                each.limit_bytes and human_bytes(each.limit_bytes),
-                sources_text(each.sources),
-                f"%{each.name}",
-            ]
-            for each in kernels
-        )
-        out.table(_SCOPED_COLUMNS, rows, len(kernels), default_rows=_DEFAULT_MINOR_ROWS)
-
-
-def _render_chart(report: MemoryReport, out: Output) -> None:
-    timeline = report.timeline
-    if not timeline or min(timeline) == report.peak_bytes:
-        return
-    try:
-        _GLYPHS.encode(sys.stdout.encoding or "ascii")
-        glyphs = _GLYPHS
-    except UnicodeEncodeError:
-        glyphs = _ASCII_GLYPHS
-    edges = [len(timeline) * column // _CHART_COLUMNS for column in range(_CHART_COLUMNS + 1)]
-    columns = [max(timeline[a : max(b, a + 1)]) for a, b in pairwise(edges)]
-    heights = [round(size * 8 * _CHART_ROWS / report.peak_bytes) for size in columns]
-    out.heading(f"Over time: {report.steps:,} steps, the peak at {_step_text(report.peak_at)}")
-    labels = [human_bytes(report.peak_bytes), *[""] * (_CHART_ROWS - 2), "0"]
-    for row, label in zip(reversed(range(_CHART_ROWS)), labels, strict=True):
-        cells = "".join(glyphs[min(max(height - 8 * row, 0), 8)] for height in heights)
-        out.line(f"  {label:>8} |{cells}".rstrip(), Style("cyan"))
-    out.line(f"  {'':8}  {'^':>{columns.index(report.peak_bytes) + 1}}")
-
-
-def _render_groups(report: MemoryReport, by: str, out: Output) -> None:
-    groups = report.by_source if by == "source" else report.by_scope
-    if len(groups) > 1:
-        out.heading(f"The peak by {by}")
-        is_brief = out.top is None and not out.is_full
-        least = _LEAST_SHARE * groups[0].bytes if is_brief else 0
-        rows = (
-            [
-                human_bytes(g.bytes),
-                f"{g.bytes / report.peak_bytes:.0%}",
-                g.count,
-                g.name or "unknown",
-            ]
-            for g in groups
-            if g.bytes >= least
-        )
-        out.table([*_GROUP_COLUMNS, by], rows, len(groups))
-
-
-def _render_buffers(
-    title: str, buffers: Sequence[MemoryBuffer], out: Output, default_rows: int = DEFAULT_ROWS
-) -> None:
-    if buffers:
-        out.heading(f"{title}: {human_bytes(sum(buffer.bytes for buffer in buffers))}")
-        rows = map(_buffer_row, buffers)
-        out.table(_BUFFER_COLUMNS, rows, len(buffers), default_rows=default_rows)
-
-
-def _buffer_row(buffer: MemoryBuffer) -> list[object]:
-    source = sources_text(buffer.sources)
-    return [
-        human_bytes(buffer.bytes),
-        _bare(buffer.shape),
-        buffer.label,
-        f"near {source}" if buffer.is_source_inferred else source,
-        _lifetime_text(buffer),
-        None if buffer.kind == "argument" else f"%{buffer.name}",
-    ]
-
-
-def _bare(shape: str) -> str:
-    return "tuple" if shape.startswith("(") else shape.partition("{")[0]
-
-
-def _lifetime_text(buffer: MemoryBuffer) -> str:
-    step = buffer.kept_by
-    if step is None:
-        return "donated argument" if buffer.is_donated else buffer.kind
-    if not step.sources:
-        return f"until %{step.name}"
-    line = step.sources[0]
-    is_same_file = buffer.sources and buffer.sources[0].file == line.file
-    place = f"line {line.line}" if is_same_file else str(line)
-    place += " (backward)" if step.is_backward else ""
-    return f"through loop, {place}" if step.opcode == WHILE.name else f"until {place}"
-
-
-def _step_text(step: Step) -> str:
-    return f"%{step.name} ({step.sources[0]})" if step.sources else f"%{step.name}"
-
-
-def _padding_row(padding: Padding) -> list[object]:
-    return [
-        human_bytes(padding.bytes),
-        human_bytes(padding.data_bytes),
-        padding.name,
-        padding.shape,
-        ", ".join([f"{padding.factor}x", *padding.causes]),
-        sources_text(padding.sources),
-    ]

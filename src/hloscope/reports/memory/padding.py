@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from hloscope.analysis.position import position_text
+from hloscope.analysis.sources import SourceLine
 from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.ir.shape import ELEMENT_BITS, Shape
@@ -15,32 +16,53 @@ _MOST_LISTED = 50
 
 def heavy_padding(intervals: list[BufferInterval], attribution: Attribution) -> tuple[Padding, ...]:
     """Return the most heavily padded buffers of the whole run, by their bytes of padding."""
-    padded = [interval for interval in intervals if _is_heavy(interval.values[0].shape)]
+    padded = [interval for interval in intervals if _is_padded(interval.values[0].shape)]
     padded.sort(key=lambda interval: interval.values[0].shape.data_bytes - interval.size)
     return tuple(_padding(interval, attribution) for interval in padded[:_MOST_LISTED])
 
 
-def _is_heavy(shape: Shape) -> bool:
-    size = shape.bytes
-    if size < _LEAST_PADDING or shape.layout is None:
-        return False
-    padding = size - shape.data_bytes
-    return padding >= _LEAST_PADDING and size / shape.data_bytes >= _HEAVY_FACTOR
+def is_heavy(size: int, data_bytes: int) -> bool:
+    """Whether padding takes enough of a buffer, and enough bytes, to be worth listing."""
+    return (
+        data_bytes > 0
+        and size - data_bytes >= _LEAST_PADDING
+        and size / data_bytes >= _HEAVY_FACTOR
+    )
+
+
+def padding_of(
+    name: str,
+    shape: Shape,
+    size: int,
+    data_bytes: int,
+    sources: tuple[SourceLine, ...],
+    memory_space: int,
+) -> Padding:
+    """Return the record of a buffer of `size` bytes, with the causes that its layout shows."""
+    return Padding(
+        name=name,
+        shape=str(shape),
+        bytes=size,
+        data_bytes=data_bytes,
+        factor=round(size / data_bytes, 1),
+        dimensions=_padded_dimensions(shape),
+        sources=sources,
+        memory_space=memory_space,
+        element_bits=_widened_bits(shape),
+    )
+
+
+def _is_padded(shape: Shape) -> bool:
+    return (
+        shape.bytes >= _LEAST_PADDING and shape.is_array and is_heavy(shape.bytes, shape.data_bytes)
+    )
 
 
 def _padding(interval: BufferInterval, attribution: Attribution) -> Padding:
     contents = attribution.contents(interval)
-    shape = interval.values[0].shape
-    return Padding(
-        name=position_text(contents.value.defining_position),
-        shape=str(shape),
-        bytes=shape.bytes,
-        data_bytes=shape.data_bytes,
-        factor=round(shape.bytes / shape.data_bytes, 1),
-        dimensions=_padded_dimensions(shape),
-        sources=contents.sources,
-        memory_space=interval.memory_space,
-        element_bits=_widened_bits(shape),
+    name, shape = position_text(contents.value.defining_position), interval.values[0].shape
+    return padding_of(
+        name, shape, shape.bytes, shape.data_bytes, contents.sources, interval.memory_space
     )
 
 

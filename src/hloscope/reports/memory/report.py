@@ -6,19 +6,17 @@ Only the buffers that are live at the peak are attributed, unless `lifetimes` as
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.target import target_of
-from hloscope.buffers.attribution import CAPTURED, Attribution
+from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.footprint import Evidence, Footprint, MemoryUsage, footprint
 from hloscope.collector import collector_paused
 from hloscope.formats.device_files import device_of
-from hloscope.frameworks import tree_name
 from hloscope.reports.common.subject import analyses_of
-from hloscope.reports.common.totals import grouped
+from hloscope.reports.memory.groups import groups_by, scope_key, source_key
 from hloscope.reports.memory.model import (
-    Group,
     LifetimesReport,
     MemoryBuffer,
     MemoryReport,
@@ -138,8 +136,8 @@ def _report(analyses: Analyses, found: Footprint) -> MemoryReport:
         spaces=_spaces(found, buffers + host_buffers + on_chip),
         buffers=buffers,
         host_buffers=host_buffers,
-        by_source=_groups(buffers, source_key),
-        by_scope=_groups(buffers, scope_key),
+        by_source=groups_by(buffers, source_key),
+        by_scope=groups_by(buffers, scope_key),
         padding=heavy_padding(found.device.intervals, attribution),
         timeline=_timeline(found.device.bytes_by_time),
         notes=tuple(notes(found, target, scoped)),
@@ -179,33 +177,6 @@ def _spaces(found: Footprint, buffers: tuple[MemoryBuffer, ...]) -> tuple[SpaceU
             )
         )
     return tuple(spaces)
-
-
-def _groups(
-    buffers: tuple[MemoryBuffer, ...], key: Callable[[MemoryBuffer], str]
-) -> tuple[Group, ...]:
-    by_name = grouped(buffers, key).items()
-    groups = (Group(name, sum(b.bytes for b in alike), len(alike)) for name, alike in by_name)
-    return tuple(sorted(groups, key=lambda group: -group.bytes))
-
-
-def source_key(buffer: MemoryBuffer) -> str:
-    """Return the name of the buffer's group in `by_source`."""
-    if buffer.kind == "argument":
-        return _argument_key(buffer)
-    return str(buffer.sources[0]) if buffer.sources else ""
-
-
-def scope_key(buffer: MemoryBuffer) -> str:
-    """Return the name of the buffer's group in `by_scope`."""
-    return _argument_key(buffer) if buffer.kind == "argument" else buffer.scope
-
-
-def _argument_key(buffer: MemoryBuffer) -> str:
-    """Group the leaves of one pytree together: `params['w']` is part of `params`."""
-    if buffer.label == CAPTURED:
-        return "captured arrays"
-    return "arguments" if buffer.label == buffer.name else f"argument {tree_name(buffer.label)}"
 
 
 def _timeline(totals: list[int]) -> tuple[int, ...]:
