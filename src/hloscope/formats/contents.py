@@ -70,6 +70,22 @@ def _read_text(
             if not (partial and lacks_entry(module, text)):
                 check_not_cut(module, text, file, advise=not strict)
                 return confirm_module(module, wanted, file)
+    from hloscope.formats.oom.recognition import read_unless_error
+
+    return read_unless_error(
+        text, file, wanted, lambda: _read_repaired(text, file, strict, partial, wanted, failure)
+    )
+
+
+def _read_repaired(
+    text: str,
+    file: str | None,
+    strict: bool,
+    partial: bool,
+    wanted: str | int | None,
+    failure: ParseError | None,
+) -> Module:
+    """Read text that is not a clean module, or say what it is. `failure` is the parser's error."""
     from hloscope.formats.pasted import diagnosis
     from hloscope.formats.pasted.reader import read_pasted, stablehlo_in
 

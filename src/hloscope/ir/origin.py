@@ -26,6 +26,7 @@ class Companion(Enum):
     GPU_TARGET = ".gpu_target_config.pbtxt"
     MODULE_CONFIG = ".config.pbtxt"
     CODEGEN_MODULE = "the text or proto of the stage after_codegen"
+    ERROR_LOG = "the log around a module, if it has an out-of-memory error"
     DEVICE_KIND = "what JAX calls the device that a live object is for, such as `TPU v5 lite`"
 
 

@@ -8,7 +8,7 @@ from jax import lax
 
 import hloscope
 from hloscope import HloError, HloWarning
-from hloscope.reports.check.sizes import parse_size
+from hloscope.formats.sizes import parse_size
 
 MIB = 1 << 20
 TABLE = jax.ShapeDtypeStruct((512, 512), jnp.float32)

@@ -13,10 +13,10 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.sources import few_lines, first_sources
 from hloscope.analysis.target import target_of
 from hloscope.errors import warn
+from hloscope.formats.sizes import parse_size
 from hloscope.ir.opcodes import OPCODES
 from hloscope.ir.walks import all_instructions
 from hloscope.reports.check.model import Finding, FindingKind, Outcome, Rule, known_kind
-from hloscope.reports.check.sizes import parse_size
 from hloscope.reports.collectives import CollectivesReport, bytes_moved, collectives_report
 from hloscope.reports.common.choices import one_of
 from hloscope.reports.memory import peak

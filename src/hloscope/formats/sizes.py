@@ -1,4 +1,4 @@
-"""Sizes as people write them."""
+"""Sizes as people and XLA write them."""
 
 from __future__ import annotations
 

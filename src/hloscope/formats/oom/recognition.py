@@ -1,0 +1,91 @@
+"""Keeps an out-of-memory error from being read as a program, whose instructions it quotes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Final
+
+from hloscope.errors import ParseError
+from hloscope.formats.files.choosing import Option, pick
+from hloscope.formats.files.streams import decoded, encoded
+from hloscope.formats.oom.model import DUMP_FLAGS, OutOfMemory, OutOfMemoryText
+from hloscope.ir import unchecked
+from hloscope.ir.module import Module
+from hloscope.ir.origin import Companion
+
+# One of these is in every error. Looking for them is far quicker than reading a log.
+_SIGNS: Final = (
+    "ut of",
+    "Size:",
+    "exceed",
+    "Scoped",
+    "Used ",
+    "Attempting",
+    "Failed to",
+    "OOM",
+    "usage >=",
+    "Largest",
+)
+_WHOLE_MODULE: Final = re.compile(r"HloModule\s|ENTRY\s|module @|func\.func ")
+
+
+def read_unless_error(
+    text: str, file: str | None, wanted: str | int | None, read: Callable[[], Module]
+) -> Module:
+    """Return the module that `read` finds in `text`, or raise `OutOfMemoryText` for an error.
+
+    Beside an error, only a whole module is read. It then has the log as a companion.
+    `wanted` chooses among several errors, by their module's name or their number in the log.
+    """
+    errors = _errors_in(text)
+    if not errors:
+        return read()
+    if not _WHOLE_MODULE.search(text):
+        raise _exception(errors, file, wanted)
+    try:
+        module = read()
+    except ParseError as error:
+        found = _exception(errors, file, None)
+        found.cause += f". The module beside it cannot be read: {error.cause} (line {error.line})"
+        raise found from None
+    companions = dict(module.origin.companions)
+    companions[Companion.ERROR_LOG] = partial(encoded, text)
+    unchecked.set_origin(module, replace(module.origin, companions=companions))
+    return module
+
+
+def error_beside(module: Module) -> OutOfMemoryText | None:
+    """Return the error in the log that a module was read from, if there was one."""
+    log = module.origin.companions.get(Companion.ERROR_LOG)
+    return _exception(_errors_in(decoded(log())), module.origin.file, None) if log else None
+
+
+def _errors_in(text: str) -> list[OutOfMemory]:
+    if not any(sign in text for sign in _SIGNS):
+        return []
+    from hloscope.formats.oom.reader import find_errors
+
+    return find_errors(text)
+
+
+def _exception(
+    errors: list[OutOfMemory], file: str | None, wanted: str | int | None
+) -> OutOfMemoryText:
+    in_order = sorted(errors, key=lambda error: error.line)
+    chosen = errors[0]
+    if wanted is not None:
+        options = [
+            Option(f"error {number} (line {error.line})", (error.module,), number)
+            for number, error in enumerate(in_order, 1)
+        ]
+        chosen = in_order[pick(wanted, options, "error", file)]
+    cause = (
+        "this is an out-of-memory error, not a program. `hloscope memory` answers from it;"
+        f" for anything else, run again with {DUMP_FLAGS} and pass that folder"
+    )
+    found = OutOfMemoryText(cause, file, chosen.line)
+    found.chosen, found.errors = chosen, tuple(in_order)
+    return found
