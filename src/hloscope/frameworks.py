@@ -57,6 +57,7 @@ _FRAMEWORK: Final = re.compile(
 )
 _INSTALLED: Final = re.compile(r"(?:site|dist)-packages>?/")
 _TRANSFORMED_CALL: Final = re.compile(r"(?:\w+\()+([^()]+)\)+")
+_OUTERMOST_CALL: Final = re.compile(r"(jit|pjit|pmap)\((\w+)\)/")
 _PYTREE_ROOT: Final = re.compile(r"[^\[.{]*")
 _PYTREE_STEP: Final = re.compile(r"\[[^\]]*\]|\.[^.\[]+")
 
@@ -191,3 +192,9 @@ def shardy_reduction(op_type: str, op_name: str) -> str | None:
 def shardy_splits(sharding: str) -> bool:
     """Whether a sharding in Shardy's notation names a mesh axis, and so cuts an array up."""
     return '{"' in sharding
+
+
+def module_name(op_name: str) -> str:
+    """Return the name that JAX gives the module of an op name: `jit_f` for `jit(f)/tanh`, or ""."""
+    call = _OUTERMOST_CALL.match(op_name)
+    return f"{call[1]}_{call[2]}" if call else ""

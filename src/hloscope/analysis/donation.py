@@ -101,7 +101,7 @@ class DonationPairing:
         found = {
             end: copy.instruction
             for copy in copies_in(self._analyses)
-            if copy.is_plain and copy.site.parent is root.parent
+            if copy.is_plain and not copy.changes_space and copy.site.parent is root.parent
             for end in (copy.source, copy.result)
             if end is not None
         }

@@ -39,9 +39,10 @@ from typing import Final, NamedTuple, TypeAlias, final
 
 from hloscope.analysis.async_chains import AsyncChains
 from hloscope.analysis.position import Position
+from hloscope.analysis.prefetches import sliced_array
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import COPY_START, OPCODES, Flow, Opcode, Phase
+from hloscope.ir.opcodes import COPY_START, CUSTOM_CALL, OPCODES, Flow, Opcode, Phase
 from hloscope.ir.shape import Index, shape_at
 from hloscope.ir.walks import own_callee_count
 
@@ -72,7 +73,7 @@ class EdgeKind(Enum):
     FUSION = auto()
     """The result of a `fusion` comes from the root of the fused computation."""
     COPY = auto()
-    """A `copy` or `copy-start` makes a new value with the same contents."""
+    """A `copy`, a `copy-start` or a sliced prefetch makes a new value with the same contents."""
     REARRANGE = auto()
     """The result is all or part of operand 0, in another order, shape or type."""
     COMPUTE = auto()
@@ -180,6 +181,9 @@ def sources(
         return _parameter_sources(position, call_stack, chains)
     if opcode.phase is not Phase.WHOLE:
         return _async_sources(position, call_stack, chains or AsyncChains())
+    if opcode is CUSTOM_CALL:
+        fetched = sliced_array(instruction)
+        return [] if fetched is None else [_edge(EdgeKind.COPY, fetched, index, call_stack)]
     if flow is Flow.COMPUTE:
         return (
             [_edge(EdgeKind.REARRANGE, operands[0], index, call_stack)] if opcode.rearranges else []

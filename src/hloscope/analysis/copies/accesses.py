@@ -28,7 +28,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.copies.find import copies_in, only_call
+from hloscope.analysis.copies.find import copies_in, only_call, prefetches_in
 from hloscope.analysis.graphs.reachability import Reachability
 from hloscope.analysis.position import Position
 from hloscope.analysis.provenance import NO_WORK, passes_on
@@ -76,14 +76,14 @@ class BufferAccesses:
         self._copied_from: dict[Value, Value] = {}
         self._copied_to: dict[Value, list[Value]] = {}
         self._copy_sites: set[Instruction] = set()
-        for copy in copies_in(analyses):
+        for copy in (*copies_in(analyses), *prefetches_in(analyses)):
             source = self.unique_value(copy.source) if copy.source and copy.is_plain else None
             result = self.unique_value(copy.result)
             if source is not None and result is not None:
                 self._copied_from[result] = source
                 self._copied_to.setdefault(source, []).append(result)
                 if not _is_multi_output_fusion(copy.result.instruction):
-                    self._copy_sites.add(copy.site)
+                    self._copy_sites.update(copy.starts)
         self._originals: dict[Value, Value] = {}
         self._uses: dict[Value, dict[Computation, ArrayUses]] = {}
         self._outputs: dict[Instruction, dict[Buffer, list[tuple[Index, Value]]]] = {}

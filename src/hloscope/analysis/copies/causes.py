@@ -37,15 +37,17 @@ from hloscope.analysis.copies.accesses import (
     Write,
     is_reader,
 )
-from hloscope.analysis.copies.find import BufferCopy
+from hloscope.analysis.copies.find import BufferCopy, is_prefetch, stays_on_tpu
 from hloscope.analysis.copies.kinds import CopyCause
 from hloscope.analysis.position import Position
+from hloscope.analysis.prefetches import is_cross_program, prefetches_for_next_run
 from hloscope.analysis.target import Target, target_of
 from hloscope.analysis.values.aliasing import Buffer, donations
 from hloscope.analysis.values.dataflow import Value
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, CONSTANT, FUSION, PARAMETER, WHILE
+from hloscope.ir.partial import is_stand_in
 from hloscope.ir.shape import Index, Shape, index_text
 from hloscope.ir.walks import first_site, module_order, sites_calling, users_of
 
@@ -77,6 +79,8 @@ def explain_copy(analyses: Analyses, copy: BufferCopy) -> tuple[CopyExplanation,
     Only a plain copy needs the module's buffers, so they are not analysed for any other.
     """
     source = copy.source or Position(copy.instruction.operand(0))
+    if is_prefetch(analyses, copy):
+        return _prefetch(analyses, copy), source
     if not copy.is_plain:
         return _layout_change(copy, target_of(analyses)), source
     # XLA turns a sharding constraint into a copy, which keeps the constraint's name.
@@ -84,11 +88,22 @@ def explain_copy(analyses: Analyses, copy: BufferCopy) -> tuple[CopyExplanation,
     fallback = _CONSTRAINT if frameworks.is_sharding_constraint(op_name, name) else _UNKNOWN
     if fallback is _CONSTRAINT and not target_of(analyses).is_optimized:
         return fallback, source
+    if fallback is _UNKNOWN and copy.changes_space and not copy.after.rank:
+        fallback = _space_change(copy.before, copy.after, target_of(analyses))
     explainer = analyses.get(_PlainCopyExplainer)
     plain = explainer.resolve(copy, source)
     if plain is None:
         return fallback, source
-    return explainer.explain(plain) or fallback, plain.original.defining_position
+    explanation = explainer.explain(plain) or fallback
+    if analyses.module.is_partial and not _rests_on_what_is_there(explanation):
+        explanation = fallback
+    return explanation, plain.original.defining_position
+
+
+def _rests_on_what_is_there(explanation: CopyExplanation) -> bool:
+    """Whether real instructions prove a cause, so that it holds for a partial module too."""
+    proof = (explanation.reader, explanation.writer)
+    return all(each is not None and not is_stand_in(each) for each in proof)
 
 
 class _PlainCopy(NamedTuple):
@@ -339,14 +354,40 @@ def _layout_change(copy: BufferCopy, target: Target) -> CopyExplanation:
     """Explain a copy that changes the layout or the memory space, which needs no other cause."""
     pairs = zip(copy.before.subshapes, copy.after.subshapes, strict=False)
     old, new = next(((a, b) for a, b in pairs if a.layout != b.layout), (copy.before, copy.after))
-    if old.memory_space != new.memory_space:
-        spaces = (_space_name(old, target), _space_name(new, target))
-        text = "It moves the array from {0} to {1}."
-        return CopyExplanation(CopyCause.MEMORY_SPACE, text, details=spaces)
+    if old.memory_space != new.memory_space and not stays_on_tpu(old, new, target):
+        return _space_change(old, new, target)
     layouts = tuple(str(each).removeprefix(each.without_layout) or "{}" for each in (old, new))
     reader = _first_reader(copy.site)
     text = "It changes the layout from {0} to {1}" + (", for {reader}." if reader else ".")
     return CopyExplanation(CopyCause.LAYOUT, text, reader, details=layouts)
+
+
+def _space_change(old: Shape, new: Shape, target: Target) -> CopyExplanation:
+    spaces = (_space_name(old, target), _space_name(new, target))
+    text = "It moves the array from {0} to {1}."
+    return CopyExplanation(CopyCause.MEMORY_SPACE, text, details=spaces)
+
+
+def _prefetch(analyses: Analyses, copy: BufferCopy) -> CopyExplanation:
+    """Explain a move that the compiler makes for speed, which the program does not force."""
+    target = target_of(analyses)
+    spaces = (_space_name(copy.before, target), _space_name(copy.after, target))
+    if target.memory_space(copy.after.memory_space).is_main:
+        text = "The compiler moves the array from {0} back to {1}, beside other work."
+        return CopyExplanation(CopyCause.EVICTION, text, details=spaces)
+    reader = _first_reader(copy.site)
+    if copy.instruction in analyses.get(_starts_for_next_run):
+        text = "The compiler fetches the argument from {0} again, to leave it in {1} for next time."
+    elif is_cross_program(copy.instruction):
+        text = "The compiler keeps the argument in {1} between runs, and fetches it if it is not."
+    else:
+        text = "The compiler fetches the array from {0} into {1} ahead of time"
+        text += ", for {reader}." if reader else "."
+    return CopyExplanation(CopyCause.PREFETCH, text, reader, details=spaces)
+
+
+def _starts_for_next_run(analyses: Analyses) -> set[Instruction]:
+    return {done.operand(0) for done in prefetches_for_next_run(analyses.module.entry)}
 
 
 def _first_reader(instruction: Instruction) -> Instruction | None:
@@ -360,7 +401,7 @@ def _first_reader(instruction: Instruction) -> Instruction | None:
 
 
 def _space_name(shape: Shape, target: Target) -> str:
-    return target.memory_space(shape.memory_space).name or f"memory space {shape.memory_space}"
+    return target.memory_space(shape.memory_space).label
 
 
 def _sorted_contains(indices: list[Index], index: Index) -> bool:

@@ -10,6 +10,8 @@ class CopyCause(StrEnum):
 
     LAYOUT = "layout"
     MEMORY_SPACE = "memory-space"
+    PREFETCH = "prefetch"
+    EVICTION = "eviction"
     NOT_DONATED = "not-donated"
     CONFLICT = "read-write-conflict"
     OWN_OPERAND = "own-operand"

@@ -63,15 +63,21 @@ class CopyTotal:
 
 @dataclass(frozen=True)
 class CopiesReport(Report):
-    """The copies and their `totals` by cause, both costliest first."""
+    """The copies and their `totals` by cause, both costliest first.
+
+    `prefetches` are the moves between a TPU's memories that the compiler makes only for speed,
+    evictions included. They are in `prefetch_total`, and in no other total.
+    """
 
     module: str
     is_optimized: bool
     copies: tuple[Copy, ...]
     totals: dict[str, CopyTotal]
     total: CopyTotal
+    prefetches: tuple[Copy, ...] = ()
+    prefetch_total: CopyTotal = CopyTotal(0, 0, 0)
 
     def of_cause(self, cause: str) -> tuple[Copy, ...]:
         """Return the copies with one cause, such as `"layout"`. A misspelt cause is an error."""
         wanted = one_of(CopyCause, cause, "a cause of copies")
-        return tuple(each for each in self.copies if each.cause == wanted)
+        return tuple(each for each in (*self.copies, *self.prefetches) if each.cause == wanted)

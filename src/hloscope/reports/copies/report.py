@@ -7,60 +7,49 @@ from itertools import islice
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.copies.causes import CopyExplanation, explain_copy
-from hloscope.analysis.copies.find import BufferCopy, copies_in, find_copy
-from hloscope.analysis.copies.kinds import CopyCause
+from hloscope.analysis.copies.find import BufferCopy, copies_in, find_copy, prefetches_in
 from hloscope.analysis.position import Position, position_text
-from hloscope.analysis.sources import SourceLine, cached_sources, few_lines
+from hloscope.analysis.sources import SourceLine, cached_sources
 from hloscope.analysis.target import target_of
 from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.verify import require_well_formed
 from hloscope.ir.walks import sites_calling, users_of
-from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.common.totals import counted_runs, grouped
+from hloscope.reports.copies.advice import advice_on
 from hloscope.reports.copies.model import Access, CopiesReport, Copy, CopyTotal
 
 _MOST_NEIGHBOURS = 4
-
-_ADVICE = {
-    CopyCause.LAYOUT: "Order the array's dimensions as its consumer wants them, where it is made.",
-    CopyCause.NOT_DONATED: (
-        "Donate the argument, if the caller is done with it and a result fits it."
-    ),
-    CopyCause.CONFLICT: (
-        "Read only the updated array, and carry over what you need of the old one. On CPU, also"
-        " try --xla_cpu_copy_insertion_use_region_analysis=true."
-    ),
-    CopyCause.OWN_OPERAND: (
-        "In a loop, unrolling by two can let the array alternate between buffers."
-    ),
-    CopyCause.LOOP_STATE: (
-        "Keep each array in its place in the carry, or unroll until it comes back."
-    ),
-    CopyCause.DONATED_ELSEWHERE: "Return the arrays in the order in which they are donated.",
-    CopyCause.BRANCH: "Update the array outside the conditional, and select only what changes.",
-}
 
 
 def copies(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> CopiesReport:
-    """List every copy of a module with its cause, the costliest first."""
+    """List every copy of a module with its cause, the costliest first, and prefetches apart."""
     analyses = analyses_of(source, module, stage)
     require_well_formed(analyses.module)
     with collector_paused():
-        described = [describe_copy(analyses, copy) for copy in copies_in(analyses)]
-    described.sort(key=lambda each: -each.total_bytes)
+        described = _costliest_first(analyses, copies_in(analyses))
+        prefetches = _costliest_first(analyses, prefetches_in(analyses))
     by_cause = grouped(described, lambda each: each.cause)
     totals = [(cause, _total(alike)) for cause, alike in by_cause.items()]
     totals.sort(key=lambda pair: -pair[1].bytes)
-    return CopiesReport(
+    report = CopiesReport(
         module=analyses.module.name,
         is_optimized=bool(target_of(analyses).is_optimized),
         copies=tuple(described),
         totals=dict(totals),
         total=_total(described),
+        prefetches=tuple(prefetches),
+        prefetch_total=_total(prefetches),
     )
+    return marked(report, analyses.module)
+
+
+def _costliest_first(analyses: Analyses, found: list[BufferCopy]) -> list[Copy]:
+    described = (describe_copy(analyses, copy) for copy in found)
+    return sorted(described, key=lambda each: -each.total_bytes)
 
 
 def copy_at(analyses: Analyses, position: Position) -> Copy | None:
@@ -89,7 +78,7 @@ def describe_copy(analyses: Analyses, copy: BufferCopy) -> Copy:
         total_bytes=bytes_copied(analyses, copy),
         cause=explanation.cause.value,
         reason=_reason(analyses, explanation),
-        advice=_ADVICE.get(explanation.cause, ""),
+        advice=advice_on(analyses, copy, explanation, original),
         sources=_lines(analyses, involved) or _lines(analyses, _neighbours(at)),
         original=position_text(original),
         reader=_access(analyses, explanation.reader),
@@ -136,8 +125,7 @@ def _lines(
     analyses: Analyses, instructions: Iterable[Instruction | None]
 ) -> tuple[SourceLine, ...]:
     """Return the first source line of each of the instructions, without repeats."""
-    sources = cached_sources(analyses)
-    return few_lines(line for each in instructions if each for line in sources(each)[:1])
+    return cached_sources(analyses).first_of(filter(None, instructions))
 
 
 def _neighbours(copy: Instruction) -> list[Instruction]:
