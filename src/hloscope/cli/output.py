@@ -107,6 +107,10 @@ class Output:
         text = text if self.is_full else with_short_paths(text)
         self._write([text] if width is None else wrapped(text, width), style)
 
+    def verbatim(self, text: str) -> None:
+        """Write one line that is never wrapped or shortened, such as a command to copy."""
+        self._write([printable(text)], _PLAIN)
+
     def note(self, text: str) -> None:
         """Write a dimmed remark, which matters less than the answer."""
         self.line(text, _DIM)

@@ -174,8 +174,10 @@ def test_one_instruction_in_a_log():
 
 
 def test_instructions_without_a_computation():
+    text = "a = f32[] constant(1)\nb = f32[] negate(a)\n"
+    assert loads(GLOG(text)).entry.root.operand(0).name == "a"
     with pytest.raises(ParseError, match="need a computation"):
-        loads(GLOG("a = f32[] constant(1)\nb = f32[] negate(a)\n"))
+        loads(text, strict=True)
 
 
 def test_index_comments_that_markdown_rendered():

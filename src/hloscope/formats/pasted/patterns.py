@@ -55,6 +55,12 @@ def outside_strings(change: Callable[[str], str], text: str) -> str:
     return "".join(pieces)
 
 
+def has_dots(text: str) -> bool:
+    """Return whether dots outside any string stand for something that was left out."""
+    code = _ANY_STRING.sub("", text) if '"' in text else text
+    return "..." in code or "\u2026" in code
+
+
 def ends_in_string(text: str) -> bool:
     """Return whether one line opens a string that it does not close."""
     if '"' not in text or ("\\" not in text and text.count('"') % 2 == 0):

@@ -6,18 +6,21 @@ Every step is linear in the text, and errors point into the text as it was given
 from __future__ import annotations
 
 import re
+from typing import NoReturn
 
 from hloscope.collector import collector_paused
 from hloscope.errors import ParseError
 from hloscope.formats.pasted.blocks import Block, Kind, find_blocks
 from hloscope.formats.pasted.characters import plain_characters, unwrapped
+from hloscope.formats.pasted.deletions import without_leftovers
 from hloscope.formats.pasted.diagnosis import text_kind
 from hloscope.formats.pasted.lines import Line, in_place, joined, relocated, split_lines
+from hloscope.formats.pasted.loose import are_buffer_labels, companions_of, newer_side
 from hloscope.formats.pasted.old_syntax import modernized
-from hloscope.formats.pasted.patterns import INSTRUCTION, bracket_balance
+from hloscope.formats.pasted.patterns import ELISION, INSTRUCTION, bracket_balance, has_dots
 from hloscope.formats.pasted.quoted import string_at, unquoted
 from hloscope.formats.pasted.sections import Section, choose, group, whole_modules
-from hloscope.formats.pasted.signs import check_not_cut, has_old_syntax
+from hloscope.formats.pasted.signs import PARTIAL_ADVICE, check_not_cut, has_old_syntax
 from hloscope.formats.single import confirm_module
 from hloscope.formats.text.parser import parse_module
 from hloscope.ir.module import Module
@@ -31,6 +34,10 @@ _MLIR_START = re.compile(
 )
 _MLIR_LEAD = re.compile(r"(?:\s*+(?://|#(?!loc)\w++ = ).*+)*\s*+")
 _QUOTED_MLIR = re.compile(r"""["'](?:#loc\d*+ = |module @)""")
+_LOOSE = (Kind.STRAY, Kind.QUOTE)
+_LACKS = re.compile(
+    r"cut short|shortened|missing from the text|before this use\.$|has no parameter"
+)
 _FENCE = re.compile(r"^[ \t]*+(?:```|~~~)", re.MULTILINE)
 
 
@@ -40,7 +47,7 @@ def read_pasted(
     """Read the module in `text`, or return `None` if it has no HLO.
 
     `failure` is the error that parsing the text unrepaired gave, if that was tried. `wanted`
-    chooses among several modules, or must match the only one.
+    chooses among several modules, or must match the only one. `partial` allows a text that is cut.
     """
     if "HloModule" not in text and ("=" not in text or "(" not in text):
         return None
@@ -50,21 +57,77 @@ def read_pasted(
     with collector_paused():
         given = split_lines(text)
         sections, strays = group(find_blocks(repaired(given)))
-        lines = _module_lines(sections, strays, text, file, wanted)
-        if not lines:
+        blocks = _chosen_blocks(sections, strays, given, text, file, wanted, partial)
+        if not blocks:
             return None
-        if has_old_syntax(joined(lines)):
-            lines = modernized(lines)
-        lines = in_place(lines)
+        try:
+            module = _read_whole(blocks, given, text, file, failure)
+        except ParseError as error:
+            module = _read_part(blocks, given, file, partial) or _refuse(error, blocks, partial)
+        else:
+            if partial and not module.is_partial and not any(each.is_entry for each in blocks):
+                module = _read_part(blocks, given, file, partial) or module
+    return module if len(whole_modules(sections)) > 1 else confirm_module(module, wanted, file)
+
+
+def _read_whole(
+    blocks: list[Block], given: list[Line], text: str, file: str | None, failure: ParseError | None
+) -> Module:
+    """Parse the blocks as a module that lacks nothing, or as XLA's module of one instruction."""
+    first = blocks[0]
+    if first.kind is Kind.TAIL:
+        raise ParseError(
+            "the text is cut short at its start: it begins inside a computation,"
+            " without the line `name {` that opens it",
+            file,
+            first.lines[0].number,
+        )
+    lines = in_place(_tidied([line for block in blocks for line in block.lines]))
     clean = joined(lines)
     if failure is not None and clean.rstrip() == text.rstrip():
         raise _with_hint(failure, clean)
+    if first.kind in _LOOSE and (
+        clean.rstrip().endswith(".") or has_dots(clean.partition("),")[2])
+    ):
+        raise ParseError("this instruction runs into other text", file, first.lines[0].number)
     try:
         module = parse_module(clean, file=file)
         check_not_cut(module, clean, file)
     except ParseError as error:
         raise relocated(_with_hint(error, clean), lines, given) from None
-    return module if len(whole_modules(sections)) > 1 else confirm_module(module, wanted, file)
+    return module
+
+
+def _tidied(lines: list[Line]) -> list[Line]:
+    lines = without_leftovers(lines)
+    return modernized(lines) if has_old_syntax(joined(lines)) else lines
+
+
+def _read_part(
+    blocks: list[Block], given: list[Line], file: str | None, partial: bool
+) -> Module | None:
+    from hloscope.formats.pasted.excerpts.reader import Excerpt, read_excerpt
+
+    header: list[Line] = []
+    tables: list[Line] = []
+    code: list[Line] = []
+    by_kind = {Kind.HEADER: header, Kind.MENTION: header, Kind.TABLE: tables}
+    for block in blocks:
+        by_kind.get(block.kind, code).extend(block.lines)
+    kept = newer_side(code, given)
+    remarks = ("the lines that the diff removes were left out",) * (len(kept) < len(code))
+    excerpt = Excerpt(_tidied(header), tables, _tidied(kept), len(given), remarks)
+    return read_excerpt(excerpt, file, partial=partial)
+
+
+def _refuse(error: ParseError, blocks: list[Block], partial: bool) -> NoReturn:
+    """Raise an error, with the advice of `--partial` if something seems to be missing."""
+    cause = error.cause
+    is_cut = _LACKS.search(cause) or any(ELISION.match(x.text) for b in blocks for x in b.lines)
+    has_code = any(INSTRUCTION.search(line.text) for block in blocks for line in block.lines)
+    if is_cut and has_code and not partial and PARTIAL_ADVICE not in cause:
+        cause += f"{'' if cause.endswith(('?', '.')) else '.'} {PARTIAL_ADVICE}"
+    raise ParseError(cause, *error.args[1:]) from None
 
 
 def _with_hint(error: ParseError, text: str) -> ParseError:
@@ -89,27 +152,25 @@ def repaired(given: list[Line]) -> list[Line]:
     return lines
 
 
-def _module_lines(
+def _chosen_blocks(
     sections: list[Section],
     strays: list[Block],
+    given: list[Line],
     text: str,
     file: str | None,
     wanted: str | int | None,
-) -> list[Line]:
+    partial: bool,
+) -> list[Block]:
+    """Return the blocks of the module that is wanted, or else all the instructions in the text."""
     if not sections:
         # XLA's reports on buffers quote instructions too.
-        lines = [] if text_kind(text) else [line for block in strays for line in block.lines]
-        return lines if any(INSTRUCTION.search(line.text) for line in lines) else []
-    section = choose(sections, strays, wanted, file)
-    first = section.blocks[0]
-    if first.kind is Kind.TAIL:
-        raise ParseError(
-            "the text is cut short at its start: it begins inside a computation,"
-            " without the line `name {` that opens it",
-            file,
-            first.lines[0].number,
-        )
-    return section.lines
+        has_code = any(INSTRUCTION.search(line.text) for block in strays for line in block.lines)
+        is_report = text_kind(text) or are_buffer_labels(strays, given)
+        return strays if has_code and not is_report else []
+    loose = companions_of(sections[0], strays, partial) if len(sections) == 1 else None
+    if loose is None or are_buffer_labels(loose, given):
+        return choose(sections, strays, wanted, file).blocks
+    return sorted([*loose, *sections[0].blocks], key=lambda block: block.lines[0].number)
 
 
 def stablehlo_in(text: str, *, anywhere: bool) -> str | None:

@@ -57,7 +57,7 @@ class Section:
             return True
         if block.kind is Kind.TABLE:
             return not self.computations
-        if block.name in self.computations:
+        if block.name and block.name in self.computations:
             return False
         return not self.has_entry or (not block.is_entry and self._mentions(block.name))
 
@@ -127,9 +127,9 @@ def _warn_of_unread(section: Section, others: list[Block], file: str | None) -> 
     """Warn of HLO outside the section, unless it only quotes the section."""
     if not others:
         return
-    known = {_quotation_key(line.text) for line in section.lines}
+    known = {quotation_key(line.text) for line in section.lines}
     lines = (line for block in others for line in block.lines)
-    unread = sorted({line.number for line in lines if _quotation_key(line.text) not in known})
+    unread = sorted({line.number for line in lines if quotation_key(line.text) not in known})
     if unread:
         place = f"{file}: " if file else ""
         where = f"line{'s' * (len(unread) > 1)} {listing(map(str, unread))}"
@@ -137,7 +137,7 @@ def _warn_of_unread(section: Section, others: list[Block], file: str | None) -> 
         warn(printable(message))
 
 
-def _quotation_key(text: str) -> str:
+def quotation_key(text: str) -> str:
     """Return the part of a line that stays the same when it is quoted, perhaps shortened."""
     instruction = INSTRUCTION.search(text)
     return instruction["instruction"] if instruction else text.strip()

@@ -31,6 +31,7 @@ _OLD_FORMS = (
     r" sort\([a-z]+\d*\[(?![^\n]{0,2000}to_apply)",
 )
 _TYPOGRAPHIC_QUOTES = ("=\u201c", "=\u201d", "=\udc93")
+_SHORTENED = re.compile(r"(?:metadata|backend_config)=[{\"]?(?:\.\.\.|\u2026)")
 _ARRAY = r"\b\w++\[[^][]*+\]"
 
 
@@ -46,8 +47,14 @@ def has_old_syntax(text: str) -> bool:
 
 
 def needs_repair(text: str) -> bool:
-    """Return whether the text has old syntax or typographic quotes, which the parser would miss."""
+    """Return whether the text has old syntax, typographic quotes or dots for a value.
+
+    The parser would miss them.
+    """
     if not text.isascii() and any(quote in text for quote in _TYPOGRAPHIC_QUOTES):
+        return True
+    is_small = len(text) <= _EXAMINED  # nobody edits more by hand
+    if is_small and ("..." in text or not text.isascii()) and _SHORTENED.search(text):
         return True
     return has_old_syntax(text)
 

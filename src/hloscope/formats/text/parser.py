@@ -14,13 +14,19 @@ from hloscope.errors import ParseError, warn
 from hloscope.formats.text.attribute_reader import AttributeList
 from hloscope.formats.text.computation_reader import ComputationReader
 from hloscope.formats.text.frames import read_frames
+from hloscope.ir.attributes import Attributes
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Origin
+from hloscope.ir.partial import NO_ENTRY_MARK, PARTIAL_MARK
 from hloscope.ir.semantics.header import alias_problem
 from hloscope.ir.syntax.scanner import COMMA, END, EQUALS, PERCENT, Scanner, TextError, starts_word
 from hloscope.wording import listing
 
 _LONGEST_EXCERPT: Final = 100_000
+_ONE_INSTRUCTION: Final = (
+    f'{{{PARTIAL_MARK}="it is one instruction, with parameters as stand-ins for its operands",'
+    f'{NO_ENTRY_MARK}="true"}}'
+)
 
 
 def parse_module(text: str, *, strict: bool = False, file: str | None = None) -> Module:
@@ -53,6 +59,8 @@ def _read(text: str, strict: bool, wraps_collectives: bool) -> tuple[Module, Com
         module._is_scheduled = True
         if scanner.peek() != END:
             raise scanner.error("several instructions need a computation around them: main { ... }")
+        if not strict:  # XLA takes it for a whole module, but no program is one line long
+            module._attributes = Attributes({"frontend_attributes": _ONE_INSTRUCTION})
     else:
         _computations(scanner, module, reader)
     module._name = module._name or f"module_{module.entry._name}"

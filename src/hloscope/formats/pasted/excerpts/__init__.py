@@ -1,0 +1,1 @@
+"""Makes a valid, partial module of a few instructions, or of a text that was cut short."""

@@ -1,0 +1,51 @@
+"""What a call site says of the computations that it calls: the signature that each must have."""
+
+from __future__ import annotations
+
+from hloscope.formats.pasted.excerpts.pieces import Signature
+from hloscope.formats.pasted.excerpts.statements import Statement
+from hloscope.ir.opcodes import ASYNC_START, CONDITIONAL, OPCODES, SCATTER, SORT, WHILE, Flow
+from hloscope.ir.semantics.control_flow import is_async_shape
+from hloscope.ir.shape import Shape, array_shape, tuple_shape
+
+_PREDICATE = array_shape("pred")
+_NOTHING = Signature((), tuple_shape([]))
+
+
+def callee_signature(site: Statement, key: str, number: int) -> Signature:
+    """Return the signature of the callee that is at `number` in the attribute `key`.
+
+    All operands must have their shapes. A custom call may call anything, so nothing is taken.
+    """
+    owner, result = site.word.owner, site.shape
+    operands = tuple(each.shape for each in site.operands if each.shape is not None)
+    if site.word.opcode is ASYNC_START and is_async_shape(result):
+        operands, result = result.elements[0].elements, result.elements[1]
+    if owner is WHILE:
+        return Signature(operands, _PREDICATE if key == "condition" else result)
+    if owner is CONDITIONAL:
+        branch = 1 + number + (key == "false_computation")
+        return Signature(operands[branch : branch + 1], result)
+    if owner.flow is not Flow.COMPUTE:
+        return Signature(operands, result)
+    scalars = [_scalar(each) for each in operands]
+    half = len(scalars) // 2
+    if owner is SORT:
+        return Signature(tuple(each for each in scalars for _ in "ab"), _PREDICATE)
+    if owner is OPCODES["map"]:
+        return Signature(tuple(scalars), _scalar(result))
+    if owner is OPCODES["select-and-scatter"]:
+        return _combining(scalars[:1], _PREDICATE if key == "select" else None)
+    if owner is SCATTER or owner in (OPCODES["reduce"], OPCODES["reduce-window"]):
+        return _combining([_scalar(each) for each in result.elements or (result,)][:half])
+    return _combining(scalars[:1]) if owner.collective else _NOTHING
+
+
+def _scalar(shape: Shape) -> Shape:
+    return array_shape(shape.element_type) if shape.is_array else shape
+
+
+def _combining(scalars: list[Shape], result: Shape | None = None) -> Signature:
+    """Return the signature of a reducer, which makes one set of scalars from two."""
+    own = scalars[0] if len(scalars) == 1 else tuple_shape(scalars)
+    return Signature((*scalars, *scalars), result or own)
