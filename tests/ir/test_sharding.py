@@ -3,6 +3,7 @@ import pickle
 
 import pytest
 
+import hloscope
 from hloscope.errors import HloError
 from hloscope.ir.syntax.attribute_table import decode
 from hloscope.ir.syntax.scanner import TextError
@@ -112,7 +113,7 @@ def test_a_vast_sharding_is_not_listed():
         ("{devices=[4]<=[2,2]}", "transpose"),
         ("{devices=[4]<=[2,2]T(0,0)}", "must order"),
         ("{devices=[2]0,1 last_tile_dims={manual, manual}}", "more last_tile_dims"),
-        ("{replicated metadata={colour=1}}", "colour"),
+        ("{replicated metadata={op_name=1}}", "expected"),
         ("{{{replicated}}}", "expected"),
         ("{mesh['data'=2], [{'date'}]}", "Did you mean data"),
         ("{mesh['a'=2,'a'=2], []}", "same name"),
@@ -126,3 +127,13 @@ def test_a_vast_sharding_is_not_listed():
 def test_refuses(text, cause):
     with pytest.raises(TextError, match=cause):
         sharding(text)
+
+
+def test_metadata_of_a_newer_xla_is_skipped_unless_reading_strictly():
+    text = """ENTRY main {
+        ROOT x = f32[8] parameter(0),
+          sharding={devices=[2]0,1 metadata={op_name="hue=1" colour={shade="}"} source_line=3}}
+    }"""
+    assert hloscope.loads(text).entry.root.sharding == sharding("{devices=[2]0,1}")
+    with pytest.raises(hloscope.ParseError, match="unknown field 'colour'"):
+        hloscope.loads(text, strict=True)

@@ -156,6 +156,11 @@ class Sharding:
         return tuple([tuple([names[a.number] for a in axes]) for axes in self._axes.dimensions])
 
     @property
+    def open_dimensions(self) -> tuple[int, ...]:
+        """The dimensions that the compiler may cut further, which a mesh sharding marks `?`."""
+        return () if self._axes is None else self._axes.open_dimensions
+
+    @property
     def single(self) -> Sharding | None:
         """The sharding that all leaves share, or `None`: XLA's `ExtractSingleSharding`."""
         if self.kind != "tuple":

@@ -14,14 +14,20 @@ from hloscope.analysis.collectives.device_groups import DeviceGroups
 from hloscope.analysis.collectives.endpoints import Endpoints
 from hloscope.analysis.collectives.find import KINDS, CollectiveOp, collectives_in
 from hloscope.analysis.collectives.overlap import Overlap
-from hloscope.analysis.sources import SourceLine, few_lines, sources_of
+from hloscope.analysis.sources import (
+    SourceFinder,
+    SourceLine,
+    cached_sources,
+    few_lines,
+    sources_of,
+)
 from hloscope.analysis.target import target_of
 from hloscope.errors import warn
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.walks import enclosing_fusion
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
-from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.common.totals import counted_runs, grouped
 from hloscope.wording import counted, human_bytes
 
@@ -126,7 +132,7 @@ def collectives_report(analyses: Analyses) -> CollectivesReport:
     by_kind = grouped(records, lambda each: each.kind)
     totals = [(kind, _total(group)) for kind, group in by_kind.items()]
     totals.sort(key=lambda item: (-max(item[1].bytes_in, item[1].bytes_out), item[0]))
-    return CollectivesReport(
+    report = CollectivesReport(
         module=analyses.module.name,
         is_partitioned=bool(target_of(analyses).is_partitioned),
         is_scheduled=analyses.module.is_scheduled,
@@ -134,6 +140,7 @@ def collectives_report(analyses: Analyses) -> CollectivesReport:
         totals=dict(totals),
         total=_total(records),
     )
+    return marked(report, analyses.module)
 
 
 def bytes_moved(collective: Collective) -> int:
@@ -157,6 +164,7 @@ class _Describer:
 
     def __init__(self, analyses: Analyses) -> None:
         self._counts = analyses.run_counts()
+        self._lines = cached_sources(analyses)
         self._endpoints = Endpoints()
         self._groups = DeviceGroups(analyses.module, collectives_in(analyses))
         self._overlap = Overlap()
@@ -173,7 +181,7 @@ class _Describer:
         shape = max(received, key=lambda each: each.data_bytes, default=largest.shape)
         argument, made_at = self._endpoints.origin(largest)
         used_at = self._endpoints.first_use(collective.result)
-        sources = _sources(instruction, start, done) or few_lines(filter(None, (used_at, made_at)))
+        sources = _sources(self._lines, instruction, start, done)
         groups, is_local = self._groups.of(collective)
         return Collective(
             name=instruction.name,
@@ -182,7 +190,7 @@ class _Describer:
             bytes_out=0 if is_local else sum(each.data_bytes for each in received),
             groups=groups,
             runs=self._counts.runs(start or instruction),
-            sources=sources,
+            sources=sources or few_lines(filter(None, (used_at, made_at))),
             computation=instruction.parent.name,
             in_branch=self._counts.in_branch(start or instruction),
             start=start.name if start else None,
@@ -197,7 +205,9 @@ class _Describer:
         )
 
 
-def _sources(collective: Instruction, *ends: Instruction | None) -> tuple[SourceLine, ...]:
+def _sources(
+    lines: SourceFinder, collective: Instruction, *ends: Instruction | None
+) -> tuple[SourceLine, ...]:
     """Return a collective's own lines or, if a pass made it with none, those of its wrappers."""
     candidates = filter(None, (collective, *ends, enclosing_fusion(collective)))
-    return next(filter(None, map(sources_of, candidates)), ())
+    return next(filter(None, map(sources_of, candidates)), ()) or lines(collective)

@@ -3,25 +3,34 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
+from hloscope import frameworks
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.domains.domain_map import Domain
 from hloscope.analysis.domains.metadata import DomainMetadata, ShardingMetadata, sides_of
-from hloscope.analysis.sources import SourceLine, first_sources
+from hloscope.analysis.domains.shardy import Shardy, uses_shardy
+from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources
 from hloscope.collector import collector_paused
+from hloscope.errors import HloError, warn
+from hloscope.ir import unchecked
 from hloscope.ir.editing import links
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import DOMAIN, GET_TUPLE_ELEMENT, TUPLE
 from hloscope.ir.shape import Shape
-from hloscope.ir.sharding import tuple_sharding
-from hloscope.ir.walks import all_instructions, operands_of
+from hloscope.ir.sharding import Sharding, tuple_sharding
+from hloscope.ir.walks import all_instructions, distinct_instructions, operands_of
 from hloscope.passes.common.shardings import leaf_count
 from hloscope.passes.domains import isolate_domains
 from hloscope.reports.common.base import Report
-from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.common.subject import analyses_of, marked
+from hloscope.wording import counted
 
 _MOST_ASKED_FOR_SOURCES = 3
+
+_Taken: TypeAlias = dict[Instruction, tuple[Sharding, ...]]
+"""For the entrance of each `shard_map`, the shardings that it gives its operands."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,10 @@ class Region:
 
 @dataclass(frozen=True)
 class Edge:
-    """A value that crosses a boundary. `boundary` is `None` unless the module has it."""
+    """A value that crosses a boundary. `boundary` is `None` unless the module has it.
+
+    `via` is a further sharding that the value is given on the way, as by a `shard_map`.
+    """
 
     value: str
     readers: tuple[str, ...]
@@ -55,6 +67,7 @@ class Edge:
     shape: str
     bytes: int
     sources: tuple[SourceLine, ...]
+    via: str | None = None
 
 
 @dataclass(frozen=True)
@@ -80,20 +93,24 @@ def domains(
     loaded = analyses.module
     with collector_paused():
         is_isolated = not _boundaries(loaded) and _has_shardings(loaded)
+        taken: _Taken = {}
         if is_isolated:
             loaded = loaded.clone()
+            taken = _restate_shardy(loaded)
             isolate_domains(loaded)
             analyses = Analyses(loaded)
+        lines = cached_sources(analyses)
         found = analyses.domain_map().domains
-        regions = [_region(domain) for domain in found if domain.instructions]
-        edges = filter(None, (_edge(each, is_isolated) for each in _boundaries(loaded)))
-        return DomainsReport(
+        regions = [_region(domain, lines) for domain in found if domain.instructions]
+        edges = filter(None, (_edge(b, is_isolated, taken, lines) for b in _boundaries(loaded)))
+        report = DomainsReport(
             module=loaded.name,
             is_isolated=is_isolated,
             empty_domains=len(found) - len(regions),
             regions=tuple(sorted(regions, key=lambda r: (-r.bytes, -len(r.instructions)))),
             edges=tuple(sorted(edges, key=lambda edge: -edge.bytes)),
         )
+    return marked(report, loaded)
 
 
 def _boundaries(module: Module) -> list[Instruction]:
@@ -101,10 +118,36 @@ def _boundaries(module: Module) -> list[Instruction]:
 
 
 def _has_shardings(module: Module) -> bool:
-    return any("sharding" in each.attributes for each in all_instructions(module))
+    distinct = distinct_instructions(module)
+    return any("sharding" in each.attributes or uses_shardy(each) for each in distinct)
 
 
-def _region(domain: Domain) -> Region:
+def _restate_shardy(module: Module) -> _Taken:
+    """Give each instruction the `sharding=` that it has for Shardy, and warn of any unreadable."""
+    shardy = Shardy(module)
+    changed: dict[Instruction, Sharding | None] = {}
+    taken: _Taken = {}
+    errors: list[str] = []
+    for each in all_instructions(module):
+        written = each.sharding
+        try:
+            sharding = shardy.sharding_of(each)
+            if operand_shardings := shardy.taken_by(each):
+                taken[each] = operand_shardings
+        except HloError as error:
+            errors.append(f"%{each.name}: {error}")
+            continue
+        if str(sharding) != str(written):
+            changed[each] = sharding
+    for each, sharding in changed.items():
+        unchecked.set_attribute(each, "sharding", None if sharding is None else str(sharding))
+    if errors:
+        count = counted(len(errors), "instruction")
+        warn(f"Shardy's attributes of {count} cannot be read and are left out. At {errors[0]}")
+    return taken
+
+
+def _region(domain: Domain, lines: SourceFinder) -> Region:
     members = domain.instructions
     metadata = domain.metadata or ShardingMetadata(members[0].sharding)
     by_size = sorted(members, key=_array_bytes, reverse=True)
@@ -116,7 +159,7 @@ def _region(domain: Domain) -> Region:
         instructions=tuple(member.name for member in members),
         largest=by_size[0].name,
         bytes=_array_bytes(by_size[0]),
-        sources=first_sources(by_size[:_MOST_ASKED_FOR_SOURCES]),
+        sources=lines.first_of(by_size[:_MOST_ASKED_FOR_SOURCES]),
     )
 
 
@@ -124,7 +167,9 @@ def _array_bytes(instruction: Instruction) -> int:
     return 0 if instruction.opcode is TUPLE else instruction.shape.bytes
 
 
-def _edge(boundary: Instruction, is_isolated: bool) -> Edge | None:
+def _edge(
+    boundary: Instruction, is_isolated: bool, taken: _Taken, lines: SourceFinder
+) -> Edge | None:
     """Describe a `domain` instruction, unless we inserted it and no array changes its sharding."""
     value = boundary.operand(0)
     before, after = sides_of(boundary)
@@ -150,8 +195,21 @@ def _edge(boundary: Instruction, is_isolated: bool) -> Edge | None:
         after=_metadata_text(after),
         shape=shape.without_layout,
         bytes=shape.bytes,
-        sources=first_sources([*readers[:1], value, *readers[1:], *operands_of(value)[:1]]),
+        sources=lines.first_of([*readers[:1], value, *readers[1:], *operands_of(value)[:1]]),
+        via=_via(boundary, readers, before, taken),
     )
+
+
+def _via(
+    boundary: Instruction, readers: list[Instruction], before: DomainMetadata, taken: _Taken
+) -> str | None:
+    """Return the sharding that a `shard_map` first gives a value, unless it has that already."""
+    for reader in filter(taken.__contains__, readers):
+        for number in links.operand_numbers(reader, boundary):
+            for sharding in taken[reader][number : number + 1]:
+                if ShardingMetadata(sharding) != before:
+                    return str(sharding)
+    return None
 
 
 def _element_sides(
@@ -160,7 +218,8 @@ def _element_sides(
     """Narrow the two sides of a boundary to the tuple element that a reader takes or fills."""
     if reader.opcode is GET_TUPLE_ELEMENT:
         return _element_side(boundary.operand(0), reader.tuple_index or 0), after
-    if reader.opcode is TUPLE:
+    is_shard_map = frameworks.is_shard_map_boundary(reader.custom_call_target or "")
+    if reader.opcode is TUPLE or (is_shard_map and reader.shape.is_tuple):
         sides = [
             _element_side(reader, number) for number in links.operand_numbers(reader, boundary)
         ]

@@ -36,6 +36,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONDITIONAL, FUSION, WHILE, CallContext
+from hloscope.ir.partial import is_stand_in, knows_entry, partial_note
 from hloscope.ir.walks import offloaded_callee, own_callee_count
 
 # Shared callees can double the count at each level of calls. Counts that are multiplied from a
@@ -61,7 +62,8 @@ class RunCounts(Analysis):
         self._in_loop = [False] * size
         self._in_branch = [False] * size
         self._trips: dict[Instruction, int | None] = {}
-        self._runs[module.entry._id] = 1
+        self._is_partial = partial_note(module) is not None
+        self._runs[module.entry._id] = 1 if knows_entry(module) else None
         for computation in reversed(module.post_order()):
             for site in computation._sites:
                 self._add_calls(computation, site)
@@ -116,10 +118,10 @@ class RunCounts(Analysis):
     def _calls_of(self, site: Instruction) -> list[tuple[Computation, int | None]]:
         """Return each callee, with the number of times that one run of `site` runs it, if known."""
         opcode = site._opcode
-        own = own_callee_count(site)
-        # Nothing is known of a callee that only an unknown attribute names.
+        own = 0 if self._is_partial and is_stand_in(site) else own_callee_count(site)
+        # Nothing is known of a callee that only an unknown attribute names, or only a stand-in.
         calls: list[tuple[Computation, int | None]] = [(each, None) for each in site._callees[own:]]
-        if opcode is WHILE:
+        if opcode is WHILE and own:
             trips = self.trip_count(site)
             calls.append((site.while_body, trips))
             calls.append((site.while_condition, None if trips is None else trips + 1))

@@ -35,6 +35,7 @@ from hloscope.analysis.sources import (
 )
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, FUSION, PARAMETER
+from hloscope.ir.partial import knows_entry
 from hloscope.ir.walks import (
     enclosing_fusion,
     is_entry_parameter,
@@ -67,7 +68,7 @@ class Endpoints:
         """
         position = self._earliest(Position(operand))
         instruction = position.instruction
-        if is_entry_parameter(instruction):
+        if is_entry_parameter(instruction) and knows_entry(instruction.parent.module):
             return python_name(position), None
         candidates = filter(None, (instruction, enclosing_fusion(instruction)))
         return None, first_line(first_sources(candidates))

@@ -71,7 +71,7 @@ def _edge_row(edge: Edge, out: Output) -> list[object]:
         f"%{edge.readers[0]}{others}" if edge.readers else None,
         sources_text(edge.sources),
         _shortened(edge.before, out),
-        _shortened(edge.after, out),
+        (f"{_shortened(edge.via, out)}, then " if edge.via else "") + _shortened(edge.after, out),
     ]
 
 

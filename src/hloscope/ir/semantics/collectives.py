@@ -81,6 +81,13 @@ def _payload(shape: Shape) -> Shape:
     return shape.elements[0]
 
 
+def _context(transfer: Shape) -> Shape:
+    """Return the shape of a transfer's context, in the memory space that a backend has chosen."""
+    written = transfer.elements[1] if len(transfer.elements) == 3 else _U32
+    layout = written.layout
+    return written if layout and layout.memory_space and written.compatible(_U32) else _U32
+
+
 def _infer_token(inputs: Inputs) -> Shape:
     return _TOKEN
 
@@ -90,11 +97,11 @@ def _infer_device_id(inputs: Inputs) -> Shape:
 
 
 def _infer_send(inputs: Inputs) -> Shape:
-    return tuple_shape([inputs.first, _U32, _TOKEN])
+    return tuple_shape([inputs.first, _context(inputs.declared), _TOKEN])
 
 
 def _infer_recv(inputs: Inputs) -> Shape:
-    return tuple_shape([_payload(inputs.declared), _U32, _TOKEN])
+    return tuple_shape([_payload(inputs.declared), _context(inputs.declared), _TOKEN])
 
 
 def _infer_recv_done(inputs: Inputs) -> Shape:

@@ -37,6 +37,7 @@ from hloscope.ir.semantics import control_flow, tuples
 from hloscope.ir.semantics.inference import infer, rules_of
 from hloscope.ir.semantics.rules import Check, InferenceError, Rules, shown
 from hloscope.ir.syntax import attribute_table
+from hloscope.ir.syntax.sharding_reader import newer_metadata_field
 from hloscope.ir.walks import own_callee_count
 from hloscope.wording import counted
 
@@ -66,7 +67,7 @@ class Level:
     OMISSIONS: Final = 64
     """An attribute that the operands or another attribute call for is there."""
     OVERSIGHTS: Final = 128
-    """An attribute has no part that XLA would silently ignore."""
+    """An attribute has no part that XLA would silently ignore, or that only a newer XLA knows."""
     RESULT: Final = 256
     """A computed result has the inferred shape, where that is certain."""
 
@@ -197,6 +198,8 @@ def _apply_row(instruction: Instruction, level: i64, found: list[Problem]) -> No
         _apply_checks(instruction, rules.omissions, Level.OMISSIONS, found)
     if level & Level.OVERSIGHTS and rules.oversights:
         _apply_checks(instruction, rules.oversights, Level.OVERSIGHTS, found)
+    if level & Level.OVERSIGHTS and instruction._attributes._texts:
+        _add(found, instruction, _sharding_metadata_problem(instruction), Level.OVERSIGHTS)
     if level & Level.RESULT and not found:
         _add(found, instruction, _result_problem(instruction, rules), Level.RESULT)
 
@@ -226,6 +229,13 @@ def _scalars_problem(instruction: Instruction, rules: Rules) -> str | None:
         if taken != given:
             return f"passes {given} scalars to %{callee._name}, which takes {taken}"
     return None
+
+
+def _sharding_metadata_problem(instruction: Instruction) -> str | None:
+    texts = instruction._attributes._texts
+    text = texts.get("sharding") or texts.get("domain")
+    field = newer_metadata_field(text) if text is not None and "metadata=" in text else None
+    return None if field is None else f"has the unknown field '{field}' in a sharding's metadata"
 
 
 def _required_problem(instruction: Instruction) -> str | None:

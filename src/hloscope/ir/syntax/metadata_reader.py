@@ -42,8 +42,11 @@ def parse_metadata(text: str) -> Metadata:
     return Metadata(**fields)
 
 
-def check_metadata(text: str) -> None:
-    """Raise `TextError` unless XLA would read this. It decodes no more than it must."""
+def check_metadata(text: str, allows_newer: bool = False) -> None:
+    """Raise `TextError` unless XLA would read this. It decodes no more than it must.
+
+    With `allows_newer`, a field that hloscope does not know may have any value.
+    """
     scanner = Scanner(text)
     has_escapes = "\\" in text
     seen: i64 = 0
@@ -52,7 +55,7 @@ def check_metadata(text: str) -> None:
         start = scanner.position
         key = scanner.word("a metadata field")
         bit: i64 = _BITS.get(key, 0)
-        if not bit:
+        if not bit and not allows_newer:
             advice = did_you_mean(key, _BITS, prefix="")
             raise TextError(f"metadata has no field '{key}'.{advice}", start, len(key))
         if seen & bit:
@@ -60,7 +63,9 @@ def check_metadata(text: str) -> None:
         seen |= bit
         if not scanner.accept_code(EQUALS):
             raise scanner.expected("'='")
-        if bit & _STRING_BITS and not has_escapes and scanner.peek() == QUOTE:
+        if not bit:
+            scanner.position = scanner.value_end(scanner.position)
+        elif bit & _STRING_BITS and not has_escapes and scanner.peek() == QUOTE:
             scanner.position = scanner.string_end(scanner.position)
         else:
             _field(scanner, key)

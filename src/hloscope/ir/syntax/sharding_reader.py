@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from typing import Any, Final, NamedTuple
 
 from hloscope import frameworks
@@ -39,6 +40,12 @@ _PART: Final = Choice(
     + " ".join(_UNTILED_KINDS)
 )
 _MESH_PART: Final = Choice("replicated unreduced manual metadata")
+
+_STRING_OR_KEY: Final = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|(\w++)(=?)""")
+_KNOWN_KEYS: Final = frozenset(
+    """device device_id device_ids devices last_tile_dims manual metadata replicated unreduced
+    entry exit kind""".split()  # noqa: SIM905
+) | frozenset(Metadata._fields)
 
 
 class DomainSides(NamedTuple):
@@ -229,10 +236,16 @@ def _metadata(scanner: Scanner) -> Metadata:
     start = next_offset(scanner)
     text = _braced(scanner, "metadata")
     try:
-        check_metadata(text)
+        check_metadata(text, allows_newer=True)
     except TextError as error:
         raise TextError(error.cause, start + error.offset, error.length) from None
     return parse_metadata(text)
+
+
+def newer_metadata_field(text: str) -> str | None:
+    """Return a field of metadata that hloscope does not know, in a readable sharding or domain."""
+    keys = (word for word, sign in _STRING_OR_KEY.findall(text) if sign)
+    return next((key for key in keys if key not in _KNOWN_KEYS), None)
 
 
 def _read_metadata(scanner: Scanner, start: int, parts: dict[str, Any]) -> None:
