@@ -9,7 +9,7 @@ from hloscope import frameworks
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.domains.domain_map import Domain
 from hloscope.analysis.domains.metadata import DomainMetadata, ShardingMetadata, sides_of
-from hloscope.analysis.domains.shardy import Shardy, uses_shardy
+from hloscope.analysis.domains.shardy import Shardy, is_manual_call, uses_shardy
 from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError, warn
@@ -178,7 +178,7 @@ def _edge(
     if is_isolated:
         # The isolator compares whole shardings, but a tuple's says what each element has.
         changed = [(each, *_element_sides(boundary, each, before, after)) for each in readers]
-        changed = [(reader, old, new) for reader, old, new in changed if old != new]
+        changed = [(reader, old, new) for reader, old, new in changed if _differ(old, new)]
         if not changed:
             return None
         readers = [reader for reader, _, _ in changed]
@@ -200,6 +200,19 @@ def _edge(
     )
 
 
+def _differ(before: DomainMetadata, after: DomainMetadata) -> bool:
+    """Return whether two sides differ in more than the dimensions that they leave open."""
+    if isinstance(before, ShardingMetadata) and isinstance(after, ShardingMetadata):
+        old, new = before.sharding, after.sharding
+        if old and new and old.open_dimensions != new.open_dimensions:
+            return _placement(old) != _placement(new)
+    return before != after
+
+
+def _placement(sharding: Sharding) -> tuple[object, ...]:
+    return sharding.kind, sharding.tile_dimensions, sharding.subgroups, sharding.devices
+
+
 def _via(
     boundary: Instruction, readers: list[Instruction], before: DomainMetadata, taken: _Taken
 ) -> str | None:
@@ -207,7 +220,7 @@ def _via(
     for reader in filter(taken.__contains__, readers):
         for number in links.operand_numbers(reader, boundary):
             for sharding in taken[reader][number : number + 1]:
-                if ShardingMetadata(sharding) != before:
+                if _differ(before, ShardingMetadata(sharding)):
                     return str(sharding)
     return None
 
@@ -218,6 +231,8 @@ def _element_sides(
     """Narrow the two sides of a boundary to the tuple element that a reader takes or fills."""
     if reader.opcode is GET_TUPLE_ELEMENT:
         return _element_side(boundary.operand(0), reader.tuple_index or 0), after
+    if is_manual_call(reader):  # its sharding is its result's, and says nothing of its operands
+        return before, before
     is_shard_map = frameworks.is_shard_map_boundary(reader.custom_call_target or "")
     if reader.opcode is TUPLE or (is_shard_map and reader.shape.is_tuple):
         sides = [

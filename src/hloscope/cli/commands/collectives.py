@@ -59,10 +59,8 @@ def _render(target: Target, report: CollectivesReport, out: Output) -> None:
     out.heading(f"Collectives of {report.module}, per device and execution")
     out.table(_TOTAL_COLUMNS, (_total_row(kind, total) for kind, total in report.totals.items()))
     if report.total.unknown_runs:
-        what = (
-            "runs an unknown number of times" if report.partial else "a loop of unknown length runs"
-        )
-        out.note(f"  + means at least: what {what} is counted once.")
+        cause = "an unknown caller or loop" if report.partial else "a loop of unknown length"
+        out.note(f"  + means at least: what {cause} runs is counted once.")
     out.heading("Costliest first, with the sizes of one run")
     ranked = sorted(report.collectives, key=bytes_moved, reverse=True)
     out.table(_COLUMNS, (_row(each, out.is_full) for each in ranked), len(ranked))
