@@ -16,6 +16,7 @@ from hloscope.formats.pasted.excerpts.gaps import Gaps
 from hloscope.formats.pasted.excerpts.pieces import Piece, Signature, find_pieces
 from hloscope.formats.pasted.excerpts.statements import Statement, read_attributes
 from hloscope.formats.pasted.lines import Line, joined
+from hloscope.formats.pasted.patterns import ELISION
 from hloscope.formats.text.frames import read_frames
 from hloscope.formats.text.parser import parse_module
 from hloscope.ir.module import Module
@@ -60,6 +61,11 @@ def read_excerpt(excerpt: Excerpt, file: str | None, *, partial: bool) -> Module
             piece.statements = _without_repeats(piece.statements)
     gaps.remarks += _cuts(pieces, has_header=bool(excerpt.header))
     completed = complete(pieces, declared, gaps)
+    tables = _whole(excerpt.tables)
+    if excerpt.tables and not tables:
+        gaps.remarks.append("the tables of source lines are incomplete")
+    if not gaps.note() and any(ELISION.match(line.text) for line in excerpt.code):
+        gaps.remarks.append("lines are missing between its computations")
     if not (note := gaps.note()):
         return None
     marks = {PARTIAL_MARK: note} | ({} if completed.knows_entry else {NO_ENTRY_MARK: "true"})
@@ -68,7 +74,7 @@ def read_excerpt(excerpt: Excerpt, file: str | None, *, partial: bool) -> Module
     entry = completed.computations[-1]
     name = name or (f"module_{entry.name}" if completed.knows_entry else "excerpt")
     first = excerpt.header[0] if excerpt.header else Line("", 1)
-    lines = [first.with_text(_header_text(name, attributes, marks)), *_whole(excerpt.tables)]
+    lines = [first.with_text(_header_text(name, attributes, marks)), *tables]
     for piece in completed.computations:
         lines.append(piece.line.with_text(f"{'ENTRY ' * piece.is_entry}%{piece.name} {{"))
         lines += [each.line.with_text(each.text()) for each in piece.statements]
