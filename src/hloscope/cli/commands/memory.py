@@ -5,10 +5,12 @@ from __future__ import annotations
 import click
 
 from hloscope.analysis.cache import Analyses
+from hloscope.cli.error_view import render_error
 from hloscope.cli.memory_view import render_memory
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.reports.memory import memory
+from hloscope.reports.memory.from_error import ErrorReport, module_or_error
 from hloscope.wording import human_bytes
 
 _HINTS = {"in-vain": "are donated in vain", "could-donate": "could be donated"}
@@ -27,7 +29,11 @@ _HINTS = {"in-vain": "are donated in vain", "could-donate": "could be donated"}
 @shows_report
 def command(source: Input, by: str, estimate: bool, out: Output) -> None:
     """What is alive at the peak, and which line made it?"""
-    analyses = Analyses(source.load())
+    loaded = module_or_error(source.load, estimate=estimate)
+    if isinstance(loaded, ErrorReport):
+        out.show(loaded, lambda report, out: render_error(report, by, out))
+        return
+    analyses = Analyses(loaded)
     report = memory(analyses, estimate=estimate)
     out.show(report, lambda report, out: render_memory(report, by, out))
     if not out.as_json:

@@ -8,18 +8,16 @@ from __future__ import annotations
 import re
 from typing import Final
 
-from hloscope.formats.oom.model import ListedBuffer
+from hloscope.formats.oom.model import ARGUMENT, ListedBuffer
 from hloscope.formats.oom.statements import Field
 from hloscope.ir.shape import Shape
 from hloscope.ir.syntax.scanner import Scanner, TextError
 from hloscope.ir.syntax.shape_reader import ShapeReader
 
-ARGUMENT: Final = "entry parameter"
-"""The `kind` of a buffer that a GPU's error lists as a parameter of the entry."""
-
 _LINE: Final = re.compile(r"(?:(?!\\+[nr]|')[^\n])*+")
 _NAMED: Final = re.compile(r"%?(?P<name>[\w.-]++)\s++=")
 _OPCODE: Final = re.compile(r"\s([a-z][a-z\d-]*+)\(")
+_TARGET: Final = re.compile(r'custom_call_target=\\*+"([\w.$]++)\\*+"')
 _BARE_WORD: Final = re.compile(r"[\w.-]++")
 _TAG_OF_OUTPUT: Final = re.compile(r"(?:output of|scoped memory for) ([\w.-]++)")
 _OP_NAME: Final = re.compile(r'op_name=(\\*+)"(.*?)(?<!\\)\1"')
@@ -50,7 +48,9 @@ def read_instruction(buffer: ListedBuffer, text: str) -> None:
     line = _first_line(text)
     if named := _NAMED.match(line):
         opcode = _OPCODE.search(line, named.end())
-        buffer.name, buffer.opcode = named["name"], opcode[1] if opcode else ""
+        buffer.name, buffer.opcode = named["name"], opcode[1] if opcode else buffer.opcode
+        if target := _TARGET.search(line):
+            buffer.custom_call_target = target[1]
         _read_metadata(buffer, text)
     elif _BARE_WORD.fullmatch(line):
         buffer.opcode = line

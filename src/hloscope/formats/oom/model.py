@@ -6,8 +6,12 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Final, NamedTuple
 
+from hloscope import frameworks
 from hloscope.errors import ParseError
 from hloscope.ir.shape import Shape
+
+ARGUMENT: Final = "entry parameter"
+"""The `kind` of a buffer that a GPU's error lists as a parameter of the entry."""
 
 DUMP_FOLDER: Final = "/tmp/hlo"
 DUMP_FLAGS: Final = (
@@ -56,6 +60,7 @@ class ListedBuffer:
     shape: Shape | None = None
     name: str = ""
     opcode: str = ""
+    custom_call_target: str = ""
     kind: str = ""
     tag: str = ""
     op_name: str = ""
@@ -81,7 +86,9 @@ class OutOfMemory:
     @property
     def module(self) -> str:
         """The module's name, if it is stated or the op names agree on it, and otherwise empty."""
-        return self.words.get("module", "")
+        listed = [*self.buffers.values(), *filter(None, [self.culprit])]
+        names = {frameworks.module_name(each.op_name) for each in listed} - {""}
+        return self.words.get("module") or (names.pop() if len(names) == 1 else "")
 
     @property
     def need(self) -> Need | None:

@@ -109,8 +109,8 @@ class _Reader:
             words["space"] = words["space"].lower()
         sizes = {name: parse_size(text) for name, text in stated.items()}
         error = self._error
-        if statement.weight is Weight.FOLLOWS:
-            if error is not None and error.reporter is statement.reporter:
+        if statement.weight in (Weight.FOLLOWS, Weight.ITEMIZES):
+            if error is not None and _continues(error, statement):
                 error.words, error.sizes = words | error.words, sizes | error.sizes
             return
         error = self._error_for(OutOfMemory(mark.line, statement.reporter, words, sizes))
@@ -118,7 +118,7 @@ class _Reader:
         if statement.weight is Weight.PROVES:
             self._prove(error)
         if "kernel" in words:
-            error.culprit = ListedBuffer()
+            error.culprit = error.culprit or ListedBuffer()
             read_instruction(error.culprit, value)
         elif statement.reporter is Reporter.TPU_ALLOCATOR:
             error.culprit = error.culprit or ListedBuffer(sizes["requested"])
@@ -169,6 +169,11 @@ class _Reader:
             read_field(entry, field, value)
         if self._error is not None and field in _ONLY_IN_ERRORS:
             self._prove(self._error)
+
+
+def _continues(error: OutOfMemory, statement: Statement) -> bool:
+    has_total = statement.weight is not Weight.ITEMIZES or "total" in error.sizes
+    return has_total and error.reporter is statement.reporter
 
 
 def _distinct(errors: list[OutOfMemory]) -> list[OutOfMemory]:

@@ -45,6 +45,9 @@ class Weight(Enum):
     FOLLOWS = auto()
     """Its words are so plain that they count only inside an error."""
 
+    ITEMIZES = auto()
+    """It is a word and a size, and counts only after the total of which it is a part."""
+
 
 class Statement(NamedTuple):
     """A sentence about the error as a whole."""
@@ -77,10 +80,14 @@ STATEMENTS: Final = (
     ),
     *_statements(
         Reporter.TPU_COMPILER,
-        Weight.FOLLOWS,
+        Weight.ITEMIZES,
         r"reserved <reserved>",
         r"program <program>",
         r"arguments <arguments>",
+    ),
+    *_statements(
+        Reporter.TPU_COMPILER,
+        Weight.FOLLOWS,
         r"Output size <outputs>",
         r"% fragmentation \(<fragmentation>\)",
         r"HLO module: <:module>",

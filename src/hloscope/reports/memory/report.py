@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.target import target_of
@@ -14,7 +15,9 @@ from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.footprint import Evidence, Footprint, MemoryUsage, footprint
 from hloscope.collector import collector_paused
 from hloscope.formats.device_files import device_of
+from hloscope.formats.loading import load
 from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.memory.from_error import ErrorReport, module_or_error
 from hloscope.reports.memory.groups import groups_by, scope_key, source_key
 from hloscope.reports.memory.model import (
     LifetimesReport,
@@ -59,7 +62,14 @@ def memory(
 
     It uses XLA's buffer assignment where the source has one, unless `estimate` is
     set, and otherwise models it; `evidence` says which. The module is not changed.
+    The source may also be an out-of-memory error, or a log that has one.
     """
+    if not isinstance(source, Analyses):
+        read = partial(load, source, module=module, stage=stage)
+        source = module_or_error(read, estimate=estimate)
+        if isinstance(source, ErrorReport):
+            return source
+        module = stage = None
     analyses = analyses_of(source, module, stage)
     with collector_paused():
         return analyses.get(_report, footprint(analyses, estimate=estimate))
