@@ -1,5 +1,7 @@
 """Modules from the objects of a running JAX."""
 
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -107,3 +109,40 @@ def test_a_failure_inside_the_framework_is_an_hlo_error():
 @pytest.mark.parametrize("other", [None, 3, step, jax.jit(step), WEIGHTS, jax.stages.Lowered])
 def test_other_objects_are_passed_over(other):
     assert read_live(other) is None
+
+
+def test_an_executable_for_absent_hardware(compiled):
+    class Executable:  # as jaxlib's, which has no client
+        def hlo_modules(self):
+            return compiled.runtime_executable().hlo_modules()
+
+        def get_compiled_memory_stats(self):
+            return SimpleNamespace(serialized_buffer_assignment_proto=b"")
+
+    class Compiled:
+        chip = SimpleNamespace(id=0, platform="tpu", device_kind="TPU v5 lite")
+        output_shardings = (None, SimpleNamespace(device_set=[chip]))
+        out_tree = jax.tree.structure((0, 0))
+        runtime_executable = Executable
+
+    module = read_live(Compiled(), strict=True)
+    assert_is_step(module)
+    assert (module.origin.stage, module.origin.platform) == ("after_optimizations", "tpu")
+    assert module.origin.companions[Companion.DEVICE_KIND]() == b"TPU v5 lite"
+    assert read_live(Executable()).origin.platform is None
+
+
+def test_lowered_for_absent_hardware():
+    lowered = jax.jit(step).trace(WEIGHTS).lower(lowering_platforms=("tpu",))
+    assert read_live(lowered).origin.platform == "tpu"
+
+
+def test_wrappers_of_other_libraries(traced, compiled):
+    stages = {"traced": traced, "lowered": traced.lower(), "compiled": compiled}
+    for name, stage in stages.items():
+        wrapper = SimpleNamespace(**{name: stage})
+        for source in (wrapper, SimpleNamespace(**{name: wrapper})):
+            module = read_live(source)
+            assert_is_step(module)
+            assert module.num_partitions == 4
+    assert read_live(SimpleNamespace(compiled=True)) is None

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from hloscope.errors import HloError
@@ -16,12 +18,16 @@ from hloscope.formats.jaxlib.bridge import set_device_counts, stablehlo_to_modul
 from hloscope.formats.proto.reader import assignment_companions, platform_named, read_proto
 from hloscope.ir import unchecked
 from hloscope.ir.module import Module
-from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE, Origin
+from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE, Companion, Origin
 from hloscope.wording import printable
+
+_WRAPPED_STAGES = ("compiled", "lowered", "traced")
+_DEEPEST_WRAPPING = 4
 
 
 def read_live(obj: object, *, strict: bool = False) -> Module | None:
     """Return the module of a live object, or `None` if it is not of a kind that has one."""
+    obj = _unwrapped(obj)
     read = _reader(obj)
     if read is None:
         return None
@@ -31,6 +37,17 @@ def read_live(obj: object, *, strict: bool = False) -> Module | None:
         cause = str(error).strip().partition("\n")[0]
         message = f"cannot get HLO out of this {type(obj).__name__}: {cause}"
         raise HloError(printable(message)) from error
+
+
+def _unwrapped(obj: object) -> object:
+    """Return the stage of JAX's that a library's wrapper holds, as Equinox's and Flax's do."""
+    inner = obj
+    for _ in range(_DEEPEST_WRAPPING):
+        held = (getattr(inner, name, None) for name in _WRAPPED_STAGES)
+        inner = next((each for each in held if each is not None), None)
+        if _reader(inner) in (_compiled, _lowered, _traced):
+            obj = inner
+    return obj
 
 
 def _reader(obj: Any) -> Callable[[Any, bool], Module] | None:
@@ -43,17 +60,30 @@ def _reader(obj: Any) -> Callable[[Any, bool], Module] | None:
 
 
 def _compiled(compiled: Any, strict: bool) -> Module:
-    return _executable(compiled.runtime_executable(), strict)
+    return _executable(compiled.runtime_executable(), strict, _device_of(compiled))
 
 
-def _executable(executable: Any, strict: bool) -> Module:
+def _device_of(compiled: Any) -> Any:
+    """Return a device that holds an argument or a result, if the shardings name any."""
+    with suppress(RuntimeError, ValueError, TypeError, AttributeError):
+        for side in ("out", "in"):
+            tree, shardings = (getattr(compiled, side + end) for end in ("_tree", "put_shardings"))
+            for sharding in filter(None, tree.flatten_up_to(shardings)):
+                return min(sharding.device_set, key=lambda device: device.id)
+    return None
+
+
+def _executable(executable: Any, strict: bool, device: Any = None) -> Module:
+    """Read an executable. One that was built for absent hardware has no `client`."""
     modules = executable.hlo_modules()
     if len(modules) != 1:
         raise HloError(f"this executable has {len(modules)} modules; load one of its hlo_modules()")
     data = modules[0].as_serialized_hlo_module_proto()
     module = read_proto(data, strict=strict)
-    platform = platform_named(executable.client.platform)
+    platform = platform_named(getattr(getattr(executable, "client", device), "platform", ""))
     companions = assignment_companions(data, _assignment(executable))
+    if kind := getattr(device, "device_kind", ""):
+        companions[Companion.DEVICE_KIND] = partial(bytes, kind.encode())
     unchecked.set_origin(module, Origin(None, FINAL_STAGE, platform, module.revision, companions))
     return module
 
@@ -121,7 +151,7 @@ def _tensorflow_function(compiler_ir: Any, strict: bool) -> Module:
 
 _READERS: tuple[tuple[str, Callable[[Any, bool], Module]], ...] = (
     ("runtime_executable", _compiled),
-    ("hlo_modules client", _executable),
+    ("hlo_modules", _executable),
     ("compiler_ir", _lowered),
     ("lower jaxpr", _traced),
     ("as_hlo_module", _computation),
