@@ -11,7 +11,7 @@ import jax
 import numpy as np
 import pytest
 
-from hloscope.errors import HloError, ParseError
+from hloscope.errors import HloError, HloWarning, ParseError
 from hloscope.formats.files.stored import is_dump
 from hloscope.formats.folder import list_dump
 from hloscope.formats.loading import load
@@ -257,3 +257,64 @@ def test_the_limit_on_files(tmp_path, monkeypatch):
         (tmp_path / f"{name}.hlo").write_text("main { x = f32[] parameter(0) }")
     with pytest.raises(HloError, match="limit of 2 files"):
         list_dump(tmp_path)
+
+
+def test_linked_folders_are_entered_once(tmp_path):
+    name = "module_0000.jit_f.before_optimizations.txt"
+    write(tmp_path, {f"all/real/{name}": chain("f", 1), f"far/{name}": chain("f", 2)})
+    links = {"all/linked": "far", "all/latest": "all/real", "far/back": "all", "all/up": "."}
+    for link, target in links.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    labels = [each.label for each in list_dump(tmp_path / "all").modules]
+    assert labels == ["linked/module_0000.jit_f", "real/module_0000.jit_f"]
+
+
+def test_a_broken_link_is_named(folder):
+    (folder / "run2").symlink_to("nowhere")
+    with pytest.warns(HloWarning, match="left out .*run2"):
+        assert len(list_dump(folder).modules) == 3
+
+
+@pytest.mark.parametrize("kind", ["gztar", "zip"])
+@pytest.mark.parametrize("beside", [{}, {"README": "two runs"}])
+def test_an_archive_of_a_dump_below_a_hidden_folder(tmp_path, kind, beside):
+    write(tmp_path / "home/.cache/dump", FILES)
+    assert len(list_dump(pack(write(tmp_path / "home", beside), kind)).modules) == 3
+
+
+def test_hidden_folders_inside_an_archived_dump_stay_hidden(tmp_path):
+    files = {"a.hlo": chain("a", 1), ".ipynb_checkpoints/a.hlo": chain("a", 2)}
+    assert load(pack(write(tmp_path / ".work", files), "tar")).instruction_count == 1
+
+
+def test_one_function_compiled_for_several_targets(tmp_path):
+    stages = {
+        "before_optimizations": 1,
+        "cpu_after_optimizations": 2,
+        "sm_9.0_gpu_after_optimizations": 3,
+        "cl_7.after_optimizations": 4,
+    }
+    write(tmp_path, {f"module_0000.f.{name}.txt": chain("f", n) for name, n in stages.items()})
+    write(tmp_path, {"module_0000.f.cl_7.target_arguments.txt": ""})
+    labels = [each.label.removeprefix("module_0000.f.") for each in list_dump(tmp_path).modules]
+    assert labels == ["cpu", "sm_9.0_gpu", "cl_7.tpu"]
+    for platform, count in {"cpu": 2, "gpu": 3, "tpu": 4}.items():
+        module = load(tmp_path, module=platform)
+        assert (module.instruction_count, module.origin.platform) == (count, platform)
+    assert load(tmp_path, stage="cpu_after_optimizations").instruction_count == 2
+    assert load(tmp_path, module="gpu", stage="before").instruction_count == 1
+
+
+@pytest.mark.parametrize("kept", [0, 40])
+def test_a_damaged_file_of_the_largest_module_is_named(folder, kept):
+    final = "module_0003.jit_step.cpu_after_optimizations.txt"
+    write(folder, {final: FILES[final][:kept]})
+    with pytest.warns(HloWarning, match=r"module_0003\.jit_step is empty or cut short"):
+        assert load(folder).instruction_count == 2
+
+
+def test_a_snapshot_belongs_to_the_module_that_has_a_timestamp(tmp_path):
+    write(tmp_path, {"1700.module_0000.f.cpu_after_optimizations.txt": chain("f", 1)})
+    write(tmp_path, {"module_0000.f.snapshot.-15.pb": "x" * 999})
+    (module,) = list_dump(tmp_path).modules
+    assert [stage.name for stage in module.stages] == ["snapshot.-15", "after_optimizations"]

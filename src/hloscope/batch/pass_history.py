@@ -36,7 +36,9 @@ def pass_history(
     return history_of(tasks, run_tasks(tasks, measure, executor=executor, jobs=jobs))
 
 
-def stage_tasks(source: str | os.PathLike[str], module: str | int | None) -> list[Task]:
+def stage_tasks(
+    source: str | os.PathLike[str], module: str | int | None, *, partial: bool = False
+) -> list[Task]:
     """Return a task for each stage of one module. It is an error if it has only one.
 
     By default that is the largest module that was dumped pass by pass, or else the largest.
@@ -55,13 +57,15 @@ def stage_tasks(source: str | os.PathLike[str], module: str | int | None) -> lis
     stages = chosen.stages
     if chosen.passes:  # other files from the middle repeat a pass, and do not say which
         stages = tuple(s for s in stages if s.step is not None or s.name in _ENDS)
-    return [Task(chosen.label, stage) for stage in stages]
+    return [Task(chosen.label, stage, partial) for stage in stages]
 
 
 def history_of(tasks: Sequence[Task], answers: Iterable[Answer[Measures]]) -> PassHistoryReport:
     """Join the answers to the tasks of `stage_tasks` into one report."""
+    pairs = list(zip((task.stage for task in tasks), answers, strict=True))
     steps = tuple(
         PassStep(stage.name, stage.step, stage.pipeline, stage.pass_name, each.report, each.error)
-        for (_, stage), each in zip(tasks, answers, strict=True)
+        for stage, each in pairs
     )
-    return PassHistoryReport(tasks[0].module, steps)
+    note = "; ".join(f"{each.stage}: {each.partial_note}" for _, each in pairs if each.partial)
+    return PassHistoryReport(tasks[0].module, steps, partial=bool(note), partial_note=note or None)

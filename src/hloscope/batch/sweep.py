@@ -17,6 +17,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -24,6 +25,7 @@ from hloscope.batch.workers import Workers, usable_cores
 from hloscope.errors import HloError, HloWarning, warn
 from hloscope.formats.folder import Stage, list_dump
 from hloscope.ir.module import Module
+from hloscope.reports.common.subject import marked
 from hloscope.reports.sweep import Answer
 
 R = TypeVar("R")
@@ -34,10 +36,11 @@ _BATCHES_AHEAD = 16  # per worker: enough to keep the others busy behind one lar
 
 
 class Task(NamedTuple):
-    """A stage to load, and the label of its module."""
+    """A stage to load, the label of its module, and whether a text that was cut will do."""
 
     module: str
     stage: Stage
+    partial: bool = False
 
     def answer(self, **outcome: Any) -> Answer[Any]:
         """Return this task's answer, with the given `report`, `error` and `warnings`."""
@@ -52,25 +55,28 @@ def sweep(
     jobs: int | None = None,
     stage: str | int | None = None,
     strict: bool = False,
+    partial: bool = False,
 ) -> Generator[Answer[R], None, None]:
-    """Call `report_function` on each module of a dump, and yield answers in `list_dump`'s order.
+    """Call `report_function` on each module that `list_dump` finds, and yield answers in order.
 
-    Each module is taken at its last stage, or at `stage`. Without an `executor`,
+    Each module is taken at its default stage, or at `stage`. Without an `executor`,
     `jobs` processes do the work, one per core by default; with one, `jobs` is how
     many workers to keep busy. Answers come lazily, and closing the generator stops
     the work. A bad file or a dead worker gives an answer with an `error`.
     """
-    tasks = tasks_in(source, stage)
+    tasks = tasks_in(source, stage, partial=partial)
     return run_tasks(tasks, report_function, executor=executor, jobs=jobs, strict=strict)
 
 
-def tasks_in(source: str | os.PathLike[str], stage: str | int | None = None) -> list[Task]:
+def tasks_in(
+    source: str | os.PathLike[str], stage: str | int | None = None, *, partial: bool = False
+) -> list[Task]:
     """Return a task per module. Modules that lack `stage` are left out, with a warning."""
     tasks: list[Task] = []
     refusals: list[HloError] = []
     for module in list_dump(source).modules:
         try:
-            tasks.append(Task(module.label, module.stage(stage)))
+            tasks.append(Task(module.label, module.stage(stage), partial))
         except HloError as error:
             refusals.append(error)
     if not tasks:
@@ -194,10 +200,10 @@ def _answer(task: Task, function: Callable[[Module], R], strict: bool) -> Answer
     with warnings.catch_warnings(record=True) if is_alone else nullcontext(None) as caught:
         if is_alone:
             warnings.simplefilter("always", HloWarning)
-        report, error = None, None
         try:
-            report = function(task.stage.load(strict=strict))
+            module = task.stage.load(strict=strict, partial=task.partial)
+            answer = marked(task.answer(report=function(module)), module)
         except Exception as failure:
-            error = _describe(failure)
+            answer = task.answer(error=_describe(failure))
     messages = dict.fromkeys(str(warning.message) for warning in caught or ())
-    return task.answer(report=report, error=error, warnings=tuple(messages))
+    return replace(answer, warnings=tuple(messages))

@@ -12,7 +12,7 @@ import click
 
 from hloscope.cli.options import BAD_INPUT, Command, Input
 from hloscope.cli.output import Output, Style, print_to_stderr
-from hloscope.wording import counted
+from hloscope.wording import counted, partial_warning
 
 if TYPE_CHECKING:
     from hloscope.ir.module import Module
@@ -37,7 +37,7 @@ def takes_jobs(command: Command) -> Command:
 def sweeps(command: Command) -> Command:
     """Add `--all` and `--jobs`, passed on as `every: bool` and `jobs: int | None`."""
     return click.option(
-        "--all", "every", is_flag=True, help="Go through every module of a dump folder."
+        "--all", "every", is_flag=True, help="Go through every module of a folder, profile or file."
     )(takes_jobs(command))
 
 
@@ -56,6 +56,9 @@ def show_sweep(
         click.echo(json.dumps({"modules": [each.to_json() for each in answers]}))
     else:
         render(reports, out)
+        for each in answers:
+            if each.partial_note is not None:
+                out.line(f"{each.module}: {partial_warning(each.partial_note)}", Style("yellow"))
         if unread:
             out.line(f"{counted(unread, 'module')} could not be read.", Style("red"))
     if unread:
@@ -71,7 +74,7 @@ def _answers(
 
     if source.module is not None:
         raise click.UsageError("--all takes every module, so it cannot go with --module")
-    tasks = tasks_in(source.path, source.stage)
+    tasks = tasks_in(source.path, source.stage, partial=source.partial)
     with closing(run_tasks(tasks, report_function, jobs=jobs, strict=source.strict)) as answers:
         return gather(answers, len(tasks))
 

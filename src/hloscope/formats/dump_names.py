@@ -12,10 +12,14 @@ import re
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
 from hloscope.formats.files.stored import StoredFile
 from hloscope.formats.files.streams import COMPRESSORS, without_compression_suffix
 from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE, Companion
+
+Lookup: TypeAlias = Callable[[str], StoredFile | None]
+"""Finds a file by its name, on disk or in an archive."""
 
 _TEXT_COMPANIONS = {
     "-buffer-assignment.txt": Companion.ASSIGNMENT_TEXT,
@@ -141,11 +145,11 @@ def name_of_file(path: str | None) -> DumpName | None:
 
 
 def find_companions(
-    stem: str, lookup: Callable[[str], StoredFile | None], *, with_proto: bool
+    stem: str, lookup: Lookup, *, with_proto: bool
 ) -> dict[Companion, Callable[[], bytes]]:
     """Return a function to read each file that XLA wrote beside the module file `stem`.
 
-    `lookup` finds a file by its name. With `with_proto`, the buffer assignment inside the
+    With `with_proto`, the buffer assignment inside the
     module's proto counts too. A stage that repeats the final one has the assignment of that.
     """
 
@@ -170,7 +174,7 @@ def find_companions(
 
 
 def _assignment_at(
-    stem: str, find: Callable[[str], StoredFile | None], with_proto: bool, is_final: bool
+    stem: str, find: Lookup, with_proto: bool, is_final: bool
 ) -> dict[Companion, Callable[[], bytes]]:
     readers: dict[Companion, Callable[[], bytes]] = {}
     for suffix, kind in _TEXT_COMPANIONS.items():

@@ -6,6 +6,7 @@ into an anonymous temporary file, and each process keeps its last few archives o
 
 from __future__ import annotations
 
+import calendar
 import io
 import math
 import os
@@ -23,7 +24,6 @@ from typing import IO
 from hloscope.errors import ParseError
 from hloscope.formats.files import streams
 
-_TOTAL_TIMES_LIMIT = 16
 _MOST_HELD_IN_MEMORY = 4 << 20
 _MOST_OPEN = 4
 
@@ -45,10 +45,11 @@ def open_archive(place: str | bytes, name: str | None) -> Archive:
 
 
 class Archive:
-    """An open archive. `sizes` maps the path of each regular file inside it to its size."""
+    """An open archive. `sizes` and `times` describe each regular file inside it, by its path."""
 
     def __init__(self, place: str | bytes, name: str | None) -> None:
         self.sizes: dict[str, int] = {}
+        self.times: dict[str, float | None] = {}
         self._readers: dict[str, Callable[[], bytes]] = {}
         self._lock = threading.Lock()
         self._files = ExitStack()
@@ -69,8 +70,9 @@ class Archive:
         with self._lock, _reading_archive(name):
             return self._readers[member]()
 
-    def _add(self, path: str, size: int, reader: Callable[[], bytes]) -> None:
-        member = path.replace("\\", "/").removeprefix("./").lstrip("/")
+    def _add(self, path: str, size: int, time: float | None, reader: Callable[[], bytes]) -> None:
+        member = _plain(path)
+        self.times[member] = time
         self.sizes[member] = size
         self._readers[member] = reader
 
@@ -81,7 +83,8 @@ class Archive:
             if entry.flag_bits & 1:
                 raise ParseError("this archive is encrypted; unpack it and pass the folder", name)
             if not entry.filename.endswith("/"):
-                self._add(entry.filename, entry.file_size, partial(_read_zipped, archive, entry))
+                reader = partial(_read_zipped, archive, entry)
+                self._add(entry.filename, entry.file_size, _zipped_time(entry), reader)
 
     def _index_tar(self, stream: IO[bytes], name: str | None) -> None:
         plain = streams.decompressing(stream)
@@ -92,9 +95,9 @@ class Archive:
             for count, entry in enumerate(_entries(archive, guarded), 1):
                 streams.check_file_count(count, name)
                 total += entry.size
-                streams.check_size(total, name, _TOTAL_TIMES_LIMIT)
-                if entry.islnk() and entry.linkname in self.sizes:
-                    self._add(entry.name, self.sizes[entry.linkname], self._readers[entry.linkname])
+                streams.check_size(total, name, streams.TOTAL_TIMES_LIMIT)
+                if entry.islnk() and (linked := _plain(entry.linkname)) in self.sizes:
+                    self._add(entry.name, self.sizes[linked], None, self._readers[linked])
                 if not entry.isfile():
                     continue
                 store, start = stream, entry.offset_data
@@ -102,7 +105,8 @@ class Archive:
                     streams.check_size(entry.size, f"{name}/{entry.name}")
                     store, start = spool, spool.tell()
                     shutil.copyfileobj(archive.extractfile(entry) or io.BytesIO(), spool)
-                self._add(entry.name, entry.size, partial(_read_span, store, start, entry.size))
+                reader = partial(_read_span, store, start, entry.size)
+                self._add(entry.name, entry.size, entry.mtime, reader)
             # tarfile takes a missing or damaged header for the end of the archive.
             if plain.tell() != archive.offset + tarfile.BLOCKSIZE:
                 raise tarfile.ReadError("unexpected end of data")
@@ -148,8 +152,19 @@ def _entries(archive: tarfile.TarFile, stream: _GuardedStream) -> Iterator[tarfi
         stream.allowance = _MOST_HELD_IN_MEMORY
 
 
+def _plain(path: str) -> str:
+    return path.replace("\\", "/").removeprefix("./").lstrip("/")
+
+
 def _spool() -> IO[bytes]:
     return tempfile.SpooledTemporaryFile(_MOST_HELD_IN_MEMORY)
+
+
+def _zipped_time(entry: zipfile.ZipInfo) -> float | None:
+    try:
+        return calendar.timegm(entry.date_time)
+    except ValueError:  # Some tools write zeros.
+        return None
 
 
 def _read_zipped(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import io
 import os
+import re
 from dataclasses import dataclass, field
 from typing import IO
 
 from hloscope.formats.files import streams
 
 _TAR_MAGIC_AT = 257
+_VARINT = rb"[\x80-\xff]{0,9}[\0-\x7f]"
+_PROFILE = re.compile(
+    rb"\n%b(?:\x08%b)?\x12[\0-\x7f](?:/\w+:|Task Environment|Host CPUs|#Chip)" % (_VARINT, _VARINT)
+)
 
 
 @dataclass(frozen=True)
@@ -18,11 +23,13 @@ class StoredFile:
 
     `name` is for messages. `place` is a path, or the bytes themselves when they
     came through a pipe. With a `member`, the place is an archive that holds the file.
+    `modified` is when it was last written, in seconds, if it was found by listing.
     """
 
     name: str | None
     place: str | bytes = field(repr=False)
     member: str | None = None
+    modified: float | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def at(cls, path: str) -> StoredFile:
@@ -38,6 +45,18 @@ class StoredFile:
         """Read the first `size` bytes of the contents, decompressed."""
         with streams.reading(self.name), self.open() as stream:
             return streams.decompressing(stream).read(size)
+
+    def is_folder(self) -> bool:
+        """Return whether this is a folder on disk."""
+        return isinstance(self.place, str) and os.path.isdir(self.place)
+
+    def is_profile(self) -> bool:
+        """Return whether the contents start as a profile does, with a plane's id and name."""
+        return _PROFILE.match(self.head(64)) is not None
+
+    def is_dump(self) -> bool:
+        """Return whether this is a folder, an archive or a profile, which are listed first."""
+        return self.is_folder() or self.is_archive() or self.is_profile()
 
     def is_archive(self) -> bool:
         """Return whether the contents start as a tar or zip archive does."""
@@ -68,6 +87,6 @@ class StoredFile:
 
 
 def is_dump(path: str | os.PathLike[str]) -> bool:
-    """Return whether `path` is a folder or an archive. Pipes are left unread, and are neither."""
+    """Return whether `path` is a folder, an archive or a profile. A pipe is left unread."""
     name = os.fspath(path)
-    return os.path.isdir(name) or (os.path.isfile(name) and StoredFile.at(name).is_archive())
+    return (os.path.isdir(name) or os.path.isfile(name)) and StoredFile.at(name).is_dump()

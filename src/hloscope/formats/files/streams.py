@@ -20,6 +20,9 @@ from hloscope.wording import did_you_mean, printable
 MOST_FILES = 1_000_000
 """How many files a folder or an archive may hold."""
 
+TOTAL_TIMES_LIMIT = 16
+"""How many times the limit on size a file may hold of which only parts are kept."""
+
 LIMIT_VARIABLE = "HLOSCOPE_MAX_BYTES"
 COMPRESSORS = {".gz": "gzip", ".xz": "lzma", ".bz2": "bz2"}
 """The standard library's module for each suffix."""

@@ -1,0 +1,189 @@
+"""What `list_dump` returns: a `Dump` has modules, and each has stages that load by themselves."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from hloscope.errors import HloError, ParseError, warn
+from hloscope.formats.contents import add_file_origin, read_file, to_module
+from hloscope.formats.dump.outline import outline_of
+from hloscope.formats.dump.runs import OtherStage, choose_format, compare_stages, read_if_same
+from hloscope.formats.files.choosing import Option, matching, pick, plain_stage, stage_option
+from hloscope.formats.files.stored import StoredFile
+from hloscope.ir import unchecked
+from hloscope.ir.module import Module
+from hloscope.ir.origin import FINAL_STAGE, Companion
+from hloscope.wording import listing, printable
+
+_WRITTEN_WITH = {
+    "proto": (Companion.ASSIGNMENT_PROTO, Companion.MODULE_PROTO),
+    "text": (Companion.ASSIGNMENT_TEXT, Companion.VALUES_TEXT, Companion.LIVE_RANGE_TEXT),
+}
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One module at one point of compilation. It pickles, and loads by itself.
+
+    `files` has the formats ("proto", "text", "stablehlo") that exist, the one to
+    load first; `size` is the text's if there is one. Only pass-by-pass files have a `step`;
+    `pass_name` is the pass that ran last, or "pipeline-start".
+    """
+
+    name: str
+    files: Mapping[str, StoredFile]
+    size: int
+    companions: Mapping[Companion, Callable[[], bytes]] = field(repr=False)
+    platform: str | None = None
+    step: int | None = None
+    pipeline: str | None = None
+    pass_name: str | None = None
+    # These two show whether a file is left from an earlier run.
+    options: StoredFile | None = field(default=None, repr=False)
+    other_stage: OtherStage | None = field(default=None, repr=False)
+    # Of a module that was cut out of a longer text: where each of its lines was.
+    line_numbers: Sequence[int] = field(default=(), repr=False)
+    is_from_profile: bool = field(default=False, repr=False)
+
+    @property
+    def file(self) -> StoredFile:
+        """The file that `load` reads, unless it is damaged or stale."""
+        return next(iter(self.files.values()))
+
+    def load(self, *, strict: bool = False, partial: bool = False) -> Module:
+        """Read the module at this stage. `strict` and `partial` are as for `hloscope.load`."""
+        kind, rejected, doubt = choose_format(self.files, self.options)
+        file = self.files[kind]
+        if self.other_stage is not None:
+            doubt = compare_stages(file, kind, self.other_stage) or doubt
+        unused = _WRITTEN_WITH[rejected] if rejected else ()
+        companions = {key: read for key, read in self.companions.items() if key not in unused}
+        if late := companions.get(Companion.CODEGEN_MODULE):
+            companions[Companion.CODEGEN_MODULE] = functools.partial(read_if_same, late, file)
+        module = self._read(file, strict, partial)
+        origin = add_file_origin(module, file.name, self.name, self.platform, companions).origin
+        origin = replace(origin, doubt=doubt, is_from_profile=self.is_from_profile)
+        unchecked.set_origin(module, origin)
+        return module
+
+    def _read(self, file: StoredFile, strict: bool, partial: bool) -> Module:
+        try:
+            return to_module(
+                read_file(file, strict=strict), file.name, strict=strict, partial=partial
+            )
+        except ParseError as error:
+            if not (self.line_numbers and error.line):
+                raise
+            line = self.line_numbers[min(error.line, len(self.line_numbers)) - 1]
+            place = (error.file, line, error.column, error.excerpt, error.length)
+            raise ParseError(error.cause, *place) from None
+
+
+@dataclass(frozen=True)
+class DumpedModule:
+    """One module and its stages, in the order of compilation.
+
+    `label` is unique in the dump. The `id` is XLA's, or the position in a text of several
+    modules. Any other file that XLA did not name has none.
+    """
+
+    id: int | None
+    name: str
+    label: str
+    stages: tuple[Stage, ...]
+    # When its profile was taken, in a form that sorts.
+    run: str = field(default="", repr=False)
+
+    @property
+    def size(self) -> int:
+        """The size of the last stage's file."""
+        return self.stages[-1].size
+
+    @property
+    def passes(self) -> tuple[Stage, ...]:
+        """The stages that were dumped pass by pass."""
+        return tuple(stage for stage in self.stages if stage.step is not None)
+
+    def stage(self, wanted: str | int | None = None) -> Stage:
+        """Return the stage with this name, step, pass name or unique fragment.
+
+        The default is `after_optimizations`, which has the buffer assignment, or else the last.
+        """
+        if wanted is None:
+            return next((s for s in self.stages if s.name == FINAL_STAGE), self.stages[-1])
+        if wanted in ("first", "last"):
+            return self.stages[0 if wanted == "first" else -1]
+        return self.stages[pick(plain_stage(wanted), _stage_options(self), "stage", self.label)]
+
+
+def _stage_options(module: DumpedModule) -> list[Option]:
+    return [stage_option(each.name, each.step, each.pass_name) for each in module.stages]
+
+
+@dataclass(frozen=True)
+class Dump:
+    """The modules of a folder, an archive, a profile or a text, by folder and then by id."""
+
+    path: str | None
+    modules: tuple[DumpedModule, ...]
+
+    def module(
+        self, wanted: str | int | None = None, stage: str | int | None = None
+    ) -> DumpedModule:
+        """Return the module with this id, name or unique fragment.
+
+        By default the largest, among those that have `stage` if one is given.
+        Of several profiles, the newest is meant.
+        """
+        modules = [each for each in self.modules if _is_spelled(each, stage)] or self.modules
+        if wanted is not None:
+            return modules[pick(wanted, module_options(modules), "module", self.path)]
+        having = [
+            each
+            for each in modules
+            if stage is None or matching(plain_stage(stage), _stage_options(each))
+        ] or modules
+        chosen = max(having, key=lambda each: (each.id is not None, each.run, each.stage().size))
+        if len(runs := {each.run for each in having if each.run}) > 1:
+            warn(printable(f"{self.path} has {len(runs):,} profiles; taking that of {chosen.run}"))
+        if rivals := [each.label for each in having if _may_be_larger(each, chosen)]:
+            warn(
+                printable(
+                    f"taking {chosen.label} as the largest module, but the file of"
+                    f" {listing(rivals)} is empty or cut short"
+                )
+            )
+        return chosen
+
+    def choose(self, module: str | int | None = None, stage: str | int | None = None) -> Stage:
+        """Return the stage that `load` would read for this `module` and `stage`."""
+        return self.module(module, stage).stage(stage)
+
+
+def module_options(modules: Sequence[DumpedModule]) -> list[Option]:
+    """Return the words and numbers that each module answers to."""
+    return [
+        Option(each.label, (each.name, each.label.partition(".")[0]), each.id) for each in modules
+    ]
+
+
+def _is_spelled(module: DumpedModule, stage: str | int | None) -> bool:
+    """Return whether `stage` is as one of the module's files has it: "cpu_after_optimizations"."""
+    has_target = str(stage).endswith(f"_{FINAL_STAGE}")
+    return has_target and any(f"{stage}." in (each.file.name or "") for each in module.stages)
+
+
+def _may_be_larger(module: DumpedModule, chosen: DumpedModule) -> bool:
+    """Return whether a module may only seem smaller than the chosen because of a damaged file."""
+    stage, first = module.stage(), module.stages[0]
+    if module is chosen or (module.id is None) != (chosen.id is None):
+        return False
+    if stage.size == 0 or first is stage or first.size < chosen.stages[0].size:
+        return stage.size == 0
+    file = stage.files.get("text", stage.file)
+    try:
+        return not outline_of(file.read(), file.name).is_whole
+    except HloError:
+        return True
