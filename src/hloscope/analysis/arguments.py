@@ -19,6 +19,7 @@ from hloscope import frameworks
 from hloscope.analysis.position import Position, position_text
 from hloscope.analysis.sources import nearest_first
 from hloscope.ir.computation import Computation
+from hloscope.ir.partial import knows_entry
 from hloscope.ir.walks import is_entry_parameter, operands_of
 
 if TYPE_CHECKING:
@@ -76,5 +77,6 @@ def argument_text(argument: Position) -> str:
 
 
 def is_argument(value: Value) -> bool:
-    """Whether a parameter of the entry computation defines a value."""
-    return is_entry_parameter(value.instruction)
+    """Whether a parameter of the program's entry computation defines a value."""
+    parameter = value.instruction
+    return is_entry_parameter(parameter) and knows_entry(parameter.parent.module)

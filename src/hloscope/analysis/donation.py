@@ -39,6 +39,7 @@ from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import COPY, TUPLE
+from hloscope.ir.partial import program_arguments
 from hloscope.ir.shape import Shape, shape_at
 
 
@@ -55,7 +56,7 @@ class DonationPairing:
         module = analyses.module
         self._analyses = analyses
         self._lineage = Lineage()
-        self.arguments = _arrays(*module.entry.parameters)
+        self.arguments = _arrays(*program_arguments(module))
         self.outputs = {argument: output for output, argument in donations(module)}
         self.aliased = set(self.outputs)
         self.donors = _donors(module) - self.aliased
@@ -70,14 +71,17 @@ class DonationPairing:
             for each in self.arguments
             if each not in self.aliased and each not in self.donors and not is_captured(each)
         ]
-        self._pair_updates(set(others))
+        if not module.is_partial:  # where a stand-in would make the lineage a guess
+            self._pair_updates(set(others))
         self._pair(others, _size_and_type)
         self._pair(others, _size_and_count)
 
     def is_update(self, argument: Position) -> bool:
         """Whether an argument's output is computed as its next version, and does not merely fit."""
         output = self.outputs.get(argument)
-        return output is not None and argument in self._lineage.of(output).arguments
+        if output is None or self._analyses.module.is_partial:
+            return False
+        return argument in self._lineage.of(output).arguments
 
     def is_pending(self, donor: Position) -> bool:
         """Whether XLA may still find an output for a donor, when it compiles the module."""

@@ -16,7 +16,7 @@ from hloscope.collector import collector_paused
 from hloscope.ir.walks import operands_of
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
-from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.common.subject import analyses_of, marked
 
 _WASTES_NO_ARRAY = (
     DeadCause.SCRATCH,
@@ -95,7 +95,7 @@ def dead(
             by_cause[dead_end.cause].append(_item(dead_end, cached_sources(analyses)))
         groups = [_group(cause, items) for cause, items in by_cause.items() if items]
         whole = (position.instruction for position in causes.positions if not position.index)
-        return DeadReport(
+        report = DeadReport(
             module=loaded.name,
             is_optimized=bool(target_of(analyses).is_optimized),
             bytes=sum(group.bytes for group in groups),
@@ -104,6 +104,7 @@ def dead(
             groups=tuple(sorted(groups, key=lambda group: -group.bytes)),
             positions=tuple(map(position_text, causes.positions)),
         )
+    return marked(report, loaded)
 
 
 def dead_causes(analyses: Analyses) -> DeadCauses:

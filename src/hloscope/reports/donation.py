@@ -11,11 +11,12 @@ from hloscope.analysis.donation import DonationPairing
 from hloscope.analysis.position import Position, position_text
 from hloscope.analysis.sources import SourceLine
 from hloscope.analysis.target import target_of
+from hloscope.ir.partial import knows_result
 from hloscope.ir.shape import Index
 from hloscope.ir.verify import require_well_formed
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
-from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.common.subject import analyses_of, marked
 
 _NO_OUTPUT = "no output of its size is left for it"
 
@@ -87,7 +88,8 @@ def donation(
     for argument in arguments:
         totals[argument.status] += argument.bytes
     is_optimized = bool(target_of(analyses).is_optimized)
-    return DonationReport(analyses.module.name, is_optimized, arguments, totals)
+    report = DonationReport(analyses.module.name, is_optimized, arguments, totals)
+    return marked(report, analyses.module)
 
 
 def lost_donation_bytes(analyses: Analyses) -> tuple[int, int]:
@@ -129,6 +131,8 @@ def _describe(pairing: DonationPairing, argument: Position) -> Argument:
 
 
 def _status_and_reason(pairing: DonationPairing, argument: Position) -> tuple[Status, str]:
+    if not knows_result(argument.instruction.parent.module):
+        return Status.UNDECIDED, "the result is not in the text"
     if argument in pairing.donors:
         if pairing.is_pending(argument):
             return Status.UNDECIDED, "XLA picks its output while compiling"

@@ -1,24 +1,28 @@
-"""`summary`: what is in a module, from a few passes over it and no dataflow analysis."""
+"""`summary`: what is in a module, from a few passes over it."""
 
 from __future__ import annotations
 
 import os
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.census import Census
 from hloscope.analysis.collectives.find import collectives_in
-from hloscope.analysis.copies.find import copies_in
+from hloscope.analysis.copies.find import copies_in, prefetch_parts, prefetches_in
 from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources
 from hloscope.analysis.target import target_of
 from hloscope.formats.files.stored import is_dump
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import FUSION, WHILE
+from hloscope.ir.partial import is_stand_in, knows_result, program_arguments
+from hloscope.ir.walks import all_instructions
 from hloscope.reports.common.base import Report
-from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.common.subject import analyses_of, marked
 
 _LONGEST_LIST = 100
+_STAND_IN = "stand-in"
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,10 @@ class ListedModule:
 
 @dataclass(frozen=True)
 class SummaryReport(Report):
-    """Counts and sizes. `largest` holds up to 100 of the results made outside fusions."""
+    """Counts and sizes. `largest` holds up to 100 of the results made outside fusions.
+
+    A TPU's `prefetches` are not among the `copies`, nor their results among the `largest`.
+    """
 
     module: str
     computations: int
@@ -68,6 +75,7 @@ class SummaryReport(Report):
     opcodes: dict[str, int]
     largest: tuple[ArrayGroup, ...]
     modules: tuple[ListedModule, ...] = ()
+    prefetches: int = 0
 
 
 def summary(
@@ -102,8 +110,9 @@ def _report(analyses: Analyses, *, with_arrays: bool) -> SummaryReport:
     module = analyses.module
     census = Census(module)
     entry = module.entry
-    opcodes = sorted(census.opcodes.items(), key=lambda pair: (-pair[1], pair[0].name))
-    return SummaryReport(
+    arguments = program_arguments(module)
+    opcodes = _opcode_counts(module, census)
+    report = SummaryReport(
         module=module.name,
         computations=len(module.computations),
         instructions=module.instruction_count,
@@ -114,30 +123,45 @@ def _report(analyses: Analyses, *, with_arrays: bool) -> SummaryReport:
         is_scheduled=module.is_scheduled,
         partitions=module.num_partitions,
         replicas=module.replica_count,
-        arguments=len(entry.parameters),
-        argument_bytes=sum(parameter.shape.bytes for parameter in entry.parameters),
-        output_bytes=entry.root.shape.bytes,
-        loops=census.opcodes.get(WHILE, 0),
-        fusions=census.opcodes.get(FUSION, 0),
+        arguments=len(arguments),
+        argument_bytes=sum(parameter.shape.bytes for parameter in arguments),
+        output_bytes=entry.root.shape.bytes if knows_result(module) else 0,
+        loops=opcodes.get(WHILE.name, 0),
+        fusions=opcodes.get(FUSION.name, 0),
         copies=len(copies_in(analyses)),
         collectives=len(collectives_in(analyses)),
-        opcodes={opcode.name: count for opcode, count in opcodes},
-        largest=_largest(census.array_definitions, cached_sources(analyses)) if with_arrays else (),
+        opcodes=opcodes,
+        largest=_largest(analyses, census.array_definitions) if with_arrays else (),
+        prefetches=len(prefetches_in(analyses)),
     )
+    return marked(report, module)
 
 
-def _largest(definitions: list[Instruction], sources: SourceFinder) -> tuple[ArrayGroup, ...]:
+def _opcode_counts(module: Module, census: Census) -> dict[str, int]:
+    """Return the number of instructions with each opcode, the most common first."""
+    counts = {opcode.name: count for opcode, count in census.opcodes.items()}
+    if module.is_partial:
+        counts = Counter(map(_opcode_name, all_instructions(module)))
+    return dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
+
+
+def _opcode_name(instruction: Instruction) -> str:
+    return _STAND_IN if is_stand_in(instruction) else instruction.opcode.name
+
+
+def _largest(analyses: Analyses, definitions: list[Instruction]) -> tuple[ArrayGroup, ...]:
     """Group instructions that come largest first. Only the first few need their source lines."""
     groups: dict[object, list[Instruction]] = {}
+    sources, moves = cached_sources(analyses), analyses.get(prefetch_parts)
     last_bytes = 1
-    for instruction in definitions:
+    for instruction in (each for each in definitions if each not in moves):
         size = instruction.shape.bytes
         if not size or (len(groups) >= _LONGEST_LIST and size < last_bytes):
             break
         last_bytes = size
         source = instruction.source
         line = source[:2] if source and source.is_user else sources(instruction)[:1]
-        key = (instruction.opcode.name, instruction.shape.without_layout, line)
+        key = (_opcode_name(instruction), instruction.shape.without_layout, line)
         groups.setdefault(key, []).append(instruction)
     return tuple(_group(alike, sources) for alike in list(groups.values())[:_LONGEST_LIST])
 
@@ -147,7 +171,7 @@ def _group(alike: list[Instruction], sources: SourceFinder) -> ArrayGroup:
     shape = first.shape
     return ArrayGroup(
         first.name,
-        first.opcode.name,
+        _opcode_name(first),
         shape.without_layout,
         shape.bytes,
         len(alike),

@@ -13,19 +13,20 @@
 (['doubled'], ['y'])
 
 Tuples, bitcasts, barriers, calls, loops and conditionals only pass values on, so they are
-left out. The cost is the size of the instructions that hold the value, and of their users.
+left out, and so are a TPU's prefetches. The cost is the size of the instructions that hold
+the value, and of their users.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from hloscope.analysis.arguments import python_name
+from hloscope.analysis.copies.find import BufferCopy, prefetch_parts, prefetches_in
 from hloscope.analysis.position import Position, position_text
-from hloscope.analysis.provenance import SAME_VALUE, passes_on
-from hloscope.analysis.sources import SourceLine, sources_of
+from hloscope.analysis.provenance import SAME_VALUE, Invocation, passes_on
+from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources, sources_of
 from hloscope.analysis.values.loop_state import initial_values, is_loop_state, loop_updates
 from hloscope.analysis.values.routes import Routes, Search, in_any_call, in_module_order
 from hloscope.collector import collector_paused
@@ -38,6 +39,7 @@ from hloscope.ir.walks import is_entry_parameter, module_order
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.positions import find_position
 from hloscope.reports.common.subject import analyses_of, marked
+from hloscope.reports.common.totals import grouped
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,8 @@ def trace(
     A tuple stands for all the arrays in it. A value that enters a shared computation comes
     out at the site that it went in by. A position inside one stands for all of its calls.
     """
-    loaded = analyses_of(source, module, stage).module
+    analyses = analyses_of(source, module, stage)
+    loaded, lines = analyses.module, cached_sources(analyses)
     require_well_formed(loaded)
     asked = find_position(loaded, position)
     shape = asked.shape
@@ -113,7 +116,7 @@ def trace(
     nodes = zip(shape.indices, shape.subshapes, strict=True)
     leaves = [Position(asked.instruction, asked.index + i) for i, s in nodes if not s.elements]
     with collector_paused():
-        routes, starts = Routes(), in_any_call(leaves)
+        routes, starts = _RoutesThroughPrefetches(prefetches_in(analyses)), in_any_call(leaves)
         back = Search(routes, starts, forwards=False)
         forth = Search(routes, [*starts, *back.ends], forwards=True)
         holders = forth.visited_positions()
@@ -124,23 +127,39 @@ def trace(
             shape=shape.without_layout,
             bytes=shape.bytes,
             computation=asked.instruction.parent.name,
-            origins=_origins(back.end_positions()),
-            loops=_loops(routes, states),
-            reads=_reads(holders, forth.consumers),
+            origins=_origins(back.end_positions(), lines),
+            loops=_loops(routes, states, lines),
+            reads=_reads(holders, forth.consumers, analyses.get(prefetch_parts), lines),
             outputs=tuple(position_text(each) for each in holders if each.instruction is root),
         )
     return marked(report, loaded)
 
 
-def _origins(positions: Iterable[Position]) -> tuple[Origin, ...]:
-    lines_of = cache(sources_of)
+class _RoutesThroughPrefetches(Routes):
+    """The routes on which an array stays the same value when the compiler moves it."""
+
+    def __init__(self, prefetches: list[BufferCopy]) -> None:
+        super().__init__()
+        self._moved_from = {each.result: each.source for each in prefetches if each.source}
+        self._moved_to = grouped(self._moved_from, self._moved_from.__getitem__)
+
+    def steps(
+        self, position: Position, *, forwards: bool
+    ) -> Sequence[tuple[Position, Invocation | None]]:
+        steps = super().steps(position, forwards=forwards)
+        if forwards:
+            return [*steps, *((result, None) for result in self._moved_to.get(position, ()))]
+        return [(self._moved_from[position], None)] if position in self._moved_from else steps
+
+
+def _origins(positions: Iterable[Position], lines: SourceFinder) -> tuple[Origin, ...]:
     return tuple(
         Origin(
             position=position_text(position),
             opcode=position.instruction.opcode.name,
             computation=position.instruction.parent.name,
             argument=_argument_name(position),
-            sources=lines_of(position.instruction),
+            sources=lines(position.instruction),
         )
         for position in positions
     )
@@ -153,7 +172,12 @@ def _argument_name(position: Position) -> str | None:
     return None
 
 
-def _reads(holders: list[Position], consumers: Iterable[Instruction]) -> tuple[Read, ...]:
+def _reads(
+    holders: list[Position],
+    consumers: Iterable[Instruction],
+    moves: Container[Instruction],
+    lines: SourceFinder,
+) -> tuple[Read, ...]:
     """Return the reads of the positions that hold a value, and of the sites it is returned to."""
     numbers: dict[Instruction, set[int]] = {site: set() for site in consumers}
     for operand in dict.fromkeys(position.instruction for position in holders):
@@ -161,7 +185,7 @@ def _reads(holders: list[Position], consumers: Iterable[Instruction]) -> tuple[R
             read = [
                 number for number in operand_numbers(user, operand) if _reads_operand(user, number)
             ]
-            if read:
+            if read and user not in moves:
                 numbers.setdefault(user, set()).update(read)
     return tuple(
         Read(
@@ -169,7 +193,7 @@ def _reads(holders: list[Position], consumers: Iterable[Instruction]) -> tuple[R
             opcode=user.opcode.name,
             computation=user.parent.name,
             operands=tuple(sorted(numbers[user])),
-            sources=tuple(dict.fromkeys(_reading_lines(user, numbers[user]))),
+            sources=tuple(dict.fromkeys(_reading_lines(user, numbers[user], lines))),
         )
         for user in sorted(numbers, key=module_order)
     )
@@ -185,25 +209,27 @@ def _reads_operand(user: Instruction, number: int) -> bool:
     return is_selector or is_dependency or not passes_on(user.opcode, SAME_VALUE)
 
 
-def _reading_lines(user: Instruction, numbers: set[int]) -> Iterator[SourceLine]:
+def _reading_lines(
+    user: Instruction, numbers: set[int], lines: SourceFinder
+) -> Iterator[SourceLine]:
     """Yield the lines of a read. In a fusion, those that take the operands come first."""
     if user.opcode.flow is Flow.FUSION:
         fused = user.fused_computation
         for number in sorted(number for number in numbers if number < fused.parameter_count):
             for inner in fused.parameter(number).users:
                 yield from sources_of(inner)[:1]
-    yield from sources_of(user)
+    yield from lines(user)
 
 
-def _loops(routes: Routes, states: list[Position]) -> tuple[LoopState, ...]:
+def _loops(routes: Routes, states: list[Position], lines: SourceFinder) -> tuple[LoopState, ...]:
     updates = loop_updates(routes, states)
     return tuple(
         LoopState(
             position=position_text(state),
             changes=bool(updates[state]),
-            initial=_origins(initial_values(routes, state)),
-            updates=_origins(updates[state]),
-            sources=sources_of(state.instruction),
+            initial=_origins(initial_values(routes, state), lines),
+            updates=_origins(updates[state], lines),
+            sources=lines(state.instruction),
         )
         for state in states
     )

@@ -9,9 +9,9 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.liveness.causes import DeadCause, DeadEnd
 from hloscope.analysis.liveness.edges import flow_of, only_refers, readers_of
 from hloscope.analysis.position import Position, position_text
-from hloscope.analysis.sources import SourceLine, sources_of
+from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import Flow
+from hloscope.ir.opcodes import COPY_DONE, Flow
 from hloscope.ir.partial import is_stand_in, knows_result
 from hloscope.ir.walks import operands_of
 from hloscope.reports.common.base import Report
@@ -100,24 +100,25 @@ def why(
         reason = describe_end(chain)
     else:
         reason, readers = DeadReasons(analyses).of(start)
-    reasons = ["", *map(describe_link, chain, chain[1:])]
+    reasons = ["", *map(describe_link, chain, chain[1:])] if chain else []
+    sources = cached_sources(analyses)
     report = WhyReport(
         position=position_text(start),
         opcode=start.instruction.opcode.name,
         computation=start.instruction.parent.name,
         shape=start.shape.without_layout,
         bytes=start.shape.bytes,
-        sources=sources_of(start.instruction),
+        sources=sources(start.instruction),
         is_live=bool(chain),
         reason=reason,
-        chain=tuple(map(_step, chain, reasons)),
+        chain=tuple(_step(*pair, sources) for pair in zip(chain, reasons, strict=True)),
         readers=readers,
         copy=copy_at(analyses, start),
     )
     return marked(report, analyses.module)
 
 
-def _step(position: Position, reason: str) -> Step:
+def _step(position: Position, reason: str, sources: SourceFinder) -> Step:
     instruction = position.instruction
     return Step(
         position=position_text(position),
@@ -126,7 +127,7 @@ def _step(position: Position, reason: str) -> Step:
         shape=position.shape.without_layout,
         reason=reason,
         is_plumbing=only_refers(instruction),
-        sources=sources_of(instruction),
+        sources=sources(instruction),
     )
 
 
@@ -137,6 +138,9 @@ def describe_end(chain: tuple[Position, ...]) -> str:
     module = end.parent.module
     if end is module.entry.root and knows_result(module):
         return f"It {'leads to ' + named + ',' if chain[1:] else 'is'} the module's result."
+    if end.opcode is COPY_DONE and not module.is_partial and not end.has_side_effect:
+        what = f"It leads to {named}, which" if chain[1:] else "It"
+        return f"{what} leaves an argument in VMEM, where the next run expects it."
     if module.is_partial and (is_stand_in(end) or not end.has_side_effect):
         what = f"It leads to {named}, which" if chain[1:] else "It"
         return f"{what} is taken as live, since the missing part of the module may need it."
@@ -165,12 +169,15 @@ class DeadReasons:
     def __init__(self, analyses: Analyses) -> None:
         self._liveness = analyses.liveness()
         self._causes = dead_causes(analyses)
+        self._sources = cached_sources(analyses)
         self._nearest_effect = cache(analyses.side_effects().nearest_effect)
 
     def of(self, position: Position) -> tuple[str, tuple[Step, ...]]:
         """Return why a position is dead, and its readers, each with why it does not count."""
         found = map(Position, readers_of(position, self._liveness))
-        readers = tuple(_step(reader, self._why_unneeded(reader)) for reader in found)
+        readers = tuple(
+            _step(reader, self._why_unneeded(reader), self._sources) for reader in found
+        )
         reason = "Only dead instructions read it." if readers else "Nothing reads it."
         return f"{reason} {self.background(position)}".rstrip(), readers
 

@@ -120,6 +120,16 @@ def prefetch_results(analyses: Analyses) -> dict[Position, BufferCopy]:
     return {each.result: each for each in prefetches_in(analyses)}
 
 
+def prefetch_parts(analyses: Analyses) -> set[Instruction]:
+    """Return all the instructions that make up `prefetches_in`, with the slices inside."""
+    parts: set[Instruction] = set()
+    for prefetch in prefetches_in(analyses):
+        parts.add(prefetch.instruction)
+        for start in prefetch.starts:
+            parts.update([start, *start.users, *[each.root for each in start.called_computations]])
+    return parts
+
+
 def find_copy(analyses: Analyses, position: Position) -> BufferCopy | None:
     """Return the copy or prefetch that a position stands for, if any. Linear in their number.
 

@@ -30,6 +30,7 @@ from itertools import islice
 from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.liveness.edges import flow_of, inputs_of, only_refers, passes_arguments
 from hloscope.analysis.liveness.liveness import Liveness
+from hloscope.analysis.liveness.twins import twin_outputs
 from hloscope.analysis.position import Position
 from hloscope.analysis.scratch import looks_like_scratch
 from hloscope.ir.computation import Computation
@@ -148,7 +149,7 @@ class DeadCauses:
             return None if runs else DeadCause.PLUMBING
         if not runs:
             return DeadCause.RESULT
-        if flow is Flow.FORWARD:
+        if flow is Flow.FORWARD or position.index in twin_outputs(instruction):
             return None
         if looks_like_scratch(position):
             return DeadCause.SCRATCH

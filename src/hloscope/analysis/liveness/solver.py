@@ -24,9 +24,12 @@ from mypy_extensions import i64
 
 from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.effects import SideEffects
+from hloscope.analysis.liveness.twins import twin_outputs
+from hloscope.analysis.prefetches import prefetches_for_next_run
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, CallContext, Flow
+from hloscope.ir.partial import open_computations
 from hloscope.ir.walks import reached_from
 
 NO_CAUSE: Final = -1
@@ -65,7 +68,8 @@ def followed_flow(instruction: Instruction, sound: bool) -> Flow:
     if flow is Flow.FUSION:
         # The emitter of a custom fusion, or of an unknown kind, may read any of its operands.
         kind = instruction.fusion_kind
-        return Flow.CALL if kind in ("kLoop", "kInput", "kOutput") else Flow.COMPUTE
+        is_followed = kind in ("kLoop", "kInput", "kOutput") and not twin_outputs(instruction)
+        return Flow.CALL if is_followed else Flow.COMPUTE
     return flow if flow is Flow.CONDITIONAL else Flow.COMPUTE
 
 
@@ -114,7 +118,16 @@ class Solver:
         self._callers_visited: Final = bytearray(module._computation_ids)
         self._mark_all_live(module.entry.root, NO_CAUSE)
         self._mark_effects_live(effects)
-        self._search()
+        if self._sound:
+            for prefetch in prefetches_for_next_run(module.entry):
+                self._mark_all_live(prefetch, NO_CAUSE)
+        self._search(0)
+        # What is missing from a partial module may read anything. True chains are found first.
+        searched: i64 = 0 if tree is None else len(tree.positions)
+        for computation in open_computations(module):
+            for instruction in computation.instructions:
+                self._mark_all_live(instruction, NO_CAUSE)
+        self._search(searched)
 
     def runs(self, instruction: Instruction) -> bool:
         """Return whether the instruction is needed, for a result or for a side effect."""
@@ -149,13 +162,15 @@ class Solver:
                         instruction, followed_flow(instruction, True), self._step(effect, 0)
                     )
 
-    def _search(self) -> None:
+    def _search(self, first_step: i64) -> None:
         """Visit positions until none is left: from the stack, or in the order of the tree."""
         while self._pending:
             self._visit(self._pending.pop(), self._pending_nodes.pop(), NO_CAUSE)
-        if self._tree is not None:
-            for step, (instruction, node) in enumerate(self._tree.positions):  # grows meanwhile
-                self._visit(instruction, node, step)
+        step: i64 = first_step
+        while self._tree is not None and step < len(self._tree.positions):  # grows meanwhile
+            instruction, node = self._tree.positions[step]
+            self._visit(instruction, node, step)
+            step += 1
 
     def _visit(self, instruction: Instruction, node: i64, step: i64) -> None:
         flow = followed_flow(instruction, self._sound)

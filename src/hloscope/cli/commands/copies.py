@@ -36,11 +36,24 @@ def _render(report: CopiesReport, out: Output) -> None:
         count = counted(report.total.count, "copy", "copies")
         out.heading(f"{report.module}: {count}, {_amount(report.total)} per execution")
     else:
-        out.line(f"{report.module} has no copies.")
+        where = " in what is there" if report.partial else ""
+        out.line(f"{report.module} has no copies{where}.")
+    if report.prefetches:
+        total = report.prefetch_total
+        out.line(
+            f"  apart from that, the compiler moves {_amount(total)} between HBM and the chip,"
+            f" in {counted(total.count, 'prefetch or eviction', 'prefetches and evictions')}"
+        )
     if not report.is_optimized:
         out.note("This is unoptimized HLO. XLA adds nearly all copies while it compiles.")
-    if not report.copies:
-        return
+    if report.copies:
+        _render_copies(report, out)
+    if report.prefetches and out.is_full:
+        out.heading("Prefetches and evictions, which run beside other work")
+        out.table(_COLUMNS, map(_row, report.prefetches), len(report.prefetches))
+
+
+def _render_copies(report: CopiesReport, out: Output) -> None:
     rows = ([_amount(total), total.count, cause] for cause, total in report.totals.items())
     Output(is_full=True).table(_TOTAL_COLUMNS, rows)  # there are few causes, and all matter
     out.heading("Costliest first")

@@ -42,7 +42,8 @@ def command(source: Input, out: Output) -> None:
 def _render(report: DeadReport, out: Output) -> None:
     if not report.groups:
         but = ", but for tuple elements that cost nothing" if report.positions else ""
-        out.line(f"Nothing is dead in {report.module}{but}.")
+        known = "known to be " if report.partial else ""
+        out.line(f"Nothing is {known}dead in {report.module}{but}.")
         return
     out.heading(
         f"{report.module}: {human_bytes(report.bytes)} of arrays and "

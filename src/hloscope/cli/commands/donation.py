@@ -37,12 +37,18 @@ def command(source: Input, out: Output) -> None:
 
 
 def _render(report: DonationReport, out: Output) -> None:
+    if report.partial and not report.arguments:
+        out.line(f"The arguments of {report.module} are not in the text.")
+        return
     size = human_bytes(sum(report.totals.values()))
     out.heading(f"{report.module} takes {size} in {counted(len(report.arguments), 'array')}")
     for status, title in _TITLES.items():
         alike = sorted(report.with_status(status), key=lambda each: -each.bytes)
         if alike:
-            out.heading(f"{title}: {human_bytes(report.totals[status])}")
+            is_unknown = report.partial and status == "undecided"
+            out.heading(
+                f"{'Not known' if is_unknown else title}: {human_bytes(report.totals[status])}"
+            )
             default_rows = _DEFAULT_MINOR_ROWS if status in ("reused", "kept") else DEFAULT_ROWS
             out.table(_COLUMNS, map(_row, alike), len(alike), default_rows=default_rows)
 

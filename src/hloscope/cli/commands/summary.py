@@ -7,13 +7,17 @@ from itertools import islice
 
 import click
 
+from hloscope.analysis.arguments import framework_of
 from hloscope.analysis.cache import Analyses
+from hloscope.analysis.sources import user_line
 from hloscope.analysis.target import Target, target_of
 from hloscope.cli.layout import Column
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output, sources_text
 from hloscope.cli.sweeping import show_sweep, sweeps
+from hloscope.frameworks import Framework
 from hloscope.ir.opcodes import CONSTANT, PARAMETER
+from hloscope.ir.walks import all_instructions
 from hloscope.reports.summary import (
     ArrayGroup,
     ListedModule,
@@ -25,6 +29,10 @@ from hloscope.reports.summary import (
 from hloscope.wording import counted, human_bytes
 
 _IN_PLACE_OF_A_LINE = {PARAMETER.name: "an argument", CONSTANT.name: "a constant"}
+_ON_PYTORCH_TEXT = (
+    "PyTorch/XLA's text has only the innermost line, which is often PyTorch's own. For yours, dump"
+    " with XLA_FLAGS='--xla_dump_to=FOLDER --xla_dump_hlo_as_proto', and pass the folder."
+)
 _ARRAY_COLUMNS = (
     Column("size", right=True),
     Column("alike", right=True),
@@ -58,10 +66,20 @@ def command(source: Input, every: bool, jobs: int | None, out: Output) -> None:
     out.show(report, _render)
     if not out.as_json:
         out.line()
+        if _has_only_pytorchs_lines(analyses):
+            out.note(_ON_PYTORCH_TEXT)
         out.note(f"Next: hloscope memory {_arguments(source)}")
         out.note(
             f"Also worth asking here: {', '.join(_other_commands(report, target_of(analyses)))}"
         )
+
+
+def _has_only_pytorchs_lines(analyses: Analyses) -> bool:
+    """Whether some line is inside PyTorch, with no stack that could lead out to the user's."""
+    if framework_of(analyses) is not Framework.PYTORCH:
+        return False
+    traced = (each for each in all_instructions(analyses.module) if each.source is not None)
+    return any(not each.metadata.stack_frame_id and not user_line(each) for each in traced)
 
 
 def _arguments(source: Input) -> str:
@@ -97,11 +115,9 @@ def _render(report: SummaryReport, out: Output) -> None:
         f" in {counted(report.computations, 'computation')}:"
         f" {counted(report.loops, 'loop')}, {counted(report.fusions, 'fusion')},"
         f" {counted(report.copies, 'copy', 'copies')}, {counted(report.collectives, 'collective')}"
+        + (f", {counted(report.prefetches, 'prefetch', 'prefetches')}" if report.prefetches else "")
     )
-    out.line(
-        f"  takes {human_bytes(report.argument_bytes)} in {counted(report.arguments, 'argument')},"
-        f" returns {human_bytes(report.output_bytes)}"
-    )
+    out.line(f"  {_signature(report)}")
     common = islice(report.opcodes.items(), None if out.is_full else 5)
     out.line(f"  most common: {', '.join(f'{count:,} {name}' for name, count in common)}")
     if report.largest:
@@ -111,6 +127,13 @@ def _render(report: SummaryReport, out: Output) -> None:
         out.heading(f"{counted(len(report.modules), 'module')} in this dump")
         largest_first = sorted(report.modules, key=lambda each: -each.bytes)
         out.table(_MODULE_COLUMNS, map(_module_row, largest_first))
+
+
+def _signature(report: SummaryReport) -> str:
+    takes = f"takes {human_bytes(report.argument_bytes)} in {counted(report.arguments, 'argument')}"
+    if not report.partial or report.output_bytes:
+        return f"{takes}, returns {human_bytes(report.output_bytes)}"
+    return f"{takes}, outputs unknown" if report.arguments else "arguments and outputs unknown"
 
 
 def _array_row(group: ArrayGroup) -> list[object]:

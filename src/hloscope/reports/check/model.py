@@ -23,6 +23,7 @@ class FindingKind(StrEnum):
     COPY_IN_LOOP = "copy-in-loop"
     LARGE_CONSTANT = "large-constant"
     TILE_PADDING = "tile-padding"
+    OUT_OF_MEMORY = "out-of-memory"
 
 
 def known_kind(name: str) -> str:

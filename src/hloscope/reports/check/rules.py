@@ -10,12 +10,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.sources import few_lines, first_sources
+from hloscope.analysis.sources import cached_sources, few_lines
 from hloscope.analysis.target import target_of
 from hloscope.errors import warn
 from hloscope.formats.sizes import parse_size
 from hloscope.ir.opcodes import OPCODES
 from hloscope.ir.walks import all_instructions
+from hloscope.reports.check.memory_use import lines_at_peak, why_fit_is_unknown
 from hloscope.reports.check.model import Finding, FindingKind, Outcome, Rule, known_kind
 from hloscope.reports.collectives import CollectivesReport, bytes_moved, collectives_report
 from hloscope.reports.common.choices import one_of
@@ -109,7 +110,7 @@ class RuleChecker:
                 rule, "the peak is a rough figure from before fusion and scheduling"
             )
         if found.peak_bytes > limit:
-            return Rule(rule, "broken", message)
+            return Rule(rule, "broken", message, lines_at_peak(self._analyses))
         if found.omissions:
             return self._undecided(rule, f"{message}, without {' and '.join(found.omissions)}")
         return Rule(rule, "passed", message)
@@ -125,7 +126,10 @@ class RuleChecker:
             found = [
                 each for each in all_instructions(self._module) if each.opcode is OPCODES[name]
             ]
-            names, sources = [each.name for each in found], first_sources(found)
+            names, sources = (
+                [each.name for each in found],
+                cached_sources(self._analyses).first_of(found),
+            )
         if names:
             message = f"found {len(names):,}: {listing(f'%{each}' for each in names)}"
             return Rule(rule, "broken", message, sources)
@@ -156,6 +160,9 @@ class RuleChecker:
     def _fail_on(self, kind: str) -> Rule:
         rule = f"fail-on {kind}"
         found = [each for each in self._findings if each.kind == kind]
+        is_open = not found and kind == FindingKind.OUT_OF_MEMORY
+        if is_open and (reason := why_fit_is_unknown(self._analyses)):
+            return self._undecided(rule, reason)
         outcome: Outcome = "broken" if found else "passed"
         if not found and kind in _MADE_BY_COMPILING and not self._target.is_optimized:
             self._warn_not_compiled(rule, "this kind of waste may show only after compiling")

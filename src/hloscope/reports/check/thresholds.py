@@ -42,7 +42,8 @@ BY_KIND: dict[FindingKind, Thresholds] = {
         Threshold(KIB, min_percent=10),
     ),
     FindingKind.LARGE_CONSTANT: (Threshold(MIB),),
-    FindingKind.TILE_PADDING: (Threshold(16 * MIB), Threshold(256 * KIB, min_percent=1)),
+    FindingKind.TILE_PADDING: (Threshold(16 * MIB), Threshold(256 * KIB, min_percent=5)),
+    FindingKind.OUT_OF_MEMORY: (Threshold(0),),
 }
 
 SEVERAL_UNUSED_LEAVES: Thresholds = (Threshold(MIB), Threshold(64 * KIB, min_percent=10))

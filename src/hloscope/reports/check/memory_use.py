@@ -1,0 +1,89 @@
+"""The findings about the device's main memory: padding, and a peak that does not fit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.sources import SourceLine, few_lines
+from hloscope.analysis.target import target_of
+from hloscope.formats.device_files import device_of
+from hloscope.ir.walks import all_instructions
+from hloscope.reports.check.candidates import Candidate, candidate
+from hloscope.reports.check.model import FindingKind
+from hloscope.reports.common.totals import grouped
+from hloscope.reports.memory import memory, peak
+from hloscope.reports.memory.model import MemoryBuffer
+from hloscope.wording import human_bytes, listing
+
+_MOST_BUFFERS = 4
+
+_ON_TILES = "Put a larger dimension last, or merge the small one with its neighbour."
+_ON_WIDE_ELEMENTS = (
+    "Compute the array where it is used, so that it is never stored, or store it as 8-bit integers."
+)
+_ON_TOO_LARGE = (
+    "`hloscope memory` shows what holds the peak. Recompute large arrays instead of saving them,"
+    " work in smaller batches or blocks, or shard them over more devices."
+)
+
+
+def tile_padding(analyses: Analyses) -> Iterator[Candidate]:
+    """Find arrays in main memory that their layouts enlarge, grouped by shape."""
+    shapes = {each.shape for each in all_instructions(analyses.module)}
+    if all(shape.bytes == shape.data_bytes for shape in shapes):
+        return
+    for alike in grouped(memory(analyses).padding, lambda each: each.shape).values():
+        first = alike[0]
+        is_widened = first.element_bits is not None and not first.dimensions
+        names = listing(f"%{each.name}" for each in alike)
+        message = (
+            f"{'The layout pads' if is_widened else 'Tiles pad'}"
+            f" {listing(first.causes) or 'the data'} in {first.shape} ({names}), so"
+            f" {human_bytes(first.data_bytes)} takes {human_bytes(first.bytes)}:"
+            f" {first.factor} times as much."
+        )
+        advice = _ON_WIDE_ELEMENTS if is_widened else _ON_TILES
+        sources = (line for each in alike for line in each.sources)
+        wasted = first.bytes - first.data_bytes
+        yield candidate(
+            FindingKind.TILE_PADDING, wasted, message, advice, sources, (p.name for p in alike)
+        )
+
+
+def why_fit_is_unknown(analyses: Analyses) -> str | None:
+    """Return what keeps the peak from being compared with the device's capacity, if anything."""
+    if device_of(analyses.module.origin).capacity_bytes is None:
+        return "the source does not tell the device's capacity"
+    if not target_of(analyses).is_optimized:
+        return "the module is not compiled yet"
+    found = peak(analyses)
+    return f"the peak leaves out {' and '.join(found.omissions)}" if found.omissions else None
+
+
+def out_of_memory(analyses: Analyses) -> Iterator[Candidate]:
+    """Find a peak that is above the capacity of the device that the module was compiled for."""
+    capacity = device_of(analyses.module.origin).capacity_bytes
+    if capacity is None or not target_of(analyses).is_optimized:
+        return
+    if peak(analyses).peak_bytes <= capacity:
+        return
+    report, largest = memory(analyses), _largest_at_peak(analyses)
+    first = largest[0]
+    message = (
+        f"{report.headline}. The largest array then is {first.shape.partition('{')[0]}"
+        f" (%{first.name}), of {human_bytes(first.bytes)}."
+    )
+    sources, names = lines_at_peak(analyses), (each.name for each in largest)
+    yield candidate(
+        FindingKind.OUT_OF_MEMORY, report.peak_bytes, message, _ON_TOO_LARGE, sources, names
+    )
+
+
+def lines_at_peak(analyses: Analyses) -> tuple[SourceLine, ...]:
+    """Return the lines of the largest arrays that are held at the peak."""
+    return few_lines(line for each in _largest_at_peak(analyses) for line in each.sources[:1])
+
+
+def _largest_at_peak(analyses: Analyses) -> list[MemoryBuffer]:
+    return sorted(memory(analyses).buffers, key=lambda each: -each.bytes)[:_MOST_BUFFERS]
