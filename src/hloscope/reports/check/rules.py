@@ -31,6 +31,7 @@ _MADE_BY_COMPILING = (
     FindingKind.TILE_PADDING,
     FindingKind.UNUSABLE_DONATION,
 )
+_PARTIAL = "the module is partial, and what is missing may break the rule"
 _UNPARTITIONED = "the module is not partitioned yet, so most collectives are still to come"
 
 
@@ -89,7 +90,12 @@ class RuleChecker:
         """Yield the outcome of each rule that `limits` sets."""
         doubt = self._module.origin.doubt
         for rule in self._outcomes(limits):
-            yield self._undecided(rule.rule, f"{rule.message}, but {doubt}") if doubt else rule
+            if doubt:
+                yield self._undecided(rule.rule, f"{rule.message}, but {doubt}")
+            elif rule.outcome == "passed" and self._module.is_partial:
+                yield self._undecided(rule.rule, f"{rule.message}, but {_PARTIAL}")
+            else:
+                yield rule
 
     def _outcomes(self, limits: Limits) -> Iterator[Rule]:
         if limits.max_peak is not None:
@@ -110,6 +116,8 @@ class RuleChecker:
                 rule, "the peak is a rough figure from before fusion and scheduling"
             )
         if found.peak_bytes > limit:
+            if self._module.is_partial and least_peak_bytes(self._analyses) <= limit:
+                return self._undecided(rule, f"{message}, but only with the module's stand-ins")
             return Rule(rule, "broken", message, lines_at_peak(self._analyses))
         if found.omissions:
             return self._undecided(rule, f"{message}, without {' and '.join(found.omissions)}")

@@ -112,8 +112,9 @@ def _drop_half_line(piece: Piece, last_line: int) -> None:
     if not piece.name or piece.closer or not piece.statements:
         return
     last = piece.statements[-1]
-    word, text = last.word, last.line.text
-    is_simple = not (word.owner.collective or word.callee_numbers or word.is_async)
+    owner, text = last.word.owner, last.line.text
+    # XLA prints an opcode's own attributes before the metadata.
+    is_simple = owner.is_known and attribute_table.keys_of(owner) == attribute_table.COMMON
     is_safe = text.endswith((")", "}", '"')) and (is_simple or "metadata" in last.attributes)
     if last.line.number + text.count("\n") >= last_line and (last.defect or not is_safe):
         piece.statements.pop()
