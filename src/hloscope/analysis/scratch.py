@@ -1,4 +1,4 @@
-"""Recognizes the workspaces that library calls ask XLA to allocate for them.
+"""Recognizes the workspaces that library calls and offloaded calls ask XLA to allocate.
 
 >>> from hloscope.analysis.scratch import looks_like_scratch
 >>> module = hloscope.loads('''
@@ -12,8 +12,13 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from hloscope.analysis.position import Position
-from hloscope.ir.opcodes import CUSTOM_CALL
+from hloscope.ir.opcodes import ASYNC_START, CUSTOM_CALL
+
+if TYPE_CHECKING:
+    from hloscope.analysis.values.dataflow import Value
 
 
 def looks_like_scratch(position: Position) -> bool:
@@ -24,3 +29,14 @@ def looks_like_scratch(position: Position) -> bool:
     if position.instruction.opcode is not CUSTOM_CALL or not position.index:
         return False
     return position.shape.element_type in ("s8", "u8") and position.shape.rank == 1
+
+
+def is_sparse_core_scratch(value: Value) -> bool:
+    """Return whether a value is in the context of a call that a TPU's SparseCore runs.
+
+    That is placed outside the heap simulation, so it is no part of XLA's peak.
+    """
+    start = value.instruction
+    if start.opcode is not ASYNC_START or value.index[:1] != (2,):
+        return False
+    return start.called_computations[0].thread == "sparsecore"

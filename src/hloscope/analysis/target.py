@@ -19,6 +19,7 @@ nothing, and a guard must take that for "no". Each costs at most one pass over t
 
 from __future__ import annotations
 
+import os
 import re
 from functools import cached_property
 from typing import Final, NamedTuple
@@ -58,6 +59,9 @@ _PLATFORM_FILES: Final = {
 _GPU_CONFIG: Final = re.compile(r"operation_queue_id|fusion_backend_config|gemm_backend_config")
 _GPU_LIBRARIES: Final = ("__cublas$", "__cudnn$", "__gpu$")
 _TPU_CONFIG: Final = "scoped_memory_configs"
+_BUILD_NUMBER: Final = re.compile(r"\.cl_(\d{1,19})\.")
+_LAST_REUSING_BUILD: Final = 933_746_096  # libtpu 0.0.42
+_FIRST_BUILD_WITHOUT_REUSE: Final = 1_038_968_578  # libtpu 0.0.53
 _TILES: Final = ":T("
 
 MOSAIC_KERNEL: Final = "tpu_custom_call"
@@ -116,6 +120,20 @@ class Target:
     def memory_space(self, number: int) -> MemorySpace:
         """Describe a memory space. What a number means depends on the platform."""
         return memory_space_on(self.platform, number)
+
+    @cached_property
+    def reuses_outputs(self) -> bool | None:
+        """Whether the compiler keeps temporaries in an output's allocation while that is idle.
+
+        Every backend does, but for the TPU's from libtpu 0.0.53 on. Only the build number in the
+        name of a dump's file tells which TPU compiler it was.
+        """
+        if self.platform != "tpu":
+            return True
+        match = _BUILD_NUMBER.search(os.path.basename(self._module.origin.file or ""))
+        if match is None or _LAST_REUSING_BUILD < int(match[1]) < _FIRST_BUILD_WITHOUT_REUSE:
+            return None
+        return int(match[1]) <= _LAST_REUSING_BUILD
 
     @property
     def keeps_heap_traces(self) -> bool:

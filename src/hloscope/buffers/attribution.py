@@ -40,10 +40,14 @@ from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.trails import Content, Trails
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import PARAMETER, Reads
+from hloscope.ir.partial import is_stand_in, knows_entry
 from hloscope.ir.walks import operands_of, sites_calling, users_of
 
 CAPTURED = "captured array"
 """The label of an argument that stands for an array that the function closes over."""
+
+STAND_IN = "stand-in"
+"""The label of an array that a partial module reads, but does not say where it comes from."""
 
 _MOST_OVERWRITTEN = 3
 _MOST_SOURCES = 4
@@ -80,7 +84,9 @@ class Attribution:
         trail = self._trails.of(value)
         is_copy = trail.content is Content.COPIED
         scope, label = _scope_and_operation(trail.instructions)
-        if is_parameter or (is_copy and is_argument(trail.origin)):
+        if _stands_in(trail.origin if is_copy else value):
+            label = STAND_IN
+        elif is_parameter or (is_copy and is_argument(trail.origin)):
             label = _argument_label(trail.origin)
         elif value.shape.is_tuple:
             label = "table of pointers"
@@ -147,6 +153,12 @@ class Attribution:
             nearest_first(unfused[0], lambda each: sites_calling(each.parent)),
         )
         return tuple(islice(_user_lines(nearby), 1))
+
+
+def _stands_in(value: Value) -> bool:
+    instruction = value.instruction
+    is_input = is_argument(value) and not knows_entry(instruction.parent.module)
+    return is_input or is_stand_in(instruction)
 
 
 def _argument_label(argument: Value) -> str:

@@ -29,9 +29,11 @@ from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.buffers.from_assignment import match_assignment
 from hloscope.buffers.intervals import BufferInterval, bytes_over_time
 from hloscope.buffers.placement import assign_buffers
+from hloscope.buffers.tpu import join_slices, model_on_tpu
 from hloscope.collector import collector_paused
 from hloscope.errors import EditError, HloError, warn
 from hloscope.formats.assignment.companions import assignment_readers
+from hloscope.formats.device_files import device_of
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -97,9 +99,11 @@ class Footprint:
     ) -> None:
         self.ranges = scheduled.live_ranges()
         self.evidence: Evidence = evidence
+        target = target_of(scheduled)
+        if target.platform == "tpu":
+            join_slices(intervals, self.ranges)
         self.intervals = intervals
         self.allocated_bytes = allocated_bytes
-        target = target_of(scheduled)
         numbers = sorted({each.memory_space for each in intervals} | {0})
         self.memory_spaces = [target.memory_space(number) for number in numbers]
 
@@ -147,7 +151,7 @@ def footprint(analyses: Analyses, *, estimate: bool = False) -> Footprint:
     another module, is passed over with a warning.
     """
     require_well_formed(analyses.module)
-    may_be_assigned = analyses.module.is_scheduled and not estimate
+    may_be_assigned = analyses.module.is_scheduled and not (estimate or analyses.module.is_partial)
     with collector_paused():
         assigned = analyses.get(_from_assignment) if may_be_assigned else None
         return assigned or analyses.get(_from_model)
@@ -162,7 +166,7 @@ def _from_assignment(analyses: Analyses) -> Footprint | None:
             assignment = read()
             if assignment is None:
                 continue
-            intervals, has_times = match_assignment(assignment, ranges)
+            intervals, has_times = match_assignment(assignment, ranges, target)
         except HloError as error:
             warn(f"ignoring the {form} of XLA's buffer assignment for {module.name}: {error}")
             continue
@@ -184,7 +188,11 @@ def _from_model(analyses: Analyses) -> Footprint:
     if not module.is_scheduled or _shared_callees(analyses.live_ranges()):
         analyses = Analyses(_flat_scheduled_clone(module))
     evidence: Evidence = "schedule" if is_compiled else "unscheduled"
-    return Footprint(analyses, evidence, assign_buffers(analyses))
+    intervals = assign_buffers(analyses)
+    if target_of(analyses).platform == "tpu":
+        granule = device_of(module.origin).granule_bytes
+        intervals = model_on_tpu(intervals, analyses.live_ranges(), granule)
+    return Footprint(analyses, evidence, intervals)
 
 
 def _flat_scheduled_clone(module: Module) -> Module:

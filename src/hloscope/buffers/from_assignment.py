@@ -3,17 +3,24 @@
 Only instruction names connect the two sides. XLA counts time in ticks of its own, and
 dump text leaves out `get-tuple-element`s, so ticks are translated through the instructions
 that both sides have. The cost is close to linear.
+
+A second run into one folder can leave an old assignment beside a new module with the same names.
+So all that both sides know is compared: shapes and layouts, what is donated and returned, the
+order of the instructions, and when each array is last read.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from hloscope.analysis.arguments import is_argument
 from hloscope.analysis.position import position_text
+from hloscope.analysis.scratch import is_sparse_core_scratch
+from hloscope.analysis.target import Target
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.buffers.intervals import (
@@ -25,8 +32,17 @@ from hloscope.buffers.intervals import (
 from hloscope.errors import HloError
 from hloscope.formats.assignment.model import Allocation, AssignedValue, Assignment
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import ASYNC_START, CONSTANT, GET_TUPLE_ELEMENT, PARAMETER
-from hloscope.ir.shape import index_text, shape_at
+from hloscope.ir.opcodes import (
+    ASYNC_START,
+    CONSTANT,
+    CUSTOM_CALL,
+    GET_TUPLE_ELEMENT,
+    PARAMETER,
+    Flow,
+    Phase,
+)
+from hloscope.ir.shape import Shape, index_text, shape_at
+from hloscope.ir.walks import users_of
 
 
 class MatchedAssignment(NamedTuple):
@@ -36,19 +52,22 @@ class MatchedAssignment(NamedTuple):
     has_times: bool
 
 
-def match_assignment(assignment: Assignment, ranges: LiveRanges) -> MatchedAssignment:
+def match_assignment(
+    assignment: Assignment, ranges: LiveRanges, target: Target
+) -> MatchedAssignment:
     """Return the intervals of XLA's assignment for the module of `ranges`.
 
     Raises `HloError` if the assignment is incomplete, or shows itself to be another module's.
     """
-    return _Matcher(assignment, ranges).match()
+    return _Matcher(assignment, ranges, target).match()
 
 
 class _Matcher:
     """Looks up the names of one assignment in a module, and collects the intervals."""
 
-    def __init__(self, assignment: Assignment, ranges: LiveRanges) -> None:
+    def __init__(self, assignment: Assignment, ranges: LiveRanges, target: Target) -> None:
         self._assignment = assignment
+        self._target = target
         self._ranges = ranges
         self._module = ranges.module
         self._callers = dict(assignment.callers)
@@ -58,7 +77,7 @@ class _Matcher:
 
     def match(self) -> MatchedAssignment:
         """Go through the allocations, and then check that no buffer was left out."""
-        allocations = self._assignment.allocations
+        allocations = list(map(self._as_counted, self._assignment.allocations))
         # Many allocations share one clock, which is as long as the schedule.
         distinct = {id(allocation.clock): allocation.clock for allocation in allocations}
         clocks = {key: self._read_clock(names) for key, names in distinct.items()}
@@ -69,6 +88,17 @@ class _Matcher:
                 self._add_whole_run(allocation)
         self._require_complete()
         return MatchedAssignment(self._intervals, self._has_times)
+
+    def _as_counted(self, allocation: Allocation) -> Allocation:
+        """Drop the heap trace of a memory on the chip, which does not show when it is in use."""
+        if not self._assignment.is_heap_trace or not self._is_on_chip(allocation):
+            return allocation
+        values = [each._replace(ticks=None) for each in allocation.values]
+        return replace(allocation, values=values, clock=())
+
+    def _is_on_chip(self, allocation: Allocation) -> bool:
+        space = self._target.memory_space(allocation.memory_space)
+        return not (space.is_main or space.is_host)
 
     def _read_clock(self, names: Sequence[str]) -> _Clock:
         if not self._assignment.is_heap_trace:
@@ -104,8 +134,9 @@ class _Matcher:
         if instruction is None or shape is None:
             raise HloError(f"it names {where}, which the module does not have")
         values = self._ranges.dataflow.values_at(instruction, index)
-        if not values or assigned.dimensions != (None if shape.is_tuple else shape.dimensions):
-            raise HloError(f"its {where} is not the module's {shape.without_layout[:80]}")
+        if not values or not _is_same(assigned.shape, shape):
+            theirs = assigned.shape or "a tuple"
+            raise HloError(f"its {where} is {theirs}, but the module's is {str(shape)[:80]}")
         self._assigned_buffers.update(self._ranges.aliasing.buffer_of(value).id for value in values)
         return values[0]
 
@@ -120,6 +151,9 @@ class _Matcher:
         owner = min(values, key=lambda value: (not is_argument(value), not value.live_out))
         buffer = self._ranges.aliasing.buffer_of(owner)
         own = [owner, *(value for value in buffer.values if value.id != owner.id)]
+        if owner.shape.is_array and allocation.lives_out != any(each.live_out for each in own):
+            where = position_text(owner.defining_position)
+            raise HloError(f"it and the module differ on whether the result lies in %{where}")
         interval = BufferInterval(
             kind, size, allocation.memory_space, 0, len(self._ranges.sequence) - 1, own
         )
@@ -130,25 +164,49 @@ class _Matcher:
 
     def _add_temporaries(self, allocation: Allocation, clock: _Clock) -> None:
         """Add the intervals of an allocation in which XLA has packed many temporaries."""
-        space = allocation.memory_space
+        space, is_on_chip = allocation.memory_space, self._is_on_chip(allocation)
         addresses: dict[int, list[BufferInterval]] = defaultdict(list)
-        for assigned in allocation.values:
-            if assigned.dimensions is None:  # XLA leaves the tables of tuples out of its peak.
-                continue
-            value = self._value(assigned)
+        # XLA leaves the tables of tuples out of its peak.
+        arrays = [(each, self._value(each)) for each in allocation.values if each.shape is not None]
+        # So it does the SparseCore's scratch, and with it any array that takes turns in that.
+        untraced = {
+            assigned.offset
+            for assigned, value in arrays
+            if assigned.size and not space and is_sparse_core_scratch(value)
+        }
+        for assigned, value in arrays:
             ours = self._ranges.range_of(value)
             if ours is None:
                 raise HloError(f"it gives memory to %{assigned.instruction}, which never runs")
             if not assigned.size:
                 continue
-            self._has_times &= assigned.ticks is not None
+            if value.live_out:
+                raise HloError(f"it takes %{assigned.instruction}, a result, for a temporary")
+            if assigned.offset in untraced:
+                continue
+            self._has_times &= assigned.ticks is not None or is_on_chip
             start, end = ours if assigned.ticks is None else clock.times(assigned.ticks, ours[1])
+            # A heap trace frees an operand before the step that overwrites it.
+            earliest = ours[1] - self._assignment.is_heap_trace
+            if not earliest <= end <= ours[1] and self._has_plain_range(value):
+                raise HloError(
+                    f"it frees %{assigned.instruction} at another step than its last use"
+                )
             end = min(end, len(self._ranges.sequence) - 1)
             addresses[assigned.offset].append(
                 BufferInterval("temporary", assigned.size, space, start, end, [value])
             )
         for colocated in addresses.values():
             self._intervals.extend(merge_colocated(self._ranges, colocated))
+
+    def _has_plain_range(self, value: Value) -> bool:
+        """Whether a value just lasts until its last reader, in every version of every backend."""
+        instruction = value.instruction
+        return (
+            not (value.index or value.shape.memory_space or instruction is instruction.parent.root)
+            and len(self._ranges.aliasing.buffer_of(value).values) == 1
+            and all(map(_only_computes, (instruction, *users_of(instruction))))
+        )
 
     def _require_complete(self) -> None:
         """Refuse an assignment that gives some value no memory, as one that is cut short does."""
@@ -162,6 +220,20 @@ class _Matcher:
             needs_place = value.shape.is_array and value.instruction.opcode is not CONSTANT
             if needs_place and buffer.id not in self._assigned_buffers:
                 raise HloError(f"it has no place for %{position_text(value.defining_position)}")
+
+
+def _is_same(assigned: Shape | None, ours: Shape) -> bool:
+    """Whether XLA's shape is ours. Text does not give the layout of every scalar context."""
+    if assigned is None or ours.is_tuple:
+        return assigned is None and ours.is_tuple
+    return assigned == ours if ours.rank else assigned.without_layout == ours.without_layout
+
+
+def _only_computes(instruction: Instruction) -> bool:
+    """Whether an instruction reads its operands and writes its result within its one step."""
+    opcode = instruction.opcode
+    is_plain = opcode.flow in (Flow.COMPUTE, Flow.FUSION, Flow.COPY) and opcode.phase is Phase.WHOLE
+    return is_plain and opcode is not CUSTOM_CALL
 
 
 class _Clock:

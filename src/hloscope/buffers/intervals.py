@@ -59,7 +59,8 @@ def buffer_bytes(shape: Shape) -> int:
     if shape.is_tuple:
         return dense_bytes(shape)
     if True in shape.dynamic:
-        return shape.bytes + _DYNAMIC_SIZE_BYTES * shape.rank
+        stated = shape.layout.metadata_prefix_bytes if shape.layout is not None else 0
+        return shape.bytes + (stated or _DYNAMIC_SIZE_BYTES * shape.rank)
     return shape.bytes
 
 

@@ -17,10 +17,10 @@ wide{} temporary 128 1 1
 squared{} temporary 128 2 3
 
 Arguments, constants and outputs are allocated for the whole run. A temporary reuses an
-output's allocation, or overwrites an operand at its last use as `%squared` does, or else
-has memory of its own while it is live. The pointer tables of temporary tuples are left
-out, as they are of XLA's peak. The cost is O(n log n), apart from operations on bit sets
-that are as wide as the number of outputs.
+output's allocation if the compiler allows that, or overwrites an operand at its last use as
+`%squared` does, or else has memory of its own while it is live. The pointer tables of
+temporary tuples are left out, as they are of XLA's peak. The cost is O(n log n), apart from
+operations on bit sets that are as wide as the number of outputs.
 """
 
 from __future__ import annotations
@@ -28,6 +28,7 @@ from __future__ import annotations
 from hloscope.analysis.arguments import is_argument
 from hloscope.analysis.backend import buffer_sharing_of
 from hloscope.analysis.cache import Analyses
+from hloscope.analysis.target import target_of
 from hloscope.analysis.values.aliasing import Buffer, donations
 from hloscope.analysis.values.buffer_sharing import BufferSharing
 from hloscope.analysis.values.dataflow import Value
@@ -70,7 +71,8 @@ def assign_buffers(analyses: Analyses) -> list[BufferInterval]:
             temporaries.append((buffer, size))
         elif whole_run[0].kind == "output" or whole_run[0].values[0].id in donated:
             outputs.append(whole_run[0])
-    unassigned = reuse_allocations(ranges, sharing, outputs, temporaries)
+    idle = outputs if target_of(analyses).reuses_outputs else []
+    unassigned = reuse_allocations(ranges, sharing, idle, temporaries)
     return intervals + _heap_intervals(ranges, sharing, unassigned)
 
 

@@ -7,9 +7,10 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from hloscope.analysis.provenance import TUPLES, passes_on
-from hloscope.analysis.sources import SourceLine, first_line, sources_of
+from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources, first_line
 from hloscope.explorer.columns import Section, interned, ragged
 from hloscope.explorer.numbering import Numbering
+from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.metadata import Metadata
 from hloscope.ir.opcodes import CallContext, Flow
@@ -25,7 +26,7 @@ def code_section(numbering: Numbering) -> Section:
     instructions, rows = numbering.instructions, numbering.rows
     numbers = numbering.computation_numbers
     shapes = _Shapes()
-    sources = list(_source_infos(instructions))
+    sources = list(_source_infos(instructions, cached_sources(numbering.analyses)))
     return {
         "computations": _computations(numbering),
         "name": [each.name for each in instructions],
@@ -129,18 +130,23 @@ class _SourceInfo(NamedTuple):
     stack: tuple[Frame, ...]
 
 
-def _source_infos(instructions: Iterable[Instruction]) -> Iterator[_SourceInfo]:
-    """Yield each instruction's source. Those with equal metadata and no callees share one."""
-    known: dict[Metadata, _SourceInfo] = {}
+def _source_infos(
+    instructions: Iterable[Instruction], sources: SourceFinder
+) -> Iterator[_SourceInfo]:
+    """Yield each instruction's source. Those with no callees share one if they are alike.
+
+    The computation matters, since an instruction with no line has that of its call.
+    """
+    known: dict[tuple[Metadata, Computation], _SourceInfo] = {}
     for instruction in instructions:
-        metadata = instruction.metadata
+        key = instruction.metadata, instruction.parent
         if instruction.called_computations:  # the lines inside a fusion count too
-            yield _source_info(instruction)
+            yield _source_info(instruction, sources)
         else:
-            yield known.get(metadata) or known.setdefault(metadata, _source_info(instruction))
+            yield known.get(key) or known.setdefault(key, _source_info(instruction, sources))
 
 
-def _source_info(instruction: Instruction) -> _SourceInfo:
+def _source_info(instruction: Instruction, sources: SourceFinder) -> _SourceInfo:
     source = instruction.source
     stack = () if source is None else source.stack
-    return _SourceInfo(first_line(sources_of(instruction)), instruction.metadata.op_name, stack)
+    return _SourceInfo(first_line(sources(instruction)), instruction.metadata.op_name, stack)

@@ -20,8 +20,9 @@ from hloscope.collector import collector_paused
 from hloscope.explorer.columns import Section
 from hloscope.explorer.sections import sections
 from hloscope.formats.saving import write_atomically
+from hloscope.ir.partial import partial_note
 from hloscope.reports.common.subject import analyses_of
-from hloscope.wording import printable
+from hloscope.wording import partial_warning, printable
 
 _STATIC = files(__package__) / "static"
 _COMPRESSION_LEVEL = 4  # higher ones take twice as long to save a twentieth
@@ -37,6 +38,7 @@ class Explorer:
     module: str
     html: str = field(repr=False)
     missing: dict[str, str]
+    partial: bool = False
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page. A failed write leaves the old file."""
@@ -63,7 +65,9 @@ def explore(
             blocks.append(f'<script type="text/plain" id="data-{name}">{_packed(section)}</script>')
             if "error" in section:
                 missing[name] = section["error"]
-    return Explorer(loaded.name, _page(loaded.name, "\n".join(blocks)), missing)
+    if (note := partial_note(loaded)) is not None:
+        blocks.insert(0, f'<p class="banner">{html.escape(printable(partial_warning(note)))}</p>')
+    return Explorer(loaded.name, _page(loaded.name, "\n".join(blocks)), missing, note is not None)
 
 
 def _packed(section: Section) -> str:

@@ -25,27 +25,32 @@ class _Chip(NamedTuple):
 
     name: str
     gibibytes: float
+    granule_bytes: int
     aliases: tuple[str, ...]
 
 
 _CHIPS = (
-    _Chip("TPU v2", 7.48, ("JELLYFISH",)),
-    _Chip("TPU v3", 15.48, ("DRAGONFISH",)),
-    _Chip("TPU v4", 30.75, ("PUFFERFISH",)),
-    _Chip("TPU v5e", 15.75, ("VIPERFISH lite", "2093c6a02 lite", "TPU v5 lite")),
-    _Chip("TPU v5p", 95.74, ("VIPERFISH", "2093c6a02", "TPU v5")),
-    _Chip("TPU v6e", 31.25, ("GHOSTLITE", "TPU v6 lite")),
-    _Chip("TPU7x", 94.75, ("6acc60406",)),
+    _Chip("TPU v2", 7.48, 512, ("JELLYFISH",)),
+    _Chip("TPU v3", 15.48, 512, ("DRAGONFISH",)),
+    _Chip("TPU v4", 30.75, 512, ("PUFFERFISH",)),
+    _Chip("TPU v5e", 15.75, 512, ("VIPERFISH lite", "2093c6a02 lite", "TPU v5 lite")),
+    _Chip("TPU v5p", 95.74, 32, ("VIPERFISH", "2093c6a02", "TPU v5")),
+    _Chip("TPU v6e", 31.25, 32, ("GHOSTLITE", "TPU v6 lite")),
+    _Chip("TPU7x", 94.75, 32, ("6acc60406",)),
 )
 # Other configurations divide a chip's memory in other ways, such as between its two cores.
 _USUAL_CONFIGURATIONS = ("", "default", "megacore")
 
 
 class Device(NamedTuple):
-    """One device of a compilation. Each field is `None` where the dump does not tell."""
+    """One device of a compilation. Each field is `None` where the dump does not tell.
+
+    `granule_bytes` is the unit in which a TPU allocates the table of a tuple.
+    """
 
     name: str | None = None
     capacity_bytes: int | None = None
+    granule_bytes: int | None = None
 
 
 def device_of(origin: Origin) -> Device:
@@ -72,12 +77,12 @@ def _tpu(origin: Origin) -> Device:
         and not _size(settings, "xla_tpu_max_hbm_size_mib")
         and not _size(settings, "xla_tpu_user_reserved_hbm_bytes")
     )
-    return device if is_usual else Device(device.name)
+    return device if is_usual else device._replace(capacity_bytes=None)
 
 
 def _chip_named(name: str) -> Device | None:
     chip = next((each for each in _CHIPS if name == each.name or name in each.aliases), None)
-    return chip and Device(chip.name, round(chip.gibibytes * _GIB))
+    return chip and Device(chip.name, round(chip.gibibytes * _GIB), chip.granule_bytes)
 
 
 def _gpu(origin: Origin) -> Device:

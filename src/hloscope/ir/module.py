@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import final, overload
 
 from mypy_extensions import i64
@@ -17,7 +18,7 @@ from hloscope.ir.editing import arguments, links, preconditions
 from hloscope.ir.editing.names import Names, checked_name
 from hloscope.ir.editing.views import Snapshot
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.origin import Origin
+from hloscope.ir.origin import OUTDATED, Origin
 from hloscope.ir.partial import partial_note
 from hloscope.ir.semantics.header import SIGNATURE_ATTRIBUTES
 from hloscope.ir.source import FrameTable, with_inline_source
@@ -264,13 +265,12 @@ class Module:
         self._revision += 1
 
     def clone(self) -> Module:
-        """Return an independent copy, with the same names and order."""
+        """Return an independent copy, with the same names, order and origin."""
         copy = Module(self._name)
         copy._is_scheduled = self._is_scheduled
         copy._attributes = self._attributes
         copy._frames = self._frames
         copy._reader_error = self._reader_error
-        copy._origin = Origin(self._origin.file, self._origin.stage, self._origin.platform)
         copies: dict[Computation, Computation] = {}
         with collector_paused():
             for computation in self.post_order():
@@ -278,6 +278,8 @@ class Module:
             for computation in self._computations:
                 copy._adopt(copies[computation])
         copy._entry = copies[self._entry] if self._entry is not None else None
+        is_unedited = self._origin.revision == self._revision
+        copy._origin = replace(self._origin, revision=copy._revision if is_unedited else OUTDATED)
         return copy
 
     def _set_entry(self, computation: Computation) -> None:

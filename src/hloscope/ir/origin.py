@@ -9,6 +9,9 @@ from enum import Enum
 FIRST_STAGE = "before_optimizations"
 FINAL_STAGE = "after_optimizations"
 
+OUTDATED = -1
+"""The `revision` of an origin whose module was edited before it was copied."""
+
 SCHEDULE_MARK = "hloscope_scheduled"
 """The frontend attribute in the header that says that hloscope made the schedule, and not XLA."""
 
@@ -35,7 +38,7 @@ class Origin:
     """The file or object behind a module.
 
     `companions` read their bytes only when called. They describe the module as
-    it was at `revision`, so edits, clones and pickles leave them behind.
+    it was at `revision`, so an edit leaves the buffer assignment behind, and a copy does not.
     `platform` is "cpu", "gpu" or "tpu" where the source says so.
     `doubt` says why the file may be left over from an earlier run, if it may be.
     `is_from_profile` is for a module that a profiler took from its executable.

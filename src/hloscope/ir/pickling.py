@@ -7,23 +7,35 @@ Pickles are a stored format: a change to the state raises `_VERSION` and keeps r
 
 from __future__ import annotations
 
+from dataclasses import fields
+from functools import partial
 from typing import TYPE_CHECKING, Any, Final
 
 from hloscope.collector import collector_paused
-from hloscope.errors import HloError
+from hloscope.errors import HloError, warn
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import links
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import PARAMETER, opcode_named
-from hloscope.ir.origin import Origin
+from hloscope.ir.origin import Companion, Origin
 from hloscope.ir.source import FrameTable
 from hloscope.ir.syntax.shape_reader import parse_shape
 
 if TYPE_CHECKING:
     from hloscope.ir.module import Module
 
-_VERSION: Final = 1
+_VERSION: Final = 2
+"""Version 1 has only the file, stage and platform of the origin."""
+
+# What is known of the device outlasts an edit.
+_KEPT_AFTER_EDITS: Final = (
+    Companion.TPU_TARGET,
+    Companion.TPU_SETTINGS,
+    Companion.GPU_TARGET,
+    Companion.MODULE_CONFIG,
+    Companion.DEVICE_KIND,
+)
 
 
 def state_of(module: Module) -> tuple[Any, ...]:
@@ -31,7 +43,6 @@ def state_of(module: Module) -> tuple[Any, ...]:
     numbers = {computation: n for n, computation in enumerate(module.computations)}
     attributes: dict[int, tuple[Any, ...]] = {}
     frames = module._frames
-    origin = module._origin
     return (
         _VERSION,
         [_computation_state(each, numbers, attributes) for each in module.computations],
@@ -40,9 +51,33 @@ def state_of(module: Module) -> tuple[Any, ...]:
         module._is_scheduled,
         _attributes_state(module._attributes, attributes),
         frames and (frames.files, frames.functions, frames.locations, frames.frames),
-        (origin.file, origin.stage, origin.platform),
+        _origin_state(module),
         module._reader_error,
     )
+
+
+def _origin_state(module: Module) -> dict[str, Any]:
+    """Return the origin with the bytes of its companions, whose files may not last or travel."""
+    origin = module._origin
+    contents: dict[str, bytes] = {}
+    for kind, read in origin.companions.items():
+        is_valid = origin.revision == module._revision or kind in _KEPT_AFTER_EDITS
+        if is_valid and kind is not Companion.VALUES_TEXT:  # large, and never read
+            try:
+                contents[kind.name] = read()
+            except (OSError, HloError) as error:
+                warn(f"the pickle of {module._name} lacks a file that came with it: {error}")
+    state = {field.name: getattr(origin, field.name) for field in fields(origin)}
+    state["companions"] = contents
+    del state["revision"]
+    return state
+
+
+def _origin(state: dict[str, Any], revision: int) -> Origin:
+    values = dict(state)
+    contents: dict[str, bytes] = state["companions"]
+    values["companions"] = {Companion[name]: partial(bytes, contents[name]) for name in contents}
+    return Origin(revision=revision, **values)
 
 
 def _computation_state(
@@ -72,14 +107,14 @@ def _attributes_state(
 ) -> tuple[Any, ...]:
     """Return the same tuple for each use of one `Attributes`, so that pickle stores it once."""
     if id(attributes) not in shared:
-        fields = [attributes._texts, attributes._has_unknown, attributes._callee_gaps]
-        shared[id(attributes)] = tuple(fields)
+        parts = [attributes._texts, attributes._has_unknown, attributes._callee_gaps]
+        shared[id(attributes)] = tuple(parts)
     return shared[id(attributes)]
 
 
 def restore(module: Module, state: tuple[Any, ...]) -> None:
     """Fill an empty module from what `state_of` returned."""
-    if state[0] != _VERSION:
+    if state[0] > _VERSION:
         raise HloError("this module was pickled by a newer hloscope; upgrade to read it")
     _, states, post_order, entry, is_scheduled, header, frames, origin, error = state
     computations = [Computation(name, thread=thread) for name, thread, _, _ in states]
@@ -93,7 +128,7 @@ def restore(module: Module, state: tuple[Any, ...]) -> None:
     module._is_scheduled = is_scheduled
     module._attributes = _attributes(header, shared)
     module._frames = FrameTable(*frames) if frames else None
-    module._origin = Origin(*origin)
+    module._origin = Origin(*origin) if state[0] == 1 else _origin(origin, module._revision)
     module._reader_error = error
 
 

@@ -3,6 +3,7 @@ import pytest
 from hloscope.errors import ParseError
 from hloscope.formats.assignment.model import AssignedValue
 from hloscope.formats.assignment.text import read_assignment_text
+from hloscope.ir.syntax.shape_reader import parse_shape
 from hloscope.reports.memory import memory
 
 ASSIGNMENT = """BufferAssignment:
@@ -33,7 +34,7 @@ def test_three_files_or_one():
     assert (arena.size, arena.memory_space, arena.clock) == (320, 5, ["x", "pair"])
     assert arena.values == [
         AssignedValue("pair", (), None, 0, 16),
-        AssignedValue("pair", (0,), (8,), 256, 36, (1, 2)),
+        AssignedValue("pair", (0,), parse_shape("f32[<=8]{0:S(5)}"), 256, 36, (1, 2)),
     ]
     older = f"{ASSIGNMENT}\nTotal bytes used: 356 (356B)\n\nUsed values:\n<1 x @0>\n\n{RANGES}"
     assert read_assignment_text(older) == assignment

@@ -36,7 +36,7 @@ def command(source: Input, by: str, estimate: bool, out: Output) -> None:
     analyses = Analyses(loaded)
     report = memory(analyses, estimate=estimate)
     out.show(report, lambda report, out: render_memory(report, by, out))
-    if not out.as_json:
+    if not out.as_json and not report.partial:
         _render_donation_hints(analyses, report.peak_bytes, out)
 
 

@@ -10,19 +10,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from hloscope.ir.shape import Index
+from hloscope.ir.shape import Index, Shape
 
 
 class AssignedValue(NamedTuple):
     """One value, with its offset and size in an allocation.
 
-    `dimensions` is `None` for a tuple's table. `ticks` are the first and last tick of
+    `shape` is `None` for a tuple's table. `ticks` are the first and last tick of
     the allocation's clock at which the value is alive, where XLA recorded them.
     """
 
     instruction: str
     shape_index: Index
-    dimensions: tuple[int, ...] | None
+    shape: Shape | None
     offset: int
     size: int
     ticks: tuple[int, int] | None = None

@@ -1,22 +1,24 @@
 """Reads a `BufferAssignmentProto`, in time linear in it and in the module's proto.
 
 The heap simulator's traces give each temporary's lifetime. A CPU executable has
-dropped them, so its values have no ticks.
+dropped them, so its values have no ticks. Nor have those of a trace of a special memory space
+that cannot be replayed: a TPU's trace of VMEM may free a value twice.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cache, partial
+from contextlib import suppress
 
 from google.protobuf.message import DecodeError
 
 from hloscope.errors import ParseError
 from hloscope.formats.assignment.model import Allocation, AssignedValue, Assignment
+from hloscope.formats.proto.fields import Corrupt, CutShort
 from hloscope.formats.proto.schema import Message, message_class
+from hloscope.formats.proto.shapes import ShapeDecoder
 
 _FREE = 1  # HeapSimulatorTrace.Event.Kind
-_TUPLE = 13  # PrimitiveType
 
 
 def read_assignment_proto(assignment: bytes, module: bytes) -> Assignment:
@@ -29,9 +31,12 @@ def read_assignment_proto(assignment: bytes, module: bytes) -> Assignment:
     instructions = {each.id: each for c in computations for each in c.instructions}
     try:
         values = _values(proto.logical_buffers, instructions)
+        special = {each.id for each in proto.logical_buffers if each.color}
         clocks: dict[int, list[str]] = {}
         for trace in proto.heap_simulator_traces:
-            _replay(trace.events, values, clocks)
+            is_special = any(each.buffer_id in special for each in trace.events[:1])
+            with suppress(*[LookupError, ParseError] if is_special else []):
+                _replay(trace.events, values, clocks)
         allocations = [
             _allocation(each, values, clocks)
             for each in proto.buffer_allocations
@@ -40,6 +45,8 @@ def read_assignment_proto(assignment: bytes, module: bytes) -> Assignment:
         callers = _callers(computations, instructions)
     except LookupError:
         raise ParseError("it refers to an instruction or a value that does not exist") from None
+    except (Corrupt, CutShort):
+        raise ParseError("it has a shape that is corrupt") from None
     return Assignment(allocations, is_heap_trace=True, callers=callers)
 
 
@@ -55,7 +62,7 @@ def _values(
 ) -> dict[int, AssignedValue]:
     """Map the id of each logical buffer to a value whose offset is not yet known."""
     named = {each.name: each for each in instructions.values()}
-    decoded = cache(partial(_decode, "ShapeProto"))
+    shapes = ShapeDecoder()
     values: dict[int, AssignedValue] = {}
     for buffer in buffers:
         where = buffer.defined_at
@@ -64,11 +71,9 @@ def _values(
         if buffer.size < 0:
             raise ParseError(f"it gives %{instruction.name} a negative size")
         index = tuple(where.shape_index)
-        shape = decoded(instruction.shape)
-        for step in index:
-            shape = decoded(shape.tuple_shapes[step])
-        dimensions = None if shape.element_type == _TUPLE else tuple(shape.dimensions)
-        values[buffer.id] = AssignedValue(instruction.name, index, dimensions, 0, buffer.size)
+        shape = shapes.shape(instruction.shape).subshape(index)
+        array = None if shape.is_tuple else shape
+        values[buffer.id] = AssignedValue(instruction.name, index, array, 0, buffer.size)
     return values
 
 
@@ -78,17 +83,19 @@ def _replay(
     """Give the values of one heap trace their ticks, and record the trace's clock for each."""
     clock: list[str] = []
     first_ticks: dict[int, int] = {}
+    ticks: dict[int, tuple[int, int]] = {}
     for event in events:
         number = event.buffer_id
-        value = values[number]
         if event.kind == _FREE:
-            values[number] = value._replace(ticks=(first_ticks.pop(number), len(clock) - 1))
-            clocks[number] = clock
+            ticks[number] = first_ticks.pop(number), len(clock) - 1
         else:
             first_ticks[number] = len(clock)
-            clock.append(value.instruction)
+            clock.append(values[number].instruction)
     if first_ticks:
         raise ParseError(f"its heap trace never frees %{values[min(first_ticks)].instruction}")
+    for number, bounds in ticks.items():
+        values[number] = values[number]._replace(ticks=bounds)
+        clocks[number] = clock
 
 
 def _allocation(

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import TypeAlias
 
-from hloscope.errors import ParseError
+from hloscope.errors import HloError, ParseError
 from hloscope.formats.assignment.model import Allocation, AssignedValue, Assignment
 from hloscope.ir.origin import Companion
-from hloscope.ir.shape import Index
+from hloscope.ir.shape import Index, Shape
+from hloscope.ir.syntax.shape_reader import parse_shape
 
 _Ticks: TypeAlias = dict[tuple[str, Index], tuple[int, int]]
 
@@ -23,19 +25,20 @@ _ALLOCATION = re.compile(rf"allocation ({_NUMBER}): (?:0x\w+, )?size ({_NUMBER})
 _COLOR = re.compile(rf", color ({_NUMBER})")
 _VALUE = re.compile(
     rf" value: <\d+ ([^\s{{>]+) ?(?:{_INDEX})?[^>]*> \(size=({_NUMBER}),offset=({_NUMBER})\): "
-    r"(?:(?:b\()?\w+\[([^\]]*)\]|\()"
+    r"(\(|(?:b\()?\w+\[[^\]]*\]\S*)"
 )
 _HEADER = re.compile(rf"^HloLiveRange \(max ({_NUMBER})\):", re.MULTILINE)
 _STEP = re.compile(rf" +({_NUMBER}):(\S+)")
 _RANGE = re.compile(rf" +([^\s{{]+){_INDEX}:({_NUMBER})-({_NUMBER})")
-_DIMENSION = re.compile(_NUMBER)
+_DIGITS = re.compile(_NUMBER)
+_NO_LIVE_RANGES = "HloLiveRange not available"  # all that the file says of a finalized assignment
 
 
 def read_assignment_text(assignment: str, live_ranges: str | None = None) -> Assignment:
     """Read an assignment, with ticks if either text has the live ranges. Raises `ParseError`."""
     clock: list[str] = []
     ticks: _Ticks = {}
-    if live_ranges is not None:
+    if live_ranges is not None and not live_ranges.startswith(_NO_LIVE_RANGES):
         clock, ticks = _read_live_ranges(live_ranges, Companion.LIVE_RANGE_TEXT)
     elif _HEADER.search(assignment):
         clock, ticks = _read_live_ranges(assignment, Companion.ASSIGNMENT_TEXT)
@@ -49,13 +52,18 @@ def _read_allocations(text: str, clock: list[str], ticks: _Ticks) -> list[Alloca
     count = size = 0
     allocations: list[Allocation] = []
     values: list[AssignedValue] | None = None
+    shape_of = cache(_array_shape)
     for number, line in _lines(text):
         if values is not None and (match := _VALUE.match(line)):
-            values.append(_value(match, ticks))
+            try:
+                values.append(_value(match, shape_of(match[5]), ticks))
+            except HloError:
+                raise _error("this value's shape cannot be read", file, number) from None
             if values[-1].offset + values[-1].size > size:
                 raise _error("this value does not fit in its allocation", file, number)
         elif match := _ALLOCATION.fullmatch(line):
-            if values == [] or int(match[1]) != count:
+            # A TPU lists a pool that nothing uses as an allocation of no bytes.
+            if (values == [] and size) or int(match[1]) != count:
                 raise _error("lines are missing before this one", file, number)
             count += 1
             size = int(match[2])
@@ -82,11 +90,14 @@ def _allocation(size: int, flags: str, values: list[AssignedValue], clock: list[
     )
 
 
-def _value(match: re.Match[str], ticks: _Ticks) -> AssignedValue:
-    name, index_text, size, offset, dimensions = match.groups()
+def _array_shape(text: str) -> Shape | None:
+    return None if text == "(" else parse_shape(text)
+
+
+def _value(match: re.Match[str], shape: Shape | None, ticks: _Ticks) -> AssignedValue:
+    name, index_text, size, offset, _ = match.groups()
     index = _numbers(index_text or "")
-    sizes = None if dimensions is None else _numbers(dimensions)
-    return AssignedValue(name, index, sizes, int(offset), int(size), ticks.pop((name, index), None))
+    return AssignedValue(name, index, shape, int(offset), int(size), ticks.pop((name, index), None))
 
 
 def _read_live_ranges(text: str, file: Companion) -> tuple[list[str], _Ticks]:
@@ -119,7 +130,7 @@ def _lines(text: str, start: int = 0) -> Iterator[tuple[int, str]]:
 
 
 def _numbers(text: str) -> tuple[int, ...]:
-    return tuple(map(int, _DIMENSION.findall(text))) if text else ()
+    return tuple(map(int, _DIGITS.findall(text))) if text else ()
 
 
 def _error(cause: str, file: Companion, line: int | None = None) -> ParseError:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from hloscope.buffers.attribution import CAPTURED
+from hloscope.buffers.attribution import CAPTURED, STAND_IN
 from hloscope.frameworks import tree_name
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory.model import Group, MemoryBuffer
@@ -33,6 +33,8 @@ def scope_key(buffer: MemoryBuffer) -> str:
 
 def _argument_key(buffer: MemoryBuffer) -> str:
     """Group the leaves of one pytree together: `params['w']` is part of `params`."""
+    if buffer.label == STAND_IN:
+        return "stand-ins"
     if buffer.label == CAPTURED:
         return "captured arrays"
     return "arguments" if buffer.label == buffer.name else f"argument {tree_name(buffer.label)}"

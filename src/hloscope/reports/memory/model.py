@@ -178,6 +178,7 @@ class Peak:
     memory_name: str = "device memory"
     other_spaces: tuple[SpacePeak, ...] = ()
     omissions: tuple[str, ...] = ()
+    capacity_bytes: int | None = None
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from hloscope.analysis.target import target_of
 from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.footprint import Evidence, Footprint, MemoryUsage, footprint
 from hloscope.collector import collector_paused
-from hloscope.formats.device_files import device_of
+from hloscope.formats.device_files import Device, device_of
 from hloscope.formats.loading import load
-from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.memory.from_error import ErrorReport, module_or_error
 from hloscope.reports.memory.groups import groups_by, scope_key, source_key
 from hloscope.reports.memory.model import (
@@ -90,6 +90,7 @@ def peak(analyses: Analyses, *, estimate: bool = False) -> Peak:
         memory_name=target_of(analyses).memory_space(0).label,
         other_spaces=tuple(others),
         omissions=tuple(found.omissions),
+        capacity_bytes=analyses.get(_device).capacity_bytes,
     )
 
 
@@ -109,15 +110,22 @@ def lifetimes(
         found = footprint(analyses, estimate=estimate)
         attribution = analyses.get(Attribution, found)
         buffers = (describe_interval(attribution, interval) for interval in found.intervals)
-        return LifetimesReport(
+        report = LifetimesReport(
             report=analyses.get(_report, found),
             schedule=tuple(instruction.name for instruction in found.ranges.sequence),
             device_bytes=tuple(found.device.bytes_by_time),
             buffers=_largest_first(buffers),
         )
+        return marked(report, analyses.module)
+
+
+def _device(analyses: Analyses) -> Device:
+    return device_of(analyses.module.origin)
 
 
 def _basis(analyses: Analyses, evidence: Evidence) -> str:
+    if analyses.module.is_partial:
+        return "partial: only the instructions that the text has, and stand-ins for their inputs"
     if evidence == "unscheduled" and target_of(analyses).has_given_schedule:
         return "rough: the module's schedule, before any fusion or copies still to come"
     return _BASIS[evidence]
@@ -130,10 +138,10 @@ def _report(analyses: Analyses, found: Footprint) -> MemoryReport:
     host_buffers = tuple(b for space, held in others.items() if space.is_host for b in held)
     on_chip = tuple(b for space, held in others.items() if not space.is_host for b in held)
     other_intervals = [each for usage in found.others.values() for each in usage.intervals]
-    target, device = target_of(analyses), device_of(analyses.module.origin)
+    target, device = target_of(analyses), analyses.get(_device)
     has_kernels = target.platform == "tpu" and found.evidence != "unscheduled"
     scoped = scoped_vmem(attribution) if has_kernels else ()
-    return MemoryReport(
+    report = MemoryReport(
         module=analyses.module.name,
         peak_bytes=found.device.peak_bytes,
         exact=found.is_exact,
@@ -160,6 +168,7 @@ def _report(analyses: Analyses, found: Footprint) -> MemoryReport:
         rematerialized=rematerialized(attribution),
         scoped_vmem=scoped,
     )
+    return marked(report, analyses.module)
 
 
 def _live_at_peak(usage: MemoryUsage, attribution: Attribution) -> tuple[MemoryBuffer, ...]:
