@@ -1,7 +1,7 @@
 """The limits that a user sets, and whether each is passed, broken or undecided.
 
 A rule passes only if the module shows that it holds. Where it passes on evidence
-that compiling can still change, it warns.
+that compiling can still change, it warns. A part of a module can break a rule, but not pass one.
 """
 
 from __future__ import annotations
@@ -15,9 +15,11 @@ from hloscope.analysis.target import target_of
 from hloscope.errors import warn
 from hloscope.formats.sizes import parse_size
 from hloscope.ir.opcodes import OPCODES
+from hloscope.ir.partial import is_stand_in
 from hloscope.ir.walks import all_instructions
 from hloscope.reports.check.memory_use import lines_at_peak, why_fit_is_unknown
 from hloscope.reports.check.model import Finding, FindingKind, Outcome, Rule, known_kind
+from hloscope.reports.check.partial import least_peak_bytes
 from hloscope.reports.collectives import CollectivesReport, bytes_moved, collectives_report
 from hloscope.reports.common.choices import one_of
 from hloscope.reports.memory import peak
@@ -134,6 +136,7 @@ class RuleChecker:
             found = [
                 each for each in all_instructions(self._module) if each.opcode is OPCODES[name]
             ]
+            found = [each for each in found if not is_stand_in(each)]
             names, sources = (
                 [each.name for each in found],
                 cached_sources(self._analyses).first_of(found),
@@ -160,7 +163,7 @@ class RuleChecker:
             return Rule(rule, "broken", message, sources)
         if not self._target.is_partitioned:
             return self._undecided(rule, _UNPARTITIONED)
-        if unknown:
+        if unknown and not self._module.is_partial:
             names = listing(f"%{each.name}" for each in unknown)
             return self._undecided(rule, f"{message}, but a loop of unknown length runs {names}")
         return Rule(rule, "passed", message)
