@@ -86,3 +86,5 @@ from .reports.why import WhyReport as WhyReport
 from .reports.why import why as why
 
 __version__: str
+from .batch.graph_history import graph_history as graph_history
+from .reports.diff.graphs import GraphHistoryReport as GraphHistoryReport

@@ -52,7 +52,8 @@ def stage_tasks(
     if len(chosen.stages) < 2:
         raise HloError(
             printable(f"{dump.path} holds {chosen.label} at only one stage.")
-            + " Dump with --xla_dump_hlo_pass_re='.*', or name two sources to compare"
+            + " Dump with --xla_dump_hlo_pass_re='.*', name two sources to compare,"
+            + " or compare the compilations of each function with --all"
         )
     stages = chosen.stages
     if chosen.passes:  # other files from the middle repeat a pass, and do not say which

@@ -22,6 +22,7 @@ from hloscope.reports.diff.modules import (
     line_of,
 )
 from hloscope.reports.diff.passes import PassHistoryReport, PassStep
+from hloscope.reports.memory import Peak
 from hloscope.wording import human_bytes, listing
 
 _ITEMS_PER_LINE = 3
@@ -72,14 +73,15 @@ def render_diff(report: DiffReport, out: Output) -> None:
     verdict = f"{counts}, {len(report.changed):,} changed"
     if report.header:
         verdict += "; the header differs"
-    out.heading("Same structure" if report.same else verdict)
+    same = "The same in what is there" if report.partial else "Same structure"
+    out.heading(same if report.same else verdict)
     Output(is_full=True).table(
         _FIGURE_COLUMNS, _figure_rows(report)
     )  # they are few, and all matter
     if report.header:
         out.heading("Header")
         for detail in report.header:
-            out.line(f"  {_detail(detail, out)}")
+            out.line(f"  {detail_text(detail, out)}")
     _render_lines(report, out)
     for remark in _remarks(report):
         out.note(remark)
@@ -87,10 +89,7 @@ def render_diff(report: DiffReport, out: Output) -> None:
 
 def _figure_rows(report: DiffReport) -> Iterator[tuple[str, ...]]:
     if report.peak_before and report.peak_after:
-        is_exact = report.peak_before.exact and report.peak_after.exact
-        title = "peak memory" if is_exact else "peak memory (estimate)"
-        peak = _Figure(title, human_bytes)
-        yield peak.row(report.peak_before.peak_bytes, report.peak_after.peak_bytes)
+        yield from _peak_rows(report.peak_before, report.peak_after)
     for field, figure in _FIGURES.items():
         yield figure.row(getattr(report.before, field), getattr(report.after, field))
         if field == "collectives":
@@ -98,6 +97,16 @@ def _figure_rows(report: DiffReport) -> Iterator[tuple[str, ...]]:
             for kind in sorted({*before, *after}):
                 if before.get(kind) != after.get(kind):
                     yield _Figure(f"  {kind}").row(before.get(kind, 0), after.get(kind, 0))
+
+
+def _peak_rows(before: Peak, after: Peak) -> Iterator[tuple[str, ...]]:
+    """Yield the peak of the device's main memory, and then that of each other space."""
+    quality = "" if before.exact and after.exact else " (estimate)"
+    main = "HBM" if before.memory_name == after.memory_name == "HBM" else "memory"
+    yield _Figure(f"peak {main}{quality}", human_bytes).row(before.peak_bytes, after.peak_bytes)
+    old, new = ({s.name: s.peak_bytes for s in each.other_spaces} for each in (before, after))
+    for name in old | new:
+        yield _Figure(f"peak {name}{quality}", human_bytes).row(old.get(name, 0), new.get(name, 0))
 
 
 def _kinds(measures: Measures) -> dict[str, int]:
@@ -140,14 +149,14 @@ def _tally(line: LineChanges) -> str:
 def _explain(item: Item, out: Output) -> str:
     if not isinstance(item, ChangedItem):
         return f"= {_cut(item.shape, 0, out)} {item.opcode}"
-    details = [_detail(each, out) for each in item.details[: None if out.is_full else 2]]
+    details = [detail_text(each, out) for each in item.details[: None if out.is_full else 2]]
     if len(details) < len(item.details):
         details.append(f"{len(item.details) - len(details):,} more")
     former = "" if item.old_name == item.name else f"(was %{item.old_name}) "
     return former + "; ".join(details)
 
 
-def _detail(detail: Detail, out: Output) -> str:
+def detail_text(detail: Detail, out: Output) -> str:
     """Describe one difference. Long texts are shown from just before they start to differ."""
     if detail.what == PAYLOAD:
         return "its embedded kernel differs"
@@ -168,6 +177,9 @@ def _cut(text: str, start: int, out: Output) -> str:
 
 
 def _remarks(report: DiffReport) -> Iterator[str]:
+    for side, peak in (("before", report.peak_before), ("after", report.peak_after)):
+        if peak and peak.omissions:
+            yield f"The peak {side} may be far too low: {listing(peak.omissions)}."
     if not (report.before.is_partitioned and report.after.is_partitioned):
         yield "Collectives are incomplete where a module is not partitioned yet."
     if any(each.what == PAYLOAD for item in report.changed for each in item.details):

@@ -1,24 +1,42 @@
-"""`hloscope diff`: what changed between two modules, or from pass to pass."""
+"""`hloscope diff`: what changed between two modules, from graph to graph or from pass to pass."""
 
 from __future__ import annotations
 
 from contextlib import closing
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import click
 
 from hloscope.cli.diff_views import render_diff, render_history
-from hloscope.cli.options import BAD_INPUT, FAILED, PATH, Input, chooses_module, shows_report
-from hloscope.cli.output import Output
+from hloscope.cli.options import (
+    BAD_INPUT,
+    FAILED,
+    PATH,
+    Input,
+    chooses_module,
+    shows_report,
+    takes_partial,
+)
+from hloscope.cli.output import Output, print_to_stderr
 from hloscope.cli.sweeping import gather, takes_jobs
-from hloscope.formats.files.stored import is_dump
+from hloscope.formats.files.stored import StoredFile, is_dump
 from hloscope.reports.diff import diff
 from hloscope.reports.diff.measures import measure
+
+if TYPE_CHECKING:
+    from hloscope.ir.module import Module
 
 
 @click.command("diff")
 @click.argument("before", type=PATH)
 @click.argument("after", type=PATH, required=False)
 @chooses_module
+@takes_partial
+@click.option("--to", metavar="NAME", help="The module to compare with, if not that of --module.")
+@click.option(
+    "--all", "every", is_flag=True, help="Compare the compilations of each function in a dump."
+)
 @click.option(
     "--payloads/--no-payloads",
     default=True,
@@ -32,25 +50,86 @@ def command(
     module: str | None,
     stage: str | None,
     strict: bool,
+    partial: bool,
+    to: str | None,
+    every: bool,
     payloads: bool,
     jobs: int | None,
     out: Output,
 ) -> None:
     """What changed, whatever the names and numbering?
 
-    With two sources, the exit status is 1 if they differ. With one dump folder,
-    show how size, copies and collectives move from pass to pass.
+    With two sources, the exit status is 1 if they differ. So it is with one file of several
+    graphs, where each is compared with the one before, to show why a step compiled again.
+    With one dump folder, show how size, copies and collectives move from pass to pass.
     """
-    first = Input(before, module, stage, strict)
-    if after is None:
-        _show_history(first, jobs, out)
-        return
+    first = Input(before, module, stage, strict, partial)
+    if every and (after is not None or to is not None):
+        raise click.UsageError("--all takes one source, and cannot go with --to")
     if before == after == "-":
         raise click.UsageError("only one of the two sources can be standard input")
-    report = diff(first.load(), Input(after, module, stage, strict).load(), payloads=payloads)
+    if after is not None:
+        second = replace(first, path=after, module=module if to is None else to)
+        _show_diff(first.load(), second.load(), payloads, out)
+    elif to is not None:
+        _show_diff(*_two_of(first, to), payloads, out)
+    elif every or not _has_stages(before):
+        _show_graphs(first, payloads, out)
+    else:
+        _show_history(first, jobs, out)
+
+
+def _has_stages(path: str) -> bool:
+    """Return whether a source is a folder or an archive. A profile has one stage, as a text has."""
+    file = StoredFile.at(path)
+    return is_dump(path) and (file.is_folder() or not file.is_profile())
+
+
+def _show_diff(before: Module, after: Module, payloads: bool, out: Output) -> None:
+    report = diff(before, after, payloads=payloads)
     out.show(report, render_diff)
     if not report.same:
         raise SystemExit(FAILED)
+
+
+def _two_of(source: Input, other: str) -> tuple[Module, Module]:
+    """Load two modules of one source, which is read once."""
+    from hloscope.formats.folder import list_dump
+
+    if source.module is None:
+        raise click.UsageError("with one source, --to needs --module to name the first module")
+    dump = list_dump(source.path)
+    before, after = (
+        dump.choose(each, source.stage).load(strict=source.strict, partial=source.partial)
+        for each in (source.module, other)
+    )
+    return before, after
+
+
+def _show_graphs(source: Input, payloads: bool, out: Output) -> None:
+    from hloscope.batch.graph_history import graph_history
+    from hloscope.cli.graph_views import render_graphs
+
+    report = graph_history(
+        source.path,
+        module=source.module,
+        stage=source.stage,
+        payloads=payloads,
+        strict=source.strict,
+        partial=source.partial,
+    )
+    errors = [step.error for step in report.steps if step.error]
+    for error in errors:
+        print_to_stderr(f"error: {error}")
+    if len(report.steps) == 1 and not errors:
+        raise click.UsageError(
+            f"{source.path!r} is no dump folder, and has only one such graph;"
+            " name a second source to compare, or a second module with --to"
+        )
+    if len(report.steps) != 1:
+        out.show(report, render_graphs)
+    if not report.same:
+        raise SystemExit(BAD_INPUT if errors else FAILED)
 
 
 def _show_history(source: Input, jobs: int | None, out: Output) -> None:
@@ -58,13 +137,9 @@ def _show_history(source: Input, jobs: int | None, out: Output) -> None:
     from hloscope.batch.pass_history import history_of, stage_tasks
     from hloscope.batch.sweep import run_tasks
 
-    if not is_dump(source.path):
-        raise click.UsageError(
-            f"{source.path!r} is no dump folder; name a second source to compare"
-        )
     if source.stage is not None:
         raise click.UsageError("with one folder every stage is shown, so --stage does not apply")
-    tasks = stage_tasks(source.path, source.module)
+    tasks = stage_tasks(source.path, source.module, partial=source.partial)
     with closing(run_tasks(tasks, measure, jobs=jobs, strict=source.strict)) as answers:
         report = history_of(tasks, gather(answers, len(tasks)))
     out.show(report, render_history)

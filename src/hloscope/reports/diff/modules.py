@@ -13,16 +13,14 @@ from hloscope.analysis.diff.comparison import compare
 from hloscope.analysis.diff.differences import Differences
 from hloscope.analysis.diff.digests import ModuleDigests
 from hloscope.analysis.diff.labels import Labels
-from hloscope.analysis.sources import SourceLine, first_line, sources_of
+from hloscope.analysis.sources import SourceFinder, SourceLine, first_line
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError, warn
 from hloscope.formats.assignment.companions import assignment_readers
-from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import CallContext
 from hloscope.reports.common.base import Report
-from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.diff.measures import Measures, measure
 from hloscope.reports.memory import Peak, peak
 
@@ -129,9 +127,9 @@ def diff(
     with collector_paused():
         changes = compare(old.module, new.module, labels)
         added, removed, changed = _items(changes)
-        header = _header_changes(old.module, new.module, labels)
+        header = header_changes(old.module, new.module, labels)
         peaks = _peaks(old, new)
-        return DiffReport(
+        report = DiffReport(
             same=not (added or removed or changed or header),
             peak_before=peaks[0],
             peak_after=peaks[1],
@@ -145,6 +143,7 @@ def diff(
             uncompared=tuple(each.name for each in changes.uncompared),
             rescheduled=tuple(each.name for each in changes.rescheduled),
         )
+    return marked(report, old.module, new.module)
 
 
 def _is_loaded(source: object) -> bool:
@@ -166,7 +165,8 @@ def _peaks(old: Analyses, new: Analyses) -> tuple[Peak, Peak] | tuple[None, None
     return before, after
 
 
-def _header_changes(old: Module, new: Module, labels: Labels) -> tuple[Detail, ...]:
+def header_changes(old: Module, new: Module, labels: Labels) -> tuple[Detail, ...]:
+    """Return what differs on the `HloModule` line, by key."""
     before, after = labels.header(old), labels.header(new)
     return tuple(
         Detail(
@@ -182,30 +182,22 @@ def _header_changes(old: Module, new: Module, labels: Labels) -> tuple[Detail, .
 def _items(
     changes: Differences,
 ) -> tuple[tuple[Item, ...], tuple[Item, ...], tuple[ChangedItem, ...]]:
-    caller_lines: dict[Computation, tuple[SourceLine, ...]] = {}
-    added = tuple(Item(*_describe(each, caller_lines)) for each in changes.added)
-    removed = tuple(Item(*_describe(each, caller_lines)) for each in changes.removed)
+    sources = SourceFinder()
+    added = tuple(Item(*_describe(each, sources)) for each in changes.added)
+    removed = tuple(Item(*_describe(each, sources)) for each in changes.removed)
     changed = tuple(
-        ChangedItem(
-            *_describe(now, caller_lines), was.name, tuple(Detail(*each) for each in details)
-        )
+        ChangedItem(*_describe(now, sources), was.name, tuple(Detail(*each) for each in details))
         for now, (was, details) in changes.changed.items()
     )
     return added, removed, changed
 
 
 def _describe(
-    instruction: Instruction, caller_lines: dict[Computation, tuple[SourceLine, ...]]
+    instruction: Instruction, sources: SourceFinder
 ) -> tuple[str, str, str, str, tuple[SourceLine, ...]]:
-    """Return the fields of an `Item`. One with no lines takes those of its fusion or reduction."""
-    computation = instruction.parent
-    sources = sources_of(instruction)
-    if not sources and computation not in caller_lines:
-        sites = computation.call_sites
-        is_part = len(sites) == 1 and sites[0].opcode.call_context is CallContext.EMBEDDED
-        caller_lines[computation] = sources_of(sites[0]) if is_part else ()
+    """Return the fields of an `Item`."""
     opcode, shape = instruction.opcode.name, str(instruction.shape)
-    return instruction.name, computation.name, opcode, shape, sources or caller_lines[computation]
+    return instruction.name, instruction.parent.name, opcode, shape, sources(instruction)
 
 
 def line_of(item: Item) -> tuple[str, int] | None:

@@ -1,0 +1,159 @@
+"""Why a step compiled again: how each graph differs from the one before, as plain data.
+
+A new argument shape changes shapes and attributes all through a graph. Those follow
+from it, so they are reasons of their own only where the arguments stayed the same.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from hloscope.analysis.diff.differences import Differences
+from hloscope.analysis.diff.labels import Labels
+from hloscope.analysis.sources import SourceFinder, SourceLine
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import CONSTANT, GET_TUPLE_ELEMENT, PARAMETER
+from hloscope.ir.walks import all_instructions
+from hloscope.reports.common.base import Report
+from hloscope.reports.diff.modules import header_changes
+
+ReasonKind: TypeAlias = Literal[
+    "argument-count", "argument-shapes", "constants", "operations", "shapes", "attributes", "header"
+]
+
+_WIRING = (
+    "opcode",
+    "operand",
+    "operands",
+    "element",
+    "root",
+    "callees",
+    "control-predecessors",
+    "parameter",
+)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One thing that differs. A text is empty on the side that lacks it."""
+
+    what: str
+    before: str
+    after: str
+    sources: tuple[SourceLine, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reason:
+    """One kind of difference, which is enough for a graph to be compiled again."""
+
+    kind: ReasonKind
+    changes: tuple[Change, ...]
+
+
+@dataclass(frozen=True)
+class GraphStep:
+    """One graph, held against the `previous` one. `same` is `None` if it was not compared.
+
+    `same_as` is the first graph with this structure, if that is an earlier one.
+    `uncompared` has the constants whose values the text leaves out.
+    """
+
+    module: str
+    previous: str | None = None
+    same: bool | None = None
+    same_as: str | None = None
+    reasons: tuple[Reason, ...] = ()
+    uncompared: tuple[str, ...] = ()
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class GraphHistoryReport(Report):
+    """The graphs of a source in order. They are the `same` if each was read and none differs."""
+
+    same: bool
+    steps: tuple[GraphStep, ...]
+
+
+def reasons_for(old: Module, new: Module, found: Differences, labels: Labels) -> tuple[Reason, ...]:
+    """Sort what `compare` found by kind, the likeliest cause first. Linear in both modules."""
+    finder = SourceFinder()
+    kinds: dict[ReasonKind, list[Change]] = {}
+    count, shapes = _argument_changes(old, new)
+    kinds["argument-count"], kinds["argument-shapes"] = count, shapes
+    kinds["constants"] = []
+    kinds["operations"] = counts = list(_opcode_changes(old, new, found, finder))
+    is_explained = bool(count or shapes or counts)
+    for now, (_, details) in found.changed.items():
+        for what, before, after in details:
+            kind = _kind_of(what)
+            if kind == "constants" or not is_explained:
+                name = f"%{now.name}" if kind == "constants" else f"{what} of %{now.name}"
+                kinds.setdefault(kind, []).append(Change(name, before, after, finder(now)))
+    if not is_explained:
+        for instructions, is_new in ((found.removed, False), (found.added, True)):
+            for each in instructions:
+                text = each.literal or f"{each.shape} {each.opcode.name}"
+                texts = ("", text) if is_new else (text, "")
+                kind = "constants" if each.opcode is CONSTANT else "operations"
+                kinds[kind].append(Change(f"%{each.name}", *texts, finder(each)))
+    kinds["header"] = [
+        Change(each.what, each.before, each.after)
+        for each in header_changes(old, new, labels)
+        if each.what != "entry_computation_layout" or not any(kinds.values())
+    ]
+    return tuple(Reason(kind, tuple(changes)) for kind, changes in kinds.items() if changes)
+
+
+def _kind_of(detail: str) -> ReasonKind:
+    if detail.partition(" ")[0] in _WIRING:
+        return "operations"
+    return "constants" if detail == "value" else "shapes" if detail == "shape" else "attributes"
+
+
+def _argument_changes(old: Module, new: Module) -> tuple[list[Change], list[Change]]:
+    """Return the change in the number of arguments, and the changes in their shapes.
+
+    With another number, positions say nothing, so the arguments of each shape are counted.
+    """
+    before, after = ([str(p.shape) for p in each.entry.parameters] for each in (old, new))
+    if len(before) != len(after):
+        total = Change("arguments", str(len(before)), str(len(after)))
+        return [total, *_count_changes(before, after)], []
+    return [], [
+        Change(f"argument {number}", was, now)
+        for number, (was, now) in enumerate(zip(before, after, strict=True))
+        if was != now
+    ]
+
+
+def _count_changes(before: Iterable[str], after: Iterable[str]) -> Iterator[Change]:
+    old, new = Counter(before), Counter(after)
+    for key in sorted({*old, *new}, key=lambda key: (-abs(old[key] - new[key]), key)):
+        if old[key] != new[key]:
+            yield Change(f"number of {key}", str(old[key]), str(new[key]))
+
+
+def _opcode_changes(
+    old: Module, new: Module, found: Differences, finder: SourceFinder
+) -> Iterator[Change]:
+    """Yield each opcode whose count changed, with the line of one instruction that differs."""
+    examples: dict[str, Instruction] = {}
+    for each in (*found.added, *found.removed, *found.changed):
+        examples.setdefault(f"number of {each.opcode.name}", each)
+    if not examples:  # Counts differ, too, where equal computations are shared on one side only.
+        return
+    for change in _count_changes(_opcodes(old), _opcodes(new)):
+        sources = finder(examples[change.what]) if change.what in examples else ()
+        yield Change(change.what, change.before, change.after, sources)
+
+
+def _opcodes(module: Module) -> Iterator[str]:
+    """Yield the opcodes of the operations. Text may leave out a `get-tuple-element`."""
+    skipped = (PARAMETER, CONSTANT, GET_TUPLE_ELEMENT)
+    return (each.opcode.name for each in all_instructions(module) if each.opcode not in skipped)
