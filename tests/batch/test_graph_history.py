@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 import hloscope
-from hloscope.cli.main import cli
+from hloscope.cli.main import main
 
 
 def graph(size=8, rate="0.1", opcode="multiply", order="x, wide", extra="", header="", name="g.7"):
@@ -29,7 +29,7 @@ def saved(tmp_path, *graphs):
 
 
 def run(*words, **options):
-    return CliRunner().invoke(cli, words, **options)
+    return CliRunner().invoke(main, words, **options)
 
 
 @pytest.mark.parametrize(
