@@ -49,5 +49,5 @@ class Origin:
     platform: str | None = None
     revision: int = 0
     companions: Mapping[Companion, Callable[[], bytes]] = field(default_factory=dict)
-    doubt: str | None = None
-    is_from_profile: bool = False
+    doubt: str | None = field(default=None, repr=False)
+    is_from_profile: bool = field(default=False, repr=False)
