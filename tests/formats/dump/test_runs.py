@@ -154,3 +154,10 @@ def test_text_that_was_saved_again_still_agrees_with_its_proto(old, encoding):
     assert text.is_whole
     assert text.instructions
     assert not text.differs_from(proto)
+
+
+def test_text_in_place_of_a_large_proto_is_checked_too(old, monkeypatch):
+    monkeypatch.setattr("hloscope.formats.dump.grouping._LARGEST_PREFERRED_PROTO", 0)
+    assert hloscope.load(old).origin.file.endswith(".txt")
+    with pytest.warns(HloWarning, match="txt is stale"):
+        assert hloscope.summary(dump(old, ["proto"], batch=64)).argument_bytes == 64 * 16 * 4

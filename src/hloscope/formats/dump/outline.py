@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 _ARRAY = r"\w++\[[^][\n]*+\]"
 _INSTRUCTION = re.compile(rf"\n  (?:ROOT )?%?([\w.-]++) = (?:({_ARRAY})|\(|b\()")
-_CONSTANT = re.compile(r"\n  %?([\w.-]++) = [sf]32\[\]\S*+ constant\((-?[\d.]++(?:e[-+]\d++)?)\)")
+_NUMBER = r"-?\d++(?:\.\d++)?(?:e[-+]\d++)?"
+_CONSTANT = re.compile(rf"\n  %?([\w.-]++) = [sf]32\[\]\S*+ constant\(({_NUMBER})\)")
 _SCALARS = ("s32[]", "f32[]")
 _ARGUMENTS = re.compile(r"entry_computation_layout=\{\((.*?)\)->")
 _DONATION = re.compile(r"\{([\d, ]*+)\}: \((\d{1,9}), \{")
@@ -71,7 +72,7 @@ def outline_of(data: bytes, file: str | None) -> Outline:
     return _of_proto(data, file) if looks_like_proto(data) else _of_text(decoded(data))
 
 
-def _is_whole(text: str) -> bool:
+def is_whole(text: str) -> bool:
     """Return whether a dump's text goes on to the end of its entry computation."""
     return 0 <= text.rfind("ENTRY ") < text.rfind("\n}")
 
@@ -81,19 +82,13 @@ def _of_text(text: str) -> Outline:
     instructions = set(_INSTRUCTION.findall(text, 0, text.rfind("\n")))
     return Outline(
         is_proto=False,
-        is_whole=_is_whole(text),
+        is_whole=is_whole(text),
         arguments=_arguments_in(header),
         donations={(index.replace(" ", ""), int(n)) for index, n in _DONATION.findall(header)},
         instructions=instructions,
         printed=instructions,
-        constants={
-            name: float(value) for name, value in _CONSTANT.findall(text) if _is_number(value)
-        },
+        constants={name: float(value) for name, value in _CONSTANT.findall(text)},
     )
-
-
-def _is_number(text: str) -> bool:
-    return text.count(".") < 2 and text.lstrip("-")[0] != "."
 
 
 def _arguments_in(header: str) -> list[str] | None:

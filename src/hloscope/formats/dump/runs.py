@@ -14,8 +14,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from hloscope.errors import HloError, ParseError, warn
-from hloscope.formats.dump.outline import Outline, outline_of, takes_other_arguments
+from hloscope.formats.dump.outline import Outline, is_whole, outline_of, takes_other_arguments
 from hloscope.formats.files.stored import StoredFile
+from hloscope.formats.files.streams import decoded
 from hloscope.wording import printable
 
 _FORMAT_FLAG = re.compile(rb"^xla_dump_hlo_as_(text|proto): true", re.MULTILINE)
@@ -49,6 +50,9 @@ def choose_format(files: Mapping[str, StoredFile], options: StoredFile | None) -
     preferred = next(iter(files))
     if len(files) == 1:
         return Choice(preferred)
+    flags = _formats_of_last_run(options)
+    if preferred == "text" and len(flags) == 2 and _is_whole_text(files["text"]):
+        return Choice("text")  # The last run wrote it first, so a large proto need not be read.
     outlines: dict[str, Outline] = {}
     damage: dict[str, str] = {}
     size = 0
@@ -63,7 +67,6 @@ def choose_format(files: Mapping[str, StoredFile], options: StoredFile | None) -
                 )
         except HloError as error:
             damage[kind] = str(error).partition(";")[0]
-    flags = _formats_of_last_run(options)
     if len(outlines) == 2 and outlines["text"].differs_from(outlines["proto"]):
         return _newer_format(files, flags, size)
     if len(damage) == 1:
@@ -76,6 +79,13 @@ def choose_format(files: Mapping[str, StoredFile], options: StoredFile | None) -
         return Choice(whole, broken, doubt)
     # Even with one outline, the source lines and the large constants may have changed.
     return Choice(flags.pop() if len(flags) == 1 else preferred)
+
+
+def _is_whole_text(file: StoredFile) -> bool:
+    try:
+        return is_whole(decoded(file.read()))
+    except HloError:
+        return False
 
 
 def _other(kind: str) -> str:
