@@ -25,7 +25,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from support import exercises, pastes, samples
+from support import excerpts, exercises, pastes, samples
 from support.mutations import (
     damage_bytes,
     damage_structure,
@@ -86,6 +86,15 @@ def _pasted(rng):
         with suppress(IndexError):  # one change quotes a line, which another may have joined
             text = change(text)
     return repeatedly(damage_text, text, rng)
+
+
+def _excerpt(rng):
+    text = rng.choice(list(excerpts.FORMS.values()))(excerpts.LINES)
+    return repeatedly(damage_text, text, rng)
+
+
+def _cut(rng):
+    return excerpts.cut(rng.choice([_module, _module, _either])(rng), rng)
 
 
 def _encoded(rng):
@@ -161,8 +170,8 @@ def _compressed(data, rng):
     return gzip.compress(data, mtime=0) if kind < 0.3 else data
 
 
-def _read(source, strict=False):
-    module = hloscope.loads(source, strict=strict)
+def _read(source, **options):
+    module = hloscope.loads(source, **options)
     exercises.prints_what_it_reads(module)
     return module
 
@@ -174,8 +183,8 @@ def _read_folder(files):
         hloscope.memory(folder)
 
 
-def _use(source):
-    module = _read(source)
+def _use(source, **options):
+    module = _read(source, **options)
     for step in exercises.library_steps(module, random.Random(0)):
         with suppress(hloscope.HloError):
             step()
@@ -187,11 +196,14 @@ KINDS = {
     "structure": (150, _structure, _read),
     "strict": (400, _either, lambda text: _read(text, strict=True)),
     "pasted": (80, _pasted, _read),
+    "excerpt": (30, _excerpt, _read),
+    "cut": (50, _cut, lambda text: _read(text, partial=True)),
+    "everything, cut": (15, _cut, lambda text: _use(text, partial=True)),
     "bytes": (20, _encoded, _read),
     "proto": (20, _proto, _read),
     "assignment": (110, _assignment, lambda texts: read_assignment_text(*texts)),
     "archive": (50, _archive, _read),
-    "folder": (5, _files, _read_folder),
+    "folder": (15, _files, _read_folder),
     "everything": (10, _structure, _use),
     "misuse": (5, misused_opcode, _use),
 }

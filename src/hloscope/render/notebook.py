@@ -23,8 +23,7 @@ _LONGEST_CELL = 200
 
 def report_html(report: Report) -> str:
     """Return HTML that shows the report's fields under their Python names."""
-    fields = fields_in(report)
-    del fields["partial"], fields["partial_note"]
+    fields = _shown_fields(report)
     tables = {name: rows for name, value in fields.items() if (rows := _rows(value))}
     facts = "".join(
         f"<tr><th>{name}</th>{_cell(name, value)}</tr>"
@@ -41,6 +40,12 @@ def report_html(report: Report) -> str:
     return f'<div class="{classes}" style="overflow-x: auto">{"".join(parts)}</div>'
 
 
+def _shown_fields(record: object) -> dict[str, Any]:
+    """Return a record's fields, without those of any report, which a warning stands for."""
+    common = fields_in(Report()) if isinstance(record, Report) else {}
+    return {name: value for name, value in fields_in(record).items() if name not in common}
+
+
 def _rows(value: object) -> list[dict[str, Any]]:
     """Return the first rows of a field if it is best shown as a table, and otherwise none."""
     if isinstance(value, Mapping):
@@ -48,7 +53,7 @@ def _rows(value: object) -> list[dict[str, Any]]:
         return [{"": key, **(fields_in(item) or {"value": item})} for key, item in first]
     if isinstance(value, tuple | list) and value and not isinstance(value[0], SourceLine):
         return [row for item in value[:_MOST_ROWS] if (row := fields_in(item))]
-    return [fields_in(value)] if dataclasses.is_dataclass(value) else []
+    return [_shown_fields(value)] if dataclasses.is_dataclass(value) else []
 
 
 def _table(name: str, rows: list[dict[str, Any]], whole: object) -> str:

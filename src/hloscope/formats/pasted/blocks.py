@@ -33,6 +33,7 @@ _CUT_OPENER = re.compile(r"\s*+(?:%|ENTRY\b)")
 _BARE_WORD = re.compile(r"\s*+[A-Za-z]++\s++")
 _COMMENTS = re.compile(r"(?:\s*+/\*.*?\*/)+")
 _LOOKAHEAD = 50
+_LONGEST_SENTENCE = 5000
 
 
 class Kind(Enum):
@@ -163,7 +164,10 @@ class _Finder:
         kind = Kind.QUOTE if self._prefix else Kind.STRAY
         block = self._blocks[-1] if self._is_after_stray() else self._begin(kind)
         line = line.tail(start)
-        self._statement(block, line.with_text(line.text.partition("`")[0]))
+        code, _, rest = line.text.partition("`")
+        self._statement(block, line.with_text(code))
+        if len(rest) < _LONGEST_SENTENCE and INSTRUCTION.search(rest):
+            self._pending.append(line.tail(len(code) + 1))
 
     def _statement(self, block: Block, line: Line) -> None:
         """Take a header or an instruction, with the lines that it runs on to."""

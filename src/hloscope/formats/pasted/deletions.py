@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 
 from hloscope.formats.pasted.lines import Line
-from hloscope.formats.pasted.patterns import INSTRUCTION, outside_strings
+from hloscope.formats.pasted.patterns import INSTRUCTION, STRING, outside_strings
 
 _DOTS = r"(?:\.\.\.++|\u2026)"
 _ELIDED = re.compile(
     rf",\s*+(?:metadata|backend_config)=(?:{_DOTS}|\{{\s*+{_DOTS}\s*+\}}|\"{_DOTS}\")(?!\w)"
 )
+_IN_METADATA = re.compile(rf"(metadata=\{{(?>(?:[\w =]++|{STRING})*)){_DOTS}")
 _COMMAS = re.compile(r",(?:\s*+,)++")
 
 
@@ -19,7 +20,7 @@ def without_leftovers(lines: list[Line]) -> list[Line]:
     tidy: list[Line] = []
     is_before_statement = False
     for line in reversed(lines):
-        text = _ELIDED.sub("", line.text)
+        text = _IN_METADATA.sub(r"\1", _ELIDED.sub("", line.text))
         if _COMMAS.search(text):
             text = outside_strings(lambda code: _COMMAS.sub(",", code), text)
         if is_before_statement and text.rstrip().endswith(",") and INSTRUCTION.search(text):

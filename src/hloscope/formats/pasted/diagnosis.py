@@ -31,8 +31,7 @@ _BINARY_KINDS = (
     (rb"\x80[\x02-\x05]", "a Python pickle, which is never loaded; save the module as HLO text"),
     (rb"\x83\xaf\x70\xd1", "a Riegeli file; dump with --xla_dump_hlo_as_text instead"),
 )
-_TEXT_KINDS = (
-    (r"\{ lambda ", f"a jaxpr; {_LOWERED}"),
+_OTHER_CODE = (
     (
         r"^(?:; ModuleID =|target (?:triple|datalayout) =|define [^@\n]{1,200}@)",
         f"LLVM IR; {_MODULE_FILE}",
@@ -54,7 +53,6 @@ _TEXT_KINDS = (
     ),
     (r"^xla_\w+: ", f"a list of XLA's options; {_MODULE_FILE}"),
     (r"^digraph |<svg[ >]", "a drawing of a graph; dump with --xla_dump_hlo_as_text instead"),
-    (r"(?i)<!doctype html|<html[ >]", "a web page with no HLO text in it; save the raw file"),
     (r"^version https://git-lfs", "a Git LFS pointer; run git lfs pull first"),
     (
         r"^node \{$",
@@ -64,6 +62,16 @@ _TEXT_KINDS = (
         r"^IR \{$|^graph\(.{0,200}\):$|= (?:aten|prim|xla)::|torch\.ops\.",
         "PyTorch's own IR; pass torch_xla._XLAC._get_xla_tensors_hlo([tensor])",
     ),
+)
+# A bug report may hold any of these beside the instructions that it is about.
+_SURROUNDINGS = (
+    (r"\{ lambda ", f"a jaxpr; {_LOWERED}"),
+    (
+        r"Constant folding an instruction is taking|Involuntary full rematerialization",
+        "a warning of XLA's that does not show its instruction; run again with"
+        " XLA_FLAGS=--xla_dump_to=dump, and pass that folder",
+    ),
+    (r"(?i)<!doctype html|<html[ >]", "a web page with no HLO text in it; save the raw file"),
     (r"^(?:import|from) \w[\w.]*(?:$|,| as | import )", f"Python source; run it, and {_LOWERED}"),
     (r"\A\s*[\[{]\s*[\"{]", f"JSON with no HLO text in it; {_WANTED}"),
 )
@@ -88,10 +96,19 @@ def binary_cause(text: str) -> str | None:
     return None
 
 
+def is_other_code(text: str) -> bool:
+    """Return whether lines that look like instructions belong to something that is not a module."""
+    return _kind(text, _OTHER_CODE) is not None
+
+
 def text_kind(text: str) -> str | None:
     """Return a message that names the text, if it is something that users mistake for HLO."""
+    return _kind(text, (*_OTHER_CODE, *_SURROUNDINGS))
+
+
+def _kind(text: str, kinds: tuple[tuple[str, str], ...]) -> str | None:
     head = re.sub(r"\r|\x1b\[[\d;]*+m", "", text[:_EXAMINED])
-    for pattern, kind in _TEXT_KINDS:
+    for pattern, kind in kinds:
         if re.search(pattern, head, re.MULTILINE):
             return f"this seems to be {kind}"
     return None

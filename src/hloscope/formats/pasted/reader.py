@@ -13,7 +13,7 @@ from hloscope.errors import ParseError
 from hloscope.formats.pasted.blocks import Block, Kind, find_blocks
 from hloscope.formats.pasted.characters import plain_characters, unwrapped
 from hloscope.formats.pasted.deletions import without_leftovers
-from hloscope.formats.pasted.diagnosis import text_kind
+from hloscope.formats.pasted.diagnosis import is_other_code
 from hloscope.formats.pasted.lines import Line, in_place, joined, relocated, split_lines
 from hloscope.formats.pasted.loose import are_buffer_labels, companions_of, newer_side
 from hloscope.formats.pasted.old_syntax import modernized
@@ -37,6 +37,7 @@ _QUOTED_MLIR = re.compile(r"""["'](?:#loc\d*+ = |module @)""")
 _LOOSE = (Kind.STRAY, Kind.QUOTE)
 _LACKS = re.compile(
     r"cut short|shortened|missing from the text|before this use\.$|has no parameter"
+    r"|open the computation %(?:FunctionNames|FileLocations|StackFrames),"
 )
 _FENCE = re.compile(r"^[ \t]*+(?:```|~~~)", re.MULTILINE)
 
@@ -123,11 +124,18 @@ def _read_part(
 def _refuse(error: ParseError, blocks: list[Block], partial: bool) -> NoReturn:
     """Raise an error, with the advice of `--partial` if something seems to be missing."""
     cause = error.cause
-    is_cut = _LACKS.search(cause) or any(ELISION.match(x.text) for b in blocks for x in b.lines)
+    is_cut = _LACKS.search(cause) or any(map(_looks_cut, blocks))
     has_code = any(INSTRUCTION.search(line.text) for block in blocks for line in block.lines)
     if is_cut and has_code and not partial and PARTIAL_ADVICE not in cause:
         cause += f"{'' if cause.endswith(('?', '.')) else '.'} {PARTIAL_ADVICE}"
     raise ParseError(cause, *error.args[1:]) from None
+
+
+def _looks_cut(block: Block) -> bool:
+    texts = [line.text.strip() for line in block.lines if line.text.strip()]
+    if block.kind is Kind.COMPUTATION and len(texts) > 1 and bracket_balance(texts[-1]) >= 0:
+        return True
+    return any(map(ELISION.match, texts))
 
 
 def _with_hint(error: ParseError, text: str) -> ParseError:
@@ -165,7 +173,7 @@ def _chosen_blocks(
     if not sections:
         # XLA's reports on buffers quote instructions too.
         has_code = any(INSTRUCTION.search(line.text) for block in strays for line in block.lines)
-        is_report = text_kind(text) or are_buffer_labels(strays, given)
+        is_report = is_other_code(text) or are_buffer_labels(strays, given)
         return strays if has_code and not is_report else []
     loose = companions_of(sections[0], strays, partial) if len(sections) == 1 else None
     if loose is None or are_buffer_labels(loose, given):

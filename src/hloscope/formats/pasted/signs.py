@@ -31,7 +31,10 @@ _OLD_FORMS = (
     r" sort\([a-z]+\d*\[(?![^\n]{0,2000}to_apply)",
 )
 _TYPOGRAPHIC_QUOTES = ("=\u201c", "=\u201d", "=\udc93")
-_SHORTENED = re.compile(r"(?:metadata|backend_config)=[{\"]?(?:\.\.\.|\u2026)")
+_SHORTENED = re.compile(
+    r'(?:backend_config=[{"]?|metadata=(?:\{(?>(?:[\w =]++|"(?>(?:[^"\\\n]++|\\.)*)")*))?)'
+    r"(?:\.\.\.|\u2026)"
+)
 _ARRAY = r"\b\w++\[[^][]*+\]"
 
 

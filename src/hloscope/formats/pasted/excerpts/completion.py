@@ -20,6 +20,7 @@ from hloscope.ir.opcodes import CALLEE_LISTS, CallContext, Flow, Phase
 from hloscope.ir.shape import tuple_shape
 
 _NOTHING = tuple_shape([])
+_FUSED_PARAMETER = re.compile(r"param_\d")
 _FUSED_NAME = re.compile(r"fus(?:ed|ion)|^wrapped_|^triton_")
 
 
@@ -87,9 +88,26 @@ class _Completion:
         """Give a piece the parameters that its signature names, and define every operand."""
         if piece.is_cut and piece.signature is not None:
             self._add_parameters(piece, piece.signature)
+        names = {each.name for each in piece.statements}
+        for site in piece.statements:
+            self._take_shapes_from_callee(site, names)
         piece.statements = defined(
             piece.statements, self._names, self._gaps, as_parameters=as_parameters
         )
+
+    def _take_shapes_from_callee(self, site: Statement, defined_names: set[str]) -> None:
+        """Give the absent operands of a call or a fusion the shapes of the callee's parameters."""
+        absent = [o for o in site.operands if o.shape is None and o.name not in defined_names]
+        if not absent or site.word.opcode.flow not in (Flow.CALL, Flow.FUSION):
+            return
+        for callee in self._callees_at(site):
+            shapes = dict(enumerate(callee.signature.parameters if callee.signature else ()))
+            for each in callee.statements:
+                if each.parameter_number is not None:
+                    shapes[each.parameter_number] = each.shape
+            for number, operand in enumerate(site.operands):
+                if operand.name not in defined_names:
+                    operand.shape = operand.shape or shapes.get(number)
 
     def _add_parameters(self, piece: Piece, signature: Signature) -> None:
         present = {each.parameter_number for each in piece.statements}
@@ -101,7 +119,10 @@ class _Completion:
         ]
 
     def _callees_of(self, piece: Piece) -> list[Piece]:
-        lists = (names for each in piece.statements for names in each.callees().values())
+        return [callee for site in piece.statements for callee in self._callees_at(site)]
+
+    def _callees_at(self, site: Statement) -> list[Piece]:
+        lists = site.callees().values()
         return [self._by_name[name] for names in lists for name in names if name in self._by_name]
 
     def _with_callees(self, order: list[Piece], entry: Piece) -> list[Piece]:
@@ -181,10 +202,13 @@ class _Completion:
 def _seems_fused(piece: Piece) -> bool:
     """Whether to take a computation for a fusion's, whose values then need no memory.
 
-    Lines without a name are given that benefit unless one of them cannot be fused.
+    Lines without a name are, if they use names that XLA gives to the parameters of fusions, or
+    if all of them could be fused.
     """
     if piece.name:
         return _FUSED_NAME.search(piece.name) is not None
+    if any(_FUSED_PARAMETER.match(o.name) for each in piece.statements for o in each.operands):
+        return True
     return not any(
         opcode.call_context is CallContext.CONTROL_FLOW
         or opcode.flow is Flow.FUSION

@@ -136,9 +136,14 @@ def read_statement(scanner: Scanner, line: Line) -> Statement | None:
     except (TextError, HloError):
         return None
     try:
-        _read_operands(scanner, shapes, statement)
+        end = scanner.group_end(scanner.position - 1)
+        if statement.word.opcode is not CONSTANT and has_dots(scanner.text[scanner.position : end]):
+            statement.defect, scanner.position = "has dots for some of its operands", end
+        else:
+            _read_operands(scanner, shapes, statement)
         read_attributes(scanner, statement.attributes)
-        statement.defect = _lack(statement, _DOTS.match(scanner.text, scanner.position) is not None)
+        is_shortened = _DOTS.match(scanner.text, scanner.position) is not None
+        statement.defect = statement.defect or _lack(statement, is_shortened)
     except (TextError, HloError) as error:
         statement.defect = f"cannot be read: {getattr(error, 'cause', error)}"
         scanner.position = scanner.end
