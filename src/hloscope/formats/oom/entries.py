@@ -14,15 +14,15 @@ from hloscope.ir.shape import Shape
 from hloscope.ir.syntax.scanner import Scanner, TextError
 from hloscope.ir.syntax.shape_reader import ShapeReader
 
-_LINE: Final = re.compile(r"(?:(?!\\+[nr]|')[^\n])*+")
+_LINE: Final = re.compile(r"(?:(?!\\[nr]|')[^\n])*+")
 _NAMED: Final = re.compile(r"%?(?P<name>[\w.-]++)\s++=")
 _OPCODE: Final = re.compile(r"\s([a-z][a-z\d-]*+)\(")
 _TARGET: Final = re.compile(r'custom_call_target=\\*+"([\w.$]++)\\*+"')
 _BARE_WORD: Final = re.compile(r"[\w.-]++")
 _TAG_OF_OUTPUT: Final = re.compile(r"(?:output of|scoped memory for) ([\w.-]++)")
-_OP_NAME: Final = re.compile(r'op_name=(\\*+)"(.*?)(?<!\\)\1"')
+_OP_NAME: Final = re.compile(r'op_name=(\\{0,8})"(?P<name>.*?)(?:(?<!\\)\1(?P<closed>")|$)', re.M)
 _SOURCE: Final = re.compile(
-    r'source_file=\\*+"(?P<file>[^"\n]*?)\\*+"\s++source_line=(?P<line>\d{1,9})(?!\d|\.\.\.)'
+    r'source_file=\\*+"(?P<file>[^"\n]*+)"\s++source_line=(?P<line>\d{1,9})(?!\d|\.\.\.)'
 )
 
 
@@ -59,10 +59,10 @@ def read_instruction(buffer: ListedBuffer, text: str) -> None:
 
 
 def _read_metadata(buffer: ListedBuffer, text: str) -> None:
-    if not buffer.op_name and (op_name := _OP_NAME.search(text)):
-        buffer.op_name = re.sub(r"\\+(?=['\"])", "", op_name[2])
+    if not buffer.op_name and (op_name := _OP_NAME.search(text)) and op_name["closed"]:
+        buffer.op_name = re.sub(r"\\{1,16}(?=['\"])", "", op_name["name"])
     if not buffer.source_file and (source := _SOURCE.search(text)):
-        buffer.source_file = re.sub(r"\\+", r"\\", source["file"])
+        buffer.source_file = re.sub(r"\\+", r"\\", source["file"].rstrip("\\"))
         buffer.source_line = int(source["line"])
 
 
