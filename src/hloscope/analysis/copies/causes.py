@@ -291,6 +291,10 @@ class _PlainCopyExplainer:
         if not writes:
             return None
         readers = self._accesses.last_readers(copy.destination, copy.site)
+        if self._accesses.is_copy(writes[0].value):  # The update of a spare copy goes back.
+            update = next((w for w in writes[1:MOST_LEVELS] if w.value == copy.original), None)
+            if update and (found := self._interference(readers, update, copy.destination)):
+                return found
         return self._interference(readers, writes[0], copy.destination)
 
     def _interference(

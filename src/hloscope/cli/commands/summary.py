@@ -30,8 +30,8 @@ from hloscope.wording import counted, human_bytes
 
 _IN_PLACE_OF_A_LINE = {PARAMETER.name: "an argument", CONSTANT.name: "a constant"}
 _ON_PYTORCH_TEXT = (
-    "PyTorch/XLA's text has only the innermost line, which is often PyTorch's own. For yours, dump"
-    " with XLA_FLAGS='--xla_dump_to=FOLDER --xla_dump_hlo_as_proto', and pass the folder."
+    "PyTorch/XLA's text has only the innermost line, which is often PyTorch's own. Yours are in the"
+    " .hlo.pb files that XLA_FLAGS='--xla_dump_to=FOLDER --xla_dump_hlo_as_proto' writes."
 )
 _ARRAY_COLUMNS = (
     Column("size", right=True),
@@ -66,20 +66,23 @@ def command(source: Input, every: bool, jobs: int | None, out: Output) -> None:
     out.show(report, _render)
     if not out.as_json:
         out.line()
-        if _has_only_pytorchs_lines(analyses):
-            out.note(_ON_PYTORCH_TEXT)
+        if note := _note_on_pytorchs_lines(analyses):
+            out.note(note)
         out.note(f"Next: hloscope memory {_arguments(source)}")
         out.note(
             f"Also worth asking here: {', '.join(_other_commands(report, target_of(analyses)))}"
         )
 
 
-def _has_only_pytorchs_lines(analyses: Analyses) -> bool:
-    """Whether some line is inside PyTorch, with no stack that could lead out to the user's."""
+def _note_on_pytorchs_lines(analyses: Analyses) -> str | None:
+    """Say how to get the user's lines, if the module is PyTorch's and could have more of them."""
     if framework_of(analyses) is not Framework.PYTORCH:
-        return False
-    traced = (each for each in all_instructions(analyses.module) if each.source is not None)
-    return any(not each.metadata.stack_frame_id and not user_line(each) for each in traced)
+        return None
+    traced = [each for each in all_instructions(analyses.module) if each.source is not None]
+    if not traced:
+        return "For source lines, run PyTorch/XLA with XLA_HLO_DEBUG=1."
+    lacks_stack = any(not each.metadata.stack_frame_id and not user_line(each) for each in traced)
+    return _ON_PYTORCH_TEXT if lacks_stack else None
 
 
 def _arguments(source: Input) -> str:

@@ -41,13 +41,18 @@ def copies_in_loops(analyses: Analyses) -> Iterator[Candidate]:
         and (not copy.changes_space or stays_on_tpu(copy.before, copy.after, target))
         and copy.source is not None
     )
-    remaining = (
+    remaining = [
         (record, copy)
         for record, copy in repeated
         if record.cause not in removable
         and not (_is_on_chip(analyses, copy) and _is_routine(analyses, copy))
-    )
-    for pairs in grouped(remaining, lambda pair: _remedy(pair[0])).values():
+    ]
+    updated = {
+        record.writer.name: record.original
+        for record, _ in remaining
+        if record.writer is not None and record.writer.name != record.original
+    }
+    for pairs in grouped(remaining, lambda pair: _remedy(pair[0], updated)).values():
         found = _finding([record for record, _ in pairs])
         is_routine = _is_routine(analyses, pairs[0][1])
         yield found._replace(thresholds=ROUTINE_COPY) if is_routine else found
@@ -64,11 +69,18 @@ def _finding(alike: list[Copy]) -> Candidate:
     )
 
 
-def _remedy(copy: Copy) -> Hashable:
-    """Return a key that is equal for the copies that one change to the program would remove."""
+def _remedy(copy: Copy, updated: dict[str, str]) -> Hashable:
+    """Return a key that is equal for the copies that one change to the program would remove.
+
+    `updated` maps each update of a spare copy to its original, to which it is then copied back.
+    """
     if copy.cause == CopyCause.BRANCH:
         return copy.writer, copy.shape
-    return copy.computation, copy.shape if copy.cause == CopyCause.LOOP_STATE else copy.original
+    if copy.cause == CopyCause.LOOP_STATE:
+        return copy.computation, copy.shape
+    is_copied_back = copy.writer is not None and copy.writer.name == copy.original
+    original = updated.get(copy.original, copy.original) if is_copied_back else copy.original
+    return copy.computation, original
 
 
 def _is_on_chip(analyses: Analyses, copy: BufferCopy) -> bool:

@@ -11,6 +11,7 @@ from hloscope.formats.device_files import device_of
 from hloscope.ir.walks import all_instructions
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
+from hloscope.reports.check.partial import least_peak_bytes
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory import memory, peak
 from hloscope.reports.memory.model import MemoryBuffer
@@ -33,7 +34,9 @@ def tile_padding(analyses: Analyses) -> Iterator[Candidate]:
     shapes = {each.shape for each in all_instructions(analyses.module)}
     if all(shape.bytes == shape.data_bytes for shape in shapes):
         return
-    for alike in grouped(memory(analyses).padding, lambda each: each.shape).values():
+    space = target_of(analyses).memory_space
+    padded = [each for each in memory(analyses).padding if space(each.memory_space).is_main]
+    for alike in grouped(padded, lambda each: each.shape).values():
         first = alike[0]
         is_widened = first.element_bits is not None and not first.dimensions
         names = listing(f"%{each.name}" for each in alike)
@@ -66,7 +69,8 @@ def out_of_memory(analyses: Analyses) -> Iterator[Candidate]:
     capacity = device_of(analyses.module.origin).capacity_bytes
     if capacity is None or not target_of(analyses).is_optimized:
         return
-    if peak(analyses).peak_bytes <= capacity:
+    is_partial = analyses.module.is_partial
+    if (least_peak_bytes(analyses) if is_partial else peak(analyses).peak_bytes) <= capacity:
         return
     report, largest = memory(analyses), _largest_at_peak(analyses)
     first = largest[0]

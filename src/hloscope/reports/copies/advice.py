@@ -10,10 +10,11 @@ from hloscope.analysis.copies.kinds import CopyCause
 from hloscope.analysis.copies.updates import Updates
 from hloscope.analysis.position import Position
 from hloscope.analysis.target import target_of
+from hloscope.analysis.values.aliasing import Buffer, donations
 from hloscope.frameworks import Framework
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, WHILE, Opcode
-from hloscope.ir.walks import first_site
+from hloscope.ir.walks import first_site, is_entry_parameter, users_of
 
 _MOST_CALLS = 8
 
@@ -28,6 +29,10 @@ _ANYWHERE = {
 _DONATE = "Donate the argument, if the caller is done with it and a result fits it."
 _PASS_AND_DONATE = "Pass the array as an argument, which can be donated. A captured one cannot."
 _UPDATE_IN_PLACE = "Update the tensor in place, if its old value is not needed after the step."
+_DROP_GRADIENTS = (
+    "Every tensor that is alive at torch_xla.sync() is a result, and may be given the buffer of a"
+    " weight that is still read. Drop those that you do not need first, as zero_grad() does."
+)
 _UNROLL = "Unrolling the loop by two can let the array alternate between buffers."
 _LEAVE_BRANCH = (
     "Every branch must return the array in the same buffer. Compute it outside the conditional,"
@@ -64,8 +69,8 @@ def advice_on(
     if cause is CopyCause.OWN_OPERAND:
         around = _control_flow_around(copy.site)
         if around is None:
-            is_chosen = framework is not Framework.PYTORCH and copy.site.parent.is_entry
-            return _NO_GAIN if is_chosen and _has_donation(analyses) else ""
+            is_chosen = framework is not Framework.PYTORCH
+            return _NO_GAIN if is_chosen and _serves_donation(analyses, copy, original) else ""
         return _UNROLL if around is WHILE else _LEAVE_BRANCH
     if cause is CopyCause.DONATED_ELSEWHERE and framework is Framework.PYTORCH:
         return ""  # The order of the results is not the user's to choose.
@@ -75,6 +80,8 @@ def advice_on(
 def _on_conflict(analyses: Analyses, copy: BufferCopy) -> str:
     if analyses.run_counts().in_loop(copy.site):
         advice = "Read only the updated array, and carry over what you need of the old one."
+    elif framework_of(analyses) is Framework.PYTORCH:
+        advice = _DROP_GRADIENTS
     else:
         advice = "Read only the updated array, or make the update depend on what is read first."
     if target_of(analyses).platform in ("cpu", None):
@@ -82,8 +89,18 @@ def _on_conflict(analyses: Analyses, copy: BufferCopy) -> str:
     return advice
 
 
-def _has_donation(analyses: Analyses) -> bool:
-    return "input_output_alias" in analyses.module.attributes
+def _serves_donation(analyses: Analyses, copy: BufferCopy, original: Position) -> bool:
+    """Whether a copy saves a donated argument, or fills the output that takes its buffer."""
+    buffers = analyses.get(_donated_buffers)
+    at = analyses.aliasing().buffers_at
+    is_saved = is_entry_parameter(original.instruction) and not buffers.isdisjoint(at(*original))
+    is_last = copy.site.parent.root in (copy.site, *users_of(copy.site))
+    return is_saved or (is_last and not buffers.isdisjoint(at(*copy.result)))
+
+
+def _donated_buffers(analyses: Analyses) -> set[Buffer]:
+    at = analyses.aliasing().buffers_at
+    return {buffer for _, argument in donations(analyses.module) for buffer in at(*argument)}
 
 
 def _control_flow_around(instruction: Instruction) -> Opcode | None:
