@@ -181,6 +181,9 @@ def _read_folder(files):
         for name, data in files.items():
             Path(folder, name).write_bytes(data)
         hloscope.memory(folder)
+        # A whole file stands in for a damaged one, so each is also read by itself.
+        for file in hloscope.list_dump(folder).choose().files.values():
+            hloscope.load(file.name)
 
 
 def _use(source, **options):
