@@ -227,8 +227,9 @@ def test_one_kernel_tried_at_two_sizes():
     assert (second.peak_bytes, second.peak_at.name) == (36 * MIB, "flash.2")
 
 
-def test_an_error_with_no_size_says_how_to_get_a_dump():
-    text = "Ran out of memory in memory space vmem.\n XLA label: %f = f32[8]{0} negate(f32[8] %x)"
+@pytest.mark.parametrize("start", ["Ran out of memory in memory space vmem.", ""])
+def test_an_error_with_no_size_says_how_to_get_a_dump(start):
+    text = f"{start}\n XLA label: %f = f32[8] negate(f32[8] %x)"
     with pytest.raises(hloscope.ParseError, match=r"states no size.*--xla_dump_to"):
         answer(text)
 

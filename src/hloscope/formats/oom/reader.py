@@ -101,6 +101,9 @@ class _Reader:
             self._set_entry(mark, None)
         elif entry := self._entries.get(mark.prefix, self._last_entry):
             self._read_field(entry, mark, mark.what, value)
+        elif mark.match[0].startswith("XLA"):  # An entry whose start was cut off.
+            reporter = Reporter.GPU_RUNTIME if "Label" in mark.match[0] else Reporter.TPU_COMPILER
+            self._prove(self._error or self._begin(OutOfMemory(mark.line, reporter)))
 
     def _read_statement(self, mark: _Mark, statement: Statement, value: str) -> None:
         stated = {name: text for name, text in mark.match.groupdict().items() if text}

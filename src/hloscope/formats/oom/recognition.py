@@ -28,6 +28,7 @@ _SIGNS: Final = (
     "OOM",
     "usage >=",
     "Largest",
+    "XLA label",
 )
 _WHOLE_MODULE: Final = re.compile(r"HloModule\s|ENTRY\s|module @|func\.func ")
 
