@@ -318,3 +318,8 @@ def test_a_snapshot_belongs_to_the_module_that_has_a_timestamp(tmp_path):
     write(tmp_path, {"module_0000.f.snapshot.-15.pb": "x" * 999})
     (module,) = list_dump(tmp_path).modules
     assert [stage.name for stage in module.stages] == ["snapshot.-15", "after_optimizations"]
+
+
+def test_a_compilation_is_preferred_to_its_copy_from_the_cache(folder):
+    write(folder, {"module_0003.jit_step.after_optimizations.txt": chain("jit_step", 5)})
+    assert Companion.ASSIGNMENT_TEXT in load(folder).origin.companions

@@ -13,10 +13,9 @@ from hloscope.formats.dump.grouping import Grouping
 from hloscope.formats.dump.model import Dump, DumpedModule, Stage
 from hloscope.formats.dump.profiles import no_hlo_error, profiled_modules
 from hloscope.formats.dump.saved import holds_module, saved_modules
-from hloscope.formats.dump_names import split_format
 from hloscope.formats.files import streams
 from hloscope.formats.files.locating import locate, on_disk
-from hloscope.formats.files.stored import StoredFile
+from hloscope.formats.files.stored import StoredFile, has_profile_name
 from hloscope.formats.files.tree import Found, files_in_archive, files_in_folder
 
 # Stored pickles look for the three classes here.
@@ -70,7 +69,7 @@ def _modules_among(found: dict[str, Found], name: str | None) -> list[DumpedModu
     grouping = Grouping(found, lookup)
     folders = grouping.folders
     others = {path: each.file for path, each in grouping.others.items()}
-    profiles = {} if folders else {p: file for p, file in others.items() if _is_profile(p)}
+    profiles = {} if folders else {p: file for p, file in others.items() if has_profile_name(p)}
     saved = [
         path
         for path, file in others.items()
@@ -86,8 +85,3 @@ def _modules_among(found: dict[str, Found], name: str | None) -> list[DumpedModu
     if profiles and not modules:
         raise no_hlo_error(name)
     return modules
-
-
-def _is_profile(path: str) -> bool:
-    stem, kind = split_format(path)
-    return kind == "proto" and stem.endswith((".xplane", ".xspace"))

@@ -107,7 +107,8 @@ def test_the_default_is_from_the_newest_run(tmp_path):
 
 def test_a_profile_without_hlo(tmp_path):
     write(tmp_path, "run", "a", plane("/host:CPU"))
-    for source in (tmp_path, profile()):
+    (tmp_path / "unknown.xplane.pb").write_bytes(plane("A plane of some other kind"))
+    for source in (tmp_path, tmp_path / "unknown.xplane.pb", profile()):
         with pytest.raises(ParseError, match="this profile has no HLO"):
             hloscope.load(source)
 

@@ -69,6 +69,8 @@ class Grouping:
             timestamp = key.timestamp if timestamps[key._replace(timestamp="")] > 1 else ""
             stems.sort(key=lambda stem: self._names[stem].order)
             finals = [stem for stem in stems if self._names[stem].stage == FINAL_STAGE]
+            # A hit in the compilation cache is dumped with no target, and has no assignment.
+            finals.sort(key=lambda stem: not self._names[stem].target)
             # Compilers for several targets share the names of every stage but the final one.
             for final in finals or [""]:
                 own = [stem for stem in stems if stem == final or stem not in finals]

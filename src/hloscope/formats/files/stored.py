@@ -51,8 +51,8 @@ class StoredFile:
         return isinstance(self.place, str) and os.path.isdir(self.place)
 
     def is_profile(self) -> bool:
-        """Return whether the contents start as a profile does, with a plane's id and name."""
-        return _PROFILE.match(self.head(64)) is not None
+        """Return whether this is named as a profile, or starts with the id and name of a plane."""
+        return has_profile_name(self.name or "") or _PROFILE.match(self.head(64)) is not None
 
     def is_dump(self) -> bool:
         """Return whether this is a folder, an archive or a profile, which are listed first."""
@@ -84,6 +84,11 @@ class StoredFile:
                 return streams.read_all(stream, self.name)
             streams.check_size(size, self.name)
             return stream.read()
+
+
+def has_profile_name(path: str) -> bool:
+    """Return whether a file's name ends as the profiler ends it."""
+    return streams.without_compression_suffix(path).endswith((".xplane.pb", ".xspace.pb"))
 
 
 def is_dump(path: str | os.PathLike[str]) -> bool:
