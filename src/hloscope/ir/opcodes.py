@@ -255,7 +255,10 @@ _ROWS: Final = [
         for n in names.split()
     ],
     *[Opcode(n, k) for k, names in _PLAIN.items() for n in names.split()],
-    *[Opcode(name, min_operands=2, is_contraction=True) for name in ("convolution", "dot")],
+    *[
+        Opcode(name, min_operands=2, is_contraction=True)
+        for name in ("convolution", "dot", "dot-general")
+    ],
     Opcode("ragged-dot", 3, is_contraction=True),
     Opcode("scaled-dot", 4, is_contraction=True),
     *[Opcode(name, 1, rearranges=True) for name in ("reshape", "slice", "transpose")],

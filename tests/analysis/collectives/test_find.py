@@ -101,3 +101,11 @@ def test_jax_lowers_an_asynchronous_collective_to_two_custom_calls(kind, size, c
 def test_an_unreadable_configuration_is_an_error(config):
     with pytest.raises(hloscope.HloError, match="async_collective_config of %start"):
         records(future("all-reduce", "f32[8]", config))
+
+
+def test_a_line_from_a_profile_is_a_reduce_scatter_by_its_callees_name():
+    line = "%f = bf16[4,8] fusion(bf16[4,16] %x), kind=kCustom, calls=%all-reduce-scatter.3"
+    report = hloscope.collectives(line)
+    (found,) = report.collectives
+    assert (found.kind, found.bytes_in, found.bytes_out) == ("reduce-scatter", 128, 64)
+    assert (found.groups, found.runs, report.partial) == ([], None, True)

@@ -89,6 +89,7 @@ INFERRED = [
         "f32[2,7,5]{2,1,0}",
     ),
     ("dot(a, u), lhs_contracting_dims={1}, rhs_contracting_dims={1}", "f32[4,5]{1,0}"),
+    ("dot-general(a, u), lhs_contracting_dims={1}, rhs_contracting_dims={1}", "f32[4,5]{1,0}"),
     (
         "ragged-dot(tokens, kernel, groups), lhs_contracting_dims={1}, rhs_contracting_dims={1}, "
         "lhs_ragged_dims={0}, rhs_group_dims={0}",

@@ -157,7 +157,8 @@ def _follow_chain(
 
 def _done_of(start: Instruction) -> Instruction | None:
     """Return the done opcode that waits for a start opcode, if it is in the same computation."""
-    pending = [start] if start._opcode.phase is Phase.START else []
+    phase = start._opcode.phase
+    pending = [start] if phase is Phase.START else []
     while pending:
         link = pending.pop()
         for user in users_of(link):

@@ -372,7 +372,7 @@ _OWN_FIELDS: Final = {
             custom_call_has_side_effect literal output_operand_aliasing custom_call_schedule
             custom_call_api_version""",
         "domain": "domain_entry_sharding",
-        "dot scaled-dot": "dot_dimension_numbers",
+        "dot dot-general scaled-dot": "dot_dimension_numbers",
         "dynamic-slice": "dynamic_slice_sizes",
         "fft": "fft_type fft_length",
         "gather": "gather_dimension_numbers gather_slice_sizes",

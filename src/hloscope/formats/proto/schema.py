@@ -64,7 +64,9 @@ _HEADER: Final = {
     "Recovery": """old_original_array=1:OriginalArray new_original_array=2:OriginalArray
         recovery_module=3:bytes""",
     "DebugEntry": "original_array=1:OriginalArray debug_attributes=2:DebugAttributes*",
-    "DebugAttributes": "log_mode=1 callback_id=2 op_id=3 partitioned=4:bool",
+    # Text has no place for the last two fields.
+    "DebugAttributes": """log_mode=1 callback_id=2 op_id=3 partitioned=4:bool
+        operands_sharding=5:bytes x64_config=6:bytes""",
 }
 
 _VALUES: Final = {

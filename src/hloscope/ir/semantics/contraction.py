@@ -93,7 +93,7 @@ RULES: Final[dict[Opcode, Rules]] = by_opcode(
             uncertain_with=("convolution_kind", *_COMPRESSED),
             checks=(_check_algorithm,),
         ),
-        "dot": Rules(
+        "dot dot-general": Rules(
             infer=_infer_dot,
             accepts=same_dimensions,
             uncertain_with=_COMPRESSED,

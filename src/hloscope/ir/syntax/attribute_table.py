@@ -73,7 +73,7 @@ _WRITTEN_ROWS: Final = {
         operand_layout_constraints custom_call_has_side_effect output_to_operand_aliasing
         api_version""",
     "domain": "domain!",
-    "dot": f"{_DOT} {_COMPRESSED}",
+    "dot dot-general": f"{_DOT} {_COMPRESSED}",
     "dynamic-slice": "dynamic_slice_sizes!",
     "fft": "fft_type! fft_length!",
     "fusion": "kind! output_to_operand_aliasing",
