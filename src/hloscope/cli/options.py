@@ -65,7 +65,9 @@ def chooses_module(command: Command) -> Command:
         "--strict", is_flag=True, help="Refuse unknown syntax, check every value, repair nothing."
     )(command)
     command = click.option(
-        "--stage", metavar="NAME", help="The stage to take from a dump. [default: the last]"
+        "--stage",
+        metavar="NAME",
+        help="The stage to take from a dump. [default: after_optimizations, or else the last]",
     )(command)
     return click.option(
         "--module", metavar="NAME", help="The module to take from a dump. [default: the largest]"

@@ -115,7 +115,8 @@ def choose(
         labels = listing([option.label for option in options], most=8)
         raise ParseError(
             f"this text has {len(modules):,} modules; choose one by number or name with --module"
-            f" (in Python, load(..., module=)): {labels}",
+            f" (in Python, load(..., module=)): {labels}. `summary` and `check` also take --all,"
+            " and `diff` compares each with the one before",
             file,
         )
     others = [block for each in sections if each is not modules[0] for block in each.blocks]

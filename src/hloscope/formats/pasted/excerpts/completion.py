@@ -17,7 +17,7 @@ from hloscope.formats.pasted.excerpts.statements import (
     stand_in,
 )
 from hloscope.ir.opcodes import CALLEE_LISTS, CallContext, Flow, Phase
-from hloscope.ir.shape import tuple_shape
+from hloscope.ir.shape import Shape, tuple_shape
 
 _NOTHING = tuple_shape([])
 _FUSED_PARAMETER = re.compile(r"param_\d")
@@ -44,6 +44,7 @@ class _Completion:
         self._names = Names(each.name for piece in pieces for each in piece.statements)
         self._computation_names = Names(piece.name for piece in pieces)
         self._by_name = {piece.name: piece for piece in reversed(pieces) if piece.name}
+        self._parameter_shapes = {piece: _parameter_shapes(piece) for piece in pieces}
         self._called: set[Piece] = set()
         self._stubs: dict[tuple[str, Signature], Piece] = {}
 
@@ -101,10 +102,7 @@ class _Completion:
         if not absent or site.word.opcode.flow not in (Flow.CALL, Flow.FUSION):
             return
         for callee in self._callees_at(site):
-            shapes = dict(enumerate(callee.signature.parameters if callee.signature else ()))
-            for each in callee.statements:
-                if each.parameter_number is not None:
-                    shapes[each.parameter_number] = each.shape
+            shapes = self._parameter_shapes[callee]
             for number, operand in enumerate(site.operands):
                 if operand.name not in defined_names:
                     operand.shape = operand.shape or shapes.get(number)
@@ -197,6 +195,13 @@ class _Completion:
         name = self._names.new(f"{callee.name}.caller")
         opcode, operands = "fusion" if is_fused else "call", list(map(Operand.of, inputs))
         return [*inputs, Statement(line, name, shape, opcode, operands, {**link, **MARKED})]
+
+
+def _parameter_shapes(piece: Piece) -> dict[int | None, Shape]:
+    """Return the shapes by number. A parameter's own line has the layout, and a signature not."""
+    shapes: dict[int | None, Shape] = {}
+    shapes.update(enumerate(piece.signature.parameters if piece.signature else ()))
+    return shapes | {each.parameter_number: each.shape for each in piece.statements}
 
 
 def _seems_fused(piece: Piece) -> bool:
