@@ -51,6 +51,9 @@ def test_reports_give_the_line_of_the_call():
     found = [
         hloscope.summary(module).largest[0].sources,
         hloscope.dead(module).of_cause("unused-result")[0].sources,
+        hloscope.why(module, "wide").sources,
+        hloscope.trace(module, "c0").origins[0].sources,
+        hloscope.check(module, forbid="concatenate").rules[0].sources,
     ]
     assert [[each.line for each in sources] for sources in found] == [[9]] * len(found)
 

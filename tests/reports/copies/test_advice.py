@@ -74,3 +74,39 @@ def test_updating_outside_the_conditional():
 
     assert causes(looping(inside)) == {"branch"}
     assert causes(looping(outside)) == set()
+
+
+def advice(function, donate=0):
+    jitted = jax.jit(function, donate_argnums=donate, keep_unused=True)
+    report = hloscope.copies(jitted.lower(ARRAY, ARRAY).compile())
+    return " ".join(copy.advice for copy in report.copies)
+
+
+def test_without_a_loop_the_advice_names_none():
+    def turn(a, b):
+        return a[::-1] + b
+
+    def evict(a, b):
+        return a.at[3].set(b[0]), a[3] * 2
+
+    assert "Without the donation there is no copy" in advice(turn)
+    assert causes(turn, donate=()) == set()
+    assert "Read only the updated array" in advice(evict)
+    assert not any(word in advice(turn) + advice(evict) for word in ("loop", "carry"))
+
+
+def test_a_copy_in_a_branch_gets_advice_on_the_conditional():
+    module = hloscope.loads("""HloModule m, is_scheduled=true, input_output_alias={ {}: (0, {}) }
+    turn {
+      p = f32[8] parameter(0)
+      spare = f32[8] copy(p)
+      ROOT turned = f32[8] reverse(spare), dimensions={0}
+    }
+    keep { ROOT q = f32[8] parameter(0) }
+    ENTRY main {
+      x = f32[8] parameter(0)
+      which = pred[] parameter(1)
+      ROOT y = f32[8] conditional(which, x, x), true_computation=turn, false_computation=keep
+    }""")
+    (copy,) = hloscope.copies(module).copies
+    assert (copy.cause, "outside the conditional" in copy.advice) == ("own-operand", True)
