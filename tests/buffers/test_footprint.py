@@ -1,5 +1,7 @@
 """Each kind of evidence against XLA's CPU compiler, and what happens when it is bad."""
 
+import copy
+import pickle
 import random
 import shutil
 import warnings
@@ -124,6 +126,124 @@ def test_the_files_of_another_compilation_are_not_believed(compiled, dump, tmp_p
         report = memory(only(dump, "*after_optimizations.txt"))
     assert len(caught) == 2
     assert (report.evidence, report.peak_bytes) == ("schedule", truth)
+
+
+def step(x, w):
+    return jnp.tanh(x @ w) @ w.T
+
+
+def dump_step(folder, dtype="int8", donated=()):
+    shapes = [jax.ShapeDtypeStruct(shape, dtype) for shape in ((64, 32), (32, 32))]
+    options = {"xla_dump_hlo_as_text": True, "xla_dump_hlo_as_proto": True}
+    lowered = jax.jit(step, donate_argnums=donated).lower(*shapes)
+    lowered.compile(compiler_options={"xla_dump_to": str(folder), **options})
+    return only(folder, "*after_optimizations.txt")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({"dtype": "int8"}, {"dtype": "int16"}),
+        ({"dtype": "float32"}, {"dtype": "float32", "donated": 0}),
+        ({"dtype": "float32", "donated": 0}, {"dtype": "float32"}),
+    ],
+)
+def test_an_assignment_with_the_same_names_and_dimensions_may_be_stale(tmp_path, old, new):
+    text, newer = dump_step(tmp_path / "old", **old), dump_step(tmp_path / "new", **new)
+    shutil.copy(newer, text)
+    with pytest.warns(HloWarning, match="ignoring the") as caught:
+        report = memory(text)
+    assert len(caught) == 2
+    assert (report.exact, report.peak_bytes) == (False, memory(newer).peak_bytes)
+
+
+CHAIN = """HloModule m, is_scheduled=true
+ENTRY main {
+  x = f32[2,4]{1,0} parameter(0)
+  a = f32[2,4]{1,0} reverse(x), dimensions={0}
+  b = f32[2,4]{1,0} reverse(a), dimensions={0}
+  c = f32[2,4]{1,0} reverse(b), dimensions={0}
+  ROOT d = f32[2,4]{1,0} add(c, b)
+}"""
+CHAIN_ASSIGNMENT = """BufferAssignment:
+allocation 0: size 32, parameter 0, shape |f32[2,4]| at ShapeIndex {}:
+ value: <0 x @0> (size=32,offset=0): f32[2,4]{1,0}
+allocation 1: size 32, maybe-live-out:
+ value: <4 d @0> (size=32,offset=0): f32[2,4]{1,0}
+allocation 2: size 64, preallocated-temp:
+ value: <1 a @0> (size=32,offset=0): f32[2,4]{1,0}
+ value: <2 b @0> (size=32,offset=32): f32[2,4]{1,0}
+ value: <3 c @0> (size=32,offset=0): f32[2,4]{1,0}
+
+Total bytes used: 128 (128B)
+HloLiveRange (max 5):
+  InstructionSequence:
+    0:x
+    1:a
+    2:b
+    3:c
+    4:d
+  BufferLiveRange:
+    a{}:1-2
+    b{}:2-4
+    c{}:3-4
+  Live ranges at 2 (peak):
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("a = f32[2,4]{1,0}", "a = f32[2,4]{0,1}", r"its %a is f32\[2,4\]\{1,0\}, but"),
+        ("add(c, b)", "add(c, a)", "it frees %a at another step"),
+        ("add(c, b)", "add(c, c)", "it frees %b at another step"),
+        ("ROOT d", "e = f32[2,4] negate(x)\n ROOT d", "no place for %e"),
+        (
+            "c = f32[2,4]{1,0} reverse(b), dimensions={0}\n  ROOT d",
+            "ROOT c = f32[2,4]{1,0} reverse(b), dimensions={0}\n  d",
+            "differ on whether",
+        ),
+    ],
+)
+def test_any_difference_in_memory_shows_a_stale_assignment(tmp_path, old, new, cause):
+    (tmp_path / "m-buffer-assignment.txt").write_text(CHAIN_ASSIGNMENT)
+    (tmp_path / "m.txt").write_text(CHAIN)
+    assert memory(tmp_path / "m.txt").exact
+    (tmp_path / "m.txt").write_text(CHAIN.replace(old, new))
+    with pytest.warns(HloWarning, match=cause):
+        assert not memory(tmp_path / "m.txt").exact
+
+
+def test_the_placeholder_for_live_ranges_is_as_no_file(dump):
+    only(dump, PROTO).unlink()
+    only(dump, RANGES).write_text(
+        "HloLiveRange not available (finalized or constructed from proto)"
+    )
+    assert memory(dump).evidence == "assignment"
+
+
+def repickled(module):
+    return pickle.loads(pickle.dumps(module))
+
+
+@pytest.mark.parametrize("copied", [repickled, copy.copy, copy.deepcopy, lambda m: m.clone()])
+def test_a_copy_has_the_same_evidence_until_an_edit(compiled, dump, copied):
+    for source in (dump, only(dump, "*after_optimizations.txt"), compiled[2]):
+        module = load(source)
+        assert memory(copied(copied(module))) == memory(module)
+        twin = copied(module)
+        twin.entry.root.rename("renamed")
+        assert memory(twin).evidence == memory(copied(twin)).evidence == "schedule"
+        assert memory(module).evidence != "schedule"
+
+
+def test_a_pickle_needs_no_files(dump):
+    module = load(only(dump, "*after_optimizations.txt"))
+    stored = pickle.dumps(module)
+    shutil.rmtree(dump)
+    assert memory(pickle.loads(stored)).evidence == "proto"
+    with pytest.warns(HloWarning, match="lacks a file"):
+        assert memory(repickled(module)).evidence == "schedule"
 
 
 @pytest.mark.parametrize("pattern", [ASSIGNMENT, RANGES])

@@ -90,5 +90,7 @@ def test_a_pasted_tpu_fusion_shows_its_padding(corpus):
         found = padding[name]
         assert (found.bytes, found.data_bytes, found.factor) == (1_048_576, 24_576, 42.7)
         assert [(each.size, each.padded_to) for each in found.dimensions] == [(3, 128)]
-    spaces = {buffer.name: buffer.memory_space for buffer in report.buffers}
+    spaces = {
+        buffer.name: buffer.memory_space for buffer in report.buffers + report.on_chip_buffers
+    }
     assert (spaces["param_0.90"], spaces["param_1.77"], spaces["convert.13"]) == (1, 6, 0)

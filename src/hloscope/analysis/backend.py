@@ -4,21 +4,13 @@ from __future__ import annotations
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.target import target_of
-from hloscope.analysis.values.buffer_sharing import BufferSharing, Hint
-from hloscope.analysis.values.gpu_sharing import GpuSharing
-from hloscope.analysis.values.tpu_sharing import TpuSharing
+from hloscope.analysis.values.buffer_sharing import BufferSharing
+from hloscope.analysis.values.gpu_sharing import backend_hint
 
 
 def buffer_sharing_of(analyses: Analyses) -> BufferSharing:
     """Return the rules by which the module's backend lets a result overwrite an operand."""
     return analyses.get(_buffer_sharing)
-
-
-def backend_hint(platform: str | None) -> Hint | None:
-    """Return the backend's own rule for `BufferSharing`, or `None` if it has none."""
-    if platform == "gpu":
-        return GpuSharing().may_alias
-    return TpuSharing().may_alias if platform == "tpu" else None
 
 
 def _buffer_sharing(analyses: Analyses) -> BufferSharing:

@@ -19,29 +19,23 @@ live, and `%row` lies in the output's allocation. The module is never changed.
 
 from __future__ import annotations
 
-from contextlib import suppress
 from functools import cached_property
 from typing import Literal, TypeAlias
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.target import MemorySpace, target_of
-from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.buffers.from_assignment import match_assignment
 from hloscope.buffers.intervals import BufferInterval, bytes_over_time
 from hloscope.buffers.placement import assign_buffers
+from hloscope.buffers.shared_calls import MOST_GROWTH, flat_clone, shared_callees
 from hloscope.buffers.tpu import join_slices, model_on_tpu
 from hloscope.collector import collector_paused
-from hloscope.errors import EditError, HloError, warn
+from hloscope.errors import HloError, warn
 from hloscope.formats.assignment.companions import assignment_readers
 from hloscope.formats.device_files import device_of
-from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, Flow
 from hloscope.ir.verify import require_well_formed
-from hloscope.ir.walks import sites_calling
-from hloscope.passes.flatten import flatten_call_graph
-from hloscope.passes.scheduling.schedule import schedule
 from hloscope.wording import listing
 
 Evidence: TypeAlias = Literal["proto", "text", "assignment", "schedule", "unscheduled", "error"]
@@ -51,9 +45,6 @@ The first two are XLA's assignment with its own times, and `assignment` is one w
 The next two are our model, on the compiler's schedule or on any other. No footprint has
 `error`, which is for a report of the figures that an out-of-memory error states.
 """
-
-# Flattening tells call sites apart, but can grow a module without bound.
-_MOST_GROWTH = 200_000
 
 
 class MemoryUsage:
@@ -88,6 +79,7 @@ class Footprint:
     Times and values are those of `ranges`, which for a module with no schedule or with shared
     callees are those of a flattened and scheduled clone. `allocated_bytes` is all that XLA
     allocates in main memory, with alignment and fragmentation, or `None` without its assignment.
+    `condensed` names the computations that are called too often for each call to be followed.
     """
 
     def __init__(
@@ -96,7 +88,9 @@ class Footprint:
         evidence: Evidence,
         intervals: list[BufferInterval],
         allocated_bytes: int | None = None,
+        condensed: tuple[str, ...] = (),
     ) -> None:
+        self.condensed = condensed
         self.ranges = scheduled.live_ranges()
         self.evidence: Evidence = evidence
         target = target_of(scheduled)
@@ -132,10 +126,10 @@ class Footprint:
         unbounded = [f"%{each.name}" for each in self.ranges.sequence if each.shape.is_unbounded]
         if unbounded:
             found.append(f"the arrays that have no bound: {listing(unbounded)}")
-        if shared := [f"%{each.name}" for each in _shared_callees(self.ranges)]:
+        if shared := [f"%{each.name}" for each in shared_callees(self.ranges)]:
             found.append(
                 f"all but the first call of {listing(shared)}, since telling the calls apart"
-                f" would add over {_MOST_GROWTH:,} instructions"
+                f" would add over {MOST_GROWTH:,} instructions"
             )
         return found
 
@@ -185,30 +179,13 @@ def _from_model(analyses: Analyses) -> Footprint:
     module = analyses.module
     # A schedule that is not the compiler's says no more about the real peak than none at all.
     is_compiled = module.is_scheduled and target_of(analyses).is_optimized
-    if not module.is_scheduled or _shared_callees(analyses.live_ranges()):
-        analyses = Analyses(_flat_scheduled_clone(module))
+    condensed: tuple[str, ...] = ()
+    if not module.is_scheduled or shared_callees(analyses.live_ranges()):
+        clone, condensed = flat_clone(module)
+        analyses = Analyses(clone)
     evidence: Evidence = "schedule" if is_compiled else "unscheduled"
     intervals = assign_buffers(analyses)
     if target_of(analyses).platform == "tpu":
         granule = device_of(module.origin).granule_bytes
         intervals = model_on_tpu(intervals, analyses.live_ranges(), granule)
-    return Footprint(analyses, evidence, intervals)
-
-
-def _flat_scheduled_clone(module: Module) -> Module:
-    clone = module.clone()
-    with suppress(EditError):  # `Footprint.omissions` tells
-        flatten_call_graph(clone, limit=_MOST_GROWTH)
-    if not module.is_scheduled:
-        schedule(clone)
-    return clone
-
-
-def _shared_callees(ranges: LiveRanges) -> list[Computation]:
-    """Return the computations that run from several places, but are in the schedule only once."""
-    return [
-        computation
-        for computation in ranges.spans
-        if computation.call_site_count > 1
-        and sum(site.parent in ranges.spans for site in sites_calling(computation)) > 1
-    ]
+    return Footprint(analyses, evidence, intervals, condensed=condensed)

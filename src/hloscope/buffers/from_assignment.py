@@ -31,6 +31,7 @@ from hloscope.buffers.intervals import (
 )
 from hloscope.errors import HloError
 from hloscope.formats.assignment.model import Allocation, AssignedValue, Assignment
+from hloscope.formats.dump_names import split_format
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import (
     ASYNC_START,
@@ -70,6 +71,9 @@ class _Matcher:
         self._target = target
         self._ranges = ranges
         self._module = ranges.module
+        # A proto or an executable holds the module and its assignment together.
+        is_text = split_format(self._module.origin.file or "")[1] == "text"
+        self._may_be_stale = is_text or not assignment.is_heap_trace
         self._callers = dict(assignment.callers)
         self._assigned_buffers: set[int] = set()  # their ids
         self._has_times = True
@@ -188,7 +192,8 @@ class _Matcher:
             start, end = ours if assigned.ticks is None else clock.times(assigned.ticks, ours[1])
             # A heap trace frees an operand before the step that overwrites it.
             earliest = ours[1] - self._assignment.is_heap_trace
-            if not earliest <= end <= ours[1] and self._has_plain_range(value):
+            is_off = self._may_be_stale and not earliest <= end <= ours[1]
+            if is_off and self._has_plain_range(value, ours[1]):
                 raise HloError(
                     f"it frees %{assigned.instruction} at another step than its last use"
                 )
@@ -199,13 +204,15 @@ class _Matcher:
         for colocated in addresses.values():
             self._intervals.extend(merge_colocated(self._ranges, colocated))
 
-    def _has_plain_range(self, value: Value) -> bool:
+    def _has_plain_range(self, value: Value, end: int) -> bool:
         """Whether a value just lasts until its last reader, in every version of every backend."""
         instruction = value.instruction
+        involved = (instruction, *users_of(instruction))
         return (
             not (value.index or value.shape.memory_space or instruction is instruction.parent.root)
             and len(self._ranges.aliasing.buffer_of(value).values) == 1
-            and all(map(_only_computes, (instruction, *users_of(instruction))))
+            and self._ranges.sequence[end] in involved
+            and all(map(_only_computes, involved))
         )
 
     def _require_complete(self) -> None:

@@ -43,6 +43,7 @@ from hloscope.buffers.intervals import (
     merge_colocated,
     scheduled_buffers,
 )
+from hloscope.buffers.recorded_reuse import recorded_reuse
 from hloscope.ir.opcodes import CONSTANT
 
 
@@ -71,9 +72,11 @@ def assign_buffers(analyses: Analyses) -> list[BufferInterval]:
             temporaries.append((buffer, size))
         elif whole_run[0].kind == "output" or whole_run[0].values[0].id in donated:
             outputs.append(whole_run[0])
-    idle = outputs if target_of(analyses).reuses_outputs else []
+    target = target_of(analyses)
+    idle = outputs if target.reuses_outputs else []
     unassigned = reuse_allocations(ranges, sharing, idle, temporaries)
-    return intervals + _heap_intervals(ranges, sharing, unassigned)
+    recorded = recorded_reuse(ranges) if target.platform == "tpu" else []
+    return intervals + _heap_intervals(ranges, sharing, unassigned, recorded)
 
 
 def _whole_run_intervals(buffer: Buffer, size: int, last_step: int) -> list[BufferInterval]:
@@ -102,11 +105,15 @@ def _whole_run_intervals(buffer: Buffer, size: int, last_step: int) -> list[Buff
 
 
 def _heap_intervals(
-    ranges: LiveRanges, sharing: BufferSharing, buffers: list[Buffer]
+    ranges: LiveRanges,
+    sharing: BufferSharing,
+    buffers: list[Buffer],
+    recorded: list[tuple[Value, Value]],
 ) -> list[BufferInterval]:
     """Return the intervals of the temporaries that XLA would leave to its heap simulator.
 
     Each buffer has an address of its own, unless it overwrites an operand and takes that one's.
+    `recorded` are the results and operands of which the compiler says so. They go before the rules.
     """
     last_step = len(ranges.sequence) - 1
     addresses: list[list[BufferInterval]] = []  # each is the list of the intervals that lie there
@@ -122,8 +129,25 @@ def _heap_intervals(
                 size, space = buffer_bytes(shape), shape.memory_space
                 address.append(BufferInterval("temporary", size, space, start, end, [value]))
                 address_of[value.id] = address
-    for result, operand in reused_operands(ranges, sharing, lambda value: value.id in address_of):
-        if result.shape.memory_space == operand.shape.memory_space:
-            address_of[operand.id].append(address_of[result.id].pop())
-            address_of[result.id] = address_of[operand.id]
+    results = {result.id for result, _ in recorded}
+    operands = {operand.id for _, operand in recorded}
+    by_rule = reused_operands(ranges, sharing, lambda value: value.id in address_of)
+    others = [each for each in by_rule if each[0].id not in results and each[1].id not in operands]
+    for result, operand in recorded + others:
+        is_in_heap = result.id in address_of and operand.id in address_of
+        if is_in_heap and result.shape.memory_space == operand.shape.memory_space:
+            _join_addresses(address_of, operand, result)
     return [each for address in addresses for each in merge_colocated(ranges, address)]
+
+
+def _join_addresses(address_of: dict[int, list[BufferInterval]], one: Value, other: Value) -> None:
+    """Move the intervals at the less used of two values' addresses to the other address."""
+    kept, emptied = address_of[one.id], address_of[other.id]
+    if kept is emptied:
+        return
+    if len(kept) < len(emptied):
+        kept, emptied = emptied, kept
+    for interval in emptied:
+        address_of[interval.values[0].id] = kept
+    kept.extend(emptied)
+    emptied.clear()

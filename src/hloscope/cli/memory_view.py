@@ -60,7 +60,8 @@ def render_memory(report: MemoryReport, by: str, out: Output) -> None:
     _render_buffers("Temporaries at the peak", [b for b in report.buffers if b.kept_by], out)
     lasting = [buffer for buffer in report.buffers if buffer.kept_by is None]
     _render_buffers("Held for the whole run", lasting, out, _DEFAULT_MINOR_ROWS)
-    render_padding("Heavy tile padding", report.padding, out)
+    main = {space.memory_space for space in report.spaces if space.is_main}
+    render_padding("Heavy tile padding", [p for p in report.padding if p.memory_space in main], out)
     _render_rematerialized(report.rematerialized, out)
     for space in _spaces_apart(report):
         _render_space_apart(report, space, out)
@@ -94,7 +95,7 @@ def _render_space_apart(report: MemoryReport, space: SpaceUsage, out: Output) ->
     number = space.memory_space
     held = [b for b in (*report.host_buffers, *report.on_chip_buffers) if b.memory_space == number]
     _render_buffers(f"In {space.name}, at its own peak", held, out, _DEFAULT_MINOR_ROWS)
-    padding = [each for each in report.other_padding if each.memory_space == number]
+    padding = [each for each in report.padding if each.memory_space == number]
     render_padding(f"Padding in {space.name}", padding, out, _DEFAULT_MINOR_ROWS)
 
 

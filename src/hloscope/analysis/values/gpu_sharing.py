@@ -29,6 +29,7 @@ import re
 from typing import Final, final
 
 from hloscope.analysis.provenance import EdgeKind, passes_on
+from hloscope.analysis.values.buffer_sharing import Hint
 from hloscope.analysis.values.elementwise import Elementwise
 from hloscope.ir import opcodes
 from hloscope.ir.editing.links import operand_numbers
@@ -45,6 +46,11 @@ _TRANSPOSES: Final = frozenset([opcodes.TRANSPOSE, opcodes.COPY])
 _CUBLAS_LT_MATMUL: Final = "__cublas$lt$matmul"
 _BIAS_OPERAND: Final = 2
 _NONZERO_BETA: Final = re.compile(r'"beta\\?": ?-?[0.]*[1-9]')
+
+
+def backend_hint(platform: str | None) -> Hint | None:
+    """Return the backend's own rule for `BufferSharing`, or `None`. Only the GPU has one."""
+    return GpuSharing().may_alias if platform == "gpu" else None
 
 
 @final

@@ -16,5 +16,6 @@ def capacity_text(used_bytes: int, capacity_bytes: int, device: str | None = Non
     available = f"the {size} available{f' on one {device}' if device else ''}"
     if used_bytes > capacity_bytes:
         return f"{human_bytes(used_bytes - capacity_bytes)} more than {available}"
-    percent = 100 * used_bytes // max(capacity_bytes, 1)  # What fits is never rounded up to 100.
-    return f"{f'{percent}%' if percent else 'under 1%'} of {available}"
+    percent = 100 * used_bytes / max(capacity_bytes, 1)
+    share = "under 1" if percent < 1 else "over 99" if percent > 99 else round(percent)
+    return f"{share}% of {available}"

@@ -191,9 +191,9 @@ class MemoryReport(Report):
     up to 200 equal parts of the schedule. With `may_be_low`, `notes` name something that
     could not be counted.
 
-    All of that, and `padding`, is about the device's main memory, which on a TPU is HBM.
-    `spaces` has the others too. `host_buffers` and `on_chip_buffers` are what each of those
-    holds at its own peak, and `other_padding` is their padding.
+    All of that is about the device's main memory, which on a TPU is HBM. `spaces` and
+    `padding` have the other spaces too, after it. `host_buffers` and `on_chip_buffers` are what
+    each of those holds at its own peak.
     """
 
     module: str
@@ -218,7 +218,6 @@ class MemoryReport(Report):
     device: str | None = None
     may_be_low: bool = False
     on_chip_buffers: tuple[MemoryBuffer, ...] = ()
-    other_padding: tuple[Padding, ...] = ()
     rematerialized: tuple[Rematerialized, ...] = ()
     scoped_vmem: tuple[ScopedMemory, ...] = ()
 

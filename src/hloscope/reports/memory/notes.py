@@ -22,6 +22,11 @@ def notes(found: Footprint, target: Target, scoped: tuple[ScopedMemory, ...]) ->
         yield "Stand-ins count as the arrays that they stand for. The missing code does not count."
     for omission in found.omissions:
         yield f"The figure leaves out {omission}."
+    if found.condensed:
+        yield (
+            f"There are too many calls of {listing(f'%{name}' for name in found.condensed)} to "
+            "follow each. A call counts as one step, with a workspace for all that it needs."
+        )
     if found.evidence == "unscheduled" and module.num_partitions > 1:
         yield (
             f"The module is for {module.num_partitions} devices. If it is not partitioned yet, "

@@ -156,7 +156,8 @@ def _report(analyses: Analyses, found: Footprint) -> MemoryReport:
         host_buffers=host_buffers,
         by_source=groups_by(buffers, source_key),
         by_scope=groups_by(buffers, scope_key),
-        padding=heavy_padding(found.device.intervals, attribution),
+        padding=heavy_padding(found.device.intervals, attribution)
+        + heavy_padding(other_intervals, attribution),
         timeline=_timeline(found.device.bytes_by_time),
         notes=tuple(notes(found, target, scoped)),
         platform=target.platform,
@@ -164,7 +165,6 @@ def _report(analyses: Analyses, found: Footprint) -> MemoryReport:
         device=device.name,
         may_be_low=bool(found.omissions),
         on_chip_buffers=on_chip,
-        other_padding=heavy_padding(other_intervals, attribution),
         rematerialized=rematerialized(attribution),
         scoped_vmem=scoped,
     )
