@@ -141,7 +141,9 @@ def describe_end(chain: tuple[Position, ...]) -> str:
     if end.opcode is COPY_DONE and not module.is_partial and not end.has_side_effect:
         what = f"It leads to {named}, which" if chain[1:] else "It"
         return f"{what} leaves an argument in VMEM, where the next run expects it."
-    if module.is_partial and (is_stand_in(end) or not end.has_side_effect):
+    # Whether a collective has an effect depends on the header, which may be missing too.
+    has_effect = end.has_side_effect and not end.opcode.collective and not is_stand_in(end)
+    if module.is_partial and not has_effect:
         what = f"It leads to {named}, which" if chain[1:] else "It"
         return f"{what} is taken as live, since the missing part of the module may need it."
     is_assumed = not end.opcode.is_known or end.attributes.has_unknown

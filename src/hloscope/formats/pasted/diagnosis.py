@@ -60,7 +60,8 @@ _OTHER_CODE = (
     ),
     (
         r"^IR \{$|^graph\(.{0,200}\):$|= (?:aten|prim|xla)::|torch\.ops\.",
-        "PyTorch's own IR; pass torch_xla._XLAC._get_xla_tensors_hlo([tensor])",
+        "PyTorch's own IR; pass torch_xla._XLAC._get_xla_tensors_hlo([tensor]),"
+        " or set XLA_SAVE_TENSORS_FMT=hlo",
     ),
 )
 # A bug report may hold any of these beside the instructions that it is about.

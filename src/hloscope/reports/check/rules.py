@@ -185,7 +185,9 @@ class RuleChecker:
         return Rule(rule, "undecided", reason)
 
     def _warn_not_compiled(self, rule: str, reason: str) -> None:
-        warn(f"{rule} was judged on a module that is not compiled yet, and {reason}")
+        is_unknown = self._module.is_partial and self._target.is_optimized is None
+        state = "may not be" if is_unknown else "is not"
+        warn(f"{rule} was judged on a module that {state} compiled yet, and {reason}")
 
 
 def _size_and_excess(size: int, limit: int) -> str:
