@@ -106,6 +106,7 @@ def test_the_labels_of_buffers_are_no_program():
         "((f32[8]), f32[2]) async-start(a), calls=f\ny = f32[2] async-done(x), calls=f",
         "((f32[8]), f32[4]) reduce-scatter-start(a), replica_groups={{0,1}}, dimensions={0},"
         " to_apply=f",
+        "((), ()) async-start(), calls=f\ny = ((f32[8]), f32[2]) async-update(x, f32[8] a)",
         "f32[8] all-reduce-start(a), replica_groups={}, to_apply=f",
     ],
 )

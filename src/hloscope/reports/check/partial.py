@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from hloscope.analysis.cache import Analyses
+from hloscope.analysis.calls.run_counts import RunCounts
 from hloscope.analysis.values.aliasing import donations
 from hloscope.buffers.footprint import footprint
 from hloscope.buffers.intervals import BufferInterval
@@ -14,18 +17,26 @@ from hloscope.ir.walks import is_entry_parameter
 def least_peak_bytes(analyses: Analyses) -> int:
     """Return the peak without the memory that the missing code may have had no need for.
 
-    That is what stand-ins hold, since a missing value may lie in another's buffer, and as much as
-    is donated, since a value may be on its way to an output that takes an argument's buffer.
+    A stand-in may lie in another value's buffer, and so may all that an unknown caller runs. A
+    temporary may lie in an idle output, and either in a donated argument. Without its header,
+    any argument may be donated. Whatever shares with what, the largest array needs its bytes.
     """
-    usage = footprint(analyses).device
-    live = usage.live_at(usage.peak_time)
-    certain = [each for each in live if not _is_doubtful(each)]
-    if not knows_entry(analyses.module):
-        return sum(each.size for each in certain)
-    arguments = sum(each.size for each in live if each.kind == "argument")
-    others = sum(each.size for each in certain if each.kind != "argument")
-    donated = sum(argument.shape.bytes for _, argument in donations(analyses.module))
-    return arguments + max(others - donated, 0)
+    module, found = analyses.module, footprint(analyses)
+    usage = found.device
+    largest = max((each.size for each in usage.intervals if not _is_doubtful(each)), default=0)
+    if not knows_entry(module):
+        return largest
+    counts = RunCounts(found.ranges.module)
+    sizes: Counter[str] = Counter()
+    for each in usage.live_at(usage.peak_time):
+        has_caller = all(counts.runs(value.instruction) for value in each.values)
+        if each.kind == "argument" or (has_caller and not _is_doubtful(each)):
+            sizes[each.kind] += each.size
+    donated = sum(argument.shape.bytes for _, argument in donations(module))
+    if "entry_computation_layout" not in module.attributes:
+        donated = sizes["argument"]
+    others = max(sizes["output"], sizes["temporary"]) - donated
+    return max(largest, sizes["argument"] + sizes["constant"] + max(others, 0))
 
 
 def _is_doubtful(interval: BufferInterval) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hloscope.formats.pasted.excerpts.gaps import Gaps
 from hloscope.formats.pasted.excerpts.operands import Names, defined, needs_first
 from hloscope.formats.pasted.excerpts.pieces import Piece, Signature
-from hloscope.formats.pasted.excerpts.signatures import callee_signature
+from hloscope.formats.pasted.excerpts.signatures import callee_signature, chain_signatures
 from hloscope.formats.pasted.excerpts.statements import (
     MARKED,
     Operand,
@@ -78,7 +78,7 @@ class _Completion:
         loose = [each for each in self._pieces if not each.name]
         called = {callee for piece in self._pieces for callee in self._callees_of(piece)}
         tops = [each for each in self._pieces if each not in called]
-        if not loose and len(tops) == 1:
+        if not loose and len(tops) == 1 and not (tops[0].is_cut and _seems_fused(tops[0])):
             return tops[0]
         entry = Piece((loose or self._pieces)[-1].line)
         entry.statements = [each for piece in loose for each in piece.statements]
@@ -127,6 +127,7 @@ class _Completion:
         """Return the pieces with a stub before each call of a computation that is not there."""
         placed: dict[Piece, None] = {}
         for piece in order:
+            chains = chain_signatures(piece.statements)
             for site in piece.statements:
                 for key, names in site.callees().items():
                     if site.word.opcode.is_continuation:  # old text repeats the start's callee
@@ -134,7 +135,7 @@ class _Completion:
                         continue
                     callees = []
                     for number, name in enumerate(names):
-                        wanted = callee_signature(site, key, number)
+                        wanted = chains.get(site) or callee_signature(site, key, number)
                         callee = self._by_name.get(name)
                         if callee is None or callee is entry or callee not in placed:
                             callee = self._stub(site, name, wanted)

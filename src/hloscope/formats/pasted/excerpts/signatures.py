@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from hloscope.formats.pasted.excerpts.pieces import Signature
 from hloscope.formats.pasted.excerpts.statements import Statement
-from hloscope.ir.opcodes import ASYNC_START, CONDITIONAL, OPCODES, SCATTER, SORT, WHILE, Flow
+from hloscope.ir.opcodes import (
+    ASYNC_DONE,
+    ASYNC_START,
+    CONDITIONAL,
+    OPCODES,
+    SCATTER,
+    SORT,
+    WHILE,
+    Flow,
+)
 from hloscope.ir.semantics.control_flow import is_async_shape
 from hloscope.ir.shape import Shape, array_shape, tuple_shape
 
@@ -39,6 +48,24 @@ def callee_signature(site: Statement, key: str, number: int) -> Signature:
     if owner is SCATTER or owner in (OPCODES["reduce"], OPCODES["reduce-window"]):
         return _combining([_scalar(each) for each in result.elements or (result,)][:half])
     return _combining(scalars[:1]) if owner.collective else _NOTHING
+
+
+def chain_signatures(statements: list[Statement]) -> dict[Statement, Signature]:
+    """Return the signature of what each `async-start` runs. A later step may bind parts of it."""
+    found: dict[Statement, Signature] = {}
+    starts: dict[Statement | None, Statement] = {}
+    for step in statements:
+        start = starts.get(step.operands[0].definition) if step.operands else None
+        if step.opcode == ASYNC_START.name:
+            start = step
+        elif start is None or not step.word.opcode.is_continuation:
+            continue
+        starts[step] = start
+        if step.word.opcode is not ASYNC_DONE and is_async_shape(step.shape):
+            found[start] = Signature(step.shape.elements[0].elements, step.shape.elements[1])
+        elif start in found:
+            found[start] = found[start]._replace(result=step.shape)
+    return found
 
 
 def _scalar(shape: Shape) -> Shape:
