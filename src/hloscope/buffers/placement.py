@@ -45,6 +45,7 @@ from hloscope.buffers.intervals import (
 )
 from hloscope.buffers.recorded_reuse import recorded_reuse
 from hloscope.ir.opcodes import CONSTANT
+from hloscope.ir.partial import knows_result
 
 
 def assign_buffers(analyses: Analyses) -> list[BufferInterval]:
@@ -60,11 +61,12 @@ def assign_buffers(analyses: Analyses) -> list[BufferInterval]:
     outputs: list[BufferInterval] = []
     temporaries: list[tuple[Buffer, int]] = []
     last_step = len(ranges.sequence) - 1
+    has_outputs = knows_result(analyses.module)  # The last line of an excerpt is no result.
     for buffer in scheduled_buffers(ranges):
         size = max([buffer_bytes(value.shape) for value in buffer.values])
         if not size:
             continue
-        whole_run = _whole_run_intervals(buffer, size, last_step)
+        whole_run = _whole_run_intervals(buffer, size, last_step, has_outputs)
         intervals.extend(whole_run)
         if buffer.values[0].shape.is_tuple:
             continue
@@ -79,7 +81,9 @@ def assign_buffers(analyses: Analyses) -> list[BufferInterval]:
     return intervals + _heap_intervals(ranges, sharing, unassigned, recorded)
 
 
-def _whole_run_intervals(buffer: Buffer, size: int, last_step: int) -> list[BufferInterval]:
+def _whole_run_intervals(
+    buffer: Buffer, size: int, last_step: int, has_outputs: bool
+) -> list[BufferInterval]:
     """Return the intervals of an argument, a constant or an output, and none for a temporary.
 
     There can be several: until XLA has inserted its copies, a loop can put more than one
@@ -90,7 +94,7 @@ def _whole_run_intervals(buffer: Buffer, size: int, last_step: int) -> list[Buff
     kind: AllocationKind = "temporary"
     for value in buffer.values:
         (arguments if is_argument(value) else others).append(value)
-        if value.live_out:
+        if value.live_out and has_outputs:
             kind = "output"
         elif value.instruction.opcode is CONSTANT and kind == "temporary":
             kind = "constant"

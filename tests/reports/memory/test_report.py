@@ -133,3 +133,12 @@ def test_a_chain_of_copies_deeper_than_the_stack():
         f"HloModule m, is_scheduled=true\nENTRY e {{ x0 = f32[8] parameter(0)\n{copies} }}"
     )
     assert whole.report.peak_bytes == 4 * 32  # the argument, the output and two copies
+
+
+def test_an_excerpt_has_stand_ins_and_no_outputs():
+    text = "%a = f32[8] reverse(f32[8] %x), dimensions={0}\n%b = f32[8] reverse(%a), dimensions={0}"
+    whole = lifetimes(text)
+    assert (whole.partial, whole.report.partial, whole.report.exact) == (True, True, False)
+    assert whole.report.basis.startswith("partial")
+    assert {each.name: each.label for each in whole.buffers}["x"] == "stand-in"
+    assert "output" not in {each.kind for each in whole.buffers}
