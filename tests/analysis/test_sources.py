@@ -52,6 +52,7 @@ def test_reports_give_the_line_of_the_call():
         hloscope.summary(module).largest[0].sources,
         hloscope.dead(module).of_cause("unused-result")[0].sources,
         hloscope.why(module, "wide").sources,
+        hloscope.calls(module).calls[-1].sources,
         hloscope.trace(module, "c0").origins[0].sources,
         hloscope.check(module, forbid="concatenate").rules[0].sources,
     ]

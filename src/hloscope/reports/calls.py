@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hloscope.analysis.calls.call_graph import CallGraphNode, CallSite
-from hloscope.analysis.sources import SourceLine, sources_of
+from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources
 from hloscope.collector import collector_paused
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -86,7 +86,7 @@ def calls(
             is_flattened=graph.is_flattened,
             computations=tuple(_computation(node, node in reachable) for node in shown),
             calls=tuple(
-                _call(site, number)
+                _call(site, number, cached_sources(analyses))
                 for node in shown
                 for site in node.call_sites
                 for number, callee in enumerate(site.called_computations)
@@ -125,7 +125,7 @@ def _computation(node: CallGraphNode, is_reachable: bool) -> CalledComputation:
     )
 
 
-def _call(site: CallSite, number: int) -> Call:
+def _call(site: CallSite, number: int, sources: SourceFinder) -> Call:
     instruction = site.instruction
     roles = instruction.opcode.callee_attributes
     role = roles[number] if len(roles) > 1 and number < len(roles) else ""
@@ -136,5 +136,5 @@ def _call(site: CallSite, number: int) -> Call:
         role=f"branch {number}" if instruction.opcode is CONDITIONAL else role,
         context=str(site.context),
         callee=site.called_computations[number].name,
-        sources=sources_of(instruction),
+        sources=sources(instruction),
     )

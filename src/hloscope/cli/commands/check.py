@@ -64,7 +64,7 @@ def _render(report: CheckReport, out: Output) -> None:
         return
     found = counted(len(report.findings), "finding") if report.findings else "no findings"
     out.heading(f"{report.module} is valid, with {found}")
-    if not report.is_optimized:
+    if not report.is_optimized and not report.partial:
         out.note("This is unoptimized HLO. Copies and tiles show only after compiling.")
     advised: set[str] = set()
     shown = report.findings[: out.row_limit()]

@@ -44,7 +44,7 @@ def _render(report: CopiesReport, out: Output) -> None:
             f"  apart from that, the compiler moves {_amount(total)} between HBM and the chip,"
             f" in {counted(total.count, 'prefetch or eviction', 'prefetches and evictions')}"
         )
-    if not report.is_optimized:
+    if not report.is_optimized and not report.partial:
         out.note("This is unoptimized HLO. XLA adds nearly all copies while it compiles.")
     if report.copies:
         _render_copies(report, out)

@@ -49,7 +49,7 @@ def _render(report: DeadReport, out: Output) -> None:
         f"{report.module}: {human_bytes(report.bytes)} of arrays and "
         f"{report.dead_instructions:,} of {report.instructions:,} instructions are not needed"
     )
-    if not report.is_optimized:
+    if not report.is_optimized and not report.partial:
         out.note("This is unoptimized HLO, so XLA may still remove these.")
     for place, group in enumerate(report.groups):
         size = f", {human_bytes(group.bytes)}" if group.bytes else ""
