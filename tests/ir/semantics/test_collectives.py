@@ -3,6 +3,7 @@
 import pytest
 
 import hloscope
+from hloscope.reports.facts.structure import structure
 
 
 @pytest.mark.parametrize("transfer", ["send(x, t)", "recv(t)"])
@@ -17,3 +18,5 @@ def test_a_context_keeps_the_memory_space_that_a_tpu_gave_it(transfer, written, 
         ROOT start = (f32[8], {written}, token[]) {transfer}, channel_id=1, is_host_transfer=true
     }}""")
     assert str(module.entry.root.shape.elements[1]) == read
+    facts = structure(hloscope.Analyses(module), "xla")["computations"]["main"]["instructions"]
+    assert facts["start"]["shape"] == "(f32[8]{0}, u32[], token[])"

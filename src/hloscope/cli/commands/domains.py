@@ -35,7 +35,7 @@ def _render(report: DomainsReport, out: Output) -> None:
     stated = [region for region in report.regions if region.sharding is not None]
     if not stated and not report.edges:
         out.line(f"{report.module} has no shardings and no domain instructions.")
-        out.note(f"Its {counted(len(report.regions), 'domain')} are just the connected parts.")
+        out.note(f"Each connected part is a domain, and it has {len(report.regions):,}.")
         return
     out.heading(
         f"{report.module}: {counted(len(report.regions), 'region')}, "

@@ -8,8 +8,8 @@ from hloscope.analysis.base import Rules
 from hloscope.analysis.cache import Analyses
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CONSTANT
-from hloscope.ir.shape import with_element_bits
+from hloscope.ir.opcodes import CONSTANT, RECV, SEND
+from hloscope.ir.shape import array_shape, tuple_shape, with_element_bits
 
 
 def structure(analyses: Analyses, rules: Rules) -> dict[str, Any]:
@@ -42,6 +42,11 @@ def _instruction(instruction: Instruction, rules: Rules) -> dict[str, Any]:
 
 
 def _shape_text(instruction: Instruction, rules: Rules) -> str:
-    # XLA's parser forgets that a constant is packed, since its literals never are.
-    forgets = rules == "xla" and instruction.opcode is CONSTANT
-    return str(with_element_bits(instruction.shape, 0) if forgets else instruction.shape)
+    """Return the shape, under XLA's rules without what its parser forgets."""
+    shape, opcode = instruction.shape, instruction.opcode
+    if rules == "xla" and opcode is CONSTANT:  # that it is packed, since literals never are
+        shape = with_element_bits(shape, 0)
+    elif rules == "xla" and opcode in (SEND, RECV) and len(shape.elements) == 3:
+        data, _, token = shape.elements  # the context's memory space
+        shape = tuple_shape([data, array_shape("u32"), token])
+    return str(shape)
