@@ -29,6 +29,13 @@ def test_every_command_answers_strictly(name, tpu_folder):
             assert result.exit_code == 0, (arguments, result.stderr)
 
 
+def test_a_compile_that_ran_out_of_scoped_vmem_is_not_passed_as_fitting(tpu_folder):
+    with pytest.warns(hloscope.HloWarning, match=r"%blocked_matmul.1 \(models/tpu.py:44\) may not"):
+        report = hloscope.check(tpu_folder / "oom_vmem-tpu-v5e", fail_on="out-of-memory")
+    assert report.rules[0].outcome == "undecided"
+    assert hloscope.check(tpu_folder / "pallas_matmul-tpu-v6e", fail_on="out-of-memory").ok
+
+
 @pytest.mark.parametrize(
     ("name", "peak", "capacity", "largest"),
     [

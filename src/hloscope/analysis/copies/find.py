@@ -261,7 +261,7 @@ def _skip_bitcasts(instruction: Instruction) -> Instruction:
 def _layouts(shape: Shape) -> list[object]:
     """Return the layout of each part of a shape, apart from its memory space."""
     layouts = [each.layout for each in shape.subshapes]
-    return [each if each is None else layout_in_any_space(each) for each in layouts]
+    return [None if layout is None else layout_in_any_space(layout) for layout in layouts]
 
 
 def layout_in_any_space(layout: Layout) -> Layout:

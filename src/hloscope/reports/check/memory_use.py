@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.sources import SourceLine, few_lines
 from hloscope.analysis.target import target_of
+from hloscope.errors import warn
 from hloscope.formats.device_files import device_of
+from hloscope.ir.origin import Companion
 from hloscope.ir.walks import all_instructions
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
@@ -60,8 +62,23 @@ def why_fit_is_unknown(analyses: Analyses) -> str | None:
         return "the source does not tell the device's capacity"
     if not target_of(analyses).is_optimized:
         return "the module is not compiled yet"
-    found = peak(analyses)
-    return f"the peak leaves out {' and '.join(found.omissions)}" if found.omissions else None
+    if omissions := peak(analyses).omissions:
+        return f"the peak leaves out {' and '.join(omissions)}"
+    return _why_kernels_may_not_fit(analyses)
+
+
+def _why_kernels_may_not_fit(analyses: Analyses) -> str | None:
+    """Name the kernels of a TPU dump that stops before their scoped VMEM is known."""
+    companions = analyses.module.origin.companions
+    if Companion.TPU_TARGET not in companions or Companion.CODEGEN_MODULE in companions:
+        return None
+    unsized = [str(each) for each in memory(analyses).scoped_vmem if each.bytes is None]
+    if not unsized:
+        return None
+    return (
+        "the dump has no stage after_codegen, as when a kernel runs out of scoped VMEM:"
+        f" {listing(unsized, 'or')} may not fit. `hloscope memory` reads the compiler's error"
+    )
 
 
 def out_of_memory(analyses: Analyses) -> Iterator[Candidate]:
@@ -71,6 +88,8 @@ def out_of_memory(analyses: Analyses) -> Iterator[Candidate]:
         return
     is_partial = analyses.module.is_partial
     if (least_peak_bytes(analyses) if is_partial else peak(analyses).peak_bytes) <= capacity:
+        if doubt := _why_kernels_may_not_fit(analyses):
+            warn(doubt)
         return
     report, largest = memory(analyses), _largest_at_peak(analyses)
     first = largest[0]

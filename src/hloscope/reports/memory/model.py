@@ -154,6 +154,9 @@ class ScopedMemory:
     limit_bytes: int | None
     sources: tuple[SourceLine, ...]
 
+    def __str__(self) -> str:
+        return f"%{self.name} ({self.sources[0]})" if self.sources else f"%{self.name}"
+
 
 @dataclass(frozen=True)
 class SpacePeak:

@@ -50,10 +50,7 @@ def notes(found: Footprint, target: Target, scoped: tuple[ScopedMemory, ...]) ->
             "0.0.42 and before) keep temporaries in idle outputs, and may need less."
         )
     if scoped and scoped[0].bytes is None:
-        kernels = listing(
-            f"%{each.name} ({each.sources[0]})" if each.sources else f"%{each.name}"
-            for each in scoped
-        )
+        kernels = listing(map(str, scoped))
         yield (
             f"The scoped VMEM of {kernels} is unknown, since only the stage after_codegen has it. "
             "A compile that runs out of VMEM stops before that stage, and its error gives the size."
