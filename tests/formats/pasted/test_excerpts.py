@@ -206,6 +206,12 @@ def test_grep_finds_the_first_line_of_a_computation_too():
     assert real(valid(opener + FORMS["grep"](LINES))) == ["narrow", "whole", "summed"]
 
 
+def test_lines_from_grep_do_not_join_the_computation_above_them():
+    opened = "m:1:%f (p: s8[]) -> s8[] {\nm:2:  ROOT %p = s8[] parameter(0)\n"
+    module = valid(opened + "m:8:  ROOT %q = f32[] constant(1)\n")
+    assert module.find("f") is None
+
+
 def test_an_error_names_the_line_as_given():
     with pytest.raises(ParseError, match="5: %bad has 2 operands"):
         loads(f"Look:\n{LINES}%bad = f32[] negate(f32[] %a, f32[] %b)\n")

@@ -61,7 +61,13 @@ def find_pieces(lines: list[Line]) -> list[Piece]:
     finder = _Finder()
     for chunk in _chunks(lines):
         finder.read(chunk)
-    parts = (part for piece in finder.pieces for part in _parted_at_gaps(piece))
+    pieces = finder.pieces
+    gaps = (line for piece in pieces for line, _ in piece.gaps)
+    if not any(each.closer for each in pieces) and not any(ELISION.match(x.text) for x in gaps):
+        roots = sum(each.is_root for piece in pieces for each in piece.statements)
+        if roots > 1 or sum(bool(each.name) for each in pieces) > 1:  # as `grep` finds lines
+            pieces = list(map(_loose, pieces))
+    parts = (part for piece in pieces for part in _parted_at_gaps(piece))
     return [each for each in map(_without_loose_opener, parts) if each.name or each.statements]
 
 
@@ -214,6 +220,8 @@ def _without_loose_opener(piece: Piece) -> Piece:
     """Drop a first line that `grep` found by itself. A true first instruction has no operands."""
     is_loose = not piece.statements or (piece.statements[0].operands and not piece.closer)
     follows_gap = any(not count and ELISION.match(line.text) for line, count in piece.gaps)
-    if piece.name and is_loose and not follows_gap:
-        return Piece(piece.line, statements=piece.statements, gaps=piece.gaps)
-    return piece
+    return _loose(piece) if piece.name and is_loose and not follows_gap else piece
+
+
+def _loose(piece: Piece) -> Piece:
+    return Piece(piece.line, statements=piece.statements, gaps=piece.gaps)
