@@ -23,6 +23,7 @@ ROOT = Path(__file__).parents[1]
 PINNED = Path(__file__).with_name("public.txt")
 MLP = ROOT / "examples" / "mlp"
 HISTORY = ROOT / "examples" / "history.hlo"
+LOG = ROOT / "examples" / "errors" / "tpu.log"
 
 # Each way to ask for JSON, with the class whose fields are its keys.
 ANSWERS = {
@@ -33,11 +34,13 @@ ANSWERS = {
     "dead SOURCE": hloscope.DeadReport,
     "diff SOURCE SOURCE": hloscope.DiffReport,
     "diff FOLDER": hloscope.PassHistoryReport,
+    "diff FOLDER --all": hloscope.GraphHistoryReport,
     "domains SOURCE": hloscope.DomainsReport,
     "donation SOURCE": hloscope.DonationReport,
     "extract SOURCE NAME -o OUT": WrittenModule,
     "html SOURCE -o OUT": WrittenPage,
     "memory SOURCE": hloscope.MemoryReport,
+    "memory LOG": hloscope.ErrorReport,
     "rewrite SOURCE -o OUT": WrittenModule,
     "summary SOURCE": hloscope.SummaryReport,
     "summary FOLDER --all": hloscope.Answer,  # one for each of `modules`
@@ -164,10 +167,10 @@ def test_every_command_has_its_keys_pinned():
 @pytest.mark.parametrize("call", ANSWERS)
 def test_commands_print_the_pinned_keys(call, tmp_path):
     root = hloscope.load(HISTORY).entry.root.name
-    values = {"SOURCE": HISTORY, "FOLDER": MLP, "NAME": root, "OUT": tmp_path / "out"}
+    values = {"SOURCE": HISTORY, "FOLDER": MLP, "LOG": LOG, "NAME": root, "OUT": tmp_path / "out"}
     words = [str(values.get(word, word)) for word in call.split()]
     printed = json.loads(CliRunner().invoke(main, [*words, "--json"]).stdout)
-    if "--all" in words:
+    if call.startswith("summary FOLDER"):
         (printed,) = printed.pop("modules")
     assert list(printed) == [field.name for field in dataclasses.fields(ANSWERS[call])]
 

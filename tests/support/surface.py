@@ -23,6 +23,7 @@ CONSTRUCTED = {"Module", "Computation", "Position", "Use", "DomainMetadata", "Sh
 
 # Of these classes users may rely only on some members. The rest are for the package's own layers.
 PARTLY_PUBLIC = {
+    "DumpedModule": "id label name passes size stage stages",
     "Opcode": "name arity call_context is_elementwise is_known",
     "Origin": "file stage platform",
     "Stage": "name files size platform step pipeline pass_name load",
