@@ -243,6 +243,63 @@ def test_a_log_with_a_module_and_an_error():
     assert answer(log.replace("negate(x)\n}", "neg")).evidence == "error"
 
 
+def test_a_module_tells_more_than_one_failed_allocation():
+    log = f"Out of memory while trying to allocate 4096 bytes.\n{MODULE}"
+    assert (answer(log).evidence, answer(log).peak_bytes) == ("unscheduled", 64)
+
+
+def test_a_whole_computation_beside_an_error_is_read():
+    computation = MODULE.partition("ENTRY ")[2]
+    assert hloscope.loads(TPU + computation).entry.name == "e"
+    assert answer(TPU + computation).evidence == "error"
+    with pytest.raises(hloscope.ParseError, match="out-of-memory error"):
+        hloscope.loads(TPU + "ROOT y = f32[8] negate(f32[8] x)")
+
+
+def test_a_mention_of_an_error_does_not_hide_the_lines_in_question():
+    text = "Ran out of memory in memory space hbm, it says. Why?\n%y = f32[8] negate(f32[8] %x)"
+    assert hloscope.loads(text).entry.root.name == "y"
+    with pytest.raises(hloscope.ParseError, match="has no HLO"):
+        answer("Search the log for `Largest program allocations in hbm`.")
+
+
+FITS_ON_TPU = """I0320 compiler.cc:21] XLA::TPU program HBM usage: 64.0K / 15.75G
+I0320 compiler.cc:22] Total hbm usage >= 260.00M:
+I0320 compiler.cc:22]     reserved        258.00M
+I0320 compiler.cc:22]     arguments         2.00M
+I0320 compiler.cc:23] Program hbm requirement 64.0K:
+I0320 compiler.cc:23]   Largest program allocations in hbm:
+I0320 compiler.cc:23]   1. Size: 64.0K
+I0320 compiler.cc:23]      Allocation type: HLO temp
+"""
+FITS_ON_GPU = "BufferAssignment stats:\n parameter allocation: 4B\n total allocation: 8B\n"
+
+
+@pytest.mark.parametrize(
+    ("healthy", "error"),
+    [
+        (FITS_ON_TPU, TPU),
+        (FITS_ON_TPU, SHORT),
+        (FITS_ON_GPU, GPU),
+        (FITS_ON_GPU, "Out of memory while trying to allocate 4096 bytes.\n"),
+    ],
+    ids=["tpu", "short", "gpu", "allocation"],
+)
+def test_the_figures_of_a_program_that_fits_are_no_error_and_no_part_of_one(healthy, error):
+    assert essence(answer(healthy + error)) == essence(answer(error))
+    assert answer(healthy + MODULE).peak_bytes == 64
+
+
+def test_a_program_that_fits_after_an_error_adds_nothing_to_it():
+    assert essence(answer(SHORT + FITS_ON_TPU)) == essence(answer(SHORT))
+
+
+def test_a_list_without_its_top_does_not_tell_the_memory():
+    entries = TPU[TPU.index("  2. Size") :]
+    assert "does not say which memory" in " ".join(answer(entries).notes)
+    assert answer(entries.replace("HLO temp", "scoped")).space == "VMEM"
+
+
 def test_words_of_an_error_in_other_text_make_no_error():
     prose = "Shard Size: 4.00G\nShape: f32[8]\nreserved 2.00G\n total allocation: 3.00GiB\n"
     assert answer(prose + MODULE).evidence == "unscheduled"

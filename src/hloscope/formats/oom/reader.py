@@ -83,9 +83,17 @@ class _Reader:
         self._entries: dict[str, ListedBuffer | None] = {}  # by prefix, until the entry ends
         self._last_entry: ListedBuffer | None = None
         self._last_number = 0
+        self._program_fits = False
 
     def read(self, mark: _Mark, following: _Mark | None) -> None:
         """Take in one mark. Its value is the text up to the one that follows."""
+        weight = mark.what.weight if isinstance(mark.what, Statement) else None
+        if weight in (Weight.CLEARS, Weight.PROVES):
+            self._program_fits = weight is Weight.CLEARS
+            if self._program_fits or not self._is_proven(self._error):
+                self._end()  # What came before may be about another program.
+        if self._program_fits:
+            return
         start = mark.match.end()
         stop = following.match.start() if following else len(self._text)
         value = self._text[start : min(stop, start + _LONGEST_VALUE)]
@@ -118,7 +126,7 @@ class _Reader:
             return
         error = self._error_for(OutOfMemory(mark.line, statement.reporter, words, sizes))
         self._last_number = 0
-        if statement.weight is Weight.PROVES:
+        if statement.weight is not Weight.OPENS:
             self._prove(error)
         if "kernel" in words:
             error.culprit = error.culprit or ListedBuffer()
@@ -143,12 +151,18 @@ class _Reader:
         return error
 
     def _begin(self, error: OutOfMemory) -> OutOfMemory:
+        self._end()
         self._error = error
-        self._entries, self._last_entry = {}, None
         return error
 
+    def _end(self) -> None:
+        self._error, self._entries, self._last_entry = None, {}, None
+
+    def _is_proven(self, error: OutOfMemory | None) -> bool:
+        return bool(self.proven) and self.proven[-1] is error
+
     def _prove(self, error: OutOfMemory) -> None:
-        if not self.proven or self.proven[-1] is not error:
+        if not self._is_proven(error):
             self.proven.append(error)
 
     def _open_entry(self, mark: _Mark) -> None:

@@ -30,7 +30,7 @@ _SIGNS: Final = (
     "Largest",
     "XLA label",
 )
-_WHOLE_MODULE: Final = re.compile(r"HloModule\s|ENTRY\s|module @|func\.func ")
+_MODULE: Final = re.compile(r"HloModule\s|ENTRY\s|module @|func\.func ")
 
 
 def read_unless_error(
@@ -38,20 +38,29 @@ def read_unless_error(
 ) -> Module:
     """Return the module that `read` finds in `text`, or raise `OutOfMemoryText` for an error.
 
-    Beside an error, only a whole module is read. It then has the log as a companion.
+    Beside an error, only a module or a whole computation is read, and has the log as a companion.
+    Words that give no size and quote no instruction only mention an error, so any HLO is read.
     `wanted` chooses among several errors, by their module's name or their number in the log.
     """
     errors = _errors_in(text)
     if not errors:
         return read()
-    if not _WHOLE_MODULE.search(text):
+    has_module = _MODULE.search(text) is not None
+    is_mention = "XLA label" not in text and not any(each.need or each.culprit for each in errors)
+    if not (has_module or is_mention or "ROOT " in text):
         raise _exception(errors, file, wanted)
     try:
         module = read()
     except ParseError as error:
-        found = _exception(errors, file, None)
-        found.cause += f". The module beside it cannot be read: {error.cause} (line {error.line})"
+        if is_mention and error.line is not None:
+            raise
+        found = _exception(errors, file, None if has_module else wanted)
+        if has_module:
+            where = f" (line {error.line})" if error.line else ""
+            found.cause += f". The module beside it cannot be read: {error.cause}{where}"
         raise found from None
+    if module.is_partial and not (has_module or is_mention):
+        raise _exception(errors, file, wanted)
     companions = dict(module.origin.companions)
     companions[Companion.ERROR_LOG] = partial(encoded, text)
     unchecked.set_origin(module, replace(module.origin, companions=companions))

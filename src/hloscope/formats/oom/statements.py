@@ -37,7 +37,13 @@ class Weight(Enum):
     """How much a statement says about the text around it."""
 
     PROVES = auto()
-    """It is part of an error, and of nothing else."""
+    """It says that memory ran out."""
+
+    DESCRIBES = auto()
+    """It is part of an error, whose top may be cut off, unless the program is known to fit."""
+
+    CLEARS = auto()
+    """It says that the figures which follow are those of a program that compiled."""
 
     OPENS = auto()
     """It may begin an error, but XLA also logs it when all is well."""
@@ -68,13 +74,18 @@ STATEMENTS: Final = (
         r"Ran out of memory in memory space <:space>"
         r"(?: while allocating on stack for (?=%?<:kernel>))?",
         r"Used <used> of <capacity> (?=hbm|[vsc]mem|host|sflag)<:space>",
-        r"Total <:space> usage >= <total>",
-        r"Largest program allocations in <:space>",
         r"temporaries \(<used>\) exceeds available <:space> \(<capacity>\)",
         r"TensorCore <:space> usage: <tensor_core>, SparseCore Hbm usage:? <sparse_core>,"
         r" exceeding available bytes: <capacity>",
         r"Scoped allocation with size <scoped> and limit <capacity>(?: exceeded scoped <:space>)?",
     ),
+    *_statements(
+        Reporter.TPU_COMPILER,
+        Weight.DESCRIBES,
+        r"Total <:space> usage >= <total>",
+        r"Largest program allocations in <:space>\*{0,2}:",
+    ),
+    *_statements(Reporter.TPU_COMPILER, Weight.CLEARS, r"XLA::TPU program [A-Z]{3,5} usage:"),
     *_statements(
         Reporter.TPU_COMPILER, Weight.OPENS, r"Program <:space> requirement <requirement>"
     ),
@@ -112,8 +123,8 @@ STATEMENTS: Final = (
         r"Out of memory while trying to allocate <#requested> bytes",
         r"Failed to allocate request for [\d.]{1,30}[KMGTP]?i?B \(<#requested>B\) on device",
         r"BufferAssignment OOM Debugging",
-        r"Peak buffers:",
     ),
+    *_statements(Reporter.GPU_RUNTIME, Weight.DESCRIBES, r"Peak buffers:"),
     *_statements(
         Reporter.GPU_RUNTIME,
         Weight.OPENS,

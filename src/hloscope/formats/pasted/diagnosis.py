@@ -8,12 +8,14 @@ from __future__ import annotations
 import re
 
 from hloscope.formats.files.streams import decoded, encoded
+from hloscope.formats.pasted.patterns import HEADER, INSTRUCTION, WARNING
 from hloscope.formats.proto.sniff import looks_like_proto
 
 _EXAMINED = 1 << 16
 _WANTED = "pass HLO text, an HLO proto or a dump folder"
 _MODULE_FILE = "pass the dump folder, or the module's *after_optimizations.txt"
 _LOWERED = 'pass jax.jit(f).lower(*args).as_text("hlo", debug_info=True)'
+_DUMP = "run again with XLA_FLAGS=--xla_dump_to=dump, and pass that folder"
 _UNPACK = "unpack it and pass what is inside"
 
 _BINARY_KINDS = (
@@ -68,9 +70,12 @@ _OTHER_CODE = (
 _SURROUNDINGS = (
     (r"\{ lambda ", f"a jaxpr; {_LOWERED}"),
     (
-        r"Constant folding an instruction is taking|Involuntary full rematerialization",
-        "a warning of XLA's that does not show its instruction; run again with"
-        " XLA_FLAGS=--xla_dump_to=dump, and pass that folder",
+        WARNING.pattern,
+        f"a warning of XLA's that does not show its instruction; {_DUMP}",
+    ),
+    (
+        r"RESOURCE_EXHAUSTED|\) ran out of memory",
+        f"an error or a warning about memory that describes no program; {_DUMP}",
     ),
     (r"(?i)<!doctype html|<html[ >]", "a web page with no HLO text in it; save the raw file"),
     (r"^(?:import|from) \w[\w.]*(?:$|,| as | import )", f"Python source; run it, and {_LOWERED}"),
@@ -127,8 +132,6 @@ def text_cause(text: str) -> str | None:
 
 def starts_like_hlo(head: bytes) -> bool:
     """Return whether the first bytes of a file show that it holds a module."""
-    from hloscope.formats.pasted.patterns import HEADER, INSTRUCTION
-
     if looks_like_proto(head):
         return True
     text = decoded(head)

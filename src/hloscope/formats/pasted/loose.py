@@ -12,6 +12,17 @@ from hloscope.formats.pasted.sections import Section, quotation_key
 _OLD_SIDE = re.compile(r"\s*+[-<]\s*+$")
 _NEW_SIDE = re.compile(r"\s*+[+>]\s*+$")
 _WORD = re.compile(NAME)
+_NAMELESS = re.compile(r"(?: for conv| Conv:) (?=\(\w++\[[^=]{0,500}?\) custom-call\()")
+
+
+def with_names(lines: list[Line]) -> list[Line]:
+    """Name the convolutions that the GPU's autotuner quotes without a name."""
+    return [
+        line.with_text(_NAMELESS.sub(r"\g<0>%conv = ", line.text))
+        if ") custom-call(" in line.text
+        else line
+        for line in lines
+    ]
 
 
 def are_buffer_labels(strays: list[Block], given: list[Line]) -> bool:

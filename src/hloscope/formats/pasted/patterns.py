@@ -35,6 +35,11 @@ TABLE_TITLE = re.compile(r"\b(?:FileNames|FunctionNames|FileLocations|StackFrame
 TABLE_ROW = re.compile(r'(?<![\w.])\d++ (?:"|\{file_)')
 ELISION = re.compile(r"^[\s\[(<#]*+(?:\.\.\.|\u2026|\. \. \.)")
 FENCE = re.compile(r"```|~~~")
+WARNING = re.compile(
+    r"Constant folding an instruction is taking|Involuntary full rematerialization"
+    r"|cudnn convolution algorithm|conv_algorithm_picker\.cc"
+)
+"""The warnings in which XLA may quote an instruction."""
 
 _NOT_CODE = re.compile(rf"{STRING}|//.*|/\*.*?(?:\*/|$)")
 _BRACKET = re.compile(_NOT_CODE.pattern + r"|[][(){}]")

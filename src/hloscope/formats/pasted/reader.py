@@ -15,9 +15,15 @@ from hloscope.formats.pasted.characters import plain_characters, unwrapped
 from hloscope.formats.pasted.deletions import without_leftovers
 from hloscope.formats.pasted.diagnosis import is_other_code
 from hloscope.formats.pasted.lines import Line, in_place, joined, relocated, split_lines
-from hloscope.formats.pasted.loose import are_buffer_labels, companions_of, newer_side
+from hloscope.formats.pasted.loose import are_buffer_labels, companions_of, newer_side, with_names
 from hloscope.formats.pasted.old_syntax import modernized
-from hloscope.formats.pasted.patterns import ELISION, INSTRUCTION, bracket_balance, has_dots
+from hloscope.formats.pasted.patterns import (
+    ELISION,
+    INSTRUCTION,
+    WARNING,
+    bracket_balance,
+    has_dots,
+)
 from hloscope.formats.pasted.quoted import string_at, unquoted
 from hloscope.formats.pasted.sections import Section, choose, group, whole_modules
 from hloscope.formats.pasted.signs import PARTIAL_ADVICE, check_not_cut, has_old_syntax
@@ -57,7 +63,7 @@ def read_pasted(
         raise failure if failure and text.startswith("HloModule") else ParseError(cause, file)
     with collector_paused():
         given = split_lines(text)
-        sections, strays = group(find_blocks(repaired(given)))
+        sections, strays = group(find_blocks(with_names(repaired(given))))
         blocks = _chosen_blocks(sections, strays, given, text, file, wanted, partial)
         if not blocks:
             return None
@@ -117,7 +123,8 @@ def _read_part(
         by_kind.get(block.kind, code).extend(block.lines)
     kept = newer_side(code, given)
     remarks = ("the lines that the diff removes were left out",) * (len(kept) < len(code))
-    excerpt = Excerpt(_tidied(header), tables, _tidied(kept), len(given), remarks)
+    is_warning = not partial and any(WARNING.search(line.text) for line in given)
+    excerpt = Excerpt(_tidied(header), tables, _tidied(kept), len(given), remarks, is_warning)
     return read_excerpt(excerpt, file, partial=partial)
 
 

@@ -32,6 +32,7 @@ from hloscope.reports.memory.padding import is_heavy, padding_of
 from hloscope.wording import counted, human_bytes, listing
 
 _SPACE_NUMBERS: Final = {"hbm": 0, "vmem": 1, "sflag": 2, "cmem": 3, "host": 5, "smem": 6}
+_WHOLE_NEEDS: Final = (Extent.PROGRAM, Extent.KERNEL)
 _NOTABLE_PADDING: Final = 0.1
 _PARTS: Final = (
     "program",
@@ -84,14 +85,16 @@ class ErrorReport(MemoryReport):
 def module_or_error(load: Callable[[], Module], *, estimate: bool) -> Module | ErrorReport:
     """Return the module that `load` reads, or the report of the error that it meets.
 
-    In a log with both, the error is what XLA really found, so it wins unless `estimate` is set.
+    In a log with both, an error that states a whole need is what XLA really found, so it wins
+    unless `estimate` is set. One that gives only a lower bound tells less than the module.
     """
     try:
         module = load()
     except OutOfMemoryText as text:
         return _report(text)
     beside = None if estimate else error_beside(module)
-    if beside is None or beside.chosen.need is None:
+    need = beside.chosen.need if beside else None
+    if beside is None or need is None or need.extent not in _WHOLE_NEEDS:
         return module
     report = _report(beside)
     note = f"The log also has the module {module.name}. --estimate answers from that."
@@ -129,7 +132,7 @@ def _report(text: OutOfMemoryText) -> ErrorReport:
         notes=(*notes, *_other_errors(text)),
         platform=error.reporter.platform,
         capacity_bytes=error.sizes.get("capacity"),
-        may_be_low=need.extent not in (Extent.PROGRAM, Extent.KERNEL),
+        may_be_low=need.extent not in _WHOLE_NEEDS,
         line=error.line,
         space=space.label,
         extent=need.extent.value,
@@ -139,7 +142,10 @@ def _report(text: OutOfMemoryText) -> ErrorReport:
 
 
 def _space(error: OutOfMemory, need: Need) -> MemorySpace:
-    word = error.words.get("space", "vmem" if need.extent is Extent.KERNEL else "hbm")
+    is_scoped = need.extent is Extent.KERNEL or any(
+        each.kind == "scoped" for each in error.buffers.values()
+    )
+    word = error.words.get("space", "vmem" if is_scoped else "hbm")
     if word not in _SPACE_NUMBERS:
         return MemorySpace(-1, word, is_host=False, is_main=False)
     return memory_space_on(error.reporter.platform, _SPACE_NUMBERS[word])
@@ -221,8 +227,9 @@ def _limits(error: OutOfMemory, need: Need) -> Iterator[str]:
         yield f"The text lacks the error's total, so this is only the {need.extent.value}."
     elif sizes.get("arguments") == 0 and error.reporter is Reporter.TPU_COMPILER:
         yield "The error counts no arguments. If the program has any, a run needs those too."
-    if error.reporter is Reporter.TPU_ALLOCATOR and "space" not in error.words:
-        yield "The text does not say which memory this is. It may be VMEM."
+    is_compiling = error.reporter in (Reporter.TPU_COMPILER, Reporter.TPU_ALLOCATOR)
+    if is_compiling and "space" not in error.words and need.extent is not Extent.KERNEL:
+        yield "The text does not say which memory this is. It may be HBM or VMEM."
     if error.reporter in (Reporter.GPU_RUNTIME, Reporter.TPU_RUNTIME):
         yield (
             "It failed while running, so other arrays and programs held memory too. The error"

@@ -21,7 +21,7 @@ from hloscope.ir.shape import Shape, tuple_shape
 
 _NOTHING = tuple_shape([])
 _FUSED_PARAMETER = re.compile(r"param_\d")
-_FUSED_NAME = re.compile(r"fus(?:ed|ion)|^wrapped_|^triton_")
+_FUSED_NAME = re.compile(r"fus(?:ed|ion)|^(?:wrapped_|triton_|all-reduce-scatter)")
 
 
 @dataclass(frozen=True)

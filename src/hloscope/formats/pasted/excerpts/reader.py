@@ -33,7 +33,8 @@ class Excerpt(NamedTuple):
     """The HLO of a text, by kind.
 
     `last_line` is the number of the text's last line, which no line break ends. `remarks` say what
-    was done to the text on the way here.
+    was done to the text on the way here. `is_warning` says that XLA itself quoted the lines, so
+    that whoever holds them cannot add what they lack.
     """
 
     header: list[Line]
@@ -41,6 +42,7 @@ class Excerpt(NamedTuple):
     code: list[Line]
     last_line: int
     remarks: tuple[str, ...] = ()
+    is_warning: bool = False
 
 
 def read_excerpt(excerpt: Excerpt, file: str | None, *, partial: bool) -> Module | None:
@@ -53,7 +55,7 @@ def read_excerpt(excerpt: Excerpt, file: str | None, *, partial: bool) -> Module
     if not pieces or not (partial or (not excerpt.header and _is_excerpt(pieces))):
         return None
     name, attributes, declared = _header(excerpt.header)
-    gaps = Gaps(file, partial, [*excerpt.remarks])
+    gaps = Gaps(file, partial or excerpt.is_warning, [*excerpt.remarks])
     if partial:
         _drop_half_line(pieces[-1], excerpt.last_line)
     for piece in pieces:
