@@ -18,6 +18,7 @@ from hloscope.reports.memory.model import (
     ScopedMemory,
     SpaceUsage,
     Step,
+    is_notable,
 )
 from hloscope.wording import counted, human_bytes
 
@@ -69,7 +70,7 @@ def render_memory(report: MemoryReport, by: str, out: Output) -> None:
 
 
 def _spaces_apart(report: MemoryReport) -> list[SpaceUsage]:
-    return [each for each in report.spaces if not each.is_main and each.is_notable]
+    return [s for s in report.spaces if not s.is_main and is_notable(s.is_host, s.bytes)]
 
 
 def _render_spaces(report: MemoryReport, out: Output) -> None:

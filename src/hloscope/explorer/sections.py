@@ -23,6 +23,7 @@ from hloscope.reports.copies import copies
 from hloscope.reports.memory import MemoryBuffer, lifetimes
 from hloscope.reports.memory.capacity import capacity_text
 from hloscope.reports.memory.groups import scope_key, source_key
+from hloscope.reports.memory.model import is_notable
 from hloscope.reports.summary import summary
 
 _MOST_LISTED = 8
@@ -77,7 +78,7 @@ def _memory(analyses: Analyses) -> Section:
             "apart": [
                 [each.name, each.bytes]
                 for each in report.spaces
-                if not each.is_main and each.is_notable
+                if not each.is_main and is_notable(each.is_host, each.bytes)
             ],
         },
         "schedule": found.schedule,

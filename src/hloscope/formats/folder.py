@@ -11,7 +11,6 @@ import posixpath
 from hloscope.errors import ParseError
 from hloscope.formats.dump.grouping import Grouping
 from hloscope.formats.dump.model import Dump, DumpedModule, Stage
-from hloscope.formats.dump.profiles import no_hlo_error, profiled_modules
 from hloscope.formats.dump.saved import holds_module, saved_modules
 from hloscope.formats.files import streams
 from hloscope.formats.files.locating import locate, on_disk
@@ -49,6 +48,8 @@ def list_dump(path: str | os.PathLike[str] | StoredFile) -> Dump:
 
 def _modules_in_file(file: StoredFile) -> list[DumpedModule]:
     if file.is_profile():
+        from hloscope.formats.dump.profiles import no_hlo_error, profiled_modules
+
         modules = list(profiled_modules({"": file}, 0))
         if not modules:
             raise no_hlo_error(file.name)
@@ -79,9 +80,13 @@ def _modules_among(found: dict[str, Found], name: str | None) -> list[DumpedModu
     ]
     folders.update(map(posixpath.dirname, [*saved, *profiles]))
     shared = len(posixpath.commonpath(folders)) if folders else 0
-    modules = [*grouping.modules(shared), *profiled_modules(profiles, shared)]
+    modules = list(grouping.modules(shared))
     for path in saved:
         modules += saved_modules(path, found[path], path[shared:].lstrip("/"), lookup)
-    if profiles and not modules:
-        raise no_hlo_error(name)
+    if profiles:
+        from hloscope.formats.dump.profiles import no_hlo_error, profiled_modules
+
+        modules[:0] = profiled_modules(profiles, shared)
+        if not modules:
+            raise no_hlo_error(name)
     return modules

@@ -33,16 +33,25 @@ def assignment_readers(module: Module) -> dict[str, Callable[[], Assignment | No
     return readers
 
 
-def generated_module(module: Module) -> Module | None:
-    """Return the same module as code generation left it, if its dump has that stage."""
+def generated_instructions(module: Module) -> dict[str, str]:
+    """Return the text of each instruction as code generation left it, if the dump has that stage.
+
+    That stage's text is only cut up, since parsing it would double the cost of a report.
+    """
     companions = _current(module)
     if Companion.CODEGEN_MODULE not in companions:
-        return None
-    from hloscope.formats.contents import read_file, to_module
+        return {}
+    from hloscope.formats.contents import read_file
+    from hloscope.formats.dump.outline import instruction_texts, is_whole
+    from hloscope.formats.text.printer import print_module
 
     file = StoredFile(None, companion_bytes(companions, Companion.CODEGEN_MODULE))
     with warnings.catch_warnings(action="ignore"):  # They were given for the module itself.
-        return to_module(read_file(file, strict=False), None, strict=False)
+        content = read_file(file, strict=False)
+    text = content if isinstance(content, str) else print_module(content)
+    if not is_whole(text):
+        raise HloError("it is cut short or damaged")
+    return instruction_texts(text)
 
 
 def _current(module: Module) -> _Companions:

@@ -7,11 +7,13 @@ way only. Files whose outlines differ are of different programs, but not the rev
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 from hloscope.errors import HloError, ParseError
@@ -23,7 +25,8 @@ if TYPE_CHECKING:
     from hloscope.formats.proto.schema import Message
 
 _ARRAY = r"\w++\[[^][\n]*+\]"
-_INSTRUCTION = re.compile(rf"\n  (?:ROOT )?%?([\w.-]++) = (?:({_ARRAY})|\(|b\()")
+_NAME = r"\n  (?:ROOT )?%?([\w.-]++) = "
+_INSTRUCTION = re.compile(rf"{_NAME}(?:({_ARRAY})|\(|b\()")
 _NUMBER = r"-?\d++(?:\.\d++)?(?:e[-+]\d++)?"
 _CONSTANT = re.compile(rf"\n  %?([\w.-]++) = [sf]32\[\]\S*+ constant\(({_NUMBER})\)")
 _SCALARS = ("s32[]", "f32[]")
@@ -77,6 +80,12 @@ def is_whole(text: str) -> bool:
     return 0 <= text.rfind("ENTRY ") < text.rfind("\n}")
 
 
+def instruction_texts(text: str) -> dict[str, str]:
+    """Return what follows the `=` of each instruction in a dump's text, by its name."""
+    _, *parts = re.split(_NAME, text)
+    return dict(zip(parts[::2], parts[1::2], strict=True))
+
+
 def _of_text(text: str) -> Outline:
     header = text[: text.find("\n") + 1]
     instructions = set(_INSTRUCTION.findall(text, 0, text.rfind("\n")))
@@ -98,45 +107,70 @@ def _arguments_in(header: str) -> list[str] | None:
 
 
 def _of_proto(data: bytes, file: str | None) -> Outline:
-    from hloscope.formats.proto.fields import decode
-    from hloscope.formats.proto.shapes import ShapeDecoder
+    from hloscope.formats.proto.fields import Corrupt, decode
 
     with _reading_proto(file):
         proto = _module_proto(data, file)
-        shapes = ShapeDecoder()
-        arrays: dict[bytes, str] = {}
-        instructions, printed, constants = set(), set(), {}
-        for computation in proto.computations:
-            is_entry = computation.id == proto.entry_computation_id
-            for each in computation.instructions:
-                name, shape = each.name, each.shape
-                array = arrays.get(shape)
-                if array is None:
-                    found = re.match(_ARRAY, str(shapes.shape(shape)))
-                    array = arrays[shape] = found[0] if found else ""
-                instructions.add((name, array))
-                if is_entry and each.opcode != "get-tuple-element":
-                    printed.add((name, array))
-                if array in _SCALARS and each.opcode == "constant":
-                    literal = decode("LiteralProto", each.literal)
-                    is_float = len(literal.f32s) == struct.calcsize("f")
-                    for value in struct.unpack("<f", literal.f32s) if is_float else literal.s32s:
-                        if math.isfinite(value):
-                            constants[name] = value
-        donations = {
-            (",".join(map(str, each.output_shape_index)), each.parameter_number)
-            for each in proto.input_output_alias.entries
-        }
+        whole = decode("ComputationOutline", b"".join(proto.computations)).instructions
+        names, opcodes, shapes = whole.name[:], whole.opcode[:], whole.shape[:]
+        # A computation comes after those that it calls, so the entry is nearly always the last.
+        computations = (decode("ComputationOutline", c) for c in reversed(proto.computations))
+        entry = next((each for each in computations if each.id == proto.entry_computation_id), None)
+        if entry is None or not len(names) == len(opcodes) == len(shapes):
+            raise Corrupt("it lacks its entry, or the name, opcode or shape of an instruction")
+        arrays = {shape: _array_text(shape) for shape in dict.fromkeys(shapes)}
+        rows = list(zip(names, map(arrays.__getitem__, shapes), strict=True))
+        steps = entry.instructions
+        printed = zip(steps.name, steps.opcode, steps.shape, strict=False)
+        constants = [row for row, op in zip(rows, opcodes, strict=True) if op == "constant"]
         return Outline(
-            True, True, _arguments_of(proto), donations, instructions, printed, constants
+            is_proto=True,
+            is_whole=True,
+            arguments=_arguments_of(proto),
+            donations={
+                (",".join(map(str, each.output_shape_index)), each.parameter_number)
+                for each in proto.input_output_alias.entries
+            },
+            instructions=set(rows),
+            printed={(n, arrays[shape]) for n, op, shape in printed if op != "get-tuple-element"},
+            constants=_scalars(constants, whole.literal),
         )
+
+
+def _array_text(shape: bytes) -> str:
+    """Return a serialized shape as text without its layout, or "" if it is no array."""
+    from hloscope.formats.proto.fields import decode
+    from hloscope.formats.proto.shapes import type_name
+
+    proto = decode("ShapeProto", shape)
+    element_type = type_name(proto.element_type)
+    if element_type in ("tuple", "buffer"):
+        return ""
+    pairs = zip(proto.dimensions, chain(proto.is_dynamic_dimension, repeat(False)), strict=False)
+    sizes = ["?" if size < 0 else f"<={size}" if bound else str(size) for size, bound in pairs]
+    return f"{element_type}[{','.join(sizes)}]"
+
+
+def _scalars(constants: list[tuple[str, str]], literals: Sequence[bytes]) -> dict[str, float]:
+    """Return the finite scalars by name. Only a literal for each constant shows whose is whose."""
+    from hloscope.formats.proto.fields import decode
+
+    @functools.cache
+    def value_of(data: bytes) -> float:
+        literal = decode("LiteralProto", data)
+        is_float = len(literal.f32s) == struct.calcsize("f")
+        return next(iter(struct.unpack("<f", literal.f32s) if is_float else literal.s32s), math.nan)
+
+    pairs = zip(constants, literals, strict=True) if len(constants) == len(literals) else ()
+    values = {name: value_of(literal) for (name, array), literal in pairs if array in _SCALARS}
+    return {name: value for name, value in values.items() if math.isfinite(value)}
 
 
 def _module_proto(data: bytes, file: str | None) -> Message:
     from hloscope.formats.proto.fields import CutShort, decode
     from hloscope.formats.proto.reader import split_proto
 
-    proto = decode("HloModuleProto", split_proto(data, file=file)[0])
+    proto = decode("ModuleOutline", split_proto(data, file=file)[0])
     if not proto.HasField("host_program_shape"):
         raise CutShort("it is cut short")
     return proto

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import posixpath
 import re
-from array import array
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError, ParseError
@@ -19,8 +19,10 @@ from hloscope.formats.files.stored import StoredFile
 from hloscope.formats.files.streams import decoded, encoded
 from hloscope.formats.files.tree import Found
 from hloscope.formats.pasted.diagnosis import starts_like_hlo
-from hloscope.formats.pasted.lines import Line, joined, split_lines
 from hloscope.formats.proto.sniff import looks_like_proto
+
+if TYPE_CHECKING:
+    from hloscope.formats.pasted.lines import Line
 
 _SNIFFED_BYTES = 1 << 16
 _MOST_LINES = 5_000_000
@@ -65,6 +67,10 @@ def _several(file: StoredFile, prefix: str) -> list[DumpedModule]:
     del data
     if text.count("HloModule") < 2 and text.count("ENTRY") < 2:
         return []
+    from array import array
+
+    from hloscope.formats.pasted.lines import joined
+
     modules = []
     with collector_paused():
         for number, (name, lines) in enumerate(_modules_in(text, file.name), 1):
@@ -83,6 +89,7 @@ def _modules_in(text: str, file: str | None) -> Iterator[tuple[str, list[Line]]]
     A header always starts a module, so a long file is searched from one header to the next.
     """
     from hloscope.formats.pasted.blocks import find_blocks
+    from hloscope.formats.pasted.lines import Line, split_lines
     from hloscope.formats.pasted.reader import repaired
     from hloscope.formats.pasted.sections import group
 

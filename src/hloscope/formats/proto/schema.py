@@ -204,7 +204,16 @@ _ASSIGNMENT: Final = {
     "PeakBuffers": "index=1 logical_buffer_ids=2*",
 }
 
-_MESSAGES: Final = _CONTAINERS | _HEADER | _VALUES | _ATTRIBUTES | _DEVICES | _ASSIGNMENT
+# A cheap view of a module. Protobuf merges the occurrences of a message that is not declared
+# to repeat, so one decoding gives a field of all instructions as one list.
+_OUTLINE: Final = {
+    "ModuleOutline": """computations=3:bytes* host_program_shape=4:ProgramShape
+        entry_computation_id=6 input_output_alias=8:Aliases""",
+    "ComputationOutline": "instructions=2:InstructionColumns id=5",
+    "InstructionColumns": "name=1:string* opcode=2:string* shape=3:bytes* literal=8:bytes*",
+}
+
+_MESSAGES: Final = _CONTAINERS | _HEADER | _VALUES | _ATTRIBUTES | _DEVICES | _ASSIGNMENT | _OUTLINE
 
 
 @functools.cache

@@ -45,7 +45,7 @@ class ShapeDecoder:
     def _build(self, proto: Message, depth: int) -> Shape:
         if take_unknown_fields(proto):
             self.lost_fields = True
-        element_type = _type_name(proto.element_type)
+        element_type = type_name(proto.element_type)
         if element_type == "tuple":
             return tuple_shape([self.shape(part, depth + 1) for part in proto.tuple_shapes])
         if element_type == "buffer":
@@ -62,7 +62,8 @@ class ShapeDecoder:
         return array_shape(element_type, sizes, dynamic=dynamic, layout=layout)
 
 
-def _type_name(number: int) -> str:
+def type_name(number: int) -> str:
+    """Return the name of a `PrimitiveType`."""
     if number <= 0:
         raise Corrupt("a shape has no element type")
     if number >= len(_TYPES):
@@ -77,8 +78,8 @@ def _layout(proto: Message) -> Layout:
         tuple(proto.minor_to_major),
         tuple([tuple([max(size, COMBINED) for size in tile.dimensions]) for tile in proto.tiles]),
         proto.tail_padding_alignment_in_elements or 1,
-        _type_name(index_type) if index_type else "",
-        _type_name(pointer_type) if pointer_type else "",
+        type_name(index_type) if index_type else "",
+        type_name(pointer_type) if pointer_type else "",
         proto.element_size_in_bits,
         proto.memory_space,
         tuple([(split.dimension, tuple(split.split_indices)) for split in proto.split_configs]),

@@ -74,11 +74,6 @@ class SpaceUsage:
     name: str = ""
     is_main: bool = True
 
-    @property
-    def is_notable(self) -> bool:
-        """Whether the space holds more than flags and scalars."""
-        return is_notable(self.is_host, self.bytes)
-
 
 def is_notable(is_host: bool, peak_bytes: int) -> bool:
     """Whether a space outside main memory deserves a mention. The JSON lists even the others."""

@@ -12,7 +12,7 @@ import re
 from hloscope.analysis.target import MOSAIC_KERNEL
 from hloscope.buffers.attribution import Attribution
 from hloscope.errors import HloError, warn
-from hloscope.formats.assignment.companions import generated_module
+from hloscope.formats.assignment.companions import generated_instructions
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.reports.memory.model import ScopedMemory
@@ -31,9 +31,9 @@ def scoped_vmem(attribution: Attribution) -> tuple[ScopedMemory, ...]:
     generated = _generated(attribution.ranges.module)
     sizes: dict[Instruction, int | None] = {}
     for step in steps:
-        twin = generated.find(step.name)
-        is_same = isinstance(twin, Instruction) and twin.shape == step.shape
-        if isinstance(twin, Instruction) and is_same and (size := _vmem_bytes(twin, _USED)):
+        twin = generated.get(step.name, "")
+        is_same = twin.startswith(str(step.shape).partition("{")[0])
+        if size := _vmem_bytes(twin if is_same else _config(step), _USED):
             sizes[step] = size
     if not sizes:
         sizes = {step: None for step in steps if step.custom_call_target == MOSAIC_KERNEL}
@@ -42,23 +42,27 @@ def scoped_vmem(attribution: Attribution) -> tuple[ScopedMemory, ...]:
         ScopedMemory(
             name=step.name,
             bytes=sizes[step],
-            limit_bytes=_vmem_bytes(step, _ALLOWED),
+            limit_bytes=_vmem_bytes(_config(step), _ALLOWED),
             sources=tuple(filter(None, [attribution.line_near(step)])),
         )
         for step in largest
     )
 
 
-def _generated(module: Module) -> Module:
+def _generated(module: Module) -> dict[str, str]:
     try:
-        return generated_module(module) or module
+        return generated_instructions(module)
     except HloError as error:
         warn(f"ignoring the scoped VMEM in the stage after_codegen of {module.name}: {error}")
-        return module
+        return {}
 
 
-def _vmem_bytes(instruction: Instruction, field: re.Pattern[str]) -> int | None:
-    match = field.search(instruction.attributes.text("backend_config") or "")
+def _config(instruction: Instruction) -> str:
+    return instruction.attributes.text("backend_config") or ""
+
+
+def _vmem_bytes(config: str, field: re.Pattern[str]) -> int | None:
+    match = field.search(config)
     try:
         entries = json.loads(match[1]) if match else []
         return sum(int(e.get("size", 0)) for e in entries if e.get("memory_space") == _VMEM) or None
