@@ -9,7 +9,7 @@ from hloscope import frameworks
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.domains.domain_map import Domain
 from hloscope.analysis.domains.metadata import DomainMetadata, ShardingMetadata, sides_of
-from hloscope.analysis.domains.shardy import Shardy, is_manual_call, uses_shardy
+from hloscope.analysis.domains.shardy import Shardy, has_shardy_sharding, is_manual_call
 from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError, warn
@@ -119,7 +119,7 @@ def _boundaries(module: Module) -> list[Instruction]:
 
 def _has_shardings(module: Module) -> bool:
     distinct = distinct_instructions(module)
-    return any("sharding" in each.attributes or uses_shardy(each) for each in distinct)
+    return any("sharding" in each.attributes or has_shardy_sharding(each) for each in distinct)
 
 
 def _restate_shardy(module: Module) -> _Taken:

@@ -99,3 +99,12 @@ def test_a_shard_map_over_some_axes_leaves_the_others_open():
         lambda x: x.sum(1), [P("a")], in_specs=P("a"), out_specs=P("a"), axis_names={"a"}
     )
     assert found == [(None, "{[{?}, {?}], manual={'a'}}"), (None, "{[{'a', ?}]}")]
+
+
+def test_a_sharding_rule_is_no_sharding():
+    loaded = hloscope.loads("""ENTRY main {
+      x = f32[8] parameter(0)
+      ROOT y = f32[8] custom-call(x), custom_call_target="lapack_spotrf_ffi",
+        frontend_attributes={xla.sdy.sharding_rule="#sdy.op_sharding_rule<([i])->([i]) {i=8}>"}
+    }""")
+    assert not hloscope.domains(loaded).is_isolated

@@ -58,11 +58,10 @@ class _Value(NamedTuple):
     """The axes of each further part, by a heading such as `unreduced=`."""
 
 
-def uses_shardy(instruction: Instruction) -> bool:
-    """Return whether an instruction has Shardy's attributes, or is one of its custom calls."""
-    attributes = instruction.attributes
-    texts = (attributes.text("frontend_attributes"), attributes.text("custom_call_target"))
-    return any(text is not None and _PREFIX in text for text in texts)
+def has_shardy_sharding(instruction: Instruction) -> bool:
+    """Return whether an instruction has a sharding for Shardy, or begins or ends a `shard_map`."""
+    is_stated = _attribute(instruction, frameworks.SHARDY_SHARDING) is not None
+    return is_stated or _is_boundary(instruction)
 
 
 class Shardy:
