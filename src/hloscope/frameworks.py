@@ -125,14 +125,6 @@ def is_numbered_parameter(name: str) -> bool:
     return _NUMBERED_PARAMETER.fullmatch(name) is not None
 
 
-def names_every_argument(op_name: str) -> bool:
-    """Whether this op name is from a JAX that leaves nameless only the arrays that are captured.
-
-    Older versions, some of which name no argument, put `jit(main)` in every op name.
-    """
-    return op_name.startswith("jit(") and "jit(main)" not in op_name
-
-
 def tree_name(name: str) -> str:
     """Return the pytree that a leaf is part of: `params` for `params['w']`.
 

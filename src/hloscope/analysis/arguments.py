@@ -17,10 +17,8 @@ from typing import TYPE_CHECKING
 
 from hloscope import frameworks
 from hloscope.analysis.position import Position, position_text
-from hloscope.analysis.sources import nearest_first
-from hloscope.ir.computation import Computation
 from hloscope.ir.partial import knows_entry
-from hloscope.ir.walks import is_entry_parameter, operands_of
+from hloscope.ir.walks import is_entry_parameter
 
 if TYPE_CHECKING:
     from hloscope.analysis.cache import Analyses
@@ -38,26 +36,19 @@ def python_name(argument: Position) -> str | None:
 def is_captured(argument: Position) -> bool:
     """Whether an argument is an array that the function closes over, and so cannot be donated.
 
-    JAX 0.12 passes such arrays first and with no name, and it names all other arguments.
+    JAX 0.12 passes such arrays first and with no name, before arguments that have one. Where none
+    has a name, nothing shows: `jax.grad` of a jitted function leaves all its arguments nameless.
     """
     parameter, entry = argument.instruction, argument.instruction.parent
     is_nameless_array = argument.shape.element_count > 1 and not parameter.metadata.op_name
     if not is_nameless_array or not frameworks.is_jitted(entry.module.name):
         return False
     last = entry.parameter(entry.parameter_count - 1)
-    if last.metadata.op_name:
-        return True
-    if not frameworks.is_numbered_parameter(parameter.name):
-        return False
     # Text without metadata still shows the names in those of the instructions.
-    return not frameworks.is_numbered_parameter(last.name) or _would_name_arguments(entry)
-
-
-def _would_name_arguments(entry: Computation) -> bool:
-    """Whether the metadata near the result shows a JAX that names arguments, if there are any."""
-    nearby = (each.metadata for each in nearest_first(entry.root, operands_of))
-    traced = next((each for each in nearby if each.stack_frame_id and each.op_name), None)
-    return traced is not None and frameworks.names_every_argument(traced.op_name)
+    is_numbered = frameworks.is_numbered_parameter
+    return bool(last.metadata.op_name) or (
+        is_numbered(parameter.name) and not is_numbered(last.name)
+    )
 
 
 def framework_of(analyses: Analyses) -> frameworks.Framework:
