@@ -172,3 +172,50 @@ def test_stand_ins_alone_break_no_budget():
     assert hloscope.memory(module).peak_bytes > 36000
     assert not hloscope.memory(module).exact
     assert hloscope.check(module, max_peak=1000).rules[0].outcome == "undecided"
+
+
+def test_without_the_header_no_argument_is_said_to_be_undonated():
+    text = """ENTRY main {
+  cache = f32[8] parameter(0)
+  saved = f32[8] copy(cache)
+  read = f32[8] fusion(cache), kind=kLoop, calls=absent
+  ROOT out = (f32[8], f32[8]) tuple(saved, read)
+}"""
+    assert [each.status for each in hloscope.donation(text).arguments] == ["undecided"]
+    header = "HloModule m, entry_computation_layout={(f32[8])->(f32[8], f32[8])}\n"
+    report = hloscope.donation(loads(header + text, partial=True))
+    assert [each.status for each in report.arguments] == ["could-donate"]
+
+
+def test_a_copy_is_not_blamed_on_a_donation_that_may_be_missing():
+    text = """HloModule m, input_output_alias={ {0}: (0, {}) }
+ENTRY main {
+  cache = f32[8] parameter(0)
+  i = s32[] constant(0)
+  row = f32[1] iota(), iota_dimension=0
+  saved = f32[8] copy(cache)
+  read = f32[8] negate(cache)
+  update = f32[8] dynamic-update-slice(saved, row, i)
+  ROOT out = (f3"""
+    [copied] = hloscope.copies(loads(text, partial=True)).copies
+    assert copied.cause == "unknown"
+
+
+def test_an_argument_whose_line_is_lost_is_not_taken_for_a_captured_array():
+    text = """HloModule jit_f
+ENTRY main (w: f32[1024,1024], x: f32[8]) -> f32[8] {
+  x = f32[8] parameter(1), metadata={op_name="x"}
+  w = f32[10"""
+    assert hloscope.check(loads(text, partial=True), min_size=1).findings == ()
+
+
+def test_a_fused_reduce_scatter_is_one_without_its_caller():
+    text = """all-reduce-scatter.1 {
+  input = f32[32] parameter(0)
+  summed = f32[32] all-reduce(input), replica_groups={{0,1,2,3}}, to_apply=plus
+  offset = u32[] partition-id()
+  ROOT shard = f32[8] dynamic-slice(summed, offset), dynamic_slice_sizes={8}
+}
+"""
+    module = loads(text + CUT[CUT.index("ENTRY") :], partial=True)
+    assert [each.kind for each in hloscope.collectives(module).collectives] == ["reduce-scatter"]

@@ -38,10 +38,13 @@ def is_captured(argument: Position) -> bool:
 
     JAX 0.12 passes such arrays first and with no name, before arguments that have one. Where none
     has a name, nothing shows: `jax.grad` of a jitted function leaves all its arguments nameless.
+    In a partial module, a name may merely be lost.
     """
     parameter, entry = argument.instruction, argument.instruction.parent
     is_nameless_array = argument.shape.element_count > 1 and not parameter.metadata.op_name
     if not is_nameless_array or not frameworks.is_jitted(entry.module.name):
+        return False
+    if entry.module.is_partial:
         return False
     last = entry.parameter(entry.parameter_count - 1)
     # Text without metadata still shows the names in those of the instructions.

@@ -58,6 +58,11 @@ def knows_result(module: Module) -> bool:
     return knows_entry(module) and not is_lost
 
 
+def knows_donations(module: Module) -> bool:
+    """Whether all donations are known. The header lists them, and a partial module may lack it."""
+    return "entry_computation_layout" in module.attributes or partial_note(module) is None
+
+
 def program_arguments(module: Module) -> tuple[Instruction, ...]:
     """Return the entry's parameters, unless they may be any computation's, or stand-ins."""
     return tuple(module.entry.parameters) if knows_entry(module) else ()

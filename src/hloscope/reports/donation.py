@@ -11,7 +11,7 @@ from hloscope.analysis.donation import DonationPairing
 from hloscope.analysis.position import Position, position_text
 from hloscope.analysis.sources import SourceLine
 from hloscope.analysis.target import target_of
-from hloscope.ir.partial import knows_result
+from hloscope.ir.partial import knows_donations, knows_result
 from hloscope.ir.shape import Index
 from hloscope.ir.verify import require_well_formed
 from hloscope.reports.common.base import Report
@@ -131,8 +131,11 @@ def _describe(pairing: DonationPairing, argument: Position) -> Argument:
 
 
 def _status_and_reason(pairing: DonationPairing, argument: Position) -> tuple[Status, str]:
-    if not knows_result(argument.instruction.parent.module):
+    module = argument.instruction.parent.module
+    if not knows_result(module):
         return Status.UNDECIDED, "the result is not in the text"
+    if not knows_donations(module) and argument not in pairing.aliased:
+        return Status.UNDECIDED, "the header that lists the donations is not in the text"
     if argument in pairing.donors:
         if pairing.is_pending(argument):
             return Status.UNDECIDED, "XLA picks its output while compiling"

@@ -247,3 +247,24 @@ def test_what_is_left_of_deleted_metadata_loses_nothing(left, sigil):
 def test_shortened_metadata_keeps_the_rest():
     text = 'e {\n  ROOT a = f32[] parameter(0), metadata={op_name="...x" ...}\n}'
     assert loads(text).entry.root.metadata.op_name == "...x"
+
+
+def test_a_warning_is_read_though_it_does_not_show_the_shapes_of_operands():
+    line = (
+        "%sum = f32[512] reduce(%table, %zero), dimensions={1}, to_apply=%add,"
+        ' metadata={source_file="f.py" source_line=4}'
+    )
+    module = valid(f"Constant folding an instruction is taking > 1s:\n\n  {line}\n")
+    [largest] = hloscope.summary(module).largest
+    assert (largest.name, largest.bytes, str(largest.sources[0])) == ("sum", 2048, "f.py:4")
+    with pytest.raises(ParseError, match="--partial"):
+        loads(line)
+
+
+def test_a_convolution_that_is_quoted_without_a_name():
+    module = valid(
+        "Trying algorithm eng0{} for conv (f32[1,1,6]{2,1,0}, u8[0]{0}) custom-call(f32[1,1,8],"
+        ' f32[1,1,3]), window={size=3}, dim_labels=bf0_oi0->bf0, custom_call_target="conv"'
+        " is taking a while..."
+    )
+    assert [each.shape.dimensions for each in module.entry.root.operands] == [(1, 1, 8), (1, 1, 3)]

@@ -102,6 +102,8 @@ def explain_copy(analyses: Analyses, copy: BufferCopy) -> tuple[CopyExplanation,
 
 def _rests_on_what_is_there(explanation: CopyExplanation) -> bool:
     """Whether real instructions prove a cause, so that it holds for a partial module too."""
+    if explanation.cause is CopyCause.NOT_DONATED:  # The header or the result may be missing.
+        return False
     proof = (explanation.reader, explanation.writer)
     return all(each is not None and not is_stand_in(each) for each in proof)
 

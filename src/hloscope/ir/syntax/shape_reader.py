@@ -43,11 +43,14 @@ def parse_shape(text: str) -> Shape:
 
 @final
 class ShapeReader:
-    """A reader of shapes at a scanner's cursor. Shapes with the same text share one object."""
+    """A reader of shapes at a scanner's cursor. Shapes with the same text share one object.
 
-    def __init__(self, scanner: Scanner) -> None:
+    Readers of several scanners share theirs if they are given the same table of `known` shapes.
+    """
+
+    def __init__(self, scanner: Scanner, known: dict[str, Shape] | None = None) -> None:
         self._scanner = scanner
-        self._known: dict[str, Shape] = {}
+        self._known: dict[str, Shape] = {} if known is None else known
 
     def sees_shape(self) -> bool:
         """Return whether a shape comes next, as opposed to a name or an opcode."""

@@ -28,10 +28,12 @@ def copies_in_loops(analyses: Analyses) -> Iterator[Candidate]:
     a TPU chip, which cross to HBM no more often than the prefetch that they save.
     """
     counts, target = analyses.run_counts(), target_of(analyses)
-    # Until it has compiled a module, XLA may remove any copy that nothing forces.
+    # Until it has compiled a module, XLA may remove any copy that nothing forces. In a partial
+    # module, the missing lines may show that such a copy is routine.
+    is_final = target.is_optimized and not analyses.module.is_partial
     removable = [
         CopyCause.SHARDING_CONSTRAINT,
-        *([] if target.is_optimized else [CopyCause.UNKNOWN]),
+        *([] if is_final else [CopyCause.UNKNOWN]),
     ]
     repeated = (
         (describe_copy(analyses, copy), copy)

@@ -10,7 +10,7 @@ from hloscope.analysis.values.aliasing import donations
 from hloscope.buffers.footprint import footprint
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.partial import is_stand_in, knows_entry
+from hloscope.ir.partial import is_stand_in, knows_donations, knows_entry
 from hloscope.ir.walks import is_entry_parameter
 
 
@@ -33,7 +33,7 @@ def least_peak_bytes(analyses: Analyses) -> int:
         if each.kind == "argument" or (has_caller and not _is_doubtful(each)):
             sizes[each.kind] += each.size
     donated = sum(argument.shape.bytes for _, argument in donations(module))
-    if "entry_computation_layout" not in module.attributes:
+    if not knows_donations(module):
         donated = sizes["argument"]
     others = max(sizes["output"], sizes["temporary"]) - donated
     return max(largest, sizes["argument"] + sizes["constant"] + max(others, 0))

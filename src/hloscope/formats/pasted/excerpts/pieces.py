@@ -101,10 +101,12 @@ def _starts_afresh(line: str, text: str) -> bool:
 class _Finder:
     def __init__(self) -> None:
         self.pieces: list[Piece] = []
+        self._shapes: dict[str, Shape] = {}
 
     def read(self, line: Line) -> None:
         """Take in the openers, statements and closing braces of one chunk."""
         scanner = Scanner(line.text)
+        shapes = ShapeReader(scanner, self._shapes)
         last: Statement | None = None
         while _has_more(scanner):
             start = scanner.position
@@ -112,13 +114,13 @@ class _Finder:
                 self._open_piece(line).closer = closer[0]
                 scanner.position = closer.end()
             elif INSTRUCTION.match(line.text, start):
-                last = read_statement(scanner, line)
+                last = read_statement(scanner, shapes, line)
                 if last is None:
                     self._note_gap(line)
                     return
                 self._open_piece(line).statements.append(last)
             elif opener := OPENER.search(line.text, start) if last is None else None:
-                if not self._open(scanner, line, opener):
+                if not self._open(scanner, shapes, line, opener):
                     return
             else:
                 self._skip_other_text(scanner, line, last)
@@ -134,12 +136,14 @@ class _Finder:
         following = INSTRUCTION.search(line.text, scanner.position + 1)
         scanner.position = following.start() if following else scanner.end
 
-    def _open(self, scanner: Scanner, line: Line, opener: re.Match[str]) -> bool:
+    def _open(
+        self, scanner: Scanner, shapes: ShapeReader, line: Line, opener: re.Match[str]
+    ) -> bool:
         """Start a computation, and return whether all of its first line is there."""
         piece = Piece(line, opener["name"], opener["entry"] is not None)
         scanner.position = opener.end("name")
         try:
-            piece.signature = _read_signature(scanner) if scanner.accept("(") else None
+            piece.signature = _read_signature(scanner, shapes) if scanner.accept("(") else None
             scanner.expect("{")
         except (TextError, HloError):
             self.pieces.append(Piece(line))
@@ -164,8 +168,7 @@ def _has_more(scanner: Scanner) -> bool:
         return False
 
 
-def _read_signature(scanner: Scanner) -> Signature:
-    shapes = ShapeReader(scanner)
+def _read_signature(scanner: Scanner, shapes: ShapeReader) -> Signature:
     names: list[str] = []
     parameters: list[Shape] = []
     while not scanner.accept(")"):

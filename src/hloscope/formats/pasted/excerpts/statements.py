@@ -121,12 +121,11 @@ def _word(text: str) -> OpcodeWord:
     return OpcodeWord(opcode) if pair is None else OpcodeWord(*pair)
 
 
-def read_statement(scanner: Scanner, line: Line) -> Statement | None:
+def read_statement(scanner: Scanner, shapes: ShapeReader, line: Line) -> Statement | None:
     """Read the instruction at the cursor, up to whatever follows its attributes.
 
     Return `None` if it does not get as far as `name = shape opcode(`.
     """
-    shapes = ShapeReader(scanner)
     try:
         is_root = scanner.accept_word("ROOT")
         name = scanner.name()
