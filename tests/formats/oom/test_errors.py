@@ -302,6 +302,7 @@ def test_a_list_without_its_top_does_not_tell_the_memory():
 
 def test_words_of_an_error_in_other_text_make_no_error():
     prose = "Shard Size: 4.00G\nShape: f32[8]\nreserved 2.00G\n total allocation: 3.00GiB\n"
+    prose += "Used 3.00G of 16.00G hbm, which is fine.\n"
     assert answer(prose + MODULE).evidence == "unscheduled"
 
 

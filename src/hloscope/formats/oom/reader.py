@@ -119,6 +119,8 @@ class _Reader:
         if "space" in words:
             words["space"] = words["space"].lower()
         sizes = {name: parse_size(text) for name, text in stated.items()}
+        if "used" in sizes and sizes["used"] < sizes["capacity"] and not self._error:
+            return  # Someone says how much was used, and it fits.
         error = self._error
         if statement.weight in (Weight.FOLLOWS, Weight.ITEMIZES):
             if error is not None and _continues(error, statement):
