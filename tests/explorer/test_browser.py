@@ -192,6 +192,19 @@ def test_tables_sort(visit):
             expect(first_cells(shown)).to_have_text(expected)
 
 
+def test_prefetches_are_listed_apart_from_copies(visit):
+    module = hloscope.loads("""ENTRY main {
+      w = f32[256]{0:T(256)} parameter(0)
+      fetch = (f32[256]{0:T(256)S(1)}, f32[256]{0:T(256)}, u32[]) copy-start(w)
+      near = f32[256]{0:T(256)S(1)} copy-done(fetch)
+      ROOT y = f32[256]{0:T(256)} negate(near)
+    }""")
+    shown = tab(visit(module), "Copies")
+    expect(shown.locator("h1")).to_have_text("0 copies")
+    expect(shown).to_contain_text("moves 1.00 KiB between HBM and the chip, in 1 prefetch")
+    expect(first_cells(shown)).to_have_text(["%fetch"])
+
+
 def test_search_from_the_keyboard(visit):
     module = hloscope.load(MLP)
     every = [each for computation in module.computations for each in computation.instructions]

@@ -51,6 +51,8 @@ export async function copiesView() {
   const causes = Object.entries(report.totals).map(([cause, total]) =>
     tile(spaced(cause), atLeast(total, total.bytes), counted(total.count, "copy", "copies")),
   );
+  const moved = report.prefetch_total;
+  const moves = counted(moved.count, "prefetch or eviction", "prefetches and evictions");
   const columns = [
     positionColumn("Copy", (each) => each.name, 1.2),
     textColumn("Shape", (each) => each.shape, 1.2, "mono"),
@@ -67,12 +69,19 @@ export async function copiesView() {
     h(".title", title, h("p", `${atLeast(report.total, report.total.bytes)} in one run`)),
     !report.is_optimized &&
       h("p.note.problem", "XLA adds most copies late, so this unoptimized module lacks them."),
-    causes.length > 0 && [h(".tiles", causes), explanation],
+    moved.count > 0 &&
+      note(
+        `Apart from that, the compiler moves ${atLeast(moved, moved.bytes)} between HBM and the ` +
+          `chip, in ${moves}. The table has them last.`,
+      ),
+    causes.length > 0 && h(".tiles", causes),
+    explanation,
   ];
-  const { element, show } = listing(top, columns, report.copies, "Nothing is copied.");
+  const listed = [...report.copies, ...report.prefetches];
+  const { element, show } = listing(top, columns, listed, "Nothing is copied.");
   const showExplained = (state) => {
     show(state);
-    const chosen = report.copies.find((each) => each.name === state.at) ?? report.copies[0];
+    const chosen = listed.find((each) => each.name === state.at) ?? listed[0];
     replace(explanation, explain(chosen));
   };
   return { element, show: show && showExplained };
