@@ -19,16 +19,6 @@ def forms(folder, stage):
     return [hloscope.load(path, strict=True) for path in paths]
 
 
-def is_left_out_of_text(change):
-    """Whether text has no place for it: the attributes of `%t#1`, or of what a start wraps."""
-    whats = {detail.what for detail in change.details}
-    if change.opcode == "get-tuple-element":
-        return whats <= {"sharding", "frontend_attributes", "backend_config"}
-    if change.opcode == "async-start":  # whose line does not say which of the two has them
-        return whats == {"frontend_attributes"}
-    return change.computation.startswith("async_wrapped") and whats == {"backend_config"}
-
-
 @pytest.mark.parametrize("stage", ["after_optimizations", "after_codegen"])
 @pytest.mark.parametrize(
     "name",
@@ -49,9 +39,7 @@ def test_text_and_proto_give_the_same_module(tpu_folder, name, stage):
         printed = print_module(module)
         assert print_module(hloscope.loads(printed, strict=True)) == printed
     for text in texts:
-        report = hloscope.diff(proto, text)
-        assert (report.added, report.removed) == ((), ())
-        assert [each for each in report.changed if not is_left_out_of_text(each)] == []
+        assert hloscope.diff(proto, text).same
 
 
 @pytest.mark.parametrize("stage", OPTIMIZED)

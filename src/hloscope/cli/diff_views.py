@@ -188,7 +188,7 @@ def _remarks(report: DiffReport) -> Iterator[str]:
         yield f"The schedule differs in {listing(f'%{name}' for name in report.rescheduled)}."
     if report.uncompared:
         names = listing(f"%{name}" for name in report.uncompared)
-        yield f"Could not compare constants whose values the dump leaves out: {names}."
+        yield f"Could not compare the values or attributes that the text leaves out: {names}."
 
 
 def render_history(report: PassHistoryReport, out: Output) -> None:

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 MAIN_THREAD: Final = "main"
 """The execution thread that text leaves unsaid."""
 
+SHORTHAND_CALLEE: Final = "async_wrapped"
+"""The name that a text's reader gives the computation inside a `slice-start` or the like."""
+
 
 def all_instructions(module: Module) -> Iterator[Instruction]:
     """Iterate over every instruction, computation by computation, in the module's order."""

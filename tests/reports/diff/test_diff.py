@@ -129,6 +129,37 @@ def test_the_sign_of_zero_counts():
     assert outline(diff(*[entry(f"z = f32[] constant({z})") for z in ("0", "-0")])) == "z:value"
 
 
+def test_attributes_that_a_tuple_index_leaves_out_are_not_compared():
+    pair = "t = (f32[], f32[]) tuple(x0, x0)"
+    short = entry(pair, "r = f32[] negate(t#1)")
+    one, two = (
+        entry(pair, f"e = f32[] get-tuple-element(t), index=1, {more}", "r = f32[] negate(e)")
+        for more in ('backend_config="1"', 'backend_config="2"')
+    )
+    report = diff(short, one)
+    assert (report.same, report.uncompared) == (True, ("e",))
+    assert outline(diff(one, two)) == "e:backend_config"
+
+
+def test_attributes_that_an_async_shorthand_leaves_out_are_not_compared():
+    def fetch(start, inner=""):
+        return loads(f"""{inner} ENTRY main {{
+          x = f32[8] parameter(0)
+          start = ((f32[8]), f32[4], s32[]) {start}
+          ROOT done = f32[4] async-done(start) }}""")
+
+    def written_out(start, part="0:4"):
+        body = f'ROOT cut = f32[4] slice(p), slice={{[{part}]}}, backend_config="own"'
+        inner = f"part {{ p = f32[8] parameter(0) {body} }}"
+        return fetch(f'async-start(x), calls=part, backend_config="{start}"', inner)
+
+    short = fetch('slice-start(x), slice={[0:4]}, backend_config="fast"')
+    report = diff(short, written_out("fast"))
+    assert (report.same, report.uncompared) == (True, ("cut",))
+    assert outline(diff(short, written_out("slow"))) == "start:backend_config"
+    assert outline(diff(short, written_out("fast", "4:8"))) == "cut:slice"
+
+
 def test_constants_that_the_dump_left_out_are_not_compared():
     written_out = edited("{...}", "{" + ",".join("1" * 16) + "}")
     for other in (STEP, written_out):
@@ -297,7 +328,7 @@ def test_a_collective_leads_the_changes_of_its_line(tmp_path):
 
 
 def test_command():
-    assert "Could not compare constants" in run(PATH, PATH, status=0).output
+    assert "Could not compare the values" in run(PATH, PATH, status=0).output
     other = edited("constant(0.1)", "constant(0.2)")
     shown = run(PATH, "-", text=other, status=1).output
     assert shown.index("peak memory") < shown.index("step.py:3: 1 changed")

@@ -15,8 +15,9 @@ from hloscope.analysis.diff.elements import is_plain_element, path_of, producer_
 from hloscope.analysis.diff.labels import PAYLOAD, UNKNOWN_VALUE
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CONSTANT, GET_TUPLE_ELEMENT
+from hloscope.ir.opcodes import ASYNC_START, CONSTANT, GET_TUPLE_ELEMENT
 from hloscope.ir.shape import index_text
+from hloscope.ir.walks import SHORTHAND_CALLEE
 
 Detail: TypeAlias = tuple[str, str, str]
 """The name of what differs, its old text and its new text."""
@@ -31,6 +32,7 @@ class Differences:
 
     `changed` maps an instruction of the new module to its match in the old one, and to how they
     differ. `rescheduled` lists the new computations whose instructions come in another order.
+    `uncompared` lists the new instructions of which one side's text leaves something out.
     """
 
     def __init__(
@@ -42,7 +44,7 @@ class Differences:
         self.added: Final[list[Instruction]] = []
         self.removed: Final[list[Instruction]] = []
         self.changed: Final[dict[Instruction, tuple[Instruction, list[Detail]]]] = {}
-        self.uncompared: Final[list[Instruction]] = []  # constants whose value one side lacks
+        self.uncompared: Final[list[Instruction]] = []
         self.rescheduled: Final[list[Computation]] = []
         self._before: Final = before
         self._after: Final = after
@@ -114,9 +116,11 @@ class Differences:
         if labels.value(was) != labels.value(now) and not self._is_unknown(was, now):
             self._record(was, now, ("value", was.literal or "", now.literal or ""))
         before, after = labels.attributes(was), labels.attributes(now)
-        for key in sorted({*before, *after}):
-            if before.get(key) == after.get(key):
-                continue
+        keys = {key for key in {*before, *after} if before.get(key) != after.get(key)}
+        unknown = keys & _unknown_attributes(was, now)
+        if unknown:
+            self.uncompared.append(now)
+        for key in sorted(keys - unknown):
             if key == PAYLOAD:
                 self._record(was, now, (key, before.get(key, ""), after.get(key, "")))
             else:
@@ -247,6 +251,32 @@ def _is_made_from(
             if producer not in paired:
                 pending.append(producer)
     return False
+
+
+def _unknown_attributes(was: Instruction, now: Instruction) -> set[str]:
+    """Return the attributes that cannot be compared, since just one side is in shorthand.
+
+    `%tuple#1` has none. A `slice-start` lacks the backend configs of what it wraps, and does not
+    say whether its frontend attributes are its own or the `slice`'s, so both were given them.
+    """
+    if _is_shorthand(was) == _is_shorthand(now):
+        return set()
+    whole = now if _is_shorthand(was) else was
+    if whole._opcode is GET_TUPLE_ELEMENT:
+        return {"backend_config", "frontend_attributes", "sharding"}
+    keys: set[str] = set() if whole._opcode is ASYNC_START else {"backend_config"}
+    if "frontend_attributes" not in whole._attributes._texts:
+        keys.add("frontend_attributes")
+    return keys
+
+
+def _is_shorthand(instruction: Instruction) -> bool:
+    """Return whether this was read from a `%tuple#1`, or from a `slice-start` or the like."""
+    if instruction._opcode is GET_TUPLE_ELEMENT:
+        return _is_implied(instruction)
+    is_start = instruction._opcode is ASYNC_START
+    wrapper = instruction._callees[0] if is_start else instruction.parent
+    return wrapper._name.startswith(SHORTHAND_CALLEE)
 
 
 def _is_implied(element: Instruction) -> bool:

@@ -28,7 +28,7 @@ from hloscope.ir.semantics.problems import Level, Problem, problems
 from hloscope.ir.shape import Shape, array_shape
 from hloscope.ir.syntax import attribute_table
 from hloscope.ir.syntax.scanner import quote
-from hloscope.ir.walks import MAIN_THREAD, own_callee_count
+from hloscope.ir.walks import MAIN_THREAD, SHORTHAND_CALLEE, own_callee_count
 
 _PHASES: Final = {"start": ASYNC_START, "update": ASYNC_UPDATE, "done": ASYNC_DONE}
 _ON_BOTH: Final = ("frontend_attributes", "backend_config")
@@ -151,7 +151,7 @@ def _require(instruction: Instruction, level: int) -> None:
 
 def _wrap(start: Instruction, opcode: Opcode, thread: str) -> Computation:
     """Move what belongs to the wrapped operation from `start` to a computation of its own."""
-    computation = Computation("async_wrapped", thread=thread)
+    computation = Computation(SHORTHAND_CALLEE, thread=thread)
     arguments = list(start._shape.elements[0].elements)
     result = start._shape.elements[1]
     arguments += [_PLACEHOLDER] * (max(opcode.arity, opcode.min_operands) - len(arguments))

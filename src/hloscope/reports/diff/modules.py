@@ -68,8 +68,8 @@ class DiffReport(Report):
     """The differences between two modules.
 
     `header` has what changed on the `HloModule` line, donations among it. Two things
-    leave modules `same`: constants that are `uncompared` because a dump left their
-    values out, and computations that are only `rescheduled`.
+    leave modules `same`: instructions that are `uncompared` because a text left their
+    values or attributes out, and computations that are only `rescheduled`.
     """
 
     same: bool
