@@ -14,7 +14,8 @@ from dataclasses import replace
 from hloscope.analysis.diff.comparison import compare
 from hloscope.analysis.diff.labels import Labels
 from hloscope.errors import HloError
-from hloscope.formats.dump.model import Dump, DumpedModule, Stage, module_options
+from hloscope.formats.dump.listing import Dump, module_options
+from hloscope.formats.dump.model import DumpedModule, Stage
 from hloscope.formats.files.choosing import matching
 from hloscope.formats.files.locating import locate
 from hloscope.formats.files.stored import StoredFile

@@ -10,7 +10,8 @@ import posixpath
 
 from hloscope.errors import ParseError
 from hloscope.formats.dump.grouping import Grouping
-from hloscope.formats.dump.model import Dump, DumpedModule, Stage
+from hloscope.formats.dump.listing import Dump
+from hloscope.formats.dump.model import DumpedModule, Stage
 from hloscope.formats.dump.saved import holds_module, saved_modules
 from hloscope.formats.files import streams
 from hloscope.formats.files.locating import locate, on_disk

@@ -117,6 +117,45 @@ def test_a_final_stage_much_older_than_the_first_is_pointed_out(old):
         hloscope.load(old)
 
 
+def add_run(folder, base, **change):
+    """Add a later run in which the step has another name in the folder."""
+    new = dump(folder.with_name("new"), ["text"], **change)
+    for path in folder.iterdir():
+        os.utime(path, (0, path.stat().st_mtime - 30))
+    for path in new.iterdir():
+        path.replace(folder / path.name.replace(BASE, base))
+
+
+@pytest.fixture
+def wordy(tmp_path):
+    """A small program whose file is larger than that of any later run."""
+    folder = dump(tmp_path / "dump", ["text"])
+    with (folder / f"{FINAL}.txt").open("a") as text:
+        text.write("\n" * 5000)
+    return folder
+
+
+@pytest.mark.parametrize("base", ["module_0006.jit_step", f"1798219406858724.{BASE}"])
+def test_a_later_run_may_number_the_function_otherwise(wordy, base):
+    add_run(wordy, base, batch=4096)
+    first = "HloModule jit_add\nENTRY %e {\n  ROOT %x = f32[] parameter(0)\n}\n"
+    (wordy / "module_0000.jit_add.before_optimizations.txt").write_text(first)
+    with pytest.warns(HloWarning, match=f"^{BASE} is stale.* Reading {base}"):
+        assert hloscope.summary(wordy).argument_bytes == 4096 * 16 * 4
+
+
+def test_one_run_may_compile_a_function_twice(wordy):
+    add_run(wordy, "module_0006.jit_step", batch=4096)
+    with pytest.warns(HloWarning, match="largest of 2 compilations of jit_step; module_0006"):
+        assert hloscope.summary(wordy).argument_bytes == 8 * 16 * 4
+    assert hloscope.summary(wordy, module=6).argument_bytes == 4096 * 16 * 4
+
+
+def test_the_same_program_under_another_number_is_no_cause_for_a_warning(wordy):
+    add_run(wordy, f"1798219406858724.{BASE}")
+    assert hloscope.load(wordy).origin.file.endswith(f"/{FINAL}.txt")
+
+
 def test_partitioning_is_no_sign_of_another_run(tmp_path):
     sharding = jax.NamedSharding(jax.sharding.Mesh(jax.devices()[:4], ("x",)), jax.P("x"))
     lowered = jax.jit(jnp.sin, in_shardings=sharding).lower(jax.ShapeDtypeStruct((64,), "float32"))

@@ -1,4 +1,4 @@
-"""What `list_dump` returns: a `Dump` has modules, and each has stages that load by themselves."""
+"""A module of a dump, and its stages, each of which loads by itself."""
 
 from __future__ import annotations
 
@@ -6,16 +6,14 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from hloscope.errors import HloError, ParseError, warn
+from hloscope.errors import ParseError
 from hloscope.formats.contents import add_file_origin, read_file, to_module
-from hloscope.formats.dump.outline import outline_of
 from hloscope.formats.dump.runs import OtherStage, choose_format, compare_stages, read_if_same
-from hloscope.formats.files.choosing import Option, matching, pick, plain_stage, stage_option
+from hloscope.formats.files.choosing import Option, pick, plain_stage, stage_option
 from hloscope.formats.files.stored import StoredFile
 from hloscope.ir import unchecked
 from hloscope.ir.module import Module
 from hloscope.ir.origin import FINAL_STAGE, Companion
-from hloscope.wording import listing, printable
 
 _WRITTEN_WITH = {
     "proto": (Companion.ASSIGNMENT_PROTO, Companion.MODULE_PROTO),
@@ -115,75 +113,9 @@ class DumpedModule:
             return next((s for s in self.stages if s.name == FINAL_STAGE), self.stages[-1])
         if wanted in ("first", "last"):
             return self.stages[0 if wanted == "first" else -1]
-        return self.stages[pick(plain_stage(wanted), _stage_options(self), "stage", self.label)]
+        return self.stages[pick(plain_stage(wanted), stage_options(self), "stage", self.label)]
 
 
-def _stage_options(module: DumpedModule) -> list[Option]:
+def stage_options(module: DumpedModule) -> list[Option]:
+    """Return the words and numbers that each stage answers to."""
     return [stage_option(each.name, each.step, each.pass_name) for each in module.stages]
-
-
-@dataclass(frozen=True)
-class Dump:
-    """The modules of a folder, an archive, a profile or a text, by folder and then by id."""
-
-    path: str | None
-    modules: tuple[DumpedModule, ...]
-
-    def module(
-        self, wanted: str | int | None = None, stage: str | int | None = None
-    ) -> DumpedModule:
-        """Return the module with this id, name or unique fragment.
-
-        By default the largest, among those that have `stage` if one is given.
-        Of several profiles, the newest is meant.
-        """
-        modules = [each for each in self.modules if _is_spelled(each, stage)] or self.modules
-        if wanted is not None:
-            return modules[pick(wanted, module_options(modules), "module", self.path)]
-        having = [
-            each
-            for each in modules
-            if stage is None or matching(plain_stage(stage), _stage_options(each))
-        ] or modules
-        chosen = max(having, key=lambda each: (each.id is not None, each.run, each.stage().size))
-        if len(runs := {each.run for each in having if each.run}) > 1:
-            warn(printable(f"{self.path} has {len(runs):,} profiles; taking that of {chosen.run}"))
-        if rivals := [each.label for each in having if _may_be_larger(each, chosen)]:
-            warn(
-                printable(
-                    f"taking {chosen.label} as the largest module, but the file of"
-                    f" {listing(rivals)} is empty or cut short"
-                )
-            )
-        return chosen
-
-    def choose(self, module: str | int | None = None, stage: str | int | None = None) -> Stage:
-        """Return the stage that `load` would read for this `module` and `stage`."""
-        return self.module(module, stage).stage(stage)
-
-
-def module_options(modules: Sequence[DumpedModule]) -> list[Option]:
-    """Return the words and numbers that each module answers to."""
-    return [
-        Option(each.label, (each.name, each.label.partition(".")[0]), each.id) for each in modules
-    ]
-
-
-def _is_spelled(module: DumpedModule, stage: str | int | None) -> bool:
-    """Return whether `stage` is as one of the module's files has it: "cpu_after_optimizations"."""
-    has_target = str(stage).endswith(f"_{FINAL_STAGE}")
-    return has_target and any(f"{stage}." in (each.file.name or "") for each in module.stages)
-
-
-def _may_be_larger(module: DumpedModule, chosen: DumpedModule) -> bool:
-    """Return whether a module may only seem smaller than the chosen because of a damaged file."""
-    stage, first = module.stage(), module.stages[0]
-    if module is chosen or (module.id is None) != (chosen.id is None):
-        return False
-    if stage.size == 0 or first is stage or first.size < chosen.stages[0].size:
-        return stage.size == 0
-    file = stage.files.get("text", stage.file)
-    try:
-        return not outline_of(file.read(), file.name).is_whole
-    except HloError:
-        return True

@@ -24,7 +24,7 @@ _SECONDS_BETWEEN_RUNS = 1
 _ROUNDING_IN_ARCHIVES = 2  # seconds
 _SLOWEST_COPY = 10 << 20  # bytes a second
 _SECONDS_TO_COPY_A_MODULE = 600
-_ADVICE = "Dump each run to an empty folder"
+ADVICE = "Dump each run to an empty folder"
 
 
 class OtherStage(NamedTuple):
@@ -114,13 +114,13 @@ def _newer_format(files: Mapping[str, StoredFile], flags: set[str], size: int) -
         doubt = printable(
             f"{text.name} and {proto.name} are of different runs, and nothing shows which is newer"
         )
-        warn(f"{doubt}; reading the text. {_ADVICE}, or name the file that you mean")
+        warn(f"{doubt}; reading the text. {ADVICE}, or name the file that you mean")
         return Choice("text", "proto", doubt)
     stale = files[_other(newer)]
     warn(
         printable(
             f"{stale.name} is stale: an earlier run left it, and it holds another program."
-            f" Reading {files[newer].name}. {_ADVICE}"
+            f" Reading {files[newer].name}. {ADVICE}"
         )
     )
     return Choice(newer, _other(newer))
@@ -135,36 +135,41 @@ def _lead(file: StoredFile, other: StoredFile) -> float:
     return lead - max(-rounding, min(lead, rounding))
 
 
+def is_later(file: StoredFile, other: StoredFile) -> bool:
+    """Return whether `file` was written so long after `other` that a new run may lie between."""
+    return _lead(file, other) >= _SECONDS_BETWEEN_RUNS
+
+
 def compare_stages(file: StoredFile, kind: str, stage: OtherStage) -> str | None:
     """Warn if `file` and another stage are of different runs. Return why `file` may be stale."""
     other = stage.files.get(kind) or next(iter(stage.files.values()))
-    lead = _lead(file, other)
     is_same = stage.relation == "same"
-    if not (_differ(file.read, other) if is_same else takes_other_arguments(file, other)):
-        if stage.relation != "after" and lead < -_SECONDS_TO_COPY_A_MODULE:
+    if not (differ(file.read, other) if is_same else takes_other_arguments(file, other)):
+        if stage.relation != "after" and _lead(other, file) > _SECONDS_TO_COPY_A_MODULE:
             cause = f"{file.name} may be stale: it is older than {other.name}, an earlier stage"
-            warn(printable(f"{cause}. {_ADVICE}"))
+            warn(printable(f"{cause}. {ADVICE}"))
         return None
-    if lead >= _SECONDS_BETWEEN_RUNS:
-        warn(printable(f"{other.name} is stale: an earlier run left it. {_ADVICE}"))
+    if is_later(file, other):
+        warn(printable(f"{other.name} is stale: an earlier run left it. {ADVICE}"))
         return None
-    if lead <= -_SECONDS_BETWEEN_RUNS:
+    if is_later(other, file):
         doubt = f"{file.name} is stale: a later run wrote another program to {other.name}"
     else:
         doubt = f"{file.name} and {other.name} are of different runs, and either may be stale"
-    warn(printable(f"{doubt}. {_ADVICE}"))
+    warn(printable(f"{doubt}. {ADVICE}"))
     return printable(doubt)
 
 
 def read_if_same(read: Callable[[], bytes], file: StoredFile) -> bytes:
     """Return what `read` does, or raise `HloError` if that is not the module in `file`."""
     data = read()
-    if _differ(lambda: data, file):
+    if differ(lambda: data, file):
         raise HloError(printable(f"it is stale: {file.name} holds another program"))
     return data
 
 
-def _differ(read: Callable[[], bytes], other: StoredFile) -> bool:
+def differ(read: Callable[[], bytes], other: StoredFile) -> bool:
+    """Return whether what `read` gives is shown to be another module than the one in `other`."""
     try:
         return outline_of(read(), None).differs_from(outline_of(other.read(), other.name))
     except HloError:
