@@ -59,3 +59,8 @@ def test_parts_stay_in_the_copy_of_their_module(how):
 def test_a_stored_pickle_still_opens():
     stored = Path(__file__).with_name("calls.v1.pickle").read_bytes()
     assert hloscope.dumps(pickle.loads(stored)) == hloscope.dumps(hloscope.loads(CALLS))
+
+
+def test_a_module_that_came_with_no_files_pickles_as_in_the_first_release():
+    stored = Path(__file__).with_name("calls.v1.pickle").read_bytes()
+    assert len(pickle.dumps(pickle.loads(stored), protocol=stored[1])) <= len(stored)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from hloscope.ir.module import Module
 
 _VERSION: Final = 2
-"""Version 1 has only the file, stage and platform of the origin."""
+"""Version 1 has only the file, stage and platform of the origin, and is written if that is all."""
 
 # What is known of the device outlasts an edit.
 _KEPT_AFTER_EDITS: Final = (
@@ -43,15 +43,17 @@ def state_of(module: Module) -> tuple[Any, ...]:
     numbers = {computation: n for n, computation in enumerate(module.computations)}
     attributes: dict[int, tuple[Any, ...]] = {}
     frames = module._frames
+    origin = module._origin
+    is_plain = not (origin.companions or origin.doubt or origin.is_from_profile)
     return (
-        _VERSION,
+        1 if is_plain else _VERSION,
         [_computation_state(each, numbers, attributes) for each in module.computations],
         [numbers[computation] for computation in module.post_order()],
         numbers[module._entry] if module._entry is not None else None,
         module._is_scheduled,
         _attributes_state(module._attributes, attributes),
         frames and (frames.files, frames.functions, frames.locations, frames.frames),
-        _origin_state(module),
+        (origin.file, origin.stage, origin.platform) if is_plain else _origin_state(module),
         module._reader_error,
     )
 
