@@ -57,3 +57,15 @@ def test_a_send_between_devices_is_a_collective_and_one_to_the_host_is_not():
       ROOT done = token[] send-done(home), channel_id=2, is_host_transfer=true
     }"""
     assert hloscope.summary(text).collectives == 1
+
+
+def test_a_dynamic_array_also_stores_its_sizes():
+    """XLA's CPU compiler gives each of these 3,208 bytes."""
+    text = """HloModule m
+    ENTRY e {
+      x = f32[<=100,8] parameter(0)
+      y = f32[<=100,8] copy(x)
+      ROOT r = (f32[<=100,8]) tuple(y)
+    }"""
+    report = hloscope.summary(text)
+    assert (report.argument_bytes, report.output_bytes) == (3208, 3208)

@@ -15,12 +15,10 @@ from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.flattened_schedule import NO_TIME
 from hloscope.analysis.values.live_ranges import LiveRanges, end_time
 from hloscope.buffers.heap import dense_bytes
-from hloscope.ir.shape import Shape
+from hloscope.ir.shape import Shape, stored_bytes
 
 AllocationKind: TypeAlias = Literal["argument", "output", "constant", "temporary"]
 """What memory is allocated for. All but temporaries are allocated for the whole run."""
-
-_DYNAMIC_SIZE_BYTES: Final = 4
 
 
 @final
@@ -58,10 +56,7 @@ def buffer_bytes(shape: Shape) -> int:
     """
     if shape.is_tuple:
         return dense_bytes(shape)
-    if True in shape.dynamic:
-        stated = shape.layout.metadata_prefix_bytes if shape.layout is not None else 0
-        return shape.bytes + (stated or _DYNAMIC_SIZE_BYTES * shape.rank)
-    return shape.bytes
+    return stored_bytes(shape) if True in shape.dynamic else shape.bytes
 
 
 def scheduled_buffers(ranges: LiveRanges) -> list[Buffer]:

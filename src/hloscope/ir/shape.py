@@ -49,6 +49,7 @@ COMBINED: Final = -1
 """A tile dimension written `*`, which merges with the next one."""
 
 POINTER_BYTES: Final = 8
+_DYNAMIC_SIZE_BYTES: Final = 4
 HOST_MEMORY_SPACE: Final = 5
 
 _TOO_MANY: Final = 1 << 63
@@ -393,6 +394,16 @@ def with_element_bits(shape: Shape, bits: int) -> Shape:
         return shape
     layout = shape.layout._replace(element_bits=bits)
     return Shape(shape.element_type, shape.dimensions, shape.dynamic, layout, (), shape.is_buffer)
+
+
+def stored_bytes(shape: Shape) -> int:
+    """Return `shape.bytes`, plus what each dynamic array needs to store its actual sizes."""
+    total = shape.bytes
+    for _, leaf in shape.leaves():
+        if True in leaf.dynamic:
+            stated = leaf.layout.metadata_prefix_bytes if leaf.layout is not None else 0
+            total += stated or _DYNAMIC_SIZE_BYTES * leaf.rank
+    return total
 
 
 def same_tree(a: Shape, b: Shape) -> bool:

@@ -17,6 +17,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import FUSION, WHILE
 from hloscope.ir.partial import is_stand_in, knows_result, program_arguments
+from hloscope.ir.shape import stored_bytes
 from hloscope.ir.walks import all_instructions
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.subject import analyses_of, marked
@@ -124,8 +125,8 @@ def _report(analyses: Analyses, *, with_arrays: bool) -> SummaryReport:
         partitions=module.num_partitions,
         replicas=module.replica_count,
         arguments=len(arguments),
-        argument_bytes=sum(parameter.shape.bytes for parameter in arguments),
-        output_bytes=entry.root.shape.bytes if knows_result(module) else 0,
+        argument_bytes=sum(stored_bytes(parameter.shape) for parameter in arguments),
+        output_bytes=stored_bytes(entry.root.shape) if knows_result(module) else 0,
         loops=opcodes.get(WHILE.name, 0),
         fusions=opcodes.get(FUSION.name, 0),
         copies=len(copies_in(analyses)),
