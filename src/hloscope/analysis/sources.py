@@ -72,6 +72,8 @@ def _own_sources(instruction: Instruction) -> list[Source]:
 
 
 def _most_relevant(found: list[Source]) -> tuple[SourceLine, ...]:
+    if len(found) <= 1:
+        return tuple(map(_line, found))
     found = [source for source in found if source.is_user] or found
     lines = {(s.file, s.line): _line(s) for s in reversed(found)}
     order = dict.fromkeys((source.file, source.line) for source in found)
