@@ -125,6 +125,11 @@ def is_numbered_parameter(name: str) -> bool:
     return _NUMBERED_PARAMETER.fullmatch(name) is not None
 
 
+def predates_captures(op_name: str) -> bool:
+    """Whether an op name is from a JAX so old that a nameless argument can only be a residual."""
+    return "/jit(main)/" in op_name
+
+
 def tree_name(name: str) -> str:
     """Return the pytree that a leaf is part of: `params` for `params['w']`.
 

@@ -26,6 +26,8 @@ def arguments(module):
         (["Arg_0.1", "x.1"], ["", "x"], "", [True, False]),
         (["param.1", "param.2"], ["", "x"], "", [True, False]),
         (["Arg_0.1", "x.1"], ["", ""], "", [True, False]),
+        # What jax.linearize(jax.jit(f)) compiles in JAX 0.6
+        (["Arg_0.1", "Arg_1.2"], ["", "x"], 'op_name="jit(f)/jit(main)/add"', [False, False]),
         # What jax.grad(jax.jit(f)) compiles, though f closes over nothing
         (["Arg_0.1", "Arg_1.1"], ["", ""], 'op_name="jit(f)/add" stack_frame_id=1', [False, False]),
         (["Arg_0.1", "Arg_1.2"], ["", ""], "", [False, False]),

@@ -17,8 +17,9 @@ from typing import TYPE_CHECKING
 
 from hloscope import frameworks
 from hloscope.analysis.position import Position, position_text
+from hloscope.analysis.sources import nearest_first
 from hloscope.ir.partial import knows_entry
-from hloscope.ir.walks import is_entry_parameter
+from hloscope.ir.walks import is_entry_parameter, users_of
 
 if TYPE_CHECKING:
     from hloscope.analysis.cache import Analyses
@@ -49,9 +50,10 @@ def is_captured(argument: Position) -> bool:
     last = entry.parameter(entry.parameter_count - 1)
     # Text without metadata still shows the names in those of the instructions.
     is_numbered = frameworks.is_numbered_parameter
-    return bool(last.metadata.op_name) or (
-        is_numbered(parameter.name) and not is_numbered(last.name)
-    )
+    if not last.metadata.op_name and (is_numbered(last.name) or not is_numbered(parameter.name)):
+        return False
+    readers = nearest_first(parameter, users_of)
+    return not any(frameworks.predates_captures(each.metadata.op_name) for each in readers)
 
 
 def framework_of(analyses: Analyses) -> frameworks.Framework:
