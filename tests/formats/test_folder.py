@@ -206,7 +206,8 @@ def test_members_are_never_written_or_followed(tmp_path):
         entry = tarfile.TarInfo("../up.hlo")
         entry.size = len(chain("up", 1))
         archive.addfile(entry, io.BytesIO(chain("up", 1).encode()))
-    assert load(tmp_path / "in/a.tar.gz").name == "up"
+    with pytest.warns(HloWarning, match="left out link.hlo: the archive holds only the link"):
+        assert load(tmp_path / "in/a.tar.gz").name == "up"
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["a.tar.gz", "in", "outside.hlo"]
 
 
@@ -267,6 +268,12 @@ def test_linked_folders_are_entered_once(tmp_path):
         (tmp_path / link).symlink_to(tmp_path / target)
     labels = [each.label for each in list_dump(tmp_path / "all").modules]
     assert labels == ["linked/module_0000.jit_f", "real/module_0000.jit_f"]
+
+
+def test_a_link_within_a_tar_loses_nothing(tmp_path):
+    write(tmp_path / "all/real", FILES)
+    (tmp_path / "all/latest").symlink_to("real")
+    assert len(list_dump(pack(tmp_path / "all", "tar")).modules) == 3
 
 
 def test_a_broken_link_is_named(folder):

@@ -144,6 +144,12 @@ def test_a_later_run_may_number_the_function_otherwise(wordy, base):
         assert hloscope.summary(wordy).argument_bytes == 4096 * 16 * 4
 
 
+def test_a_later_run_of_another_function_is_pointed_out(wordy):
+    add_run(wordy, "module_0000.jit_other")
+    with pytest.warns(HloWarning, match=f"^{BASE} may be stale: a later run wrote .*jit_other"):
+        assert hloscope.load(wordy).origin.file.endswith(f"/{FINAL}.txt")
+
+
 def test_one_run_may_compile_a_function_twice(wordy):
     add_run(wordy, "module_0006.jit_step", batch=4096)
     with pytest.warns(HloWarning, match="largest of 2 compilations of jit_step; module_0006"):

@@ -13,6 +13,7 @@ from hloscope.errors import HloError, warn
 from hloscope.formats.dump.model import DumpedModule
 from hloscope.formats.dump.outline import outline_of
 from hloscope.formats.dump.runs import ADVICE, differ, is_later
+from hloscope.formats.files.stored import StoredFile
 from hloscope.wording import listing, printable
 
 
@@ -31,9 +32,13 @@ def default_module(
             )
         )
     namesakes = [each for each in candidates if _is_namesake(each, chosen)]
+    restart = _later_start(chosen, modules)
     if not namesakes:
+        if restart:
+            cause = f"{chosen.label} may be stale: a later run wrote {restart.name}"
+            warn(printable(f"{cause}. {ADVICE}"))
         return chosen
-    later = _of_later_run(namesakes, chosen, modules)
+    later = [each for each in namesakes if restart and not is_later(restart, each.stage().file)]
     rival = max(later or namesakes, key=_rank)
     if not differ(rival.stage().file.read, chosen.stage().file):
         return chosen
@@ -81,18 +86,16 @@ def _is_beside(module: DumpedModule, other: DumpedModule) -> bool:
     return is_numbered and posixpath.dirname(module.label) == posixpath.dirname(other.label)
 
 
-def _of_later_run(
-    namesakes: list[DumpedModule], chosen: DumpedModule, modules: Sequence[DumpedModule]
-) -> list[DumpedModule]:
-    """Return the namesakes that were dumped after the numbering started again.
+def _later_start(chosen: DumpedModule, modules: Sequence[DumpedModule]) -> StoredFile | None:
+    """Return a file which shows that the numbering started again after `chosen` was dumped.
 
-    Times alone show nothing, since a copy has others. Only two runs use one number twice.
+    Times alone show nothing, since a copy has others. Only two runs give one number two names.
     """
     beside = [each for each in modules if _is_beside(each, chosen)]
-    if len({each.id for each in beside}) == len(beside):
-        return []
+    # A label starts with the timestamp, where only that tells two modules apart.
+    names = {(each.id, each.name, each.label.rpartition("module_")[0]) for each in beside}
+    if len(names) == len({each.id for each in beside}):
+        return None
     starts = [each.stages[0].file for each in beside if (each.id or 0) <= (chosen.id or 0)]
-    restart = max(starts, key=lambda file: file.modified or 0)
-    if not is_later(restart, chosen.stage().file):
-        return []
-    return [each for each in namesakes if not is_later(restart, each.stage().file)]
+    latest = max(starts, key=lambda file: file.modified or 0)
+    return latest if is_later(latest, chosen.stage().file) else None

@@ -45,9 +45,13 @@ def open_archive(place: str | bytes, name: str | None) -> Archive:
 
 
 class Archive:
-    """An open archive. `sizes` and `times` describe each regular file inside it, by its path."""
+    """An open archive. `sizes` and `times` describe each regular file inside it, by its path.
+
+    `links` has where each symbolic link of a tar leads.
+    """
 
     def __init__(self, place: str | bytes, name: str | None) -> None:
+        self.links: dict[str, str] = {}
         self.sizes: dict[str, int] = {}
         self.times: dict[str, float | None] = {}
         self._readers: dict[str, Callable[[], bytes]] = {}
@@ -98,6 +102,8 @@ class Archive:
                 streams.check_size(total, name, streams.TOTAL_TIMES_LIMIT)
                 if entry.islnk() and (linked := _plain(entry.linkname)) in self.sizes:
                     self._add(entry.name, self.sizes[linked], None, self._readers[linked])
+                if entry.issym():
+                    self.links[_plain(entry.name)] = entry.linkname
                 if not entry.isfile():
                     continue
                 store, start = stream, entry.offset_data

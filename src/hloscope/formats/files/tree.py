@@ -12,7 +12,7 @@ from typing import NamedTuple
 from hloscope.errors import warn
 from hloscope.formats.files import streams
 from hloscope.formats.files.stored import StoredFile
-from hloscope.wording import printable
+from hloscope.wording import listing, printable
 
 
 class Found(NamedTuple):
@@ -94,7 +94,25 @@ def files_in_archive(root: StoredFile, *, in_hidden_folders: bool) -> dict[str, 
             name = f"{root.name}/{member}" if root.name else member
             file = StoredFile(name, root.place, member, archive.times[member])
             found[member] = Found(file, archive.sizes[member])
+    if not in_hidden_folders and (lost := _links_leading_out(archive.links, members)):
+        warn(printable(f"left out {listing(lost)}: the archive holds only the link"))
     return found
+
+
+def _links_leading_out(links: dict[str, str], members: list[str]) -> list[str]:
+    """Return the links to what an archive lacks. What the others lead to is listed anyway."""
+    held = {".", *links}
+    for member in members if links else ():
+        path = member
+        while path and path not in held:
+            held.add(path)
+            path = posixpath.dirname(path)
+    return [
+        link
+        for link, target in sorted(links.items())
+        if posixpath.normpath(posixpath.join(posixpath.dirname(link), target)) not in held
+        and not _is_hidden(posixpath.basename(link))
+    ]
 
 
 def _is_hidden(name: str) -> bool:
