@@ -11,6 +11,7 @@ from concurrent.futures import Executor
 
 from hloscope.batch.sweep import Task, run_tasks
 from hloscope.errors import HloError
+from hloscope.formats.dump.listing import Dump
 from hloscope.formats.folder import list_dump
 from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE
 from hloscope.reports.diff.measures import Measures, measure
@@ -32,18 +33,15 @@ def pass_history(
 
     `executor` and `jobs` mean what they do for `sweep`.
     """
-    tasks = stage_tasks(source, module)
+    tasks = stage_tasks(list_dump(source), module)
     return history_of(tasks, run_tasks(tasks, measure, executor=executor, jobs=jobs))
 
 
-def stage_tasks(
-    source: str | os.PathLike[str], module: str | int | None, *, partial: bool = False
-) -> list[Task]:
+def stage_tasks(dump: Dump, module: str | int | None, *, partial: bool = False) -> list[Task]:
     """Return a task for each stage of one module. It is an error if it has only one.
 
     By default that is the largest module that was dumped pass by pass, or else the largest.
     """
-    dump = list_dump(source)
     with_passes = [each for each in dump.modules if each.passes]
     if module is None and with_passes:
         chosen = max(with_passes, key=lambda each: each.size)

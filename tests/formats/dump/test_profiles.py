@@ -10,10 +10,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from support.protos import proto_of
 
 import hloscope
 from hloscope import HloError, HloWarning, ParseError
+from hloscope.cli.main import main
 from hloscope.formats.files.stored import StoredFile
 from hloscope.formats.xspace import read_profile
 
@@ -83,6 +85,13 @@ def test_the_platform(planes, platform):
 def write(folder, run, host, data):
     (folder / "plugins/profile" / run).mkdir(parents=True, exist_ok=True)
     (folder / "plugins/profile" / run / f"{host}.xplane.pb").write_bytes(data)
+
+
+def test_diff_compares_the_compilations_in_a_profiles_folder(tmp_path):
+    write(tmp_path, "run", "a", profile(f=1))
+    write(tmp_path, "run", "b", profile(f=2))
+    result = CliRunner().invoke(main, ["diff", str(tmp_path)])
+    assert (result.exit_code, "argument 0: s8[1]{0} -> s8[2]{0}" in result.output) == (1, True)
 
 
 def test_what_all_hosts_ran_is_listed_once(tmp_path):

@@ -20,11 +20,12 @@ from hloscope.cli.options import (
 )
 from hloscope.cli.output import Output, print_to_stderr
 from hloscope.cli.sweeping import gather, takes_jobs
-from hloscope.formats.files.stored import StoredFile, is_dump
+from hloscope.formats.files.stored import is_dump
 from hloscope.reports.diff import diff
 from hloscope.reports.diff.measures import measure
 
 if TYPE_CHECKING:
+    from hloscope.formats.dump.listing import Dump
     from hloscope.ir.module import Module
 
 
@@ -73,16 +74,18 @@ def command(
         _show_diff(first.load(), second.load(), payloads, out)
     elif to is not None:
         _show_diff(*_two_of(first, to), payloads, out)
-    elif every or not _has_stages(before):
-        _show_graphs(first, payloads, out)
+    elif dump := None if every else _dump_with_stages(before):
+        _show_history(dump, first, jobs, out)
     else:
-        _show_history(first, jobs, out)
+        _show_graphs(first, payloads, out)
 
 
-def _has_stages(path: str) -> bool:
-    """Return whether a source is a folder or an archive. A profile has one stage, as a text has."""
-    file = StoredFile.at(path)
-    return is_dump(path) and (file.is_folder() or not file.is_profile())
+def _dump_with_stages(path: str) -> Dump | None:
+    """List a dump folder or an archive. A profile has one stage, as a text has."""
+    from hloscope.formats.folder import list_dump
+
+    dump = list_dump(path) if is_dump(path) else None
+    return None if dump is None or dump.modules[0].stages[0].is_from_profile else dump
 
 
 def _show_diff(before: Module, after: Module, payloads: bool, out: Output) -> None:
@@ -132,14 +135,14 @@ def _show_graphs(source: Input, payloads: bool, out: Output) -> None:
         raise SystemExit(BAD_INPUT if errors else FAILED)
 
 
-def _show_history(source: Input, jobs: int | None, out: Output) -> None:
+def _show_history(dump: Dump, source: Input, jobs: int | None, out: Output) -> None:
     # Comparing two modules needs no process pool, which is slow to import.
     from hloscope.batch.pass_history import history_of, stage_tasks
     from hloscope.batch.sweep import run_tasks
 
     if source.stage is not None:
         raise click.UsageError("with one folder every stage is shown, so --stage does not apply")
-    tasks = stage_tasks(source.path, source.module, partial=source.partial)
+    tasks = stage_tasks(dump, source.module, partial=source.partial)
     with closing(run_tasks(tasks, measure, jobs=jobs, strict=source.strict)) as answers:
         report = history_of(tasks, gather(answers, len(tasks)))
     out.show(report, render_history)
