@@ -40,10 +40,12 @@ def planted_lines(folder):
 
 def test_the_planted_faults_are_the_only_findings(tpu_folder):
     for folder in folders(tpu_folder):
-        program, findings = (
-            folder.name.partition("-")[0],
-            hloscope.check(analyses_of(folder)).findings,
-        )
+        program = folder.name.partition("-")[0]
+        if program == "oom_vmem":
+            with pytest.warns(hloscope.HloWarning, match="%blocked_matmul.1 .* may not fit"):
+                assert hloscope.check(folder).findings == ()
+            continue
+        findings = hloscope.check(analyses_of(folder)).findings
         if program == "oom_hbm":
             assert (findings[0].kind, findings[0].sources[0].line) == ("out-of-memory", 120)
             continue
