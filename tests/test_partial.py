@@ -3,6 +3,8 @@
 import copy
 import json
 import pickle
+import re
+from pathlib import Path
 
 import pytest
 from support import exercises, surface
@@ -219,3 +221,9 @@ def test_a_fused_reduce_scatter_is_one_without_its_caller():
 """
     module = loads(text + CUT[CUT.index("ENTRY") :], partial=True)
     assert [each.kind for each in hloscope.collectives(module).collectives] == ["reduce-scatter"]
+
+
+def test_a_copy_is_not_blamed_on_a_fusion_whose_body_is_missing():
+    whole = (Path(__file__).parent / "analysis/copies/cases/own_operand.hlo").read_text()
+    text = re.sub(r"dot\(x, x\).*", "fusion(x), kind=kLoop, calls=absent", whole)
+    assert {each.cause for each in hloscope.copies(loads(text, partial=True)).copies} == {"unknown"}

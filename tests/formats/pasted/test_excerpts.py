@@ -268,3 +268,13 @@ def test_a_convolution_that_is_quoted_without_a_name():
         " is taking a while..."
     )
     assert [each.shape.dimensions for each in module.entry.root.operands] == [(1, 1, 8), (1, 1, 3)]
+
+
+def test_the_absent_step_of_a_scan_takes_slices_and_whole_carries():
+    module = valid(
+        "%s = (f32[4,8], s32[4]) scan(f32[4,8] %x, s32[4] %c), dimensions={1}, num_carries=1,"
+        " to_apply=%step"
+    )
+    step = module.computation("step")
+    assert [each.shape.without_layout for each in step.parameters] == ["f32[4]", "s32[4]"]
+    assert step.root.shape.without_layout == "(f32[4], s32[4])"

@@ -105,7 +105,13 @@ def _rests_on_what_is_there(explanation: CopyExplanation) -> bool:
     if explanation.cause is CopyCause.NOT_DONATED:  # The header or the result may be missing.
         return False
     proof = (explanation.reader, explanation.writer)
-    return all(each is not None and not is_stand_in(each) for each in proof)
+    return all(each is not None and _is_all_there(each) for each in proof)
+
+
+def _is_all_there(access: Instruction) -> bool:
+    """Whether no stand-in hides how an instruction, or the fusion that it is, uses its operands."""
+    body = access.fused_computation.instructions if access.opcode is FUSION else ()
+    return not any(map(is_stand_in, (access, *body)))
 
 
 class _PlainCopy(NamedTuple):

@@ -37,6 +37,8 @@ def callee_signature(site: Statement, key: str, number: int) -> Signature:
         return Signature(operands[branch : branch + 1], result)
     if owner.flow is not Flow.COMPUTE:
         return Signature(operands, result)
+    if owner is OPCODES["scan"]:
+        return _scan_step(site, operands)
     scalars = [_scalar(each) for each in operands]
     half = len(scalars) // 2
     if owner is SORT:
@@ -66,6 +68,25 @@ def chain_signatures(statements: list[Statement]) -> dict[Statement, Signature]:
         elif start in found:
             found[start] = found[start]._replace(result=step.shape)
     return found
+
+
+def _scan_step(site: Statement, operands: tuple[Shape, ...]) -> Signature:
+    """Return the signature of one step, where only the carries keep the scanned dimension."""
+    axis, carries = (site.attributes[key].strip("{ }") for key in ("dimensions", "num_carries"))
+    if not (axis.isdecimal() and carries.isdecimal()):
+        return _NOTHING
+
+    def sliced(shapes: tuple[Shape, ...]) -> tuple[Shape, ...]:
+        scanned = max(len(shapes) - int(carries), 0)
+        return (*(_without(int(axis), each) for each in shapes[:scanned]), *shapes[scanned:])
+
+    results = sliced(site.shape.elements or (site.shape,))
+    return Signature(sliced(operands), tuple_shape(results) if site.shape.is_tuple else results[0])
+
+
+def _without(axis: int, shape: Shape) -> Shape:
+    sizes = [size for number, size in enumerate(shape.dimensions) if number != axis]
+    return array_shape(shape.element_type, sizes) if shape.is_array else shape
 
 
 def _scalar(shape: Shape) -> Shape:
