@@ -16,6 +16,7 @@ from contextlib import contextmanager
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
+from hloscope.collector import collector_paused
 from hloscope.errors import HloError, ParseError
 from hloscope.formats.files.stored import StoredFile
 from hloscope.formats.files.streams import decoded
@@ -72,7 +73,8 @@ class Outline(NamedTuple):
 
 def outline_of(data: bytes, file: str | None) -> Outline:
     """Return the outline of a text or a proto. A damaged proto raises `ParseError`."""
-    return _of_proto(data, file) if looks_like_proto(data) else _of_text(decoded(data))
+    with collector_paused():
+        return _of_proto(data, file) if looks_like_proto(data) else _of_text(decoded(data))
 
 
 def is_whole(text: str) -> bool:
