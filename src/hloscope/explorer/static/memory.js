@@ -83,7 +83,12 @@ export async function memoryView() {
     ".page",
     h(".title", h("h1", `Peak ${peakText(peak)}`), h("p", splitText(peak))),
     peak.notes.map((text) => h("p.note.problem", text)),
-    card(`${mainName[0].toUpperCase()}${mainName.slice(1)} over the schedule`, peak.basis, chart.element, moment),
+    card(
+      `${mainName[0].toUpperCase()}${mainName.slice(1)} over the schedule`,
+      peak.basis,
+      chart.element,
+      moment,
+    ),
     flame,
     card("Alive then", tally, list.element),
   );
