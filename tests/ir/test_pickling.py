@@ -9,6 +9,7 @@ from support.random_modules import random_module
 from support.samples import CALLS, EXAMPLE
 
 import hloscope
+from hloscope.ir.pickling import state_of
 
 COPIERS = {
     "clone": lambda module: module.clone(),
@@ -61,6 +62,17 @@ def test_a_stored_pickle_still_opens():
     assert hloscope.dumps(pickle.loads(stored)) == hloscope.dumps(hloscope.loads(CALLS))
 
 
-def test_a_module_that_came_with_no_files_pickles_as_in_the_first_release():
-    stored = Path(__file__).with_name("calls.v1.pickle").read_bytes()
-    assert len(pickle.dumps(pickle.loads(stored), protocol=stored[1])) <= len(stored)
+def test_a_module_that_came_with_no_files_pickles_in_the_first_format():
+    assert state_of(hloscope.loads(CALLS))[0] == 1
+
+
+def test_a_stored_pickle_of_the_second_format_still_opens():
+    """It has the example with its assignment, and a module with every kind of companion."""
+    example, marked = pickle.loads(Path(__file__).with_name("origins.v2.pickle").read_bytes())
+    assert hloscope.dumps(example) == hloscope.dumps(hloscope.load(EXAMPLE))
+    assert hloscope.memory(example) == hloscope.memory(EXAMPLE)
+    origin = marked.origin
+    assert (origin.file, origin.stage, origin.platform) == ("m.txt", "after_codegen", "tpu")
+    assert (origin.doubt, origin.is_from_profile) == ("m.txt is stale", True)
+    assert len(origin.companions) == 11
+    assert all(read() == kind.name.encode() for kind, read in origin.companions.items())
