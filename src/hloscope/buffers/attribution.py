@@ -112,6 +112,12 @@ class Attribution:
         """Return the line of an instruction, or if the compiler made it up, the nearest line."""
         return self.line_of(instruction) or first_line(self._nearest_line([instruction]))
 
+    def line_of_result(self, instruction: Instruction) -> SourceLine | None:
+        """Return the line that computed a step's data, which for a fusion may not be its own."""
+        trails = map(self._trails.of, self.ranges.dataflow.values_at(instruction))
+        lines = (line for trail in trails for line in _user_lines(reversed(trail.instructions)))
+        return next(lines, None) or self.line_near(instruction)
+
     def temporary_at(self, output: BufferInterval, time: int) -> Value | None:
         """Return the temporary that is reusing an output's allocation at a step, if any."""
         ranges = self.ranges

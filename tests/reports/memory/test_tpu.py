@@ -243,6 +243,23 @@ def test_xlas_own_rematerialization_is_listed(tmp_path):
     assert "XLA rematerializes 2 arrays" in shown(dump(tmp_path, body))
 
 
+def test_a_rematerialized_fusion_has_the_line_of_its_buffer():
+    text = f"""HloModule m, is_scheduled=true
+    fused {{
+      p = {HBM} parameter(0)
+      ROOT t = {HBM} tanh(p), metadata={{source_file="f.py" source_line=3}}
+    }}
+    ENTRY main {{
+      x = {HBM} parameter(0)
+      f.remat = {HBM} fusion(x), kind=kLoop, calls=fused,
+        metadata={{source_file="f.py" source_line=2}}
+      ROOT y = {HBM} reverse(f.remat), dimensions={{0}}
+    }}"""
+    report = hloscope.memory(text)
+    (buffer,) = (each for each in report.buffers if each.name == "f.remat")
+    assert str(report.rematerialized[0].sources[0]) == str(buffer.sources[0]) == "f.py:3"
+
+
 def kernel(used):
     def configs(size):
         return [{"memory_space": "1", "offset": "0", "size": str(size)}] if size else []

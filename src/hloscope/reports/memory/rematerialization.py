@@ -27,7 +27,7 @@ def _record(instruction: Instruction, attribution: Attribution) -> Rematerialize
     compresses, uncompresses = suffixes[-1]
     if uncompresses:
         return None
-    line = attribution.line_near(instruction)
+    line = attribution.line_of_result(instruction)
     return Rematerialized(
         name=instruction.name,
         shape=str(instruction.shape),
