@@ -47,8 +47,16 @@ def test_other_programs_have_no_findings_and_no_unexplained_copies(dumps_folder,
         if "huge" not in name:
             module = hloscope.load(path)
             assert not hloscope.copies(module).of_cause("unknown"), name
-            if name.partition("-")[0] not in FAULTS:
+            if not name.startswith("fault_"):
                 assert found(module) == UNPLANTED.get((name, stage), []), name
+
+
+@pytest.mark.parametrize(("backend", "size"), [("cpu", 2048), ("gpu", 4096)])
+def test_the_attention_matrix_is_found_once_it_is_stored(dumps_folder, backend, size):
+    folder = dumps_folder / f"fault_attention_matrix-{backend}"
+    assert found(folder) == [("large-temporary", size)]
+    assert 119 in [each.line for each in hloscope.check(folder).findings[0].sources]
+    assert not found(hloscope.load(folder, stage="before"))
 
 
 @pytest.mark.parametrize("backend", ["cpu", "gpu"])

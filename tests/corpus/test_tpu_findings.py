@@ -11,6 +11,7 @@ from hloscope import passes
 
 MIB = 1 << 20
 PLANTED = {
+    "fault_attention_matrix": [("large-temporary", 2048)],
     "fault_bad_donation": [("unusable-donation", 64)],
     "fault_big_constant": [("large-constant", 4)],
     "fault_loop_copy": [("copy-in-loop", 64)],

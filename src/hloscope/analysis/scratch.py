@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from hloscope.analysis.position import Position
 from hloscope.ir.opcodes import ASYNC_START, CUSTOM_CALL
+from hloscope.ir.shape import Shape
 
 if TYPE_CHECKING:
     from hloscope.analysis.values.dataflow import Value
@@ -28,7 +29,12 @@ def looks_like_scratch(position: Position) -> bool:
     """
     if position.instruction.opcode is not CUSTOM_CALL or not position.index:
         return False
-    return position.shape.element_type in ("s8", "u8") and position.shape.rank == 1
+    return is_byte_vector(position.shape)
+
+
+def is_byte_vector(shape: Shape) -> bool:
+    """Return whether a shape is the one that workspaces have."""
+    return shape.element_type in ("s8", "u8") and shape.rank == 1
 
 
 def is_sparse_core_scratch(value: Value) -> bool:

@@ -45,7 +45,8 @@ def command(source: Input, every: bool, jobs: int | None, out: Output, **asked: 
     \b
     The kinds of finding:
       dead-loop-state  unused-argument  unusable-donation  missed-donation
-      copy-in-loop     large-constant   tile-padding       out-of-memory
+      copy-in-loop     large-constant   large-temporary    tile-padding
+      out-of-memory
     """
     Limits.parse(**asked)  # refuses a misspelt limit before anything is read
     check_one: Callable[[object], CheckReport] = partial(check, **asked)

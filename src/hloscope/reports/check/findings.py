@@ -17,6 +17,7 @@ from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.loop_copies import copies_in_loops
 from hloscope.reports.check.memory_use import out_of_memory, tile_padding
 from hloscope.reports.check.model import Finding, FindingKind
+from hloscope.reports.check.temporaries import large_temporaries
 from hloscope.reports.check.thresholds import meets_any
 from hloscope.reports.dead import DeadReport, dead
 from hloscope.reports.donation import DonationReport
@@ -35,6 +36,7 @@ def findings_in(
     `min_size`, if it is given, replaces all the usual thresholds.
     """
     unneeded = dead(analyses)
+    signature_bytes = sum(donated.totals.values()) + analyses.module.entry.root.shape.bytes
     candidates = [
         *out_of_memory(analyses),
         *_dead_loop_state(unneeded),
@@ -44,8 +46,8 @@ def findings_in(
         *large_constants(analyses),
         *tile_padding(analyses),
         *copies_in_loops(analyses),
+        *large_temporaries(analyses, unneeded, signature_bytes),
     ]
-    signature_bytes = sum(donated.totals.values()) + analyses.module.entry.root.shape.bytes
 
     def is_listed(each: Candidate) -> bool:
         size = each.finding.bytes

@@ -24,6 +24,7 @@ class FindingKind(StrEnum):
     LARGE_CONSTANT = "large-constant"
     TILE_PADDING = "tile-padding"
     OUT_OF_MEMORY = "out-of-memory"
+    LARGE_TEMPORARY = "large-temporary"
 
 
 def known_kind(name: str) -> str:

@@ -30,6 +30,7 @@ Names = str | Iterable[str]
 
 _MADE_BY_COMPILING = (
     FindingKind.COPY_IN_LOOP,
+    FindingKind.LARGE_TEMPORARY,
     FindingKind.TILE_PADDING,
     FindingKind.UNUSABLE_DONATION,
 )

@@ -44,6 +44,7 @@ BY_KIND: dict[FindingKind, Thresholds] = {
     FindingKind.LARGE_CONSTANT: (Threshold(MIB),),
     FindingKind.TILE_PADDING: (Threshold(16 * MIB), Threshold(256 * KIB, min_percent=5)),
     FindingKind.OUT_OF_MEMORY: (Threshold(0),),
+    FindingKind.LARGE_TEMPORARY: (Threshold(256 * MIB),),
 }
 
 SEVERAL_UNUSED_LEAVES: Thresholds = (Threshold(MIB), Threshold(64 * KIB, min_percent=10))
