@@ -20,6 +20,16 @@ FAULTS = {
 }
 # This version's CPU compiler really copies both caches whole for each layer of each token.
 UNPLANTED = {("decode_kv-cpu-jax0.10.2", STAGES[1]): [("copy-in-loop", 48)] * 2}
+# Some compilers store the softmax beside the scores.
+ATTENTION = {
+    (f"fault_attention_matrix-{variant}", STAGES[1]): [("large-temporary", size)]
+    for variant, size in [
+        ("cpu", 2048),
+        ("cpu-jax0.10.2", 2048),
+        ("cpu-jax0.4.30", 4096),
+        ("gpu", 4096),
+    ]
+}
 
 
 def found(path):
@@ -47,8 +57,8 @@ def test_other_programs_have_no_findings_and_no_unexplained_copies(dumps_folder,
         if "huge" not in name:
             module = hloscope.load(path)
             assert not hloscope.copies(module).of_cause("unknown"), name
-            if not name.startswith("fault_"):
-                assert found(module) == UNPLANTED.get((name, stage), []), name
+            if name.partition("-")[0] not in FAULTS:
+                assert found(module) == (UNPLANTED | ATTENTION).get((name, stage), []), name
 
 
 @pytest.mark.parametrize(("backend", "size"), [("cpu", 2048), ("gpu", 4096)])

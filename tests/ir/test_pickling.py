@@ -64,6 +64,8 @@ def test_a_stored_pickle_still_opens():
 
 def test_a_module_that_came_with_no_files_pickles_in_the_first_format():
     assert state_of(hloscope.loads(CALLS))[0] == 1
+    stored = Path(__file__).with_name("calls.v1.pickle").read_bytes()
+    assert len(pickle.dumps(pickle.loads(stored), protocol=stored[1])) <= len(stored)
 
 
 def test_a_stored_pickle_of_the_second_format_still_opens():
