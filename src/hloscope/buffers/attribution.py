@@ -37,7 +37,7 @@ from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.live_ranges import end_time, start_time
 from hloscope.buffers.footprint import Footprint
 from hloscope.buffers.intervals import BufferInterval
-from hloscope.buffers.trails import Content, Trails
+from hloscope.buffers.trails import Content, Trail, Trails
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import PARAMETER, Reads
 from hloscope.ir.partial import is_stand_in, knows_entry
@@ -115,8 +115,7 @@ class Attribution:
     def line_of_result(self, instruction: Instruction) -> SourceLine | None:
         """Return the line that computed a step's data, which for a fusion may not be its own."""
         trails = map(self._trails.of, self.ranges.dataflow.values_at(instruction))
-        lines = (line for trail in trails for line in _user_lines(reversed(trail.instructions)))
-        return next(lines, None) or self.line_near(instruction)
+        return next(_lines_along(trails), None) or self.line_near(instruction)
 
     def temporary_at(self, output: BufferInterval, time: int) -> Value | None:
         """Return the temporary that is reusing an output's allocation at a step, if any."""
@@ -145,9 +144,8 @@ class Attribution:
         while earlier is not None and len(trails) < len(writers) + _MOST_OVERWRITTEN:
             trails.append(self._trails.of(self._trails.writers(earlier)[0]))
             earlier = earlier.overwritten
-        lines = [line for trail in trails for line in _user_lines(reversed(trail.instructions))]
         inside = self._sources(writers[0].instruction)
-        return tuple(dict.fromkeys([*lines, *inside]))[:_MOST_SOURCES]
+        return tuple(dict.fromkeys([*_lines_along(trails), *inside]))[:_MOST_SOURCES]
 
     def _nearest_line(self, trail: list[Instruction]) -> tuple[SourceLine, ...]:
         """Find a line for what the compiler added, among its operands, its users or its callers."""
@@ -179,6 +177,11 @@ def _is_scratch(value: Value) -> bool:
 
 def _user_lines(instructions: Iterable[Instruction]) -> Iterator[SourceLine]:
     return filter(None, map(user_line, instructions))
+
+
+def _lines_along(trails: Iterable[Trail]) -> Iterator[SourceLine]:
+    """Yield the user's lines on each trail, from where its data was computed."""
+    return (line for trail in trails for line in _user_lines(reversed(trail.instructions)))
 
 
 def _scope_and_operation(trail: list[Instruction]) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hloscope.cli.layout import Column
-from hloscope.cli.memory_view import render_groups, render_padding
+from hloscope.cli.memory_view import bare_shape, render_groups, render_padding
 from hloscope.cli.output import Output, Style, sources_text
 from hloscope.reports.memory.from_error import ErrorReport
 from hloscope.reports.memory.model import MemoryBuffer
@@ -35,7 +35,7 @@ def _row(buffer: MemoryBuffer) -> list[object]:
     is_nameless = buffer.label == buffer.name
     return [
         human_bytes(buffer.bytes),
-        "tuple" if buffer.shape.startswith("(") else buffer.shape.partition("{")[0],
+        bare_shape(buffer.shape),
         "argument" if is_nameless and buffer.kind == "argument" else buffer.label,
         sources_text(buffer.sources),
         buffer.name if " " in buffer.name else f"%{buffer.name}",

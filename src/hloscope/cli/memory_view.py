@@ -114,7 +114,13 @@ def _render_rematerialized(arrays: Sequence[Rematerialized], out: Output) -> Non
         total = human_bytes(sum(each.bytes for each in arrays))
         out.heading(f"XLA rematerializes {counted(len(arrays), 'array')} to save memory: {total}")
         rows = (
-            [human_bytes(a.bytes), _bare(a.shape), a.kind, sources_text(a.sources), f"%{a.name}"]
+            [
+                human_bytes(a.bytes),
+                bare_shape(a.shape),
+                a.kind,
+                sources_text(a.sources),
+                f"%{a.name}",
+            ]
             for a in arrays
         )
         out.table(_REMATERIALIZED_COLUMNS, rows, len(arrays), default_rows=_DEFAULT_MINOR_ROWS)
@@ -189,7 +195,7 @@ def _buffer_row(buffer: MemoryBuffer) -> list[object]:
     source = sources_text(buffer.sources)
     return [
         human_bytes(buffer.bytes),
-        _bare(buffer.shape),
+        bare_shape(buffer.shape),
         buffer.label,
         f"near {source}" if buffer.is_source_inferred else source,
         _lifetime_text(buffer),
@@ -197,7 +203,8 @@ def _buffer_row(buffer: MemoryBuffer) -> list[object]:
     ]
 
 
-def _bare(shape: str) -> str:
+def bare_shape(shape: str) -> str:
+    """Return a shape as short as a table needs it: with no layout, or just `tuple`."""
     return "tuple" if shape.startswith("(") else shape.partition("{")[0]
 
 

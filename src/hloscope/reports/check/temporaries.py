@@ -46,14 +46,15 @@ def large_temporaries(
     if module.is_partial or not target_of(analyses).is_optimized:
         return
     least = _TIMES_THE_SIGNATURE * max(signature_bytes, 1)
-    if all(each.shape.data_bytes < least for each in all_instructions(module)):
+    if all(shape.data_bytes < least for shape in {each.shape for each in all_instructions(module)}):
         return
     report = memory(analyses)
     dead = {item.shape for item in unneeded.of_cause(FindingKind.DEAD_LOOP_STATE)}
-    temporaries = (each for each in report.buffers if each.kind == "temporary")
-    large = (each for each in temporaries if _is_large_array(parse_shape(each.shape), least))
-    for text, alike in grouped(large, lambda each: parse_shape(each.shape).without_layout).items():
-        held = len(alike) * parse_shape(alike[0].shape).data_bytes
+    temporaries = [each for each in report.buffers if each.kind == "temporary"]
+    shapes = {text: parse_shape(text) for text in {each.shape for each in temporaries}}
+    large = (each for each in temporaries if _is_large_array(shapes[each.shape], least))
+    for text, alike in grouped(large, lambda each: shapes[each.shape].without_layout).items():
+        held = len(alike) * shapes[alike[0].shape].data_bytes
         if text in dead or 100 * held < _PERCENT_OF_THE_PEAK * report.peak_bytes:
             continue
         message = (
