@@ -189,7 +189,7 @@ class Computation:
     def add(
         self,
         opcode: Opcode | str,
-        shape: Shape | str,
+        shape: Shape | str | None,
         operands: Iterable[Instruction] = (),
         *,
         name: str | None = None,
@@ -207,17 +207,19 @@ class Computation:
         """
         row = opcode if isinstance(opcode, Opcode) else arguments.known_opcode(opcode)
         given = attributes._texts if isinstance(attributes, Attributes) else attributes or {}
-        texts = {key: arguments.as_text(value) for key, value in given.items()}
+        texts = {key: arguments.attribute_text(key, value) for key, value in given.items()}
         metadata = arguments.checked_metadata(texts.pop("metadata", None))
         instruction = Instruction(
             checked_name(name or row.name),
             row,
-            shape if isinstance(shape, Shape) else parse_shape(shape),
+            shape if isinstance(shape, Shape) else parse_shape(shape or "token[]"),
             list(operands),
             arguments.updated_attributes(row, NO_ATTRIBUTES, texts),
         )
         instruction._callees = tuple(calls)
         instruction._metadata = metadata
+        if shape is None:
+            instruction._shape = arguments.inferred_shape(instruction)
         instruction._literal = arguments.literal_text(instruction, literal)
         self._check_and_insert(instruction, before, None)
         return instruction
@@ -321,6 +323,7 @@ class Computation:
             new = instruction._copy([copies[operand] for operand in instruction._operands])
             if callees is not None and new._callees:
                 new._callees = tuple([callees[callee] for callee in new._callees])
+            new._line = instruction._line
             copy._insert(new, None)
             for predecessor in instruction._predecessors or ():
                 links.add_control_edge(copies[predecessor], new)

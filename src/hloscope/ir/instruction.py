@@ -62,6 +62,7 @@ class Instruction:
         self._number: i64 = -1  # a parameter's number, or the index of a get-tuple-element
         self._id: i64 = -1  # dense in the module: an index for side tables
         self._rank: i64 = 0
+        self._line: i64 = 0  # where it was in the text that it was read from, or 0
         self._parent: Computation | None = None
         self._previous: Instruction | None = None
         self._next: Instruction | None = None
@@ -357,7 +358,7 @@ class Instruction:
         The value is HLO text, such as `"{0,1}"`, or a number, a boolean or a list.
         """
         computation = preconditions.require_parent(self)
-        value = arguments.as_text(text)
+        value = arguments.attribute_text(key, text)
         if key == "metadata":
             self._metadata = arguments.checked_metadata(value)
             computation._touch_labels()

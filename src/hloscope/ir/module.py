@@ -256,7 +256,7 @@ class Module:
 
         The value is HLO text, or a number, a boolean or a list.
         """
-        change = {key: arguments.as_text(text)}
+        change = {key: arguments.attribute_text(key, text)}
         attributes = arguments.updated_attributes(None, self._attributes, change)
         if self._entry is not None:
             only_new = arguments.with_texts(None, NO_ATTRIBUTES, change)

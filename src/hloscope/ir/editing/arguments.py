@@ -15,6 +15,9 @@ from typing import TYPE_CHECKING
 from hloscope.errors import EditError, HloError
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.opcodes import CONSTANT, OPCODES, Opcode
+from hloscope.ir.semantics.inference import infer
+from hloscope.ir.semantics.problems import Level, problems
+from hloscope.ir.shape import Shape
 from hloscope.ir.syntax import attribute_table
 from hloscope.ir.syntax.literal import check_literal
 from hloscope.ir.syntax.metadata_reader import check_metadata
@@ -30,6 +33,22 @@ def known_opcode(name: str) -> Opcode:
         suggestion = did_you_mean(name, OPCODES, prefix="")
         raise EditError(f"'{name}' is not an opcode that hloscope knows.{suggestion}")
     return OPCODES[name]
+
+
+def attribute_text(key: str, value: object) -> str | None:
+    """Return the value of the attribute `key`, or of the metadata, as HLO text."""
+    return as_text(value)
+
+
+def inferred_shape(instruction: Instruction) -> Shape:
+    """Return the shape of a new instruction that was given none."""
+    refusal = f"cannot infer the shape of %{instruction._name}"
+    for problem in problems(instruction, Level.FORM):
+        raise EditError(f"{refusal}: it {problem.message}")
+    try:
+        return infer(instruction)
+    except HloError as error:
+        raise EditError(f"{refusal}: {error}") from None
 
 
 def as_text(value: object) -> str | None:
