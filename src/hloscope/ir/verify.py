@@ -15,11 +15,14 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import ASYNC_START, PARAMETER, WHILE
+from hloscope.ir.problem import Problem as Problem
 from hloscope.ir.semantics.header import layout_problem
-from hloscope.ir.semantics.problems import Level, Problem, is_tolerated, problems
+from hloscope.ir.semantics.problems import Level, is_tolerated
+from hloscope.ir.semantics.problems import Problem as Violation
+from hloscope.ir.semantics.problems import problems as violations
 
 
-def verify(module: Module) -> None:
+def verify(module: Module, *, semantics: bool = False) -> None:
     """Raise `HloError` at the first error in the module.
 
     It checks links, operand counts, call signatures, tuple shapes, cycles and the schedule.
@@ -45,6 +48,24 @@ def verify(module: Module) -> None:
     )
     if error is not None:
         raise HloError(error)
+    if semantics:
+        for problem in problems(module):
+            raise HloError(str(problem))
+
+
+def problems(module: Module) -> list[Problem]:
+    """Return every reason why XLA's verifier would refuse the module."""
+    found = []
+    for computation in module.computations:
+        level = Level.ALL & ~Level.OVERSIGHTS
+        if any(site._opcode is ASYNC_START for site in computation._caller_sites):
+            level &= ~Level.RESULT
+        for each in computation.instructions:
+            if not each._attributes._has_unknown:
+                for broken in violations(each, level):
+                    if not is_tolerated(broken):
+                        found.append(Problem(_described(broken), each._name, computation._name))
+    return found
 
 
 def verify_operations(module: Module) -> None:
@@ -62,7 +83,7 @@ def verify_operations(module: Module) -> None:
         for instruction in computation.instructions:
             key = _parts(instruction, level)
             if key not in passed and not instruction._attributes._has_unknown:
-                for problem in problems(instruction, level):
+                for problem in violations(instruction, level):
                     raise HloError(_described(problem))
                 passed.add(key)
 
@@ -112,7 +133,7 @@ def _structure_error(module: Module, *, follows_loops: bool) -> str | None:
     """
     for computation in module.computations:
         for instruction in computation.instructions:
-            for problem in problems(instruction, Level.FORM | Level.SHAPES):
+            for problem in violations(instruction, Level.FORM | Level.SHAPES):
                 if not is_tolerated(problem) or (follows_loops and instruction._opcode is WHILE):
                     located = module._reader_error  # the same words, after a file and a line
                     return located if located.endswith(problem.message) else _described(problem)
@@ -122,12 +143,12 @@ def _structure_error(module: Module, *, follows_loops: bool) -> str | None:
 def _callee_error(module: Module) -> str | None:
     for computation in module.computations:
         for site in computation._sites:
-            for problem in problems(site, Level.CALLEES):
+            for problem in violations(site, Level.CALLEES):
                 return _described(problem)
     return None
 
 
-def _described(problem: Problem) -> str:
+def _described(problem: Violation) -> str:
     instruction = problem.instruction
     return f"%{instruction._name} in %{instruction.parent._name} {problem.message}"
 

@@ -57,4 +57,5 @@ def infer(instruction: Instruction) -> Shape:
             raise InferenceError(f"it needs the attribute '{key}'")
     operands = [operand.shape for operand in instruction.operands]
     results = [callee.root.shape for callee in instruction.called_computations]
-    return rule(Inputs(operands, attributes, results, instruction.shape))
+    parameters = [[p.shape for p in each.parameters] for each in instruction.called_computations]
+    return rule(Inputs(operands, attributes, parameters, results, instruction.shape))

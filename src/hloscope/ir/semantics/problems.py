@@ -70,13 +70,15 @@ class Level:
     """An attribute has no part that XLA would silently ignore, or that only a newer XLA knows."""
     RESULT: Final = 256
     """A computed result has the inferred shape, where that is certain."""
+    VERIFIER: Final = 512
+    """The rules of an opcode that only XLA's verifier applies, and not its parser."""
 
     STRICT: Final = ATTRIBUTES | CONFLICTS | OMISSIONS | OVERSIGHTS
     """What a strict reader demands of the attributes, once it has found and read them."""
-    ALL: Final = FORM | SHAPES | CALLEES | REQUIRED | STRICT | RESULT
+    ALL: Final = FORM | SHAPES | CALLEES | REQUIRED | STRICT | RESULT | VERIFIER
 
 
-_IN_THE_TABLE: Final = Level.CALLEES | Level.REQUIRED | Level.STRICT | Level.RESULT
+_IN_THE_TABLE: Final = Level.CALLEES | Level.REQUIRED | Level.STRICT | Level.RESULT | Level.VERIFIER
 
 
 @final
@@ -200,6 +202,10 @@ def _apply_row(instruction: Instruction, level: i64, found: list[Problem]) -> No
         _apply_checks(instruction, rules.oversights, Level.OVERSIGHTS, found)
     if level & Level.OVERSIGHTS and instruction._attributes._texts:
         _add(found, instruction, _sharding_metadata_problem(instruction), Level.OVERSIGHTS)
+    if level & Level.VERIFIER:
+        for check in rules.verifies:
+            if not found:
+                _apply_checks(instruction, (check,), Level.VERIFIER, found)
     if level & Level.RESULT and not found:
         _add(found, instruction, _result_problem(instruction, rules), Level.RESULT)
 

@@ -33,15 +33,21 @@ class InferenceError(HloError):
 class Inputs:
     """What a shape is inferred from.
 
-    `results` are the shapes that the callees return. `declared` is the instruction's own shape,
-    which is all that says what an `infeed` or a `recv` receives.
+    `parameters` are the shapes that each callee takes, and `results` those that they return.
+    `declared` is the instruction's own shape, which is all that says what an `infeed` receives.
     """
 
     def __init__(
-        self, operands: list[Shape], attributes: Attributes, results: list[Shape], declared: Shape
+        self,
+        operands: list[Shape],
+        attributes: Attributes,
+        parameters: list[list[Shape]],
+        results: list[Shape],
+        declared: Shape,
     ) -> None:
         self.operands: Final = operands
         self.attributes: Final = attributes
+        self.parameters: Final = parameters
         self.results: Final = results
         self.declared: Final = declared
 
@@ -70,6 +76,8 @@ class Rules:
         conflicts: Rules between two attributes, either of which could be changed to obey them.
         omissions: Rules that demand an attribute which the opcode can sometimes do without.
         oversights: Rules against nonsense that XLA reads and verifies, by ignoring it.
+        verifies: Rules that only the full verifier applies, before it infers the shape. Each may
+            assume that the ones before it hold, and that the required attributes are there.
     """
 
     def __init__(
@@ -84,6 +92,7 @@ class Rules:
         conflicts: tuple[Check, ...] = (),
         omissions: tuple[Check, ...] = (),
         oversights: tuple[Check, ...] = (),
+        verifies: tuple[Check, ...] = (),
     ) -> None:
         self.infer: Final = infer
         self.no_inference: Final = no_inference
@@ -94,6 +103,7 @@ class Rules:
         self.conflicts: Final = conflicts
         self.omissions: Final = omissions
         self.oversights: Final = oversights
+        self.verifies: Final = verifies
 
 
 def first_operand(inputs: Inputs) -> Shape:
