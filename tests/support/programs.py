@@ -12,11 +12,11 @@ import numpy as np
 from support.random_modules import random_module
 
 from hloscope import Computation, Module, passes
+from hloscope.edits.common.constraints import is_fused
+from hloscope.edits.common.tuples import add_element, add_tuple
 from hloscope.formats.text.printer import print_module
 from hloscope.ir.unchecked import adopt_copy
 from hloscope.ir.verify import verify
-from hloscope.passes.common.constraints import is_fused
-from hloscope.passes.common.edits import add_element, add_tuple
 
 PASSES = [getattr(passes, name) for name in passes.__all__ if name.islower()]
 

@@ -22,6 +22,20 @@ from collections.abc import Sequence
 from hloscope.analysis.domains.domain_map import Domain, DomainMap
 from hloscope.analysis.domains.metadata import ShardingMetadata, add_domain, sides_of
 from hloscope.collector import collector_paused
+from hloscope.edits.common.constraints import (
+    UNKNOWN_ATTRIBUTE,
+    has_buffer_shape,
+    is_async_wrapped,
+    is_in_flight,
+)
+from hloscope.edits.common.shardings import (
+    element_shardings,
+    fits_control_flow,
+    has_empty_tuple,
+    leaf_shardings,
+    sharding_of,
+)
+from hloscope.edits.common.tuples import add_resharding, bypass
 from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -29,21 +43,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import DOMAIN, TUPLE
 from hloscope.ir.sharding import Sharding
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.common.constraints import (
-    UNKNOWN_ATTRIBUTE,
-    has_buffer_shape,
-    is_async_wrapped,
-    is_in_flight,
-)
-from hloscope.passes.common.edits import add_resharding, bypass
 from hloscope.passes.common.guards import requires_consistent_shapes
-from hloscope.passes.common.shardings import (
-    element_shardings,
-    fits_control_flow,
-    has_empty_tuple,
-    leaf_shardings,
-    sharding_of,
-)
 
 
 @requires_consistent_shapes

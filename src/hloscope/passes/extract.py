@@ -22,6 +22,7 @@ from contextlib import suppress
 
 from hloscope.analysis.target import PARTITIONED_SUFFIX, Target
 from hloscope.collector import collector_paused
+from hloscope.edits.common.constraints import has_buffer_shape, is_in_flight
 from hloscope.errors import EditError, HloError, warn
 from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
@@ -30,7 +31,6 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, OPCODES, PARAMETER
 from hloscope.ir.syntax.literal import is_elided
 from hloscope.ir.walks import all_instructions, module_order
-from hloscope.passes.common.constraints import has_buffer_shape, is_in_flight
 from hloscope.wording import did_you_mean, listing
 
 _AFTER_ALL = OPCODES["after-all"]

@@ -22,6 +22,14 @@ and its calls are inlined in the caller, so a deep chain is not copied once per 
 from __future__ import annotations
 
 from hloscope.collector import collector_paused
+from hloscope.edits.common.constraints import (
+    is_async_wrapped,
+    is_fused,
+    is_in_flight,
+    reason_to_keep_call,
+)
+from hloscope.edits.common.shardings import fits_control_flow, sharding_of
+from hloscope.edits.common.tuples import add_resharding, bypass
 from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -31,15 +39,7 @@ from hloscope.ir.partial import is_stand_in
 from hloscope.ir.semantics.control_flow import owns_callee
 from hloscope.ir.walks import only_site, prerequisites, sites_calling, sites_in
 from hloscope.passes.changes import Changes, Log
-from hloscope.passes.common.constraints import (
-    is_async_wrapped,
-    is_fused,
-    is_in_flight,
-    reason_to_keep_call,
-)
-from hloscope.passes.common.edits import add_resharding, bypass
 from hloscope.passes.common.guards import GROWTH_LIMIT, check_growth, requires_consistent_shapes
-from hloscope.passes.common.shardings import fits_control_flow, sharding_of
 from hloscope.passes.flatten import unshare_callees
 
 

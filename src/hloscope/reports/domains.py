@@ -12,6 +12,7 @@ from hloscope.analysis.domains.metadata import DomainMetadata, ShardingMetadata,
 from hloscope.analysis.domains.shardy import Shardy, has_shardy_sharding, is_manual_call
 from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources
 from hloscope.collector import collector_paused
+from hloscope.edits.common.shardings import leaf_count
 from hloscope.errors import HloError, warn
 from hloscope.ir import unchecked
 from hloscope.ir.editing import links
@@ -21,7 +22,6 @@ from hloscope.ir.opcodes import DOMAIN, GET_TUPLE_ELEMENT, TUPLE
 from hloscope.ir.shape import Shape
 from hloscope.ir.sharding import Sharding, tuple_sharding
 from hloscope.ir.walks import all_instructions, distinct_instructions, operands_of
-from hloscope.passes.common.shardings import leaf_count
 from hloscope.passes.domains import isolate_domains
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.subject import analyses_of, marked

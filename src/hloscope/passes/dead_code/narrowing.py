@@ -8,17 +8,8 @@ elements are picked out and packed again. The time is linear.
 from __future__ import annotations
 
 from hloscope.analysis.liveness.liveness import liveness_with_demands
-from hloscope.ir import unchecked
-from hloscope.ir.computation import Computation
-from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CONDITIONAL, COPY, TUPLE, WHILE
-from hloscope.ir.shape import Index, Shape
-from hloscope.ir.walks import sites_calling
-from hloscope.passes.changes import Log
-from hloscope.passes.common.constraints import is_in_flight
-from hloscope.passes.common.edits import add_element, add_tuple
-from hloscope.passes.dead_code.restrictions import Restrictions
-from hloscope.passes.dead_code.tuple_masks import (
+from hloscope.edits.common.constraints import is_in_flight
+from hloscope.edits.common.tuple_masks import (
     WHOLE,
     Mask,
     mask_of,
@@ -27,6 +18,15 @@ from hloscope.passes.dead_code.tuple_masks import (
     narrowed_sharding,
     tuple_mask,
 )
+from hloscope.edits.common.tuples import add_element, add_tuple
+from hloscope.ir import unchecked
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.opcodes import CONDITIONAL, COPY, TUPLE, WHILE
+from hloscope.ir.shape import Index, Shape
+from hloscope.ir.walks import sites_calling
+from hloscope.passes.changes import Log
+from hloscope.passes.dead_code.restrictions import Restrictions
 from hloscope.passes.tuples import try_to_fold
 
 

@@ -14,21 +14,21 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.liveness.liveness import Liveness
 from hloscope.analysis.liveness.solver import followed_flow
 from hloscope.analysis.provenance import TUPLES, EdgeKind, passes_on
-from hloscope.ir.computation import Computation
-from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CALL, CONDITIONAL, FUSION, TUPLE, WHILE, Flow
-from hloscope.ir.walks import all_instructions, operands_of, sites_calling
-from hloscope.passes.changes import Log
-from hloscope.passes.common.constraints import (
+from hloscope.edits.common.constraints import (
     UNKNOWN_ATTRIBUTE,
     is_async_wrapped,
     is_in_flight,
     is_unreadable,
     reason_to_keep_call,
 )
-from hloscope.passes.common.shardings import is_empty_tuple
-from hloscope.passes.dead_code.loop_config import can_renumber_config
-from hloscope.passes.dead_code.tuple_masks import PER_LEAF_ATTRIBUTES
+from hloscope.edits.common.loop_config import can_renumber_config
+from hloscope.edits.common.shardings import is_empty_tuple
+from hloscope.edits.common.tuple_masks import PER_LEAF_ATTRIBUTES
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.opcodes import CALL, CONDITIONAL, FUSION, TUPLE, WHILE, Flow
+from hloscope.ir.walks import all_instructions, operands_of, sites_calling
+from hloscope.passes.changes import Log
 
 _NARROWABLE_EDGES = TUPLES | {EdgeKind.COPY}
 _CONTROL_FLOW = (Flow.CALL, Flow.WHILE, Flow.CONDITIONAL)

@@ -10,18 +10,18 @@ from collections.abc import Set
 from enum import Enum, auto
 from typing import Final, TypeAlias
 
-from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import WHILE
-from hloscope.ir.shape import Index, Shape, tuple_shape
-from hloscope.ir.sharding import tuple_sharding
-from hloscope.passes.common.constraints import is_unreadable
-from hloscope.passes.common.shardings import (
+from hloscope.edits.common.constraints import is_unreadable
+from hloscope.edits.common.loop_config import renumbered_config
+from hloscope.edits.common.shardings import (
     has_empty_tuple,
     leaf_count,
     leaf_shardings,
     sharding_of,
 )
-from hloscope.passes.dead_code.loop_config import renumbered_config
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.opcodes import WHILE
+from hloscope.ir.shape import Index, Shape, tuple_shape
+from hloscope.ir.sharding import tuple_sharding
 
 
 class Whole(Enum):

@@ -1,0 +1,1 @@
+"""Edits that reach across computations."""

@@ -1,0 +1,1 @@
+"""What the edits and the passes share, and users do not see."""
