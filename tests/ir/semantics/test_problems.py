@@ -120,7 +120,7 @@ def test_every_broken_rule_is_a_problem_of_its_own():
     ("operation", "error"),
     [
         ("pred[3] add(f32[8] iota(), s32[2,2] iota())", "needs the attribute 'iota_dimension'"),
-        ("pred[3] add(a, s32[2,2] reshape(a))", "dimensions of its operands do not match"),
+        ("pred[3] add(a, f32[2,8] reshape(a))", "dimensions of its operands do not match"),
         ("s32[4,4] add(a, a)", "has the shape s32[4,4], but its inferred shape is f32[4,4]"),
         ("f32[8,4] concatenate(a, a), dimensions={0,1}", "exactly one dimension"),
         ("f32[4,4] transpose(a), dimensions={0,0}", "not distinct dimensions"),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Final, TypeAlias
 
 from hloscope.errors import HloError
 from hloscope.ir.element_formats import COMPLEX_PARTS, FLOAT_FORMATS
-from hloscope.ir.semantics.rules import InferenceError, Inputs
+from hloscope.ir.semantics.rules import InferenceError, Inputs, shown
 from hloscope.ir.shape import (
     ELEMENT_BITS,
     UNBOUNDED,
@@ -18,6 +18,7 @@ from hloscope.ir.shape import (
     index_text,
     tuple_shape,
 )
+from hloscope.wording import counted
 
 if TYPE_CHECKING:
     from hloscope.ir.instruction import Instruction
@@ -32,7 +33,7 @@ COMPLEX_OF: Final = {part: whole for whole, part in COMPLEX_PARTS.items()}
 def extents(shape: Shape) -> list[Extent]:
     """Return the extent of each dimension of `shape`, which must be an array."""
     if not shape.is_array:
-        raise InferenceError(f"{shape} is not an array")
+        raise InferenceError(f"{shown(shape)} is not an array")
     return list(zip(shape.dimensions, shape.dynamic, strict=True))
 
 
@@ -41,7 +42,19 @@ def array_of(
 ) -> Shape:
     """Return the array with these extents, row-major unless a layout is given."""
     sizes = [size for size, _ in dimensions]
-    return array_shape(element_type, sizes, dynamic=[flag for _, flag in dimensions], layout=layout)
+    dynamic = [flag for _, flag in dimensions]
+    try:
+        return array_shape(element_type, sizes, dynamic=dynamic, layout=layout)
+    except HloError as error:
+        raise InferenceError(str(error)) from None
+
+
+def declared_array(inputs: Inputs) -> Shape:
+    """Return the instruction's own shape, where only that says what a part of the result is."""
+    if not inputs.declared.is_array:
+        cause = "its result cannot be inferred from its operands"
+        raise InferenceError(f"{cause}, so it needs an array shape written before the opcode")
+    return inputs.declared
 
 
 def one_or_tuple(shapes: list[Shape]) -> Shape:
@@ -55,7 +68,10 @@ def picked(shape: Shape, axes: Sequence[int]) -> list[Extent]:
     """Return the extents along `axes`, which must be distinct dimensions of `shape`."""
     found = extents(shape)
     if len(set(axes)) != len(axes) or any(not 0 <= axis < len(found) for axis in axes):
-        raise InferenceError(f"{index_text(tuple(axes))} are not distinct dimensions of {shape}")
+        if len(axes) == 1:
+            raise InferenceError(f"{shown(shape)} has no dimension {axes[0]}")
+        listed = index_text(tuple(axes))
+        raise InferenceError(f"{listed} are not distinct dimensions of {shown(shape)}")
     return [found[axis] for axis in axes]
 
 
@@ -65,12 +81,20 @@ def without(shape: Shape, axes: Sequence[int]) -> list[Extent]:
     return [extent for axis, extent in enumerate(extents(shape)) if axis not in axes]
 
 
-def merged(first: Sequence[Extent], second: Sequence[Extent]) -> list[Extent]:
+def merged(
+    first: Sequence[Extent], second: Sequence[Extent], what: str = "dimensions"
+) -> list[Extent]:
     """Return the better known of each pair of extents, which must agree."""
     pairs = list(zip(first, second, strict=False))
     if len(first) != len(second) or any(a != b and min(a, b) >= 0 for (a, _), (b, _) in pairs):
-        raise InferenceError("the dimensions of its operands do not match")
+        both = " and ".join([sizes_text([size for size, _ in each]) for each in (first, second)])
+        raise InferenceError(f"the {what} of its operands do not match: {both}")
     return [max(pair) for pair in pairs]
+
+
+def sizes_text(sizes: Sequence[int]) -> str:
+    """Return sizes as a shape writes them: `[8,128]`."""
+    return f"[{','.join(map(str, sizes))}]"
 
 
 def widest_type(shapes: list[Shape]) -> str:
@@ -93,7 +117,16 @@ def _width(element_type: str) -> tuple[bool, int, int, int, bool]:
 def require_rank(shape: Shape, count: int, what: str) -> None:
     """Raise unless `shape` has `count` dimensions, as the attribute that `what` names has."""
     if len(extents(shape)) != count:
-        raise InferenceError(f"{what} has {count} dimensions, but its operand is {shape}")
+        dimensions = counted(count, "dimension")
+        raise InferenceError(f"{what} has {dimensions}, but its operand is {shown(shape)}")
+
+
+def require_box(shape: Shape, sizes: Sequence[int], what: str) -> None:
+    """Raise unless `sizes` are those of a box within `shape`."""
+    require_rank(shape, len(sizes), what)
+    pairs = zip(sizes, shape.dimensions, strict=True)
+    if any(bound != UNBOUNDED and not 0 <= size <= bound for size, bound in pairs):
+        raise InferenceError(f"{what} must fit in {shown(shape)}, but is {sizes_text(sizes)}")
 
 
 def only_dimension(inputs: Inputs) -> int:
@@ -118,13 +151,25 @@ def windowed(inputs: Inputs, dimensions: list[Extent]) -> list[Extent]:
     """Return how many places the attribute `window` takes along each of `dimensions`."""
     window = inputs.attributes.get("window", ())
     if len(window) != len(dimensions):
-        raise InferenceError(f"its window has {len(window)} dimensions, not {len(dimensions)}")
+        raise InferenceError(f"its window must have {counted(len(dimensions), 'dimension')}")
     result: list[Extent] = []
     for (size, is_dynamic), each in zip(dimensions, window, strict=True):
         if min(each.size, each.stride, each.base_dilation, each.window_dilation) < 1:
             raise InferenceError("the sizes, strides and dilations of a window must be positive")
-        dilated = (size - 1) * each.base_dilation + 1 if size else 0
-        span = (each.size - 1) * each.window_dilation + 1
+        dilated = _dilated(size, each.base_dilation)
+        span = _dilated(each.size, each.window_dilation)
         places = (each.padding_low + dilated + each.padding_high - span) // each.stride + 1
         result.append((size if size == UNBOUNDED else max(places, 0), is_dynamic))
     return result
+
+
+def require_window_fits(inputs: Inputs, dimensions: list[Extent]) -> None:
+    """Raise if the negative padding of `window` removes more than one of `dimensions` holds."""
+    for (size, _), each in zip(dimensions, inputs.attributes.get("window", ()), strict=False):
+        if each.padding_low + _dilated(size, each.base_dilation) + each.padding_high < 0:
+            padding = f"{each.padding_low}_{each.padding_high}"
+            raise InferenceError(f"its window's padding {padding} removes more than all of {size}")
+
+
+def _dilated(size: int, dilation: int) -> int:
+    return (size - 1) * dilation + 1 if size else 0

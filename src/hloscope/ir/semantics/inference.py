@@ -9,7 +9,9 @@
 >>> print(infer(module.entry.root))
 f32[8,4]{1,0}
 
-A rule checks what it needs to get the shape right. It does not check the operands' element types.
+A rule checks what it needs to get the shape right. The rest, such as the operands' element types
+and a reducer's signature, is in each row's `verifies`. What the operands leave open, such as the
+type of a `convert`, is taken from the instruction's own shape.
 """
 
 from __future__ import annotations
@@ -55,7 +57,16 @@ def infer(instruction: Instruction) -> Shape:
     for key in attribute_table.required(opcode):
         if key not in attributes:
             raise InferenceError(f"it needs the attribute '{key}'")
-    operands = [operand.shape for operand in instruction.operands]
-    results = [callee.root.shape for callee in instruction.called_computations]
-    parameters = [[p.shape for p in each.parameters] for each in instruction.called_computations]
-    return rule(Inputs(operands, attributes, parameters, results, instruction.shape))
+    return rule(inputs_of(instruction))
+
+
+def inputs_of(instruction: Instruction) -> Inputs:
+    """Return what an instruction's shape is inferred from."""
+    callees = instruction.called_computations
+    return Inputs(
+        [operand.shape for operand in instruction.operands],
+        instruction.attributes,
+        [[parameter.shape for parameter in callee.parameters] for callee in callees],
+        [callee.root.shape for callee in callees],
+        instruction.shape,
+    )

@@ -10,9 +10,12 @@ from hloscope.ir.semantics import (
     collectives,
     contraction,
     control_flow,
+    conversions,
     elementwise,
+    indexing,
     numerics,
     reductions,
+    slices,
     tuples,
 )
 from hloscope.ir.semantics.rules import Rules
@@ -22,9 +25,12 @@ FAMILIES: Final = [
     collectives.RULES,
     contraction.RULES,
     control_flow.RULES,
+    conversions.RULES,
     elementwise.RULES,
+    indexing.RULES,
     numerics.RULES,
     reductions.RULES,
+    slices.RULES,
     tuples.RULES,
 ]
 """Each opcode is in exactly one of these."""
