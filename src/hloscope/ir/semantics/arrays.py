@@ -69,7 +69,7 @@ def _infer_broadcast(inputs: Inputs) -> Shape:
 
 
 def _verify_broadcast(inputs: Inputs) -> None:
-    require_shape(inputs.declared, _infer_broadcast(inputs), "its result", exactly=True)
+    require_shape(inputs.declared, _infer_broadcast(inputs), "its result")
 
 
 def _verify_iota(inputs: Inputs) -> None:
@@ -193,7 +193,6 @@ def _infer_set_dimension_size(inputs: Inputs) -> Shape:
     )
 
 
-# The result of a broadcast or a reshape may not even differ from its operand in precision.
 RULES: Final[dict[Opcode, Rules]] = by_opcode(
     {
         "broadcast": Rules(
@@ -209,7 +208,7 @@ RULES: Final[dict[Opcode, Rules]] = by_opcode(
         ),
         "dynamic-reshape": Rules(
             infer=_infer_reshape,
-            accepts=Shape.compatible,
+            accepts=agree,
             verifies=on_shapes(_verify_dynamic_reshape),
         ),
         "get-dimension-size": Rules(
@@ -220,7 +219,7 @@ RULES: Final[dict[Opcode, Rules]] = by_opcode(
         ),
         "iota": Rules(no_inference=FREE_SHAPE, verifies=on_shapes(_verify_iota)),
         "pad": Rules(infer=_infer_pad, accepts=agree, verifies=on_shapes(_verify_pad)),
-        "reshape": Rules(infer=_infer_reshape, accepts=Shape.compatible),
+        "reshape": Rules(infer=_infer_reshape, accepts=agree),
         "reverse": Rules(infer=_infer_reverse, accepts=agree),
         "set-dimension-size": Rules(
             infer=_infer_set_dimension_size,

@@ -89,8 +89,8 @@ def _verify_triangular_solve(inputs: Inputs) -> None:
     if b.rank >= 2:
         wanted[free] = b.dimensions[free]
     require_shape(b, array_shape(a.element_type, wanted), "operand 1", exactly=True)
-    if inputs.attributes.get("transpose_a") == "TRANSPOSE_INVALID":
-        raise InferenceError("transpose_a must be NO_TRANSPOSE, TRANSPOSE or ADJOINT")
+    if inputs.attributes.get("transpose_a", "TRANSPOSE_INVALID") == "TRANSPOSE_INVALID":
+        raise InferenceError("it needs transpose_a to be NO_TRANSPOSE, TRANSPOSE or ADJOINT")
 
 
 def _features(inputs: Inputs) -> Shape:
