@@ -9,8 +9,8 @@ Below, node 0 leads to 1 and 2, which both lead to 3.
 
 One depth-first walk gives each node two intervals of post-order numbers: its subtree in the walk,
 which it certainly reaches, and one outside which it reaches nothing (Yildirim, Chaoji and Zaki,
-"GRAIL"). They settle most queries at once and prune the search for the rest, which visits no node
-twice. Memory stays linear however many queries are asked.
+"GRAIL"). They settle most queries at once. The first that they leave open builds a `PathIndex`.
+Memory stays linear however many queries are asked.
 """
 
 from __future__ import annotations
@@ -18,6 +18,8 @@ from __future__ import annotations
 from typing import Final, final
 
 from mypy_extensions import i64
+
+from hloscope.analysis.graphs.paths import PathIndex
 
 _UNVISITED: Final = -1
 
@@ -37,6 +39,7 @@ class Reachability:
         self._subtree_start = [_UNVISITED] * len(successors)
         # The lowest number that a node reaches by any path.
         self._lowest = [_UNVISITED] * len(successors)
+        self._paths: PathIndex | None = None
         for start in starts:
             self._walk(start)
 
@@ -60,19 +63,16 @@ class Reachability:
     def reaches(self, source: int, target: int) -> bool:
         """Return whether `source` is `target` or leads to it."""
         goal = self._number[target]
-        seen = {source}
-        pending = [source]
-        while pending:
-            node = pending.pop()
-            if not self._lowest[node] <= goal <= self._number[node]:
-                continue
-            if self._subtree_start[node] <= goal:
-                return True
-            for successor in reversed(self._successors[node]):
-                if successor not in seen:
-                    seen.add(successor)
-                    pending.append(successor)
-        return False
+        if not self._lowest[source] <= goal <= self._number[source]:
+            return False
+        if self._subtree_start[source] <= goal:
+            return True
+        if self._paths is None:  # of the graph turned round, for which post order is topological
+            self._paths = PathIndex(map(self._successor_numbers, self.post_order))
+        return self._paths.exists(goal, self._number[source])
+
+    def _successor_numbers(self, node: int) -> list[int]:
+        return [self._number[successor] for successor in self._successors[node]]
 
     def counts(self) -> list[int]:
         """Return how many nodes each node reaches, itself included.

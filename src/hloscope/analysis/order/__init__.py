@@ -1,0 +1,1 @@
+"""Which instructions depend on which, and which run before which."""

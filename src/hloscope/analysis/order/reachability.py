@@ -1,0 +1,82 @@
+"""Which instructions of a computation depend on which: XLA's `HloReachabilityMap`.
+
+>>> module = hloscope.loads('''
+... ENTRY main {
+...   x = f32[8] parameter(0)
+...   left = f32[8] sine(x)
+...   right = f32[8] cosine(x)
+...   ROOT y = f32[8] add(left, right)
+... }''')
+>>> x, left, right, y = module.entry.instructions
+>>> reachability = hloscope.Reachability(module.entry)
+>>> reachability.is_reachable(x, y), reachability.is_reachable(left, right)
+(True, False)
+
+XLA keeps a bit for each pair of instructions. This keeps a `PathIndex`, which takes time and
+memory linear in the instructions and their operands.
+"""
+
+# ruff: noqa: SLF001
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from hloscope.analysis.base import Analysis
+from hloscope.analysis.graphs.paths import PathIndex
+from hloscope.errors import HloError
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.walks import prerequisites
+
+
+@final
+class Reachability(Analysis):
+    """The dependencies within one computation, through operands and control edges."""
+
+    def __init__(self, computation: Computation) -> None:
+        super().__init__(_checked(computation).module)
+        self._computation: Final = computation
+        instructions = computation.instructions
+        self._numbers: Final = {each: number for number, each in enumerate(instructions)}
+        self._paths: Final = PathIndex(map(self._needed_by, instructions))
+
+    def _needed_by(self, instruction: Instruction) -> list[int]:
+        return [self._numbers[needed] for needed in prerequisites(instruction)]
+
+    def is_reachable(self, a: Instruction, b: Instruction) -> bool:
+        """Return whether `b` is `a` or depends on it, however indirectly.
+
+        Both must be in the computation. It usually takes constant time, and at worst visits
+        the instructions that stand between the two.
+        """
+        self._check_fresh()
+        return self._paths.exists(self._number(a), self._number(b))
+
+    def _number(self, instruction: Instruction) -> int:
+        parent = require_instruction(instruction).parent
+        if parent is not self._computation:
+            self._computation_id(parent)
+            raise HloError(
+                f"%{instruction._name} is in %{parent._name}, not in %{self._computation._name}. "
+                "An Ordering compares instructions of different computations."
+            )
+        return self._numbers[instruction]
+
+
+def _checked(computation: object) -> Computation:
+    if not isinstance(computation, Computation):
+        raise HloError(
+            "Reachability takes a Computation, such as module.entry, "
+            f"not {type(computation).__name__}"
+        )
+    return computation
+
+
+def require_instruction(value: object) -> Instruction:
+    """Return `value`, which must be an instruction and not, say, the name of one."""
+    if not isinstance(value, Instruction):
+        raise HloError(
+            f"expected an Instruction, from module.instruction(name), not {type(value).__name__}"
+        )
+    return value
