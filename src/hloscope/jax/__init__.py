@@ -4,5 +4,6 @@ Importing this imports neither JAX nor NumPy. Each function does so when it is c
 """
 
 from hloscope.jax.hook import Registration, register
+from hloscope.jax.running import run
 
-__all__ = ["Registration", "register"]
+__all__ = ["Registration", "register", "run"]
