@@ -8,8 +8,6 @@ from hloscope import Liveness, Position, passes
 
 @pytest.mark.parametrize("seed", seeds(12))
 def test_passes_and_garbage_in_dead_positions_change_no_result(seed):
-    if seed == 787:
-        pytest.skip("XLA cannot compile the original: it narrows a barrier but not its sharding")
     original = program(seed)
     variants = {}
     for run in PASSES:

@@ -6,7 +6,6 @@ along or act on (shardings, metadata, rebuilt tuples) and arguments to run with.
 
 import os
 import random
-import re
 
 import numpy as np
 from support.random_modules import random_module
@@ -14,19 +13,11 @@ from support.random_modules import random_module
 from hloscope import Computation, Module, passes
 from hloscope.edits.common.constraints import is_fused
 from hloscope.edits.common.tuples import add_element, add_tuple
-from hloscope.formats.text.printer import print_module
 from hloscope.ir.unchecked import adopt_copy
 from hloscope.ir.verify import verify
+from hloscope.jax.running import Program
 
 PASSES = [getattr(passes, name) for name in passes.__all__ if name.islower()]
-
-# What the CPU compiler cannot take as input, and an operation that computes the same: its first
-# passes abort on some fusions, it emits no `domain`, and MHLO has no `add-dependency` of a tuple.
-_SUBSTITUTIONS = {
-    r" fusion\((.*)kind=kLoop, calls=": r" call(\1to_apply=",
-    r" domain(\(.*\)), domain=.*": r" copy\1",
-    r"\) add-dependency\((\S+), \S+\)": r") copy(\1)",
-}
 
 
 def run_checked(run, module):
@@ -84,36 +75,23 @@ def arguments(module, seed):
     return [[chance.integers(-3, 6, shape, np.int32) for shape in shapes] for _ in range(3)]
 
 
-def compile_on_cpu(module):
-    from jax.extend.backend import get_backend
-    from jaxlib import _hlo, _jax, xla_client
+def _program(module):
+    """What `hloscope.jax.run` runs, so that one compilation serves several sets of arguments."""
+    return Program(module, "cpu", {"xla_backend_optimization_level": 0})
 
-    text = print_module(module)
-    for pattern, replacement in _SUBSTITUTIONS.items():
-        text = re.sub(pattern, replacement, text)
-    proto = _hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
-    options = xla_client.CompileOptions()
-    options.executable_build_options.debug_options.xla_backend_optimization_level = 0
-    cpu = get_backend("cpu")
-    return cpu.compile_and_load(_jax.mlir.hlo_to_stablehlo(proto), cpu.devices()[:1], options)
+
+def compile_on_cpu(module):
+    return _program(module).compile().loaded
 
 
 def results(module, argument_sets):
     """What XLA computes for each set of arguments, as nested lists."""
-    import jax
-
-    executable = compile_on_cpu(module)
-    return [
-        [np.asarray(leaf).tolist() for leaf in executable.execute(list(map(jax.device_put, each)))]
-        for each in argument_sets
-    ]
+    runnable = _program(module)
+    return [[a.tolist() for a in runnable.results(runnable.arguments(s))] for s in argument_sets]
 
 
 def results_of_each(modules, argument_sets):
-    """`results` for modules of one signature, compiled side by side because that is quicker.
-
-    They need a parameter: jaxlib aborts on a module that takes nothing and returns a tuple.
-    """
+    """`results` for modules of one signature, compiled side by side because that is quicker."""
     whole, main = Module("side_by_side"), Computation("all")
     inputs = [main.add("parameter", each.shape) for each in modules[0].entry.parameters]
     calls = []
