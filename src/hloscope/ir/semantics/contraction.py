@@ -22,6 +22,7 @@ from hloscope.ir.semantics.dimensions import (
 from hloscope.ir.semantics.requirements import on_shapes
 from hloscope.ir.semantics.rules import InferenceError, Inputs, Rules, agree, shown
 from hloscope.ir.shape import Shape
+from hloscope.ir.syntax.grammars_arrays import DimLabels
 
 if TYPE_CHECKING:
     from hloscope.ir.instruction import Instruction
@@ -118,6 +119,11 @@ def _kernel(inputs: Inputs) -> Shape:
     return kernel.elements[0] if len(kernel.elements) == 2 else kernel
 
 
+def _labels(inputs: Inputs) -> DimLabels:
+    """Return `dim_labels` as XLA reads them: a `?` after the last label stands for nothing."""
+    return DimLabels(*[part.rstrip("?") for part in inputs.attributes["dim_labels"]])
+
+
 def _labelled(shape: Shape, labels: str, wanted: str) -> list[Extent]:
     """Return the extents of the `wanted` dimensions, where `labels` has a letter for each."""
     require_rank(shape, len(labels), f"'{labels}'")
@@ -126,7 +132,7 @@ def _labelled(shape: Shape, labels: str, wanted: str) -> list[Extent]:
 
 def _infer_convolution(inputs: Inputs) -> Shape:
     image, kernel = inputs.first, _kernel(inputs)
-    labels = inputs.attributes["dim_labels"]
+    labels = _labels(inputs)
     groups = inputs.attributes.get("batch_group_count", 1)
     if groups < 1 or "?" in labels.output:
         raise HloError("it needs a positive batch_group_count and a label for each dimension")
@@ -144,7 +150,7 @@ def _infer_convolution(inputs: Inputs) -> Shape:
 
 def _verify_convolution(inputs: Inputs) -> None:
     image, kernel = inputs.first, _kernel(inputs)
-    labels = inputs.attributes["dim_labels"]
+    labels = _labels(inputs)
     digits = "".join(sorted([label for label in labels.input if label.isdigit()]))
     if any("?" in part or len(part) != len(digits) + 2 for part in labels):
         raise InferenceError("dim_labels must place b and f, or i and o, and cannot have a '?'")

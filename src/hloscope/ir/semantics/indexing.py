@@ -144,8 +144,10 @@ def _verify_scatter(inputs: Inputs) -> None:
     for operand, update in zip(operands, updates, strict=True):
         dropped = _dropped_axes(inputs, operand, indices, _SCATTER_KEYS)
         window = _axes(inputs, "update_window_dims", update, is_sorted=True)
-        lists = "update_window_dims with the inserted and the batching ones"
-        require_rank(operand, len(window) + len(dropped), lists)
+        if len(window) + len(dropped) != operand.rank:
+            kept = counted(operand.rank - len(dropped), "dimension")
+            cause = f"one for each of {shown(operand)} that is neither inserted nor batched"
+            raise InferenceError(f"update_window_dims must list {kept}, {cause}")
         outside = [size for size, _ in without(update, window)]
         if outside != places:
             wanted = f"{sizes_text(places)} like its indices, not {sizes_text(outside)}"

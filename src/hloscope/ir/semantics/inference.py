@@ -70,3 +70,12 @@ def inputs_of(instruction: Instruction) -> Inputs:
         [callee.root.shape for callee in callees],
         instruction.shape,
     )
+
+
+def is_known_form(instruction: Instruction) -> bool:
+    """Return whether the rules cover an instruction's attributes, and all its sizes are bounded."""
+    attributes = instruction.attributes
+    variants = rules_of(instruction.opcode).uncertain_with
+    if attributes._has_unknown or any(key in attributes for key in variants):  # noqa: SLF001
+        return False
+    return not any(each.shape.is_unbounded for each in (instruction, *instruction.operands))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Final
 
 from hloscope.ir.element_formats import COMPLEX_PARTS, FLOAT_FORMATS
 from hloscope.ir.semantics.dimensions import array_of, extents
-from hloscope.ir.semantics.inference import inputs_of
+from hloscope.ir.semantics.inference import inputs_of, is_known_form
 from hloscope.ir.semantics.rules import Check, InferenceError, Inputs, agree, shown
 from hloscope.ir.shape import Shape, array_shape
 from hloscope.wording import counted, listing
@@ -33,6 +33,8 @@ def on_shapes(rule: Callable[[Inputs], object]) -> tuple[Check, ...]:
     """Return the `verifies` of a row whose `rule` raises `InferenceError` at what is wrong."""
 
     def check(instruction: Instruction) -> str | None:
+        if not is_known_form(instruction):
+            return None
         try:
             rule(inputs_of(instruction))
         except InferenceError as error:
@@ -55,9 +57,11 @@ def kind_of(shape: Shape) -> str:
 def require_kind(shape: Shape, kinds: tuple[str, ...], what: str) -> None:
     """Require an array whose element type is of one of these `kinds`."""
     if kind_of(shape) not in kinds:
-        wanted = listing(kinds, "or").replace("signed integer, unsigned integer", "integer")
-        wanted = wanted.replace("signed integer or unsigned integer", "integer")
-        raise InferenceError(f"{what} must have {wanted} elements, not be {shown(shape)}")
+        extents(shape)
+        if set(INTEGER) <= set(kinds):
+            kinds = tuple(dict.fromkeys(["integer" if each in INTEGER else each for each in kinds]))
+        wanted = listing(kinds, "or")
+        raise InferenceError(f"{what} must have {wanted} elements, not {shape.element_type}")
 
 
 def require_type(shape: Shape, like: Shape, what: str) -> None:

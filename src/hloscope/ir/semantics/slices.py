@@ -6,7 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Final
 
 from hloscope.ir.opcodes import Opcode, by_opcode
-from hloscope.ir.semantics.dimensions import Extent, array_of, extents, require_box, require_rank
+from hloscope.ir.semantics.dimensions import (
+    Extent,
+    array_of,
+    extents,
+    require_box,
+    require_rank,
+    written,
+)
 from hloscope.ir.semantics.requirements import (
     INTEGER,
     on_shapes,
@@ -50,9 +57,9 @@ def _infer_dynamic_slice(inputs: Inputs) -> Shape:
 def _infer_dynamic_update_slice(inputs: Inputs) -> Shape:
     """Return the operand's shape, dynamic also where a dynamic update spans it."""
     operand, update = inputs.operands[0], inputs.operands[1]
-    written = extents(update)
+    spans = extents(update)
     require_box(operand, update.dimensions, "its update")
-    pairs = zip(extents(operand), written, strict=True)
+    pairs = zip(extents(operand), spans, strict=True)
     return array_shape(
         operand.element_type,
         operand.dimensions,
@@ -99,23 +106,24 @@ def _verify_dynamic_slice(inputs: Inputs) -> None:
 
 def _verify_dynamic_update_slice(inputs: Inputs) -> None:
     require_type(inputs.operands[1], inputs.first, "its update")
+    require_box(inputs.first, inputs.operands[1].dimensions, "its update")  # even of a buffer
     _require_start_indices(inputs.first, inputs.operands[2:])
 
 
 RULES: Final[dict[Opcode, Rules]] = by_opcode(
     {
         "dynamic-slice": Rules(
-            infer=_infer_dynamic_slice,
+            infer=written(_infer_dynamic_slice),
             accepts=agree,
             checks=(_check_slice_indices,),
             verifies=on_shapes(_verify_dynamic_slice),
         ),
         "dynamic-update-slice": Rules(
-            infer=_infer_dynamic_update_slice,
+            infer=written(_infer_dynamic_update_slice),
             accepts=Shape.compatible,  # it works in place, so not even the precision may change
             checks=(_check_update_indices,),
             verifies=on_shapes(_verify_dynamic_update_slice),
         ),
-        "slice": Rules(infer=_infer_slice, accepts=agree),
+        "slice": Rules(infer=written(_infer_slice), accepts=agree),
     }
 )
