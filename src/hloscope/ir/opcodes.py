@@ -128,6 +128,7 @@ class Opcode:
         reusable_operand: The one operand whose buffer the result may take over, if there is one.
         collective: The kind of collective that it is, starts or ends, or else the empty text.
         is_elementwise: Whether each element of the result depends only on the operands' same one.
+        is_commutative: Whether its two operands may be swapped.
         is_contraction: Whether it sums products of its operands' elements, as a dot does.
         rearranges: Whether the result is all or part of operand 0, in another order, shape or type.
         is_known: Whether the table has it. An opcode of a newer XLA gets a row made for it.
@@ -151,6 +152,7 @@ class Opcode:
         reusable_operand: int | None = None,
         collective: str = "",
         is_elementwise: bool = False,
+        is_commutative: bool = False,
         is_contraction: bool = False,
         rearranges: bool = False,
         is_known: bool = True,
@@ -169,6 +171,7 @@ class Opcode:
         self.reusable_operand: Final = reusable_operand
         self.collective: Final = collective
         self.is_elementwise: Final = is_elementwise
+        self.is_commutative: Final = is_commutative
         self.is_contraction: Final = is_contraction
         self.rearranges: Final = rearranges
         self.is_known: Final = is_known
@@ -234,8 +237,8 @@ _ELEMENTWISE: Final = {
         count-leading-zeros erf exp2 exponential exponential-minus-one floor imag is-finite log
         log-plus-one log2 logistic negate not popcnt real reduce-precision round-nearest-afz
         round-nearest-even rsqrt sign sine sinh sqrt tan tanh""",
-    2: """add and atan2 compare complex divide maximum minimum mulhi multiply or power remainder
-        shift-left shift-right-arithmetic shift-right-logical stochastic-convert subtract xor""",
+    2: """atan2 compare complex divide power remainder shift-left shift-right-arithmetic
+        shift-right-logical stochastic-convert subtract""",
     3: "clamp fma select",
 }
 
@@ -253,6 +256,10 @@ _ROWS: Final = [
         Opcode(n, k, is_elementwise=True)
         for k, names in _ELEMENTWISE.items()
         for n in names.split()
+    ],
+    *[
+        Opcode(name, 2, is_elementwise=True, is_commutative=True)
+        for name in ("add", "and", "maximum", "minimum", "mulhi", "multiply", "or", "xor")
     ],
     *[Opcode(n, k) for k, names in _PLAIN.items() for n in names.split()],
     *[
