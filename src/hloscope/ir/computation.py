@@ -4,23 +4,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, MutableMapping
 from operator import attrgetter
-from typing import TYPE_CHECKING, Final, final
+from typing import TYPE_CHECKING, Any, Final, SupportsIndex, final
 
 from mypy_extensions import i64
 
 from hloscope.errors import EditError, HloError
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
-from hloscope.ir.editing import arguments, links, ordering, preconditions
+from hloscope.ir.editing import arguments, expect, links, ordering, preconditions
+from hloscope.ir.editing.expect import Mistake
 from hloscope.ir.editing.names import checked_name
 from hloscope.ir.editing.views import CallCounts, Snapshot
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import PARAMETER, Opcode
 from hloscope.ir.printing import computation_text
-from hloscope.ir.shape import Shape
+from hloscope.ir.shape import Shape, array_shape
 from hloscope.ir.source import FrameTable
-from hloscope.ir.syntax.shape_reader import parse_shape
 from hloscope.ir.walks import MAIN_THREAD, module_order
 from hloscope.wording import listing
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from hloscope.ir.module import Module
 
 _PARENT: Final = attrgetter("_parent")  # a loop over a snapshot calls it once per instruction
+_UNDECLARED: Final = array_shape("token")  # what inference sees of a shape that was left out
 
 
 @final
@@ -38,9 +39,9 @@ class Computation:
     caller, until `Module.add_computation` takes it.
     """
 
-    def __init__(self, name: str, *, thread: str = MAIN_THREAD) -> None:
-        self._name = name
-        self._thread = thread
+    def __init__(self, name: str | Mistake, *, thread: str | Mistake = MAIN_THREAD) -> None:
+        self._name = expect.one(name, str, "a name")
+        self._thread = expect.one(thread, str, "a thread")
         self._module: Module | None = None
         self._id: i64 = -1  # dense in the module, and rising in the module's order
         self._level: i64 = 0  # higher than that of every callee
@@ -107,17 +108,19 @@ class Computation:
         return root
 
     @root.setter
-    def root(self, new: Instruction) -> None:
-        preconditions.require_member(self, new)
-        if self._callers and not new._shape.compatible(self.root._shape):
-            raise EditError(
-                f"cannot make %{new._name} the root of %{self._name}: "
-                f"its callers expect {self.root._shape._bare}, not {new._shape._bare}"
-            )
-        module = self._module
-        if module is not None and self.is_entry and not new._shape.compatible(self.root._shape):
-            module._forget_signature()
-        self._root = new
+    def root(self, new: Instruction | Mistake) -> None:
+        root = expect.one(new, Instruction, "a root")
+        preconditions.require_member(self, root)
+        if not root._shape.compatible(self.root._shape):
+            if self._callers:
+                raise EditError(
+                    f"cannot make %{root._name} the root of %{self._name}: "
+                    f"its callers expect {self.root._shape._bare}, not {root._shape._bare}. "
+                    "Use edits.add_output() or edits.remove_output()."
+                )
+            if self.is_entry:
+                self.module._follow_signature(self, root)
+        self._root = root
         self._touch()
 
     @property
@@ -130,11 +133,12 @@ class Computation:
         """`len(parameters)`, in constant time."""
         return len(self._parameters)
 
-    def parameter(self, i: int) -> Instruction:
+    def parameter(self, i: int | SupportsIndex) -> Instruction:
         """Return parameter number `i`, in constant time."""
-        if not 0 <= i < len(self._parameters):
+        number = i if isinstance(i, int) else expect.integer(i, "a parameter's number")
+        if not 0 <= number < len(self._parameters):
             raise HloError(f"%{self._name} has no parameter {i}: it has {len(self._parameters)}")
-        return self._parameters[i]
+        return self._parameters[number]
 
     @property
     def instructions(self) -> tuple[Instruction, ...]:
@@ -188,48 +192,52 @@ class Computation:
 
     def add(
         self,
-        opcode: Opcode | str,
-        shape: Shape | str | None,
+        opcode: Opcode | str | Mistake,
+        shape: Shape | str | Mistake | None,
         operands: Iterable[Instruction] = (),
         *,
-        name: str | None = None,
+        name: str | Mistake | None = None,
         calls: Iterable[Computation] = (),
         attributes: Mapping[str, object] | Attributes | None = None,
         literal: object = None,
-        before: Instruction | None = None,
+        before: Instruction | Mistake | None = None,
     ) -> Instruction:
-        """Add an instruction and return it.
+        """Add an instruction and return it. A `shape` of `None` is inferred.
 
-        `attributes` maps names to HLO text, numbers or lists, as in `{"dimensions": [0]}`, and
-        may hold `"metadata"`. `literal` is a constant's value. A parameter takes the
-        next number. The instruction goes before `before`, or else last, and moves
-        to just before its first user when it gets one.
+        `attributes` maps names to values, as in `{"dimensions": [0]}`, and may hold `"metadata"`.
+        `literal` is a constant's value. A parameter takes the next number. The instruction goes
+        before `before`, or else last, and moves to just before its first user when it gets one.
         """
-        row = opcode if isinstance(opcode, Opcode) else arguments.known_opcode(opcode)
+        row = expect.opcode(opcode)
         given = attributes._texts if isinstance(attributes, Attributes) else attributes or {}
-        texts = {key: arguments.attribute_text(key, value) for key, value in given.items()}
+        if not isinstance(given, Mapping):
+            raise EditError(f"attributes must be a dict, not {given!r:.80}")
+        keys = expect.many(given, str, "the attributes' names")
+        texts = {key: arguments.attribute_text(key, given[key]) for key in keys}
         metadata = arguments.checked_metadata(texts.pop("metadata", None))
         instruction = Instruction(
             checked_name(name or row.name),
             row,
-            shape if isinstance(shape, Shape) else parse_shape(shape or "token[]"),
-            list(operands),
+            _UNDECLARED if shape is None else expect.shape(shape),
+            expect.many(operands, Instruction, "the operands"),
             arguments.updated_attributes(row, NO_ATTRIBUTES, texts),
         )
-        instruction._callees = tuple(calls)
+        instruction._callees = tuple(expect.many(calls, Computation, "the callees"))
         instruction._metadata = metadata
         if shape is None:
             instruction._shape = arguments.inferred_shape(instruction)
         instruction._literal = arguments.literal_text(instruction, literal)
-        self._check_and_insert(instruction, before, None)
+        anchor = None if before is None else expect.one(before, Instruction, "before")
+        self._check_and_insert(instruction, anchor, None, [])
         return instruction
 
-    def remove(self, inst: Instruction) -> None:
+    def remove(self, inst: Instruction | Mistake) -> None:
         """Remove an instruction that nothing uses.
 
         Its control predecessors stay ahead of its control successors. Later
         parameters move up by one, so a parameter goes only while nothing calls this.
         """
+        inst = expect.one(inst, Instruction, "what is removed")
         preconditions.require_member(self, inst)
         refusal = f"cannot remove %{inst._name} from %{self._name}"
         if inst.user_count:
@@ -246,7 +254,7 @@ class Computation:
                 links.add_control_edge(predecessor, successor)
         self._erase(inst)
 
-    def replace(self, old: Instruction, new: Instruction) -> None:
+    def replace(self, old: Instruction | Mistake, new: Instruction | Mistake) -> None:
         """Put `new` in the place of `old`, and remove `old`.
 
         `new` takes over the uses, the control successors and the root, and those
@@ -254,6 +262,8 @@ class Computation:
         `old`, as a freshly added instruction does, it waits for them too, and
         takes the metadata and the sharding where it has none.
         """
+        old = expect.one(old, Instruction, "what is replaced")
+        new = expect.one(new, Instruction, "the replacement")
         preconditions.require_member(self, old)
         preconditions.require_substitute(old, new)
         if new is old:
@@ -285,7 +295,7 @@ class Computation:
 
     def reorder(self, instructions: Iterable[Instruction]) -> None:
         """Put the instructions in this order, which must be a valid schedule of them all."""
-        order = list(instructions)
+        order = expect.many(instructions, Instruction, "the order")
         preconditions.require_valid_order(self, order)
         self._first = self._last = None
         for instruction in order:
@@ -294,22 +304,42 @@ class Computation:
             self._touch_calls()
         self._touch()
 
-    def rename(self, name: str) -> None:
+    def rename(self, name: str | Mistake) -> None:
         """Take a new name, or the nearest free one if it is taken."""
-        name = checked_name(name)
+        new = checked_name(name)
         if self._module is not None:
             self._module._computation_names.release(self._name)
-            name = self._module._computation_names.claim(name, self)
-        self._name = name
+            new = self._module._computation_names.claim(new, self)
+        self._name = new
         self._touch_labels()
 
-    def clone(self, name: str | None = None) -> Computation:
-        """Return a copy that calls the same computations. `Module.add_computation` adds it."""
-        copy = self._copy(checked_name(name or f"{self._name}.clone"), None)
+    def clone(
+        self, name: str | Mistake | None = None, *, mapping: MutableMapping[Any, Any] | None = None
+    ) -> Computation:
+        """Return a copy that calls the same computations. `Module.add_computation` adds it.
+
+        A callee that `mapping` has is replaced by what it maps to. The computation and each of its
+        instructions are then entered in it, with their copies.
+        """
+        known = expect.mapping(mapping)
+        callees = {callee: known.get(callee, callee) for callee in self._callees}
+        for before, after in callees.items():
+            if after is not before:
+                preconditions.require_same_signature(
+                    before, expect.one(after, Computation, "a callee")
+                )
+        copy = self._copy(checked_name(name or f"{self._name}.clone"), callees)
         copy._frames = self._frame_table()
         module = self._module
         copy._reader_error = self._reader_error if module is None else module._reader_error
+        if mapping is not None:
+            self._record_copy(copy, known)
         return copy
+
+    def _record_copy(self, copy: Computation, mapping: MutableMapping[Any, Any]) -> None:
+        """Enter this computation and its instructions in `mapping`, given a fresh copy."""
+        mapping[self] = copy
+        mapping.update(zip(self.instructions, copy.instructions, strict=True))
 
     def _frame_table(self) -> FrameTable | None:
         return self._frames if self._module is None else self._module._frames
@@ -334,19 +364,26 @@ class Computation:
         return copy
 
     def _check_and_insert(
-        self, instruction: Instruction, before: Instruction | None, original: Instruction | None
+        self,
+        instruction: Instruction,
+        before: Instruction | None,
+        original: Instruction | None,
+        predecessors: list[Instruction],
     ) -> None:
         """Add a new instruction, or a copy of `original`, unless that would be invalid."""
         preconditions.require_addable(self, instruction, original)
+        for predecessor in predecessors:
+            preconditions.require_member(self, predecessor)
         if before is not None:
             preconditions.require_member(self, before)
-            ordering.move_before(
-                self, preconditions.plan_move(instruction._operands, [before]), before
-            )
+            moved = preconditions.plan_move(instruction._operands + predecessors, [before])
+            ordering.move_before(self, moved, before)
         if instruction._opcode is PARAMETER:
             instruction._number = len(self._parameters)
             self._parameters.append(instruction)
         self._insert(instruction, before)
+        for predecessor in predecessors:
+            links.add_control_edge(predecessor, instruction)
         self._touch()
 
     def _insert(self, instruction: Instruction, before: Instruction | None) -> None:

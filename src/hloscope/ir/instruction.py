@@ -4,14 +4,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, final, overload
+from collections.abc import Callable, Iterable, MutableMapping
+from typing import TYPE_CHECKING, Any, Final, SupportsIndex, final, overload
 
 from mypy_extensions import i64
 
 from hloscope.errors import EditError, HloError
 from hloscope.ir.attributes import Attributes
-from hloscope.ir.editing import arguments, links, ordering, preconditions
+from hloscope.ir.editing import arguments, expect, links, ordering, preconditions
+from hloscope.ir.editing.expect import Mistake
 from hloscope.ir.editing.names import checked_name
 from hloscope.ir.metadata import Metadata
 from hloscope.ir.opcodes import (
@@ -33,6 +34,8 @@ from hloscope.ir.syntax.metadata_reader import parse_metadata
 
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
+
+_SPARE_USERS: Final = " To leave it as it is, name it in replace_all_uses_with(..., except_for=)."
 
 
 @final
@@ -125,11 +128,12 @@ class Instruction:
         """`len(operands)`, in constant time."""
         return len(self._operands)
 
-    def operand(self, i: int) -> Instruction:
+    def operand(self, i: int | SupportsIndex) -> Instruction:
         """Return operand number `i`, counting from 0, in constant time."""
-        if not 0 <= i < len(self._operands):
+        number = i if isinstance(i, int) else expect.integer(i, "an operand's number")
+        if not 0 <= number < len(self._operands):
             raise HloError(f"%{self._name} has no operand {i}: it has {len(self._operands)}")
-        return self._operands[i]
+        return self._operands[number]
 
     @property
     def users(self) -> tuple[Instruction, ...]:
@@ -281,48 +285,68 @@ class Instruction:
             raise self._removed()
         return instruction_text(self, metadata=metadata)
 
-    def replace_operand(self, i: int, new: Instruction) -> None:
+    def replace_operand(self, i: int | SupportsIndex, new: Instruction | Mistake) -> None:
         """Make `new` operand number `i`. It must have the old operand's shape, layout aside."""
         computation = preconditions.require_parent(self)
-        if not 0 <= i < len(self._operands):
+        number = expect.integer(i, "an operand's number")
+        operand = expect.one(new, Instruction, "an operand")
+        if not 0 <= number < len(self._operands):
             raise EditError(f"%{self._name} has no operand {i}: it has {len(self._operands)}")
-        preconditions.require_substitute(self._operands[i], new)
-        ordering.move_before(computation, preconditions.plan_move([new], [self]), self)
-        links.set_operand(self, i, new)
+        preconditions.require_substitute(self._operands[number], operand)
+        ordering.move_before(computation, preconditions.plan_move([operand], [self]), self)
+        links.set_operand(self, number, operand)
         computation._touch()
 
-    def replace_all_uses_with(self, new: Instruction) -> None:
+    def replace_all_uses_with(
+        self, new: Instruction | Mistake, *, except_for: Iterable[Instruction] = ()
+    ) -> None:
         """Make every user read `new` instead, and make `new` the root if this was.
 
-        If `new` is itself a user it keeps reading this instruction, as in XLA,
-        which is how one instruction is put after another.
+        If `new` is itself a user it keeps reading this instruction, as in XLA, which is how one
+        instruction is put after another. To put several, name the first of them in `except_for`.
         """
         computation = preconditions.require_parent(self)
+        substitute = expect.one(new, Instruction, "the replacement")
+        spared = {substitute, *expect.many(except_for, Instruction, "except_for")}
+        self._redirect([user for user in self.users if user not in spared], substitute)
+        if computation._root is self:
+            computation._root = substitute
+
+    def replace_uses_with(self, new: Instruction | Mistake, users: Iterable[Instruction]) -> None:
+        """Make only these users read `new` instead. The root stays as it is."""
+        preconditions.require_parent(self)
+        chosen = list(dict.fromkeys(expect.many(users, Instruction, "the users")))
+        for user in chosen:
+            if not links.operand_numbers(user, self):
+                raise EditError(f"%{user._name} does not use %{self._name}")
+        self._redirect(chosen, expect.one(new, Instruction, "the replacement"))
+
+    def _redirect(self, users: list[Instruction], new: Instruction) -> None:
         preconditions.require_substitute(self, new)
         if new is self:
             return
-        users = [user for user in self.users if user is not new]
+        computation = self.parent
         if users:
             waiting = ordering.in_order(users)
-            ordering.move_before(computation, preconditions.plan_move([new], waiting), waiting[0])
+            moved = preconditions.plan_move([new], waiting, _SPARE_USERS)
+            ordering.move_before(computation, moved, waiting[0])
         for user in users:
             for number in links.operand_numbers(user, self):
                 links.set_operand(user, number, new)
-        if computation._root is self:
-            computation._root = new
         computation._touch()
 
-    def replace_callee(self, old: Computation, new: Computation) -> None:
+    def replace_callee(self, old: Computation | Mistake, new: Computation | Mistake) -> None:
         """Call `new` wherever this instruction calls `old`. The signatures must agree."""
-        preconditions.require_parent(self)
-        if old not in self._callees:
-            raise EditError(f"%{self._name} does not call %{old._name}")
-        self.set_called_computations([new if each is old else each for each in self._callees])
+        computation = preconditions.require_parent(self)
+        before, after = expect.many([old, new], type(computation), "the callees")
+        if before not in self._callees:
+            raise EditError(f"%{self._name} does not call %{before._name}")
+        self.set_called_computations([after if each is before else each for each in self._callees])
 
     def set_called_computations(self, callees: Iterable[Computation]) -> None:
         """Replace the callees, in order. Each must have the signature of the one it replaces."""
         computation = preconditions.require_parent(self)
-        new = tuple(callees)
+        new = tuple(expect.many(callees, type(computation), "the callees"))
         if len(new) != len(self._callees):
             raise EditError(f"%{self._name} has {len(self._callees)} callees, not {len(new)}")
         for before, after in zip(self._callees, new, strict=True):
@@ -332,32 +356,35 @@ class Instruction:
         links.set_callees(self, computation, new)
         computation._touch()
 
-    def add_control_predecessor(self, predecessor: Instruction) -> None:
+    def add_control_predecessor(self, predecessor: Instruction | Mistake) -> None:
         """Make this instruction wait for `predecessor`."""
         computation = preconditions.require_parent(self)
-        preconditions.require_member(computation, predecessor)
-        ordering.move_before(computation, preconditions.plan_move([predecessor], [self]), self)
-        links.add_control_edge(predecessor, self)
+        earlier = expect.one(predecessor, Instruction, "a control predecessor")
+        preconditions.require_member(computation, earlier)
+        ordering.move_before(computation, preconditions.plan_move([earlier], [self]), self)
+        links.add_control_edge(earlier, self)
         computation._touch()
 
-    def remove_control_predecessor(self, predecessor: Instruction) -> None:
+    def remove_control_predecessor(self, predecessor: Instruction | Mistake) -> None:
         """Stop waiting for `predecessor`. The order of the computation stays as it is."""
         computation = preconditions.require_parent(self)
-        if predecessor not in (self._predecessors or ()):
-            raise EditError(f"%{predecessor._name} is not a control predecessor of %{self._name}")
-        links.drop_control_edge(predecessor, self)
+        earlier = expect.one(predecessor, Instruction, "a control predecessor")
+        if earlier not in (self._predecessors or ()):
+            raise EditError(f"%{earlier._name} is not a control predecessor of %{self._name}")
+        links.drop_control_edge(earlier, self)
         computation._touch()
 
     @overload
     def set_attribute(self, key: str, text: str | None) -> None: ...
     @overload
     def set_attribute(self, key: str, text: object) -> None: ...
-    def set_attribute(self, key: str, text: object) -> None:
+    def set_attribute(self, key: str | Mistake, text: object) -> None:
         """Set an attribute, or with `None` remove it. The key `"metadata"` sets the metadata.
 
         The value is HLO text, such as `"{0,1}"`, or a number, a boolean or a list.
         """
         computation = preconditions.require_parent(self)
+        key = expect.one(key, str, "an attribute's name")
         value = arguments.attribute_text(key, text)
         if key == "metadata":
             self._metadata = arguments.checked_metadata(value)
@@ -370,35 +397,51 @@ class Instruction:
         self._attributes = attributes
         computation._touch()
 
-    def rename(self, name: str) -> None:
+    def rename(self, name: str | Mistake) -> None:
         """Take a new name, or the nearest free one if it is taken."""
         computation = preconditions.require_parent(self)
-        name = checked_name(name)
+        new = checked_name(name)
         module = computation._module
         if module is not None:
             module._instruction_names.release(self._name)
-            name = module._instruction_names.claim(name, self)
-        self._name = name
+            new = module._instruction_names.claim(new, self)
+        self._name = new
         computation._touch_labels()
 
     def clone(
         self,
         *,
         operands: Iterable[Instruction] | None = None,
-        into: Computation | None = None,
-        before: Instruction | None = None,
+        into: Computation | Mistake | None = None,
+        before: Instruction | Mistake | None = None,
+        mapping: MutableMapping[Any, Any] | None = None,
     ) -> Instruction:
         """Add a copy to this computation, or to `into`, and return it.
 
-        The copy calls the same computations and has no users or control edges.
-        A parameter's copy becomes the last parameter.
+        The copy has no users. It calls the same computations, except that a `fusion` or an
+        `async-start` gets a body of its own. A parameter's copy becomes the last parameter.
+
+        Whatever `mapping` has among the operands, callees and control predecessors is replaced by
+        what it maps to, and the copy is entered in it. The copy has no other control edges.
         """
-        computation = preconditions.require_parent(self) if into is None else into
-        copy = self._copy(list(self._operands if operands is None else operands))
-        frames = self._parent._frame_table() if self._parent is not None else None
+        home = preconditions.require_parent(self)
+        computation = home if into is None else expect.one(into, type(home), "into")
+        anchor = None if before is None else expect.one(before, Instruction, "before")
+        known = expect.mapping(mapping)
+        given = [known.get(each, each) for each in self._operands] if operands is None else operands
+        copy = self._copy(expect.many(given, Instruction, "the operands"))
+        callees = [known.get(each, each) for each in self._callees]
+        copy._callees = tuple(expect.many(callees, type(home), "the callees"))
+        waits = [known[each] for each in self._predecessors or () if each in known]
+        frames = home._frame_table()
         if frames is not None and frames is not computation._frame_table():
             copy._metadata = with_inline_source(copy._metadata, frames)
-        computation._check_and_insert(copy, before, self)
+        preconditions.require_not_continued(copy)
+        predecessors = expect.many(waits, Instruction, "the control predecessors")
+        computation._check_and_insert(copy, anchor, self, predecessors)
+        if computation._module is not None:
+            computation._module._give_own_callees([copy], None, known)
+        known[self] = copy
         return copy
 
     def _copy(self, operands: list[Instruction]) -> Instruction:

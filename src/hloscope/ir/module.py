@@ -4,8 +4,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, MutableMapping
 from dataclasses import replace
-from typing import final, overload
+from typing import Any, final, overload
 
 from mypy_extensions import i64
 
@@ -14,12 +15,14 @@ from hloscope.errors import EditError, HloError
 from hloscope.ir import pickling
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.computation import Computation
-from hloscope.ir.editing import arguments, links, preconditions
-from hloscope.ir.editing.names import Names, checked_name
+from hloscope.ir.editing import arguments, expect, links, preconditions
+from hloscope.ir.editing.expect import Mistake
+from hloscope.ir.editing.names import Names, checked_name, legal_name
 from hloscope.ir.editing.views import Snapshot
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.origin import OUTDATED, Origin
 from hloscope.ir.partial import partial_note
+from hloscope.ir.semantics.control_flow import owns_callee
 from hloscope.ir.semantics.header import SIGNATURE_ATTRIBUTES
 from hloscope.ir.source import FrameTable, with_inline_source
 from hloscope.wording import did_you_mean, listing
@@ -29,8 +32,8 @@ from hloscope.wording import did_you_mean, listing
 class Module:
     """A whole program: computations, one of them the entry, and the header's attributes."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str | Mistake) -> None:
+        self._name = legal_name(expect.one(name, str, "a name"))
         self._entry: Computation | None = None
         self._is_scheduled = False
         self._attributes = NO_ATTRIBUTES
@@ -70,7 +73,7 @@ class Module:
 
     @property
     def name(self) -> str:
-        """The name on the `HloModule` line."""
+        """The name on the `HloModule` line. As in XLA, what it cannot hold has become `_`."""
         return self._name
 
     @property
@@ -181,12 +184,27 @@ class Module:
                 order.append(computation)
         return order
 
-    def add_computation(self, computation: Computation, *, entry: bool = False) -> Computation:
-        """Take in a new or cloned computation, renaming whatever clashes, and return it."""
-        preconditions.require_adoptable(self, computation)
-        if entry and self._entry is None:  # otherwise the header forgets the old entry's signature
-            preconditions.require_suitable_header(self._attributes, computation)
-        computation._name = checked_name(computation._name)
+    def add_computation(
+        self, computation: Computation | Mistake, *, entry: bool = False
+    ) -> Computation:
+        """Take in a new or cloned computation, renaming whatever clashes, and return it.
+
+        A `fusion` or an `async-start` in it gets a copy of a body that another has already.
+        """
+        new = expect.one(computation, Computation, "what is added")
+        preconditions.require_adoptable(self, new)
+        name = checked_name(new._name)
+        if entry and self._entry is None:
+            preconditions.require_suitable_header(self._attributes, new)
+        elif entry:
+            self._follow_signature(new, new.root)
+        self._take_in(new, name, None)
+        if entry:
+            self._entry = new
+        return new
+
+    def _take_in(self, computation: Computation, name: str, leaving: Computation | None) -> None:
+        computation._name = name
         self._reader_error = self._reader_error or computation._reader_error
         if self._frames is None and not self._computations:
             self._frames = computation._frames
@@ -194,12 +212,34 @@ class Module:
             for each in computation.instructions:
                 each._metadata = with_inline_source(each._metadata, computation._frames)
         self._adopt(computation)
-        if entry:
-            self._set_entry(computation)
-        return computation
+        self._give_own_callees(computation._sites, leaving, {})
 
-    def remove_computation(self, computation: Computation) -> None:
+    def _give_own_callees(
+        self,
+        sites: Iterable[Instruction],
+        leaving: Computation | None,
+        mapping: MutableMapping[Any, Any],
+    ) -> None:
+        """Copy the body of each new site that must be its only caller, and is not.
+
+        The sites in `leaving` do not count, since that is about to be removed.
+        """
+        pending = list(sites)
+        for site in pending:  # grows by the sites in the copies
+            if not owns_callee(site):
+                continue
+            body = site._callees[0]
+            staying = len(body._caller_sites) - (body._callers.get(leaving, 0) if leaving else 0)
+            if staying > 1:
+                copy = body._copy(body._name, None)
+                self._adopt(copy)
+                body._record_copy(copy, mapping)
+                links.set_callees(site, site.parent, (copy, *site._callees[1:]))
+                pending.extend(copy._sites)
+
+    def remove_computation(self, computation: Computation | Mistake) -> None:
         """Remove a computation that is not the entry and that nothing calls."""
+        computation = expect.one(computation, Computation, "what is removed")
         preconditions.require_in_module(self, computation)
         refusal = f"cannot remove %{computation._name} from {self._name}"
         if computation is self._entry:
@@ -224,11 +264,13 @@ class Module:
         self._call_edits += 1
         self._revision += 1
 
-    def replace_computation(self, old: Computation, new: Computation) -> None:
+    def replace_computation(self, old: Computation | Mistake, new: Computation | Mistake) -> None:
         """Make every call of `old` call `new`, and remove `old`.
 
         `new` must have the same signature. It is added first if it is in no module.
         """
+        old = expect.one(old, Computation, "what is replaced")
+        new = expect.one(new, Computation, "the replacement")
         preconditions.require_in_module(self, old)
         if new is old:
             return
@@ -239,7 +281,7 @@ class Module:
         preconditions.require_same_signature(old, new)
         preconditions.require_no_call_cycle(old, new)
         if new._module is None:
-            self.add_computation(new)
+            self._take_in(new, checked_name(new._name), old)
         for site in old.call_sites:
             callees = [new if callee is old else callee for callee in site._callees]
             links.set_callees(site, site.parent, tuple(callees))
@@ -251,11 +293,12 @@ class Module:
     def set_attribute(self, key: str, text: str | None) -> None: ...
     @overload
     def set_attribute(self, key: str, text: object) -> None: ...
-    def set_attribute(self, key: str, text: object) -> None:
+    def set_attribute(self, key: str | Mistake, text: object) -> None:
         """Set an attribute of the `HloModule` line, or with `None` remove it.
 
         The value is HLO text, or a number, a boolean or a list.
         """
+        key = expect.one(key, str, "an attribute's name")
         change = {key: arguments.attribute_text(key, text)}
         attributes = arguments.updated_attributes(None, self._attributes, change)
         if self._entry is not None:
@@ -264,8 +307,12 @@ class Module:
         self._attributes = attributes
         self._revision += 1
 
-    def clone(self) -> Module:
-        """Return an independent copy, with the same names, order and origin."""
+    def clone(self, *, mapping: MutableMapping[Any, Any] | None = None) -> Module:
+        """Return an independent copy, with the same names, order and origin.
+
+        Each computation and instruction is entered in `mapping`, with its copy.
+        """
+        known = expect.mapping(mapping)
         copy = Module(self._name)
         copy._is_scheduled = self._is_scheduled
         copy._attributes = self._attributes
@@ -277,20 +324,19 @@ class Module:
                 copies[computation] = computation._copy(computation._name, copies)
             for computation in self._computations:
                 copy._adopt(copies[computation])
+                if mapping is not None:
+                    computation._record_copy(copies[computation], known)
         copy._entry = copies[self._entry] if self._entry is not None else None
         is_unedited = self._origin.revision == self._revision
         copy._origin = replace(self._origin, revision=copy._revision if is_unedited else OUTDATED)
         return copy
 
-    def _set_entry(self, computation: Computation) -> None:
-        if self._entry is not None:
-            self._forget_signature()
-        self._entry = computation
+    def _follow_signature(self, entry: Computation, root: Instruction) -> None:
+        """Make the header describe what is about to be the entry, and its root."""
+        if any(key in self._attributes for key in SIGNATURE_ATTRIBUTES):
+            from hloscope.ir.editing.signature import header_for  # which most commands never need
 
-    def _forget_signature(self) -> None:
-        """Drop what the header says about the entry's parameters and result, which are changing."""
-        stale: dict[str, str | None] = dict.fromkeys(SIGNATURE_ATTRIBUTES)
-        self._attributes = arguments.with_texts(None, self._attributes, stale)
+            self._attributes = header_for(self.entry, entry, root)
 
     def _adopt(self, computation: Computation) -> None:
         """Take in a computation, unchecked."""

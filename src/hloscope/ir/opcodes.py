@@ -7,8 +7,12 @@ of them asks for a role (`opcode.flow`, `opcode.effect`). The attributes that an
 
 from __future__ import annotations
 
+import re
 from enum import Enum, auto
 from typing import Any, Final, NamedTuple, TypeVar, final
+
+from hloscope.errors import EditError
+from hloscope.wording import did_you_mean
 
 _Row = TypeVar("_Row")
 
@@ -109,6 +113,28 @@ class Forwarding(NamedTuple):
     """Whether a tuple at `into` is new, so that only its elements are passed on."""
 
 
+class _Columns(NamedTuple):
+    """What a row says beside its name. `Opcode` explains each column."""
+
+    arity: int = VARIADIC
+    min_operands: int = 0
+    callee_attributes: tuple[str, ...] = ()
+    call_context: CallContext = CallContext.NONE
+    flow: Flow = Flow.COMPUTE
+    effect: Effect = Effect.NEVER
+    phase: Phase = Phase.WHOLE
+    reads: Reads = Reads.ALL
+    in_place: InPlace = InPlace.NEVER
+    forwarding: Forwarding | None = None
+    reusable_operand: int | None = None
+    collective: str = ""
+    is_elementwise: bool = False
+    is_commutative: bool = False
+    is_contraction: bool = False
+    rearranges: bool = False
+    is_known: bool = True
+
+
 @final
 class Opcode:
     """One row of the table. It equals its name, so `instruction.opcode == "while"` works.
@@ -135,47 +161,28 @@ class Opcode:
         is_continuation: Whether it is an update or a done, which goes on with what operand 0 began.
     """
 
-    def __init__(
-        self,
-        name: str,
-        arity: int = VARIADIC,
-        *,
-        min_operands: int = 0,
-        callee_attributes: tuple[str, ...] = (),
-        call_context: CallContext = CallContext.NONE,
-        flow: Flow = Flow.COMPUTE,
-        effect: Effect = Effect.NEVER,
-        phase: Phase = Phase.WHOLE,
-        reads: Reads = Reads.ALL,
-        in_place: InPlace = InPlace.NEVER,
-        forwarding: Forwarding | None = None,
-        reusable_operand: int | None = None,
-        collective: str = "",
-        is_elementwise: bool = False,
-        is_commutative: bool = False,
-        is_contraction: bool = False,
-        rearranges: bool = False,
-        is_known: bool = True,
-    ) -> None:
+    def __init__(self, name: str, _columns: _Columns | None = None) -> None:
+        """`Opcode(name)` is what reading that name gives. Only the table passes `_columns`."""
+        columns = _columns_of(name) if _columns is None else _columns
         self.name: Final = name
-        self.arity: Final = arity
-        self.min_operands: Final = min_operands
-        self.callee_attributes: Final = callee_attributes
-        self.call_context: Final = call_context
-        self.flow: Final = flow
-        self.effect: Final = effect
-        self.phase: Final = phase
-        self.reads: Final = reads
-        self.in_place: Final = in_place
-        self.forwarding: Final = forwarding
-        self.reusable_operand: Final = reusable_operand
-        self.collective: Final = collective
-        self.is_elementwise: Final = is_elementwise
-        self.is_commutative: Final = is_commutative
-        self.is_contraction: Final = is_contraction
-        self.rearranges: Final = rearranges
-        self.is_known: Final = is_known
-        self.is_continuation: Final = phase is Phase.UPDATE or phase is Phase.DONE
+        self.arity: Final = columns.arity
+        self.min_operands: Final = columns.min_operands
+        self.callee_attributes: Final = columns.callee_attributes
+        self.call_context: Final = columns.call_context
+        self.flow: Final = columns.flow
+        self.effect: Final = columns.effect
+        self.phase: Final = columns.phase
+        self.reads: Final = columns.reads
+        self.in_place: Final = columns.in_place
+        self.forwarding: Final = columns.forwarding
+        self.reusable_operand: Final = columns.reusable_operand
+        self.collective: Final = columns.collective
+        self.is_elementwise: Final = columns.is_elementwise
+        self.is_commutative: Final = columns.is_commutative
+        self.is_contraction: Final = columns.is_contraction
+        self.rearranges: Final = columns.rearranges
+        self.is_known: Final = columns.is_known
+        self.is_continuation: Final = self.phase is Phase.UPDATE or self.phase is Phase.DONE
 
     def __str__(self) -> str:
         return self.name
@@ -193,16 +200,31 @@ class Opcode:
         return opcode_named, (self.name,)
 
 
+_COLUMNS: Final[dict[str, _Columns]] = {}
+_UNKNOWN: Final = _Columns(call_context=CallContext.EMBEDDED, effect=Effect.ALWAYS, is_known=False)
+
+
+def _columns_of(name: str) -> _Columns:
+    if not re.fullmatch(r"[a-z][a-z0-9-]*", name):
+        raise EditError(f"{name!r} cannot be an opcode: use small letters, digits and '-'")
+    return _COLUMNS.get(name, _UNKNOWN)
+
+
+def _row(name: str, arity: int = VARIADIC, **columns: Any) -> Opcode:
+    _COLUMNS[name] = _Columns(arity, **columns)
+    return Opcode(name, _COLUMNS[name])
+
+
 def _embedding(name: str, arity: int = VARIADIC, *keys: str, **columns: Any) -> Opcode:
     """Make a row whose callees, named by `keys` or else `to_apply`, are embedded."""
     keys = keys or ("to_apply",)
-    return Opcode(name, arity, callee_attributes=keys, call_context=CallContext.EMBEDDED, **columns)
+    return _row(name, arity, callee_attributes=keys, call_context=CallContext.EMBEDDED, **columns)
 
 
 def _control(name: str, arity: int, flow: Flow, *keys: str, **columns: Any) -> Opcode:
     """Make a row whose callees, named by `keys`, run as control flow."""
     context = CallContext.CONTROL_FLOW
-    return Opcode(name, arity, callee_attributes=keys, call_context=context, flow=flow, **columns)
+    return _row(name, arity, callee_attributes=keys, call_context=context, flow=flow, **columns)
 
 
 def _async(name: str, arity: int, flow: Flow, phase: Phase, *keys: str) -> Opcode:
@@ -215,7 +237,7 @@ def _collective(
     """Make the row of a collective, whose name gives its kind and phase."""
     kind = name.removesuffix("-start").removesuffix("-done")
     phase = Phase.WHOLE if name == kind else Phase.START if name.endswith("-start") else Phase.DONE
-    return Opcode(
+    return _row(
         name,
         arity,
         callee_attributes=("to_apply",) if reduces else (),
@@ -252,49 +274,43 @@ _PLAIN: Final = {
 }
 
 _ROWS: Final = [
+    *[_row(n, k, is_elementwise=True) for k, names in _ELEMENTWISE.items() for n in names.split()],
     *[
-        Opcode(n, k, is_elementwise=True)
-        for k, names in _ELEMENTWISE.items()
-        for n in names.split()
-    ],
-    *[
-        Opcode(name, 2, is_elementwise=True, is_commutative=True)
+        _row(name, 2, is_elementwise=True, is_commutative=True)
         for name in ("add", "and", "maximum", "minimum", "mulhi", "multiply", "or", "xor")
     ],
-    *[Opcode(n, k) for k, names in _PLAIN.items() for n in names.split()],
+    *[_row(n, k) for k, names in _PLAIN.items() for n in names.split()],
     *[
-        Opcode(name, min_operands=2, is_contraction=True)
+        _row(name, min_operands=2, is_contraction=True)
         for name in ("convolution", "dot", "dot-general")
     ],
-    Opcode("ragged-dot", 3, is_contraction=True),
-    Opcode("scaled-dot", 4, is_contraction=True),
-    *[Opcode(name, 1, rearranges=True) for name in ("reshape", "slice", "transpose")],
-    Opcode("convert", 1, is_elementwise=True, rearranges=True),
-    Opcode("dynamic-slice", min_operands=1, rearranges=True),
-    Opcode("dynamic-reshape", min_operands=1),
-    Opcode("dynamic-update-slice", min_operands=2, in_place=InPlace.FIRST, reusable_operand=0),
-    Opcode("set-dimension-size", 2, in_place=InPlace.FIRST, reusable_operand=0),
-    Opcode("triangular-solve", 2, reusable_operand=1),
-    Opcode("parameter", 0, flow=Flow.PARAMETER),
-    Opcode("tuple", flow=Flow.TUPLE, reads=Reads.NOTHING),
-    Opcode("get-tuple-element", 1, flow=Flow.ELEMENT, reads=Reads.TOP),
-    Opcode("bitcast", 1, flow=Flow.BITCAST),
-    Opcode("copy", 1, flow=Flow.COPY, reads=Reads.TOP, is_elementwise=True),
-    Opcode("domain", 1, flow=Flow.FORWARD, reads=Reads.NOTHING),
-    Opcode("opt-barrier", 1, flow=Flow.FORWARD),
-    Opcode("add-dependency", 2, flow=Flow.FORWARD),
-    Opcode("copy-start", 1, phase=Phase.START, forwarding=Forwarding((1,), ())),
-    Opcode("copy-done", 1, phase=Phase.DONE, forwarding=Forwarding((), (0,))),
-    Opcode("send", 2, effect=Effect.ALWAYS, phase=Phase.START, forwarding=Forwarding((0,), ())),
-    Opcode("send-done", 1, effect=Effect.ALWAYS, phase=Phase.DONE),
-    Opcode("recv", 1, effect=Effect.ALWAYS, phase=Phase.START),
-    Opcode(
-        "recv-done", 1, effect=Effect.ALWAYS, phase=Phase.DONE, forwarding=Forwarding((0,), (0,))
-    ),
-    Opcode("infeed", 1, effect=Effect.ALWAYS),
-    Opcode("outfeed", 2, effect=Effect.ALWAYS),
-    Opcode("rng", effect=Effect.ALWAYS),
-    Opcode("rng-get-and-update-state", 0, effect=Effect.ALWAYS),
+    _row("ragged-dot", 3, is_contraction=True),
+    _row("scaled-dot", 4, is_contraction=True),
+    *[_row(name, 1, rearranges=True) for name in ("reshape", "slice", "transpose")],
+    _row("convert", 1, is_elementwise=True, rearranges=True),
+    _row("dynamic-slice", min_operands=1, rearranges=True),
+    _row("dynamic-reshape", min_operands=1),
+    _row("dynamic-update-slice", min_operands=2, in_place=InPlace.FIRST, reusable_operand=0),
+    _row("set-dimension-size", 2, in_place=InPlace.FIRST, reusable_operand=0),
+    _row("triangular-solve", 2, reusable_operand=1),
+    _row("parameter", 0, flow=Flow.PARAMETER),
+    _row("tuple", flow=Flow.TUPLE, reads=Reads.NOTHING),
+    _row("get-tuple-element", 1, flow=Flow.ELEMENT, reads=Reads.TOP),
+    _row("bitcast", 1, flow=Flow.BITCAST),
+    _row("copy", 1, flow=Flow.COPY, reads=Reads.TOP, is_elementwise=True),
+    _row("domain", 1, flow=Flow.FORWARD, reads=Reads.NOTHING),
+    _row("opt-barrier", 1, flow=Flow.FORWARD),
+    _row("add-dependency", 2, flow=Flow.FORWARD),
+    _row("copy-start", 1, phase=Phase.START, forwarding=Forwarding((1,), ())),
+    _row("copy-done", 1, phase=Phase.DONE, forwarding=Forwarding((), (0,))),
+    _row("send", 2, effect=Effect.ALWAYS, phase=Phase.START, forwarding=Forwarding((0,), ())),
+    _row("send-done", 1, effect=Effect.ALWAYS, phase=Phase.DONE),
+    _row("recv", 1, effect=Effect.ALWAYS, phase=Phase.START),
+    _row("recv-done", 1, effect=Effect.ALWAYS, phase=Phase.DONE, forwarding=Forwarding((0,), (0,))),
+    _row("infeed", 1, effect=Effect.ALWAYS),
+    _row("outfeed", 2, effect=Effect.ALWAYS),
+    _row("rng", effect=Effect.ALWAYS),
+    _row("rng-get-and-update-state", 0, effect=Effect.ALWAYS),
     _control("call", VARIADIC, Flow.CALL, "to_apply"),
     _control("while", 1, Flow.WHILE, "body", "condition"),
     _control("conditional", VARIADIC, Flow.CONDITIONAL, "branch_computations"),
@@ -306,7 +322,7 @@ _ROWS: Final = [
     _embedding("scatter", min_operands=1, in_place=InPlace.EACH, reusable_operand=0),
     *[_embedding(name) for name in ("map", "reduce", "scan", "sort")],
     _embedding("reduce-window", min_operands=1),
-    Opcode(
+    _row(
         "custom-call",
         callee_attributes=("called_computations",),
         call_context=CallContext.EMBEDDED,
@@ -340,12 +356,17 @@ CALLEE_LISTS: Final = ("branch_computations", "called_computations")
 """The callee attributes that hold any number of computations."""
 
 
+def known_opcode(name: str) -> Opcode:
+    """Return the opcode of this name, which must be in the table."""
+    if name not in OPCODES:
+        suggestion = did_you_mean(name, OPCODES, prefix="")
+        raise EditError(f"'{name}' is not an opcode that hloscope knows.{suggestion}")
+    return OPCODES[name]
+
+
 def opcode_named(name: str) -> Opcode:
     """Return the row for `name`. An unknown opcode gets side effects and any callees."""
-    row = OPCODES.get(name)
-    if row is None:
-        return Opcode(name, call_context=CallContext.EMBEDDED, effect=Effect.ALWAYS, is_known=False)
-    return row
+    return OPCODES.get(name) or Opcode(name, _UNKNOWN)
 
 
 def opcodes(names: str) -> frozenset[Opcode]:

@@ -132,12 +132,16 @@ class Shape:
         elements: tuple[Shape, ...],
         is_buffer: bool,
     ) -> None:
+        if element_type != "tuple":
+            layout = _checked_layout(element_type, dimensions, dynamic, layout)
+        if dimensions or layout is not None if element_type == "tuple" else elements:
+            raise HloError("only an array has dimensions and a layout, and only a tuple elements")
         self.element_type: Final = element_type
         self.dimensions: Final = dimensions
         self.dynamic: Final = dynamic
         self.layout: Final = layout
         self.elements: Final = elements
-        self.is_buffer: Final = is_buffer
+        self.is_buffer: Final = is_buffer and layout is not None
         self.is_tuple: Final = element_type == "tuple"
 
         offsets: list[int] = []
@@ -163,8 +167,8 @@ class Shape:
             ]
             bare = f"{element_type}[{','.join(sizes)}]"
             text = bare + _layout_text(layout) if layout is not None else bare
-        self._text: Final[str] = f"b({text})" if is_buffer else text
-        self._bare: Final[str] = f"b({bare})" if is_buffer else bare
+        self._text: Final[str] = f"b({text})" if self.is_buffer else text
+        self._bare: Final[str] = f"b({bare})" if self.is_buffer else bare
         self._indices: tuple[Index, ...] = ()
         self._subshapes: tuple[Shape, ...] = ()
         self._bytes = -1
@@ -346,6 +350,13 @@ def array_shape(
     """Make an array or token shape, which is row-major unless a layout is given."""
     sizes = tuple(dimensions)
     flags = tuple([size == UNBOUNDED for size in sizes] if dynamic is None else dynamic)
+    return Shape(element_type, sizes, flags, layout, (), is_buffer)
+
+
+def _checked_layout(
+    element_type: str, sizes: tuple[int, ...], flags: tuple[bool, ...], layout: Layout | None
+) -> Layout | None:
+    """Return the layout of an array, or none for a token. Refuse what HLO text cannot hold."""
     if element_type not in ELEMENT_BITS:
         raise HloError(f"'{element_type}' is not an element type")
     if len(flags) != len(sizes):
@@ -355,7 +366,7 @@ def array_shape(
     if element_type in ("token", "opaque"):
         if sizes:
             raise HloError(f"a {element_type} has no dimensions")
-        return Shape(element_type, (), (), None, (), False)
+        return None
     if layout is None:
         layout = default_layout(len(sizes))
     elif len(layout.minor_to_major) != len(sizes):
@@ -365,7 +376,7 @@ def array_shape(
     _check_product(sizes, "the number of elements")
     if layout.tiles:
         _check_product(tuple([size or 1 for tile in layout.tiles for size in tile]), "the tiling")
-    return Shape(element_type, sizes, flags, layout, (), is_buffer)
+    return layout
 
 
 def _check_product(sizes: tuple[int, ...], what: str) -> None:

@@ -13,12 +13,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
-from hloscope.ir.attributes import Attributes
+from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import arguments, links
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, Opcode
+from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, PARAMETER, Opcode
 from hloscope.ir.origin import Origin
 from hloscope.ir.shape import Shape
 from hloscope.ir.source import FrameTable, with_inline_source
@@ -124,14 +124,14 @@ def adopt_copy(
 
 
 def adopt_as_entry(module: Module, original: Computation, source: Module) -> None:
-    """Add a copy of a computation as the entry, after copies of all that it calls in `source`.
+    """Give a new module a copy of a computation as its entry, and of all it calls in `source`.
 
     If `source` was read with errors, the copies may have them too, and analyses will check.
     """
     copies: dict[Computation, Computation] = {}
     for callee in sorted(reached_from(original), key=_callees_first):
         copies[callee] = adopt_copy(module, callee, copies)
-    module._set_entry(adopt_copy(module, original, copies))
+    module._entry = adopt_copy(module, original, copies)
     module._reader_error = source._reader_error
 
 
@@ -238,3 +238,40 @@ def finish_module(
     module._frames = frames
     module._is_scheduled = is_scheduled
     module._reader_error = shape_error
+
+
+def set_header(module: Module, attributes: Attributes) -> None:
+    """Replace the attributes of the `HloModule` line."""
+    module._attributes = attributes
+    module._revision += 1
+
+
+def append_parameter(computation: Computation, shape: Shape, name: str) -> Instruction:
+    """Add a last parameter, whatever the callers pass. It stands after the one before it."""
+    parameter = Instruction(name, PARAMETER, shape, [], NO_ATTRIBUTES)
+    parameters = computation._parameters
+    parameter._number = len(parameters)
+    computation._root = computation._root or computation._last
+    computation._insert(parameter, parameters[-1]._next if parameters else computation._first)
+    parameters.append(parameter)
+    computation._touch()
+    return parameter
+
+
+def move(
+    instructions: list[Instruction], into: Computation, inputs: Mapping[Instruction, Instruction]
+) -> None:
+    """Move instructions that only each other use, given in order, to the end of a computation.
+
+    They keep the control edges among them. `inputs` replaces their operands that stay behind.
+    """
+    links_of = [(i._operands, i._callees, i.control_predecessors) for i in instructions]
+    for instruction in reversed(instructions):
+        instruction.parent._erase(instruction)
+    for instruction, (operands, callees, predecessors) in zip(instructions, links_of, strict=True):
+        instruction._operands = [inputs.get(operand, operand) for operand in operands]
+        instruction._callees = callees
+        into._insert(instruction, None)
+        for predecessor in predecessors:
+            links.add_control_edge(predecessor, instruction)
+    into._touch()

@@ -19,6 +19,7 @@ apart from one pass over a scheduled module if the result holds shardings.
 from __future__ import annotations
 
 from contextlib import suppress
+from typing import Literal
 
 from hloscope.analysis.target import PARTITIONED_SUFFIX, Target
 from hloscope.collector import collector_paused
@@ -26,6 +27,7 @@ from hloscope.edits.common.constraints import has_buffer_shape, is_in_flight
 from hloscope.errors import EditError, HloError, warn
 from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
+from hloscope.ir.editing import expect
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, OPCODES, PARAMETER
@@ -43,16 +45,17 @@ def extract(
     module: Module,
     target: str | Computation | Instruction,
     *,
-    depth: int | None = 0,
+    depth: int | Literal["all"] | None = 0,
     strip_metadata: bool = False,
 ) -> Module:
     """Return a new module whose entry is a computation, or computes one instruction.
 
-    An instruction comes with `depth` levels of its operands, or with `None` all
+    An instruction comes with `depth` levels of its operands, or with `"all"` or `None` all
     of them. Beyond that, scalar constants come along and everything else becomes
     a parameter. An asynchronous operation comes whole. A name that both a
     computation and an instruction have means the computation. `module` is not changed.
     """
+    depth = None if depth is None or depth == "all" else expect.integer(depth, "the depth")
     if depth is not None and depth < 0:
         raise HloError(f"the depth must be 0 or more, not {depth}")
     found = _find(module, target) if isinstance(target, str) else target

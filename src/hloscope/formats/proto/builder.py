@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from hloscope.errors import HloError
-from hloscope.formats.proto.fields import Corrupt, legal_name, take_unknown_fields
+from hloscope.formats.proto.fields import Corrupt, take_unknown_fields
 from hloscope.formats.proto.forms import FormDecoder
 from hloscope.formats.proto.literals import ELIDED, DecodedLiteral
 from hloscope.formats.proto.metadata import metadata_text
@@ -19,6 +19,7 @@ from hloscope.ir import unchecked
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import links
+from hloscope.ir.editing.names import legal_name
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_UPDATE, CONSTANT, PARAMETER, Opcode
 from hloscope.ir.semantics.problems import Level, problems, reader_level

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
-from typing import Final
 
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -13,12 +11,8 @@ from mypy_extensions import mypyc_attr
 from hloscope.errors import HloError
 from hloscope.formats.proto.schema import Message, message_class
 from hloscope.formats.proto.sniff import is_cut_short
-from hloscope.ir.shape import ELEMENT_BITS
 from hloscope.ir.syntax.enums import Names
 from hloscope.ir.syntax.scanner import Scanner, TextError, quote
-
-_NOT_IN_NAME: Final = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9_.-]")
-_NAME: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
 
 
 @mypyc_attr(native_class=False)  # as for `TextError`
@@ -111,13 +105,6 @@ def _is_one_group(text: str) -> bool:
         return text.startswith("{") and Scanner(text).group_end(0) == len(text)
     except TextError:
         return False
-
-
-def legal_name(name: str) -> str:
-    """Return `name`, changed as little as it takes to be a valid name in HLO text."""
-    if _NAME.fullmatch(name) is None:
-        return _NOT_IN_NAME.sub("_", name) or "_"
-    return name + "_" if name in ELEMENT_BITS else name
 
 
 def payload_bytes(payload: Message, table: list[bytes]) -> bytes:

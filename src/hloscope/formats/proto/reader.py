@@ -9,13 +9,14 @@ from typing import NamedTuple
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError, ParseError, warn
 from hloscope.formats.proto.builder import Builder
-from hloscope.formats.proto.fields import Corrupt, CutShort, decode, legal_name
+from hloscope.formats.proto.fields import Corrupt, CutShort, decode
 from hloscope.formats.proto.forms import FormDecoder
 from hloscope.formats.proto.header import frame_table, header_texts
 from hloscope.formats.proto.schema import Message
 from hloscope.formats.proto.shapes import ShapeDecoder
 from hloscope.formats.proto.sniff import find_envelope
 from hloscope.ir import unchecked
+from hloscope.ir.editing.names import legal_name
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion, Origin
 from hloscope.wording import listing, printable

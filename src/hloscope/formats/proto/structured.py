@@ -12,10 +12,10 @@ from hloscope.formats.proto.fields import (
     decoded,
     joined,
     json_or_quoted,
-    legal_name,
     quoted,
 )
 from hloscope.formats.proto.schema import Message
+from hloscope.ir.editing.names import legal_name
 from hloscope.ir.shape import MAX_NESTING
 
 _MOST_DIMENSIONS: Final = 1 << 10

@@ -8,24 +8,33 @@ from typing import Final, Generic, TypeVar, final
 from mypy_extensions import i64
 
 from hloscope.errors import EditError
+from hloscope.ir.editing import expect
 from hloscope.ir.shape import ELEMENT_BITS
 from hloscope.ir.syntax.scanner import DOT, MINUS, ZERO, is_digit
 
 _Named = TypeVar("_Named")
 
 _LEGAL: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
+_NOT_IN_NAME: Final = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9_.-]")
 _NUMBERED: Final = re.compile(r"(.+)\.(-?[0-9]{1,18})")
 
 
-def checked_name(name: str) -> str:
+def checked_name(name: object) -> str:
     """Return `name` without its optional `%`. It is an `EditError` if HLO text cannot hold it."""
-    bare = name.removeprefix("%")
+    bare = expect.one(name, str, "a name").removeprefix("%")
     if not _LEGAL.fullmatch(bare) or is_reserved(bare):
         raise EditError(
             f"{name!r} is not a legal name: use letters, digits, '_', '.' and '-', "
             "start with a letter or one '_', and avoid the names of element types"
         )
     return bare
+
+
+def legal_name(name: str) -> str:
+    """Return `name`, changed as little as it takes to be a valid name in HLO text."""
+    if _LEGAL.fullmatch(name) is None:
+        return _NOT_IN_NAME.sub("_", name) or "_"
+    return name + "_" if name in ELEMENT_BITS else name
 
 
 def is_reserved(name: str) -> bool:

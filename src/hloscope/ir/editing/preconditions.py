@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Final
 from hloscope.errors import EditError, HloError
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.editing import links, ordering
-from hloscope.ir.opcodes import ASYNC_START, ASYNC_UPDATE, GET_TUPLE_ELEMENT, PARAMETER
+from hloscope.ir.opcodes import ASYNC_START, ASYNC_UPDATE, GET_TUPLE_ELEMENT, PARAMETER, Phase
 from hloscope.ir.semantics import header
 from hloscope.ir.semantics.problems import Level, Problem, is_tolerated, problems
 from hloscope.ir.semantics.tuples import element_problem
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from hloscope.ir.module import Module
 
 _OPEN_CHAIN: Final = (ASYNC_START, ASYNC_UPDATE)
+
+_USE_EDITS: Final = "Use edits.add_parameter() or edits.remove_parameter()."
 
 _STRUCTURE: Final = Level.FORM | Level.SHAPES
 _ONE_ATTRIBUTE: Final = Level.ATTRIBUTES | Level.OVERSIGHTS
@@ -66,7 +68,9 @@ def require_substitute(old: Instruction, new: Instruction) -> None:
         )
 
 
-def plan_move(inputs: list[Instruction], waiting: list[Instruction]) -> list[Instruction]:
+def plan_move(
+    inputs: list[Instruction], waiting: list[Instruction], advice: str = ""
+) -> list[Instruction]:
     """Return what must move ahead of the first of `waiting` for them all to follow `inputs`.
 
     It refuses if one of `inputs` depends on one of `waiting`.
@@ -77,7 +81,7 @@ def plan_move(inputs: list[Instruction], waiting: list[Instruction]) -> list[Ins
         if instruction in blocked:
             raise EditError(
                 f"%{instruction._name} cannot come after an instruction that depends on it: "
-                "that would make a cycle"
+                f"that would make a cycle.{advice}"
             )
     return moved
 
@@ -99,12 +103,11 @@ def require_free_signature(computation: Computation, refusal: str) -> None:
     """Refuse to change the parameters of the entry, or of a computation that something calls."""
     if computation._callers:
         site = next(iter(computation._caller_sites))
-        raise EditError(f"{refusal}: that would change the signature that %{site._name} calls")
-    if computation.is_entry:
         raise EditError(
-            f"{refusal}: that would change the signature of the entry. Edit a clone, and add "
-            "it with add_computation(clone, entry=True)."
+            f"{refusal}: that would change the signature that %{site._name} calls. {_USE_EDITS}"
         )
+    if computation.is_entry:
+        raise EditError(f"{refusal}: that would change the signature of the entry. {_USE_EDITS}")
 
 
 def require_same_signature(old: Computation, new: Computation) -> None:
@@ -177,6 +180,20 @@ def require_addable(
             continue
         if original is None or problem.level & _STRUCTURE or not _has(original, problem):
             raise EditError(f"{_cannot_add(computation, instruction)}: {problem}")
+
+
+def require_not_continued(copy: Instruction) -> None:
+    """Refuse the copy of an update or a done if the operation has one there already."""
+    if not copy._opcode.is_continuation or not copy._operands:
+        return
+    step = copy._operands[0]
+    if step._opcode.phase is Phase.START or step._opcode.phase is Phase.UPDATE:
+        for user in step.users:
+            if user._opcode.is_continuation and user._operands[0] is step:
+                raise EditError(
+                    f"cannot clone %{copy._name}: %{user._name} already continues %{step._name}. "
+                    "Clone the whole operation, from its start, with one mapping."
+                )
 
 
 def _cannot_add(computation: Computation, instruction: Instruction) -> str:
