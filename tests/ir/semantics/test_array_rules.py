@@ -93,6 +93,7 @@ CASES = [
     ("f32[<=0] pad(f32[<=2], f32[]), padding=-1_-1", "_-1", "_-2", "more than all of 2"),
     ("s32[] get-dimension-size(s8[2147483647]), dimensions={0}", "47", "48", "fit in an s32"),
     ("s8[<=4] set-dimension-size(s8[4], s32[]), dimensions={0}", "s32", "u32", "must be s32[]"),
+    ("s32[] get-dimension-size(s8[4]), dimensions={0}", "s32", "s64", "its result must be s32[]"),
     ("f32[2] slice(f32[6]), slice={[1:6:3]}", ":6", ":7", "[1:7] is not a range"),
     ("f32[2] slice(f32[6]), slice={[1:6:3]}", ":3", ":0", "must be positive"),
     ("f32[2] dynamic-slice(f32[6], u8[]), dynamic_slice_sizes={2}", "{2}", "{7}", "must fit in"),
@@ -272,13 +273,17 @@ def test_a_reader_does_not_verify_an_instruction_written_without_a_shape():
     "case",
     [
         "f32[4] add(f32[4], s32[2]), newer_attribute=1",
+        "f32[4,6] gather(f32[4,6], s32[4,6]), offset_dims={}, collapsed_slice_dims={0}, "
+        "start_index_map={1}, operand_batching_dims={0}, start_indices_batching_dims={0}, "
+        "index_vector_dim=2, slice_sizes={1,1}",
+        CONVOLUTION.replace("->b0f", "->b0f?"),
         "f32[2] slice(f32[4]), slice={[0:2;newer]}",
         CONVOLUTION.replace("feature_group_count=2", "sparsity_config={rhs={sparsity=1x2}}"),
         CONVOLUTION.replace("feature_group_count=2", "convolution_kind=dgrad"),
         CONVOLUTION.replace("f32[3,3,8]", "(f32[3,3,8],s8[3,3,8])"),
     ],
 )
-def test_newer_forms_are_not_called_invalid(case):
+def test_what_xla_overlooks_or_may_have_learnt_is_not_called_invalid(case):
     assert not problems(root_of(case), Level.ALL)
 
 

@@ -175,8 +175,11 @@ def _verify_dimension_size(inputs: Inputs) -> None:
     [(size, _)] = picked(inputs.first, axes)
     if size > _LARGEST_S32:
         raise InferenceError(f"the size {size:,} does not fit in an s32")
-    for given in inputs.operands[1:]:
-        require_shape(given, array_shape("s32"), "its size")
+    if len(inputs.operands) == 1:
+        require_shape(inputs.declared, array_shape("s32"), "its result")
+    else:
+        require_shape(inputs.operands[1], array_shape("s32"), "its size")
+        require_shape(inputs.declared, inputs.first, "its result")
 
 
 def _infer_get_dimension_size(inputs: Inputs) -> Shape:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Final
 
+from hloscope.errors import HloError
 from hloscope.ir.opcodes import Opcode, by_opcode
 from hloscope.ir.semantics.dimensions import (
     Extent,
@@ -81,6 +82,16 @@ def _dropped_axes(
     return _axes(inputs, dropped_key, operand, is_sorted=True) + batched
 
 
+def _require_window(
+    operand: Shape, key: str, window: Sequence[int], dropped: Sequence[int]
+) -> None:
+    """Require a `window` with one dimension for each of the operand's that is not `dropped`."""
+    if len(window) + len(dropped) != operand.rank:
+        kept = counted(max(operand.rank - len(dropped), 0), "dimension")
+        cause = f"one for each that a slice of {shown(operand)} keeps"
+        raise InferenceError(f"{key} must list {kept}, {cause}")
+
+
 def _check_gather_sizes(gather: Instruction) -> str | None:
     sizes = gather.attributes.get("slice_sizes")
     if sizes and isinstance(sizes[0], tuple):
@@ -99,12 +110,12 @@ def _infer_gather(inputs: Inputs) -> Shape:
     pairs = zip(sizes, extents(operand), strict=True)
     spans: list[Extent] = [(n, is_dynamic and n == size) for n, (size, is_dynamic) in pairs]
     dropped = attributes["collapsed_slice_dims"] + attributes.get("operand_batching_dims", ())
+    if set(attributes["collapsed_slice_dims"]) & set(attributes.get("operand_batching_dims", ())):
+        raise HloError("a dimension is both collapsed and batched")  # which XLA overlooks
     offsets = without(array_of(operand.element_type, spans), dropped)
     result = _places(inputs, indices)
     places = attributes["offset_dims"]
-    if len(places) != len(offsets):
-        kept = counted(len(offsets), "dimension")
-        raise InferenceError(f"offset_dims must list {kept}, one for each that a slice keeps")
+    _require_window(operand, "offset_dims", places, dropped)
     for place, extent in zip(places, offsets, strict=True):
         if not 0 <= place <= len(result):
             raise InferenceError("offset_dims must be sorted, and within the result's rank")
@@ -117,6 +128,7 @@ def _verify_gather(inputs: Inputs) -> None:
     sizes = inputs.attributes["slice_sizes"]
     dropped = _dropped_axes(inputs, operand, indices, _GATHER_KEYS)
     require_box(operand, sizes, "slice_sizes")
+    _require_window(operand, "offset_dims", inputs.attributes["offset_dims"], dropped)
     for axis in dropped:
         if sizes[axis] > 1:
             cause = f"dimension {axis} is collapsed or batched"
@@ -144,10 +156,7 @@ def _verify_scatter(inputs: Inputs) -> None:
     for operand, update in zip(operands, updates, strict=True):
         dropped = _dropped_axes(inputs, operand, indices, _SCATTER_KEYS)
         window = _axes(inputs, "update_window_dims", update, is_sorted=True)
-        if len(window) + len(dropped) != operand.rank:
-            kept = counted(operand.rank - len(dropped), "dimension")
-            cause = f"one for each of {shown(operand)} that is neither inserted nor batched"
-            raise InferenceError(f"update_window_dims must list {kept}, {cause}")
+        _require_window(operand, "update_window_dims", window, dropped)
         outside = [size for size, _ in without(update, window)]
         if outside != places:
             wanted = f"{sizes_text(places)} like its indices, not {sizes_text(outside)}"

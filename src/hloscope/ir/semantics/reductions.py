@@ -34,8 +34,8 @@ if TYPE_CHECKING:
 
 
 def _infer_map(inputs: Inputs) -> Shape:
-    array = next((operand for operand in inputs.operands if operand.rank), inputs.first)
-    return array_of(inputs.results[0].element_type, extents(array))
+    ranked = (extents(operand) for operand in inputs.operands if operand.rank)
+    return array_of(inputs.results[0].element_type, extents(inputs.first) or next(ranked, []))
 
 
 def _verify_map(inputs: Inputs) -> None:
