@@ -6,7 +6,7 @@ import pytest
 from support.excerpts import cut
 
 import hloscope
-from hloscope.ir.verify import verify_operations
+from hloscope.ir.verify import verify
 
 pytestmark = pytest.mark.filterwarnings("ignore::hloscope.HloWarning")
 
@@ -26,7 +26,7 @@ def test_parts_of_tpu_dumps(tpu_folder):
                 continue
             module = hloscope.loads(part, partial=True)
             hloscope.verify(module)
-            verify_operations(module)
+            verify(module, semantics=True)
             if module.is_partial:
                 assert set(hloscope.dead(module).positions) <= dead
                 assert hloscope.check(module, max_peak=peak).rules[0].outcome == "undecided"

@@ -4,7 +4,7 @@ import pytest
 
 import hloscope
 from hloscope.formats.text.printer import print_module
-from hloscope.ir.verify import verify_operations
+from hloscope.ir.verify import verify
 from hloscope.ir.walks import all_instructions
 
 MIB = 1 << 20
@@ -35,7 +35,7 @@ def test_text_and_proto_give_the_same_module(tpu_folder, name, stage):
     proto, *texts = forms(tpu_folder / name, stage)
     for module in (proto, *texts):
         hloscope.verify(module)
-        verify_operations(module)
+        verify(module, semantics=True)
         printed = print_module(module)
         assert print_module(hloscope.loads(printed, strict=True)) == printed
     for text in texts:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hloscope.wording import printable
+from hloscope.wording import counted, printable
 
 
 @dataclass(frozen=True)
@@ -32,3 +33,9 @@ class Problem:
         else:
             place = f"{self.file}:{self.line}" if self.file else f"line {self.line}"
         return printable(f"{place}: {self.message}" if place else self.message)
+
+
+def summary(problems: Sequence[Problem]) -> str:
+    """Return the first of some problems, and how many more there are."""
+    more = len(problems) - 1
+    return f"{problems[0]}" + f" (and {counted(more, 'more problem')})" * bool(more)

@@ -1,7 +1,7 @@
-"""Checks of a whole module: `verify` is the structural part of XLA's `HloVerifier`.
+"""Checks of a whole module: `verify` and `problems` answer for XLA's `HloVerifier`.
 
-This file checks the links and the order, and walks the module. What is wrong with any one
-instruction is asked of `semantics`. Each check takes time linear in the module.
+This file checks the links and the order. What is wrong with any one instruction is asked of
+`semantics`, and the full verifier is in `verifier`. Each check takes time linear in the module.
 """
 
 # ruff: noqa: SLF001
@@ -14,8 +14,9 @@ from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import ASYNC_START, PARAMETER, WHILE
+from hloscope.ir.opcodes import PARAMETER, WHILE
 from hloscope.ir.problem import Problem as Problem
+from hloscope.ir.problem import summary
 from hloscope.ir.semantics.header import layout_problem
 from hloscope.ir.semantics.problems import Level, is_tolerated
 from hloscope.ir.semantics.problems import Problem as Violation
@@ -27,7 +28,40 @@ def verify(module: Module, *, semantics: bool = False) -> None:
 
     It checks links, operand counts, call signatures, tuple shapes, cycles and the schedule.
     It does not infer the shapes of arithmetic, only those that values pass through unchanged.
+    With `semantics` it is XLA's whole verifier, and raises the first of the module's `problems`.
     """
+    if semantics:
+        found = problems(module)
+        if found:
+            raise HloError(summary(found))
+        return
+    _check_links(module)
+    error = (
+        _structure_error(module, follows_loops=False)
+        or _callee_error(module)
+        or layout_problem(module._attributes, module.entry)
+    )
+    if error is not None:
+        raise HloError(error)
+
+
+def problems(module: Module) -> list[Problem]:
+    """Return every reason why XLA's `HloVerifier` would refuse the module, in the module's order.
+
+    Layouts are ignored, and floating-point precisions may mix. Unknown syntax and the stand-ins
+    of a partial module are not judged. A wrong shape is listed once, and not again at its users.
+    """
+    from hloscope.ir.verifier.faults import as_problem  # most commands need no rule of these
+    from hloscope.ir.verifier.walk import first_causes
+
+    _check_links(module)
+    return [as_problem(fault, module) for fault in first_causes(module)]
+
+
+def _check_links(module: object) -> None:
+    """Check what no text can get wrong and no edit may: that the IR agrees with itself."""
+    if not isinstance(module, Module):
+        raise HloError(f"expected a Module, not {type(module).__name__}; read one with load()")
     if module.entry._module is not module:
         raise HloError(f"the entry of {module._name} is not one of its computations")
     callers: dict[Computation, Counter[Computation]] = {c: Counter() for c in module.computations}
@@ -41,61 +75,6 @@ def verify(module: Module, *, semantics: bool = False) -> None:
         sites = Counter([s._parent for s in computation._caller_sites if computation in s._callees])
         if found != computation._callers or sites.keys() != found.keys():
             raise HloError(f"%{computation._name} has lost count of its callers")
-    error = (
-        _structure_error(module, follows_loops=False)
-        or _callee_error(module)
-        or layout_problem(module._attributes, module.entry)
-    )
-    if error is not None:
-        raise HloError(error)
-    if semantics:
-        for problem in problems(module):
-            raise HloError(str(problem))
-
-
-def problems(module: Module) -> list[Problem]:
-    """Return every reason why XLA's verifier would refuse the module."""
-    found = []
-    for computation in module.computations:
-        level = Level.ALL & ~Level.OVERSIGHTS
-        if any(site._opcode is ASYNC_START for site in computation._caller_sites):
-            level &= ~Level.RESULT
-        for each in computation.instructions:
-            if not each._attributes._has_unknown:
-                for broken in violations(each, level):
-                    if not is_tolerated(broken):
-                        found.append(Problem(_described(broken), each._name, computation._name))
-    return found
-
-
-def verify_operations(module: Module) -> None:
-    """Raise `HloError` at the first wrong attribute or result shape in a module that verifies.
-
-    It says nothing where hloscope lacks XLA's rule, so XLA may refuse a module that passes.
-    """
-    # Most instructions are written like an earlier one, and the readers then share their parts.
-    passed: set[tuple[int, ...]] = set()
-    for computation in module.computations:
-        level = Level.REQUIRED | Level.ATTRIBUTES | Level.CONFLICTS | Level.OMISSIONS
-        # An asynchronous operation may lack operands or a result that its chain never binds.
-        if not any(site._opcode is ASYNC_START for site in computation._caller_sites):
-            level |= Level.RESULT
-        for instruction in computation.instructions:
-            key = _parts(instruction, level)
-            if key not in passed and not instruction._attributes._has_unknown:
-                for problem in violations(instruction, level):
-                    raise HloError(_described(problem))
-                passed.add(key)
-
-
-def _parts(instruction: Instruction, level: int) -> tuple[int, ...]:
-    """Return the identities of all that an instruction's rules can look at."""
-    if instruction._callees or instruction._opcode.is_continuation:  # these look further
-        return (id(instruction),)
-    parts = [level, id(instruction._opcode), id(instruction._shape), id(instruction._attributes)]
-    for operand in instruction._operands:
-        parts.append(id(operand._shape))
-    return tuple(parts)
 
 
 def shape_error(module: Module) -> str | None:

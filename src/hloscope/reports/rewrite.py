@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from hloscope.ir.module import Module
+from hloscope.ir.verifier.regressions import KnownProblems
 from hloscope.passes.changes import Change, Skip
 from hloscope.passes.registry import PASSES
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.subject import marked
+from hloscope.wording import listing
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,16 @@ def run_pass(name: str, module: Module) -> PassRun:
     changes = PASSES[name](module)
     sizes = len(module.computations), module.instruction_count
     return PassRun(name, changes.changed, changes.skipped, *sizes)
+
+
+def run_passes(names: Sequence[str], module: Module) -> list[PassRun]:
+    """Run these passes in order. It is an `HloError` if they bring in a problem."""
+    if not names:
+        return []
+    known = KnownProblems(module)
+    runs = [run_pass(name, module) for name in names]
+    known.require_no_new(module, f"running {listing(names)}")
+    return runs
 
 
 def written_module(module: Module, output: str, passes: Iterable[PassRun]) -> WrittenModule:

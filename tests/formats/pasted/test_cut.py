@@ -8,7 +8,7 @@ from support.pastes import CHANGES, GLOG, MODULE
 import hloscope
 from hloscope import ParseError, dumps, loads
 from hloscope.ir.partial import is_stand_in, knows_entry, knows_result, partial_note
-from hloscope.ir.verify import verify_operations
+from hloscope.ir.verify import verify
 from hloscope.ir.walks import all_instructions
 
 pytestmark = pytest.mark.filterwarnings("ignore::hloscope.HloWarning")
@@ -77,7 +77,7 @@ def _real_texts():
 def _assert_true_to(whole, module):
     """What is not a stand-in is as it is in the whole module, and nothing more is dead."""
     hloscope.verify(module)
-    verify_operations(module)
+    verify(module, semantics=True)
     exercises.prints_what_it_reads(module)
     if not module.is_partial:
         return

@@ -5,14 +5,14 @@ from support.pastes import CHANGES, MODULE
 import hloscope
 from hloscope import HloError, ParseError, dumps, loads
 from hloscope.ir.partial import is_stand_in, knows_entry, partial_note
-from hloscope.ir.verify import verify_operations
+from hloscope.ir.verify import verify
 from hloscope.ir.walks import all_instructions
 
 
 def valid(text, **options):
     module = loads(text, **options)
     hloscope.verify(module)
-    verify_operations(module)
+    verify(module, semantics=True)
     assert module.is_partial
     assert dumps(loads(dumps(module), strict=True)) == dumps(module)
     return module

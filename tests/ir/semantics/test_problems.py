@@ -19,6 +19,7 @@ ENTRY main {
   n = s32[] parameter(2)
   t = token[] after-all()
   sent = (f32[], u32[], token[]) send(s, t), channel_id=1
+  gone = token[] send-done(sent), channel_id=1
   ROOT result = %s
 }
 """

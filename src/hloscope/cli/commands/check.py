@@ -60,11 +60,13 @@ def command(source: Input, every: bool, jobs: int | None, out: Output, **asked: 
 
 
 def _render(report: CheckReport, out: Output) -> None:
-    if report.error is not None:
-        out.line(f"{report.module} is not valid: {report.error}", _FAILURE)
-        return
-    found = counted(len(report.findings), "finding") if report.findings else "no findings"
-    out.heading(f"{report.module} is valid, with {found}")
+    if report.problems:
+        _render_problems(report, out)
+        if not report.findings and not report.rules:
+            return
+    else:
+        found = counted(len(report.findings), "finding") if report.findings else "no findings"
+        out.heading(f"{report.module} is valid, with {found}")
     if not report.is_optimized and not report.partial:
         out.note("This is unoptimized HLO. Copies and tiles show only after compiling.")
     advised: set[str] = set()
@@ -83,6 +85,18 @@ def _render(report: CheckReport, out: Output) -> None:
     for rule in report.rules:
         text = f"  {rule.outcome:9}  {rule.rule}: {rule.message}{_at(rule)}"
         out.line(text, _STYLES[rule.outcome])
+
+
+def _render_problems(report: CheckReport, out: Output) -> None:
+    count = len(report.problems)
+    if count == 1:
+        out.line(f"{report.module} is not valid: {report.error}", _FAILURE)
+        return
+    out.line(f"{report.module} is not valid: it has {counted(count, 'problem')}", _FAILURE)
+    shown = report.problems[: out.row_limit()]
+    for problem in shown:
+        out.line(f"  {problem}")
+    out.more(count - len(shown))
 
 
 def _at(item: Finding | Rule) -> str:

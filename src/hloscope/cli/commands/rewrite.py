@@ -10,7 +10,7 @@ from hloscope.cli.writing import write, writes_module
 from hloscope.errors import HloError
 from hloscope.passes.registry import PASSES
 from hloscope.reports.common.choices import one_of
-from hloscope.reports.rewrite import run_pass
+from hloscope.reports.rewrite import run_passes
 
 
 def _pass_names(_context: click.Context, _option: click.Parameter, lists: list[str]) -> list[str]:
@@ -36,8 +36,9 @@ def _pass_names(_context: click.Context, _option: click.Parameter, lists: list[s
 def command(source: Input, names: list[str], output: str, out: Output) -> None:
     """Run passes, or with none convert or tidy.
 
-    The result is verified first, and OUT is replaced whole or not at all.
+    A result with a problem that the input did not have is refused.
+    OUT is replaced whole or not at all.
     """
     module = source.load()
-    runs = [run_pass(name, module) for name in names]
+    runs = run_passes(names, module)
     write(module, output, out, runs)

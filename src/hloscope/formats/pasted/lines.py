@@ -21,6 +21,11 @@ class Line(NamedTuple):
     start: int = 0
     wrap: int = 0
 
+    @property
+    def first_number(self) -> int:
+        """The line of the file on which the text begins, which a terminal may have pushed down."""
+        return self.number + (self.start // self.wrap if self.wrap else 0)
+
     def with_text(self, text: str) -> Line:
         """Return a line with other text at the same place in the file."""
         return Line(text, self.number, self.start, self.wrap)
@@ -48,6 +53,15 @@ def in_place(lines: Sequence[Line]) -> list[Line]:
         placed.extend(Line("", number) for number in range(len(placed) + 1, line.number))
         placed.append(line)
     return placed
+
+
+def line_starts(lines: Sequence[Line], last: int) -> list[tuple[int, int]]:
+    """Return where each line starts in their `joined` text, and in a file of `last` lines."""
+    starts, offset = [], 0
+    for line in lines:
+        starts.append((offset, min(line.first_number, last)))
+        offset += len(line.text) + 1
+    return starts
 
 
 def relocated(error: ParseError, parsed: Sequence[Line], given: Sequence[Line]) -> ParseError:

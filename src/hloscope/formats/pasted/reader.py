@@ -14,7 +14,14 @@ from hloscope.formats.pasted.blocks import Block, Kind, find_blocks
 from hloscope.formats.pasted.characters import plain_characters, unwrapped
 from hloscope.formats.pasted.deletions import without_leftovers
 from hloscope.formats.pasted.diagnosis import is_other_code
-from hloscope.formats.pasted.lines import Line, in_place, joined, relocated, split_lines
+from hloscope.formats.pasted.lines import (
+    Line,
+    in_place,
+    joined,
+    line_starts,
+    relocated,
+    split_lines,
+)
 from hloscope.formats.pasted.loose import are_buffer_labels, companions_of, newer_side, with_names
 from hloscope.formats.pasted.old_syntax import modernized
 from hloscope.formats.pasted.patterns import (
@@ -98,7 +105,7 @@ def _read_whole(
     ):
         raise ParseError("this instruction runs into other text", file, first.lines[0].number)
     try:
-        module = parse_module(clean, file=file)
+        module = parse_module(clean, file=file, starts=line_starts(lines, len(given)))
         check_not_cut(module, clean, file)
     except ParseError as error:
         raise relocated(_with_hint(error, clean), lines, given) from None

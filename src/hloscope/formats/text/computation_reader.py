@@ -14,6 +14,7 @@ from mypy_extensions import i64
 from hloscope.errors import HloError
 from hloscope.formats.text import shorthand
 from hloscope.formats.text.attribute_reader import AttributeReader
+from hloscope.formats.text.line_counter import LineCounter
 from hloscope.formats.text.opcode_word import OpcodeWord
 from hloscope.formats.text.operand_reader import OperandReader
 from hloscope.formats.text.scope import Scope
@@ -80,8 +81,11 @@ class _Head:
 class ComputationReader:
     """Adds the computations at a scanner's cursor to `module`."""
 
-    def __init__(self, scanner: Scanner, module: Module, strict: bool, wraps: bool) -> None:
+    def __init__(
+        self, scanner: Scanner, lines: LineCounter, module: Module, strict: bool, wraps: bool
+    ) -> None:
         self._scanner = scanner
+        self._lines = lines
         self._module = module
         self._strict = strict
         self._level: Final[i64] = reader_level(strict)
@@ -193,6 +197,7 @@ class ComputationReader:
         name = name or f"{opcode.name}.anon"
         operands = _NO_OPERANDS if opcode is PARAMETER or opcode is CONSTANT else []
         instruction = Instruction(name, opcode, head.shape, operands, NO_ATTRIBUTES)
+        instruction._line = self._lines.line_at(start)
         if opcode is PARAMETER:
             self._parameter_number(scope, instruction)
         elif opcode is CONSTANT:

@@ -14,7 +14,12 @@ from hloscope.ir.semantics.dimensions import array_of, extents
 from hloscope.ir.semantics.inference import infer, rules_of
 from hloscope.ir.shape import Shape
 
-_ALWAYS_WRITTEN: Final = opcodes("infeed outfeed recv recv-done send send-done")
+_ALWAYS_WRITTEN: Final = opcodes(
+    """all-gather all-gather-done all-gather-start all-reduce all-reduce-done all-reduce-start
+    all-to-all async-done async-start async-update collective-broadcast collective-permute
+    collective-permute-done collective-permute-start collective-reduce copy-done copy-start fusion
+    infeed outfeed ragged-all-to-all recv recv-done reduce-scatter send send-done"""
+)
 """The opcodes that have a shape rule, but that XLA's parser refuses without a written shape."""
 
 _MOST_NESTED: Final = 50_000  # or each short line `tuple(t, t)` would double the memory taken

@@ -14,6 +14,7 @@ from hloscope.errors import ParseError, warn
 from hloscope.formats.text.attribute_reader import AttributeList
 from hloscope.formats.text.computation_reader import ComputationReader
 from hloscope.formats.text.frames import read_frames
+from hloscope.formats.text.line_counter import LineCounter, LineStarts
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Origin
@@ -29,13 +30,18 @@ _ONE_INSTRUCTION: Final = (
 )
 
 
-def parse_module(text: str, *, strict: bool = False, file: str | None = None) -> Module:
-    """Read a module. The header may be missing, and the text may be a single instruction."""
+def parse_module(
+    text: str, *, strict: bool = False, file: str | None = None, starts: LineStarts | None = None
+) -> Module:
+    """Read a module. The header may be missing, and the text may be a single instruction.
+
+    `starts` gives instructions their lines, where the text is not as the user holds it.
+    """
     with collector_paused():
         try:
-            module, reader = _read(text, strict, False)
+            module, reader = _read(text, starts, strict, False)
             if reader.chains.wraps_collectives and reader.chains.assumed_native:
-                module, reader = _read(text, strict, True)
+                module, reader = _read(text, starts, strict, True)
         except TextError as error:
             raise _located(error, text, file) from None
     module._origin = Origin(file, revision=module._revision)
@@ -46,15 +52,19 @@ def parse_module(text: str, *, strict: bool = False, file: str | None = None) ->
     return module
 
 
-def _read(text: str, strict: bool, wraps_collectives: bool) -> tuple[Module, ComputationReader]:
+def _read(
+    text: str, starts: LineStarts | None, strict: bool, wraps_collectives: bool
+) -> tuple[Module, ComputationReader]:
     scanner = Scanner(text)
-    module = Module("")
-    reader = ComputationReader(scanner, module, strict, wraps_collectives)
-    if scanner.accept_word("HloModule"):
+    module = Module("_")
+    reader = ComputationReader(
+        scanner, LineCounter(text, starts), module, strict, wraps_collectives
+    )
+    has_header = scanner.accept_word("HloModule")
+    if has_header:
         _header(scanner, module, reader)
     module._frames = read_frames(scanner)
-    if not module._name and _sees_instruction(scanner, reader):
-        module._name = "_"
+    if not has_header and _sees_instruction(scanner, reader):
         module._entry = reader.lone_instruction("_")
         module._is_scheduled = True
         if scanner.peek() != END:
@@ -63,7 +73,8 @@ def _read(text: str, strict: bool, wraps_collectives: bool) -> tuple[Module, Com
             module._attributes = Attributes({"frontend_attributes": _ONE_INSTRUCTION})
     else:
         _computations(scanner, module, reader)
-    module._name = module._name or f"module_{module.entry._name}"
+        if not has_header:
+            module._name = f"module_{module.entry._name}"
     reader.chains.spread_threads()
     reader.operands.name_elements(module)
     problem = alias_problem(module._attributes, module.entry) if strict else None

@@ -172,6 +172,7 @@ def _wrap(start: Instruction, opcode: Opcode, thread: str) -> Computation:
     root = Instruction(opcode.name, opcode, result, list(computation._parameters), attributes)
     root._callees = start._callees
     root._metadata = start._metadata
+    root._line = start._line
     computation._insert(root, None)
     start._attributes = Attributes(outer)
     start._callees = (computation,)

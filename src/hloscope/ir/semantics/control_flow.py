@@ -1,31 +1,16 @@
-"""Opcodes that run other code: calls, fusions, loops, branches and asynchronous chains."""
+"""How values pass through calls, fusions, loops, branches and asynchronous chains.
+
+Every read applies these rules. The rows of these opcodes are in `calls` and `asynchronous`.
+"""
 
 # ruff: noqa: SLF001
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
-from hloscope.ir.opcodes import (
-    ASYNC_START,
-    ASYNC_UPDATE,
-    CONDITIONAL,
-    FUSION,
-    WHILE,
-    Flow,
-    Opcode,
-    by_opcode,
-)
-from hloscope.ir.semantics.rules import (
-    FREE_SHAPE,
-    NOT_WRITTEN,
-    Inputs,
-    Rules,
-    agree,
-    first_operand,
-    mismatch,
-    shown,
-)
+from hloscope.ir.opcodes import ASYNC_START, ASYNC_UPDATE, CONDITIONAL, FUSION, WHILE, Flow
+from hloscope.ir.semantics.rules import agree, mismatch, shown
 from hloscope.ir.semantics.tuples import tuple_problem
 from hloscope.ir.shape import Shape, tuple_shape
 from hloscope.ir.walks import own_callee_count
@@ -201,31 +186,3 @@ def _async_result_problem(result: Shape, callee: Computation) -> str | None:
 
 def _is_unbound(result: Shape) -> bool:
     return result.is_tuple and not result.elements
-
-
-def _check_layout_constraints(call: Instruction) -> str | None:
-    shapes = call._attributes.get("operand_layout_constraints")
-    if shapes is None:
-        return None
-    operands = call._operands
-    if len(shapes) != len(operands):
-        return f"has {len(operands)} operands, but {len(shapes)} operand_layout_constraints"
-    for number, operand in enumerate(operands):
-        if not operand._shape.compatible(shapes[number]):
-            return f"constrains operand {number} to {shapes[number]}, but it is {operand._shape}"
-    return None
-
-
-def _infer_call(inputs: Inputs) -> Shape:
-    return inputs.results[0]
-
-
-# No row here has `accepts`, since the rules above already compare the shapes.
-RULES: Final[dict[Opcode, Rules]] = by_opcode(
-    {
-        "async-done async-start async-update fusion": Rules(no_inference=NOT_WRITTEN),
-        "call conditional": Rules(infer=_infer_call),
-        "custom-call": Rules(no_inference=FREE_SHAPE, checks=(_check_layout_constraints,)),
-        "while": Rules(infer=first_operand),
-    }
-)

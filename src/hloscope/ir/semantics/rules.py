@@ -20,9 +20,6 @@ Check: TypeAlias = Callable[["Instruction"], str | None]
 FREE_SHAPE: Final = "only its written shape says what the result is"
 """The `no_inference` of an opcode whose operands and attributes leave the shape open."""
 
-NOT_WRITTEN: Final = "XLA has a rule for its shape, which hloscope lacks"
-"""The `no_inference` of an opcode that could have a rule."""
-
 
 @mypyc_attr(native_class=False)
 class InferenceError(HloError):

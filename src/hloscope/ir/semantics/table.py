@@ -7,30 +7,34 @@ from typing import Final
 from hloscope.ir.opcodes import Opcode
 from hloscope.ir.semantics import (
     arrays,
+    asynchronous,
+    calls,
     collectives,
     contraction,
-    control_flow,
     conversions,
     elementwise,
     indexing,
     numerics,
     reductions,
     slices,
+    transfers,
     tuples,
 )
 from hloscope.ir.semantics.rules import Rules
 
 FAMILIES: Final = [
     arrays.RULES,
+    asynchronous.RULES,
+    calls.RULES,
     collectives.RULES,
     contraction.RULES,
-    control_flow.RULES,
     conversions.RULES,
     elementwise.RULES,
     indexing.RULES,
     numerics.RULES,
     reductions.RULES,
     slices.RULES,
+    transfers.RULES,
     tuples.RULES,
 ]
 """Each opcode is in exactly one of these."""

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Final
 from hloscope.ir.opcodes import Opcode, by_opcode
 from hloscope.ir.semantics.rules import (
     FREE_SHAPE,
-    NOT_WRITTEN,
     Inputs,
     Rules,
     agree,
@@ -34,15 +33,16 @@ def element_problem(operand: Instruction, index: int, shape: Shape) -> str | Non
     return mismatch(shape, elements[index], "the element that it picks")
 
 
-def tuple_problem(shape: Shape, operands: list[Instruction]) -> str | None:
-    """Say why `shape` is not that of a tuple of `operands`, if it is not."""
+def tuple_problem(shape: Shape, operands: list[Instruction], exact: bool = False) -> str | None:
+    """Say why `shape` is not that of a tuple of `operands`. If `exact`, precision counts too."""
     elements = shape.elements
     if not shape.is_tuple or len(elements) != len(operands):
         return f"has {counted(len(operands), 'operand')} but the shape {shown(shape)}"
     for number, operand in enumerate(operands):
-        if not agree(elements[number], operand._shape):
+        element = elements[number]
+        if not (element.compatible(operand._shape) if exact else agree(element, operand._shape)):
             return (
-                f"has {shown(elements[number])} as element {number}, "
+                f"has {shown(element)} as element {number}, "
                 f"but %{operand._name} is {shown(operand._shape)}"
             )
     return None
@@ -71,6 +71,14 @@ def replication_problem(instruction: Instruction) -> str | None:
     return None
 
 
+def _check_elements(instruction: Instruction) -> str | None:
+    return tuple_problem(instruction._shape, instruction._operands, exact=True)
+
+
+def _is_compatible(declared: Shape, inferred: Shape) -> bool:
+    return declared.compatible(inferred)
+
+
 def _infer_tuple(inputs: Inputs) -> Shape:
     return tuple_shape(inputs.operands)
 
@@ -79,13 +87,13 @@ def _infer_element(inputs: Inputs) -> Shape:
     return inputs.first.subshape((inputs.attributes["index"],))
 
 
-# No row here has `accepts`, since the rules above already compare the shapes.
+# The rules above let precision change. XLA's verifier lets it only in a `copy` or a `domain`.
 RULES: Final[dict[Opcode, Rules]] = by_opcode(
     {
-        "add-dependency copy domain opt-barrier": Rules(infer=first_operand),
+        "copy domain": Rules(infer=first_operand),
         "bitcast constant parameter": Rules(no_inference=FREE_SHAPE),
-        "copy-done copy-start": Rules(no_inference=NOT_WRITTEN),
-        "get-tuple-element": Rules(infer=_infer_element),
-        "tuple": Rules(infer=_infer_tuple),
+        "get-tuple-element": Rules(infer=_infer_element, accepts=_is_compatible),
+        "opt-barrier": Rules(infer=first_operand, accepts=_is_compatible),
+        "tuple": Rules(infer=_infer_tuple, verifies=(_check_elements,)),
     }
 )

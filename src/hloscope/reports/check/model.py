@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Literal, TypeAlias
 
 from hloscope.analysis.sources import SourceLine
+from hloscope.ir.problem import Problem
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
 
@@ -61,8 +62,8 @@ class Rule:
 class CheckReport(Report):
     """The verdict on a module. It is `ok`, and true, if the module is valid and every rule passed.
 
-    `error` says why a module is not valid. `findings` are largest first, and `trifles`
-    counts those that were too small to list.
+    `problems` are all the reasons why a module is not valid, and `error` is the first of them.
+    `findings` are largest first, and `trifles` counts those that were too small to list.
     """
 
     module: str
@@ -72,6 +73,7 @@ class CheckReport(Report):
     findings: tuple[Finding, ...]
     trifles: int
     rules: tuple[Rule, ...]
+    problems: tuple[Problem, ...] = ()
 
     def __bool__(self) -> bool:
         return self.ok
@@ -84,6 +86,7 @@ class CheckReport(Report):
     @property
     def failures(self) -> tuple[str, ...]:
         """A sentence for each reason why the report is not `ok`."""
-        invalid = () if self.error is None else (f"not valid: {self.error}",)
+        reasons = self.problems or (() if self.error is None else (self.error,))
+        invalid = (f"not valid: {each}" for each in reasons)
         failed = (each for each in self.rules if each.outcome != "passed")
         return (*invalid, *(f"{each.rule}: {each.message}" for each in failed))

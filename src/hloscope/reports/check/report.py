@@ -5,9 +5,11 @@ from __future__ import annotations
 from hloscope.analysis.target import target_of
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
-from hloscope.ir.verify import verify, verify_operations
+from hloscope.ir.module import Module
+from hloscope.ir.problem import Problem
+from hloscope.ir.verify import problems
 from hloscope.reports.check.findings import findings_in
-from hloscope.reports.check.model import CheckReport
+from hloscope.reports.check.model import CheckReport, Finding, Rule
 from hloscope.reports.check.rules import Limits, Names, RuleChecker, Size
 from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.donation import donation
@@ -39,18 +41,30 @@ def check(
         min_size=min_size,
     )
     analyses = analyses_of(source, module, stage)
-    name = analyses.module.name
+    subject = analyses.module
     is_optimized = bool(target_of(analyses).is_optimized)
+    findings: tuple[Finding, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    too_small = 0
     with collector_paused():
-        try:
-            verify(analyses.module)
-            verify_operations(analyses.module)
-            donated = donation(analyses)  # refuses a header that names what the entry lacks
-        except HloError as error:
-            invalid = CheckReport(name, False, str(error), is_optimized, (), 0, ())
-            return marked(invalid, analyses.module)
-        findings, too_small = findings_in(analyses, donated, limits.min_size)
-        rules = tuple(RuleChecker(analyses, findings).check(limits))
-    is_ok = all(rule.outcome == "passed" for rule in rules)
-    report = CheckReport(name, is_ok, None, is_optimized, findings, too_small, rules)
-    return marked(report, analyses.module)
+        found = problems(subject)
+        if all(_is_about_bounds(each, subject) for each in found):
+            try:
+                donated = donation(analyses)
+            except HloError as error:  # XLA overlooks a loop whose state changes its shape
+                found.append(Problem(str(error)))
+            else:
+                findings, too_small = findings_in(analyses, donated, limits.min_size)
+                rules = tuple(RuleChecker(analyses, findings).check(limits))
+    is_ok = not found and all(rule.outcome == "passed" for rule in rules)
+    first = str(found[0]) if found else None
+    report = CheckReport(
+        subject.name, is_ok, first, is_optimized, findings, too_small, rules, tuple(found)
+    )
+    return marked(report, subject)
+
+
+def _is_about_bounds(problem: Problem, module: Module) -> bool:
+    """XLA cannot compile an array with no bound, but the analyses can still tell of the rest."""
+    name = problem.instruction
+    return name is not None and module.instruction(name).shape.is_unbounded

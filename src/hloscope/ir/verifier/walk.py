@@ -1,0 +1,189 @@
+"""Applies every rule of the verifier to a module, in one pass and linear time."""
+
+# ruff: noqa: SLF001
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Final, final
+
+from hloscope.collector import collector_paused
+from hloscope.errors import HloError
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_START, ASYNC_UPDATE, CONSTANT, Phase
+from hloscope.ir.partial import knows_entry, open_computations
+from hloscope.ir.semantics.asynchronous import step_problem
+from hloscope.ir.semantics.inference import infer
+from hloscope.ir.semantics.problems import Level, is_tolerated, problems
+from hloscope.ir.verifier.annotations import annotation_problems, bound_problem, literal_problem
+from hloscope.ir.verifier.buffers import BUFFER_TARGETS, buffer_faults, has_buffer
+from hloscope.ir.verifier.callees import callee_faults
+from hloscope.ir.verifier.faults import Fault, is_judged
+from hloscope.ir.verifier.pairs import channel_faults, pairing_problem
+from hloscope.ir.verifier.signature import signature_faults
+from hloscope.ir.walks import module_order
+
+_ROW: Final = Level.ALL & ~(Level.FORM | Level.SHAPES | Level.OVERSIGHTS)
+
+
+def all_faults(module: Module) -> list[Fault]:
+    """Return every broken rule in the module's order, with those of no instruction first."""
+    with collector_paused():
+        return sorted(_Walk(module, set()).run(), key=_place)
+
+
+def first_causes(module: Module) -> list[Fault]:
+    """Return `all_faults`, apart from those that only follow from another's wrong shape.
+
+    To tell, it gives each faulty instruction of a clone its inferred shape, and looks again.
+    """
+    faults = all_faults(module)
+    suspects = {each.instruction._name for each in faults if each.instruction is not None}
+    if len(suspects) < 2:
+        return faults
+    with collector_paused():
+        remaining = _Walk(module.clone(), suspects).run()
+    causes = {each.instruction._name for each in remaining if each.instruction is not None}
+    return [each for each in faults if each.instruction is None or each.instruction._name in causes]
+
+
+def _place(fault: Fault) -> tuple[int, int]:
+    return (-1, 0) if fault.instruction is None else module_order(fault.instruction)
+
+
+@final
+class _Walk:
+    """One pass, callees first. A faulty instruction named in `to_mend` gets its inferred shape."""
+
+    def __init__(self, module: Module, to_mend: set[str]) -> None:
+        self._module = module
+        self._to_mend = to_mend
+        # A partial module may lack any user or caller, so no rule that needs those applies.
+        self._is_whole = not module.is_partial
+        self._open = set(open_computations(module))
+        self._faults: list[Fault] = []
+        self._passed: set[tuple[int, ...]] = set()
+        self._literals: set[tuple[int, str]] = set()
+        self._wrapped: dict[Instruction, Computation] = {}
+        self._communicating: list[Instruction] = []
+        self._with_buffers: dict[Computation, None] = {}
+
+    def run(self) -> list[Fault]:
+        for computation in self._module.post_order():
+            if self._is_whole or not _is_wrapped(computation):  # its chain may be cut short
+                for instruction in computation.instructions:
+                    self._visit(instruction)
+        for computation in self._with_buffers:
+            self._extend(buffer_faults(computation))
+        self._extend(channel_faults(self._communicating))
+        if knows_entry(self._module):
+            self._extend(signature_faults(self._module))
+        return self._faults
+
+    def _extend(self, faults: Iterator[Fault]) -> None:
+        with suppress(HloError):  # an attribute cannot be read, and a newer XLA may have written it
+            for fault in faults:
+                if fault.instruction is None or is_judged(fault.instruction):
+                    self._faults.append(fault)
+
+    def _visit(self, instruction: Instruction) -> None:
+        opcode = instruction._opcode
+        is_paired = opcode.phase is not Phase.WHOLE
+        if is_paired:
+            self._follow_chain(instruction)
+        elif opcode is CONSTANT:
+            self._check_literal(instruction)
+        # Most instructions are written like an earlier one, and the readers then share their parts.
+        is_shared = not (is_paired or instruction._callees or opcode.collective)
+        key = _parts(instruction) if is_shared else ()
+        if key in self._passed or not self._is_judged(instruction):
+            return
+        count = len(self._faults)
+        for malformed in problems(instruction, Level.FORM):  # the other rules assume the form
+            self._faults.append(Fault(instruction, malformed.message))
+            return
+        self._extend(self._own_faults(instruction))
+        if self._to_mend and len(self._faults) > count and instruction._name in self._to_mend:
+            self._mend(instruction)
+        if instruction._attributes._texts:
+            self._faults += [Fault(instruction, m) for m in annotation_problems(instruction)]
+        if not is_shared:
+            self._check_neighbours(instruction)
+        if _touches_buffers(instruction):
+            self._with_buffers[instruction.parent] = None
+        elif is_shared and len(self._faults) == count:
+            self._passed.add(key)
+
+    def _is_judged(self, instruction: Instruction) -> bool:
+        return is_judged(instruction) and self._open.isdisjoint(instruction._callees)
+
+    def _follow_chain(self, step: Instruction) -> None:
+        if step._opcode is ASYNC_START and step._callees:
+            self._wrapped[step] = step._callees[0]
+        elif _is_step(step) and step._operands and step._operands[0] in self._wrapped:
+            self._wrapped[step] = self._wrapped[step._operands[0]]
+
+    def _check_literal(self, constant: Instruction) -> None:
+        key = (id(constant._shape), constant._literal)
+        if key not in self._literals and is_judged(constant):
+            problem = literal_problem(constant)
+            if problem is None:
+                self._literals.add(key)
+            else:
+                self._faults.append(Fault(constant, problem))
+
+    def _own_faults(self, instruction: Instruction) -> Iterator[Fault]:
+        """Apply the rules of the instruction's opcode, each only if those before it hold."""
+        problem = bound_problem(instruction) if instruction._shape.is_unbounded else None
+        if problem is None and _is_step(instruction):
+            callee = self._wrapped.get(instruction)
+            if callee is None or callee in self._open:
+                return
+            problem = step_problem(instruction, callee)
+        elif problem is None:
+            for each in problems(instruction, Level.SHAPES):
+                problem = None if is_tolerated(each) else each.message
+        if problem is not None:
+            yield Fault(instruction, problem)
+            return
+        for each in problems(instruction, _ROW):
+            yield Fault(instruction, each.message)
+
+    def _mend(self, instruction: Instruction) -> None:
+        with suppress(HloError):  # no shape would be right
+            instruction._shape = infer(instruction)
+
+    def _check_neighbours(self, instruction: Instruction) -> None:
+        self._communicating.append(instruction)
+        if instruction._callees:
+            self._extend(callee_faults(instruction))
+        if self._is_whole and instruction._opcode.phase is not Phase.WHOLE:
+            with suppress(HloError):
+                problem = pairing_problem(instruction)
+                if problem is not None:
+                    self._faults.append(Fault(instruction, problem))
+
+
+def _parts(instruction: Instruction) -> tuple[int, ...]:
+    """Return the identities of all that the rules of an instruction without callees look at."""
+    parts = [id(instruction._opcode), id(instruction._shape), id(instruction._attributes)]
+    for operand in instruction._operands:
+        parts.append(id(operand._shape))
+    return tuple(parts)
+
+
+def _is_step(instruction: Instruction) -> bool:
+    opcode = instruction._opcode
+    return opcode is ASYNC_START or opcode is ASYNC_UPDATE or opcode is ASYNC_DONE
+
+
+def _is_wrapped(computation: Computation) -> bool:
+    return any(site._opcode is ASYNC_START for site in computation._caller_sites)
+
+
+def _touches_buffers(instruction: Instruction) -> bool:
+    """Return whether it gives a buffer, or should. One that takes a buffer follows such a one."""
+    return has_buffer(instruction._shape) or instruction.custom_call_target in BUFFER_TARGETS
