@@ -30,6 +30,8 @@ class Attributes:
     def __getitem__(self, key: str) -> Any:
         if key not in self._values:
             text = self._texts[key]
+            if key in self._callee_gaps:  # it names computations, so it cannot be copied as text
+                return text
             try:
                 self._values[key] = attribute_table.decode(key, text)
             except TextError as error:

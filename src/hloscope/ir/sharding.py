@@ -109,6 +109,7 @@ class Sharding:
         axes: MeshAxes | None = None,
         shard_group: tuple[str, int] | None = None,
         reduction: str = "sum",
+        written: str = "",
     ) -> None:
         self.kind: Final[str] = placement.kind
         self.elements: Final = elements
@@ -117,6 +118,7 @@ class Sharding:
         # How unreduced parts are to be combined.
         self.reduction: Final = reduction
         self._text: Final = text
+        self._written: Final = written  # a leaf's text with its metadata, if it has any
         self._placement: Final = placement
         self._axes: Final = axes
         self._devices: tuple[int, ...] = ()
@@ -203,7 +205,7 @@ class Sharding:
         return self._hash
 
     def __reduce__(self) -> tuple[object, ...]:
-        rest = (self.elements, self._axes, self.shard_group, self.reduction)
+        rest = (self.elements, self._axes, self.shard_group, self.reduction, self._written)
         return Sharding, (self._text, self._placement, *rest)
 
     def _outline(self) -> tuple[object, ...]:
@@ -225,3 +227,10 @@ def tuple_sharding(elements: tuple[Sharding, ...]) -> Sharding:
     """Return the sharding of a tuple whose leaves are sharded as `elements`."""
     text = "{" + ", ".join([str(element) for element in elements]) + "}"
     return Sharding(text, Placement("tuple"), elements)
+
+
+def with_metadata(sharding: Sharding) -> str:
+    """Return the text of a sharding as it was written, with the metadata that `str` leaves out."""
+    if sharding.kind == "tuple":
+        return "{" + ", ".join([with_metadata(leaf) for leaf in sharding.elements]) + "}"
+    return sharding._written or str(sharding)  # noqa: SLF001

@@ -8,36 +8,69 @@ question for `preconditions`.
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from hloscope.errors import EditError, HloError
 from hloscope.ir.attributes import Attributes
-from hloscope.ir.opcodes import CONSTANT, OPCODES, Opcode
+from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_START, ASYNC_UPDATE, CONSTANT, Opcode
 from hloscope.ir.semantics.inference import infer
 from hloscope.ir.semantics.problems import Level, problems
 from hloscope.ir.shape import Shape
 from hloscope.ir.syntax import attribute_table
+from hloscope.ir.syntax.as_read import ReadLiteral, ReadString, looks_written
 from hloscope.ir.syntax.literal import check_literal
 from hloscope.ir.syntax.metadata_reader import check_metadata
+from hloscope.ir.syntax.tidying import is_one_value, is_tidy, tidied, tidied_literal
+from hloscope.ir.walks import MAIN_THREAD
 from hloscope.wording import did_you_mean
 
 if TYPE_CHECKING:
     from hloscope.ir.instruction import Instruction
 
-
-def known_opcode(name: str) -> Opcode:
-    """Return the opcode of this name, which must be in the table."""
-    if name not in OPCODES:
-        suggestion = did_you_mean(name, OPCODES, prefix="")
-        raise EditError(f"'{name}' is not an opcode that hloscope knows.{suggestion}")
-    return OPCODES[name]
+_REMEMBERING: Final = (ReadString, ReadLiteral)
+_MAY_HOLD_JSON: Final = ("backend_config", "frontend_attributes")
+_ASYNC_STEPS: Final = (ASYNC_START, ASYNC_UPDATE, ASYNC_DONE)
+_THREAD: Final = "async_execution_thread"
 
 
 def attribute_text(key: str, value: object) -> str | None:
-    """Return the value of the attribute `key`, or of the metadata, as HLO text."""
-    return as_text(value)
+    """Return the value of the attribute `key`, or of the metadata, as HLO text on one line.
+
+    The value is as it was decoded, or is HLO text. Where the attribute is a string, text starts
+    with a quote, or for JSON with a brace, and any other `str` is the string itself.
+    """
+    if value is None:
+        return None
+    written = getattr(value, "written", None) if isinstance(value, _REMEMBERING) else None
+    if isinstance(value, ReadString) and not attribute_table.is_known(key) and key != "metadata":
+        return value  # whose type shows that the key is no typo
+    try:
+        if written is not None and (key == "literal" or attribute_table.is_string(key)):
+            return _tidied(key, written)
+        if isinstance(value, str) and (looks_written(value) or not attribute_table.is_string(key)):
+            return _tidied(key, str.__str__(value))  # not a subclass, such as NumPy's
+        return _tidied(key, _written(key, value))
+    except (HloError, UnicodeError) as error:
+        shown = value[:80] if isinstance(value, str) else "..."
+        raise EditError(f"cannot read {key}={shown}: {error}") from None
+
+
+def as_text(value: object) -> str | None:
+    """Return a number, a boolean or a nested list as HLO text. `None` stays as it is."""
+    return None if value is None else _written("", value)
+
+
+def _written(key: str, value: object) -> str:
+    from hloscope.ir.syntax.attribute_writer import write_attribute  # few commands need it
+
+    return write_attribute(key, value)
+
+
+def _tidied(key: str, text: str) -> str:
+    if key in _MAY_HOLD_JSON and not is_tidy(text):  # whose spaces are part of its value
+        return _written(key, attribute_table.decode(key, text))
+    return tidied(text)
 
 
 def inferred_shape(instruction: Instruction) -> Shape:
@@ -51,34 +84,45 @@ def inferred_shape(instruction: Instruction) -> Shape:
         raise EditError(f"{refusal}: {error}") from None
 
 
-def as_text(value: object) -> str | None:
-    """Return a number, a boolean or a nested list as HLO text. Text and `None` stay as they are.
-
-    A `dict` becomes JSON, which is how a `backend_config` is written.
-    """
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, dict):
-        try:
-            return json.dumps(value, separators=(",", ":"), allow_nan=False)
-        except (TypeError, ValueError) as error:
-            raise EditError(f"cannot write this dict as JSON: {error}") from None
-    if isinstance(value, list | tuple):
-        return "{" + ",".join([str(as_text(item)) for item in value]) + "}"
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
 def literal_text(instruction: Instruction, value: object) -> str:
-    """Return the text of a new constant's value, or the empty text for any other instruction."""
-    literal = as_text(value)
-    if (instruction._opcode is CONSTANT) != (literal is not None):
+    """Return the text of a new constant's value, or the empty text for any other instruction.
+
+    The value is HLO text, a number, a nested list or an array.
+    """
+    if (instruction._opcode is CONSTANT) != (value is not None):
         raise EditError("a constant needs a literal, and nothing else takes one")
-    if literal is not None:
-        try:
-            check_literal(instruction._shape, literal)
-        except HloError as error:
-            raise EditError(f"cannot read the literal {literal[:80]}: {error}") from None
-    return literal or ""
+    if value is None:
+        return ""
+    shape = instruction._shape
+    try:
+        if isinstance(value, str):
+            check_literal(shape, value)
+            return tidied_literal(value)
+        from hloscope.ir.syntax.literal_writer import write_literal  # few commands need it
+
+        return write_literal(shape, value)
+    except HloError as error:
+        shown = value[:80] if isinstance(value, str) else f"of {shape.without_layout}"
+        raise EditError(f"cannot read the literal {shown}: {error}") from None
+
+
+def require_own_thread(instruction: Instruction, attributes: Attributes) -> None:
+    """Refuse attributes that put one step of an asynchronous operation on another thread."""
+    if instruction._opcode not in _ASYNC_STEPS or not instruction._operands:
+        return
+    start = instruction
+    while start._opcode is not ASYNC_START and start._operands:
+        start = start._operands[0]
+    thread = (attributes if start is instruction else start._attributes).get(_THREAD, MAIN_THREAD)
+    steps = [instruction]
+    for step in steps:  # grows by the steps that follow
+        own = (attributes if step is instruction else step._attributes).get(_THREAD, thread)
+        if own != thread:
+            raise EditError(
+                f"%{step._name} cannot be on the thread '{own}' "
+                f"while its start, %{start._name}, is on '{thread}'"
+            )
+        steps.extend([user for user in step.users if user._opcode in _ASYNC_STEPS[1:]])
 
 
 def checked_metadata(text: str | None) -> str:
@@ -104,12 +148,16 @@ def updated_attributes(
             raise EditError(f"'{key}' names computations; use replace_callee()")
         if text is None:
             continue
-        if key not in attributes and not attribute_table.takes(opcode, key):
-            raise EditError(f"{opcode or 'the header'} takes no attribute '{key}'")
+        was_read = key in attributes or isinstance(text, ReadString)
+        if not was_read and not attribute_table.takes(opcode, key):
+            advice = did_you_mean(key, attribute_table.keys_of(opcode), prefix="")
+            raise EditError(f"{opcode or 'the header'} takes no attribute '{key}'.{advice}")
         try:
             attribute_table.decode(key, text)
         except HloError as error:
             raise EditError(f"cannot read {key}={text[:80]}: {error}") from None
+        if key != "literal" and not is_one_value(text.replace(", device_ids=", "=")):
+            raise EditError(f"cannot read {key}={text[:80]}: HLO would not take it for one value")
     updated = with_texts(opcode, attributes, changes)
     for key in attribute_table.required(opcode):
         if key not in updated:
@@ -124,8 +172,12 @@ def with_texts(
     if not changes:
         return attributes
     merged = {**attributes._texts, **changes}
-    texts = {key: text for key, text in merged.items() if text is not None}
+    texts = {key: _plain(text) for key, text in merged.items() if text is not None}
     taken = attribute_table.keys_of(opcode)
     updated = Attributes(texts, any(key not in taken for key in texts))
     updated._callee_gaps = attributes._callee_gaps
     return updated
+
+
+def _plain(text: str) -> str:
+    return text.written if isinstance(text, ReadString) else text

@@ -11,6 +11,7 @@ from typing import Any, Final
 
 from hloscope.ir.opcodes import Opcode, by_opcode
 from hloscope.ir.syntax import enums, grammars, grammars_arrays, grammars_module
+from hloscope.ir.syntax.as_read import looks_written, remembering
 from hloscope.ir.syntax.device_reader import read_replica_groups
 from hloscope.ir.syntax.grammars import Choice, Grammar
 from hloscope.ir.syntax.literal import read_shaped_literal
@@ -208,8 +209,23 @@ def decode(key: str, text: str) -> Any:
     """Read all of `text` as the value of `key`, or raise `TextError`. Unknown keys give `text`."""
     grammar = _GRAMMARS.get(key)
     if grammar is None:
-        return text
+        return remembering(text, text)
     scanner = Scanner(text)
     value = grammar(scanner)
     scanner.expect_end()
-    return value
+    if isinstance(value, str):
+        is_unclear = value != text and looks_written(value)
+    else:
+        is_unclear = key == "literal" and value.values is None
+    return remembering(value, text) if is_unclear else value
+
+
+def is_string(key: str) -> bool:
+    """Return whether the value of `key` is a string, which HLO text puts in quotes."""
+    grammar = _GRAMMARS.get(key)
+    return grammar is _GRAMMARS["custom_call_target"] or grammar is _GRAMMARS["backend_config"]
+
+
+def is_known(key: str) -> bool:
+    """Return whether some opcode or the header takes `key`."""
+    return key in _GRAMMARS

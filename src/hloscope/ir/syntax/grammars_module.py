@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, Final, NamedTuple, TypeVar
@@ -20,6 +21,8 @@ from hloscope.ir.syntax.scanner import (
 from hloscope.ir.syntax.shape_reader import ShapeReader
 
 T = TypeVar("T")
+
+_BETWEEN_ELEMENTS: Final = re.compile(r"(?<=[)}])(?=[({])")
 
 
 class Alias(NamedTuple):
@@ -58,6 +61,15 @@ class OriginalArray(NamedTuple):
 
     instruction_name: str
     shape_index: tuple[int, ...]
+
+
+class NestedLeaves(tuple[OriginalArray, ...]):
+    """The leaves of an origin that is neither one array nor a flat tuple of several.
+
+    `template` is its tuples with `{}` for each leaf, so that it can be written back.
+    """
+
+    template: str
 
 
 class Origin(NamedTuple):
@@ -192,20 +204,28 @@ def origin(scanner: Scanner) -> Origin:
     leaves: list[OriginalArray] = []
     call_hierarchy = ""
     depth = 0
+    template = ""
     while not scanner.accept_code(CLOSE_BRACE):
         if scanner.accept_code(OPEN_PAREN):
             depth += 1
+            template += "("
         elif depth and scanner.accept_code(CLOSE_PAREN):
             depth -= 1
+            template += ")"
         elif not scanner.accept_code(COMMA):
             leaves.append(_original_array(scanner))
+            template += "{}"
         elif not depth:
             scanner.expect("[", "before the call hierarchy")
             call_hierarchy = scanner.string()
             scanner.expect("]")
     if depth:
         raise error_since(scanner, start, "a '(' in this origin is never closed")
-    return Origin(tuple(leaves), call_hierarchy)
+    if template == ("{}" if len(leaves) == 1 else f"({'{}' * len(leaves)})"):
+        return Origin(tuple(leaves), call_hierarchy)
+    nested = NestedLeaves(leaves)
+    nested.template = _BETWEEN_ELEMENTS.sub(", ", template)
+    return Origin(nested, call_hierarchy)
 
 
 def recovery_table(scanner: Scanner) -> tuple[Recovery, ...]:

@@ -122,6 +122,7 @@ def _over_devices(scanner: Scanner, start: int) -> Sharding:
         _placement(scanner, start, parts),
         shard_group=groups[0] if groups else None,
         reduction=parts.get("noted_reduction", "sum"),
+        written=_written(scanner, start, parts),
     )
 
 
@@ -184,7 +185,8 @@ def _over_mesh(scanner: Scanner, start: int, mesh: Mesh) -> Sharding:
     device_reader.check_axes(scanner, start, groups)
     named = MeshAxes(mesh, tuple(dimensions), tuple(open_dimensions), manual, unreduced)
     reduction = parts.get("reduction", "sum") if unreduced else "sum"
-    return Sharding(_text(scanner, start, parts), placement_on(named), (), named, None, reduction)
+    text, written = _text(scanner, start, parts), _written(scanner, start, parts)
+    return Sharding(text, placement_on(named), (), named, None, reduction, written)
 
 
 def _whole_mesh(scanner: Scanner, mesh: Mesh, parts: dict[str, Any]) -> None:
@@ -262,6 +264,10 @@ def _read_metadata(scanner: Scanner, start: int, parts: dict[str, Any]) -> None:
 def _text(scanner: Scanner, start: int, parts: dict[str, Any]) -> str:
     cut, resume = parts.get("metadata", (start, start))
     return scanner.text[start:cut] + scanner.text[resume : scanner.position]
+
+
+def _written(scanner: Scanner, start: int, parts: dict[str, Any]) -> str:
+    return scanner.text[start : scanner.position] if "metadata" in parts else ""
 
 
 def _span(scanner: Scanner) -> tuple[int, int]:

@@ -1,0 +1,5 @@
+"""Builds instructions and whole modules from Python, inferring shapes. See docs/building.md."""
+
+from hloscope.builder.builder import Builder, build_module
+
+__all__ = ["Builder", "build_module"]

@@ -1,0 +1,51 @@
+"""`Builder`, which is XLA's `XlaBuilder` for a computation that exists, and `build_module`."""
+
+from __future__ import annotations
+
+from hloscope.builder.arrays import Arrays
+from hloscope.builder.control_flow import ControlFlow
+from hloscope.builder.core import as_shape
+from hloscope.builder.elementwise import Elementwise
+from hloscope.builder.reductions import Reductions
+from hloscope.builder.tracing import Function, function_name
+from hloscope.ir import drafts
+from hloscope.ir.computation import Computation
+from hloscope.ir.module import Module
+from hloscope.ir.shape import Shape
+from hloscope.ir.verify import verify
+
+
+class Builder(Elementwise, Arrays, Reductions, ControlFlow):
+    """Adds instructions to a computation, infers their shapes, and adds their callees.
+
+    New instructions take the metadata of `like`. They go before `before`, or else last. Methods
+    are named after XLA's opcodes, and `op` takes any. A call that the full verifier would not
+    pass raises `EditError`, and one that raises has changed nothing.
+
+    >>> module = hloscope.loads("ENTRY main { ROOT x = f32[4,8] parameter(0) }")
+    >>> b = hloscope.Builder(module.entry)
+    >>> print(b.reduce(b.multiply(module.entry.root, 2), 0, "add", [1]).shape)
+    f32[4]{0}
+    """
+
+
+def build_module(
+    function: Function, *parameter_shapes: Shape | str, name: str | None = None
+) -> Module:
+    """Return the verified module whose entry is `function(b, *parameters)`.
+
+    A tuple or a list that the function returns becomes a `tuple`. The module and the parameters
+    take their names from the function.
+
+    >>> module = hloscope.build_module(lambda b, x: b.dot(x, x), "f32[8]", name="norm")
+    >>> print(module.name, module.entry.root.shape)
+    norm f32[]
+    """
+    module = Module(function_name(function, "module") if name is None else name)
+    entry = Computation("main")
+    shapes = [as_shape(shape) for shape in parameter_shapes]
+    Builder(entry)._fill(function, shapes, "function", None)  # noqa: SLF001
+    drafts.adopt(module, list(entry.callees))
+    module.add_computation(entry, entry=True)
+    verify(module, semantics=True)
+    return module
