@@ -1,0 +1,46 @@
+"""Which instructions have side effects, in a module that is being edited.
+
+`SideEffects` would take a pass over the module after each rewrite. This looks only at the
+callees that it is asked about, and at each of them once.
+"""
+
+from __future__ import annotations
+
+from hloscope.analysis.async_chains import continues_chain
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+
+
+class Effects:
+    """Remembers which computations have or call a side effect."""
+
+    def __init__(self) -> None:
+        self._known: dict[Computation, bool] = {}
+
+    def of(self, instruction: Instruction) -> bool:
+        """Return whether an instruction, what it calls or what it continues has a side effect."""
+        while not instruction.has_side_effect and continues_chain(instruction):
+            instruction = instruction.operand(0)
+        return instruction.has_side_effect or any(map(self._in, instruction.called_computations))
+
+    def forget(self, computation: Computation) -> None:
+        """Forget the answers that rest on a computation which has gained or lost an effect."""
+        pending = [computation]
+        while pending:
+            changed = pending.pop()
+            if self._known.pop(changed, None) is not None:
+                pending += changed.callers
+
+    def _in(self, start: Computation) -> bool:
+        known, pending = self._known, [start]
+        while pending:
+            computation = pending.pop()
+            if computation in known:
+                continue
+            if waiting := [callee for callee in computation.callees if callee not in known]:
+                pending += [computation, *waiting]
+            else:
+                known[computation] = any(known[callee] for callee in computation.callees) or any(
+                    each.has_side_effect for each in computation.instructions
+                )
+        return known[start]
