@@ -18,8 +18,7 @@ from hloscope.ir.opcodes import PARAMETER, WHILE
 from hloscope.ir.problem import Problem as Problem
 from hloscope.ir.problem import summary
 from hloscope.ir.semantics.header import layout_problem
-from hloscope.ir.semantics.problems import Level, is_tolerated
-from hloscope.ir.semantics.problems import Problem as Violation
+from hloscope.ir.semantics.problems import Level, Violation, is_tolerated
 from hloscope.ir.semantics.problems import problems as violations
 
 

@@ -38,7 +38,13 @@ from hloscope.ir.opcodes import (
     opcode_named,
 )
 from hloscope.ir.semantics.inference import infer
-from hloscope.ir.semantics.problems import Level, Problem, collect_problems, problems, reader_level
+from hloscope.ir.semantics.problems import (
+    Level,
+    Violation,
+    collect_problems,
+    problems,
+    reader_level,
+)
 from hloscope.ir.shape import Shape, tuple_shape
 from hloscope.ir.syntax.literal import check_literal
 from hloscope.ir.syntax.scanner import (
@@ -89,7 +95,7 @@ class ComputationReader:
         self._module = module
         self._strict = strict
         self._level: Final[i64] = reader_level(strict)
-        self._problems: Final[list[Problem]] = []  # empty between instructions
+        self._problems: Final[list[Violation]] = []  # empty between instructions
         self._computations: Final[dict[str, Computation]] = {}  # by their written names
         self._opcode_words: Final[dict[str, OpcodeWord]] = {}
         self._heads: Final[dict[str, _Head]] = {}
@@ -243,7 +249,7 @@ class ComputationReader:
         elif self._strict and word.opcode is DOMAIN:
             _require_sharding_domain(instruction)
 
-    def _note_shape_error(self, instruction: Instruction, problem: Problem, start: i64) -> None:
+    def _note_shape_error(self, instruction: Instruction, problem: Violation, start: i64) -> None:
         if self.shape_error is None:
             self.shape_error = TextError(f"%{instruction._name} {problem.message}", start)
 

@@ -24,7 +24,7 @@ from hloscope.ir.opcodes import (
     Phase,
 )
 from hloscope.ir.semantics.control_flow import is_async_shape
-from hloscope.ir.semantics.problems import Level, Problem, problems
+from hloscope.ir.semantics.problems import Level, Violation, problems
 from hloscope.ir.shape import Shape, array_shape
 from hloscope.ir.syntax import attribute_table
 from hloscope.ir.syntax.scanner import quote
@@ -89,7 +89,7 @@ class Chains:
         else:
             self._continue(step, wrapped)
 
-    def wrapped_problems(self, step: Instruction) -> list[Problem]:
+    def wrapped_problems(self, step: Instruction) -> list[Violation]:
         """Return the shape problems of the instruction that was made up for this step's chain."""
         wrapper = self._wrappers[step]
         return problems(wrapper.root, Level.SHAPES) if wrapper in self._made_up else []

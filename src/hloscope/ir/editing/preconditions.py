@@ -14,7 +14,7 @@ from hloscope.ir.attributes import Attributes
 from hloscope.ir.editing import links, ordering
 from hloscope.ir.opcodes import ASYNC_START, ASYNC_UPDATE, GET_TUPLE_ELEMENT, PARAMETER, Phase
 from hloscope.ir.semantics import header
-from hloscope.ir.semantics.problems import Level, Problem, is_tolerated, problems
+from hloscope.ir.semantics.problems import Level, Violation, is_tolerated, problems
 from hloscope.ir.semantics.tuples import element_problem
 from hloscope.ir.shape import Shape
 
@@ -205,7 +205,7 @@ def _may_gain_parameters(caller: Computation, site: Instruction) -> bool:
     return caller._module is None and any(not callee._callers for callee in site._callees)
 
 
-def _has(instruction: Instruction, problem: Problem) -> bool:
+def _has(instruction: Instruction, problem: Violation) -> bool:
     """Return whether `instruction` already has the problem that was found in a variant of it."""
     found = problems(instruction, Level.FORM | problem.level)
     return any(each.message == problem.message for each in found)

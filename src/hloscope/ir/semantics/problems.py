@@ -1,4 +1,4 @@
-"""What is wrong with one instruction. The readers, the edits, `verify` and `check` all ask here.
+"""What is wrong with one instruction. The readers, the edits and the verifier all ask here.
 
 >>> from hloscope.ir.semantics.problems import Level, problems
 >>> module = hloscope.loads('''
@@ -18,7 +18,7 @@
 | `verify` | `FORM`, `SHAPES` and `CALLEES` |
 | `add` and `clone` | What `verify` does, and `STRICT` apart from `OMISSIONS` |
 | `set_attribute` | `ATTRIBUTES` and `OVERSIGHTS` |
-| `check` | `ALL` apart from `OVERSIGHTS` |
+| `verify(semantics=True)`, `check` | `ALL` apart from `OVERSIGHTS`, and the rules in `verifier` |
 
 Each question costs time linear in the instruction's operands and shape.
 """
@@ -82,7 +82,7 @@ _IN_THE_TABLE: Final = Level.CALLEES | Level.REQUIRED | Level.STRICT | Level.RES
 
 
 @final
-class Problem:
+class Violation:
     """A broken rule. `message` continues a sentence that starts with the instruction's name."""
 
     def __init__(self, instruction: Instruction, message: str, level: int) -> None:
@@ -94,21 +94,21 @@ class Problem:
         return f"%{self.instruction._name} {self.message}"
 
     def __repr__(self) -> str:
-        return f"<Problem {self}>"
+        return f"<Violation {self}>"
 
 
-def problems(instruction: Instruction, level: int) -> list[Problem]:
+def problems(instruction: Instruction, level: int) -> list[Violation]:
     """Return the rules that an instruction breaks, of the kinds that `level` has bits for.
 
     The other rules assume the right form, so a problem of `FORM` is returned alone.
     Leave that bit out only if the form is known to be right.
     """
-    found: list[Problem] = []
+    found: list[Violation] = []
     collect_problems(instruction, level, found)
     return found
 
 
-def collect_problems(instruction: Instruction, level: i64, found: list[Problem]) -> None:
+def collect_problems(instruction: Instruction, level: i64, found: list[Violation]) -> None:
     """Put the instruction's `problems` in the empty list `found`.
 
     A reader passes the same list each time: a new one per instruction costs 2% of a parse.
@@ -116,13 +116,13 @@ def collect_problems(instruction: Instruction, level: i64, found: list[Problem])
     if level & Level.FORM:
         message = _form_problem(instruction)
         if message is not None:
-            found.append(Problem(instruction, message, Level.FORM))
+            found.append(Violation(instruction, message, Level.FORM))
             return
     flow = instruction._opcode.flow
     if level & Level.SHAPES and flow is not Flow.COMPUTE and flow is not Flow.PARAMETER:
         message = _shape_problem(instruction, flow)
         if message is not None:
-            found.append(Problem(instruction, message, Level.SHAPES))
+            found.append(Violation(instruction, message, Level.SHAPES))
     if level & _IN_THE_TABLE:
         _apply_row(instruction, level, found)
 
@@ -132,7 +132,7 @@ def reader_level(strict: bool) -> int:
     return Level.FORM | Level.SHAPES | (Level.STRICT if strict else 0)
 
 
-def is_tolerated(problem: Problem) -> bool:
+def is_tolerated(problem: Violation) -> bool:
     """Return whether XLA's verifier overlooks a problem of `SHAPES`, as XLA's own tests rely on."""
     instruction = problem.instruction
     return problem.level == Level.SHAPES and (
@@ -182,7 +182,7 @@ def _shape_problem(instruction: Instruction, flow: Flow) -> str | None:
     return control_flow.async_problem(instruction)
 
 
-def _apply_row(instruction: Instruction, level: i64, found: list[Problem]) -> None:
+def _apply_row(instruction: Instruction, level: i64, found: list[Violation]) -> None:
     """Add to `found` what the rules in the opcode's row of the table find."""
     rules = rules_of(instruction._opcode)
     if level & Level.CALLEES and instruction._callees:
@@ -211,7 +211,7 @@ def _apply_row(instruction: Instruction, level: i64, found: list[Problem]) -> No
 
 
 def _apply_checks(
-    instruction: Instruction, checks: tuple[Check, ...], level: int, found: list[Problem]
+    instruction: Instruction, checks: tuple[Check, ...], level: int, found: list[Violation]
 ) -> None:
     for check in checks:
         try:
@@ -220,9 +220,9 @@ def _apply_checks(
             continue
 
 
-def _add(found: list[Problem], instruction: Instruction, message: str | None, level: int) -> None:
+def _add(found: list[Violation], instruction: Instruction, message: str | None, level: int) -> None:
     if message is not None:
-        found.append(Problem(instruction, message, level))
+        found.append(Violation(instruction, message, level))
 
 
 def _scalars_problem(instruction: Instruction, rules: Rules) -> str | None:

@@ -75,6 +75,14 @@ def _check_elements(instruction: Instruction) -> str | None:
     return tuple_problem(instruction._shape, instruction._operands, exact=True)
 
 
+def _check_element(instruction: Instruction) -> str | None:
+    shape = instruction._shape
+    picked = instruction._operands[0]._shape.subshape((instruction._number,))
+    if shape.compatible(picked):
+        return None
+    return f"has the shape {shown(shape)}, but the element that it picks is {shown(picked)}"
+
+
 def _is_compatible(declared: Shape, inferred: Shape) -> bool:
     return declared.compatible(inferred)
 
@@ -92,7 +100,7 @@ RULES: Final[dict[Opcode, Rules]] = by_opcode(
     {
         "copy domain": Rules(infer=first_operand),
         "bitcast constant parameter": Rules(no_inference=FREE_SHAPE),
-        "get-tuple-element": Rules(infer=_infer_element, accepts=_is_compatible),
+        "get-tuple-element": Rules(infer=_infer_element, verifies=(_check_element,)),
         "opt-barrier": Rules(infer=first_operand, accepts=_is_compatible),
         "tuple": Rules(infer=_infer_tuple, verifies=(_check_elements,)),
     }

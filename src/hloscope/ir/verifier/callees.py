@@ -79,7 +79,7 @@ def _wrapped_faults(start: Instruction, wrapped: Computation) -> Iterator[Fault]
     if all(each._opcode in _IN_A_GROUP_OF_TRANSFERS or not is_judged(each) for each in held):
         return
     for each in held:
-        if each is not wrapped.root and each._opcode not in _BESIDE_A_BARRIER:
+        if each is not wrapped.root and each._opcode not in _BESIDE_A_BARRIER and is_judged(each):
             holds = f"which holds %{each._name}"
             only = "may hold only its root and parameters"
             yield Fault(start, f"runs %{wrapped._name} on the main thread, {holds} but {only}")

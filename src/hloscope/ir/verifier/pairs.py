@@ -99,5 +99,5 @@ def _transfer(transfer: Instruction) -> dict[str, object]:
         "opcode": transfer._opcode,
         "shapes": [each._shape for each in (transfer, *transfer._operands)],
         "frontend_attributes": dict(attributes.get("frontend_attributes", {})),
-        "backend_config": "".join(attributes.get("backend_config", "").split()),
+        "backend_config": "".join(str(attributes.get("backend_config", "")).split()),
     }

@@ -38,7 +38,9 @@ def sharding_problem(instruction: Instruction) -> str | None:
         return None
     tiles, devices = _counts(wrong[0])
     repeats_device = wrong[0]["listed"] and tiles > devices + 1
-    if repeats_device or _fit_problem(instruction, decode("sharding", _TILES.sub(_filled, text))):
+    misses_partitions = instruction.parent.module.num_partitions not in (1, tiles)
+    is_wrong = instruction._shape.element_type != "token" and (repeats_device or misses_partitions)
+    if is_wrong or _fit_problem(instruction, decode("sharding", _TILES.sub(_filled, text))):
         return f"has a sharding of {counted(tiles, 'tile')}, but for {counted(devices, 'device')}"
     return None
 

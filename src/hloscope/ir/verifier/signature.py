@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from typing import Final
 
+from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.semantics.rules import shown
 from hloscope.ir.shape import COMBINED, Index, Shape, index_text, shape_at
+from hloscope.ir.syntax.shape_reader import parse_shape
 from hloscope.ir.verifier.faults import Fault
+
+_LAYOUT: Final = "entry_computation_layout"
+_EACH_ONCE: Final = "a layout must list each dimension once"
+_LAID_OUT: Final = re.compile(
+    r"\b\w++\[(?P<sizes>[^\[\]]*+)\]\{(?P<order>-?\d{1,19}(?:, ?-?\d{1,19})*+)"
+)
 
 
 def signature_faults(module: Module) -> Iterator[Fault]:
@@ -16,7 +26,13 @@ def signature_faults(module: Module) -> Iterator[Fault]:
     entry = module.entry
     ends = (*entry.parameters, entry.root)
     shapes = [each.shape for each in ends]
-    layout = module.attributes.get("entry_computation_layout")
+    try:
+        layout = module.attributes.get(_LAYOUT)
+    except HloError:
+        yield from _order_faults(module.attributes.text(_LAYOUT) or "")
+        return
+    if layout is None and _has_own_config(module):
+        shapes = [_row_major(shape) for shape in shapes]
     if layout is not None and len(layout.parameters) != len(ends) - 1:
         lists = f"entry_computation_layout lists {len(layout.parameters)} parameters"
         yield Fault(None, f"{lists}, but %{entry.name} takes {len(ends) - 1}")
@@ -35,13 +51,33 @@ def signature_faults(module: Module) -> Iterator[Fault]:
     yield from _alias_faults(module, ends, shapes)
 
 
+def _has_own_config(module: Module) -> bool:
+    """Return whether XLA's parser forgets the entry's layouts, if the header does not give them."""
+    flags = [key for key in module.attributes if key.startswith("allow_spmd_sharding_propagation")]
+    counts = (module.num_partitions, module.replica_count)
+    return bool(flags or counts != (1, 1) or module.attributes.get("alias_passthrough_params"))
+
+
+def _row_major(shape: Shape) -> Shape:
+    return parse_shape(shape.without_layout)
+
+
+def _order_faults(text: str) -> Iterator[Fault]:
+    """Say if a header cannot be read for a layout's numbers. No newer syntax explains those."""
+    for array in _LAID_OUT.finditer(text):
+        rank = len(array["sizes"].split(",")) if array["sizes"].strip() else 0
+        if sorted(map(int, array["order"].split(","))) != list(range(rank)):
+            yield Fault(None, f"{_LAYOUT} has {array[0]}}}, but {_EACH_ONCE}")
+            return
+
+
 def _layout_demand(array: Shape) -> str | None:
     """Return the rule of XLA's `ValidateLayoutForShape` that a layout breaks, if any."""
     layout = array.layout
     if layout is None:
         return None
     if len(set(layout.minor_to_major)) != array.rank:
-        return "a layout must list each dimension once"
+        return _EACH_ONCE
     if any(not tile or any(n < 1 and n != COMBINED for n in tile) for tile in layout.tiles):
         return "the sizes of a tile must be positive"
     if layout.tail_padding < 1 or layout.element_bits < 0:

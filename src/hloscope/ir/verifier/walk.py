@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Final, final
@@ -41,13 +42,21 @@ def first_causes(module: Module) -> list[Fault]:
     To tell, it gives each faulty instruction of a clone its inferred shape, and looks again.
     """
     faults = all_faults(module)
-    suspects = {each.instruction._name for each in faults if each.instruction is not None}
-    if len(suspects) < 2:
+    if len(faults) < 2:
         return faults
     with collector_paused():
-        remaining = _Walk(module.clone(), suspects).run()
-    causes = {each.instruction._name for each in remaining if each.instruction is not None}
-    return [each for each in faults if each.instruction is None or each.instruction._name in causes]
+        remaining = _Walk(module.clone(), set(map(_name, faults))).run()
+    left = Counter([_name(each) for each in remaining])
+    causes = []
+    for fault in faults:  # an instruction's own rules come first, and what follows from them later
+        if left[_name(fault)] > 0:
+            left[_name(fault)] -= 1
+            causes.append(fault)
+    return causes
+
+
+def _name(fault: Fault) -> str:
+    return "" if fault.instruction is None else fault.instruction._name
 
 
 def _place(fault: Fault) -> tuple[int, int]:
