@@ -1,6 +1,7 @@
 import random
 
 import pytest
+from support import programs
 from support.random_modules import random_module
 
 import hloscope
@@ -349,3 +350,40 @@ def test_rules_that_hit_everything_leave_random_modules_valid(seed):
 
 def _effects_in(module):
     return [each.name for each in hloscope.SideEffects(module).instructions]
+
+
+def test_rewritten_programs_compute_the_same_on_xla():
+    pytest.importorskip("jax")
+
+    @patterns.rule("add(x, y)")
+    def by_subtraction(b, x, y):
+        return b.subtract(x, b.negate(y))
+
+    @patterns.rule("get-tuple-element(tuple(*elements), index=%i)")
+    def pick(b, elements, i):
+        return elements[i]
+
+    changed = 0
+    for seed in range(6):
+        module = programs.program(seed)
+        arguments = programs.arguments(module, seed)
+        expected = programs.results(module, arguments)
+        changed += len(rewritten(module, by_subtraction, pick, double_negation).changed)
+        assert programs.results(module, arguments) == expected
+    assert changed > 50
+
+
+def test_a_rule_that_wraps_its_match_in_a_call_for_ever_is_stopped():
+    @patterns.rule("sine(x)")
+    def outline(b, x):
+        return b.call(lambda inner, p: inner.sine(p), x)
+
+    module = load("ROOT y = f32[2,2] sine(x)")
+    with pytest.raises(EditError, match="after 200 rewrites"):
+        patterns.rewrite(module, outline, limit=200)
+    assert len(module.computations) == 201
+
+
+def test_a_partial_module_keeps_what_missing_lines_may_use():
+    module = hloscope.loads("%a = f32[8] negate(f32[8] %x)\n%b = f32[8] negate(%a)")
+    assert_skipped(module, double_negation, "lacks instructions")
