@@ -1,5 +1,7 @@
+from . import edits as edits
 from . import jax as jax
 from . import passes as passes
+from . import patterns as patterns
 from .analysis.cache import Analyses as Analyses
 from .analysis.calls.call_graph import CallGraph as CallGraph
 from .analysis.calls.call_graph import CallGraphNode as CallGraphNode
@@ -12,7 +14,11 @@ from .analysis.domains.metadata import ShardingMetadata as ShardingMetadata
 from .analysis.domains.metadata import add_domain as add_domain
 from .analysis.domains.metadata import sides_of as sides_of
 from .analysis.effects import SideEffects as SideEffects
+from .analysis.equality import identical as identical
+from .analysis.equality import operation_keys as operation_keys
 from .analysis.liveness.liveness import Liveness as Liveness
+from .analysis.order.ordering import Ordering as Ordering
+from .analysis.order.reachability import Reachability as Reachability
 from .analysis.position import Position as Position
 from .analysis.sources import SourceLine as SourceLine
 from .analysis.use import Use as Use
@@ -21,9 +27,12 @@ from .analysis.values.aliasing import Buffer as Buffer
 from .analysis.values.dataflow import Dataflow as Dataflow
 from .analysis.values.dataflow import Value as Value
 from .analysis.values.live_ranges import LiveRanges as LiveRanges
+from .batch.graph_history import graph_history as graph_history
 from .batch.pass_history import pass_history as pass_history
 from .batch.sweep import sweep as sweep
 from .build import is_compiled as is_compiled
+from .builder import Builder as Builder
+from .builder import build_module as build_module
 from .errors import EditError as EditError
 from .errors import HloError as HloError
 from .errors import HloWarning as HloWarning
@@ -50,6 +59,8 @@ from .ir.sharding import Sharding as Sharding
 from .ir.source import Frame as Frame
 from .ir.source import Source as Source
 from .ir.syntax.shape_reader import parse_shape as parse_shape
+from .ir.verify import Problem as Problem
+from .ir.verify import problems as problems
 from .ir.verify import verify as verify
 from .passes.changes import Changes as Changes
 from .passes.extract import extract as extract
@@ -64,6 +75,7 @@ from .reports.copies import CopiesReport as CopiesReport
 from .reports.copies import copies as copies
 from .reports.dead import DeadReport as DeadReport
 from .reports.dead import dead as dead
+from .reports.diff.graphs import GraphHistoryReport as GraphHistoryReport
 from .reports.diff.modules import DiffReport as DiffReport
 from .reports.diff.modules import diff as diff
 from .reports.diff.modules import fingerprint as fingerprint
@@ -85,7 +97,6 @@ from .reports.trace import TraceReport as TraceReport
 from .reports.trace import trace as trace
 from .reports.why import WhyReport as WhyReport
 from .reports.why import why as why
+from .shrinking import shrink as shrink
 
 __version__: str
-from .batch.graph_history import graph_history as graph_history
-from .reports.diff.graphs import GraphHistoryReport as GraphHistoryReport

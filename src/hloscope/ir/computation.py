@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, MutableMapping
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Final, SupportsIndex, final
 
 from mypy_extensions import i64
@@ -27,7 +26,6 @@ from hloscope.wording import listing
 if TYPE_CHECKING:
     from hloscope.ir.module import Module
 
-_PARENT: Final = attrgetter("_parent")  # a loop over a snapshot calls it once per instruction
 _UNDECLARED: Final = array_shape("token")  # what inference sees of a shape that was left out
 
 
@@ -154,9 +152,12 @@ class Computation:
                 found.append(instruction)
                 instruction = instruction._next
             snapshot = self._snapshot = Snapshot(found)
-            snapshot.is_present = _PARENT
+            snapshot.is_present = self._holds
             snapshot.count_removals = self._count_removals
         return self._snapshot
+
+    def _holds(self, instruction: Instruction) -> bool:
+        return instruction._parent is self
 
     def _count_removals(self) -> int:
         return self._removals

@@ -8,6 +8,8 @@ from enum import Enum
 
 FIRST_STAGE = "before_optimizations"
 FINAL_STAGE = "after_optimizations"
+BEFORE_SCHEDULING = "before_scheduling"
+"""The stage of a module inside `jax.jit` that has its copies, and no schedule yet."""
 
 OUTDATED = -1
 """The `revision` of an origin whose module was edited before it was copied."""

@@ -67,6 +67,22 @@ def set_operands(instruction: Instruction, operands: list[Instruction]) -> None:
     instruction.parent._touch()
 
 
+def set_operand(instruction: Instruction, number: int, operand: Instruction) -> None:
+    """Replace one operand with an earlier instruction, of any shape."""
+    links.set_operand(instruction, number, operand)
+    instruction.parent._touch()
+
+
+def redirect(old: Instruction, new: Instruction, users: list[Instruction]) -> None:
+    """Make `users` read the earlier `new` instead of `old`, and make it the root if `old` was."""
+    for user in users:
+        for number in links.operand_numbers(user, old):
+            links.set_operand(user, number, new)
+    if new.parent._root is old:
+        new.parent._root = new
+    new.parent._touch()
+
+
 def set_root(computation: Computation, root: Instruction) -> None:
     """Make an instruction the root, whatever shape the callers expect."""
     computation._root = root
@@ -120,6 +136,13 @@ def adopt_copy(
     """Add a copy of a computation, under the nearest free name, with its callees mapped."""
     copy = original._copy(original._name, callees)
     module._adopt(copy)
+    return copy
+
+
+def adopt_own_copy(original: Computation) -> Computation:
+    """Add a copy of a computation to its module, with copies of the bodies of its fusions."""
+    copy = adopt_copy(original.module, original)
+    original.module._give_own_callees(copy._sites, None, {})
     return copy
 
 
@@ -200,6 +223,11 @@ def attributes_with_callees(texts: dict[str, str], key: str, gaps: tuple[str, ..
 def is_placed(instruction: Instruction) -> bool:
     """Return whether an instruction is in a computation."""
     return instruction._parent is not None
+
+
+def is_adopted(computation: Computation) -> bool:
+    """Return whether a computation is in a module."""
+    return computation._module is not None
 
 
 def append(computation: Computation, instruction: Instruction) -> None:

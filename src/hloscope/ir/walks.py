@@ -61,6 +61,11 @@ def prerequisites(instruction: Instruction) -> list[Instruction]:
     return instruction._operands + list(predecessors) if predecessors else instruction._operands
 
 
+def following(instruction: Instruction) -> Instruction | None:
+    """Return the next instruction in the computation's order, if there is one."""
+    return instruction._next
+
+
 def users_of(instruction: Instruction) -> Iterable[Instruction]:
     """Return `instruction.users` without copying. Do not edit while looping over it."""
     return instruction._use_counts or instruction.users
@@ -119,6 +124,22 @@ def reached_from(start: Computation) -> dict[Computation, None]:
                 reached[callee] = None
                 pending.append(callee)
     return reached
+
+
+def callees_first(starts: Iterable[Computation], done: Container[Computation]) -> list[Computation]:
+    """Return `starts` and all that they call, each after its callees, except those `done`."""
+    order: dict[Computation, None] = {}
+    pending = list(starts)
+    while pending:
+        computation = pending.pop()
+        if computation not in order and computation not in done:
+            waiting = [c for c in computation._callees if c not in order and c not in done]
+            if waiting:
+                pending.append(computation)
+                pending.extend(waiting)
+            else:
+                order[computation] = None
+    return list(order)
 
 
 def fusion_bodies_inside_out(body: Computation, done: Container[Computation]) -> list[Computation]:

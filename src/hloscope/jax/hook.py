@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
 from typing import Literal, Self, TypeAlias
@@ -16,6 +17,8 @@ from hloscope.errors import HloError, warn
 from hloscope.formats.jaxlib.bridge import to_proto_bytes
 from hloscope.formats.proto.reader import read_proto
 from hloscope.ir.module import Module
+from hloscope.ir.origin import BEFORE_SCHEDULING
+from hloscope.ir.unchecked import set_origin
 from hloscope.ir.verify import verify
 from hloscope.passes.changes import Changes
 from hloscope.passes.scheduling.mark import remove_schedule_mark
@@ -98,6 +101,8 @@ def _rewrite(data: bytes, function: Pass, only: str | None) -> bytes | None:
     module = read_proto(data)
     if only is not None and module.name != only:
         return None
+    if not module.is_scheduled:  # so that a pass knows that XLA has inserted its copies
+        set_origin(module, replace(module.origin, stage=BEFORE_SCHEDULING))
     revision, signature, was_scheduled = module.revision, _signature(module), module.is_scheduled
     returned = function(module)
     if not isinstance(returned, Module | Changes | None):

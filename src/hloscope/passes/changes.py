@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 Action: TypeAlias = Literal[
-    "added", "removed", "replaced", "cloned", "inlined", "narrowed", "reordered"
+    "added", "removed", "replaced", "cloned", "inlined", "narrowed", "reordered", "hoisted"
 ]
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from hloscope.edits.common.constraints import is_in_flight
 from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, TUPLE
-from hloscope.ir.shape import tuple_shape
+from hloscope.ir.opcodes import BROADCAST, CONSTANT, GET_TUPLE_ELEMENT, TUPLE
+from hloscope.ir.shape import Shape, array_shape, tuple_shape
 
 
 def add_tuple(
@@ -26,6 +27,29 @@ def add_element(source: Instruction, index: int, before: Instruction | None) -> 
         attributes={"index": index},
         before=before,
     )
+
+
+def element_of(source: Instruction, index: int, before: Instruction | None) -> Instruction:
+    """Return an element of a tuple: the operand of a `tuple`, or a new `get-tuple-element`."""
+    if source.opcode is TUPLE and not source.control_predecessors:
+        operand = source.operand(index)
+        if not is_in_flight(operand):
+            return operand
+    return add_element(source, index, before)
+
+
+def add_zeros(computation: Computation, shape: Shape) -> Instruction:
+    """Add a value of this shape, whose leaves are arrays of fixed size, filled with zeros."""
+    if shape.is_tuple:
+        return add_tuple(computation, [add_zeros(computation, e) for e in shape.elements], None)
+    kind = shape.element_type
+    # The one type without a zero gets its smallest value.
+    spelled = {"pred": "false", "c64": "(0, 0)", "c128": "(0, 0)", "f8e8m0fnu": str(2.0**-127)}
+    scalar = array_shape(kind) if shape.rank else shape
+    zero = computation.add(CONSTANT, scalar, literal=spelled.get(kind, "0"))
+    if not shape.rank:
+        return zero
+    return computation.add(BROADCAST, shape, [zero], attributes={"dimensions": []})
 
 
 def add_resharding(value: Instruction, sharding: str, before: Instruction | None) -> Instruction:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _Value: TypeAlias = tuple[str, Index]
 
 
-class SignatureChange:
+class _Change:
     """The entry's new `parameters` and `result`, and where the old ones are among them.
 
     `numbers` maps old parameter numbers to new ones, and `outputs` does so for the indices of the
@@ -149,6 +149,24 @@ def _with_leaves(shape: Shape, index: Index, leaves: dict[Index, Shape]) -> Shap
     return leaf if leaf.compatible(shape) else shape
 
 
+def header_with_parameters(
+    entry: Computation, kept: Sequence[int], added: Sequence[Shape]
+) -> Attributes:
+    """Return the header for when the entry has the `kept` parameters, and then `added` ones."""
+    shapes = [*(entry.parameter(number).shape for number in kept), *added]
+    numbers = {before: after for after, before in enumerate(kept)}
+    outputs = {index: index for index, _ in entry.root.shape.leaves()}
+    return _Change(entry, shapes, entry.root.shape, numbers, outputs).header()
+
+
+def header_with_result(
+    entry: Computation, result: Shape, outputs: dict[Index, Index]
+) -> Attributes:
+    """Return the header for when the entry's leaves have moved as `outputs` says, in `result`."""
+    shapes = [parameter.shape for parameter in entry.parameters]
+    return _Change(entry, shapes, result, _matched_numbers(entry, entry), outputs).header()
+
+
 def header_for(entry: Computation, new: Computation, root: Instruction) -> Attributes:
     """Return the header for when `new`, with this root, takes the place of `entry`.
 
@@ -157,7 +175,7 @@ def header_for(entry: Computation, new: Computation, root: Instruction) -> Attri
     shapes = [parameter.shape for parameter in new.parameters]
     outputs = _matched_outputs(entry.root, root, by_place=not entry.module.is_scheduled)
     numbers = _matched_numbers(entry, new)
-    return SignatureChange(entry, shapes, root.shape, numbers, outputs).header()
+    return _Change(entry, shapes, root.shape, numbers, outputs).header()
 
 
 def _matched_numbers(old: Computation, new: Computation) -> dict[int, int]:

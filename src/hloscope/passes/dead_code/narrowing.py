@@ -8,7 +8,6 @@ elements are picked out and packed again. The time is linear.
 from __future__ import annotations
 
 from hloscope.analysis.liveness.liveness import liveness_with_demands
-from hloscope.edits.common.constraints import is_in_flight
 from hloscope.edits.common.tuple_masks import (
     WHOLE,
     Mask,
@@ -18,7 +17,7 @@ from hloscope.edits.common.tuple_masks import (
     narrowed_sharding,
     tuple_mask,
 )
-from hloscope.edits.common.tuples import add_element, add_tuple
+from hloscope.edits.common.tuples import add_tuple, element_of
 from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -205,19 +204,10 @@ class Narrowing:
             return value
         elements: list[Instruction] = []
         for index, inner in want.items():
-            element = _element(value, self._new_index(value, index), before)
+            element = element_of(value, self._new_index(value, index), before)
             self._masks[element] = WHOLE if have is WHOLE else have[index]
             elements.append(self._project(element, inner, before))
         return add_tuple(value.parent, elements, before)
-
-
-def _element(source: Instruction, index: int, before: Instruction | None) -> Instruction:
-    """Return an element of a tuple: the operand of a `tuple`, or a new `get-tuple-element`."""
-    if source.opcode is TUPLE and not source.control_predecessors:
-        operand = source.operand(index)
-        if not is_in_flight(operand):
-            return operand
-    return add_element(source, index, before)
 
 
 def _describe(old: Shape, new: Shape) -> str:

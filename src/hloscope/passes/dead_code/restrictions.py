@@ -18,6 +18,7 @@ from hloscope.edits.common.constraints import (
     UNKNOWN_ATTRIBUTE,
     is_async_wrapped,
     is_in_flight,
+    is_sharding_annotation,
     is_unreadable,
     reason_to_keep_call,
 )
@@ -118,7 +119,7 @@ class Restrictions:
             opcode = instruction.opcode
             if opcode.flow is Flow.FORWARD:
                 self._blockers[instruction] = _Blocker(f"the operands of {opcode} stay as they are")
-            elif _is_sharding_annotation(instruction):
+            elif is_sharding_annotation(instruction):
                 self._companions.setdefault(instruction.operand(0), []).append(instruction)
             elif blocker := _per_leaf_blocker(instruction):
                 is_parameter = instruction.parameter_number is not None
@@ -198,12 +199,6 @@ def _per_leaf_blocker(instruction: Instruction) -> _Blocker | None:
             if is_unreadable(instruction, key):
                 return _Blocker(f"its {key} cannot be read")
     return None
-
-
-def _is_sharding_annotation(instruction: Instruction) -> bool:
-    """Return whether this gives its operand a sharding, which it does even if it has no users."""
-    is_constraint = instruction.custom_call_target == frameworks.SHARDING_CONSTRAINT_TARGET
-    return is_constraint and instruction.operand_count == 1
 
 
 def _has_dead_values(instruction: Instruction, liveness: Liveness) -> bool:

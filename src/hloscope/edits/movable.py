@@ -1,0 +1,89 @@
+"""Which instructions a pass may merge, repeat or move without changing what the module does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from hloscope.analysis.values.aliasing import Aliasing, Buffer
+from hloscope.edits.common.constraints import is_async_wrapped, is_fused, is_in_flight
+from hloscope.ir.computation import Computation
+from hloscope.ir.editing import expect
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import CUSTOM_CALL, PARAMETER, TUPLE, Flow, Phase
+from hloscope.ir.origin import BEFORE_SCHEDULING
+from hloscope.ir.semantics.problems import Level, problems
+from hloscope.ir.verify import is_well_formed, verify
+from hloscope.ir.walks import sites_calling
+
+
+def movable_instructions(module: Module) -> set[Instruction]:
+    """Return the instructions whose value depends only on their operands, wherever they run.
+
+    That leaves out parameters, effects, collectives, custom calls, barriers, asynchronous steps,
+    tokens, whatever calls any of these or has control edges, and code that XLA needs as it is.
+    Once XLA has inserted its copies, it also leaves out outputs and what is overwritten in place.
+    The set is a plain one, which edits do not update. The time is linear in the module.
+    """
+    expect.one(module, Module, "the module")
+    if not is_well_formed(module):
+        verify(module)  # which overlooks, as XLA does, a loop whose state changes shape
+    has_copies = module.is_scheduled or module.origin.stage == BEFORE_SCHEDULING
+    aliasing = Aliasing(module) if has_copies and is_well_formed(module) else None
+    impure: set[Computation] = set()
+    movable: set[Instruction] = set()
+    for computation in module.post_order():
+        found: list[Instruction] = []
+        for instruction in computation.instructions:
+            if not _is_pure(instruction) or not impure.isdisjoint(instruction.called_computations):
+                impure.add(computation)
+            elif _is_free(instruction):
+                found.append(instruction)
+        if is_fused(computation):  # each output is written to a buffer of its own
+            root = computation.root
+            outputs = {root, *(root.operands if root.opcode is TUPLE else ())}
+            found = [each for each in found if each not in outputs]
+        elif has_copies:
+            found = [each for each in found if aliasing and _has_own_buffers(each, aliasing)]
+        if not _stays_as_it_is(computation):
+            movable.update(found)
+    return movable
+
+
+def _is_pure(instruction: Instruction) -> bool:
+    opcode = instruction.opcode
+    is_opaque = opcode is CUSTOM_CALL or opcode.collective or opcode.phase is not Phase.WHOLE
+    return not is_opaque and not instruction.has_side_effect
+
+
+def _is_free(instruction: Instruction) -> bool:
+    """Return whether nothing but its operands and users says when an instruction runs."""
+    if instruction.opcode is PARAMETER or instruction.opcode.flow is Flow.FORWARD:
+        return False
+    if instruction.control_predecessors or instruction.control_successors:
+        return False
+    if any(map(is_in_flight, instruction.operands)) or problems(instruction, Level.SHAPES):
+        return False
+    return all(leaf.is_array and not leaf.is_buffer for _, leaf in instruction.shape.leaves())
+
+
+def _has_own_buffers(instruction: Instruction, aliasing: Aliasing) -> bool:
+    """Return whether no value that the instruction makes is an output or shares a buffer."""
+    return all(
+        len(buffer) == 1 and not buffer.live_out
+        for buffer in _buffers_made_by(instruction, aliasing)
+    )
+
+
+def _buffers_made_by(instruction: Instruction, aliasing: Aliasing) -> Iterator[Buffer]:
+    if instruction.tuple_index is None:  # which only names what is there already
+        for index in instruction.shape.indices:
+            yield from aliasing.buffers_at(instruction, index)
+
+
+def _stays_as_it_is(computation: Computation) -> bool:
+    """Return whether a kernel or the partitioner relies on a computation's very instructions."""
+    kinds = {site.fusion_kind for site in sites_calling(computation)}
+    if not kinds <= {None, "kLoop", "kInput", "kOutput"} or is_async_wrapped(computation):
+        return True
+    return any(each.opcode == "domain" for each in computation.instructions)
