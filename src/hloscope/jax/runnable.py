@@ -56,6 +56,8 @@ def _obstacle(instruction: Instruction, devices: int) -> str | None:
         return f"({opcode}) exchanges data with the host or another device"
     if _PYTHON_CALLBACK.match(target):
         return "calls back into the Python program that made the module"
+    if target == "_xla_multi_module_call":
+        return "calls another module"
     if instruction.shape.is_unbounded:
         return "has a dimension of unknown size"
     is_shared = opcode.collective or opcode in _DEVICE_NUMBERS

@@ -6,6 +6,7 @@ so nothing is checked or inferred here. XLA verifies it.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -27,6 +28,13 @@ def array(element_type: str, dimensions: tuple[int, ...] = ()) -> Shape:
 def retyped(value: Instruction, element_type: str) -> Shape:
     """Return the shape of an array with another element type."""
     return array(element_type, value.shape.dimensions)
+
+
+def reducer(module: Module, opcode: str | None, element_type: str) -> Computation:
+    """Add a computation that applies `opcode` to two scalars, or with `None` gives the second."""
+    out = Writer(module, "reducer")
+    left, right = out.parameter(array(element_type)), out.parameter(array(element_type))
+    return out.finish(right if opcode is None else out.binary(opcode, left, right))
 
 
 class Writer:
@@ -152,6 +160,40 @@ class Writer:
         """Add a `select`."""
         other = self.full(yes.shape, no) if isinstance(no, int) else no
         return self.add("select", yes.shape, choice, yes, other)
+
+    def iota(self, element_type: str, sizes: tuple[int, ...]) -> Instruction:
+        """Return an array that holds the number of each element, in row-major order."""
+        flat = self.add("iota", array(element_type, (math.prod(sizes),)), iota_dimension=0)
+        return self.reshape(flat, sizes)
+
+    def element(self, vector: Instruction, number: int) -> Instruction:
+        """Return one element of a vector, as a scalar."""
+        one = array(vector.shape.element_type, (1,))
+        return self.reshape(
+            self.add("slice", one, vector, slice=f"{{[{number}:{number + 1}]}}"), ()
+        )
+
+    def concatenate(self, values: Sequence[Instruction]) -> Instruction:
+        """Return a vector of all the elements of some arrays."""
+        flat = [self.reshape(each, [each.shape.element_count]) for each in values]
+        shape = array(flat[0].shape.element_type, (sum(x.shape.element_count for x in flat),))
+        return self.add("concatenate", shape, *flat, dimensions=(0,)) if flat[1:] else flat[0]
+
+    def reduce(
+        self,
+        value: Instruction,
+        start: int,
+        reducer: Computation,
+        axes: Iterable[int] | None = None,
+    ) -> Instruction:
+        """Reduce some dimensions of an array, or all."""
+        sizes, kind = value.shape.dimensions, value.shape.element_type
+        gone = tuple(range(len(sizes)) if axes is None else axes)
+        if not gone:
+            return value
+        shape = array(kind, tuple(size for axis, size in enumerate(sizes) if axis not in gone))
+        initial = self.full(array(kind), start)
+        return self.add("reduce", shape, value, initial, calls=[reducer], dimensions=gone)
 
     def pack(self, values: Sequence[Instruction]) -> Instruction:
         """Add a `tuple`."""

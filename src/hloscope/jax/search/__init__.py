@@ -1,0 +1,1 @@
+"""Searches of the values that a module computes, by running instrumented copies of it."""

@@ -1,0 +1,137 @@
+"""Pairs the instructions of two portable modules whose values are worth comparing.
+
+The pairs are those of `diff`, which goes by structure, since a pass may reuse a name for something
+else. But a sound rewrite may change what a paired instruction holds: the inner sum of `(a + b) + c`
+is not that of `a + (b + c)`. So a pair is `sure` only if both are used alike, all the way to the
+result.
+"""
+
+from __future__ import annotations
+
+from hloscope.analysis.diff.digests import ModuleDigests
+from hloscope.analysis.diff.labels import Labels
+from hloscope.analysis.diff.matching import match_instructions
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
+from hloscope.ir.opcodes import CONSTANT, PARAMETER, CallContext
+from hloscope.ir.walks import control_flow_callees
+from hloscope.jax.operations import MOVES
+from hloscope.jax.search.graph import inputs_of, is_computed, passed_on
+
+_Pair = tuple[Instruction, Instruction]
+
+
+class Pairing:
+    """`partners` maps instructions of the first module to those of the second."""
+
+    def __init__(self, first: Module, second: Module) -> None:
+        self._labels = Labels()
+        self.partners: dict[Instruction, Instruction] = {}
+        self._blocks: dict[Computation, Computation] = {}
+        self._match(first, second)
+        self._taken = set(self.partners.values())
+        self.sure: set[Instruction] = set()
+        self._follow(list(zip(first.entry.root.operands, second.entry.root.operands, strict=True)))
+
+    def _match(self, first: Module, second: Module) -> None:
+        digests = ModuleDigests(first, self._labels), ModuleDigests(second, self._labels)
+        blocks = [(first.entry, second.entry)]
+        for old, new in blocks:  # grows
+            self._blocks[old] = new
+            if digests[0].digest(old) == digests[1].digest(new) and self._is_in_step(old, new):
+                pairs = list(zip(old.instructions, new.instructions, strict=True))
+            else:
+                pairs = match_instructions(old, new, *digests)
+            for mine, theirs in pairs:
+                if mine.opcode.call_context is CallContext.CONTROL_FLOW:
+                    callees = control_flow_callees(mine), control_flow_callees(theirs)
+                    if mine.opcode is theirs.opcode and len(callees[0]) == len(callees[1]):
+                        blocks += zip(*callees, strict=True)
+                elif mine.shape.compatible(theirs.shape):
+                    self.partners[mine] = theirs
+                    if mine.shape.is_tuple and mine.opcode is theirs.opcode:
+                        self._match_results(mine, theirs)
+
+    def _is_in_step(self, old: Computation, new: Computation) -> bool:
+        """Whether two computations are the same, instruction for instruction."""
+        twins = dict(zip(old.instructions, new.instructions, strict=False))
+        return old.instruction_count == new.instruction_count and all(
+            self._labels.of(mine) == self._labels.of(theirs)
+            and tuple(twins[each] for each in mine.operands) == theirs.operands
+            for mine, theirs in twins.items()
+        )
+
+    def _match_results(self, mine: Instruction, theirs: Instruction) -> None:
+        results = {each.tuple_index: each for each in theirs.users if is_computed(each)}
+        for each in mine.users:
+            if each.tuple_index is not None and is_computed(each) and each.tuple_index in results:
+                self.partners[each] = results[each.tuple_index]
+
+    def _follow(self, pending: list[_Pair]) -> None:
+        """Go back from pairs that must be equal, through the instructions that are unchanged."""
+        seen = set(pending)
+        while pending:
+            mine, theirs = pending.pop()
+            is_free = mine not in self.partners and theirs not in self._taken
+            if is_free and self._are_comparable(mine, theirs):
+                self.partners[mine] = theirs
+                self._taken.add(theirs)
+            if self.partners.get(mine) is theirs:
+                self.sure.add(mine)
+            found = [pair for pair in self._inputs(mine, theirs) if pair not in seen]
+            seen.update(found)
+            pending += found
+
+    def _are_comparable(self, mine: Instruction, theirs: Instruction) -> bool:
+        return (
+            self._blocks.get(mine.parent) is theirs.parent
+            and mine.shape.compatible(theirs.shape)
+            and is_computed(mine)
+            and is_computed(theirs)
+        )
+
+    def _inputs(self, mine: Instruction, theirs: Instruction) -> list[_Pair]:
+        """Return the pairs of inputs that play the same part in two instructions."""
+        pairs = list(zip(inputs_of(mine), inputs_of(theirs), strict=False))
+        if passed_on(mine) and passed_on(theirs):
+            return list(zip(passed_on(mine), passed_on(theirs), strict=False))
+        if self._labels.of(mine) != self._labels.of(theirs) or passed_on(mine) or passed_on(theirs):
+            return []
+        return pairs if all(self._correspond(*pair) for pair in pairs) else []
+
+    def _correspond(self, mine: Instruction, theirs: Instruction) -> bool:
+        """Whether two operands are one value, even if it was hoisted or merged with its twin."""
+        mine, theirs = _first_source(mine), _first_source(theirs)
+        if self.partners.get(mine) is theirs:
+            return True
+        if mine.opcode is not CONSTANT and mine in self.partners and theirs in self._taken:
+            return False
+        return self._labels.of(mine) == self._labels.of(theirs)
+
+    def watched(self) -> dict[Instruction, Instruction]:
+        """Return the pairs that could be the first to differ.
+
+        Data that is only moved, in the same way, cannot be. A constant is left to what uses it.
+        """
+        return {
+            mine: theirs
+            for mine, theirs in self.partners.items()
+            if is_computed(mine)
+            and is_computed(theirs)
+            and mine.opcode is not PARAMETER
+            and not (_is_constant(mine) and _is_constant(theirs))
+            and not (mine.opcode in MOVES and self._inputs(mine, theirs))
+        }
+
+
+def _first_source(value: Instruction) -> Instruction:
+    while sources := passed_on(value):
+        value = sources[0]
+    return value
+
+
+def _is_constant(value: Instruction) -> bool:
+    while value.opcode in MOVES and value.operand_count == 1:
+        value = value.operand(0)
+    return value.opcode is CONSTANT
