@@ -41,6 +41,7 @@ ARGUMENTS = {
     "extract": ["wide", "-o", "OUT.hlo"],
     "html": ["-o", "OUT.html"],
     "rewrite": ["-o", "OUT.hlo"],
+    "shrink": ["-o", "OUT.hlo", "false"],
     "trace": ["x"],
     "why": ["wide"],
 }

@@ -18,6 +18,7 @@ import hloscope
 from hloscope.cli.commands.html import WrittenPage
 from hloscope.cli.main import main
 from hloscope.reports.rewrite import WrittenModule
+from hloscope.reports.shrink import ShrinkReport
 
 ROOT = Path(__file__).parents[1]
 PINNED = Path(__file__).with_name("public.txt")
@@ -42,6 +43,7 @@ ANSWERS = {
     "memory SOURCE": hloscope.MemoryReport,
     "memory LOG": hloscope.ErrorReport,
     "rewrite SOURCE -o OUT": WrittenModule,
+    "shrink SOURCE -o OUT false": ShrinkReport,
     "summary SOURCE": hloscope.SummaryReport,
     "summary FOLDER --all": hloscope.Answer,  # one for each of `modules`
     "trace SOURCE NAME": hloscope.TraceReport,

@@ -36,7 +36,7 @@ from hloscope.ir.verifier.regressions import KnownProblems
 from hloscope.ir.walks import all_instructions
 from hloscope.shrinking.candidate import build
 from hloscope.shrinking.plan import Plan, Style
-from hloscope.shrinking.survey import Part, Survey
+from hloscope.shrinking.survey import Part, Survey, names_in
 
 _STYLES = (
     Style(),
@@ -64,7 +64,7 @@ def shrink(module: Module, predicate: Callable[[Module], object]) -> Module:
         raise HloError(f"expected a Module, not {type(module).__name__}; read one with load()")
     if not callable(predicate):
         raise HloError(f"the predicate must be a function of a module, not {predicate!r:.80}")
-    search = Search(module.clone(), lambda candidate, _text: bool(predicate(candidate.clone())))
+    search = Search(module.clone(), lambda candidate: bool(predicate(candidate.clone())))
     if not predicate(module.clone()):
         raise HloError(
             f"the predicate is false on {module.name} itself, so there is nothing to keep. "
@@ -82,19 +82,25 @@ class _Size(NamedTuple):
 class Search:
     """One search, which can be left by an exception at any moment.
 
-    `test` is given a candidate, which it must not edit, and its text. It is taken to be true
-    of `module`.
+    `test` must not edit a candidate, and is taken to be true of `module`. `poll` is called before
+    each candidate is built, since many are never tested.
 
     Attributes:
         best: The smallest module so far of which the test is true.
     """
 
-    def __init__(self, module: Module, test: Callable[[Module, str], bool]) -> None:
+    def __init__(
+        self,
+        module: Module,
+        test: Callable[[Module], bool],
+        poll: Callable[[], None] = lambda: None,
+    ) -> None:
         self.best = module
         self._test = test
+        self._poll = poll
         self._most_instructions = module.instruction_count
         self._known = KnownProblems(module)
-        self._names = _names(module)
+        self._names = names_in(module)
         text = dumps(module)
         self._size = _Size(_weight(module), len(text))
         self._digest = _digest(text)
@@ -117,10 +123,11 @@ class Search:
 
     def _round(self, style: Style, breadth: int) -> bool:
         """Drop what can be dropped, unless more than `breadth` runs resist. Returns whether not."""
-        survey, taken = Survey(self.best), self._names | _names(self.best)
+        survey, taken = Survey(self.best), self._names | names_in(self.best)
         kept = dict.fromkeys(survey.parts)
         runs: deque[list[Part]] = deque([survey.parts])
         while runs and len(runs) <= breadth:
+            self._poll()
             run = runs.popleft()
             dropped = set(run)
             rest = [part for part in kept if part not in dropped]
@@ -143,7 +150,7 @@ class Search:
         if digest in self._tried or size >= self._size:
             return digest == self._digest
         self._tried.add(digest)
-        if self._known.new_in(candidate) or not self._test(candidate, text):
+        if self._known.new_in(candidate) or not self._test(candidate):
             return False
         self.best, self._size, self._digest = candidate, size, digest
         return True
@@ -156,7 +163,3 @@ def _weight(module: Module) -> int:
 
 def _digest(text: str) -> bytes:
     return hashlib.sha256(encoded(text)).digest()
-
-
-def _names(module: Module) -> set[str]:
-    return {each.name for each in (*module.computations, *all_instructions(module))}

@@ -63,6 +63,11 @@ class Survey:
         return self._controls[loop]
 
 
+def names_in(module: Module) -> set[str]:
+    """Return the names of all computations and instructions."""
+    return {each.name for each in module.computations} | {i.name for i in all_instructions(module)}
+
+
 def with_callees(start: Computation, among: set[Computation] | None) -> Iterator[Instruction]:
     """Iterate over a computation, with each callee just before the first site that calls it.
 

@@ -311,8 +311,10 @@ def test_other_commands_say_what_the_text_is(command, tmp_path):
     path = tmp_path / "crash.log"
     path.write_text(TPU)
     more = {"diff": [str(path)], "why": ["x"], "trace": ["x"], "extract": ["x"]}.get(command, [])
-    if command in ("extract", "rewrite", "html"):
+    if command in ("extract", "rewrite", "html", "shrink"):
         more += ["-o", str(tmp_path / "out")]
+    if command == "shrink":
+        more += ["false"]
     if command == "rewrite":
         more += ["--passes", "schedule"]
     result = CliRunner().invoke(main, [command, str(path), *more])
