@@ -35,6 +35,7 @@ from hloscope.analysis.calls.call_graph import CallGraph
 from hloscope.analysis.order.reachability import Reachability, require_instruction
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
+from hloscope.ir.editing.expect import Mistake
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONDITIONAL, WHILE
@@ -50,22 +51,25 @@ class Ordering(Analysis):
     """
 
     def __init__(
-        self, module: Module, kind: Literal["dependency", "schedule"] = "dependency"
+        self,
+        module: Module | Mistake,
+        kind: Literal["dependency", "schedule"] | Mistake = "dependency",
     ) -> None:
         super().__init__(_checked(module, kind))
         self._by_schedule: Final = kind == "schedule"
-        self._graph: Final = CallGraph(module)
+        self._graph: Final = CallGraph(self._module)
         self._chains: Final = AsyncChains()
         self._reachability: Final[dict[Computation, Reachability]] = {}
 
-    def executes_before(self, a: Instruction, b: Instruction) -> bool:
+    def executes_before(self, a: Instruction | Mistake, b: Instruction | Mistake) -> bool:
         """Return whether `a` runs before `b`. If false both ways round, the two are unordered.
 
         An instruction in a callee stands for the call that runs it, so it is unordered with
         everything outside a computation that has several call sites.
         """
-        self._instruction_id(require_instruction(a))
-        self._instruction_id(require_instruction(b))
+        a, b = require_instruction(a), require_instruction(b)
+        self._instruction_id(a)
+        self._instruction_id(b)
         if a is b or self._wraps(a, b) or self._wraps(b, a):
             return False
         ancestors = self._graph.nearest_ancestors_in_same_computation(a, b)

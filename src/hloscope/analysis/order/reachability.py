@@ -26,6 +26,7 @@ from hloscope.analysis.base import Analysis
 from hloscope.analysis.graphs.paths import PathIndex
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
+from hloscope.ir.editing.expect import Mistake
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.walks import prerequisites
 
@@ -34,8 +35,9 @@ from hloscope.ir.walks import prerequisites
 class Reachability(Analysis):
     """The dependencies within one computation, through operands and control edges."""
 
-    def __init__(self, computation: Computation) -> None:
-        super().__init__(_checked(computation).module)
+    def __init__(self, computation: Computation | Mistake) -> None:
+        computation = _checked(computation)
+        super().__init__(computation.module)
         self._computation: Final = computation
         instructions = computation.instructions
         self._numbers: Final = {each: number for number, each in enumerate(instructions)}
@@ -44,7 +46,7 @@ class Reachability(Analysis):
     def _needed_by(self, instruction: Instruction) -> list[int]:
         return [self._numbers[needed] for needed in prerequisites(instruction)]
 
-    def is_reachable(self, a: Instruction, b: Instruction) -> bool:
+    def is_reachable(self, a: Instruction | Mistake, b: Instruction | Mistake) -> bool:
         """Return whether `b` is `a` or depends on it, however indirectly.
 
         Both must be in the computation. It usually takes constant time, and at worst visits
@@ -53,8 +55,9 @@ class Reachability(Analysis):
         self._check_fresh()
         return self._paths.exists(self._number(a), self._number(b))
 
-    def _number(self, instruction: Instruction) -> int:
-        parent = require_instruction(instruction).parent
+    def _number(self, given: object) -> int:
+        instruction = require_instruction(given)
+        parent = instruction.parent
         if parent is not self._computation:
             self._computation_id(parent)
             raise HloError(
