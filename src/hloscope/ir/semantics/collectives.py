@@ -101,11 +101,17 @@ def _shards(opcode: Opcode, operand: Shape, result: Shape, axis: int) -> int | N
     return -(-whole // part) if min(part, whole) > 0 else None
 
 
+def _holds_data(shape: Shape) -> bool:
+    return shape.is_array or bool(shape.elements)
+
+
 def _check_shards(collective: Instruction) -> str | None:
     """Check that a gather or a scatter has a shard for each device of a group."""
     axes = collective.attributes["dimensions"]
     if not axes or not collective.operand_count:
         return "needs an operand, and a dimension of it"
+    if not _holds_data(collective.shape):
+        return f"has the shape {shown(collective.shape)}, but needs an array for each operand"
     operand = collective.operand(0).shape
     shards = _shards(collective.opcode, operand, collective.shape, axes[0])
     devices = group_size(collective)
@@ -126,7 +132,7 @@ def _infer_resized(opcode: Opcode, inputs: Inputs) -> Shape:
             raise InferenceError(f"its dimensions must name one that {shown(operand)} has")
     shards = _shards(opcode, operands[0], inputs.declared, axes[0])
     shards = shards or stated_group_size(opcode, inputs.attributes)
-    if shards is None and inputs.declared == tuple_shape([]):  # none is written
+    if shards is None and not _holds_data(inputs.declared):  # no shape is written
         raise HloError("its replica_groups do not say how many devices a group has")
     is_scatter = opcode is _REDUCE_SCATTER
     result = one_or_tuple([_resized(each, axes[0], shards or 1, is_scatter) for each in operands])

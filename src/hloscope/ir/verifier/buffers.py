@@ -14,6 +14,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import (
     ASYNC_START,
     CALL,
+    CONSTANT,
     CUSTOM_CALL,
     DYNAMIC_UPDATE_SLICE,
     GET_TUPLE_ELEMENT,
@@ -77,7 +78,7 @@ def _use_problem(instruction: Instruction) -> str | None:
             return f"updates a buffer, so it must give one, not {shown(instruction._shape)}"
         touched = operands[1:]
     for each in touched:
-        if has_buffer(each._shape):
+        if has_buffer(each._shape) and each._opcode is not CONSTANT:  # XLA reads that as an array
             verb = "gives" if each is instruction else "takes"
             return f"{verb} {shown(each._shape)}, but needs arrays in the place of buffers"
     return None
