@@ -32,6 +32,13 @@ def dtype_of(element_type: str) -> Any:
         raise HloError(f"NumPy has no type for {element_type}") from None
 
 
+def widened(values: Any) -> Any:
+    """Return an array in a type that NumPy can compute with, without changing a value."""
+    if values.dtype.isbuiltin == 1 and values.dtype.name != "float16":
+        return values
+    return values.astype("float32" if "float" in values.dtype.name else "int8")
+
+
 def flat_arguments(module: Module, arguments: Sequence[object]) -> list[Any]:
     """Return an array for each array in the entry's parameters, or say what does not fit."""
     parameters = module.entry.parameters
@@ -39,7 +46,8 @@ def flat_arguments(module: Module, arguments: Sequence[object]) -> list[Any]:
         shapes = listing([each.shape.without_layout for each in parameters], most=8)
         raise HloError(
             f"{printable(module.name)} takes {counted(len(parameters), 'argument')}"
-            f"{f' ({shapes})' if shapes else ''}, but was given {len(arguments)}"
+            f"{f' ({shapes})' if shapes else ''}, but was given {len(arguments)}. A jitted "
+            "function's module takes the jax.tree.leaves of those arguments that it uses."
         )
     arrays = []
     for number, parameter in enumerate(parameters):
@@ -83,7 +91,8 @@ def _array(value: object, shape: Shape, what: str) -> Any:
     if given.dtype == wanted:
         return given
     # A Python float has no type of its own, so it may round, as it does in JAX.
-    converted = _converted(given, wanted, is_inexact(shape) and not hasattr(value, "dtype"))
+    may_round = is_inexact(shape) and given.dtype.kind in "fc" and not hasattr(value, "dtype")
+    converted = _converted(given, wanted, may_round)
     if converted is None:
         held = f"{given.dtype.name} values" if hasattr(value, "dtype") else "values"
         raise HloError(
@@ -101,12 +110,14 @@ def _converted(given: Any, wanted: Any, may_round: bool) -> Any:
             converted = given.astype(wanted)
         except (OverflowError, ValueError, TypeError):
             return None
-        if given.dtype.kind == "O" or "int" in given.dtype.name and "int" in wanted.name:
+        if given.dtype.kind == "O" or ("int" in given.dtype.name and "int" in wanted.name):
             return converted if converted.tolist() == given.tolist() else None
         before, after = given.astype(numpy.complex128), converted.astype(numpy.complex128)
         same = (before == after) | (numpy.isnan(before) & numpy.isnan(after))
         if may_round and (wanted.kind == "c" or not before.imag.any()):
-            same |= numpy.isfinite(before) & numpy.isfinite(after)
+            limits = import_module("ml_dtypes").finfo(wanted)  # some types saturate
+            in_range = abs(before.real) / float(limits.max) <= 1 + float(limits.eps)
+            same |= in_range & numpy.isfinite(after)
         elif given.dtype.kind in "iu":  # a complex128 has too few bits to tell
             same &= after.real.astype(given.dtype) == given
     return converted if same.all() else None

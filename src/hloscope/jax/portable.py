@@ -82,30 +82,32 @@ class Portable:
         arguments = []
         for parameter in entry.parameters:
             shapes = [leaf for _, leaf in parameter.shape.leaves() if leaf.is_array]
-            arrays = [out.parameter(plain(shape)) for shape in shapes]
-            self.places.update(dict.fromkeys(arrays, Place(parameter, None)))
-            arguments.append(nested(parameter.shape, iter(arrays)))
-        if not out.written:
+            arguments.append(nested(parameter.shape, (out.parameter(plain(s)) for s in shapes)))
+            self._mark(out, Place(parameter, None))
+        if not self.places:
             out.parameter(array("pred"))
         result = yield self._inline(out, entry, arguments, None)
-        out.finish(packed(out, conformed(out, result, entry.root.shape)), entry=True)
+        out.finish(packed(out, result), entry=True)
+        self._mark(out, Place(entry.root, None))
+
+    def _mark(self, out: Writer, place: Place) -> None:
+        self.places.update(dict.fromkeys(out.take_recent(), place))
 
     def _inline(
         self, out: Writer, source: Computation, arguments: Sequence[Value], caller: Place | None
     ) -> Task[Value]:
-        given = zip(source.parameters, arguments, strict=True)
-        values = {each: conformed(out, value, each.shape) for each, value in given}
+        values: dict[Instruction, Value] = {}
         for old in source.instructions:
-            if old not in values:
-                place, start = Place(old, caller), len(out.written)
-                operands = [values[operand] for operand in old.operands]
-                if old.called_computations:
-                    value = yield self._call(out, place, operands)
-                else:
-                    value = write_operation(out, old, operands, [])
-                values[old] = conformed(out, value, old.shape) if old.shape.is_array else value
-                if old.opcode.flow not in (Flow.CALL, Flow.FUSION, Flow.ASYNC_START):
-                    self.places.update(dict.fromkeys(out.written[start:], place))
+            place, operands = Place(old, caller), [values[operand] for operand in old.operands]
+            if old.parameter_number is not None:
+                value = arguments[old.parameter_number]
+            elif old.called_computations:
+                value = yield self._call(out, place, operands)
+            else:
+                value = write_operation(out, old, operands, [])
+            is_needed = old.shape.is_array or old is source.root
+            values[old] = conformed(out, value, old.shape) if is_needed else value
+            self._mark(out, place)
         return values[source.root]
 
     def _call(self, out: Writer, place: Place, operands: list[Value]) -> Task[Value]:
@@ -120,7 +122,7 @@ class Portable:
             return result
         calls = []
         if flow is Flow.WHILE:
-            inputs = [packed(out, operands[0])]
+            inputs = [packed(out, conformed(out, operands[0], old.shape))]
             for callee in callees:
                 calls.append((yield self._block(callee, inputs[0].shape, place, not calls)))
         elif flow is Flow.CONDITIONAL:

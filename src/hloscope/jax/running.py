@@ -67,6 +67,6 @@ def _checked_options(options: object) -> dict[str, object]:
         for key, value in given.items()
     ):
         raise HloError(
-            f"compiler_options must map XLA's flags to strings, numbers or booleans, not {options!r}"
+            f"compiler_options must map XLA's flags to their values, and {options!r} does not"
         )
     return dict(given)

@@ -42,7 +42,7 @@ class Writer:
 
     def __init__(self, module: Module, name: str) -> None:
         self.module = module
-        self.written: list[Instruction] = []
+        self._recent: list[Instruction] = []
         self._computation = Computation(name)
         self._parameters: list[Instruction] = []
         self._constants: dict[tuple[Shape, str], Instruction] = {}
@@ -91,8 +91,13 @@ class Writer:
 
     def _append(self, new: Instruction) -> Instruction:
         unchecked.append(self._computation, new)
-        self.written.append(new)
+        self._recent.append(new)
         return new
+
+    def take_recent(self) -> list[Instruction]:
+        """Return the instructions that were added since this was last asked."""
+        recent, self._recent = self._recent, []
+        return recent
 
     def parameter(self, shape: Shape) -> Instruction:
         """Add the next parameter."""

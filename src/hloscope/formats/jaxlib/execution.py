@@ -7,7 +7,7 @@ one array, gives a tuple of arrays, and has none of the operations that a compil
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -51,13 +51,18 @@ class Executable:
 
     def __init__(self, module: Module, device: Any, compiler_options: Mapping[str, object]) -> None:
         self._name = module.name
+        self._kernels = {
+            each.custom_call_target: each.name
+            for each in distinct_instructions(module)
+            if each.custom_call_target
+        }
         self._device = device
         jaxlib = import_module("jaxlib._jax")
         options = jaxlib.CompileOptions()
         options.env_option_overrides = list(compiler_options.items())
         assignment = import_module("numpy").array([[device.id]])
         options.device_assignment = jaxlib.DeviceAssignment.create(assignment)
-        _load_kernels(module)
+        _load_kernels(self._kernels)
         try:
             program = jaxlib.mlir.hlo_to_stablehlo(
                 worker.from_hlo_text(print_module(module).encode())
@@ -78,12 +83,14 @@ class Executable:
 
     def _refusal(self, verb: str, error: Exception) -> HloError:
         backend = f"XLA's {self._device.platform} backend"
-        return HloError(f"{backend} cannot {verb} {printable(self._name)}: {_cause(error)}")
+        cause = _cause(error)
+        blamed = [name for target, name in self._kernels.items() if f" {target} " in cause]
+        what = f"the custom call %{blamed[0]} of {self._name}" if blamed else self._name
+        return HloError(f"{backend} cannot {verb} {printable(what)}: {cause}")
 
 
-def _load_kernels(module: Module) -> None:
+def _load_kernels(targets: Iterable[str]) -> None:
     """Load LAPACK if it is called. JAX does so while lowering, and a call without it crashes."""
-    targets = (each.custom_call_target or "" for each in distinct_instructions(module))
     if any(target.startswith(("lapack_", "blas_")) for target in targets):
         import_module("jaxlib.cpu._lapack").initialize()
 

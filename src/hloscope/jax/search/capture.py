@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.jax.portable import Portable
 from hloscope.jax.running import Program
@@ -14,21 +15,25 @@ from hloscope.jax.writer import Writer, array
 
 
 class Snapshot(NamedTuple):
-    """An instruction as it ran once. `ran` is false if it did not run at that tick."""
+    """An instruction as it ran once."""
 
     value: Any
     operands: list[tuple[Instruction, Any]]
     iterations: list[int]
-    ran: bool
 
 
 def capture(program: Program, arguments: list[Any], target: Instruction, tick: int) -> Snapshot:
     """Compile and run a module that keeps what `target` has at `tick`."""
     probe = _Capture(program.portable, target)
     at = import_module("numpy").int64(tick)
-    _, count, value, *rest = program.compile(probe.write())([at, *arguments])
+    _, came, value, *rest = program.compile(probe.write())([at, *arguments])
+    if not came:
+        raise HloError(
+            f"cannot search {program.original.name}: its loops or branches went another way "
+            "when it was run again"
+        )
     operands = list(zip(probe.operands, rest, strict=False))
-    return Snapshot(value, operands, [int(each) for each in rest[len(operands) :]], bool(count))
+    return Snapshot(value, operands, [int(each) for each in rest[len(operands) :]])
 
 
 class _Capture(Probe):

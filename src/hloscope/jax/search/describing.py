@@ -8,19 +8,13 @@ from typing import Any
 
 from hloscope.analysis.sources import SourceLine, first_line, nearest_first, sources_of, user_line
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CONSTANT, PARAMETER, WHILE
+from hloscope.ir.opcodes import CONSTANT, PARAMETER, WHILE, Flow
 from hloscope.ir.walks import users_of
+from hloscope.jax.arrays import widened
 from hloscope.jax.portable import Place, Portable
 from hloscope.jax.search.capture import Snapshot
 from hloscope.jax.search.findings import Caller, Number, Observation, Operand
 from hloscope.jax.search.graph import producer
-
-
-def widened(values: Any) -> Any:
-    """Return an array in a type that NumPy can compute with, without changing a value."""
-    if values.dtype.isbuiltin == 1 and values.dtype.name != "float16":
-        return values
-    return values.astype("float32" if "float" in values.dtype.name else "int8")
 
 
 def observation(
@@ -90,7 +84,7 @@ def _tuple_index(target: Instruction, old: Instruction) -> tuple[int, ...]:
         return indices[target.parameter_number - skipped]
     if target.tuple_index is None or not old.shape.is_tuple:
         return ()
-    if old.opcode.flow.name != "COMPUTE":  # its tuple was made flat
+    if old.opcode.flow is not Flow.COMPUTE:  # its tuple was made flat
         return [index for index, leaf in old.shape.leaves() if leaf.is_array][target.tuple_index]
     index: tuple[int, ...] = ()
     while target.tuple_index is not None:

@@ -86,8 +86,9 @@ class NonFinite(Observation):
     notes: tuple[str, ...]
 
     def __str__(self) -> str:
-        what = {"input": "The input ", "constant": "The constant ", "computed": ""}[self.cause]
-        lines = [f"{_at(self)}{what}{_element(self)} is {_number(self.value)}", *_details(self)]
+        cause = {"input": " in the input", "constant": ", from a constant", "computed": ""}
+        headline = f"{_at(self)}{_element(self)} is {_number(self.value)}{cause[self.cause]}"
+        lines = [headline, *_details(self)]
         reach = "It reaches the result." if self.reaches_result else "It does not reach the result."
         lines.append(f"Not finite here: {counted(self.count, 'element')}. {reach}")
         return "\n".join(map(printable, [*lines, *self.notes]))

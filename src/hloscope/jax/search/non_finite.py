@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONSTANT, PARAMETER
+from hloscope.jax.arrays import widened
 from hloscope.jax.running import Program
 from hloscope.jax.search.capture import Snapshot, capture
-from hloscope.jax.search.describing import observation, widened
+from hloscope.jax.search.describing import observation
 from hloscope.jax.search.findings import NonFinite
 from hloscope.jax.search.origins import REAL, Origin, Origins, is_input
 
@@ -53,19 +55,20 @@ def first_non_finite(
     if spoiled and reaching is None and not (strict and first):
         values, target = results[spoiled[0]], entry.root.operand(spoiled[0])
         element, notes = int(_non_finite(values).argmax()), [_HIDDEN]
-        return _finding(program, target, element, Snapshot(values, [], [], True), True, notes)
+        return _finding(program, target, element, Snapshot(values, [], []), True, notes)
 
     origin = first if strict else reaching or first
     if origin is None:
         return None
     if origin.instruction in inputs:
-        seen = Snapshot(import_module("numpy").asarray(inputs[origin.instruction]), [], [], True)
+        seen = Snapshot(import_module("numpy").asarray(inputs[origin.instruction]), [], [])
     else:
         seen = capture(program, arguments, origin.instruction, origin.tick)
     reaches = any(_is_same_run(origin, each) for each in (nan, infinity))
     notes = [_ONLY_WATCHED] if reaches and not spoiled else []
     notes += [] if _non_finite(seen.value).flat[origin.element] else [_UNSTEADY]
-    return _finding(program, origin.instruction, origin.element, seen, reaches, notes)
+    found = _finding(program, origin.instruction, origin.element, seen, reaches, notes)
+    return found if origin.rank == REAL else replace(found, cause="constant")
 
 
 def _non_finite(values: Any) -> Any:

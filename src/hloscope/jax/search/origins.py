@@ -126,7 +126,7 @@ class Origins(Probe):
         return out.select(out.compare(tags, "GE", excuse), own, kept)
 
     def _note(self, block: Block, tags: Instruction) -> None:
-        """Count tags towards the first of all. A reduction is slow to compile, so they share one."""
+        """Count tags towards the first of all, in batches: a reduction is slow to compile."""
         waiting = self._unreduced.setdefault((block.out, tags.shape), [])
         waiting.append(block.out.binary("or", tags, _WHAT))
         if len(waiting) == _MOST_UNREDUCED:

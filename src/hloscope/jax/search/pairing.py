@@ -28,9 +28,12 @@ class Pairing:
     def __init__(self, first: Module, second: Module) -> None:
         self._labels = Labels()
         self.partners: dict[Instruction, Instruction] = {}
+        self._taken: dict[Instruction, Instruction] = {}  # the same pairs, the other way round
         self._blocks: dict[Computation, Computation] = {}
         self._match(first, second)
-        self._taken = set(self.partners.values())
+        for block in self._blocks:
+            for user in reversed(block.instructions):
+                self._pair_by_use(user)
         self.sure: set[Instruction] = set()
         self._follow(list(zip(first.entry.root.operands, second.entry.root.operands, strict=True)))
 
@@ -49,9 +52,36 @@ class Pairing:
                     if mine.opcode is theirs.opcode and len(callees[0]) == len(callees[1]):
                         blocks += zip(*callees, strict=True)
                 elif mine.shape.compatible(theirs.shape):
-                    self.partners[mine] = theirs
+                    self._pair(mine, theirs)
                     if mine.shape.is_tuple and mine.opcode is theirs.opcode:
                         self._match_results(mine, theirs)
+
+    def _pair(self, mine: Instruction, theirs: Instruction) -> None:
+        if mine in self.partners:
+            del self._taken[self.partners[mine]]
+        if theirs in self._taken:
+            del self.partners[self._taken[theirs]]
+        self.partners[mine], self._taken[theirs] = theirs, mine
+
+    def _pair_by_use(self, user: Instruction) -> None:
+        """Pair the one operand in which two partners differ, if it is the same operation.
+
+        A diff pairs what looks most alike, but what is used alike is what should be equal.
+        """
+        other = self.partners.get(user)
+        if other is None or other.operand_count != user.operand_count:
+            return
+        pairs = zip(user.operands, other.operands, strict=True)
+        odd = {(a, b) for a, b in pairs if not (self.partners.get(a) is b or _are_constants(a, b))}
+        if len(odd) == 1:
+            mine, theirs = odd.pop()
+            is_alike = self._labels.of(mine) == self._labels.of(theirs)
+            if is_alike and self._are_comparable(mine, theirs) and not self._is_unchanged(mine):
+                self._pair(mine, theirs)
+
+    def _is_unchanged(self, mine: Instruction) -> bool:
+        """Whether an instruction's partner does the same to the same operands."""
+        return mine in self.partners and bool(self._inputs(mine, self.partners[mine]))
 
     def _is_in_step(self, old: Computation, new: Computation) -> bool:
         """Whether two computations are the same, instruction for instruction."""
@@ -66,7 +96,7 @@ class Pairing:
         results = {each.tuple_index: each for each in theirs.users if is_computed(each)}
         for each in mine.users:
             if each.tuple_index is not None and is_computed(each) and each.tuple_index in results:
-                self.partners[each] = results[each.tuple_index]
+                self._pair(each, results[each.tuple_index])
 
     def _follow(self, pending: list[_Pair]) -> None:
         """Go back from pairs that must be equal, through the instructions that are unchanged."""
@@ -75,8 +105,7 @@ class Pairing:
             mine, theirs = pending.pop()
             is_free = mine not in self.partners and theirs not in self._taken
             if is_free and self._are_comparable(mine, theirs):
-                self.partners[mine] = theirs
-                self._taken.add(theirs)
+                self._pair(mine, theirs)
             if self.partners.get(mine) is theirs:
                 self.sure.add(mine)
             found = [pair for pair in self._inputs(mine, theirs) if pair not in seen]
@@ -87,6 +116,8 @@ class Pairing:
         return (
             self._blocks.get(mine.parent) is theirs.parent
             and mine.shape.compatible(theirs.shape)
+            and mine.opcode is not PARAMETER
+            and theirs.opcode is not PARAMETER
             and is_computed(mine)
             and is_computed(theirs)
         )
@@ -117,11 +148,9 @@ class Pairing:
         return {
             mine: theirs
             for mine, theirs in self.partners.items()
-            if is_computed(mine)
-            and is_computed(theirs)
-            and mine.opcode is not PARAMETER
-            and not (_is_constant(mine) and _is_constant(theirs))
-            and not (mine.opcode in MOVES and self._inputs(mine, theirs))
+            if self._are_comparable(mine, theirs)
+            and not _are_constants(mine, theirs)
+            and not (mine.opcode in MOVES and self._is_unchanged(mine))
         }
 
 
@@ -129,6 +158,10 @@ def _first_source(value: Instruction) -> Instruction:
     while sources := passed_on(value):
         value = sources[0]
     return value
+
+
+def _are_constants(mine: Instruction, theirs: Instruction) -> bool:
+    return _is_constant(mine) and _is_constant(theirs)
 
 
 def _is_constant(value: Instruction) -> bool:

@@ -87,7 +87,7 @@ class Probe:
         return self.module
 
     def _inline(self, block: Block, source: Computation, argument: list[Slot]) -> Task[list[Slot]]:
-        out, slots = block.out, block.slots
+        slots = block.slots
         tuples: dict[Instruction, list[Slot]] = {}
         self.enter(block, source)
         for old in source.instructions:

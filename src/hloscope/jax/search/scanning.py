@@ -7,32 +7,47 @@ values that differ in their bits but not by more than the tolerance cost a run f
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from hloscope.ir.instruction import Instruction
+from hloscope.jax.arrays import widened
 from hloscope.jax.running import Program
 from hloscope.jax.search.graph import is_in_loop
 from hloscope.jax.search.tape import Checksums, Tape, read, record_words
+from hloscope.jax.search.tolerance import Tolerance
 
 _TAPE_WORDS = 1 << 24
+_WHOLE_WORDS = 1 << 25
 _MOST_TAPES_UNSUMMED = 16
 
 
 class Mismatch(NamedTuple):
-    """One execution of a pair: the tick and the array on each side, and which elements differ."""
+    """One execution of a pair: the ticks, the first element that differs, and how many do."""
 
     ticks: tuple[int, ...]
+    element: int
     values: tuple[Any, ...]
-    elements: Any
+    elements: int
+
+
+def first_mismatch(tolerance: Tolerance, sides: Sequence[tuple[Any, Any]]) -> Mismatch | None:
+    """Compare executions, given each side's ticks and a matrix with a row for each."""
+    differs = tolerance.differing(sides[0][1], sides[1][1])
+    if not differs.any():
+        return None
+    row, element = divmod(int(differs.argmax()), differs.shape[1])
+    ticks = tuple(int(ticks[row]) for ticks, _ in sides)
+    values = tuple(widened(rows[row, element]).item() for _, rows in sides)
+    return Mismatch(ticks, element, values, int(differs[row].sum()))
 
 
 class Scan:
     """Compares `pairs`, whose keys are instructions of the first program's portable module.
 
-    `counts` has how often each side of each pair ran, and `results` what each module gave while
-    it was watched. `differing` takes two arrays and says which of their elements differ.
+    `mismatches` has the first of each pair that has one, and `counts` how often each side of each
+    pair ran. `results` is what each module gave while it was watched.
     """
 
     def __init__(
@@ -40,42 +55,51 @@ class Scan:
         programs: tuple[Program, Program],
         arguments: list[Any],
         pairs: dict[Instruction, Instruction],
-        differing: Callable[[Any, Any], Any],
+        tolerance: Tolerance,
     ) -> None:
-        self._programs, self._arguments, self._pairs = programs, arguments, pairs
-        self._differing = differing
+        self._programs, self._arguments, self._tolerance = programs, arguments, tolerance
         self._sizes = {each: record_words(each.shape) for each in pairs}
-        has_loops = any(map(is_in_loop, {each.parent for each in pairs}))
-        words = _TAPE_WORDS if has_loops else min(_TAPE_WORDS, sum(self._sizes.values()))
-        self._words = max(words, *self._sizes.values())
-        sides = zip(programs, ([*pairs], [*pairs.values()]), strict=True)
-        tapes = [Tape(program.portable, watched, self._words) for program, watched in sides]
+        whole, room = {}, _WHOLE_WORDS
+        for each in sorted(pairs, key=self._sizes.__getitem__):
+            if each.parent.is_entry and (room := room - self._sizes[each]) >= 0:
+                whole[each] = pairs[each]
+        self._pairs = {each: other for each, other in pairs.items() if each not in whole}
+        sizes = [self._sizes[each] for each in self._pairs]
+        has_loops = any(map(is_in_loop, {each.parent for each in self._pairs}))
+        self._words = max([_TAPE_WORDS if has_loops else min(_TAPE_WORDS, sum(sizes)), *sizes])
+        tapes = [
+            Tape(programs[0].portable, [*self._pairs], self._words, [*whole]),
+            Tape(programs[1].portable, [*self._pairs.values()], self._words, [*whole.values()]),
+        ]
         self._recorders = [p.compile(t.write()) for p, t in zip(programs, tapes, strict=True)]
         outputs = self._record({})
         counts = zip(*(t.counts(o) for t, o in zip(tapes, outputs, strict=True)), strict=True)
-        self.counts = dict(zip(pairs, counts, strict=True))
-        self.results = [each[2:] for each in outputs]
+        self.counts = dict.fromkeys(whole, (1, 1)) | dict(zip(self._pairs, counts, strict=True))
+        self.results = [each[3 + len(whole) :] for each in outputs]
+        self.mismatches: dict[Instruction, Mismatch] = {}
+        for n, each in enumerate(whole):
+            self._compare(each, [(side[2][n:], side[3 + n].reshape(1, -1)) for side in outputs])
+        del outputs
+        self._read_tapes()
 
     def _record(self, rows: dict[Instruction, tuple[int, int, int]]) -> list[list[Any]]:
         table = [number for each in self._pairs for number in rows.get(each, (0, 0, 0))]
         arguments = [import_module("numpy").array(table, "int64"), *self._arguments]
         return [recorder(arguments) for recorder in self._recorders]
 
-    def mismatches(self) -> dict[Instruction, Mismatch]:
-        """Return the first mismatch of each pair that has one."""
-        unread = {each: range(min(counts)) for each, counts in self.counts.items()}
+    def _read_tapes(self) -> None:
+        unread = {each: range(min(self.counts[each])) for each in self._pairs}
         long = {each: span for each, span in unread.items() if len(span) > 1}
         if self._length(long) > _MOST_TAPES_UNSUMMED * self._words:
             unread |= self._after_equal_bits(long)
-        found: dict[Instruction, Mismatch] = {}
-        while unread := {each: span for each, span in unread.items() if span and each not in found}:
+        while unread := {
+            k: span for k, span in unread.items() if span and k not in self.mismatches
+        }:
             rows = self._plan(unread)
             tapes = [outputs[1] for outputs in self._record(rows)]
             for each, (offset, _, count) in rows.items():
                 unread[each] = unread[each][count:]
-                if mismatch := self._compare([read(t, each.shape, offset, count) for t in tapes]):
-                    found[each] = mismatch
-        return found
+                self._compare(each, [read(tape, each.shape, offset, count) for tape in tapes])
 
     def _length(self, spans: dict[Instruction, range]) -> int:
         return sum(self._sizes[each] * len(span) for each, span in spans.items())
@@ -90,13 +114,9 @@ class Scan:
                 offset += count * self._sizes[each]
         return rows
 
-    def _compare(self, sides: list[tuple[Any, Any]]) -> Mismatch | None:
-        differs = self._differing(sides[0][1], sides[1][1])
-        if not differs.any():
-            return None
-        row = int(differs.any(axis=1).argmax())
-        ticks = tuple(int(ticks[row]) for ticks, _ in sides)
-        return Mismatch(ticks, tuple(rows[row].copy() for _, rows in sides), differs[row].copy())
+    def _compare(self, pair: Instruction, sides: list[tuple[Any, Any]]) -> None:
+        if mismatch := first_mismatch(self._tolerance, sides):
+            self.mismatches[pair] = mismatch
 
     def _after_equal_bits(self, spans: dict[Instruction, range]) -> dict[Instruction, range]:
         """Cut from each span the first executions, in which both sides have the same bits."""

@@ -27,8 +27,7 @@ _ODD_NUMBERS = (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 class _Watcher(Probe):
     """Takes a table with a row for each watched instruction, and counts their executions.
 
-    It gives those counts, what it recorded, and the module's results. The state is the table, the
-    counts of the computations, and what is recorded.
+    The state is the table, the counts of the computations, and what is recorded.
     """
 
     def __init__(self, portable: Portable, watched: Sequence[Instruction]) -> None:
@@ -58,19 +57,32 @@ class _Watcher(Probe):
 
 
 class Tape(_Watcher):
-    """A row is an offset on the tape, the first execution to record there, and how many."""
+    """A row is an offset on the tape, the first execution to record there, and how many.
 
-    def __init__(self, portable: Portable, watched: Sequence[Instruction], words: int) -> None:
+    The instructions in `whole`, which are the entry's, bypass the tape. Each is a result of its
+    own, which takes more memory but compiles several times as fast.
+    """
+
+    def __init__(
+        self,
+        portable: Portable,
+        watched: Sequence[Instruction],
+        words: int,
+        whole: Sequence[Instruction],
+    ) -> None:
         super().__init__(portable, watched)
         self._words = words
+        self._ticks: dict[Instruction, Instruction | None] = dict.fromkeys(whole)
 
     def start(self, out: Writer) -> list[Instruction]:
         """Start with an empty tape, and room after it for what is not wanted."""
-        spare = max(record_words(each.shape) for each in self.rows)
+        spare = max((record_words(each.shape) for each in self.rows), default=0)
         return self._start(out, 3, array("u32", (self._words + spare,)))
 
     def observe(self, block: Block, old: Instruction) -> None:
         """Write the tick and the value."""
+        if old in self._ticks:
+            self._ticks[old] = block.tick
         if old in self.rows:
             out, (table, _, tape) = block.out, block.state
             offset, first, count = (out.element(table, 3 * self.rows[old] + i) for i in range(3))
@@ -83,8 +95,10 @@ class Tape(_Watcher):
             block.state[2] = out.add("dynamic-update-slice", tape.shape, tape, record, at)
 
     def results(self, block: Block, slots: list[Slot]) -> list[Instruction]:
-        """Give the counts, the tape and the module's results."""
-        return [*block.state[1:], *(slot.value for slot in slots)]
+        """Give the counts, the tape, the ticks and values of `whole`, and the module's results."""
+        ticks = block.out.concatenate([*filter(None, self._ticks.values()), block.tick])
+        whole = [block.slots[each] for each in self._ticks]
+        return [*block.state[1:], ticks, *(slot.value for slot in whole + slots)]
 
 
 class Checksums(_Watcher):
