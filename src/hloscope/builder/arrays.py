@@ -150,13 +150,14 @@ class Arrays(Core):
         rhs: Operand,
         *,
         dim_labels: Sequence[str],
-        window: Iterable[Sequence[int]] | str | None = None,
+        window: Iterable[Any] | str | None = None,
         element_type: str | None = None,
         **attributes: Any,
     ) -> Instruction:
         """Convolve `lhs` with the kernel `rhs`, giving `element_type` if that is given.
 
-        `dim_labels` is such as `"b01f_01io->b01f"`, and `window` such as `"{size=3x3}"`.
+        `dim_labels` is such as `"b01f_01io->b01f"`, and `window` such as `[3, 3]` or
+        `"{size=3x3 pad=1_1x1_1}"`.
         """
         with self._one_edit():
             keywords = {"window": window, "dim_labels": dim_labels} | attributes

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from hloscope.builder.arrays import Arrays
 from hloscope.builder.control_flow import ControlFlow
-from hloscope.builder.core import as_shape
 from hloscope.builder.elementwise import Elementwise
 from hloscope.builder.reductions import Reductions
 from hloscope.builder.tracing import Function, function_name
-from hloscope.ir import drafts
 from hloscope.ir.computation import Computation
+from hloscope.ir.editing import adoption
 from hloscope.ir.module import Module
 from hloscope.ir.shape import Shape
 from hloscope.ir.verify import verify
@@ -42,10 +41,8 @@ def build_module(
     norm f32[]
     """
     module = Module(function_name(function, "module") if name is None else name)
-    entry = Computation("main")
-    shapes = [as_shape(shape) for shape in parameter_shapes]
-    Builder(entry)._fill(function, shapes, "function", None)  # noqa: SLF001
-    drafts.adopt(module, list(entry.callees))
+    entry = Builder(Computation("outside")).subcomputation(function, *parameter_shapes, name="main")
+    adoption.adopt(module, list(entry.callees))
     module.add_computation(entry, entry=True)
     verify(module, semantics=True)
     return module

@@ -31,7 +31,6 @@ Operand: TypeAlias = Instruction | complex | Array | list[Any] | tuple[Any, ...]
 """An instruction, or a number, list or array that becomes a constant, or a tuple of operands."""
 
 _NO_SHAPE: Final = array_shape("token")
-_COPYING: Final = ("copy", "convert", "bitcast-convert", "stochastic-convert")
 
 
 def as_shape(shape: Shape | str) -> Shape:
@@ -182,7 +181,7 @@ class Core:
         callees = _callees(attributes.pop("calls", ()))
         literal = attributes.pop("literal", None) if row is CONSTANT else None
         with self._one_edit():
-            if row.is_elementwise and row.name not in _COPYING:
+            if row.is_elementwise and row.arity > 1:
                 inputs = self._alike(operands, selects=row is SELECT)
             else:
                 inputs = [self._operand(each) for each in operands]
@@ -276,7 +275,7 @@ def _own_shape(value: object) -> Shape:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float | complex) or (is_array(value) and not value.ndim)
+    return isinstance(value, int | float | complex) or getattr(value, "ndim", None) == 0
 
 
 def _holds_instructions(value: object) -> bool:
@@ -285,10 +284,6 @@ def _holds_instructions(value: object) -> bool:
 
 def _callees(calls: object) -> list[Computation]:
     callees = list(calls) if isinstance(calls, Iterable) else [calls]
-    for callee in callees:
-        if not isinstance(callee, Computation):
-            raise EditError(
-                f"calls= takes computations, not {callee!r:.60}. "
-                "Make one from a function with subcomputation()."
-            )
-    return callees
+    if any(map(callable, callees)):
+        raise EditError("calls= takes computations. Make one of a function with subcomputation().")
+    return expect.many(callees, Computation, "calls")

@@ -44,10 +44,10 @@ class Reductions(Tracing):
         x: Operands,
         init: Operands,
         reducer: Reducer,
-        window: Iterable[Sequence[int]] | str,
+        window: Iterable[Any] | str,
         **attributes: Any,
     ) -> Instruction:
-        """Reduce each position of a `window`, such as `"{size=2x2 stride=2x2}"`, over `x`."""
+        """Reduce each position of a `window`, such as `[2, 2]` or `"{size=2 stride=2}"`."""
         with self._one_edit():
             inputs, initial = self._with_initial(x, init)
             keywords = {"window": window, "calls": [self._reducer(reducer, initial)]}
@@ -92,7 +92,7 @@ class Reductions(Tracing):
         init: Operand,
         select: Function | Computation | str,
         scatter: Reducer,
-        window: Iterable[Sequence[int]] | str,
+        window: Iterable[Any] | str,
         **attributes: Any,
     ) -> Instruction:
         """Scatter `source` to the element of `x` that `select` prefers in each `window`.

@@ -4,8 +4,6 @@ A value from around the function becomes one more parameter. A loop or a branch 
 parameter, so `_pack` then folds them all into a tuple.
 """
 
-# ruff: noqa: SLF001 (a builder sets up the builders of its own nested functions)
-
 from __future__ import annotations
 
 import inspect
@@ -20,6 +18,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.editing.names import unreserved
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.shape import Shape, tuple_shape
+from hloscope.wording import counted
 
 Function: TypeAlias = Callable[..., Any]
 """A function of a builder and some instructions, which returns an operand or a tuple of them."""
@@ -44,7 +43,7 @@ class Tracing(Core):
         """
         with self._one_edit():
             shapes = [as_shape(shape) for shape in parameter_shapes]
-            callee = self._closed(function, shapes, "subcomputation")
+            callee = self._closed(function, shapes, "function")
             if name is not None:
                 callee.rename(name)
             return callee
@@ -66,7 +65,7 @@ class Tracing(Core):
     ) -> Traced:
         """Run a function on parameters of these shapes. Numbers that it returns suit `result`."""
         callee = drafts.computation_for(self._computation, function_name(function, role))
-        inner = self._builder_of(callee)
+        inner: Tracing = self._builder_of(callee)
         inner._enclosing = (*self._enclosing, self._computation)
         try:
             inner._fill(function, shapes, role, result)
@@ -119,7 +118,7 @@ class Tracing(Core):
         unchecked.erase(callee, list(old))
 
     def _builder_of(self, callee: Computation, before: Instruction | None = None) -> Self:
-        inner = type(self)(callee, before=before)
+        inner: Self = type(self)(callee, before=before)
         inner._metadata = self._metadata
         return inner
 
@@ -149,7 +148,7 @@ def _parameter_names(function: Function, count: int, role: str) -> Sequence[str 
         bound = signature.bind(*range(-1, count))
     except TypeError as error:
         raise EditError(
-            f"the {role} must take a builder and {count} more arguments: {error}"
+            f"the {role} must take a builder and {counted(count, 'more argument')}: {error}"
         ) from None
     names = {n: _legal(name) for name, n in bound.arguments.items() if isinstance(n, int)}
     return [names.get(number) for number in range(count)]

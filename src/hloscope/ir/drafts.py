@@ -13,14 +13,16 @@ from collections.abc import Mapping, Sequence
 from hloscope.errors import EditError
 from hloscope.ir.attributes import NO_ATTRIBUTES
 from hloscope.ir.computation import Computation
-from hloscope.ir.editing import arguments, links, ordering, preconditions
+from hloscope.ir.editing import adoption, arguments, links, ordering, preconditions
 from hloscope.ir.editing.names import checked_name
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
-from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, PARAMETER, Opcode
+from hloscope.ir.opcodes import CONDITIONAL, GET_TUPLE_ELEMENT, PARAMETER, WHILE, Opcode
 from hloscope.ir.semantics.problems import Level, problems
 from hloscope.ir.shape import Shape
 from hloscope.ir.source import with_inline_source
+from hloscope.ir.verifier.annotations import annotation_problems, bound_problem
+from hloscope.ir.verifier.callees import callee_faults
+from hloscope.ir.verifier.faults import is_judged
 
 
 def draft(
@@ -30,7 +32,7 @@ def draft(
     operands: list[Instruction],
     *,
     infers: bool,
-    name: str | None,
+    name: object,
     callees: Sequence[Computation],
     attributes: Mapping[str, object],
     literal: object,
@@ -56,8 +58,8 @@ def draft(
     if infers:
         new._shape = arguments.inferred_shape(new)
     new._literal = arguments.literal_text(new, literal)
-    for problem in problems(new, Level.ALL):
-        raise EditError(f"{refusal}: {problem}")
+    for message in _problems(new):
+        raise EditError(f"{refusal}: %{new._name} {message}")
     arguments.require_own_thread(new, decoded)
     return new
 
@@ -88,14 +90,18 @@ def commit(computation: Computation, new: list[Instruction], before: Instruction
     If the computation is in a module, callees that are in none join it.
     """
     moved: list[Instruction] = []
+    drafted = set(new)
+    inputs = [each for one in new for each in one._operands if each not in drafted]
+    for each in inputs:
+        preconditions.require_member(computation, each)
+        if each._previous is None and each is not computation._first:
+            raise EditError(f"%{each._name} belongs to a call of another builder that is under way")
     if before is not None:
         preconditions.require_member(computation, before)
-        drafted = set(new)
-        inputs = [each for one in new for each in one._operands if each not in drafted]
         moved = preconditions.plan_move(inputs, [before])
     module = computation._module
     if module is not None:
-        adopt(module, [callee for each in new for callee in each._callees])
+        adoption.adopt(module, [callee for each in new for callee in each._callees])
     if before is not None:
         ordering.move_before(computation, moved, before)
     for each in new:
@@ -114,39 +120,24 @@ def drop(dropped: list[Instruction]) -> None:
         each._parent = None
 
 
-def adopt(module: Module, callees: Sequence[Computation]) -> None:
-    """Add those of `callees`, and of all that they call, that are in no module: all or none."""
-    added: list[Computation] = []
-    try:
-        for callee in _outside_modules(callees):
-            added.append(module.add_computation(callee))
-    except EditError:  # one that was made by hand has changed since it was called
-        for callee in reversed(added):
-            module.remove_computation(callee)
-        raise
-
-
-def _outside_modules(callees: Sequence[Computation]) -> list[Computation]:
-    """Return those of `callees`, and of all they call, that are in no module, callees first."""
-    order: list[Computation] = []
-    seen: set[Computation] = set()
-    pending = [(callee, False) for callee in reversed(callees)]
-    while pending:
-        callee, is_done = pending.pop()
-        if is_done:
-            order.append(callee)
-        elif callee._module is None and callee not in seen:
-            seen.add(callee)
-            pending.append((callee, True))
-            pending.extend([(inner, False) for inner in reversed(callee._callees)])
-    return order
+def _problems(new: Instruction) -> list[str]:
+    """Return what the verifier has against a draft, apart from the rules that need its users."""
+    found = [problem.message for problem in problems(new, Level.ALL)]
+    if found or not is_judged(new):
+        return found
+    unbounded = bound_problem(new) if new._shape.is_unbounded else None
+    if unbounded is not None:
+        return [unbounded]
+    if new._opcode is WHILE or new._opcode is CONDITIONAL:
+        found = [fault.message for fault in callee_faults(new)]
+    return found + annotation_problems(new)
 
 
 def _require_callable(caller: Computation, callees: Sequence[Computation]) -> None:
     """Refuse callees that are empty or in another module, or that would close a cycle."""
     if not callees:
         return
-    outside = _outside_modules(callees)
+    outside = adoption.outside_modules(callees)
     for callee in (*callees, *[inner for each in outside for inner in each._callees]):
         if callee._first is None:
             raise EditError(f"%{callee._name} has no instructions yet")

@@ -186,6 +186,14 @@ class Sharding:
     def __str__(self) -> str:
         return self._text
 
+    def __format__(self, spec: str) -> str:
+        """Return the text. With the spec `#` it has the metadata that it was written with."""
+        if spec != "#":
+            return format(self._text, spec)
+        if self.kind == "tuple":
+            return "{" + ", ".join([f"{leaf:#}" for leaf in self.elements]) + "}"
+        return self._written or self._text
+
     def __repr__(self) -> str:
         return f"<Sharding {self._text}>"
 
@@ -227,10 +235,3 @@ def tuple_sharding(elements: tuple[Sharding, ...]) -> Sharding:
     """Return the sharding of a tuple whose leaves are sharded as `elements`."""
     text = "{" + ", ".join([str(element) for element in elements]) + "}"
     return Sharding(text, Placement("tuple"), elements)
-
-
-def with_metadata(sharding: Sharding) -> str:
-    """Return the text of a sharding as it was written, with the metadata that `str` leaves out."""
-    if sharding.kind == "tuple":
-        return "{" + ", ".join([with_metadata(leaf) for leaf in sharding.elements]) + "}"
-    return sharding._written or str(sharding)  # noqa: SLF001

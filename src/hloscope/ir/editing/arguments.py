@@ -28,7 +28,6 @@ from hloscope.wording import did_you_mean
 if TYPE_CHECKING:
     from hloscope.ir.instruction import Instruction
 
-_REMEMBERING: Final = (ReadString, ReadLiteral)
 _MAY_HOLD_JSON: Final = ("backend_config", "frontend_attributes")
 _ASYNC_STEPS: Final = (ASYNC_START, ASYNC_UPDATE, ASYNC_DONE)
 _THREAD: Final = "async_execution_thread"
@@ -42,14 +41,14 @@ def attribute_text(key: str, value: object) -> str | None:
     """
     if value is None:
         return None
-    written = getattr(value, "written", None) if isinstance(value, _REMEMBERING) else None
+    is_string = attribute_table.is_string(key)
     if isinstance(value, ReadString) and not attribute_table.is_known(key) and key != "metadata":
         return value  # whose type shows that the key is no typo
     try:
-        if written is not None and (key == "literal" or attribute_table.is_string(key)):
-            return _tidied(key, written)
-        if isinstance(value, str) and (looks_written(value) or not attribute_table.is_string(key)):
-            return _tidied(key, str.__str__(value))  # not a subclass, such as NumPy's
+        if isinstance(value, ReadString if is_string else ReadLiteral) and vars(value):
+            return _tidied(key, vars(value)["written"])
+        if isinstance(value, str) and (not is_string or looks_written(key, value)):
+            return _tidied(key, _plain(value))
         return _tidied(key, _written(key, value))
     except (HloError, UnicodeError) as error:
         shown = value[:80] if isinstance(value, str) else "..."
@@ -68,8 +67,9 @@ def _written(key: str, value: object) -> str:
 
 
 def _tidied(key: str, text: str) -> str:
-    if key in _MAY_HOLD_JSON and not is_tidy(text):  # whose spaces are part of its value
-        return _written(key, attribute_table.decode(key, text))
+    # The spaces in JSON are part of the value, so it goes in quotes if it must.
+    if key in _MAY_HOLD_JSON and not (is_tidy(text) and is_one_value(text)):
+        return _plain(_written(key, attribute_table.decode(key, text)))
     return tidied(text)
 
 
@@ -156,7 +156,9 @@ def updated_attributes(
             attribute_table.decode(key, text)
         except HloError as error:
             raise EditError(f"cannot read {key}={text[:80]}: {error}") from None
-        if key != "literal" and not is_one_value(text.replace(", device_ids=", "=")):
+        # The reader knows that a literal has a space in it, and that a mesh may have a comma.
+        joined = text.replace(", device_ids=", "=", 1) if text.startswith("mesh[") else text
+        if key != "literal" and not is_one_value(joined):
             raise EditError(f"cannot read {key}={text[:80]}: HLO would not take it for one value")
     updated = with_texts(opcode, attributes, changes)
     for key in attribute_table.required(opcode):
@@ -180,4 +182,5 @@ def with_texts(
 
 
 def _plain(text: str) -> str:
-    return text.written if isinstance(text, ReadString) else text
+    """Return a string as a plain `str`, whatever its class."""
+    return "".join([text, ""])

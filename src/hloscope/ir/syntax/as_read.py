@@ -29,6 +29,8 @@ def remembering(value: Any, text: str) -> Any:
     return kept
 
 
-def looks_written(value: str) -> bool:
-    """Return whether a string starts as HLO text for a string or for JSON does."""
-    return value.lstrip().startswith(('"', "'", "{", "/*", "//"))
+def looks_written(key: str, value: str) -> bool:
+    """Return whether a string starts as the HLO text of the string attribute `key` may."""
+    start = value.lstrip()
+    is_json = key == "backend_config" and start.startswith("{")
+    return is_json or start.startswith(('"', "'", "/*", "//"))

@@ -214,7 +214,7 @@ def decode(key: str, text: str) -> Any:
     value = grammar(scanner)
     scanner.expect_end()
     if isinstance(value, str):
-        is_unclear = value != text and looks_written(value)
+        is_unclear = value != text and looks_written(key, value)
     else:
         is_unclear = key == "literal" and value.values is None
     return remembering(value, text) if is_unclear else value

@@ -15,7 +15,7 @@ from hloscope.errors import HloError
 from hloscope.ir.element_formats import COMPLEX_PARTS
 from hloscope.ir.metadata import Metadata
 from hloscope.ir.shape import Shape, join_numbered
-from hloscope.ir.sharding import Sharding, with_metadata
+from hloscope.ir.sharding import Sharding
 from hloscope.ir.syntax.grammars_arrays import ResultAccuracy, WindowDimension
 from hloscope.ir.syntax.grammars_module import NestedLeaves, Origin, OriginalArray
 from hloscope.ir.syntax.literal_writer import as_python, nested, paired, shape_of, write_literal
@@ -25,11 +25,15 @@ from hloscope.ir.syntax.tidying import is_plain_json
 from hloscope.wording import did_you_mean
 
 _NAME: Final = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
+_UNIT_WINDOW: Final = WindowDimension(1, 1, 0, 0, 1, 1, False)
 
 
 def write_attribute(key: str, value: object) -> str:
     """Return a value of the attribute `key`, or the metadata, as text. Raises `HloError`."""
     try:
+        is_pieces = isinstance(value, list | tuple) and all(isinstance(v, str) for v in value)
+        if is_pieces and key not in ("dim_labels", "domain"):  # HLO text, as in ["[0:4]"]
+            return plain(value)
         return _WRITERS.get(key, plain)(value)
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise HloError(f"{value!r:.80} is not a value that it takes") from None
@@ -107,7 +111,7 @@ def _sharding(value: Sharding | Iterable[Sharding]) -> str:
         return _braced(
             [_sharding(leaf) if isinstance(leaf, Sharding) else plain(leaf) for leaf in value]
         )
-    text = with_metadata(value)
+    text = f"{value:#}"
     # An edit refuses metadata fields that only a newer XLA knows, and equality ignores them.
     return str(value) if "metadata=" in text and newer_metadata_field(text) else text
 
@@ -133,8 +137,16 @@ def _padding(dimensions: Iterable[Any]) -> str:
     return "x".join([_joined(each if has_interior else each[:2], "_") for each in full])
 
 
+def _window_dimension(value: Any) -> WindowDimension:
+    """Return a dimension given its size, its first fields, or some fields by name."""
+    if isinstance(value, Mapping):
+        return _UNIT_WINDOW._replace(**value)
+    given = [value] if isinstance(value, int) else list(value)
+    return WindowDimension._make([*given, *_UNIT_WINDOW[len(given) :]])
+
+
 def _window(dimensions: Iterable[Any]) -> str:
-    window = [WindowDimension(*each) for each in dimensions]
+    window = [_window_dimension(as_python(each)) for each in dimensions]
     fields: list[tuple[str, list[str], str | None]] = [
         ("size", [plain(each.size) for each in window], None),
         ("stride", [plain(each.stride) for each in window], "1"),

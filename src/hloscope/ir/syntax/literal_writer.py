@@ -16,6 +16,8 @@ from typing import Any, Final
 from hloscope.errors import HloError
 from hloscope.ir.element_formats import COMPLEX_PARTS, FLOAT_FORMATS, integer_range, rounded
 from hloscope.ir.shape import ELEMENT_BITS, MAX_NESTING, Shape, array_shape
+from hloscope.ir.syntax.literal import check_literal
+from hloscope.ir.syntax.tidying import tidied
 
 _DTYPE: Final = re.compile(r"(int|uint|float|bfloat|complex)(\d+)_?(\w*)")
 _PREFIXES: Final = {"int": "s", "uint": "u", "float": "f", "bfloat": "bf", "complex": "c"}
@@ -118,7 +120,9 @@ def _flattened(value: object) -> tuple[tuple[int, ...], list[Any]]:
 
 
 def _is_row(value: Any) -> bool:
-    return isinstance(value, list | tuple | range) or (is_array(value) and value.ndim > 0)
+    return isinstance(value, list | tuple | range) or (
+        is_array(value) and getattr(value, "ndim", 0) > 0
+    )
 
 
 def _array_texts(value: object, element_type: str) -> tuple[tuple[int, ...], list[str]]:
@@ -158,8 +162,11 @@ def _stored_text(number: float, bits: int, element_type: str) -> str:
 
 def _item_text(item: Any, element_type: str) -> str:
     if not isinstance(item, bool | int | float | complex) or is_array(item):
-        if is_array(item):
+        if is_array(item) and hasattr(item, "ndim"):
             return _array_texts(item, element_type)[1][0]
+        if isinstance(item, str):  # HLO text, such as "nan(0x1)"
+            check_literal(array_shape(element_type), item)
+            return tidied(item)
         if not isinstance(item, Number):
             raise HloError(f"{item!r:.60} is not a number")
     if element_type in COMPLEX_PARTS:

@@ -20,8 +20,8 @@ _ANY_COMMENT: Final = re.compile(_COMMENT, re.S)
 
 
 def is_tidy(text: str) -> bool:
-    """Return whether a glance shows no comment, line break or space at either end."""
-    return text.isprintable() and "/" not in text and text == text.strip()
+    """Return whether a glance shows no comment, no line break and no misplaced space."""
+    return text.isprintable() and "/" not in text and " =" not in text and text == text.strip()
 
 
 def tidied(text: str) -> str:
@@ -31,8 +31,8 @@ def tidied(text: str) -> str:
 
 def _tidied_piece(match: re.Match[str]) -> str:
     kept: str | None = match[1]
-    if kept is None:
-        return " "
+    if kept is None:  # XLA allows no space between a name and its "="
+        return "" if match.string.startswith("=", match.end()) else " "
     return kept if kept.isprintable() else quote(unquote(kept))
 
 
