@@ -20,11 +20,12 @@ PACKAGE = Path(hloscope.__file__).parent
 
 # Users get the objects of the other classes from hloscope, so their constructors may change.
 CONSTRUCTED = {"Module", "Computation", "Position", "Use", "DomainMetadata", "ShardingMetadata"}
+CONSTRUCTED |= {"Builder", "Reachability"}
 
 # Of these classes users may rely only on some members. The rest are for the package's own layers.
 PARTLY_PUBLIC = {
     "DumpedModule": "id label name passes size stage stages",
-    "Opcode": "name arity call_context is_elementwise is_known",
+    "Opcode": "name arity call_context is_commutative is_elementwise is_known",
     "Origin": "file stage platform",
     "Stage": "name files size platform step pipeline pass_name load",
     "StoredFile": "name read",
@@ -53,7 +54,7 @@ def _definition(module, name):
 
 def exported():
     """Each public name, as `(module, name)`. The public modules stand for their contents."""
-    modules = ("hloscope.jax", "hloscope.passes")
+    modules = ("hloscope.edits", "hloscope.jax", "hloscope.passes", "hloscope.patterns")
     names = [("hloscope", name) for name in hloscope.__all__ if f"hloscope.{name}" not in modules]
     return names + [(m, name) for m in modules for name in importlib.import_module(m).__all__]
 
@@ -82,6 +83,7 @@ def python_lines():
 
 def _signature(function, *, is_method=False):
     arguments = re.sub(r", _\w+: [^,]*", "", ast.unparse(function.args))
+    arguments = arguments.replace(" | Mistake", "")  # which no caller may pass
     if is_method:
         arguments = arguments.partition(", ")[2]
     return f"({arguments}) -> {ast.unparse(function.returns) if function.returns else None}"

@@ -26,7 +26,7 @@ from hloscope.ir.editing import expect
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.partial import is_stand_in
-from hloscope.ir.walks import all_instructions, callees_first, prerequisites
+from hloscope.ir.walks import all_instructions, callees_first
 
 
 def identical(a: Instruction | Computation, b: Instruction | Computation) -> bool:
@@ -34,7 +34,7 @@ def identical(a: Instruction | Computation, b: Instruction | Computation) -> boo
 
     Instructions must have the very same operands, and equal opcodes, shapes with layouts,
     attributes, values and callees. Computations must have such instructions, joined alike, control
-    edges included. Metadata does not count, nor the order of what the root needs.
+    edges included. Metadata does not count, nor order, except that of twins in dead code.
     Identical instructions can still give different values, as two `rng`s do.
     """
     keys = _Keys()
@@ -75,26 +75,42 @@ class _Keys:
 
     def of_computation(self, computation: Computation) -> int:
         for each in callees_first([computation], self._computations):
-            places = _places(each)
-            steps = [
-                (
-                    self.of_operation(instruction),
-                    tuple([places[operand] for operand in instruction.operands]),
-                    frozenset([places[earlier] for earlier in instruction.control_predecessors]),
-                )
-                for instruction in places
-            ]
+            operations = {i: self.of_operation(i) for i in each.instructions}
+            places = self._places(each, operations)
+            steps = [_step(instruction, operations, places) for instruction in places]
             self._computations[each] = self._number((each.thread, *steps))
         return self._computations[computation]
 
+    def _places(
+        self, computation: Computation, operations: dict[Instruction, int]
+    ) -> dict[Instruction, int]:
+        """Number the instructions in an order that does not depend on the one they stand in."""
+        places: dict[Instruction, int] = {}
+        _place([computation.root, *computation.parameters], places)
+        # What the root does not read is sorted by a key that covers all that it needs.
+        keys = {instruction: -1 - place for instruction, place in places.items()}
+        rest = [each for each in computation.instructions if each not in places]
+        for each in rest:
+            keys[each] = self._number(_step(each, operations, keys))
+        waiting = {each: sorted(keys[s] for s in each.control_successors) for each in rest}
+        _place(sorted(rest, key=lambda i: (i.user_count, keys[i], waiting[i])), places)
+        return places
 
-def _places(computation: Computation) -> dict[Instruction, int]:
-    """Number the instructions as a search meets them: from the root, and then from the rest."""
-    places: dict[Instruction, int] = {}
-    for start in (computation.root, *computation.parameters, *computation.instructions):
+
+def _place(starts: list[Instruction], places: dict[Instruction, int]) -> None:
+    """Give the next numbers to each start, and then to its operands, breadth first."""
+    for start in starts:
         pending = [start]
         for instruction in pending:  # grows
             if instruction not in places:
                 places[instruction] = len(places)
-                pending += prerequisites(instruction)
-    return places
+                pending += instruction.operands
+
+
+def _step(
+    instruction: Instruction, operations: dict[Instruction, int], names: dict[Instruction, int]
+) -> Hashable:
+    """Describe an instruction by its operation, and by the `names` of all that it needs."""
+    operands = tuple([names[operand] for operand in instruction.operands])
+    earlier = frozenset([names[each] for each in instruction.control_predecessors])
+    return operations[instruction], operands, earlier

@@ -78,6 +78,10 @@ def require_editable(site: Instruction, refusal: str) -> None:
     for problem in problems(site, Level.FORM | Level.SHAPES):
         raise EditError(f"{refusal}: {problem}")
     require_readable([site], refusal)
+    for value in filter(
+        is_in_flight, [*site.operands, *(c.root for c in site.called_computations)]
+    ):
+        raise EditError(f"{refusal}: %{site.name} carries %{value.name}, which has not finished")
     if site.opcode is WHILE:
         if site.while_body is site.while_condition:
             raise EditError(f"{refusal}: the body of %{site.name} is also its condition")

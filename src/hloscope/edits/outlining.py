@@ -52,6 +52,7 @@ def outline(
     readers = {member: _outside(member.users, inside) for member in members}
     outputs = [m for m in members if readers[m] or not m.user_count or m is parent.root]
     callers.passable(inputs + outputs, parent, "cannot outline")
+    _require_whole_operations([*members, *(u for each in readers.values() for u in each)], inside)
     _require_convex(members, inputs + earlier, inside)
 
     waiting = [*later, *(user for users in readers.values() for user in users)]
@@ -89,6 +90,13 @@ def _require_movable(member: Instruction, *, into_fusion: bool) -> None:
     is_control = opcode.call_context is CallContext.CONTROL_FLOW or opcode == "domain"
     if into_fusion and (is_control or opcode.phase is not Phase.WHOLE or member.has_side_effect):
         raise EditError(f"{refusal}: XLA does not fuse this {opcode}")
+
+
+def _require_whole_operations(instructions: list[Instruction], inside: Set[Instruction]) -> None:
+    """Refuse to part an update or a done from what it continues, even through a loop's state."""
+    for each in instructions:
+        if each.opcode.is_continuation and (each in inside) != (each.operand(0) in inside):
+            raise EditError(f"cannot outline only one of %{each.name} and %{each.operand(0).name}")
 
 
 def _require_convex(

@@ -75,7 +75,7 @@ def add_parameter(
     callers.unshare(loops)
     changing = {loop.while_body: Role.BODY for loop in loops} | roles
     for each, role in changing.items():
-        inside[each] = _take(each, role, added, label)
+        inside[each] = _take(each, role, added, label if each is computation else None)
     for condition in dict.fromkeys(loop.while_condition for loop in loops):
         if condition not in roles:
             receive_more(condition.parameter(0), [added])

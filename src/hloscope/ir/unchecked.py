@@ -289,7 +289,7 @@ def append_parameter(computation: Computation, shape: Shape, name: str) -> Instr
 def move(
     instructions: list[Instruction], into: Computation, inputs: Mapping[Instruction, Instruction]
 ) -> None:
-    """Move instructions that only each other use, given in order, to the end of a computation.
+    """Move instructions, given in order, to the end of a computation. Their users must follow.
 
     They keep the control edges among them. `inputs` replaces their operands that stay behind.
     """
@@ -301,5 +301,6 @@ def move(
         instruction._callees = callees
         into._insert(instruction, None)
         for predecessor in predecessors:
-            links.add_control_edge(predecessor, instruction)
+            if predecessor._parent is into:
+                links.add_control_edge(predecessor, instruction)
     into._touch()

@@ -19,7 +19,8 @@ from hloscope.formats.proto.reader import read_proto
 from hloscope.ir.module import Module
 from hloscope.ir.origin import BEFORE_SCHEDULING
 from hloscope.ir.unchecked import set_origin
-from hloscope.ir.verify import verify
+from hloscope.ir.verifier.regressions import KnownProblems
+from hloscope.ir.verify import problems, verify
 from hloscope.passes.changes import Changes
 from hloscope.passes.scheduling.mark import remove_schedule_mark
 
@@ -111,6 +112,8 @@ def _rewrite(data: bytes, function: Pass, only: str | None) -> bytes | None:
     if result is module and module.revision == revision:
         return None
     verify(result)
+    if problems(result):  # which is rare, so only then is the input read again and verified
+        KnownProblems(read_proto(data)).require_no_new(result, "the pass")
     if _signature(result) != signature:
         raise HloError(
             f"the pass changed the signature of {module.name} from {signature} to "

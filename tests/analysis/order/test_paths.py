@@ -3,7 +3,7 @@ import random
 import pytest
 
 from hloscope.analysis.graphs import paths
-from hloscope.analysis.graphs.reachability import Reachability
+from hloscope.analysis.graphs.reachability import DepthFirstWalk
 
 
 def _window(rng, size):
@@ -56,7 +56,7 @@ def test_the_index_agrees_with_a_full_matrix(form, seed):
     size = [40, 300, 3000, 6000][seed]
     graph = form(rng, size)
     index, rows = paths.PathIndex(graph), _closure(graph)
-    turned_round = Reachability(list(reversed(range(size))), graph)
+    turned_round = DepthFirstWalk(list(reversed(range(size))), graph)
     for _ in range(4000):
         target = rng.randrange(size)
         source = (target - rng.randrange(rng.choice([20, 300, size]))) % size

@@ -235,3 +235,24 @@ def test_an_async_chain_cannot_be_cut():
     start = module.instruction("s")
     with pytest.raises(EditError, match="asynchronous chain"):
         start.replace_all_uses_with(module.entry.add("copy", start.shape, [start]))
+
+
+def test_two_instructions_go_after_another_and_only_chosen_uses_change():
+    module = hloscope.loads("""ENTRY main {
+      x = f32[4] parameter(0)
+      a = f32[4] sine(x)
+      ROOT b = f32[4] add(a, x)
+    }""")
+    x, a, b = module.entry.instructions
+    down = module.entry.add("convert", "bf16[4]", [x])
+    up = module.entry.add("convert", "f32[4]", [down])
+    with pytest.raises(EditError, match="except_for"):
+        x.replace_all_uses_with(up)
+    x.replace_all_uses_with(up, except_for=[down])
+    assert (x.users, up.users) == ((down,), (a, b))
+    up.replace_uses_with(x, [b])
+    assert (a.operands, b.operands) == ((up,), (a, x))
+    with pytest.raises(EditError, match="%b does not use"):
+        up.replace_uses_with(x, [a, b])
+    assert a.operands == (up,)
+    hloscope.verify(module)

@@ -41,7 +41,7 @@ from mypy_extensions import i64, mypyc_attr
 from hloscope.analysis.base import Analysis, thread_set
 from hloscope.analysis.graphs.ancestors import nearest_common_ancestors
 from hloscope.analysis.graphs.dominators import DominatorTree
-from hloscope.analysis.graphs.reachability import Reachability
+from hloscope.analysis.graphs.reachability import DepthFirstWalk
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
@@ -149,7 +149,7 @@ class CallGraph(Analysis):
         included = thread_set(threads)
         self._by_id: list[CallGraphNode | None] = [None] * module._computation_ids
         self._dominators: DominatorTree | None = None
-        self._reachability: Reachability | None = None
+        self._reachability: DepthFirstWalk | None = None
         with collector_paused():
             nodes: list[CallGraphNode] = []
             for computation in module.computations:
@@ -254,7 +254,7 @@ class CallGraph(Analysis):
             walk = self._reachability_index()
         else:
             entry = self._by_id[self._computation_id(self._module.entry)]
-            walk = Reachability([] if entry is None else [entry._index], self._successors())
+            walk = DepthFirstWalk([] if entry is None else [entry._index], self._successors())
         return tuple([self._nodes[index] for index in walk.post_order])
 
     def calling_instructions(self, computation: Computation) -> tuple[Instruction, ...]:
@@ -369,11 +369,11 @@ class CallGraph(Analysis):
         with collector_paused():
             return [self._indices(node._callees) for node in self._nodes]
 
-    def _reachability_index(self) -> Reachability:
+    def _reachability_index(self) -> DepthFirstWalk:
         self._check_fresh()
         if self._reachability is None:
             roots: list[int] = [node._index for node in self._nodes if not node._callers]
-            self._reachability = Reachability(roots, self._successors())
+            self._reachability = DepthFirstWalk(roots, self._successors())
         return self._reachability
 
     def _dominator_tree(self) -> DominatorTree:

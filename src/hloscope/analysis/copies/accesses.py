@@ -29,7 +29,7 @@ from typing import NamedTuple
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.copies.find import copies_in, only_call, prefetches_in
-from hloscope.analysis.graphs.reachability import Reachability
+from hloscope.analysis.graphs.reachability import DepthFirstWalk
 from hloscope.analysis.position import Position
 from hloscope.analysis.provenance import NO_WORK, passes_on
 from hloscope.analysis.values.aliasing import Buffer
@@ -90,7 +90,7 @@ class BufferAccesses:
         self._writes: dict[Buffer, dict[Computation, list[Write]]] = {}
         self._readers: dict[Buffer, dict[Computation, list[Instruction]]] = {}
         self._operands: dict[Instruction, dict[Value | Buffer, Instruction]] = {}
-        self._orders: dict[Computation, tuple[dict[Instruction, int], Reachability]] = {}
+        self._orders: dict[Computation, tuple[dict[Instruction, int], DepthFirstWalk]] = {}
 
     def unique_value(self, position: Position) -> Value | None:
         """Return the value at a position, or `None` if a shared callee brings several there."""
@@ -197,7 +197,7 @@ class BufferAccesses:
             numbers = {each: number for number, each in enumerate(computation.instructions)}
             needs = [[numbers[needed] for needed in prerequisites(each)] for each in numbers]
             starts = list(reversed(numbers.values()))
-            self._orders[computation] = numbers, Reachability(starts, needs)
+            self._orders[computation] = numbers, DepthFirstWalk(starts, needs)
         numbers, order = self._orders[computation]
         return order.reaches(numbers[second], numbers[first])
 

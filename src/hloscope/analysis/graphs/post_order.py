@@ -16,7 +16,7 @@
 
 from __future__ import annotations
 
-from hloscope.analysis.graphs.reachability import Reachability
+from hloscope.analysis.graphs.reachability import DepthFirstWalk
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.walks import prerequisites
@@ -35,7 +35,7 @@ def instruction_post_order(computation: Computation) -> list[Instruction]:
     starts = [numbers[each] for each in unused if each is not root]
     starts.append(numbers[root])
     inputs = [[numbers[needed] for needed in prerequisites(each)] for each in instructions]
-    return [instructions[number] for number in Reachability(starts, inputs).post_order]
+    return [instructions[number] for number in DepthFirstWalk(starts, inputs).post_order]
 
 
 def _name(instruction: Instruction) -> str:

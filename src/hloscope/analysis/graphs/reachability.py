@@ -2,8 +2,8 @@
 
 Below, node 0 leads to 1 and 2, which both lead to 3.
 
->>> from hloscope.analysis.graphs.reachability import Reachability
->>> graph = Reachability(starts=[0], successors=[[1, 2], [3], [3], []])
+>>> from hloscope.analysis.graphs.reachability import DepthFirstWalk
+>>> graph = DepthFirstWalk(starts=[0], successors=[[1, 2], [3], [3], []])
 >>> graph.reaches(2, 3), graph.reaches(2, 1), graph.counts()
 (True, False, [4, 2, 2, 1])
 
@@ -25,7 +25,7 @@ _UNVISITED: Final = -1
 
 
 @final
-class Reachability:
+class DepthFirstWalk:
     """The post order of nodes numbered from 0, and which of them reach which.
 
     Only the nodes that `starts` lead to are in `post_order`, and only they may be asked about.

@@ -11,6 +11,7 @@ from hloscope.formats.contents import add_file_origin, read_file, to_module
 from hloscope.formats.dump.runs import OtherStage, choose_format, compare_stages, read_if_same
 from hloscope.formats.files.choosing import Option, pick, plain_stage, stage_option
 from hloscope.formats.files.stored import StoredFile
+from hloscope.formats.text.line_counter import renumber_lines
 from hloscope.ir import unchecked
 from hloscope.ir.module import Module
 from hloscope.ir.origin import FINAL_STAGE, Companion
@@ -68,7 +69,7 @@ class Stage:
 
     def _read(self, file: StoredFile, strict: bool, partial: bool) -> Module:
         try:
-            return to_module(
+            module = to_module(
                 read_file(file, strict=strict), file.name, strict=strict, partial=partial
             )
         except ParseError as error:
@@ -77,6 +78,9 @@ class Stage:
             line = self.line_numbers[min(error.line, len(self.line_numbers)) - 1]
             place = (error.file, line, error.column, error.excerpt, error.length)
             raise ParseError(error.cause, *place) from None
+        if self.line_numbers:
+            renumber_lines(module, self.line_numbers)
+        return module
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ _ALWAYS_WRITTEN: Final = opcodes(
     """all-gather all-gather-done all-gather-start all-reduce all-reduce-done all-reduce-start
     all-to-all async-done async-start async-update collective-broadcast collective-permute
     collective-permute-done collective-permute-start collective-reduce copy-done copy-start fusion
-    infeed outfeed ragged-all-to-all recv recv-done reduce-scatter send send-done"""
+    infeed outfeed ragged-all-to-all recv recv-done reduce-scatter send send-done
+    dynamic-slice dynamic-update-slice reduce-precision rng-get-and-update-state slice"""
 )
 """The opcodes that have a shape rule, but that XLA's parser refuses without a written shape."""
 

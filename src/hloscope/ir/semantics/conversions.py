@@ -6,7 +6,7 @@ from typing import Final
 
 from hloscope.ir.element_formats import COMPLEX_PARTS
 from hloscope.ir.opcodes import Opcode, by_opcode
-from hloscope.ir.semantics.dimensions import array_of, declared_array, extents, written
+from hloscope.ir.semantics.dimensions import array_of, declared_array, extents
 from hloscope.ir.semantics.requirements import FLOAT, on_shapes, require_kind
 from hloscope.ir.semantics.rules import InferenceError, Inputs, Rules, agree, first_operand, shown
 from hloscope.ir.shape import ELEMENT_BITS, Shape, with_element_bits
@@ -63,7 +63,7 @@ RULES: Final[dict[Opcode, Rules]] = by_opcode(
         "bitcast-convert": Rules(infer=_infer_bitcast_convert, accepts=agree),
         "convert": Rules(infer=_infer_convert, accepts=agree),
         "reduce-precision": Rules(
-            infer=written(first_operand),
+            infer=first_operand,
             accepts=agree,
             verifies=on_shapes(_verify_reduce_precision),
         ),

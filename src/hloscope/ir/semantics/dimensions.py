@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Final, TypeAlias
 
 from hloscope.errors import HloError
@@ -55,20 +55,6 @@ def declared_array(inputs: Inputs) -> Shape:
         cause = "its result cannot be inferred from its operands"
         raise InferenceError(f"{cause}, so it needs an array shape written before the opcode")
     return inputs.declared
-
-
-def written(rule: Callable[[Inputs], Shape]) -> Callable[[Inputs], Shape]:
-    """Return `rule`, for an opcode whose shape a builder may leave out but XLA's text may not.
-
-    The reader declares a tuple where the text has no shape.
-    """
-
-    def infer(inputs: Inputs) -> Shape:
-        if inputs.declared.is_tuple:
-            raise InferenceError("it needs an array shape written before the opcode")
-        return rule(inputs)
-
-    return infer
 
 
 def one_or_tuple(shapes: list[Shape]) -> Shape:

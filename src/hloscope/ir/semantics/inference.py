@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Final
 
 from hloscope.errors import HloError
 from hloscope.ir.opcodes import Opcode
-from hloscope.ir.semantics.rules import InferenceError, Inputs, Rules
+from hloscope.ir.semantics.rules import InferenceError, Rules, inputs_of
 from hloscope.ir.shape import Shape
 from hloscope.ir.syntax import attribute_table
 
@@ -60,22 +60,10 @@ def infer(instruction: Instruction) -> Shape:
     return rule(inputs_of(instruction))
 
 
-def inputs_of(instruction: Instruction) -> Inputs:
-    """Return what an instruction's shape is inferred from."""
-    callees = instruction.called_computations
-    return Inputs(
-        [operand.shape for operand in instruction.operands],
-        instruction.attributes,
-        [[parameter.shape for parameter in callee.parameters] for callee in callees],
-        [callee.root.shape for callee in callees],
-        instruction.shape,
-    )
-
-
 def is_known_form(instruction: Instruction) -> bool:
     """Return whether the rules cover an instruction's attributes, and all its sizes are bounded."""
     attributes = instruction.attributes
     variants = rules_of(instruction.opcode).uncertain_with
-    if attributes._has_unknown or any(key in attributes for key in variants):  # noqa: SLF001
+    if attributes.has_unknown or any(key in attributes for key in variants):
         return False
     return not any(each.shape.is_unbounded for each in (instruction, *instruction.operands))

@@ -14,7 +14,6 @@ from hloscope.ir.semantics.dimensions import (
     extents,
     picked,
     sizes_text,
-    written,
 )
 from hloscope.ir.semantics.requirements import (
     COMPLEX,
@@ -175,7 +174,7 @@ RULES: Final[dict[Opcode, Rules]] = by_opcode(
             checks=(_check_algorithm,),
             verifies=on_shapes(_verify_bit_generator),
         ),
-        "rng-get-and-update-state": Rules(infer=written(_infer_state), accepts=agree),
+        "rng-get-and-update-state": Rules(infer=_infer_state, accepts=agree),
         "triangular-solve": _row(second_operand, _verify_triangular_solve),
     }
 )

@@ -34,7 +34,7 @@ from mypy_extensions import i64
 from hloscope.errors import HloError
 from hloscope.ir.opcodes import CONDITIONAL, CUSTOM_CALL, VARIADIC, Flow
 from hloscope.ir.semantics import control_flow, tuples
-from hloscope.ir.semantics.inference import infer, rules_of
+from hloscope.ir.semantics.inference import infer, is_known_form, rules_of
 from hloscope.ir.semantics.rules import Check, InferenceError, Rules, shown
 from hloscope.ir.syntax import attribute_table
 from hloscope.ir.syntax.sharding_reader import newer_metadata_field
@@ -202,7 +202,7 @@ def _apply_row(instruction: Instruction, level: i64, found: list[Violation]) -> 
         _apply_checks(instruction, rules.oversights, Level.OVERSIGHTS, found)
     if level & Level.OVERSIGHTS and instruction._attributes._texts:
         _add(found, instruction, _sharding_metadata_problem(instruction), Level.OVERSIGHTS)
-    if level & Level.VERIFIER:
+    if level & Level.VERIFIER and rules.verifies and is_known_form(instruction):
         for check in rules.verifies:
             if not found:
                 _apply_checks(instruction, (check,), Level.VERIFIER, found)
@@ -253,7 +253,7 @@ def _required_problem(instruction: Instruction) -> str | None:
 
 def _result_problem(instruction: Instruction, rules: Rules) -> str | None:
     accepts = rules.accepts
-    if accepts is None or not _is_certain(instruction, rules):
+    if accepts is None or not _is_certain(instruction):
         return None
     try:
         inferred = infer(instruction)
@@ -267,10 +267,7 @@ def _result_problem(instruction: Instruction, rules: Rules) -> str | None:
     return f"has the shape {shown(declared)}, but its inferred shape is {shown(inferred)}"
 
 
-def _is_certain(instruction: Instruction, rules: Rules) -> bool:
+def _is_certain(instruction: Instruction) -> bool:
     """Return whether the instruction has nothing for which XLA has rules that hloscope lacks."""
-    attributes = instruction._attributes
-    if attributes._has_unknown or any(key in attributes for key in rules.uncertain_with):
-        return False
-    shapes = [each._shape for each in (instruction, *instruction._operands)]
-    return not any(shape.is_unbounded or shape.is_buffer for shape in shapes)
+    has_buffer = any(each._shape.is_buffer for each in (instruction, *instruction._operands))
+    return is_known_form(instruction) and not has_buffer

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Final
 
 from hloscope.ir.element_formats import COMPLEX_PARTS, FLOAT_FORMATS
 from hloscope.ir.semantics.dimensions import array_of, extents
-from hloscope.ir.semantics.inference import inputs_of, is_known_form
-from hloscope.ir.semantics.rules import Check, InferenceError, Inputs, agree, shown
+from hloscope.ir.semantics.rules import Check, InferenceError, Inputs, agree, inputs_of, shown
 from hloscope.ir.shape import Shape, array_shape
 from hloscope.wording import counted, listing
 
@@ -33,8 +32,6 @@ def on_shapes(rule: Callable[[Inputs], object]) -> tuple[Check, ...]:
     """Return the `verifies` of a row whose `rule` raises `InferenceError` at what is wrong."""
 
     def check(instruction: Instruction) -> str | None:
-        if not is_known_form(instruction):
-            return None
         try:
             rule(inputs_of(instruction))
         except InferenceError as error:

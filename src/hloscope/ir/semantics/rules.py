@@ -56,6 +56,18 @@ class Inputs:
         return self.operands[0]
 
 
+def inputs_of(instruction: Instruction) -> Inputs:
+    """Return what an instruction's shape is inferred from."""
+    callees = instruction.called_computations
+    return Inputs(
+        [operand.shape for operand in instruction.operands],
+        instruction.attributes,
+        [[parameter.shape for parameter in callee.parameters] for callee in callees],
+        [callee.root.shape for callee in callees],
+        instruction.shape,
+    )
+
+
 @final
 class Rules:
     """What one opcode means, beyond the roles in its `Opcode`.

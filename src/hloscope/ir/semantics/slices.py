@@ -12,7 +12,6 @@ from hloscope.ir.semantics.dimensions import (
     extents,
     require_box,
     require_rank,
-    written,
 )
 from hloscope.ir.semantics.requirements import (
     INTEGER,
@@ -113,17 +112,17 @@ def _verify_dynamic_update_slice(inputs: Inputs) -> None:
 RULES: Final[dict[Opcode, Rules]] = by_opcode(
     {
         "dynamic-slice": Rules(
-            infer=written(_infer_dynamic_slice),
+            infer=_infer_dynamic_slice,
             accepts=agree,
             checks=(_check_slice_indices,),
             verifies=on_shapes(_verify_dynamic_slice),
         ),
         "dynamic-update-slice": Rules(
-            infer=written(_infer_dynamic_update_slice),
+            infer=_infer_dynamic_update_slice,
             accepts=Shape.compatible,  # it works in place, so not even the precision may change
             checks=(_check_update_indices,),
             verifies=on_shapes(_verify_dynamic_update_slice),
         ),
-        "slice": Rules(infer=written(_infer_slice), accepts=agree),
+        "slice": Rules(infer=_infer_slice, accepts=agree),
     }
 )

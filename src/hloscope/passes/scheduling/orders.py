@@ -14,7 +14,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from hloscope.analysis.graphs.reachability import Reachability
+from hloscope.analysis.graphs.reachability import DepthFirstWalk
 from hloscope.ir.opcodes import Flow
 from hloscope.passes.scheduling.order_cost import OrderCost
 
@@ -107,7 +107,7 @@ def _on_demand(cost: OrderCost, order: list[int]) -> list[int]:
         is_tuple = cost.nodes[node]._opcode.flow is Flow.TUPLE
         if (freeable and not is_tuple) or not cost.successors[node]:
             starts.append(node)
-    return Reachability(starts, cost.predecessors).post_order
+    return DepthFirstWalk(starts, cost.predecessors).post_order
 
 
 def _heaviest_first(cost: OrderCost) -> list[int]:
@@ -129,4 +129,4 @@ def _heaviest_first(cost: OrderCost) -> list[int]:
         for successor in cost.successors[node]:
             predecessors_by_rank[successor].append(node)
     starts = [node for node in range(count) if not cost.successors[node]]
-    return Reachability(starts, predecessors_by_rank).post_order
+    return DepthFirstWalk(starts, predecessors_by_rank).post_order
