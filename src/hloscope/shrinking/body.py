@@ -107,6 +107,12 @@ class Body:
         unchecked.reshape(self.copies[original], shape, texts)
         self.values.pop(original, None)
 
+    def may_take(self, shape: Shape) -> bool:
+        """Return whether the computation may gain a parameter of this shape."""
+        style = self.plan.style
+        suits = not shape.is_tuple or (style.takes_tuples and shape.node_count > _WIDE)
+        return suits and self.takes_inputs and style.adds_inputs
+
     def add_input(self, original: Instruction) -> Instruction:
         """Append a copy of a parameter, of this computation or of a lifted one."""
         copy = self.copy(original, [])
@@ -136,8 +142,7 @@ class Body:
             return found
         shape = original.shape.subshape(index)
         source, within = self._origin(original, index)
-        is_wide = self.plan.style.keeps_shapes and shape.node_count > _WIDE
-        if shape.is_tuple and not (is_wide and self.takes_inputs):
+        if shape.is_tuple and not self.may_take(shape):
             numbers = range(len(shape.elements))
             found = self.draft.tuple([self.value(original, (*index, n)) for n in numbers])
         elif str(shape) in self._by_shape and self.plan.style.is_bare:
@@ -166,12 +171,11 @@ class Body:
         """Return some value of a shape, for a place that had none."""
         if self.plan.style.is_bare and str(shape) in self._by_shape:
             return self._by_shape[str(shape)]
-        is_wide = self.plan.style.keeps_shapes and shape.node_count > _WIDE and self.takes_inputs
-        if shape.is_tuple and not is_wide:
+        if shape.is_tuple and not self.may_take(shape):
             new = self.draft.tuple([self.missing(element) for element in shape.elements])
         elif shape.element_type == "token":
             new = self.draft.add(_AFTER_ALL, shape)
-        elif self.takes_inputs and self.plan.style.adds_inputs:
+        elif self.may_take(shape):
             new = self.draft.add(PARAMETER, shape, (), {"sharding": sharding} if sharding else {})
             self.inputs[new] = None
         else:

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from hloscope.analysis.position import Position
 from hloscope.ir import unchecked
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ASYNC_START, CONDITIONAL, PARAMETER
 from hloscope.ir.shape import Index, tuple_shape
 from hloscope.shrinking.body import Body
+from hloscope.shrinking.plan import later_steps
 
 _ALIASING = "output_to_operand_aliasing"
 
@@ -31,9 +33,7 @@ def finish_results(bodies: Sequence[Body]) -> tuple[list[Instruction], int]:
     for body, values in zip(bodies, returned, strict=True):
         for owner, loose in zip(bodies, ends, strict=True):
             values += loose if owner is body else [body.missing(each.shape) for each in loose]
-    is_tuple = any(indices) or any(
-        body.original.root in plan.postponed and body.original.root in plan.kept for body in bodies
-    )
+    is_tuple = any(indices) or any(body.original.root in plan.postponed for body in bodies)
     left = [index[0] for index in indices if index]
     roots = []
     for body, values in zip(bodies, returned, strict=True):
@@ -96,21 +96,32 @@ def copy_site(caller: Body, site: Instruction, callees: Sequence[Body]) -> None:
         parameters = finish_parameters(callee, roots[0])
         operands = [argument(caller, callee, each, olds) for each in parameters]
     copy = caller.copy(site, operands, [callee.draft.computation for callee in callees])
-    result = site
-    if site.opcode is ASYNC_START:
-        parts = [tuple_shape(each.shape for each in operands), roots[0].shape]
-        shape = tuple_shape([*parts, *site.shape.elements[2:]])
-        if shape.without_layout != site.shape.without_layout:
-            caller.change(site, shape, dict.fromkeys(("sharding", "origin", _ALIASING)))
-        result = site.users[0]
-        caller.copy(result, [copy])
+    result = _copy_later_steps(caller, site, roots[0]) if site.opcode is ASYNC_START else site
     _take_result(caller, result, callees[0], roots[0], loose_count)
-    places = [callees[0].inputs.get(each) for each in callees[0].draft.computation.parameters]
-    takes_same = [(p.instruction, p.index) for p in places if p] == [
-        (each, ()) for each in callees[0].original.parameters
-    ]
-    if _ALIASING in site.attributes and not (takes_same and caller.values.get(site) is copy):
+    if _ALIASING in site.attributes and not (
+        _takes_the_same(callees[0]) and caller.values.get(site) is copy
+    ):
         unchecked.set_attribute(copy, _ALIASING, None)
+
+
+def _takes_the_same(callee: Body) -> bool:
+    """Return whether all old parameters remain, so that their numbers still hold."""
+    return set(map(Position, callee.original.parameters)) <= set(callee.inputs.values())
+
+
+def _copy_later_steps(caller: Body, start: Instruction, root: Instruction) -> Instruction:
+    """Give a copied `async-start` its new shape, and append its updates and done. Returns that."""
+    *updates, done = later_steps(start)
+    last = caller.copies[start]
+    taken = tuple_shape(operand.shape for operand in last.operands)
+    shape = tuple_shape([taken, root.shape, *start.shape.elements[2:]])
+    for update in updates:
+        last = caller.copy(update, [last])
+    caller.copy(done, [last])
+    if shape.without_layout != start.shape.without_layout:
+        for step in (start, *updates):
+            caller.change(step, shape, dict.fromkeys(("sharding", "origin", _ALIASING)))
+    return done
 
 
 def _take_result(

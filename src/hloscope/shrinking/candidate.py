@@ -32,11 +32,11 @@ from hloscope.shrinking.body import Body
 from hloscope.shrinking.draft import Namer
 from hloscope.shrinking.header import renumber_header
 from hloscope.shrinking.plan import Plan
-from hloscope.shrinking.survey import with_callees
+from hloscope.shrinking.survey import argument_for, with_callees
 
 
 def build(plan: Plan, taken: Container[str]) -> Module:
-    """Return the candidate. No new instruction has a name that is `taken`."""
+    """Return the candidate. `taken` has the names of the input, which nothing new may have."""
     return _Builder(plan, Namer(taken)).build()
 
 
@@ -130,18 +130,17 @@ class _Builder:
         return body.value(computation.root)
 
     def _copy_parameter(self, body: Body, parameter: Instruction) -> None:
-        is_kept, style = parameter in self.plan.kept, self.plan.style
+        is_kept = parameter in self.plan.kept
         if parameter.parent is body.original:
             if not body.takes_inputs:
                 body.copy(parameter, [])
             elif is_kept:
                 body.add_input(parameter)
             return
-        may_be_input = style.keeps_shapes or not parameter.shape.is_tuple
-        if is_kept and style.is_bare and body.takes_inputs and may_be_input:
+        if is_kept and self.plan.style.is_bare and body.may_take(parameter.shape):
             body.add_input(parameter)
-        else:
-            self._forward(body, parameter, _argument_of_lifted(parameter))
+        elif (site := first_site(parameter.parent)) is not None:
+            self._forward(body, parameter, argument_for(parameter, site))
 
     def _forward(self, body: Body, dropped: Instruction, source: Instruction | None) -> None:
         if source is not None and source.shape.compatible(dropped.shape):
@@ -187,17 +186,6 @@ def _copy_element(body: Body, element: Instruction) -> None:
         body.copy_element(element, body.copies[source], body.moved[source][number])
     elif body.plan.style.is_bare:
         body.copy_element(element, body.draft.tuple([body.value(source, (number,))]), 0)
-
-
-def _argument_of_lifted(parameter: Instruction) -> Instruction | None:
-    """Return the operand that the dropped caller of a lifted computation passed for a parameter."""
-    callee, number = parameter.parent, parameter.parameter_number or 0
-    site = first_site(callee)
-    if site is None or not (site.opcode is FUSION or callee in control_flow_callees(site)):
-        return None
-    if site.opcode is CONDITIONAL:
-        number += 1 + site.called_computations.index(callee)
-    return site.operand(number) if number < site.operand_count else None
 
 
 def _result_of_lifted(plan: Plan, site: Instruction) -> Instruction | None:

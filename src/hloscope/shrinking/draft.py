@@ -28,6 +28,10 @@ class Namer:
         self._taken = taken
         self._counts: Counter[str] = Counter()
 
+    def name_of_copy(self, original: Instruction) -> str:
+        """Return its name if the input has it. Others are renumbered, so equals look alike."""
+        return original.name if original.name in self._taken else self.name(original.opcode)
+
     def name(self, opcode: Opcode) -> str:
         """Return a free name for an instruction of this opcode."""
         stem = _STEMS.get(opcode, opcode.name)
@@ -52,8 +56,9 @@ class Draft:
         callees: Sequence[Computation] = (),
     ) -> Instruction:
         """Append an instruction with all that `original` has, apart from its control edges."""
+        name = self._namer.name_of_copy(original)
         copy = self._append(
-            original.name, original.opcode, original.shape, operands, original.attributes, callees
+            name, original.opcode, original.shape, operands, original.attributes, callees
         )
         unchecked.inherit_metadata(copy, original)
         if original.opcode is GET_TUPLE_ELEMENT:

@@ -43,7 +43,7 @@ def copy_loop(caller: Body, loop: Instruction, body: Body, condition: Body) -> N
 
     updates = [None if old_root is old_state else body.find(old_root, (n,)) for n in left]
     ends = [] if plan.style.is_bare else body.loose_ends([each for each in updates if each])
-    is_idle = not (any(updates) or ends or counts or old_root in plan.postponed & plan.kept)
+    is_idle = not (any(updates) or ends or counts or old_root in plan.postponed)
     inputs = list(body.inputs)
     if not is_idle:
         pairs = zip(updates, left, strict=True)

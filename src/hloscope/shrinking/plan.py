@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hloscope.edits.common.constraints import reason_to_keep_call
+from hloscope.edits.common.constraints import is_in_flight, reason_to_keep_call
 from hloscope.edits.common.loop_config import can_renumber_config
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -45,6 +45,8 @@ class Style:
     """
     keeps_shapes: bool = False
     """No kept instruction changes its shape, though parts of it go unread."""
+    takes_tuples: bool = False
+    """A wide tuple becomes one parameter, which not every way of running a module can supply."""
 
 
 class Plan:
@@ -58,7 +60,7 @@ class Plan:
         results: For a computation that may change its signature and is no loop's, the indices
             of its old result that it still returns.
         states: For a loop whose state may change, the elements that remain.
-        postponed: The tuples that such signatures shape, which are made when those are known.
+        postponed: The kept tuples that such signatures shape, which are made when those are known.
     """
 
     def __init__(self, survey: Survey, parts: Iterable[Part], style: Style) -> None:
@@ -157,11 +159,10 @@ class Plan:
     def _written(self, roots: list[Instruction]) -> set[int] | None:
         """Return the elements that kept instructions supply, or `None` if one supplies them all."""
         found: set[int] = set()
-        for root in roots:
-            if root.opcode is TUPLE and not self._is_opaque(root) and not self._readers(root):
-                found |= {n for n, operand in enumerate(root.operands) if operand in self.kept}
-            elif root in self.kept:
+        for root in filter(self.kept.__contains__, roots):
+            if root.opcode is not TUPLE or self._is_opaque(root) or self._readers(root):
                 return None
+            found |= {n for n, operand in enumerate(root.operands) if operand in self.kept}
         return found
 
     def _plan_site(self, site: Instruction) -> None:
@@ -186,7 +187,7 @@ class Plan:
         indices: list[Index] = [()]
         if picked is not None and written is not None:
             indices = [(number,) for number in sorted(picked | written)]
-            self.postponed.update(root for root in roots if root.opcode is TUPLE)
+            self.postponed.update(filter(self.kept.__contains__, roots))
         if not (is_whole or readers or len(callees) > 1):
             self._unread.update(callees)
         self.results.update(dict.fromkeys(callees, indices))
@@ -201,17 +202,30 @@ class Plan:
         if picked is None or written is None or not can_renumber_config(loop):
             return
         self.states[loop] = sorted(picked | written)
-        if body.root.opcode is TUPLE:
+        if body.root.opcode is TUPLE and body.root in self.kept:
             self.postponed.add(body.root)
         is_private = self._readers(initial) == [loop] and initial is not initial.parent.root
-        if initial.opcode is TUPLE and is_private and not self._is_opaque(initial):
+        is_plain = initial.opcode is TUPLE and not self._is_opaque(initial)
+        if is_plain and is_private and initial in self.kept:
             self.postponed.add(initial)
+
+
+def later_steps(start: Instruction) -> list[Instruction]:
+    """Return the updates and the done of an asynchronous operation, while each has one user."""
+    steps = [start]
+    while is_in_flight(steps[-1]) and steps[-1].user_count == 1:
+        steps.append(steps[-1].users[0])
+    return steps[1:]
 
 
 def _result_of(site: Instruction) -> Instruction | None:
     """Return the instruction that gives a callee's result, if the callee's signature is free."""
     if site.opcode is ASYNC_START:
-        return site.users[0] if [user.opcode for user in site.users] == [ASYNC_DONE] else None
+        steps = later_steps(site)
+        is_bound = site.operand_count == site.called_computations[0].parameter_count and all(
+            step.operand_count == 1 and step.shape == site.shape for step in steps[:-1]
+        )
+        return steps[-1] if is_bound and steps and steps[-1].opcode is ASYNC_DONE else None
     if site.opcode is CALL:
         return site if reason_to_keep_call(site) is None else None
     return site if site.opcode is FUSION or site.opcode is CONDITIONAL else None

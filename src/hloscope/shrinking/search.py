@@ -10,8 +10,8 @@
 >>> small = hloscope.shrink(module, lambda candidate: candidate.find("z") is not None)
 >>> for instruction in small.entry.instructions:
 ...     print(instruction.to_text())
-%x = f32[8]{0} parameter(0)
-%z = f32[8]{0} sine(%x)
+%input.1 = f32[8]{0} parameter(0)
+%z = f32[8]{0} sine(%input.1)
 
 A *round* tries to drop each half of the parts, then each half of the halves that had to stay,
 and so on. Finding k parts among n takes about 2k log(n/k) tries. Any set of parts gives a
@@ -23,7 +23,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from hloscope.collector import collector_paused
@@ -45,7 +45,9 @@ _STYLES = (
     Style(bridges=False),
     Style(adds_inputs=False),
 )
+_LAST_RESORT = Style(is_bare=True, keeps_shapes=True, takes_tuples=True)
 _FIRST_BREADTH = 8
+_MOST_BREADTH = 128  # for all styles but the first, since a large result makes each of them slow
 
 # An operation weighs more than the plumbing that it takes to go without it.
 _PLUMBING = opcodes("constant get-tuple-element parameter tuple")
@@ -107,23 +109,34 @@ class Search:
         self._tried = {self._digest}
 
     def run(self) -> None:
-        """Shrink `best` until no style can drop any one part of it."""
+        """Shrink `best` until no one part of it can be dropped."""
+        self._take_turns(_STYLES)
+        start = self.best
+        self._take_turns([_LAST_RESORT])
+        if self.best is not start:
+            self._take_turns(_STYLES)
+
+    def _take_turns(self, styles: Sequence[Style]) -> None:
         breadth = _FIRST_BREADTH
         exhausted: set[Style] = set()  # those that can do nothing with the present `best`
-        while len(exhausted) < len(_STYLES):
+        while len(exhausted) < len(styles):
             weight = self._size.weight
-            for style in _STYLES:
+            for style in styles:
                 start = self.best
-                if style not in exhausted and self._round(style, breadth):
-                    exhausted.add(style)
+                if style in exhausted:
+                    continue
+                most = breadth if style is _STYLES[0] else min(breadth, _MOST_BREADTH)
+                is_complete = self._round(style, most)
                 if self.best is not start:
                     exhausted.clear()
+                elif is_complete or most < breadth:
+                    exhausted.add(style)
             if 2 * self._size.weight > weight:
                 breadth *= 4
 
     def _round(self, style: Style, breadth: int) -> bool:
-        """Drop what can be dropped, unless more than `breadth` runs resist. Returns whether not."""
-        survey, taken = Survey(self.best), self._names | names_in(self.best)
+        """Drop all that can go and return true, or give up once over `breadth` runs wait."""
+        survey = Survey(self.best)
         kept = dict.fromkeys(survey.parts)
         runs: deque[list[Part]] = deque([survey.parts])
         while runs and len(runs) <= breadth:
@@ -132,7 +145,7 @@ class Search:
             dropped = set(run)
             rest = [part for part in kept if part not in dropped]
             with collector_paused():
-                candidate = build(Plan(survey, rest, style), taken)
+                candidate = build(Plan(survey, rest, style), self._names)
             if self._accepts(candidate):
                 kept = dict.fromkeys(rest)
             elif len(run) > 1:

@@ -12,9 +12,24 @@ from hloscope.edits.common.constraints import is_in_flight
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import ASYNC_START, GET_TUPLE_ELEMENT, TUPLE
+from hloscope.ir.opcodes import (
+    ASYNC_START,
+    CONDITIONAL,
+    FUSION,
+    GET_TUPLE_ELEMENT,
+    PARAMETER,
+    TUPLE,
+    WHILE,
+)
 from hloscope.ir.semantics.problems import Level, problems
-from hloscope.ir.walks import all_instructions, first_site, operands_of
+from hloscope.ir.shape import MAX_NESTING, Index
+from hloscope.ir.walks import (
+    all_instructions,
+    control_flow_callees,
+    first_site,
+    operands_of,
+    sites_calling,
+)
 
 Part: TypeAlias = Instruction | Computation
 """What a candidate keeps or drops: an instruction, or a computation that nothing calls."""
@@ -27,7 +42,7 @@ class Survey:
         post_order: The computations, callees first.
         irregular: The instructions whose shapes disagree with their operands' or their callees'.
             Nothing is assumed of these: they are copied as they are, or dropped.
-        followers: For the start of an asynchronous operation, what must stay if it does.
+        followers: For a step of an asynchronous operation, what must stay if it does.
         parts: What can be dropped. A computation's instructions stand just before its first
             caller, so a run of neighbours is a piece of the program.
     """
@@ -44,6 +59,7 @@ class Survey:
             if each.opcode.is_continuation and is_in_flight(each.operand(0)):
                 starts[each] = starts.get(each.operand(0), each.operand(0))
                 self.followers.setdefault(starts[each], []).append(each)
+                self.followers[each] = [starts[each]]
             elif each.opcode is ASYNC_START:
                 # What it wraps is also a part, since that can stay alone as a plain operation.
                 self.followers[each] = [each.called_computations[0].root]
@@ -57,7 +73,7 @@ class Survey:
             yield from with_callees(computation, None)
 
     def control(self, loop: Instruction) -> set[Instruction]:
-        """Return the instructions that decide how often a loop runs, up to its caller's inputs."""
+        """Return the instructions that decide how often a loop runs."""
         if loop not in self._controls:
             self._controls[loop] = _control(loop)
         return self._controls[loop]
@@ -85,27 +101,38 @@ def with_callees(start: Computation, among: set[Computation] | None) -> Iterator
                 pending += [(each, False) for each in reversed(callee.instructions)]
 
 
+def argument_for(parameter: Instruction, site: Instruction) -> Instruction | None:
+    """Return the operand that a site passes for a parameter, if it passes one as it is."""
+    callee, number = parameter.parent, parameter.parameter_number or 0
+    if not (site.opcode is FUSION or callee in control_flow_callees(site)):
+        return None
+    if site.opcode is CONDITIONAL:
+        number += 1 + site.called_computations.index(callee)
+    return site.operand(number) if number < site.operand_count else None
+
+
 def _control(loop: Instruction) -> set[Instruction]:
-    """Walk back from the condition, following each element of the state that it leads to."""
-    body, condition = loop.while_body, loop.while_condition
-    states = {*body.parameters, *condition.parameters}
-    writers = (loop.operand(0), body.root)
-    found = {writer for writer in writers if writer.opcode is TUPLE}
-    seen: set[Instruction] = set()
-    pending = [condition.root]
+    """Walk back from the condition, by single elements through tuples and up through callers."""
+    own = (loop.while_body, loop.while_condition)
+    entered: set[Computation] = set()  # from a site, whose operands are all followed anyway
+    seen: set[tuple[Instruction, Index]] = set()
+    pending: list[tuple[Instruction, Index]] = [(loop.while_condition.root, ())]
     while pending:
-        each = pending.pop()
-        if each in seen:
+        each, index = position = pending.pop()
+        if position in seen:
             continue
-        seen.add(each)
-        if each in states:
-            pending += writers
-        elif each.opcode is GET_TUPLE_ELEMENT and each.operand(0) in states:
-            index = each.tuple_index or 0
-            for writer in writers:
-                has_element = writer.opcode is TUPLE and index < writer.operand_count
-                pending.append(writer.operand(index) if has_element else writer)
-        else:
-            pending += operands_of(each)
-            pending += [callee.root for callee in each.called_computations]
-    return (found | seen) - states
+        seen.add(position)
+        if each.opcode is GET_TUPLE_ELEMENT:
+            # The cut is for a wrong shape, with which the index could grow on each trip.
+            pending.append((each.operand(0), (each.tuple_index or 0, *index)[:MAX_NESTING]))
+        elif each.opcode is TUPLE and index and index[0] < each.operand_count:
+            pending.append((each.operand(index[0]), index[1:]))
+        elif each.opcode is not PARAMETER:
+            entered.update(each.called_computations)
+            roots = [callee.root for callee in each.called_computations]
+            pending += [(source, ()) for source in (*operands_of(each), *roots)]
+        elif each.parent not in entered:
+            for site in [loop] if each.parent in own else sites_calling(each.parent):
+                carried = site.while_body.root if site.opcode is WHILE else None
+                pending += [(e, index) for e in (argument_for(each, site), carried) if e]
+    return {each for each, _ in seen if not (each.opcode is PARAMETER and each.parent in own)}
