@@ -120,7 +120,7 @@ class Portable:
             if flow is Flow.ASYNC_START:
                 return (tuple(operands), result, *zeros(out, old.shape)[2:])
             return result
-        calls = []
+        calls: list[Computation] = []
         if flow is Flow.WHILE:
             inputs = [packed(out, conformed(out, operands[0], old.shape))]
             for callee in callees:

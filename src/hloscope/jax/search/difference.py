@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 from hloscope.errors import HloError
@@ -11,11 +12,12 @@ from hloscope.formats.jaxlib.live import read_live
 from hloscope.formats.loading import load
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
+from hloscope.jax.arrays import widened
 from hloscope.jax.running import Program
 from hloscope.jax.search.capture import Snapshot, capture
 from hloscope.jax.search.describing import observation
 from hloscope.jax.search.findings import Difference
-from hloscope.jax.search.graph import execution_order, inputs_of
+from hloscope.jax.search.graph import execution_order, from_outside, inputs_of, is_constant
 from hloscope.jax.search.pairing import Pairing
 from hloscope.jax.search.scanning import Mismatch, Scan, first_mismatch
 from hloscope.jax.search.tolerance import Tolerance
@@ -60,19 +62,17 @@ def first_difference(
     unequal = _unequal(results, tolerance)
 
     pairing = Pairing(mine.portable.module, theirs.portable.module)
-    pairs = pairing.watched()
-    scan = Scan((mine, theirs), arguments, pairs, tolerance)
-    found, shown = scan.mismatches, _unequal(scan.results, tolerance)
-    # Where a pass changed how often a loop runs, its iterations need not line up.
-    in_step = {each for each, counts in scan.counts.items() if counts[0] == counts[1]}
+    scan = Scan((mine, theirs), arguments, pairing, tolerance)
+    found, in_step, shown = scan.mismatches, scan.in_step, _unequal(scan.results, tolerance)
     ends = [mine.portable.module.entry.root.operand(number) for number in shown]
     reaching = _leading_to(ends, in_step - found.keys())
     aside = pairing.sure & in_step if shown or not unequal else set()
     if candidates := [each for each in found if each in reaching or each in aside]:
         target = min(candidates, key=lambda each: (found[each].ticks[0], order[each]))
-        targets, mismatch = (target, pairs[target]), found[target]
+        targets, mismatch = (target, pairing.partners[target]), found[target]
         seen = list(map(capture, programs, [arguments] * 2, targets, mismatch.ticks))
         notes = [_ONLY_WATCHED] if target in reaching and not unequal else []
+        notes += _unequal_operands(mine, seen, tolerance)
         return _finding(programs, targets, seen, mismatch, target in reaching, notes)
     if not unequal:
         return None
@@ -123,6 +123,24 @@ def _unequal(results: list[list[Any]], tolerance: Tolerance) -> dict[int, Mismat
         for number, pair in enumerate(zip(*results, strict=True))
         if (mismatch := first_mismatch(tolerance, [([0], each.reshape(1, -1)) for each in pair]))
     }
+
+
+def _unequal_operands(program: Program, seen: list[Snapshot], tolerance: Tolerance) -> list[str]:
+    """Return a note if the difference is older than the instruction at which it was found."""
+    numpy = import_module("numpy")
+    mine, theirs = ([(k, v.ravel()) for k, v in each.operands] for each in seen)
+    for operand, values in mine if len(mine) == len(theirs) else ():
+        # Sorted, since the other module may hold the same elements in another order.
+        sides = [
+            values,
+            *(v for _, v in theirs if (v.size, v.dtype) == (values.size, values.dtype)),
+        ]
+        own, *others = (numpy.sort(widened(v)).astype(v.dtype)[None] for v in sides)
+        is_unequal = others and all(tolerance.differing(own, other).any() for other in others)
+        if is_unequal and not is_constant(operand):
+            name = program.portable.places[from_outside(operand)].instruction.name
+            return [f"Its operand from %{name} differs too, but had no counterpart to compare."]
+    return []
 
 
 def _leading_to(ends: list[Instruction], equal: set[Instruction]) -> set[Instruction]:

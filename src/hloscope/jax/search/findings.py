@@ -13,6 +13,7 @@ Number: TypeAlias = bool | int | float | complex
 
 _LONGEST_TEXT = 200
 _MOST_OPERANDS = 8
+_REACHES = "It reaches the result."
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class NonFinite(Observation):
         cause = {"input": " in the input", "constant": ", from a constant", "computed": ""}
         headline = f"{_at(self)}{_element(self)} is {_number(self.value)}{cause[self.cause]}"
         lines = [headline, *_details(self)]
-        reach = "It reaches the result." if self.reaches_result else "It does not reach the result."
+        reach = _REACHES if self.reaches_result else "No NaN or infinity of the result is from it."
         lines.append(f"Not finite here: {counted(self.count, 'element')}. {reach}")
         return "\n".join(map(printable, [*lines, *self.notes]))
 
@@ -112,7 +113,7 @@ class Difference(Observation):
         lines = [f"{_at(self)}{_element(self)} is {mine}", *_details(self)]
         lines += [f"In the second run {_element(self.other)} is {theirs}"]
         lines += _details(self.other, has_path=False)
-        reach = "It reaches the result." if self.reaches_result else "It does not reach the result."
+        reach = _REACHES if self.reaches_result else "No difference in the result is from it."
         lines.append(f"Different here: {counted(self.count, 'element')}. {reach}")
         return "\n".join(map(printable, [*lines, *self.notes]))
 

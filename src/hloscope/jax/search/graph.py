@@ -5,8 +5,9 @@ from __future__ import annotations
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CONDITIONAL, PARAMETER, WHILE, opcodes
+from hloscope.ir.opcodes import CONDITIONAL, CONSTANT, PARAMETER, WHILE, opcodes
 from hloscope.ir.walks import control_flow_callees, first_site
+from hloscope.jax.operations import MOVES
 from hloscope.jax.portable import Portable
 
 _STATEFUL = opcodes("rng rng-get-and-update-state")
@@ -65,6 +66,22 @@ def inputs_of(value: Instruction) -> list[Instruction]:
     return [*sources, site.operand(0)] if site.opcode is CONDITIONAL else sources
 
 
+def is_invariant(body: Computation, number: int) -> bool:
+    """Whether a loop's body hands on an element of its state unchanged."""
+    new = body.root.operand(number)
+    return new.tuple_index == number and new.operand(0) is body.parameter(0)
+
+
+def from_outside(value: Instruction) -> Instruction:
+    """Return what a loop or a branch was given as `value`, if it is never changed, or `value`."""
+    while value.tuple_index is not None and value.operand(0).opcode is PARAMETER:
+        site = first_site(value.parent)
+        if site and site.opcode is WHILE and not is_invariant(site.while_body, value.tuple_index):
+            break
+        value = passed_on(value)[0]
+    return value
+
+
 def producer(value: Instruction) -> Instruction:
     """Return the instruction that computes a value, or the tuple that it is part of."""
     while value.tuple_index is not None:
@@ -75,6 +92,14 @@ def producer(value: Instruction) -> Instruction:
 def is_computed(value: Instruction) -> bool:
     """Whether this is an array with elements, and not one that a tuple only passes on."""
     return value.shape.element_count > 0 and not passed_on(value)
+
+
+def is_constant(value: Instruction) -> bool:
+    """Whether this is a constant, perhaps broadcast or rearranged."""
+    value = from_outside(value)
+    while value.opcode in MOVES and value.operand_count == 1:
+        value = from_outside(value.operand(0))
+    return value.opcode is CONSTANT
 
 
 def is_in_loop(computation: Computation) -> bool:

@@ -17,7 +17,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, PARAMETER, CallContext
 from hloscope.ir.walks import control_flow_callees
 from hloscope.jax.operations import MOVES
-from hloscope.jax.search.graph import inputs_of, is_computed, passed_on
+from hloscope.jax.search.graph import from_outside, inputs_of, is_computed, is_constant, passed_on
 
 _Pair = tuple[Instruction, Instruction]
 
@@ -73,7 +73,7 @@ class Pairing:
             return
         pairs = zip(user.operands, other.operands, strict=True)
         odd = {(a, b) for a, b in pairs if not (self.partners.get(a) is b or _are_constants(a, b))}
-        if len(odd) == 1:
+        if len(odd) == 1 and not self.is_moved(user, other):
             mine, theirs = odd.pop()
             is_alike = self._labels.of(mine) == self._labels.of(theirs)
             if is_alike and self._are_comparable(mine, theirs) and not self._is_unchanged(mine):
@@ -102,9 +102,8 @@ class Pairing:
         """Go back from pairs that must be equal, through the instructions that are unchanged."""
         seen = set(pending)
         while pending:
-            mine, theirs = pending.pop()
-            is_free = mine not in self.partners and theirs not in self._taken
-            if is_free and self._are_comparable(mine, theirs):
+            mine, theirs = map(from_outside, pending.pop())
+            if self._are_free(mine, theirs):
                 self._pair(mine, theirs)
             if self.partners.get(mine) is theirs:
                 self.sure.add(mine)
@@ -112,10 +111,17 @@ class Pairing:
             seen.update(found)
             pending += found
 
+    def _are_free(self, mine: Instruction, theirs: Instruction) -> bool:
+        is_free = mine not in self.partners and theirs not in self._taken
+        return is_free and self._are_comparable(mine, theirs)
+
+    def is_moved(self, mine: Instruction, theirs: Instruction) -> bool:
+        """Whether only one of two instructions is inside some loop or branch."""
+        return self._blocks.get(mine.parent) is not theirs.parent
+
     def _are_comparable(self, mine: Instruction, theirs: Instruction) -> bool:
         return (
-            self._blocks.get(mine.parent) is theirs.parent
-            and mine.shape.compatible(theirs.shape)
+            mine.shape.compatible(theirs.shape)
             and mine.opcode is not PARAMETER
             and theirs.opcode is not PARAMETER
             and is_computed(mine)
@@ -133,6 +139,10 @@ class Pairing:
 
     def _correspond(self, mine: Instruction, theirs: Instruction) -> bool:
         """Whether two operands are one value, even if it was hoisted or merged with its twin."""
+        mine, theirs = from_outside(mine), from_outside(theirs)
+        is_moved = self.is_moved(mine, theirs) and not _are_constants(mine, theirs)
+        if is_moved and self._are_free(mine, theirs):
+            return True
         mine, theirs = _first_source(mine), _first_source(theirs)
         if self.partners.get(mine) is theirs:
             return True
@@ -161,10 +171,4 @@ def _first_source(value: Instruction) -> Instruction:
 
 
 def _are_constants(mine: Instruction, theirs: Instruction) -> bool:
-    return _is_constant(mine) and _is_constant(theirs)
-
-
-def _is_constant(value: Instruction) -> bool:
-    while value.opcode in MOVES and value.operand_count == 1:
-        value = value.operand(0)
-    return value.opcode is CONSTANT
+    return is_constant(mine) and is_constant(theirs)

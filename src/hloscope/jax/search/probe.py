@@ -22,6 +22,7 @@ from hloscope.ir.opcodes import CONDITIONAL, PARAMETER, TUPLE, WHILE
 from hloscope.ir.unchecked import adopt_copy
 from hloscope.ir.walks import control_flow_callees
 from hloscope.jax.portable import Portable, Task, complete
+from hloscope.jax.search.graph import is_invariant
 from hloscope.jax.writer import Writer, array
 
 
@@ -125,7 +126,7 @@ class Probe:
         block.iterations.append(out.full(array("s64"), 0))
         (goes_on,) = yield self._inline(block, condition, first)
         shadowed = [
-            slot.shadow is not None or not _is_unchanged(body, number)
+            slot.shadow is not None or not is_invariant(body, number)
             for number, slot in enumerate(first)
         ]
         state, layout = self._pack(block, [goes_on, *first], [False, *shadowed])
@@ -169,11 +170,6 @@ class Probe:
         values = [slot.value for slot in slots] + [each for each in shadows if each is not None]
         packed = block.out.pack([*values, block.tick, *block.iterations, *block.state])
         return packed, [each is not None for each in shadows]
-
-
-def _is_unchanged(body: Computation, number: int) -> bool:
-    new = body.root.operand(number)
-    return new.tuple_index == number and new.operand(0) is body.parameter(0)
 
 
 def _opened(

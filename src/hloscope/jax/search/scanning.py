@@ -15,8 +15,11 @@ from hloscope.ir.instruction import Instruction
 from hloscope.jax.arrays import widened
 from hloscope.jax.running import Program
 from hloscope.jax.search.graph import is_in_loop
+from hloscope.jax.search.pairing import Pairing
 from hloscope.jax.search.tape import Checksums, Tape, read, record_words
 from hloscope.jax.search.tolerance import Tolerance
+
+_Row = tuple[int, int, int]  # of a tape's table
 
 _TAPE_WORDS = 1 << 24
 _WHOLE_WORDS = 1 << 25
@@ -44,24 +47,28 @@ def first_mismatch(tolerance: Tolerance, sides: Sequence[tuple[Any, Any]]) -> Mi
 
 
 class Scan:
-    """Compares `pairs`, whose keys are instructions of the first program's portable module.
+    """Compares the pairs of a `Pairing`, each of which is known by its first instruction.
 
-    `mismatches` has the first of each pair that has one, and `counts` how often each side of each
-    pair ran. `results` is what each module gave while it was watched.
+    `mismatches` has the first of each pair that has one. `in_step` has the pairs whose executions
+    line up, as they need not where a pass changed how often a loop runs. `results` is what each
+    module gave while it was watched.
     """
 
     def __init__(
         self,
         programs: tuple[Program, Program],
         arguments: list[Any],
-        pairs: dict[Instruction, Instruction],
+        pairing: Pairing,
         tolerance: Tolerance,
     ) -> None:
         self._programs, self._arguments, self._tolerance = programs, arguments, tolerance
+        pairs = pairing.watched()
+        self._moved = {each for each, other in pairs.items() if pairing.is_moved(each, other)}
         self._sizes = {each: record_words(each.shape) for each in pairs}
         whole, room = {}, _WHOLE_WORDS
         for each in sorted(pairs, key=self._sizes.__getitem__):
-            if each.parent.is_entry and (room := room - self._sizes[each]) >= 0:
+            is_outermost = each.parent.is_entry and each not in self._moved
+            if is_outermost and (room := room - self._sizes[each]) >= 0:
                 whole[each] = pairs[each]
         self._pairs = {each: other for each, other in pairs.items() if each not in whole}
         sizes = [self._sizes[each] for each in self._pairs]
@@ -74,7 +81,10 @@ class Scan:
         self._recorders = [p.compile(t.write()) for p, t in zip(programs, tapes, strict=True)]
         outputs = self._record({})
         counts = zip(*(t.counts(o) for t, o in zip(tapes, outputs, strict=True)), strict=True)
-        self.counts = dict.fromkeys(whole, (1, 1)) | dict(zip(self._pairs, counts, strict=True))
+        self._counts: dict[Instruction, tuple[int, ...]] = dict(
+            zip(self._pairs, counts, strict=True)
+        )
+        self.in_step = {*whole, *filter(self._is_in_step, self._pairs)}
         self.results = [each[3 + len(whole) :] for each in outputs]
         self.mismatches: dict[Instruction, Mismatch] = {}
         for n, each in enumerate(whole):
@@ -82,13 +92,31 @@ class Scan:
         del outputs
         self._read_tapes()
 
-    def _record(self, rows: dict[Instruction, tuple[int, int, int]]) -> list[list[Any]]:
-        table = [number for each in self._pairs for number in rows.get(each, (0, 0, 0))]
-        arguments = [import_module("numpy").array(table, "int64"), *self._arguments]
-        return [recorder(arguments) for recorder in self._recorders]
+    def _is_in_step(self, pair: Instruction) -> bool:
+        """What was hoisted out of a loop and runs once must equal each execution inside it."""
+        mine, theirs = self._counts[pair]
+        return min(mine, theirs) == 1 if pair in self._moved else mine == theirs
+
+    def _record(self, rows: dict[Instruction, _Row]) -> list[list[Any]]:
+        outputs = []
+        for side, recorder in enumerate(self._recorders):
+            table = [
+                self._own(each, side, rows[each]) if each in rows else (0, 0, 0)
+                for each in self._pairs
+            ]
+            flat = import_module("numpy").array(table, "int64").ravel()
+            outputs.append(recorder([flat, *self._arguments]))
+        return outputs
+
+    def _own(self, pair: Instruction, side: int, row: _Row) -> _Row:
+        return (row[0], 0, 1) if self._counts[pair][side] == 1 else row
 
     def _read_tapes(self) -> None:
-        unread = {each: range(min(self.counts[each])) for each in self._pairs}
+        unread = {
+            each: range(max(counts) if each in self.in_step else min(counts))
+            for each, counts in self._counts.items()
+            if each in self.in_step or each not in self._moved
+        }
         long = {each: span for each, span in unread.items() if len(span) > 1}
         if self._length(long) > _MOST_TAPES_UNSUMMED * self._words:
             unread |= self._after_equal_bits(long)
@@ -97,14 +125,20 @@ class Scan:
         }:
             rows = self._plan(unread)
             tapes = [outputs[1] for outputs in self._record(rows)]
-            for each, (offset, _, count) in rows.items():
-                unread[each] = unread[each][count:]
-                self._compare(each, [read(tape, each.shape, offset, count) for tape in tapes])
+            for each, row in rows.items():
+                unread[each] = unread[each][row[2] :]
+                self._compare(each, [self._read(t, each, n, row) for n, t in enumerate(tapes)])
+
+    def _read(self, tape: Any, pair: Instruction, side: int, row: _Row) -> tuple[Any, Any]:
+        offset, _, count = self._own(pair, side, row)
+        ticks, values = read(tape, pair.shape, offset, count)
+        repeated = import_module("numpy").broadcast_to
+        return repeated(ticks, row[2]), repeated(values, (row[2], values.shape[1]))
 
     def _length(self, spans: dict[Instruction, range]) -> int:
         return sum(self._sizes[each] * len(span) for each, span in spans.items())
 
-    def _plan(self, unread: dict[Instruction, range]) -> dict[Instruction, tuple[int, int, int]]:
+    def _plan(self, unread: dict[Instruction, range]) -> dict[Instruction, _Row]:
         """Share out one tape, so that all pairs move on at the same pace."""
         rows, offset, total = {}, 0, self._length(unread)
         for each, span in unread.items():
