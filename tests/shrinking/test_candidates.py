@@ -272,3 +272,17 @@ def test_every_candidate_runs_and_a_fault_that_takes_many_trips_keeps_its_loop()
     opcodes = [str(each.opcode) for each in all_instructions(result)]
     assert sorted(set(opcodes) - set(PLUMBING)) == ["add", "compare", "multiply", "while"]
     assert result.instruction("loop").shape.without_layout == "(s32[], f32[4])"
+
+
+@pytest.mark.parametrize("name", ["value", "count", "step", "second", "result"])
+def test_an_element_that_a_fault_needs_does_not_hold_on_to_its_loop_or_branch(name):
+    result = shrunk(lambda module: module.find(name) and module.find("updated"))
+    assert len(result.computations) == 1
+    assert result.instruction_count == 5
+
+
+def test_a_parameter_leaves_a_loop_whose_shape_the_fault_needs():
+    shape = loads(MODULE).instruction("loop").shape
+    result = shrunk(lambda m: m.find("g") and (loop := m.find("loop")) and loop.shape == shape)
+    assert result.instruction("g").parent is result.entry
+    assert len(result.computations) == 3

@@ -46,6 +46,7 @@ class _Builder:
         self.namer = namer
         self.bodies: dict[Computation, Body] = {}
         self._empty_reducers: dict[tuple[str, ...], Body] = {}
+        self._strays: list[Instruction] = []  # lifted parameters that only the entry can take
 
     def build(self) -> Module:
         plan, old = self.plan, self.plan.survey.module
@@ -53,6 +54,8 @@ class _Builder:
             if computation in plan.callers and not computation.is_entry:
                 self.bodies[computation] = self._shared(computation) or self._written(computation)
         entry = self.bodies[old.entry] = self._written(old.entry)
+        for parameter in self._strays:
+            entry.add_input(parameter)
         (root,), loose_count = calls.finish_results([entry])
         calls.finish_parameters(entry, root)
 
@@ -137,9 +140,13 @@ class _Builder:
             elif is_kept:
                 body.add_input(parameter)
             return
-        if is_kept and self.plan.style.is_bare and body.may_take(parameter.shape):
-            body.add_input(parameter)
-        elif (site := first_site(parameter.parent)) is not None:
+        if is_kept and self.plan.style.is_bare:
+            if body.may_take(parameter.shape):
+                body.add_input(parameter)
+                return
+            if not parameter.shape.is_tuple:
+                self._strays.append(parameter)
+        if (site := first_site(parameter.parent)) is not None:
             self._forward(body, parameter, argument_for(parameter, site))
 
     def _forward(self, body: Body, dropped: Instruction, source: Instruction | None) -> None:

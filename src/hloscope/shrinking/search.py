@@ -105,8 +105,7 @@ class Search:
         self._names = names_in(module)
         text = dumps(module)
         self._size = _Size(_weight(module), len(text))
-        self._digest = _digest(text)
-        self._tried = {self._digest}
+        self._tried: set[bytes] = set()
 
     def run(self) -> None:
         """Shrink `best` until no one part of it can be dropped."""
@@ -154,18 +153,18 @@ class Search:
         return not runs
 
     def _accepts(self, candidate: Module) -> bool:
-        """Return whether a candidate is the best one, or has now become that."""
+        """Test a candidate that is new, smaller and valid, and return whether it is now best."""
         weight = _weight(candidate)
         if weight > self._size.weight or candidate.instruction_count > self._most_instructions:
             return False
         text = dumps(candidate)
         size, digest = _Size(weight, len(text)), _digest(text)
         if digest in self._tried or size >= self._size:
-            return digest == self._digest
+            return False
         self._tried.add(digest)
         if self._known.new_in(candidate) or not self._test(candidate):
             return False
-        self.best, self._size, self._digest = candidate, size, digest
+        self.best, self._size = candidate, size
         return True
 
 

@@ -256,6 +256,6 @@ F0612 09:14:02.2 7 fusion.cc:88] Check failed: ok
 
 
 def test_two_asserts_differ_by_their_lines():
-    trace = 'Traceback:\n  File "/a/t.py", line {}, in f\n    check()\nAssertionError\n'
+    trace = 'Traceback:\n  File "/a/t.py", line {}, in f\n    assert ok\nAssertionError\n'
     assert message_lines("", trace.format(3)) == ["AssertionError", "raised at t.py:3"]
     assert gist("raised at t.py:3", set()) != gist("raised at t.py:4", set())

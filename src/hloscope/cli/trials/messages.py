@@ -30,6 +30,7 @@ _CHATTER = re.compile(
     r"|HloModule |ENTRY |%\S+ \(.*\{$|(?:ROOT )?\S+ = (?:\(.*\)|\w+\[\S*) [a-z-]+\("  # HLO
     r"|\d+ [\"{]|[\W\d]*$"
 )
+_PYTHON_SOURCE = re.compile(r'^(  File ".*\n)(?:    .*\n)+', re.MULTILINE)
 _PYTHON_FRAME = re.compile(r'File "(?:[^"]*/)?([^"/]*)", line (\d+)')
 
 _TOKEN = re.compile(
@@ -41,7 +42,7 @@ _TOKEN = re.compile(
 _COMMENT = re.compile(r"/\*index=\d+\*/")
 _NUMBER = re.compile(r"0x[0-9a-fA-F]+|\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 _UNIT = re.compile(r"# ?(?:[KMGT]i?B?|B|bytes?|[mun]?s|min)\b")
-_PLURAL = re.compile(r"(# \w+)s\b")
+_PLURAL = re.compile(r"(?<![\w.%-])(\d+ [a-z]{2,})s\b")
 _BLANKS = re.compile(r"[-+]?#(?:[-+:.,\s]*#)*")
 
 
@@ -61,7 +62,8 @@ def message_lines(stdout: str, stderr: str) -> list[str]:
 
 
 def _lines(text: str) -> list[str]:
-    lines = [line.strip()[:_LONGEST_LINE] for line in _COLOUR.sub("", text).splitlines()]
+    text = _PYTHON_SOURCE.sub(r"\1", _COLOUR.sub("", text))
+    lines = [line.strip()[:_LONGEST_LINE] for line in text.splitlines()]
     return [line for line in lines if not _CHATTER.match(line)]
 
 
@@ -96,5 +98,5 @@ def gist(line: str, names: Container[str]) -> str:
             return "#"
         return _NUMBER.sub("#", text)
 
-    text = _TOKEN.sub(replaced, " ".join(_COMMENT.sub("", line).split()))
-    return _PLURAL.sub(r"\1", _BLANKS.sub("#", _UNIT.sub("#", text)))[:_LONGEST_GIST]
+    text = _PLURAL.sub(r"\1", " ".join(_COMMENT.sub("", line).split()))
+    return _BLANKS.sub("#", _UNIT.sub("#", _TOKEN.sub(replaced, text)))[:_LONGEST_GIST]
