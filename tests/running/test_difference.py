@@ -12,6 +12,7 @@ from hloscope import HloError, passes
 from hloscope.ir.walks import all_instructions
 from hloscope.jax import first_difference
 from hloscope.jax.arrays import dtype_of
+from hloscope.jax.running import Program
 from hloscope.jax.search import scanning
 
 X = np.float32([0, 0.5, 1, 2])
@@ -180,13 +181,21 @@ def test_what_was_wrongly_hoisted_out_of_a_loop():
 def test_it_says_when_the_difference_is_older_than_what_could_be_paired():
     found = compare(lambda x: jnp.sin(jnp.cos(x)), lambda x: jnp.sin(x), X)
     assert found.opcode == "sine"
-    assert "Its operand from %cos" in str(found)
+    assert "no operand equal to %cos" in str(found)
 
 
 def test_results_in_another_order_say_that_no_instruction_is_to_blame():
     found = compare(lambda x, y: (x, y), lambda x, y: (y, x), X, X + 1)
     assert (found.value, found.other.value) == (0, 1)
     assert "where the difference comes out" in str(found)
+
+
+def test_it_says_when_watching_makes_the_difference_go_away(monkeypatch):
+    results = iter([[X], [X + 1]])
+    monkeypatch.setattr(Program, "results", lambda *_: next(results))
+    found = compare(lambda x: jnp.sin(x) + 1, lambda x: jnp.sin(x) + 1, X)
+    assert (found.opcode, found.value, found.other.value) == ("add", 0, 1)
+    assert "With their values watched, the two runs agree" in str(found)
 
 
 def test_a_module_agrees_with_its_compiled_form():

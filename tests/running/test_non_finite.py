@@ -13,6 +13,7 @@ from jax import lax
 import hloscope
 from hloscope import HloError
 from hloscope.jax import first_non_finite
+from hloscope.jax.running import Program
 
 X = np.float32([1, -2, 3, -4])
 QUICKLY = {"xla_backend_optimization_level": 0}
@@ -126,6 +127,18 @@ def test_a_nan_that_is_overwritten_or_held_at_a_barrier():
     assert search(f, X).index == (3,)
 
 
+def test_a_long_program_with_few_values_that_are_not_finite():
+    def f(x):
+        for _ in range(30):
+            x = jnp.sin(x) * 1.5
+        return jnp.where(x[0] > 0, jnp.sqrt(x), jnp.log(-x))  # here
+
+    found = search(f, -X)
+    assert (found.opcode, found.index, found.source.line) == ("log", (1,), here(f))
+    found = search(f, abs(X[:3]))
+    assert (found.opcode, found.index, found.reaches_result) == ("log", (0,), False)
+
+
 def test_an_input_is_named_as_one():
     text = """ENTRY main {
       a = s32[] parameter(0)
@@ -200,6 +213,11 @@ def test_other_types(kind):
     assert (found.opcode, found.index) == ("multiply", (1,))
 
 
+def test_a_type_without_a_zero():
+    found = search(lambda x: x.astype("float8_e8m0fnu").astype("f"), X)
+    assert (found.opcode, found.index) == ("convert", (1,))
+
+
 def test_one_result_of_a_kernel():
     found = search(jnp.linalg.cholesky, -np.eye(2, dtype=np.float32))
     assert found.reaches_result
@@ -210,6 +228,13 @@ def test_what_xla_optimizes_away_does_not_reach_the_result():
     f = jax.jit(lambda x: jnp.log(jnp.exp(x * 40)))
     found = search(f, X)
     assert (found.opcode, found.reaches_result) == ("exponential", not np.isfinite(f(X)).all())
+
+
+def test_it_says_when_watching_makes_the_nan_go_away(monkeypatch):
+    monkeypatch.setattr(Program, "results", lambda *_: [np.float32([0, 0, np.nan, 0])])
+    found = search(lambda x: jnp.sin(x) + 1, X)
+    assert (found.opcode, found.index) == ("add", (2,))
+    assert "With its values watched, the module's result is finite" in str(found)
 
 
 def test_integers_are_always_finite_and_random_numbers_are_refused():

@@ -193,6 +193,36 @@ def test_what_jax_lowered_and_compiled_gives_what_jax_gives():
             assert_allclose(found, expected, rtol=1e-6)
 
 
+def test_scheduling_a_module_changes_no_rounding():
+    f = jax.jit(lambda x: (x.astype(jnp.bfloat16) * 3).astype(jnp.float32) + x)
+    module = hloscope.load(f.lower(X))
+    hloscope.passes.schedule(module)
+    assert_array_equal(run(module, X / 7), f(X / 7))
+
+
+def test_a_sharded_program_runs_whole_until_it_is_partitioned():
+    rows = jax.NamedSharding(jax.sharding.Mesh(jax.devices()[:4], "i"), jax.P("i"))
+    total = jax.jit(
+        lambda x: jax.lax.with_sharding_constraint(x * 2, rows).sum(), in_shardings=rows
+    )
+    assert run(total.lower(X), X, device=jax.devices()[2]) == 20
+    with pytest.raises(HloError, match="needs 4 devices"):
+        run(total.lower(X).compile(), X[:1])
+
+
+def test_a_shard_map_runs_only_if_it_has_one_device():
+    def lowered(devices):
+        mesh = jax.sharding.Mesh(jax.devices()[:devices], "i")
+        shards = jax.shard_map(
+            lambda x: x - x.min(), mesh=mesh, in_specs=jax.P("i"), out_specs=jax.P("i")
+        )
+        return jax.jit(shards).lower(X)
+
+    assert_array_equal(run(lowered(1), X), X - 1)
+    with pytest.raises(HloError, match="needs 2 devices"):
+        run(lowered(2), X)
+
+
 def test_what_a_compiler_adds_changes_no_value():
     text = entry(
         "x = f32[4]{0:T(256)} parameter(0), sharding={replicated}",

@@ -92,7 +92,7 @@ def _resized(out: Writer, value: Instruction, sizes: tuple[int, ...]) -> Instruc
     if old == sizes:
         return value
     padding = "x".join(f"0_{new - size}" for size, new in zip(old, sizes, strict=True))
-    return out.add("pad", array(kind, sizes), value, out.full(array(kind), 0), padding=padding)
+    return out.add("pad", array(kind, sizes), value, out.blank(array(kind)), padding=padding)
 
 
 def _reinterpreted(out: Writer, value: Instruction, bitcast: Instruction) -> Instruction:

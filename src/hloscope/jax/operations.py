@@ -38,6 +38,7 @@ _MARKERS = frozenset(
         "AssumeGatherIndicesInBound",
         "xla.sdy.FuncResultSharding",
         "xla.sdy.PropagationBarrier",
+        "xla.sdy.ShardingGroup",
     }
 )
 
@@ -155,7 +156,7 @@ def packed(out: Writer, value: Value) -> Instruction:
 
 def zeros(out: Writer, shape: Shape) -> Value:
     """Return a value for memory that nothing has written yet."""
-    return nested(shape, (out.full(plain(s), 0) for _, s in shape.leaves() if s.is_array))
+    return nested(shape, (out.blank(plain(s)) for _, s in shape.leaves() if s.is_array))
 
 
 def parts(out: Writer, new: Instruction) -> Value:

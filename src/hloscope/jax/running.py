@@ -9,6 +9,8 @@ from hloscope.errors import HloError
 from hloscope.formats.jaxlib.execution import Executable, find_device
 from hloscope.formats.loading import load
 from hloscope.ir.module import Module
+from hloscope.ir.opcodes import FUSION
+from hloscope.ir.walks import distinct_instructions
 from hloscope.jax.arrays import flat_arguments, nested
 from hloscope.jax.portable import Portable
 from hloscope.jax.runnable import require_runnable
@@ -42,7 +44,8 @@ class Program:
         self.portable = Portable(self.original)
         self._executable: Executable | None = None
         self._options = _checked_options(options)
-        if self.original.is_scheduled:  # each rounding that its compiler left in it is meant
+        is_fused = any(each.opcode is FUSION for each in distinct_instructions(self.original))
+        if is_fused and self.original.is_scheduled:  # each rounding that XLA left in it is meant
             self._options.setdefault("xla_allow_excess_precision", False)
 
     def arguments(self, given: Sequence[object]) -> list[Any]:

@@ -13,6 +13,7 @@ from functools import lru_cache
 from hloscope.ir import unchecked
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.computation import Computation
+from hloscope.ir.element_formats import FLOAT_FORMATS
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, OPCODES
@@ -121,6 +122,11 @@ class Writer:
                 new = self.constant(shape, text)
             self._constants[shape, text] = new
         return self._constants[shape, text]
+
+    def blank(self, shape: Shape) -> Instruction:
+        """Return an array for elements that nobody reads: zeros, if the type has a zero."""
+        form = FLOAT_FORMATS.get(shape.element_type)
+        return self.full(shape, 1 if form is not None and form.is_positive else 0)
 
     def broadcast(
         self, value: Instruction, sizes: tuple[int, ...], dimensions: Iterable[int] = ()

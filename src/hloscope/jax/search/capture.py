@@ -51,7 +51,7 @@ class _Capture(Probe):
         while place is not None:
             shapes += [array("s64")] if place.instruction.opcode == "while" else []
             place = place.caller
-        return [out.parameter(array("s64")), *(out.full(shape, 0) for shape in shapes)]
+        return [out.parameter(array("s64")), *map(out.blank, shapes)]
 
     def observe(self, block: Block, old: Instruction) -> None:
         if old is self._target:

@@ -139,7 +139,7 @@ def _unequal_operands(program: Program, seen: list[Snapshot], tolerance: Toleran
         is_unequal = others and all(tolerance.differing(own, other).any() for other in others)
         if is_unequal and not is_constant(operand):
             name = program.portable.places[from_outside(operand)].instruction.name
-            return [f"Its operand from %{name} differs too, but had no counterpart to compare."]
+            return [f"The second has no operand equal to %{name}, so the cause may lie earlier."]
     return []
 
 

@@ -1,4 +1,4 @@
-"""`first_non_finite`: where a NaN or an infinity begins. It takes at most three compilations."""
+"""`first_non_finite`: where a NaN or an infinity begins. It takes at most four compilations."""
 
 from __future__ import annotations
 
@@ -9,13 +9,17 @@ from typing import Any
 
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONSTANT, PARAMETER
-from hloscope.jax.arrays import widened
+from hloscope.jax.arrays import is_inexact, widened
+from hloscope.jax.operations import MOVES
 from hloscope.jax.running import Program
 from hloscope.jax.search.capture import Snapshot, capture
 from hloscope.jax.search.describing import observation
 from hloscope.jax.search.findings import NonFinite
+from hloscope.jax.search.graph import execution_order, is_computed
 from hloscope.jax.search.origins import REAL, Origin, Origins, is_input
+from hloscope.jax.search.tape import Tape, fitting_whole
 
+_FEWEST_SURVEYED = 50
 _HIDDEN = (
     "With its values watched, the module's result is finite, so this is only where the NaN or "
     "infinity comes out. XLA makes it by fusing or rewriting the instructions before."
@@ -39,9 +43,11 @@ def first_non_finite(
     of any instruction that is not finite.
     """
     program = Program(module, device, compiler_options)
+    execution_order(program.portable)  # it refuses what cannot be searched
     arguments, entry = program.arguments(arrays), program.portable.module.entry
     inputs = dict(zip(entry.parameters, arguments, strict=True))
     finite = {each for each, values in inputs.items() if not _non_finite(values).any()}
+    finite |= _surveyed_as_finite(program, arguments)
     results = program.results(arguments)
     spoiled = [number for number, values in enumerate(results) if _non_finite(values).any()]
     probe = Origins(program.portable, finite, anywhere=strict or not spoiled, strict=strict)
@@ -69,6 +75,21 @@ def first_non_finite(
     notes += [] if _non_finite(seen.value).flat[origin.element] else [_UNSTEADY]
     found = _finding(program, origin.instruction, origin.element, seen, reaches, notes)
     return found if origin.rank == REAL else replace(found, cause="constant")
+
+
+def _surveyed_as_finite(program: Program, arguments: list[Any]) -> set[Instruction]:
+    """Return values of a large entry that need no tags. Fetching one compiles ten times as fast."""
+    entry = program.portable.module.entry
+    whole = fitting_whole(x for x in entry.instructions if is_inexact(x.shape) and _is_new(x))
+    if len(whole) < _FEWEST_SURVEYED:
+        return set()
+    survey = program.compile(Tape(program.portable, [], 0, whole).write())
+    values = survey([import_module("numpy").zeros(0, "int64"), *arguments])[3:]
+    return {x for x, found in zip(whole, values, strict=False) if not _non_finite(found).any()}
+
+
+def _is_new(value: Instruction) -> bool:
+    return is_computed(value) and value.opcode not in MOVES and value.opcode is not PARAMETER
 
 
 def _non_finite(values: Any) -> Any:

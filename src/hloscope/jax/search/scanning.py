@@ -16,13 +16,12 @@ from hloscope.jax.arrays import widened
 from hloscope.jax.running import Program
 from hloscope.jax.search.graph import is_in_loop
 from hloscope.jax.search.pairing import Pairing
-from hloscope.jax.search.tape import Checksums, Tape, read, record_words
+from hloscope.jax.search.tape import Checksums, Tape, fitting_whole, read, record_words
 from hloscope.jax.search.tolerance import Tolerance
 
 _Row = tuple[int, int, int]  # of a tape's table
 
 _TAPE_WORDS = 1 << 24
-_WHOLE_WORDS = 1 << 25
 _MOST_TAPES_UNSUMMED = 16
 
 
@@ -65,11 +64,8 @@ class Scan:
         pairs = pairing.watched()
         self._moved = {each for each, other in pairs.items() if pairing.is_moved(each, other)}
         self._sizes = {each: record_words(each.shape) for each in pairs}
-        whole, room = {}, _WHOLE_WORDS
-        for each in sorted(pairs, key=self._sizes.__getitem__):
-            is_outermost = each.parent.is_entry and each not in self._moved
-            if is_outermost and (room := room - self._sizes[each]) >= 0:
-                whole[each] = pairs[each]
+        outermost = [each for each in pairs if each.parent.is_entry and each not in self._moved]
+        whole = {each: pairs[each] for each in fitting_whole(outermost)}
         self._pairs = {each: other for each, other in pairs.items() if each not in whole}
         sizes = [self._sizes[each] for each in self._pairs]
         has_loops = any(map(is_in_loop, {each.parent for each in self._pairs}))

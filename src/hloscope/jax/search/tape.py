@@ -7,8 +7,9 @@ run. An instruction's *execution* is the count of earlier runs of its computatio
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
+from itertools import accumulate
 from typing import Any
 
 from hloscope.ir.computation import Computation
@@ -20,6 +21,7 @@ from hloscope.jax.portable import Portable
 from hloscope.jax.search.probe import Block, Probe, Slot
 from hloscope.jax.writer import Writer, array, reducer, retyped
 
+_WHOLE_WORDS = 1 << 25
 _TICK_WORDS = 2
 _ODD_NUMBERS = (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB)
 
@@ -131,6 +133,13 @@ class Checksums(_Watcher):
     def results(self, block: Block, slots: list[Slot]) -> list[Instruction]:
         """Give the counts and the checksums."""
         return block.state[1:]
+
+
+def fitting_whole(candidates: Iterable[Instruction]) -> list[Instruction]:
+    """Return as many of some instructions as there is room to take whole, the smallest first."""
+    ordered = sorted(candidates, key=lambda each: record_words(each.shape))
+    totals = accumulate(record_words(each.shape) for each in ordered)
+    return [each for each, total in zip(ordered, totals, strict=True) if total <= _WHOLE_WORDS]
 
 
 def record_words(shape: Shape) -> int:
