@@ -97,3 +97,34 @@ def test_the_example_rounds_products_as_tf32_does(size):
         product = jax.jit(jnp.matmul)(a, b)
     np.testing.assert_allclose(product, rounded[0] @ rounded[1], rtol=3e-6)
     assert not np.allclose(product, a @ b, rtol=3e-6)
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_merging_and_hoisting_leave_what_xla_overwrites_in_place(stage):
+    def program(x, w):
+        def step(i, state):
+            fresh = jnp.sin(w @ w).at[i].set(x[0])
+            return state[0] + fresh, state[1] * jnp.cos(w @ w).at[0].set(i)
+
+        return jax.lax.fori_loop(0, 3, step, (w @ w, w @ w))
+
+    w = np.outer(X, X + 1) / 7
+    expected, seen = jax.jit(program)(X, w), []
+    unhoisted = {"xla_disable_hlo_passes": "while-loop-invariant-code-motion,cse"}
+
+    def both(module):
+        passes.merge_common_subexpressions(module)
+        seen.append(passes.hoist_loop_invariants(module))
+
+    with register(both, stage=stage, only="jit_program"):
+        found = jax.jit(program, compiler_options=unhoisted)(X, w)
+    np.testing.assert_allclose(found, expected, rtol=1e-6)
+    assert any(seen)
+
+
+def test_a_pass_that_makes_a_wrong_shape_fails_the_compilation():
+    def spoil(module):
+        module.entry.add("add", "s32[5]", [module.entry.parameter(0)] * 2, name="wrong")
+
+    with register(spoil, only="jit_wave"), pytest.raises(Exception, match=r"invalid: .*%wrong"):
+        wave(X)

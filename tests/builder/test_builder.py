@@ -308,3 +308,12 @@ def test_building_does_not_import_numpy():
         hloscope.build_module(lambda b, x: b.reduce(b.add(x, [1, 2]), 0, "add"), "f32[2]")
         assert "numpy" not in sys.modules"""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_computation_brings_along_the_callees_that_its_builder_made():
+    module, main = hloscope.Module("late"), hloscope.Computation("main")
+    b = hloscope.Builder(main)
+    main.root = b.call(lambda b, x: b.reduce(x, 0, "add"), b.parameter("f32[4]"))
+    module.add_computation(main, entry=True)
+    assert len(module.computations) == 3
+    hloscope.verify(module, semantics=True)

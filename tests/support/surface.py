@@ -69,6 +69,7 @@ def python_lines():
             lines.append(title + _signature(node))
             results = [node.returns]
         else:
+            node = _with_parts(module, node) if node.name == "Builder" else node
             members = _members(module, node)
             bases = f"({', '.join(map(ast.unparse, node.bases))})" if node.bases else ""
             lines += [f"class {title}{bases}", *(f"    {text}" for text in sorted(members))]
@@ -79,6 +80,15 @@ def python_lines():
                 seen.add(reached)
                 pending.append((f"{reached.name} of {title.split()[-1]}", home, reached))
     return lines
+
+
+def _with_parts(module, cls):
+    """A class with the members of its bases, which only divide its source into files."""
+    parts = [(module, cls)]
+    for home, part in parts:  # grows
+        parts += [_definition(home, base.id) for base in part.bases]
+    body = [member for _, part in parts for member in part.body]
+    return ast.ClassDef(name=cls.name, bases=[], keywords=[], body=body, decorator_list=[])
 
 
 def _signature(function, *, is_method=False):

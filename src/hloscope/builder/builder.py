@@ -8,7 +8,6 @@ from hloscope.builder.elementwise import Elementwise
 from hloscope.builder.reductions import Reductions
 from hloscope.builder.tracing import Function, function_name
 from hloscope.ir.computation import Computation
-from hloscope.ir.editing import adoption
 from hloscope.ir.module import Module
 from hloscope.ir.shape import Shape
 from hloscope.ir.verify import verify
@@ -42,7 +41,6 @@ def build_module(
     """
     module = Module(function_name(function, "module") if name is None else name)
     entry = Builder(Computation("outside")).subcomputation(function, *parameter_shapes, name="main")
-    adoption.adopt(module, list(entry.callees))
     module.add_computation(entry, entry=True)
     verify(module, semantics=True)
     return module

@@ -121,6 +121,7 @@ def unshare(sites: Collection[Instruction]) -> bool:
     """Give every other caller of what `sites` call a copy. Return whether there was any.
 
     The originals stay with `sites`, so the instructions that the user holds are the ones edited.
+    That costs a step for each of the other callers.
     """
     chosen, copied = set(sites), False
     for callee in dict.fromkeys(each for site in sites for each in site.called_computations):

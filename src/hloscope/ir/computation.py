@@ -54,6 +54,7 @@ class Computation:
         self._callees: dict[Computation, int] = {}
         self._callers: dict[Computation, int] = {}
         self._caller_sites: dict[Instruction, None] = {}
+        self._is_implicit = False  # whether a builder made it, so that it joins with its caller
         # Outside a module, these two are those of the module that the computation came from.
         self._frames: FrameTable | None = None
         self._reader_error = ""
@@ -210,7 +211,11 @@ class Computation:
         before `before`, or else last, and moves to just before its first user when it gets one.
         """
         row = expect.opcode(opcode)
-        given = attributes._texts if isinstance(attributes, Attributes) else attributes or {}
+        given = (
+            arguments.as_given(attributes)
+            if isinstance(attributes, Attributes)
+            else attributes or {}
+        )
         if not isinstance(given, Mapping):
             raise EditError(f"attributes must be a dict, not {given!r:.80}")
         keys = expect.many(given, str, "the attributes' names")
@@ -229,6 +234,7 @@ class Computation:
             instruction._shape = arguments.inferred_shape(instruction)
         instruction._literal = arguments.literal_text(instruction, literal)
         anchor = None if before is None else expect.one(before, Instruction, "before")
+        arguments.require_own_thread(instruction, instruction._attributes)
         self._check_and_insert(instruction, anchor, None, [])
         return instruction
 

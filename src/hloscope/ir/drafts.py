@@ -81,6 +81,7 @@ def computation_for(caller: Computation, name: str) -> Computation:
     """Return an empty computation in no module, with the thread and stack frames of `caller`."""
     callee = Computation(name, thread=caller._thread)
     callee._frames = caller._frame_table()
+    callee._is_implicit = True
     return callee
 
 

@@ -392,6 +392,7 @@ class Instruction:
             return
         attributes = arguments.updated_attributes(self._opcode, self._attributes, {key: value})
         preconditions.require_suitable_attributes(self, attributes)
+        arguments.require_own_thread(self, attributes)
         if self._opcode is GET_TUPLE_ELEMENT:
             self._number = preconditions.checked_tuple_index(self, attributes)
         self._attributes = attributes

@@ -15,7 +15,7 @@ from hloscope.errors import EditError, HloError
 from hloscope.ir import pickling
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.computation import Computation
-from hloscope.ir.editing import arguments, expect, links, preconditions
+from hloscope.ir.editing import adoption, arguments, expect, links, preconditions
 from hloscope.ir.editing.expect import Mistake
 from hloscope.ir.editing.names import Names, checked_name, legal_name
 from hloscope.ir.editing.views import Snapshot
@@ -189,6 +189,7 @@ class Module:
     ) -> Computation:
         """Take in a new or cloned computation, renaming whatever clashes, and return it.
 
+        The callees that a builder made for it come along.
         A `fusion` or an `async-start` in it gets a copy of a body that another has already.
         """
         new = expect.one(computation, Computation, "what is added")
@@ -204,6 +205,7 @@ class Module:
         return new
 
     def _take_in(self, computation: Computation, name: str, leaving: Computation | None) -> None:
+        adoption.adopt(self, list(computation._callees))
         computation._name = name
         self._reader_error = self._reader_error or computation._reader_error
         if self._frames is None and not self._computations:

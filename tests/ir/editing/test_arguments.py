@@ -217,3 +217,23 @@ def test_the_steps_of_an_asynchronous_operation_stay_on_one_thread():
     )
     with pytest.raises(EditError, match="thread 'u'"):
         b.op("async-done", other, async_execution_thread="u")
+
+
+def test_a_done_cannot_be_put_on_another_thread_than_its_start():
+    module = loads("""f { p = f32[4] parameter(0)\n ROOT n = f32[4] negate(p) }
+    ENTRY e {
+      x = f32[4] parameter(0)
+      s = ((f32[4]), f32[4], s32[]) async-start(x), calls=f
+      ROOT d = f32[4] async-done(s)
+    }""")
+
+    with pytest.raises(EditError, match="cannot be on the thread 'host'"):
+        module.entry.root.set_attribute("async_execution_thread", "host")
+
+
+def test_attributes_with_an_unknown_key_can_be_given_to_a_new_instruction():
+    with pytest.warns(HloWarning):
+        module = loads("ENTRY e { x = f32[] parameter(0)\n y = f32[] sine(x), newer={1} }")
+    old = module.entry.root
+    new = module.entry.add("cosine", None, old.operands, attributes=old.attributes)
+    assert new.attributes == old.attributes

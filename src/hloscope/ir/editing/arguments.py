@@ -55,6 +55,14 @@ def attribute_text(key: str, value: object) -> str | None:
         raise EditError(f"cannot read {key}={shown}: {error}") from None
 
 
+def as_given(attributes: Attributes) -> Mapping[str, object]:
+    """Return another instruction's attributes as an edit takes them, unknown ones included."""
+    return {
+        key: text if attribute_table.is_known(key) else attributes[key]
+        for key, text in attributes._texts.items()
+    }
+
+
 def as_text(value: object) -> str | None:
     """Return a number, a boolean or a nested list as HLO text. `None` stays as it is."""
     return None if value is None else _written("", value)

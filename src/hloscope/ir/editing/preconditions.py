@@ -149,7 +149,8 @@ def require_adoptable(module: Module, computation: Computation) -> None:
     if computation._first is None:
         raise EditError(f"%{computation._name} has no instructions yet")
     for callee in computation._callees:
-        require_in_module(module, callee)
+        if callee._module is not None or not callee._is_implicit:
+            require_in_module(module, callee)
     for site in computation._sites:  # a callee may have changed while nothing counted this call
         for problem in problems(site, _STRUCTURE | Level.CALLEES):
             raise EditError(f"cannot add %{computation._name}: {problem}")
