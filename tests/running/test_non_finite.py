@@ -90,6 +90,15 @@ def test_a_discarded_nan_does_not_hide_the_one_in_the_result():
     assert (found.opcode, found.index, found.reaches_result) == ("log", (1,), False)
 
 
+def test_a_constant_that_stands_in_for_a_nan_is_not_its_origin():
+    def f(x):
+        logs = jnp.log(x)
+        return jnp.where(jnp.isnan(logs).any(), jnp.nan, x)
+
+    assert search(f, X).opcode == "log"
+    assert search(lambda x: jnp.take(x, jnp.array([0, 9])), X).index == (1,)
+
+
 def test_an_overflow_is_the_origin_of_the_nan_that_it_leads_to():
     found = search(lambda x: jnp.exp(x * 40) / jnp.exp(x * 40).sum(), X)
     assert (found.opcode, found.index, found.value) == ("exponential", (2,), np.inf)

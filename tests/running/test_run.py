@@ -141,6 +141,12 @@ def test_a_module_that_cannot_run_is_refused(line, header, message):
         run(entry(*lines, header=header, before=ADD), X)
 
 
+def test_a_valid_module_that_xla_would_abort_on_is_refused():
+    lines = ["x = s8[] parameter(0)", "ROOT y = s8[4] rng(x, x), distribution=rng_uniform"]
+    with pytest.raises(HloError, match="random numbers of s8"):
+        run(entry(*lines), 1)
+
+
 def test_an_excerpt_and_a_callback_are_refused():
     with pytest.raises(HloError, match="only part of a module"):
         run("%y = f32[4] negate(f32[4] %x)\n%z = f32[4] negate(%y)", X)

@@ -7,8 +7,9 @@ import re
 from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import Phase, opcodes
+from hloscope.ir.opcodes import BITCAST, RNG, Phase, opcodes
 from hloscope.ir.partial import partial_note
+from hloscope.ir.shape import ELEMENT_BITS
 from hloscope.ir.syntax.literal import is_elided
 from hloscope.ir.verify import verify
 from hloscope.ir.walks import reached_from
@@ -58,6 +59,11 @@ def _obstacle(instruction: Instruction, devices: int) -> str | None:
         return "calls back into the Python program that made the module"
     if target == "_xla_multi_module_call":
         return "calls another module"
+    if opcode is BITCAST and instruction.shape.is_tuple != instruction.operand(0).shape.is_tuple:
+        return "is a bitcast between an array and a tuple"
+    kind = instruction.shape.element_type
+    if opcode is RNG and ELEMENT_BITS[kind] < 32 and kind not in ("f16", "bf16"):
+        return f"draws random numbers of {kind}, which XLA cannot do"
     if instruction.shape.is_unbounded:
         return "has a dimension of unknown size"
     is_shared = opcode.collective or opcode in _DEVICE_NUMBERS

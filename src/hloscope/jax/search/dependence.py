@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import DOT, MAP, REDUCE, SCATTER, SELECT, SORT
-from hloscope.jax.arrays import is_inexact
 from hloscope.jax.operations import MOVES
 from hloscope.jax.search.probe import Slot
 from hloscope.jax.writer import Writer, array, reducer, retyped
@@ -38,7 +37,14 @@ class Dependence:
         if all(slot.shadow is None for slot in operands):
             return None
         shape, opcode = array("s64", sizes), old.opcode
-        inputs = [tags_of(out, s) if is_inexact(s.value.shape) else s.value for s in operands]
+        # Indices and a choice stay as they are, and the data gives way to its tags.
+        kind = old.shape.element_type
+        inputs = [
+            tags_of(out, slot)
+            if slot.value.shape.element_type == kind and (number or opcode is not SELECT)
+            else slot.value
+            for number, slot in enumerate(operands)
+        ]
         if opcode in MOVES or opcode is SELECT:
             return out.copy(old, inputs, shape=shape)
         if old.shape.is_array and opcode in (SCATTER, "reduce-window"):

@@ -2,7 +2,8 @@
 
 Such an element has a *tag* that names the element that began it. An instruction hands on the least
 tag among those that it reads, or else makes a new one, and a finite element has none. So a NaN
-that `select` discards leaves no trace. From its high bits to its low ones, a tag holds:
+that `select` discards leaves no trace. A `pred` has the tags of what it tested.
+From its high bits to its low ones, a tag holds:
 
 - its rank: `REAL`, or an infinite constant that a `select` has `CHOSEN`, or a `LITERAL` one
 - what the element now is: NaN, inf or -inf. So a NaN outranks a mask's -inf that it meets.
@@ -87,12 +88,16 @@ class Origins(Probe):
         """Start with no origin."""
         return [out.full(array("s64"), NO_TAG)]
 
-    def blank_shadow(self, out: Writer, value: Instruction) -> Instruction | None:
-        """Give tags only to floating-point and complex arrays."""
-        return tags_of(out, Slot(value)) if is_inexact(value.shape) else None
+    def carried_shadow(self, out: Writer, slot: Slot) -> Instruction | None:
+        """Carry only the tags of floating-point and complex arrays."""
+        return tags_of(out, slot) if is_inexact(slot.value.shape) else None
 
     def observe(self, block: Block, old: Instruction) -> None:
         """Tag the elements of an array."""
+        if old.shape.element_type == "pred" and old.tuple_index is None:
+            operands = [block.slots[each] for each in old.operands]
+            tags = self._dependence.inherited(block.out, old, old.shape.dimensions, operands)
+            block.slots[old] = Slot(block.slots[old].value, tags)
         if old not in self._offsets or old in self._finite or _is_finite_constant(old):
             return
         out, value, source = block.out, block.slots[old].value, producer(old)
@@ -117,6 +122,10 @@ class Origins(Probe):
         own = out.binary("add", out.broadcast(now, sizes), out.iota("s64", sizes))
         if tags is None:
             return own
+        if old.opcode is SELECT and (why := block.slots[old.operand(0)].shadow):
+            # In `select(is_nan(x), nan, y)` the constant only stands for what `x` holds.
+            because = out.binary("minimum", tags, out.broadcast(why, sizes))
+            tags = out.select(out.compare(tags, "GE", LITERAL), because, tags)
         kept = out.binary("and", tags, NO_TAG - _WHAT)
         if old.opcode is SELECT:
             kept = out.select(out.compare(tags, "GE", LITERAL), out.binary("or", own, CHOSEN), kept)
@@ -149,7 +158,7 @@ class Origins(Probe):
         """Give the first tags of the run and of its result."""
         out = block.out
         firsts = [out.full(array("s64"), NO_TAG)] * 2
-        for tags in filter(None, (slot.shadow for slot in slots)):
+        for tags in filter(None, (slot.shadow for slot in slots if is_inexact(slot.value.shape))):
             what, rest = out.binary("and", tags, _WHAT), out.binary("and", tags, NO_TAG - _WHAT)
             for number, direction in enumerate(("EQ", "NE")):
                 chosen = out.select(out.compare(what, direction, 0), rest, NO_TAG)

@@ -68,8 +68,8 @@ class Probe:
     def leave(self, block: Block, source: Computation) -> None:
         """Write what comes after the instructions of a computation."""
 
-    def blank_shadow(self, out: Writer, value: Instruction) -> Instruction | None:
-        """Return the shadow of an array that has none yet, or `None` if it can never have one."""
+    def carried_shadow(self, out: Writer, slot: Slot) -> Instruction | None:
+        """Return a shadow for a loop or a branch to carry, or `None` for every array of a type."""
         return None
 
     def results(self, block: Block, slots: list[Slot]) -> list[Instruction]:
@@ -164,7 +164,7 @@ class Probe:
     ) -> tuple[Instruction, list[bool]]:
         """Return a tuple of all that passes to another computation, and which shadows it has."""
         shadows = [
-            (slot.shadow or self.blank_shadow(block.out, slot.value)) if wanted else None
+            self.carried_shadow(block.out, slot) if wanted else None
             for slot, wanted in zip(slots, shadowed, strict=True)
         ]
         values = [slot.value for slot in slots] + [each for each in shadows if each is not None]
