@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import SupportsIndex
 
 from hloscope.edits import callers
-from hloscope.edits.common.constraints import has_effect
+from hloscope.edits.common.effects import Effects
 from hloscope.edits.common.tuples import add_element
 from hloscope.edits.elements import (
     Element,
@@ -110,9 +110,9 @@ def _derived(body: Computation, kept: Collection[int], refusal: str) -> list[Ins
     root = body.root
     readers = body.parameter(0).users
     found = {u: None for u in readers if u.tuple_index is not None and u.tuple_index not in kept}
-    pending, effects = list(found), dict[Computation, bool]()
+    pending, effects = list(found), Effects()
     for instruction in pending:  # grows
-        if instruction is root or has_effect(instruction, effects):
+        if instruction is root or effects.of(instruction):
             raise EditError(f"{refusal}: %{instruction.name} needs what would go")
         for user in instruction.users:
             is_only_packing = user is root and user.opcode is TUPLE and not user.user_count

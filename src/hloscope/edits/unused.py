@@ -8,19 +8,19 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from hloscope.edits.common.constraints import (
-    has_effect,
     is_async_wrapped,
     is_fused,
     is_sharding_annotation,
     is_unreadable,
 )
+from hloscope.edits.common.effects import Effects
 from hloscope.edits.elements import ALIASING, aliasing_text
 from hloscope.ir import unchecked
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import expect, ordering
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import FUSION, Phase
-from hloscope.ir.walks import only_site, sites_in
+from hloscope.ir.walks import only_site
 
 
 def remove_unused(*instructions: Instruction) -> None:
@@ -30,12 +30,12 @@ def remove_unused(*instructions: Instruction) -> None:
     except a fusion's, which XLA does not allow to be unused. Removed instructions are passed over.
     """
     pending = expect.many(instructions, Instruction, "the instructions")
-    effects: dict[Computation, bool] = {}
+    effects = Effects()
     while pending:
         called: list[Computation] = []
         parameters: dict[Computation, dict[Instruction, None]] = {}
         for instruction in pending:  # grows by the operands
-            if not _is_unused(instruction) or has_effect(instruction, effects):
+            if not _is_unused(instruction) or effects.of(instruction):
                 continue
             computation = instruction.parent
             if instruction.parameter_number is None:
@@ -72,13 +72,16 @@ def tidy_fusions(released: Iterable[Instruction]) -> None:
     remove_unused(*[i for i in released if unchecked.is_placed(i) and is_fused(i.parent)])
 
 
-def remove_uncalled(computations: list[Computation]) -> None:
-    """Remove those of the computations that nothing calls, and then what only they called."""
-    for computation in computations:  # grows
+def remove_uncalled(candidates: Iterable[Computation]) -> list[Computation]:
+    """Remove the candidates that nothing calls, and then what only they called. Return them all."""
+    pending, removed = list(candidates), []
+    for computation in pending:  # grows
         is_listed = unchecked.is_adopted(computation)
         if is_listed and not computation.call_site_count and not computation.is_entry:
-            computations += [c for site in sites_in(computation) for c in site.called_computations]
+            pending += computation.callees
             computation.module.remove_computation(computation)
+            removed.append(computation)
+    return removed
 
 
 def drop_parameters(computation: Computation, unused: list[Instruction]) -> list[Instruction]:

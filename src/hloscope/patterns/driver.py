@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from hloscope.builder import Builder
 from hloscope.edits.common.constraints import is_async_wrapped, is_fused
+from hloscope.edits.common.effects import Effects
 from hloscope.errors import EditError, HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import preconditions
@@ -25,7 +26,6 @@ from hloscope.ir.partial import open_computations
 from hloscope.ir.walks import users_of
 from hloscope.passes.changes import Changes, Log
 from hloscope.patterns.convergence import Convergence
-from hloscope.patterns.effects import Effects
 from hloscope.patterns.matching import captures_taken, require_scope
 from hloscope.patterns.nodes import State
 from hloscope.patterns.reader import Pattern, read_pattern

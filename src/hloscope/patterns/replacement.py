@@ -9,11 +9,12 @@ from collections import Counter
 from collections.abc import Callable
 
 from hloscope.edits.common.constraints import is_in_flight
+from hloscope.edits.common.effects import Effects
 from hloscope.edits.common.shardings import fits_control_flow, sharding_of
 from hloscope.edits.common.tuples import bypass
+from hloscope.edits.unused import remove_uncalled
 from hloscope.errors import EditError
 from hloscope.ir import unchecked
-from hloscope.ir.computation import Computation
 from hloscope.ir.editing import ordering, preconditions
 from hloscope.ir.editing.additions import Additions
 from hloscope.ir.element_formats import FLOAT_FORMATS
@@ -23,7 +24,6 @@ from hloscope.ir.opcodes import BITCAST, PARAMETER, Flow
 from hloscope.ir.shape import Shape
 from hloscope.ir.walks import operands_of, users_of
 from hloscope.passes.changes import Log
-from hloscope.patterns.effects import Effects
 
 
 def discard(module: Module, additions: Additions, keep: Callable[[Instruction], bool]) -> None:
@@ -172,7 +172,8 @@ class Replacement:
         for orphan in self._orphans:
             log.change("removed", orphan.name)
             computation.remove(orphan)
-        _remove_uncalled(computation.module, callees, log)
+        for callee in remove_uncalled(callees):
+            log.change("removed", callee.name)
         return list(filter(unchecked.is_placed, touched))
 
     def _hand_over(self) -> None:
@@ -197,14 +198,3 @@ def _differ_in_precision(a: Shape, b: Shape) -> bool:
     """Return whether two arrays differ only as the operands of mixed-precision arithmetic may."""
     types = {a.element_type, b.element_type}
     return len(types) == 2 and types <= FLOAT_FORMATS.keys() and a.dimensions == b.dimensions
-
-
-def _remove_uncalled(module: Module, candidates: list[Computation], log: Log) -> None:
-    """Remove the candidates that nothing calls any more, and so on with their callees."""
-    removed: set[Computation] = set()
-    for computation in candidates:  # grows
-        if not (computation in removed or computation.call_site_count or computation.is_entry):
-            removed.add(computation)
-            candidates += computation.callees
-            log.change("removed", computation.name)
-            module.remove_computation(computation)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
 
+from hloscope.edits.common.tuples import zero_literal
 from hloscope.ir import unchecked
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.computation import Computation
@@ -16,8 +17,6 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import BROADCAST, CONSTANT, GET_TUPLE_ELEMENT, PARAMETER, TUPLE, Opcode
 from hloscope.ir.shape import Shape, array_shape, tuple_shape
 
-# The types that cannot write a zero as `0`. The last has no zero at all.
-_ZEROS = {"pred": "false", "c64": "(0, 0)", "c128": "(0, 0)", "f8e8m0fnu": "1"}
 _STEMS = {PARAMETER: "input", GET_TUPLE_ELEMENT: "element"}
 
 
@@ -91,7 +90,7 @@ class Draft:
     def constant(self, shape: Shape, literal: str | None = None) -> Instruction:
         """Append an array that has one value throughout, which is zero unless it is given."""
         scalar = self.add(CONSTANT, array_shape(shape.element_type) if shape.rank else shape)
-        unchecked.set_literal(scalar, literal or _ZEROS.get(shape.element_type, "0"))
+        unchecked.set_literal(scalar, literal or zero_literal(shape.element_type))
         return self.add(BROADCAST, shape, [scalar], {"dimensions": "{}"}) if shape.rank else scalar
 
     def finish(

@@ -7,7 +7,7 @@ from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ASYNC_START, FUSION, Phase
-from hloscope.ir.walks import callees_first, sites_calling
+from hloscope.ir.walks import sites_calling
 
 _FUSION_HINTS = ("MUST_FUSE", "MAXIMAL_FUSE", "mosaic_fusion_group")
 
@@ -39,18 +39,6 @@ def is_sharding_annotation(instruction: Instruction) -> bool:
     """Return whether this gives its operand a sharding, which it does even if it has no users."""
     is_constraint = instruction.custom_call_target == frameworks.SHARDING_CONSTRAINT_TARGET
     return is_constraint and instruction.operand_count == 1
-
-
-def has_effect(instruction: Instruction, known: dict[Computation, bool]) -> bool:
-    """Return whether an instruction or anything that it calls has a side effect.
-
-    `SideEffects` answers for a whole module until it is edited. This searches only the callees,
-    and notes in `known` which have one, so that it can be asked between edits.
-    """
-    for callee in callees_first(instruction.called_computations, known):
-        has_own = any(each.has_side_effect for each in callee.instructions)
-        known[callee] = has_own or any(map(known.get, callee.callees))
-    return instruction.has_side_effect or any(map(known.get, instruction.called_computations))
 
 
 def is_unreadable(instruction: Instruction, key: str) -> bool:

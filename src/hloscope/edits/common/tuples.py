@@ -38,15 +38,18 @@ def element_of(source: Instruction, index: int, before: Instruction | None) -> I
     return add_element(source, index, before)
 
 
+def zero_literal(element_type: str) -> str:
+    """Return the text of a scalar zero. The one type that has no zero gets 1."""
+    spelled = {"pred": "false", "c64": "(0, 0)", "c128": "(0, 0)", "f8e8m0fnu": "1"}
+    return spelled.get(element_type, "0")
+
+
 def add_zeros(computation: Computation, shape: Shape) -> Instruction:
     """Add a value of this shape, whose leaves are arrays of fixed size, filled with zeros."""
     if shape.is_tuple:
         return add_tuple(computation, [add_zeros(computation, e) for e in shape.elements], None)
-    kind = shape.element_type
-    # The one type without a zero gets its smallest value.
-    spelled = {"pred": "false", "c64": "(0, 0)", "c128": "(0, 0)", "f8e8m0fnu": str(2.0**-127)}
-    scalar = array_shape(kind) if shape.rank else shape
-    zero = computation.add(CONSTANT, scalar, literal=spelled.get(kind, "0"))
+    scalar = array_shape(shape.element_type) if shape.rank else shape
+    zero = computation.add(CONSTANT, scalar, literal=zero_literal(shape.element_type))
     if not shape.rank:
         return zero
     return computation.add(BROADCAST, shape, [zero], attributes={"dimensions": []})

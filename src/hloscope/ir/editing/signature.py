@@ -24,8 +24,10 @@ if TYPE_CHECKING:
 
 _Value: TypeAlias = tuple[str, Index]
 
+_LAYOUT = "entry_computation_layout"
 
-class _Change:
+
+class SignatureChange:
     """The entry's new `parameters` and `result`, and where the old ones are among them.
 
     `numbers` maps old parameter numbers to new ones, and `outputs` does so for the indices of the
@@ -49,9 +51,18 @@ class _Change:
 
     def header(self) -> Attributes:
         """Return the header for the new signature, after a warning about what it loses."""
+        texts = self.texts()
+        if texts[_LAYOUT] == _layout_text(self._parameters, self._result):
+            texts[_LAYOUT] = None  # it would only repeat the instructions' layouts
+        if self._lost:
+            warn(f"the new signature of %{self._entry.name} drops {listing(self._lost)}")
+        return arguments.with_texts(None, self._entry.module.attributes, texts)
+
+    def texts(self) -> dict[str, str | None]:
+        """Return the new text of each attribute about the signature, or `None` if it goes."""
         old = self._entry.module.attributes
         rewriters: dict[str, Callable[..., str | None]] = {
-            "entry_computation_layout": self._layout,
+            _LAYOUT: self._layout,
             "input_output_alias": self._aliases,
             "buffer_donor": self._donors,
             "allow_spmd_sharding_propagation_to_parameters": self._parameter_flags,
@@ -64,12 +75,9 @@ class _Change:
             except HloError:
                 texts[key] = None
                 self._lost.append(f"{key}, which cannot be read")
-        if self._lost:
-            warn(f"the new signature of %{self._entry.name} drops {listing(self._lost)}")
-        return arguments.with_texts(None, old, texts)
+        return texts
 
-    def _layout(self, old: ComputationLayout) -> str | None:
-        """Keep the layouts, unless they only repeat those of the instructions."""
+    def _layout(self, old: ComputationLayout) -> str:
         parameters = list(self._parameters)
         for before, after in self._numbers.items():
             if before < len(old.parameters) and old.parameters[before].compatible(
@@ -77,10 +85,7 @@ class _Change:
             ):
                 parameters[after] = old.parameters[before]
         leaves = {self._outputs[i]: leaf for i, leaf in old.result.leaves() if i in self._outputs}
-        result = _with_leaves(self._result, (), leaves)
-        if parameters == list(self._parameters) and result == self._result:
-            return None
-        return f"{{{tuple_shape(parameters)}->{result}}}"
+        return _layout_text(parameters, _with_leaves(self._result, (), leaves))
 
     def _aliases(self, aliases: Iterable[Alias]) -> str | None:
         kept: list[str] = []
@@ -139,6 +144,10 @@ class _Change:
         return arguments.as_text([moved.get(element, False) for element in elements])
 
 
+def _layout_text(parameters: Sequence[Shape], result: Shape) -> str:
+    return f"{{{tuple_shape(parameters)}->{result}}}"
+
+
 def _with_leaves(shape: Shape, index: Index, leaves: dict[Index, Shape]) -> Shape:
     """Return the part of a shape at `index`, with the layouts of those `leaves` that suit it."""
     if shape.is_tuple:
@@ -156,7 +165,7 @@ def header_with_parameters(
     shapes = [*(entry.parameter(number).shape for number in kept), *added]
     numbers = {before: after for after, before in enumerate(kept)}
     outputs = {index: index for index, _ in entry.root.shape.leaves()}
-    return _Change(entry, shapes, entry.root.shape, numbers, outputs).header()
+    return SignatureChange(entry, shapes, entry.root.shape, numbers, outputs).header()
 
 
 def header_with_result(
@@ -164,7 +173,7 @@ def header_with_result(
 ) -> Attributes:
     """Return the header for when the entry's leaves have moved as `outputs` says, in `result`."""
     shapes = [parameter.shape for parameter in entry.parameters]
-    return _Change(entry, shapes, result, _matched_numbers(entry, entry), outputs).header()
+    return SignatureChange(entry, shapes, result, _matched_numbers(entry, entry), outputs).header()
 
 
 def header_for(entry: Computation, new: Computation, root: Instruction) -> Attributes:
@@ -175,7 +184,7 @@ def header_for(entry: Computation, new: Computation, root: Instruction) -> Attri
     shapes = [parameter.shape for parameter in new.parameters]
     outputs = _matched_outputs(entry.root, root, by_place=not entry.module.is_scheduled)
     numbers = _matched_numbers(entry, new)
-    return _Change(entry, shapes, root.shape, numbers, outputs).header()
+    return SignatureChange(entry, shapes, root.shape, numbers, outputs).header()
 
 
 def _matched_numbers(old: Computation, new: Computation) -> dict[int, int]:

@@ -1,6 +1,6 @@
 """Which instructions have side effects, in a module that is being edited.
 
-`SideEffects` would take a pass over the module after each rewrite. This looks only at the
+`SideEffects` would take a pass over the module after each edit. This looks only at the
 callees that it is asked about, and at each of them once.
 """
 
@@ -9,6 +9,7 @@ from __future__ import annotations
 from hloscope.analysis.async_chains import continues_chain
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
+from hloscope.ir.walks import callees_first
 
 
 class Effects:
@@ -32,15 +33,8 @@ class Effects:
                 pending += changed.callers
 
     def _in(self, start: Computation) -> bool:
-        known, pending = self._known, [start]
-        while pending:
-            computation = pending.pop()
-            if computation in known:
-                continue
-            if waiting := [callee for callee in computation.callees if callee not in known]:
-                pending += [computation, *waiting]
-            else:
-                known[computation] = any(known[callee] for callee in computation.callees) or any(
-                    each.has_side_effect for each in computation.instructions
-                )
+        known = self._known
+        for computation in callees_first([start], known):
+            has_own = any(each.has_side_effect for each in computation.instructions)
+            known[computation] = has_own or any(known[callee] for callee in computation.callees)
         return known[start]
