@@ -48,6 +48,12 @@ def test_a_wrong_shape_is_not_listed_again_at_users_callers_or_the_header():
     assert str(module.instruction("short").shape) == "f32[2]{0}"
 
 
+def test_a_problem_that_follows_from_another_does_not_hide_one_of_its_own():
+    text = TEXT.replace("add(short, x)", "add(short, x), sharding={devices=[2,2]<=[4]}")
+    (problem,) = (each for each in hloscope.problems(hloscope.loads(text)) if each.line == 10)
+    assert "has a sharding that tiles 2 dimensions" in problem.message
+
+
 def test_alike_instructions_are_each_listed():
     text = "e {\n x = f32[4] parameter(0)\n a = f32[2] abs(x)\n b = f32[2] abs(x)\n}"
     assert places(hloscope.loads(text)) == [("a", 3), ("b", 4)]
@@ -155,3 +161,20 @@ def test_rewrite_keeps_old_problems_and_refuses_new_ones(tmp_path, monkeypatch):
     assert "made the module invalid" in result.stderr
     assert "%spoilt" in result.stderr
     assert out.read_text() == written
+
+
+def test_a_dimension_with_no_bound_is_new_only_if_the_input_had_none():
+    module = hloscope.loads("""
+    doubled {
+      p = f32[?] parameter(0)
+      ROOT both = f32[?] concatenate(p, p), dimensions={0}
+    }
+    ENTRY main {
+      x = f32[4] parameter(0)
+      ROOT y = f32[?] call(x), to_apply=doubled
+    }""")
+    known = KnownProblems(module)
+    PASSES["inline-calls"](module)
+    assert [each.computation for each in hloscope.problems(module)] == ["main"]
+    assert known.new_in(module) == []
+    assert len(KnownProblems(hloscope.loads(TEXT)).new_in(module)) == 1

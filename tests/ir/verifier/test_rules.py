@@ -228,6 +228,7 @@ def test_one_fault_is_one_problem(good, bad, expected):
     [
         "y = f16[4] copy(x)",
         "y = s8[3] bitcast(x)",
+        "y = f32[<=4] constant({1, 2})",
         "c = b(f32[2]) constant({1, 2}); y = f32[2] abs(c)",
         "y = (f32[4], f32[8]) all-gather-start(x), dimensions={0}",
         "y = f32[4] abs(x), sharding={devices=[2]<=[4]}",
@@ -240,6 +241,17 @@ def test_one_fault_is_one_problem(good, bad, expected):
 )
 def test_accepts_what_some_xla_accepts(entry):
     assert hloscope.problems(hloscope.loads((MODULE % ("", "", entry)).replace("; ", "\n"))) == []
+
+
+@pytest.mark.parametrize(
+    ("target", "count"), [("LayoutConstraint", 0), ("control_dep", 0), ("f", 1)]
+)
+def test_two_targets_keep_the_layout_constraints_they_had_before_partitioning(target, count):
+    call = f'y = f32[4] custom-call(x), custom_call_target="{target}"'
+    text = MODULE % ("", "", call + ", operand_layout_constraints={f32[32]{0}}")
+    assert len(hloscope.problems(hloscope.loads(text))) == count
+    with pytest.raises(hloscope.ParseError, match="constrains operand 0"):  # as XLA's parser does
+        hloscope.loads(text, strict=True)
 
 
 @pytest.mark.filterwarnings("ignore::hloscope.errors.HloWarning")

@@ -22,6 +22,7 @@ PIN: Final = "Pin"
 UNPIN: Final = "Unpin"
 """The custom call that turns a buffer into an array."""
 
+_LOOSELY_CONSTRAINED: Final = ("LayoutConstraint", "control_dep")
 _VERSION: Final = re.compile(r"\s*(?:\+?[0-9]{1,18}|-0+)\s*")
 
 
@@ -95,6 +96,15 @@ def _check_aliasing(site: Instruction) -> str | None:
 
 
 def _check_layout_constraints(call: Instruction) -> str | None:
+    return None if call.custom_call_target in _LOOSELY_CONSTRAINED else _constraint_problem(call)
+
+
+def _check_loose_constraints(call: Instruction) -> str | None:
+    """Check what only XLA's parser does: partitioning leaves these calls their global shapes."""
+    return _constraint_problem(call) if call.custom_call_target in _LOOSELY_CONSTRAINED else None
+
+
+def _constraint_problem(call: Instruction) -> str | None:
     shapes = call.attributes.get("operand_layout_constraints")
     if shapes is None:
         return None
@@ -118,6 +128,7 @@ RULES: Final[dict[Opcode, Rules]] = by_opcode(
         "custom-call": Rules(
             no_inference=FREE_SHAPE,
             checks=(_check_layout_constraints,),
+            oversights=(_check_loose_constraints,),
             verifies=(_check_aliasing,),
         ),
         "fusion": Rules(infer=_infer_call, verifies=(_check_signatures, _check_aliasing)),

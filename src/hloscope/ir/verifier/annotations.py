@@ -16,6 +16,9 @@ from hloscope.ir.syntax.literal import check_literal, is_elided
 from hloscope.ir.syntax.scanner import TextError
 from hloscope.ir.verifier.shardings import sharding_problem
 
+NEEDS_BOUNDS: Final = "XLA needs a bound on each dimension"
+"""How the problem of a dimension written `?` ends."""
+
 _STRING: Final = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""")
 _ORIGIN_PART: Final = re.compile(r"[()]|\{[^{}]*+(?:\{[^{}]*+\}[^{}]*+)?\}")
 
@@ -34,13 +37,15 @@ def bound_problem(instruction: Instruction) -> str | None:
     """Refuse a dimension written `?` where it first appears, and not in all that follows."""
     if any(operand._shape.is_unbounded for operand in instruction._operands):
         return None
-    return f"has the shape {shown(instruction._shape)}, but XLA needs a bound on each dimension"
+    return f"has the shape {shown(instruction._shape)}, but {NEEDS_BOUNDS}"
 
 
 def literal_problem(constant: Instruction) -> str | None:
     """Check a constant's text against its shape. XLA's parser does, but only a strict reader."""
     if constant._literal_source is not None or is_elided(constant._literal):
         return None
+    if any(True in leaf.dynamic for _, leaf in constant._shape.leaves()):
+        return None  # XLA prints only the elements within the dynamic size
     try:
         check_literal(constant._shape, constant._literal)
     except TextError as error:

@@ -23,6 +23,7 @@ from typing import Final
 from hloscope.errors import HloError
 from hloscope.ir.module import Module
 from hloscope.ir.problem import Problem, summary
+from hloscope.ir.verifier.annotations import NEEDS_BOUNDS
 from hloscope.ir.verifier.faults import Fault, as_problem
 from hloscope.ir.verifier.walk import all_faults, first_causes
 
@@ -58,6 +59,8 @@ class KnownProblems:
 
 
 def _marks(fault: Fault) -> tuple[tuple[str, ...], ...]:
+    if fault.message.endswith(NEEDS_BOUNDS):  # it is laid on the first to have a `?`, which moves
+        return ((NEEDS_BOUNDS,),)
     instruction = fault.instruction
     name, opcode = ("", "") if instruction is None else (instruction.name, instruction.opcode.name)
     words = _NAME.sub("%", fault.message)

@@ -46,17 +46,24 @@ def first_causes(module: Module) -> list[Fault]:
         return faults
     with collector_paused():
         remaining = _Walk(module.clone(), set(map(_name, faults))).run()
-    left = Counter([_name(each) for each in remaining])
+    said = {_words(each) for each in faults} & {_words(each) for each in remaining}
+    reworded = Counter([_name(each) for each in remaining if _words(each) not in said])
     causes = []
     for fault in faults:  # an instruction's own rules come first, and what follows from them later
-        if left[_name(fault)] > 0:
-            left[_name(fault)] -= 1
+        if _words(fault) in said:
+            causes.append(fault)
+        elif reworded[_name(fault)] > 0:
+            reworded[_name(fault)] -= 1
             causes.append(fault)
     return causes
 
 
 def _name(fault: Fault) -> str:
     return "" if fault.instruction is None else fault.instruction._name
+
+
+def _words(fault: Fault) -> tuple[str, str]:
+    return _name(fault), fault.message
 
 
 def _place(fault: Fault) -> tuple[int, int]:
