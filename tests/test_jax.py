@@ -6,7 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from hloscope import passes
+import hloscope
+from hloscope import edits, passes, patterns
 from hloscope.errors import HloError, HloWarning
 from hloscope.formats.text.parser import parse_module
 from hloscope.jax import register
@@ -128,3 +129,47 @@ def test_a_pass_that_makes_a_wrong_shape_fails_the_compilation():
 
     with register(spoil, only="jit_wave"), pytest.raises(Exception, match=r"invalid: .*%wrong"):
         wave(X)
+
+
+def count_up(x, n):
+    return jax.lax.fori_loop(0, n, lambda i, c: c + 1, x)
+
+
+def the_loop(module):
+    return next(i for c in module.computations for i in c.instructions if i.opcode == "while")
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_new_loop_state_overwrites_neither_a_constant_nor_an_argument(stage):
+    def count_twice(module):
+        loop = the_loop(module)
+        body, b = loop.while_body, hloscope.Builder(loop.parent)
+        [total] = edits.add_loop_state(loop, b.constant(X))
+        body.root.replace_operand(total.tuple_index, hloscope.Builder(body).add(total, total))
+        [result] = [user for user in loop.users if user.shape == total.shape]
+        result.replace_all_uses_with(b.get_tuple_element(loop, total.tuple_index))
+
+    with register(count_twice, stage=stage, only="jit_count_up"):
+        for _ in range(3):
+            np.testing.assert_array_equal(jax.jit(count_up)(X, 3), 8 * X)
+
+
+def test_a_rule_leaves_the_copy_that_protects_an_argument():
+    uncopy, seen = patterns.rule("copy(x: parameter(0))")(lambda b, x: x), []
+    x = jnp.zeros(3)
+    with register(
+        lambda module: seen.append(patterns.rewrite(module, uncopy)), only="jit_count_up"
+    ):
+        jax.jit(count_up)(x, 3)
+    assert x.tolist() == [0, 0, 0]
+    assert "inserted its copies" in seen[0].skipped[0].reason
+
+
+def test_a_pass_that_would_overwrite_an_argument_fails_the_compilation():
+    def uncopy(module):
+        for found in patterns.find(module, "copy(x: parameter(0))"):
+            module.entry.replace(found.instruction, found.x)
+
+    refusal = pytest.raises(Exception, match="overwrite the parameter")
+    with register(uncopy, only="jit_count_up"), refusal:
+        jax.jit(count_up)(X, 3)

@@ -6,6 +6,9 @@ from support.random_modules import random_module
 
 from hloscope import HloError, fingerprint, identical, loads, operation_keys
 
+LESS = "pred[2] compare(x, y), direction=LT"
+DOT = "f32[2,2] dot(x, y)"
+
 
 @pytest.mark.parametrize(
     ("a", "b", "expected"),
@@ -14,6 +17,12 @@ from hloscope import HloError, fingerprint, identical, loads, operation_keys
         ("f32[2] add(x, y)", "f32[2] add(y, x)", False),
         ("f32[2] add(x, y)", "f32[2] add(x, y), sharding={replicated}", False),
         ("f32[2] add(x, y)", "f32[2]{0:S(1)} add(x, y)", False),
+        ("f32[1] slice(x), slice={[0:1]}", "f32[1] slice(x), slice={[0:1:1]}", True),
+        ("f32[1] slice(x), slice={[0:1]}", "f32[1] slice(x), slice={[1:2]}", False),
+        (LESS, f"{LESS}, type=FLOAT", True),
+        (LESS, f"{LESS}, type=TOTALORDER", False),
+        (DOT, f"{DOT}, operand_precision={{default,default}}", True),
+        (DOT, f"{DOT}, operand_precision={{highest,highest}}", False),
         ("f32[] constant(1)", "f32[] constant(1.0)", True),
         ("f32[] constant(0)", "f32[] constant(-0.0)", False),
         ("f32[] constant(nan)", "f32[] constant(-nan)", False),

@@ -317,3 +317,15 @@ def test_a_computation_brings_along_the_callees_that_its_builder_made():
     module.add_computation(main, entry=True)
     assert len(module.computations) == 3
     hloscope.verify(module, semantics=True)
+
+
+def test_a_dynamic_size_is_not_dropped_and_scalars_are_not_sorted():
+    module = hloscope.build_module(lambda b, x: b.broadcast(x, [2, 3]), "f32[<=3]")
+    assert module.entry.root.shape.without_layout == "f32[2,<=3]"
+    b = hloscope.Builder(module.entry)
+    with pytest.raises(hloscope.EditError, match="is dynamic"):
+        b.reshape(module.entry.root, [6])
+    with pytest.raises(hloscope.EditError, match="sort takes arrays"):
+        b.sort([3, 1, 2])
+    with pytest.raises(hloscope.EditError, match="32 bits"):
+        b.constant(1, metadata={"source_line": 2**40})

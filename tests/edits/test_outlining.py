@@ -54,7 +54,7 @@ def test_a_loop_over_the_instructions_does_not_see_what_has_moved(module):
 @pytest.mark.parametrize(
     ("names", "options", "message"),
     [
-        ("a c", {}, "without %between"),
+        ("a c", {}, "without %between,"),
         ("x a", {}, "is a parameter"),
         ("", {}, "no instructions"),
         ("started", {}, "has not finished"),

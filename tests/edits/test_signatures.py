@@ -282,3 +282,35 @@ def test_a_reducers_signature_is_fixed():
     module = hloscope.build_module(lambda b, x: b.reduce(x, 0.0, "add", [0]), "f32[4]")
     with pytest.raises(EditError, match="fixes the signature"):
         edits.add_parameter(module.entry.root.called_computations[0], "f32[]")
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes", "message"),
+    [("shmap_body", "", "is a shard_map"), ("f", ", is_composite=true", "is a composite")],
+)
+def test_a_call_that_means_more_than_its_body_keeps_its_signature(name, attributes, message):
+    module = loads(f"""{name} {{ p = f32[] parameter(0) }}
+    ENTRY main {{ x = f32[] parameter(0)\n y = f32[] call(x), to_apply={name}{attributes} }}""")
+    with pytest.raises(EditError, match=message):
+        edits.add_parameter(module.computation(name), module.instruction("x"))
+
+
+def test_a_condition_that_a_shared_body_calls_again_is_refused():
+    module = loads("""
+    c { p = f32[] parameter(0)\n ROOT no = pred[] constant(false) }
+    d { q = f32[] parameter(0)\n ROOT never = pred[] constant(false) }
+    same { r = f32[] parameter(0) }
+    b { s = f32[] parameter(0)\n ROOT inner = f32[] while(s), condition=c, body=same }
+    ENTRY main {
+      x = f32[] parameter(0)
+      first = f32[] while(x), condition=c, body=b
+      ROOT second = f32[] while(first), condition=d, body=b
+    }""")
+    condition = module.computation("c")
+    with pytest.raises(EditError, match="%inner is inside another of its callers"):
+        edits.add_parameter(condition, {site: site.operand(0) for site in condition.call_sites})
+
+
+def test_a_compiled_module_returns_a_copy_of_an_argument(module):
+    index = edits.add_output(module.entry, module.instruction("unused"))
+    assert module.entry.root.operand(index).opcode == "copy"

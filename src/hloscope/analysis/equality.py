@@ -18,15 +18,19 @@ two elided constants as equal, and needs no module. The time is linear in what i
 from __future__ import annotations
 
 from collections.abc import Hashable
+from contextlib import suppress
 
 from hloscope.analysis.diff.labels import UNKNOWN_VALUE, Labels
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
+from hloscope.ir.defaults import default
 from hloscope.ir.editing import expect
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.partial import is_stand_in
 from hloscope.ir.walks import all_instructions, callees_first
+
+_RANGES = ("padding", "slice", "window")  # parts of which may be left out
 
 
 def identical(a: Instruction | Computation, b: Instruction | Computation) -> bool:
@@ -68,10 +72,24 @@ class _Keys:
         return self._numbers.setdefault(key, len(self._numbers))
 
     def of_operation(self, instruction: Instruction) -> int:
-        if self._labels.value(instruction) == UNKNOWN_VALUE or is_stand_in(instruction):
+        value = self._labels.value(instruction)
+        if value == UNKNOWN_VALUE or is_stand_in(instruction):
             return self._number(instruction)
         callees = [self.of_computation(callee) for callee in instruction.called_computations]
-        return self._number((self._labels.of(instruction), instruction.parameter_number, *callees))
+        operation = (instruction.opcode.name, instruction.shape, self._of_attributes(instruction))
+        return self._number((*operation, value, instruction.parameter_number, *callees))
+
+    def _of_attributes(self, instruction: Instruction) -> Hashable:
+        """Return the labels' texts, without defaults and with one spelling for ranges."""
+        texts = self._labels.attributes(instruction)
+        for key in list(texts):
+            with suppress(HloError, KeyError):  # unreadable, or a payload: compared as written
+                value = instruction.attributes[key]
+                if key in _RANGES:
+                    texts[key] = repr(value)
+                elif (implied := default(key, instruction)) is not None and value == implied:
+                    del texts[key]
+        return tuple(texts.items())
 
     def of_computation(self, computation: Computation) -> int:
         for each in callees_first([computation], self._computations):

@@ -35,6 +35,10 @@ class Arrays(Core):
             shape = _resized(operand, sizes)
             if dimensions is None:
                 dimensions = range(shape.rank - operand.shape.rank, shape.rank)
+            dimensions = integers(dimensions, "dimensions")
+            bounded = {at for at, on in zip(dimensions, operand.shape.dynamic, strict=False) if on}
+            dynamic = [at in bounded for at in range(shape.rank)]
+            shape = array_shape(shape.element_type, shape.dimensions, dynamic=dynamic)
             return self._op(
                 "broadcast", [operand], {"shape": shape, "dimensions": dimensions} | attributes
             )
@@ -43,6 +47,8 @@ class Arrays(Core):
         """Return the elements of `x`, in row-major order, as an array of these `sizes`."""
         with self._one_edit():
             operand = self._operand(x)
+            if any(operand.shape.dynamic) and "shape" not in attributes:
+                raise EditError(f"%{operand.name} is dynamic, so say with shape= which size is")
             return self._op("reshape", [operand], {"shape": _resized(operand, sizes)} | attributes)
 
     def transpose(self, x: Operand, dimensions: Iterable[int], **attributes: Any) -> Instruction:

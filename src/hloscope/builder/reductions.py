@@ -119,6 +119,8 @@ class Reductions(Tracing):
         """
         with self._one_edit():
             inputs = self._operands(x)
+            if not inputs[0].shape.rank:
+                raise EditError(f"sort takes arrays, not {inputs[0].shape}")
             keywords = {
                 "dimensions": [inputs[0].shape.rank - 1 if dimension is None else dimension],
                 "calls": [self._comparator(comparator, inputs)],

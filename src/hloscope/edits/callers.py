@@ -11,6 +11,7 @@ from hloscope.edits.common.constraints import (
     has_buffer_shape,
     is_async_wrapped,
     is_in_flight,
+    is_shard_map,
     is_unreadable,
 )
 from hloscope.edits.common.loop_config import can_renumber_config
@@ -21,7 +22,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.editing import expect, preconditions
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import CALL, CONDITIONAL, FUSION, WHILE
+from hloscope.ir.opcodes import CALL, CONDITIONAL, FUSION, TUPLE, WHILE
 from hloscope.ir.semantics.problems import Level, problems
 from hloscope.ir.walks import sites_calling
 
@@ -73,15 +74,19 @@ def require_editable(site: Instruction, refusal: str) -> None:
         raise EditError(
             f"{refusal}: the {site.opcode} %{site.name} fixes the signature of %{callee.name}"
         )
+    if site.opcode is CALL and (is_shard_map(site) or site.attributes.get("is_composite")):
+        kind = "a shard_map" if is_shard_map(site) else "a composite"
+        raise EditError(f"{refusal}: %{site.name} is {kind}, whose signature XLA relies on")
     if is_async_wrapped(site.parent):
         raise EditError(f"{refusal}: an async-start wraps %{site.name}, and fixes its signature")
     for problem in problems(site, Level.FORM | Level.SHAPES):
         raise EditError(f"{refusal}: {problem}")
     require_readable([site], refusal)
-    for value in filter(
-        is_in_flight, [*site.operands, *(c.root for c in site.called_computations)]
-    ):
-        raise EditError(f"{refusal}: %{site.name} carries %{value.name}, which has not finished")
+    for value in (*site.operands, *(callee.root for callee in site.called_computations)):
+        if is_in_flight(value) or (value.user_count > 1 and _is_unfinished(value)):
+            raise EditError(
+                f"{refusal}: %{site.name} carries %{value.name}, which has not finished"
+            )
     if site.opcode is WHILE:
         if site.while_body is site.while_condition:
             raise EditError(f"{refusal}: the body of %{site.name} is also its condition")
@@ -110,25 +115,30 @@ def passable(values: object, computation: Computation, refusal: str) -> list[Ins
     found = expect.many(values, Instruction, "the values")
     for value in found:
         preconditions.require_member(computation, value)
-        if is_in_flight(value):
+        if _is_unfinished(value):
             raise EditError(f"{refusal}: %{value.name} has not finished. Use its done.")
         if has_buffer_shape(value):
             raise EditError(f"{refusal}: %{value.name} is a buffer, which may have only one writer")
     return found
 
 
+def _is_unfinished(value: Instruction) -> bool:
+    """Return whether this is an operation in flight, or a `tuple` that carries one."""
+    return any(map(is_in_flight, value.operands if value.opcode is TUPLE else [value]))
+
+
 def unshare(sites: Collection[Instruction]) -> bool:
     """Give every other caller of what `sites` call a copy. Return whether there was any.
 
     The originals stay with `sites`, so the instructions that the user holds are the ones edited.
-    That costs a step for each of the other callers.
     """
     chosen, copied = set(sites), False
     for callee in dict.fromkeys(each for site in sites for each in site.called_computations):
         others = [site for site in sites_calling(callee) if site not in chosen]
-        if others:
+        # Half go to each of two copies, or editing each of many callers would be quadratic.
+        for half in filter(None, (others[: len(others) // 2], others[len(others) // 2 :])):
             copy, copied = unchecked.adopt_own_copy(callee), True
-            for site in others:
+            for site in half:
                 site.replace_callee(callee, copy)
     return copied
 

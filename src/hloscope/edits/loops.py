@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import SupportsIndex
 
 from hloscope.edits import callers
+from hloscope.edits.common.buffers import expendable
 from hloscope.edits.common.effects import Effects
 from hloscope.edits.common.tuples import add_element
 from hloscope.edits.elements import (
@@ -35,6 +36,7 @@ def add_loop_state(loop: Instruction, *values: Instruction) -> tuple[Instruction
     Each is a `get-tuple-element`, which the body passes on unchanged. The body's root is now a
     `tuple`, so `loop.while_body.root.replace_operand(element.tuple_index, next)` updates one.
     A state that was no tuple becomes element 0. Other callers of the body get a copy of it.
+    Once XLA has inserted its copies, a value that the loop must not overwrite is copied first.
     """
     refusal = _require_loop(loop, "add to")
     initial = callers.passable(values, loop.parent, refusal)
@@ -45,7 +47,7 @@ def add_loop_state(loop: Instruction, *values: Instruction) -> tuple[Instruction
     callers.unshare([loop])
     inside = widen_body(loop.while_body, added)
     receive_more(loop.while_condition.parameter(0), added)
-    widen_loop(loop, initial, added)
+    widen_loop(loop, expendable(initial, loop), added)
     return tuple(inside)
 
 

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from hloscope.analysis.values.aliasing import Aliasing, Buffer
+from hloscope.edits.common.buffers import FixedBuffers
 from hloscope.edits.common.constraints import is_async_wrapped, is_fused, is_in_flight
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import expect
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CUSTOM_CALL, PARAMETER, TUPLE, Flow, Phase
-from hloscope.ir.origin import BEFORE_SCHEDULING
 from hloscope.ir.semantics.problems import Level, problems
 from hloscope.ir.verify import is_well_formed, verify
 from hloscope.ir.walks import sites_calling
@@ -28,8 +25,7 @@ def movable_instructions(module: Module) -> set[Instruction]:
     expect.one(module, Module, "the module")
     if not is_well_formed(module):
         verify(module)  # which overlooks, as XLA does, a loop whose state changes shape
-    has_copies = module.is_scheduled or module.origin.stage == BEFORE_SCHEDULING
-    aliasing = Aliasing(module) if has_copies and is_well_formed(module) else None
+    fixed = FixedBuffers(module)
     impure: set[Computation] = set()
     movable: set[Instruction] = set()
     for computation in module.post_order():
@@ -43,8 +39,8 @@ def movable_instructions(module: Module) -> set[Instruction]:
             root = computation.root
             outputs = {root, *(root.operands if root.opcode is TUPLE else ())}
             found = [each for each in found if each not in outputs]
-        elif has_copies:
-            found = [each for each in found if aliasing and _has_own_buffers(each, aliasing)]
+        else:  # an element of a tuple only names a buffer that is there already
+            found = [each for each in found if each not in fixed or each.tuple_index is not None]
         if not _stays_as_it_is(computation):
             movable.update(found)
     return movable
@@ -65,20 +61,6 @@ def _is_free(instruction: Instruction) -> bool:
     if any(map(is_in_flight, instruction.operands)) or problems(instruction, Level.SHAPES):
         return False
     return all(leaf.is_array and not leaf.is_buffer for _, leaf in instruction.shape.leaves())
-
-
-def _has_own_buffers(instruction: Instruction, aliasing: Aliasing) -> bool:
-    """Return whether no value that the instruction makes is an output or shares a buffer."""
-    return all(
-        len(buffer) == 1 and not buffer.live_out
-        for buffer in _buffers_made_by(instruction, aliasing)
-    )
-
-
-def _buffers_made_by(instruction: Instruction, aliasing: Aliasing) -> Iterator[Buffer]:
-    if instruction.tuple_index is None:  # which only names what is there already
-        for index in instruction.shape.indices:
-            yield from aliasing.buffers_at(instruction, index)
 
 
 def _stays_as_it_is(computation: Computation) -> bool:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Iterator, Set
+from itertools import chain
 from typing import Literal
 
 from hloscope.edits import callers
-from hloscope.edits.common.constraints import is_fused
+from hloscope.edits.common.constraints import is_async_wrapped, is_fused
 from hloscope.edits.common.tuples import add_element, add_tuple
 from hloscope.errors import EditError
 from hloscope.ir import unchecked
@@ -16,7 +17,7 @@ from hloscope.ir.editing import arguments, expect, ordering, preconditions
 from hloscope.ir.editing.names import checked_name
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CALL, FUSION, CallContext, Flow, Phase
-from hloscope.ir.walks import following, prerequisites
+from hloscope.ir.walks import following, prerequisites, users_of
 
 
 def outline(
@@ -42,6 +43,8 @@ def outline(
     parent = preconditions.require_parent(members[0])
     module = callers.module_of(parent)
     body = Computation(checked_name(name or f"outlined_{row}"), thread=parent.thread)
+    if is_async_wrapped(parent):
+        raise EditError(f"cannot outline from %{parent.name}: an async-start wraps it as it is")
     for member in members:
         preconditions.require_member(parent, member)
         _require_movable(member, into_fusion=row is FUSION or is_fused(parent))
@@ -53,7 +56,7 @@ def outline(
     outputs = [m for m in members if readers[m] or not m.user_count or m is parent.root]
     callers.passable(inputs + outputs, parent, "cannot outline")
     _require_whole_operations([*members, *(u for each in readers.values() for u in each)], inside)
-    _require_convex(members, inputs + earlier, inside)
+    _require_convex(members, inside)
 
     waiting = [*later, *(user for users in readers.values() for user in users)]
     waiting += filter(None, [following(members[-1])])
@@ -99,14 +102,34 @@ def _require_whole_operations(instructions: list[Instruction], inside: Set[Instr
             raise EditError(f"cannot outline only one of %{each.name} and %{each.operand(0).name}")
 
 
-def _require_convex(
-    members: list[Instruction], needed: list[Instruction], inside: Set[Instruction]
-) -> None:
-    """Refuse members if a path leads out of them and back in, so that no one call can be both."""
-    for between in ordering.in_the_way(needed, members[0]):
-        for member in prerequisites(between) if between not in inside else ():
-            if member in inside:
-                raise EditError(
-                    f"cannot outline without %{between.name}: "
-                    f"it needs %{member.name}, and another of the instructions needs it"
-                )
+def _require_convex(members: list[Instruction], inside: Set[Instruction]) -> None:
+    """Refuse members if a path leads out of them and back in, so that no one call can be both.
+
+    A search in either direction would tell. They take turns, and the shorter one decides.
+    """
+    first, last = members[0], members[-1]
+    backward = _ways_back_in(members, inside, prerequisites, first.comes_before)
+    forward = _ways_back_in(members, inside, _dependants, lambda each: each.comes_before(last))
+    for pair in zip(backward, forward, strict=False):
+        for between in filter(None, pair):
+            raise EditError(f"cannot outline without %{between.name}, which is between two of them")
+
+
+def _ways_back_in(
+    members: list[Instruction],
+    inside: Set[Instruction],
+    neighbours: Callable[[Instruction], Iterable[Instruction]],
+    is_near: Callable[[Instruction], bool],
+) -> Iterator[Instruction | None]:
+    """Search outwards. For each edge, yield its outsider if it leads back in, or else `None`."""
+    pending, seen = list(members), set(inside)
+    for instruction in pending:  # grows
+        for other in neighbours(instruction):
+            yield instruction if other in inside and instruction not in inside else None
+            if other not in seen and is_near(other):
+                seen.add(other)
+                pending.append(other)
+
+
+def _dependants(instruction: Instruction) -> Iterable[Instruction]:
+    return chain(users_of(instruction), instruction.control_successors)

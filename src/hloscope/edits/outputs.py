@@ -6,6 +6,7 @@ from typing import SupportsIndex
 
 from hloscope.edits import callers
 from hloscope.edits.callers import Role
+from hloscope.edits.common.buffers import expendable
 from hloscope.edits.common.tuples import add_zeros
 from hloscope.edits.elements import (
     element_like,
@@ -25,7 +26,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.editing import expect
 from hloscope.ir.editing.signature import header_with_result
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import TUPLE
+from hloscope.ir.opcodes import CONDITIONAL, TUPLE
 from hloscope.ir.shape import Index, tuple_shape
 
 
@@ -41,6 +42,7 @@ def add_output(computation: Computation, *values: Instruction) -> int:
     added = [element_like(value) for value in outputs]
     if not added:
         return width(old)
+    is_branch = any(site.opcode is CONDITIONAL for site in computation.call_sites)
     has_others = any(len(set(site.called_computations)) > 1 for site in computation.call_sites)
     for value in outputs if has_others else ():
         if any(not leaf.is_array or True in leaf.dynamic for _, leaf in value.shape.leaves()):
@@ -51,6 +53,8 @@ def add_output(computation: Computation, *values: Instruction) -> int:
         unchecked.set_header(computation.module, header)
     for each in _with_other_branches(computation):
         sent = outputs if each is computation else [add_zeros(each, v.shape) for v in outputs]
+        if each.is_entry or is_branch:  # whose outputs cannot be in another value's buffer
+            sent = expendable(sent, None)
         send_more(root_sender(each), sent, added)
     for site in computation.call_sites:
         receive_more(site, added)

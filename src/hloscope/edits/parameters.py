@@ -70,8 +70,15 @@ def add_parameter(
         for site in sites:
             if site.parent is source.parent:
                 preconditions.plan_move([source], [site])
-
     loops = [site for site in sites if site.opcode is WHILE]
+    shared = {each for loop in loops for each in loop.called_computations} - roles.keys()
+    for site in sites:  # a copy of such a computation would have a call site that nobody knew of
+        if site.parent in shared:
+            raise EditError(
+                f"{refusal}: %{site.name} is inside another of its callers. "
+                "Run passes.flatten_call_graph() first."
+            )
+
     callers.unshare(loops)
     changing = {loop.while_body: Role.BODY for loop in loops} | roles
     for each, role in changing.items():

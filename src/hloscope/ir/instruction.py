@@ -337,8 +337,8 @@ class Instruction:
 
     def replace_callee(self, old: Computation | Mistake, new: Computation | Mistake) -> None:
         """Call `new` wherever this instruction calls `old`. The signatures must agree."""
-        computation = preconditions.require_parent(self)
-        before, after = expect.many([old, new], type(computation), "the callees")
+        preconditions.require_parent(self)
+        before, after = expect.computations([old, new], "the callees")
         if before not in self._callees:
             raise EditError(f"%{self._name} does not call %{before._name}")
         self.set_called_computations([after if each is before else each for each in self._callees])
@@ -346,7 +346,7 @@ class Instruction:
     def set_called_computations(self, callees: Iterable[Computation]) -> None:
         """Replace the callees, in order. Each must have the signature of the one it replaces."""
         computation = preconditions.require_parent(self)
-        new = tuple(expect.many(callees, type(computation), "the callees"))
+        new = tuple(expect.computations(callees, "the callees"))
         if len(new) != len(self._callees):
             raise EditError(f"%{self._name} has {len(self._callees)} callees, not {len(new)}")
         for before, after in zip(self._callees, new, strict=True):
@@ -425,16 +425,18 @@ class Instruction:
         Whatever `mapping` has among the operands, callees and control predecessors is replaced by
         what it maps to, and the copy is entered in it. The copy has no other control edges.
         """
-        home = preconditions.require_parent(self)
-        computation = home if into is None else expect.one(into, type(home), "into")
+        if into is None:
+            computation = preconditions.require_parent(self)
+        else:
+            computation = expect.computations([into], "into")[0]
         anchor = None if before is None else expect.one(before, Instruction, "before")
         known = expect.mapping(mapping)
         given = [known.get(each, each) for each in self._operands] if operands is None else operands
         copy = self._copy(expect.many(given, Instruction, "the operands"))
         callees = [known.get(each, each) for each in self._callees]
-        copy._callees = tuple(expect.many(callees, type(home), "the callees"))
+        copy._callees = tuple(expect.computations(callees, "the callees"))
         waits = [known[each] for each in self._predecessors or () if each in known]
-        frames = home._frame_table()
+        frames = self._parent._frame_table() if self._parent is not None else None
         if frames is not None and frames is not computation._frame_table():
             copy._metadata = with_inline_source(copy._metadata, frames)
         preconditions.require_not_continued(copy)

@@ -284,12 +284,14 @@ class Module:
         preconditions.require_no_call_cycle(old, new)
         if new._module is None:
             self._take_in(new, checked_name(new._name), old)
-        for site in old.call_sites:
+        sites = old.call_sites
+        for site in sites:
             callees = [new if callee is old else callee for callee in site._callees]
             links.set_callees(site, site.parent, tuple(callees))
         if old is self._entry:
             self._entry = new
         self.remove_computation(old)
+        self._give_own_callees([site for site in sites if site.parent._module is self], None, {})
 
     @overload
     def set_attribute(self, key: str, text: str | None) -> None: ...

@@ -12,7 +12,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable
-from typing import Final, NamedTuple, SupportsIndex, TypeAlias, final
+from typing import Final, NamedTuple, SupportsIndex, TypeAlias, cast, final
 
 from hloscope.errors import HloError
 
@@ -359,6 +359,8 @@ def _checked_layout(
     """Return the layout of an array, or none for a token. Refuse what HLO text cannot hold."""
     if element_type not in ELEMENT_BITS:
         raise HloError(f"'{element_type}' is not an element type")
+    if any(type(size) is not int for size in cast(tuple[object, ...], sizes)):
+        raise HloError(f"the dimensions must be ints, not {sizes!r:.80}")
     if len(flags) != len(sizes):
         raise HloError(f"there are {len(sizes)} dimensions but {len(flags)} dynamic flags")
     if any(size < (UNBOUNDED if flag else 0) for size, flag in zip(sizes, flags, strict=True)):

@@ -13,6 +13,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Literal, Self, TypeAlias
 
+from hloscope.edits.common.buffers import overwritten_inputs
 from hloscope.errors import HloError, warn
 from hloscope.formats.jaxlib.bridge import to_proto_bytes
 from hloscope.formats.proto.reader import read_proto
@@ -114,6 +115,7 @@ def _rewrite(data: bytes, function: Pass, only: str | None) -> bytes | None:
     verify(result)
     if problems(result):  # which is rare, so only then is the input read again and verified
         KnownProblems(read_proto(data)).require_no_new(result, "the pass")
+    _require_inputs_intact(result, data)
     if _signature(result) != signature:
         raise HloError(
             f"the pass changed the signature of {module.name} from {signature} to "
@@ -123,6 +125,18 @@ def _rewrite(data: bytes, function: Pass, only: str | None) -> bytes | None:
     result.is_scheduled = was_scheduled
     remove_schedule_mark(result)  # XLA is about to finish compiling it
     return to_proto_bytes(result, isolated=False)
+
+
+def _require_inputs_intact(result: Module, data: bytes) -> None:
+    """Refuse a result that writes to a constant or an argument, as XLA's verifier would not."""
+    if written := overwritten_inputs(result):
+        known = {each.name for each in overwritten_inputs(read_proto(data))}
+        for each in written:
+            if each.name not in known:
+                raise HloError(
+                    f"the pass made the module overwrite the {each.opcode} %{each.name}. XLA has "
+                    "inserted its copies already, so pass on a copy of it instead."
+                )
 
 
 def _signature(module: Module) -> str:

@@ -83,4 +83,4 @@ def _hoist(
     for each, element in zip(carried, inside, strict=True):
         each.replace_all_uses_with(element)
     edits.remove_unused(*carried)
-    return copies
+    return [*copies, *loop.operand(0).operands[-len(carried) :]]

@@ -13,6 +13,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from hloscope.builder import Builder
+from hloscope.edits.common.buffers import FixedBuffers
 from hloscope.edits.common.constraints import is_async_wrapped, is_fused
 from hloscope.edits.common.effects import Effects
 from hloscope.errors import EditError, HloError
@@ -100,6 +101,7 @@ class _Driver:
         self._rules_by_opcode: dict[Opcode, list[_Prepared]] = {}
         self._incomplete = set(open_computations(self._module))
         self._effects = Effects()
+        self._fixed = FixedBuffers(self._module)
         self._log = Log()
         # Each of these two looks at every call site.
         self._is_fused = functools.cache(is_fused)
@@ -199,10 +201,11 @@ class _Driver:
         elif self._is_wrapped(computation):
             reason = "it is in an asynchronous computation, which must stay one operation"
         else:
-            reason = replacement.obstacle(is_fused=self._is_fused(computation))
+            reason = replacement.obstacle(self._fixed, is_fused=self._is_fused(computation))
         if reason is not None:
             self._skipped.append((old, f"{rule.name} matches, but {reason}"))
             return None
+        self._fixed.pass_on(old, new)
         self._convergence.count(rule.name, old, new if additions.is_new(new) else None)
         return replacement
 

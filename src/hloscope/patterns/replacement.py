@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
+from hloscope.edits.common.buffers import FixedBuffers, makes_its_buffer
 from hloscope.edits.common.constraints import is_in_flight
 from hloscope.edits.common.effects import Effects
 from hloscope.edits.common.shardings import fits_control_flow, sharding_of
@@ -84,7 +85,7 @@ class Replacement:
                 (staying if must_stay else going).append(operand)
         return going[1:], staying
 
-    def obstacle(self, *, is_fused: bool) -> str | None:
+    def obstacle(self, fixed: FixedBuffers, *, is_fused: bool) -> str | None:
         """Return why the replacement would break or lose something, or `None` if it would not.
 
         Raises `EditError` if the rule is at fault, because its result could not stand there.
@@ -101,6 +102,8 @@ class Replacement:
         if old.opcode is PARAMETER:
             return "it is a parameter"
         if reason := self._lost_meaning() or self._layout_conflict() or self._sharding_conflict():
+            return reason
+        if not is_fused and (reason := self._buffer_conflict(fixed)):
             return reason
         self._orphans, staying = self._find_orphans()
         for each in staying:
@@ -120,6 +123,18 @@ class Replacement:
                 return f"the control edges of %{each.name} would be bypassed"
         if not self._replaces_effects and self._effects.of(old):
             return "it has a side effect, and the rule does not say effects=True"
+        return None
+
+    def _buffer_conflict(self, fixed: FixedBuffers) -> str | None:
+        """Return why the replacement is unsafe now that XLA has inserted its copies, if it is."""
+        old, new = self._old, self._new
+        is_like_old = new.opcode is old.opcode and operands_of(new) == operands_of(old)
+        if old in fixed and not (self._is_added and (makes_its_buffer(new) or is_like_old)):
+            return "XLA has inserted its copies, and needs a buffer of its own there"
+        safe = set(operands_of(old) if self._is_added else ())  # read where `old` read them
+        for each in [new, *(operand for added in self.added for operand in operands_of(added))]:
+            if each in fixed.overwritten and each not in safe:
+                return f"XLA has inserted its copies, and may have overwritten %{each.name} by then"
         return None
 
     def _takes_layout(self) -> bool:

@@ -8,31 +8,15 @@ import re
 from typing import Any
 
 from hloscope.errors import HloError
+from hloscope.ir.defaults import default
 from hloscope.ir.element_formats import COMPLEX_PARTS, FLOAT_FORMATS, rounded
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import BROADCAST, CALLEE_LISTS, CONSTANT, OPCODES
+from hloscope.ir.opcodes import BROADCAST, CALLEE_LISTS, CONSTANT
 from hloscope.ir.shape import Shape, array_shape
-from hloscope.ir.syntax.attribute_table import takes
 from hloscope.ir.syntax.literal import literal_values
 from hloscope.patterns.nodes import ABSENT
 
 _FIRST_ELEMENT = re.compile(r"[{\s]+([-+.\w]+)\s*,")
-_TOPK = OPCODES["topk"]
-
-# What XLA's parser takes an attribute to be where the text leaves it out.
-_DEFAULTS: dict[str, object] = {
-    key: value
-    for keys, value in {
-        """dimensions input_batching_dims lhs_batch_dims lhs_contracting_dims operand_batching_dims
-        output_to_operand_aliasing rhs_batch_dims rhs_contracting_dims scatter_indices_batching_dims
-        start_indices_batching_dims""": (),
-        """constrain_layout custom_call_has_side_effect indices_are_sorted is_composite
-        is_host_transfer is_reverse is_stable left_side lower unique_indices unit_diagonal
-        use_global_device_ids""": False,
-        "batch_group_count feature_group_count": 1,
-    }.items()
-    for key in keys.split()
-}
 
 
 def attribute(key: str, instruction: Instruction) -> object:
@@ -42,9 +26,8 @@ def attribute(key: str, instruction: Instruction) -> object:
             return instruction.attributes[key]
         except HloError:
             return ABSENT
-    if instruction.opcode is _TOPK and key in ("largest", "is_stable"):
-        return True
-    return _DEFAULTS.get(key, ABSENT) if takes(instruction.opcode, key) else ABSENT
+    value = default(key, instruction)
+    return ABSENT if value is None else value
 
 
 def callee(key: str, instruction: Instruction) -> object:

@@ -75,3 +75,16 @@ def test_a_computations_clone_calls_what_the_mapping_says(module):
     inner, outer = [module.computation(name).clone(mapping=mapping) for name in ("inner", "outer")]
     assert outer.root.fused_computation is inner
     assert mapping[module.instruction("p")] is outer.parameter(0)
+
+
+def test_fusions_do_not_come_to_share_a_body_that_replaces_another(module):
+    original = module.instruction("fused")
+    module.replace_computation(original.clone().fused_computation, original.fused_computation)
+    assert has_no_shared_body(module)
+
+
+def test_a_removed_instruction_can_be_cloned_into_a_computation(module):
+    x = module.instruction("x")
+    gone = module.entry.add("abs", None, [x])
+    module.entry.remove(gone)
+    assert gone.clone(into=module.entry, operands=[x]).opcode == "abs"

@@ -87,6 +87,7 @@ def test_an_opcode_of_another_name_is_unknown_and_has_an_effect(module):
     [
         ("float32", (4,), (False,), None, (), False),
         ("f32", (-4,), (False,), None, (), False),
+        ("f32", (True,), (False,), None, (), False),
         ("f32", (4,), (), None, (), False),
         ("tuple", (4,), (False,), None, (), False),
     ],

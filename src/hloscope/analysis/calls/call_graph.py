@@ -46,6 +46,7 @@ from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import ordering
+from hloscope.ir.editing.expect import Mistake
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import ASYNC_START, CallContext
@@ -293,11 +294,13 @@ class CallGraph(Analysis):
         self._check_fresh()
         return self.dominates(computation, inst.parent)
 
-    def can_reach(self, a: Computation, b: Computation) -> bool:
+    def can_reach(self, a: Computation | Mistake, b: Computation | Mistake) -> bool:
         """Return whether `a` is `b` or calls it, however indirectly.
 
         It usually takes constant time, and at worst visits each computation once.
         """
+        if not (isinstance(a, Computation) and isinstance(b, Computation)):
+            raise HloError("can_reach() takes computations. For instructions, use Reachability.")
         source, target = self.node(a), self.node(b)
         if source._depth >= target._depth:
             return source is target

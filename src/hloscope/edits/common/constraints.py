@@ -54,6 +54,11 @@ def is_unreadable(instruction: Instruction, key: str) -> bool:
     return False
 
 
+def is_shard_map(call: Instruction) -> bool:
+    """Return whether a `call` runs the body of a `shard_map`."""
+    return any(name in call.called_computations[0].name for name in frameworks.SHARD_MAP_BODIES)
+
+
 def reason_to_keep_call(call: Instruction) -> str | None:
     """Return why a `call` and its signature must stay, or `None` if it only stands for its body."""
     if "backend_config" in call.attributes:
@@ -67,6 +72,6 @@ def reason_to_keep_call(call: Instruction) -> str | None:
         return "it marks a group to be fused"
     if "_xla_stream_annotation" in hints:
         return "it runs on a stream of its own"
-    if any(name in call.called_computations[0].name for name in frameworks.SHARD_MAP_BODIES):
+    if is_shard_map(call):
         return "the partitioner looks for it, as the body of a shard_map"
     return UNKNOWN_ATTRIBUTE if call.attributes.has_unknown else None

@@ -20,7 +20,7 @@ from hloscope.ir.shape import Shape
 from hloscope.ir.syntax import attribute_table
 from hloscope.ir.syntax.as_read import ReadLiteral, ReadString, looks_written
 from hloscope.ir.syntax.literal import check_literal
-from hloscope.ir.syntax.metadata_reader import check_metadata
+from hloscope.ir.syntax.metadata_reader import check_metadata, parse_metadata
 from hloscope.ir.syntax.tidying import is_one_value, is_tidy, tidied, tidied_literal
 from hloscope.ir.walks import MAIN_THREAD
 from hloscope.wording import did_you_mean
@@ -139,9 +139,16 @@ def checked_metadata(text: str | None) -> str:
         return ""
     try:
         check_metadata(text)
+        _require_int32_fields(text)
     except HloError as error:
         raise EditError(f"cannot read metadata={text[:80]}: {error}") from None
     return text
+
+
+def _require_int32_fields(metadata: str) -> None:
+    for value in parse_metadata(metadata):
+        if isinstance(value, int) and not -(2**31) <= value < 2**31:
+            raise HloError(f"{value} does not fit in 32 bits")
 
 
 def updated_attributes(

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, MutableMapping
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from hloscope.errors import EditError
 from hloscope.ir.opcodes import OPCODES, Opcode, known_opcode
 from hloscope.ir.shape import Shape
 from hloscope.ir.syntax.shape_reader import parse_shape
+
+if TYPE_CHECKING:
+    from hloscope.ir.computation import Computation
 
 _Kind = TypeVar("_Kind")
 
@@ -41,6 +44,13 @@ def many(values: object, kind: type[_Kind], what: str) -> list[_Kind]:
         if not isinstance(value, kind):
             one(value, kind, f"each of {what}")
     return found
+
+
+def computations(values: object, what: str) -> list[Computation]:
+    """Return `many` computations, for the files that `Computation` itself imports."""
+    from hloscope.ir.computation import Computation
+
+    return many(values, Computation, what)
 
 
 def integer(value: Any, what: str) -> int:
