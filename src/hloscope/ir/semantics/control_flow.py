@@ -85,7 +85,10 @@ def chain_problem(step: Instruction) -> str | None:
     if opcode is not ASYNC_START:
         previous = step._operands[0]._opcode if step._operands else None
         if previous is not ASYNC_START and previous is not ASYNC_UPDATE:
-            return "needs an async-start or async-update as its first operand"
+            needs = "needs an async-start or async-update as its first operand"
+            if step._operands and is_async_shape(step._operands[0]._shape):
+                return f"{needs}: hloscope cannot follow a chain through a tuple or a barrier"
+            return needs
     return None
 
 
