@@ -17,7 +17,7 @@ from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import adoption, arguments, expect, links, preconditions
 from hloscope.ir.editing.expect import Mistake
-from hloscope.ir.editing.names import Names, checked_name, legal_name
+from hloscope.ir.editing.names import Names, checked_name
 from hloscope.ir.editing.views import Snapshot
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.origin import OUTDATED, Origin
@@ -33,7 +33,7 @@ class Module:
     """A whole program: computations, one of them the entry, and the header's attributes."""
 
     def __init__(self, name: str | Mistake) -> None:
-        self._name = legal_name(expect.one(name, str, "a name"))
+        self._name = expect.one(name, str, "a name")
         self._entry: Computation | None = None
         self._is_scheduled = False
         self._attributes = NO_ATTRIBUTES
@@ -73,7 +73,7 @@ class Module:
 
     @property
     def name(self) -> str:
-        """The name on the `HloModule` line. As in XLA, what it cannot hold has become `_`."""
+        """The name on the `HloModule` line. What that cannot hold is printed as `_`, as in XLA."""
         return self._name
 
     @property

@@ -101,9 +101,12 @@ def test_a_shape_without_a_layout_is_row_major():
     assert Shape("f32", (2, 3), (False, False), None, (), False) == hloscope.parse_shape("f32[2,3]")
 
 
-@pytest.mark.parametrize("name", ["my module", "", "1st", "f32", "a,b\n"])
-def test_any_name_of_a_module_reads_back(name):
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [("my module", "my_module"), ("", "_"), ("1st", "_st"), ("f32", "f32_"), ("a,b\n", "a_b_")],
+)
+def test_a_module_of_any_name_reads_back(name, printed):
     module, main = Module(name), Computation("main")
     main.add("parameter", "f32[]")
     module.add_computation(main, entry=True)
-    assert loads(dumps(module)).name == module.name
+    assert (module.name, loads(dumps(module)).name) == (name, printed)
