@@ -8,13 +8,14 @@ Callees come before their callers, and asynchronous operations are written out i
 from __future__ import annotations
 
 from hloscope.formats.text.frames import frames_text
+from hloscope.ir.editing.names import legal_name
 from hloscope.ir.module import Module
 from hloscope.ir.printing import print_computation
 
 
 def print_module(module: Module) -> str:
     """Return the text of a whole module, with its header and its stack-frame tables."""
-    out = ["HloModule ", module._name]
+    out = ["HloModule ", legal_name(module._name)]
     chunks: list[str] = []
     if module._is_scheduled:
         out.append(", is_scheduled=true")
