@@ -47,7 +47,8 @@ def flat_arguments(module: Module, arguments: Sequence[object]) -> list[Any]:
         raise HloError(
             f"{printable(module.name)} takes {counted(len(parameters), 'argument')}"
             f"{f' ({shapes})' if shapes else ''}, but was given {len(arguments)}. A jitted "
-            "function's module takes the jax.tree.leaves of those arguments that it uses."
+            "function's module takes the jax.tree.leaves of those arguments that it uses, after "
+            "any large constants. Given what JAX lowered or compiled, only the leaves are needed."
         )
     arrays = []
     for number, parameter in enumerate(parameters):

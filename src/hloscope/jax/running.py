@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 from hloscope.errors import HloError
 from hloscope.formats.jaxlib.execution import Executable, find_device
-from hloscope.formats.loading import load
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import FUSION
 from hloscope.ir.walks import distinct_instructions
 from hloscope.jax.arrays import flat_arguments, nested
 from hloscope.jax.portable import Portable
 from hloscope.jax.runnable import require_runnable
+from hloscope.jax.stages import staged
 
 
 def run(
@@ -25,8 +26,9 @@ def run(
     """Run a module on XLA, and return NumPy arrays that are nested as its result is.
 
     `module` is anything that `load` takes. There is one argument for each parameter of the
-    entry: an array, a number or a list, a tuple for a tuple, and `None` for a token. Neither
-    the module nor the arguments are changed. `device` is a `jax.Device` or a platform's name, and
+    entry: an array, a number or a list, a tuple for a tuple, and `None` for a token. What JAX
+    lowered or compiled takes the `jax.tree.leaves` of its function's arguments. Neither the
+    module nor the arguments are changed. `device` is a `jax.Device` or a platform's name, and
     `compiler_options` are as for `jax.jit`. Each call compiles the module.
     """
     program = Program(module, device, compiler_options)
@@ -39,7 +41,7 @@ class Program:
 
     def __init__(self, source: object, device: object = None, options: object = None) -> None:
         self._device = find_device(device)
-        self.original = load(source)
+        self.original, self.is_taken = staged(source)
         require_runnable(self.original)
         self.portable = Portable(self.original)
         self._executable: Executable | None = None
@@ -50,6 +52,8 @@ class Program:
 
     def arguments(self, given: Sequence[object]) -> list[Any]:
         """Return the arrays that the portable module takes for the user's arguments."""
+        if self.is_taken is not None and len(given) == len(self.is_taken):
+            given = list(compress(given, self.is_taken))
         return flat_arguments(self.original, given) or [False]
 
     def compile(self, module: Module | None = None) -> Executable:

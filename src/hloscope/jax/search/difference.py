@@ -9,7 +9,6 @@ from typing import Any
 
 from hloscope.errors import HloError
 from hloscope.formats.jaxlib.live import read_live
-from hloscope.formats.loading import load
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.jax.arrays import widened
@@ -51,9 +50,12 @@ def first_difference(
     Floats differ if `abs(b - a) > atol + rtol * abs(a)`. By default they allow for the rounding
     of each type, and giving either makes the other 0. NaN equals NaN. Integers must be equal.
     """
-    tolerance, first = Tolerance(rtol, atol), load(module)
+    tolerance = Tolerance(rtol, atol)
     devices, options = _for_each(device, "device"), _for_each(compiler_options, "compiler_options")
-    mine, theirs = programs = tuple(map(Program, [first, _second(first, other)], devices, options))
+    mine = Program(module, devices[0], options[0])
+    theirs = Program(_second(mine.original, other), devices[1], options[1])
+    programs = mine, theirs
+    _require_same_arguments(mine.is_taken, theirs.is_taken)
     _require_same_signature(mine.portable.module, theirs.portable.module)
     order = {each: number for number, each in enumerate(execution_order(mine.portable))}
     execution_order(theirs.portable)  # it refuses what cannot be searched
@@ -83,11 +85,9 @@ def first_difference(
     return _finding(programs, ends, seen, unequal[number], True, [note])
 
 
-def _second(first: Module, other: Any) -> Module:
-    if (live := read_live(other)) is not None:  # what JAX compiled is callable too
-        return live
-    if not callable(other):
-        return load(other)
+def _second(first: Module, other: Any) -> object:
+    if not callable(other) or read_live(other) is not None:  # what JAX compiled is callable too
+        return other
     copy = first.clone()
     returned = other(copy)
     if not isinstance(returned, Module | Changes | None):
@@ -101,6 +101,14 @@ def _for_each(given: object, name: str) -> list[object]:
     if len(given) != 2:
         raise HloError(f"{name} takes one value for both runs or a pair, not {len(given)} values")
     return list(given)
+
+
+def _require_same_arguments(mine: tuple[bool, ...] | None, theirs: tuple[bool, ...] | None) -> None:
+    if mine and theirs and len(mine) == len(theirs) and mine != theirs:
+        raise HloError(
+            "the two functions use different arguments, and JAX left the others out of their "
+            "modules. Give jax.jit keep_unused=True."
+        )
 
 
 def _require_same_signature(first: Module, second: Module) -> None:
