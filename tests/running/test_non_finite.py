@@ -250,3 +250,30 @@ def test_integers_are_always_finite_and_random_numbers_are_refused():
     assert search(lambda n: n // 0, np.int32(1)) is None
     with pytest.raises(HloError, match="other values in each run"):
         search(lambda x: lax.rng_uniform(x, x + 1, (2,)), X[0])
+
+
+def test_a_nan_in_a_table_is_blamed_on_the_table():
+    table, x = np.float32([1, np.nan, 3]), np.ones(3, np.float32)
+    lowered = jax.jit(lambda x: jnp.where(x > 0, x + table[::-1], 0)).lower(x)
+    found = first_non_finite(lowered, x)
+    assert (found.opcode, found.cause, found.index) == ("constant", "constant", (1,))
+    assert found.reaches_result
+
+
+@pytest.mark.parametrize("kind", [np.float32, jnp.bfloat16])
+def test_a_nan_that_stands_by_counts_once_it_is_chosen(kind):
+    x = np.array([1, 2], kind)
+    lowered = jax.jit(lambda x: jnp.where(x > 0, x, jnp.nan)).lower(x)
+    assert first_non_finite(lowered, x) is None
+    found = first_non_finite(lowered, np.array([1, -2], kind))
+    assert (found.opcode, found.index) == ("select", (1,))
+
+
+def test_a_buffer_of_nans_counts_only_where_it_is_not_filled():
+    def filled(x, count):
+        return lax.fori_loop(0, count, lambda i, out: out.at[i].set(x[i]), jnp.full(3, jnp.nan))
+
+    x = np.ones(3, np.float32)
+    lowered = jax.jit(filled).lower(x, 3)
+    assert first_non_finite(lowered, x, 3) is None
+    assert first_non_finite(lowered, x, 2).cause == "constant"

@@ -23,6 +23,11 @@ def tags_of(out: Writer, slot: Slot) -> Instruction:
     return slot.shadow or out.full(retyped(slot.value, "s64"), NO_TAG)
 
 
+def overwrites(old: Instruction) -> bool:
+    """Whether a `scatter` or a `reduce-window` only puts each new element in place of the last."""
+    return old.called_computations[0].root.parameter_number == 1
+
+
 class Dependence:
     """Writes the inheritance of tags into one module."""
 
@@ -48,8 +53,8 @@ class Dependence:
         if opcode in MOVES or opcode is SELECT:
             return out.copy(old, inputs, shape=shape)
         if old.shape.is_array and opcode in (SCATTER, "reduce-window"):
-            overwrites = old.called_computations[0].root.parameter_number == 1
-            return out.copy(old, inputs, [self._latest if overwrites else self.least], shape=shape)
+            combiner = self._latest if overwrites(old) else self.least
+            return out.copy(old, inputs, [combiner], shape=shape)
         found = None
         for number, slot in enumerate(operands):
             if slot.shadow is not None:

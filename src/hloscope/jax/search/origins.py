@@ -22,13 +22,14 @@ from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.element_formats import COMPLEX_PARTS
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CONSTANT, PARAMETER, SELECT
+from hloscope.ir.opcodes import CONSTANT, PARAMETER, SCATTER, SELECT
 from hloscope.ir.shape import Shape
 from hloscope.ir.syntax.literal import literal_values
+from hloscope.ir.walks import all_instructions
 from hloscope.jax.arrays import is_inexact
 from hloscope.jax.operations import MOVES
 from hloscope.jax.portable import Portable
-from hloscope.jax.search.dependence import NO_TAG, Dependence, tags_of
+from hloscope.jax.search.dependence import NO_TAG, Dependence, overwrites, tags_of
 from hloscope.jax.search.graph import execution_order, passed_on, producer
 from hloscope.jax.search.probe import Block, Probe, Slot
 from hloscope.jax.writer import Writer, array, retyped
@@ -68,6 +69,7 @@ class Origins(Probe):
         self._dependence = Dependence(self.module)
         self._offsets: dict[Instruction, int] = {}
         self._period = 0
+        self._has_written_nan = any(map(_is_nan_constant, all_instructions(portable.module)))
         for each in execution_order(portable):
             if is_inexact(each.shape) and each.shape.element_count:
                 self._offsets[each] = self._period
@@ -132,7 +134,14 @@ class Origins(Probe):
         # No constant excuses a NaN: a mask is meant, but -inf minus -inf is not.
         value = block.slots[old].value
         excuse = out.select(out.compare(value, "NE", value), out.full(own.shape, CHOSEN), NO_TAG)
-        return out.select(out.compare(tags, "GE", excuse), own, kept)
+        renewed = out.select(out.compare(tags, "GE", excuse), own, kept)
+        if old.opcode is SELECT or not self._has_written_nan:
+            return renewed
+        # A constant's NaN stays the constant's, and is real once something computes with it.
+        is_written = out.compare(out.binary("and", tags, NO_TAG - _TIME), "EQ", LITERAL)
+        is_handed_on = old.opcode == "convert" or (old.opcode is SCATTER and overwrites(old))
+        written = kept if is_handed_on else out.binary("and", tags, _TIME)
+        return out.select(is_written, written, renewed)
 
     def _note(self, block: Block, tags: Instruction) -> None:
         """Count tags towards the first of all, in batches: a reduction is slow to compile."""
@@ -171,6 +180,10 @@ def _is_finite_constant(old: Instruction) -> bool:
         return False
     values = literal_values(old.shape, old.literal or "") or ()
     return all(not isinstance(value, str) and math.isfinite(value) for value in values)
+
+
+def _is_nan_constant(old: Instruction) -> bool:
+    return old.opcode is CONSTANT and "nan" in (old.literal or "").lower()
 
 
 def _classified(out: Writer, value: Instruction) -> Instruction:
