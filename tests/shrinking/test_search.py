@@ -213,6 +213,12 @@ def test_what_the_predicate_raises_is_passed_on():
         shrink(loads(CHAIN), lambda candidate: candidate.instruction("z"))
 
 
+def test_an_error_on_a_candidate_says_that_it_was_one():
+    with pytest.raises(AttributeError) as raised:
+        shrink(loads(CHAIN), lambda candidate: candidate.find("z").opcode == "sine")
+    assert "on a candidate of 1 instruction, and not on the input" in raised.value.__notes__[0]
+
+
 @pytest.mark.parametrize(
     "wrong",
     [

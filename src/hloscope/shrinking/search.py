@@ -24,6 +24,7 @@ from __future__ import annotations
 import hashlib
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from hloscope.collector import collector_paused
@@ -37,6 +38,7 @@ from hloscope.ir.walks import all_instructions
 from hloscope.shrinking.candidate import build
 from hloscope.shrinking.plan import Plan, Style
 from hloscope.shrinking.survey import Part, Survey, names_in
+from hloscope.wording import counted
 
 _STYLES = (
     Style(),
@@ -66,7 +68,7 @@ def shrink(module: Module, predicate: Callable[[Module], object]) -> Module:
         raise HloError(f"expected a Module, not {type(module).__name__}; read one with load()")
     if not callable(predicate):
         raise HloError(f"the predicate must be a function of a module, not {predicate!r:.80}")
-    search = Search(module.clone(), lambda candidate: bool(predicate(candidate.clone())))
+    search = Search(module.clone(), partial(_holds, predicate))
     if not predicate(module.clone()):
         raise HloError(
             f"the predicate is false on {module.name} itself, so there is nothing to keep. "
@@ -74,6 +76,19 @@ def shrink(module: Module, predicate: Callable[[Module], object]) -> Module:
         )
     search.run()
     return search.best
+
+
+def _holds(predicate: Callable[[Module], object], candidate: Module) -> bool:
+    try:
+        return bool(predicate(candidate.clone()))
+    except Exception as error:
+        size = counted(candidate.instruction_count, "instruction")
+        error.add_note(
+            f"The predicate raised this on a candidate of {size}, and not on the input. A "
+            "candidate may lack any instruction and take other arguments, so use find(name), "
+            "and return False where the fault cannot be looked for."
+        )
+        raise
 
 
 class _Size(NamedTuple):

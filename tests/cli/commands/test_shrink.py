@@ -233,12 +233,26 @@ def test_a_run_ends_with_its_command_though_a_child_holds_the_pipes():
         ("%a.1 has 3 users and 1.5 GiB", "%input.1 has 1 user and 12 B"),
         ("bad value in Arg_0", "bad value in input.1"),
         ("got (f32[8]{0}, /*index=1*/s32[])", "got (bf16[2,3]{1,0:T(8,128)})"),
+        ("F0612 23:59:59.9 7 a.cc:1] code 3", "F0613 00:00:00.1 8 a.cc:1] code 3"),
         ("off by -1.5e-07 in 9f3ac21e", "off by 3 in 0b77d1aa"),
     ],
 )
 def test_messages_that_mean_the_same(first, second):
     names = {"Arg_0", "input.1"}
     assert gist(first, names) == gist(second, names)
+
+
+@pytest.mark.parametrize("form", ["E010{}: out of memory", "ptxas gave error code {}", "errno={}"])
+def test_error_codes_tell_failures_apart(form):
+    assert gist(form.format(1), set()) != gist(form.format(2), set())
+
+
+def test_an_output_that_is_a_folder_is_refused_before_the_search(tmp_path):
+    runs = tmp_path / "runs"
+    words = ["sh", "-c", 'echo >> "$0"; exit 1', str(runs)]
+    result = CliRunner().invoke(main, ["shrink", str(SOURCE), "-o", str(tmp_path), "--", *words])
+    assert (result.exit_code, runs.read_text()) == (2, "\n\n")
+    assert "Is a directory" in result.output
 
 
 def test_an_opcode_is_kept_though_an_instruction_is_named_after_it():

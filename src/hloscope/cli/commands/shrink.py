@@ -109,7 +109,8 @@ class _Session:
         self._shown = time.monotonic()
         # A stream can take only one module.
         is_special = output in STANDARD_OUTPUT or output.startswith(("/dev/", "/proc/"))
-        self._is_file = not is_special and (os.path.isfile(output) or not os.path.exists(output))
+        is_device = os.path.exists(output) and not (os.path.isfile(output) or os.path.isdir(output))
+        self._is_file = not (is_special or is_device)
 
     def run(self, failure: Failure) -> ShrinkReport:
         """Search until the end or until stopped, save the result, and describe it."""

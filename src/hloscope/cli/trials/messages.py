@@ -35,6 +35,8 @@ _PYTHON_FRAME = re.compile(r'File "(?:[^"]*/)?([^"/]*)", line (\d+)')
 
 _TOKEN = re.compile(
     r"(?P<place>(?<![\w.-])[\w.-]+\.(?:cc|cpp|cu|c|h|rs|go|py):\d+)"
+    r"|(?P<code>\b[A-Z]\d{3,4}\b(?! \d\d:)"  # but not the date in a log's prefix
+    r"|\b(?i:code|errno|signal|status)[ :=]+-?\d{1,5}\b(?![.:]\d))"
     r"|(?P<folder>(?<![\w.~+-])[\w.~+-]*/)"
     r"|(?P<shape>\b[a-z]\w*\[[\d,<=? ]*\](?:\{[^{}]*\})?)"
     r"|(?P<word>%?\w(?:[\w.-]*\w)?)"
@@ -81,7 +83,7 @@ def _errors(lines: list[str]) -> list[str]:
 def gist(line: str, names: Container[str]) -> str:
     """Return a line with `#` for its paths, numbers, shapes and `names` of instructions.
 
-    Opcodes stay, and so does a place in a program's source, such as that of a failed check.
+    Opcodes stay, and so do error codes and a place in a program's source, such as a failed check's.
     """
     path_end = -1
 
@@ -91,7 +93,7 @@ def gist(line: str, names: Container[str]) -> str:
         if kind == "folder":
             path_end = token.end()
             return ""
-        if kind == "place":
+        if kind == "place" or (kind == "code" and text not in names):
             return text
         is_name = text.startswith("%") or (text in names and text not in OPCODES)
         if kind == "shape" or is_name or token.start() == path_end:
