@@ -208,9 +208,11 @@ def test_bad_arguments_are_refused(module, predicate, cause):
         shrink(module, predicate)
 
 
-def test_what_the_predicate_raises_is_passed_on():
-    with pytest.raises(HloError, match="has no instruction %z"):
-        shrink(loads(CHAIN), lambda candidate: candidate.instruction("z"))
+def test_an_hlo_error_is_passed_on_from_the_input_and_is_false_of_a_candidate():
+    with pytest.raises(HloError, match="has no instruction %typo"):
+        shrink(loads(CHAIN), lambda candidate: candidate.instruction("typo"))
+    small = shrink(loads(CHAIN), lambda candidate: candidate.instruction("z"))
+    assert (small.entry.root.name, small.instruction_count) == ("z", 2)
 
 
 def test_an_error_on_a_candidate_says_that_it_was_one():

@@ -61,8 +61,9 @@ def shrink(module: Module, predicate: Callable[[Module], object]) -> Module:
 
     The predicate is called first with a copy of the module, and it is an error if it is false
     there. Then it is called with ever smaller candidates, each of them once, and may edit or
-    keep them. What it raises is passed on. A candidate passes XLA's verifier, apart from any
-    problem that the module had too. The instructions that stay keep their names and metadata.
+    keep them. On those an `HloError`, as from `instruction(name)`, counts as false, and any other
+    exception is passed on. A candidate passes XLA's verifier, apart from any problem that the
+    module had too. The instructions that stay keep their names and metadata.
     """
     if not isinstance(module, Module):
         raise HloError(f"expected a Module, not {type(module).__name__}; read one with load()")
@@ -81,6 +82,8 @@ def shrink(module: Module, predicate: Callable[[Module], object]) -> Module:
 def _holds(predicate: Callable[[Module], object], candidate: Module) -> bool:
     try:
         return bool(predicate(candidate.clone()))
+    except HloError:  # the candidate lacks what the predicate asked the input for
+        return False
     except Exception as error:
         size = counted(candidate.instruction_count, "instruction")
         error.add_note(

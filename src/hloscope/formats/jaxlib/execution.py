@@ -26,10 +26,11 @@ def require_jax() -> Any:
     """Import JAX and return it, or say how to install it."""
     needed = "running a module needs JAX 0.10 or later: pip install -U 'hloscope[jax]'"
     try:
+        jax = import_module("jax")  # first, since it quietens the logs of jaxlib
         import_module("jaxlib._hlo")
-        return import_module("jax")
     except ImportError:
         raise HloError(needed) from None
+    return jax
 
 
 def find_device(device: object) -> Any:
