@@ -36,5 +36,5 @@ def test_exactly_the_hot_files_ship_compiled():
 def test_only_compiled_files_may_read_private_names():
     waives = re.compile(r"# *(ruff: *)?noqa\b(?!:)|noqa:.*SLF|getattr\([^,]+, \"_[a-z]")
     waiving = [file for file in FILES if waives.search((PACKAGE / file).read_text("utf-8"))]
-    # JAX has no public way to ask a lowering for its platform.
+    # JAX has no public way to ask a lowering for its platform or its hidden arguments.
     assert [file.as_posix() for file in waiving if not is_hot(file)] == ["formats/jaxlib/live.py"]

@@ -2,7 +2,7 @@
 
 The module of a jitted function does not take the function's arguments. JAX leaves out those that
 are not used, and newer versions put large constants that the function closes over ahead of the
-rest. JAX has no public way to ask for either, so without these attributes the module is as it is.
+rest. Where JAX does not say which, the module is taken as it is.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from hloscope.builder.builder import Builder
 from hloscope.edits.parameters import remove_parameter
+from hloscope.formats.jaxlib.live import hidden_arguments
 from hloscope.formats.loading import load
 from hloscope.ir.module import Module
 
@@ -29,27 +30,13 @@ def staged(source: Any) -> Staged:
     if isinstance(source, jax.stages.Traced):
         source = source.lower()
     module = load(source)
-    constants, kept = _hidden_arguments(source)
+    constants, kept = hidden_arguments(source)
     if kept is None or len(kept) != module.entry.parameter_count:
         return Staged(module)
     if bound := [each for number, each in enumerate(constants) if number in kept]:
         _bind(module, bound)
     count = len(jax.tree.leaves(source.args_info))
     return Staged(module, tuple(len(constants) + number in kept for number in range(count)))
-
-
-def _hidden_arguments(source: Any) -> tuple[list[Any], set[int] | None]:
-    """Return a stage's constants, and the numbers of those and the arguments that it passes."""
-    stages = import_module("jax").stages
-    if isinstance(source, stages.Lowered):
-        holder = getattr(source, "_lowering", None)
-        kept = getattr(holder, "compile_args", {}).get("kept_var_idx")
-    elif isinstance(source, stages.Compiled):
-        holder = getattr(source, "_params", None)
-        kept = getattr(getattr(holder, "executable", None), "_kept_var_idx", None)
-    else:
-        return [], None
-    return list(getattr(holder, "const_args", ())), kept
 
 
 def _bind(module: Module, values: list[Any]) -> None:

@@ -160,3 +160,17 @@ _READERS: tuple[tuple[str, Callable[[Any, bool], Module]], ...] = (
     ("operation context", _mlir_module),
     ("SerializeToString", _message),
 )
+
+
+def hidden_arguments(stage: Any) -> tuple[list[Any], set[int] | None]:
+    """Return the constants that JAX passes ahead of a function's arguments, and which it passes.
+
+    The numbers count the constants and then the arguments, and are `None` if they are not known.
+    JAX has no public way to ask a `Lowered` or a `Compiled` for either.
+    """
+    holder = getattr(stage, "_lowering", None)
+    kept = getattr(holder, "compile_args", {}).get("kept_var_idx")
+    if holder is None:
+        holder = getattr(stage, "_params", None)
+        kept = getattr(getattr(holder, "executable", None), "_kept_var_idx", None)
+    return list(getattr(holder, "const_args", ())), kept
