@@ -145,7 +145,8 @@ def test_new_loop_state_overwrites_neither_a_constant_nor_an_argument(stage):
         loop = the_loop(module)
         body, b = loop.while_body, hloscope.Builder(loop.parent)
         [total] = edits.add_loop_state(loop, b.constant(X))
-        body.root.replace_operand(total.tuple_index, hloscope.Builder(body).add(total, total))
+        twice = hloscope.Builder(body).fusion(lambda b, x: b.add(x, x), total)
+        body.root.replace_operand(total.tuple_index, twice)
         [result] = [user for user in loop.users if user.shape == total.shape]
         result.replace_all_uses_with(b.get_tuple_element(loop, total.tuple_index))
 

@@ -12,6 +12,7 @@ from collections import Counter
 
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
+from hloscope.ir.editing.expect import Mistake
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import PARAMETER, WHILE
@@ -22,13 +23,14 @@ from hloscope.ir.semantics.problems import Level, Violation, is_tolerated
 from hloscope.ir.semantics.problems import problems as violations
 
 
-def verify(module: Module, *, semantics: bool = False) -> None:
+def verify(module: Module | Mistake, *, semantics: bool = False) -> None:
     """Raise `HloError` at the first error in the module.
 
     It checks links, operand counts, call signatures, tuple shapes, cycles and the schedule.
     It does not infer the shapes of arithmetic, only those that values pass through unchanged.
     With `semantics` it is XLA's whole verifier, and raises the first of the module's `problems`.
     """
+    module = _as_module(module)
     if semantics:
         found = problems(module)
         if found:
@@ -44,7 +46,7 @@ def verify(module: Module, *, semantics: bool = False) -> None:
         raise HloError(error)
 
 
-def problems(module: Module) -> list[Problem]:
+def problems(module: Module | Mistake) -> list[Problem]:
     """Return every reason why XLA's `HloVerifier` would refuse the module, in the module's order.
 
     Layouts are ignored, and floating-point precisions may mix. Unknown syntax and the stand-ins
@@ -53,14 +55,19 @@ def problems(module: Module) -> list[Problem]:
     from hloscope.ir.verifier.faults import as_problem  # most commands need no rule of these
     from hloscope.ir.verifier.walk import first_causes
 
+    module = _as_module(module)
     _check_links(module)
     return [as_problem(fault, module) for fault in first_causes(module)]
 
 
-def _check_links(module: object) -> None:
-    """Check what no text can get wrong and no edit may: that the IR agrees with itself."""
+def _as_module(module: object) -> Module:
     if not isinstance(module, Module):
         raise HloError(f"expected a Module, not {type(module).__name__}; read one with load()")
+    return module
+
+
+def _check_links(module: Module) -> None:
+    """Check what no text can get wrong and no edit may: that the IR agrees with itself."""
     if module.entry._module is not module:
         raise HloError(f"the entry of {module._name} is not one of its computations")
     callers: dict[Computation, Counter[Computation]] = {c: Counter() for c in module.computations}
