@@ -178,3 +178,14 @@ def test_a_dimension_with_no_bound_is_new_only_if_the_input_had_none():
     assert [each.computation for each in hloscope.problems(module)] == ["main"]
     assert known.new_in(module) == []
     assert len(KnownProblems(hloscope.loads(TEXT)).new_in(module)) == 1
+
+
+def test_a_result_that_only_the_done_of_a_shorthand_gives_is_no_problem():
+    module = hloscope.loads("""
+    f { p = f32[] parameter(0)\n ROOT n = f32[] negate(p) }
+    ENTRY main {
+      x = f32[] parameter(0)
+      start = ((f32[]), (), s32[]) call-start(x), to_apply=f
+      ROOT done = f32[] call-done(start)
+    }""")
+    assert hloscope.problems(module) == []

@@ -138,12 +138,7 @@ class Chains:
             raise HloError(f"is on the thread '{thread}', but its start is on '{wrapper._thread}'")
         if wrapped is not None and wrapped is not wrapper.root._opcode:
             raise HloError(f"continues a {wrapped}, but its start began a {wrapper.root._opcode}")
-        earlier = step._operands[0]._shape
-        if step._opcode is ASYNC_UPDATE:
-            binds = step._shape != earlier
-        else:  # a done binds a result that the chain has left empty
-            binds = earlier.elements[1]._bare == "()" and step._shape._bare != "()"
-        if binds:
+        if step._opcode is ASYNC_UPDATE and step._shape != step._operands[0]._shape:
             self._bound_late.add(wrapper)
         if wrapper in self._made_up and wrapper in self._bound_late:
             _bind_late(wrapper, step)

@@ -25,7 +25,7 @@ from hloscope.ir.verifier.callees import callee_faults
 from hloscope.ir.verifier.faults import Fault, is_judged
 from hloscope.ir.verifier.pairs import channel_faults, pairing_problem
 from hloscope.ir.verifier.signature import signature_faults
-from hloscope.ir.walks import module_order
+from hloscope.ir.walks import SHORTHAND_CALLEE, module_order
 
 _ROW: Final = Level.ALL & ~(Level.FORM | Level.SHAPES | Level.OVERSIGHTS)
 
@@ -79,7 +79,8 @@ class _Walk:
         self._to_mend = to_mend
         # A partial module may lack any user or caller, so no rule that needs those applies.
         self._is_whole = not module.is_partial
-        self._open = set(open_computations(module))
+        self._unbound = {each for each in module.computations if _awaits_result(each)}
+        self._open = set(open_computations(module)) | self._unbound
         self._faults: list[Fault] = []
         self._passed: set[tuple[int, ...]] = set()
         self._literals: set[tuple[int, str]] = set()
@@ -89,7 +90,8 @@ class _Walk:
 
     def run(self) -> list[Fault]:
         for computation in self._module.post_order():
-            if self._is_whole or not _is_wrapped(computation):  # its chain may be cut short
+            is_cut_short = not self._is_whole and _is_wrapped(computation)  # as its chain may be
+            if not is_cut_short and computation not in self._unbound:
                 for instruction in computation.instructions:
                     self._visit(instruction)
         for computation in self._with_buffers:
@@ -198,6 +200,20 @@ def _is_step(instruction: Instruction) -> bool:
 
 def _is_wrapped(computation: Computation) -> bool:
     return any(site._opcode is ASYNC_START for site in computation._caller_sites)
+
+
+def _awaits_result(computation: Computation) -> bool:
+    """Return whether the reader made this up for a start, such as `call-start`, with no result.
+
+    A newer XLA's parser takes the result from the done. Ours leaves it `()`, as the older does.
+    """
+    if not computation._name.startswith(SHORTHAND_CALLEE) or computation.root._shape._bare != "()":
+        return False
+    return any(
+        user._opcode is ASYNC_DONE and user._shape._bare != "()"
+        for site in computation._caller_sites
+        for user in site.users
+    )
 
 
 def _touches_buffers(instruction: Instruction) -> bool:
