@@ -232,7 +232,7 @@ class Computation:
         instruction._metadata = metadata
         if shape is None:
             instruction._shape = arguments.inferred_shape(instruction)
-        instruction._literal = arguments.literal_text(instruction, literal)
+        instruction._literal = arguments.lenient_literal_text(instruction, literal)
         anchor = None if before is None else expect.one(before, Instruction, "before")
         arguments.require_own_thread(instruction, instruction._attributes)
         self._check_and_insert(instruction, anchor, None, [])

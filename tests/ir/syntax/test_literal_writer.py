@@ -104,11 +104,10 @@ def test_a_value_takes_the_shape_that_is_given(shape, value, text):
         ("s32[]", 0.5, "s32 cannot hold 0.5"),
         ("s32[]", math.nan, "s32 cannot hold nan"),
         ("u8[1]", np.array([-1]), "u8 cannot hold -1"),
-        ("pred[]", 2, "pred cannot hold 2"),
+        ("u64[1]", np.array([-1]), "u64 cannot hold -1"),
+        ("u64[2]", -1, "u64 cannot hold -1"),
+        ("f32[]", np.ones(1), "its dimensions are"),
         ("f16[]", 65520, "f16 cannot hold"),
-        ("f4e2m1fn[]", 100, "cannot hold"),
-        ("f4e2m1fn[]", math.nan, "cannot hold"),
-        ("f8e4m3fn[]", math.inf, "cannot hold"),
         pytest.param("f64[]", 10**5000, "an integer of", id="huge"),
         ("f32[1]", np.array([1j]), "complex number"),
         ("f32[2,3]", np.ones((3, 2)), "its dimensions are"),
@@ -126,3 +125,22 @@ def test_a_value_takes_the_shape_that_is_given(shape, value, text):
 def test_a_value_that_does_not_fit_is_refused(shape, value, message):
     with pytest.raises(EditError, match=message):
         literal(shape, value)
+
+
+@pytest.mark.parametrize(
+    ("shape", "value", "text"),
+    [
+        ("u64[]", -1, "-1"),
+        ("u64[2]", [1, -1], "{1,-1}"),
+        ("s64[]", 2**63, "9223372036854775808"),
+        ("pred[]", 2, "2"),
+        ("pred[]", np.int64(3), "3"),
+        ("f4e2m1fn[]", 100, "100"),
+        ("f4e2m1fn[]", math.nan, "nan"),
+        ("f8e4m3fn[]", math.inf, "inf"),
+    ],
+)
+def test_only_add_takes_a_number_that_xla_wraps_or_saturates(shape, value, text):
+    assert literal(shape, value) == text
+    with pytest.raises(EditError, match=f"{shape.partition('[')[0]} cannot hold"):
+        Builder(Computation("c")).constant(value, shape)

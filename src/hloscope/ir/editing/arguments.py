@@ -9,6 +9,7 @@ question for `preconditions`.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Final
 
 from hloscope.errors import EditError, HloError
@@ -112,6 +113,21 @@ def literal_text(instruction: Instruction, value: object) -> str:
     except HloError as error:
         shown = value[:80] if isinstance(value, str) else f"of {shape.without_layout}"
         raise EditError(f"cannot read the literal {shown}: {error}") from None
+
+
+def lenient_literal_text(instruction: Instruction, value: object) -> str:
+    """Return `literal_text`, but also for the numbers that XLA's parser wraps or saturates.
+
+    Programs write `-1` for the largest `u64`, as HLO text may. Such a number cannot fill an array,
+    since XLA would take it for the first element only.
+    """
+    try:
+        return literal_text(instruction, value)
+    except EditError:
+        if isinstance(value, list | tuple) or not instruction._shape.rank:
+            with suppress(HloError, ValueError):  # the latter for an integer too long to print
+                return literal_text(instruction, as_text(value))
+        raise
 
 
 def require_own_thread(instruction: Instruction, attributes: Attributes) -> None:
