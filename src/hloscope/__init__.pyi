@@ -7,6 +7,8 @@ from .analysis.calls.call_graph import CallGraph as CallGraph
 from .analysis.calls.call_graph import CallGraphNode as CallGraphNode
 from .analysis.calls.call_graph import CallSite as CallSite
 from .analysis.calls.run_counts import RunCounts as RunCounts
+from .analysis.cost.analysis import CostAnalysis as CostAnalysis
+from .analysis.cost.figures import Cost as Cost
 from .analysis.domains.domain_map import Domain as Domain
 from .analysis.domains.domain_map import DomainMap as DomainMap
 from .analysis.domains.metadata import DomainMetadata as DomainMetadata

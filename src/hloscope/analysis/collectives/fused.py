@@ -64,6 +64,13 @@ def chain_link(collective: Instruction) -> ChainLink | None:
     return ChainLink(fusion, phase or Phase.UPDATE, key)
 
 
+def is_part_of_chain(instruction: Instruction) -> bool:
+    """Return whether this is a chain's copy of its collective, or marks a start or a done."""
+    if instruction.opcode.collective:
+        return chain_link(instruction) is not None
+    return instruction.custom_call_target in _MARKS
+
+
 def _marked_phase(collective: Instruction) -> Phase | None:
     """Return whether the collective's result goes to the mark of a start or to that of a done."""
     for reader in _readers(collective):

@@ -1,0 +1,1 @@
+"""The arithmetic of custom calls, from their shapes and configs."""
