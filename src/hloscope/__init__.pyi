@@ -75,6 +75,8 @@ from .reports.collectives import collectives as collectives
 from .reports.common.base import Report as Report
 from .reports.copies import CopiesReport as CopiesReport
 from .reports.copies import copies as copies
+from .reports.cost import CostReport as CostReport
+from .reports.cost import cost as cost
 from .reports.dead import DeadReport as DeadReport
 from .reports.dead import dead as dead
 from .reports.diff.graphs import GraphHistoryReport as GraphHistoryReport

@@ -58,6 +58,7 @@ _FRAMEWORK: Final = re.compile(
 _INSTALLED: Final = re.compile(r"(?:site|dist)-packages>?/")
 _TRANSFORMED_CALL: Final = re.compile(r"(?:\w+\()+([^()]+)\)+")
 _OUTERMOST_CALL: Final = re.compile(r"(jit|pjit|pmap)\((\w+)\)/")
+_REMAT_SUFFIX: Final = re.compile(r"\.remat(?:\d*|_((?:un)?compressed))(?=\.|$)")
 _PYTREE_ROOT: Final = re.compile(r"[^\[.{]*")
 _PYTREE_STEP: Final = re.compile(r"\[[^\]]*\]|\.[^.\[]+")
 
@@ -156,6 +157,34 @@ def scope_and_operation(op_name: str) -> tuple[str, str]:
 def is_backward(op_name: str) -> bool:
     """Whether an op name or a scope is part of the backward pass."""
     return "transpose(jvp(" in op_name
+
+
+def is_differentiated(op_name: str) -> bool:
+    """Whether an op name lies inside `grad` or the like, in either pass."""
+    return "jvp(" in op_name
+
+
+def is_recomputed(op_name: str) -> bool:
+    """Whether an op name is part of what a `checkpoint` computes again."""
+    return "rematted_computation" in op_name
+
+
+def rematerialization(name: str) -> str | None:
+    """Return what XLA's `HloRematerialization` made an instruction of this name do, if anything.
+
+    That is "recomputed", "compressed" or "uncompressed".
+    """
+    suffixes = _REMAT_SUFFIX.findall(name) if ".remat" in name else []
+    return (suffixes[-1] or "recomputed") if suffixes else None
+
+
+def within(caller: str, op_name: str) -> str:
+    """Return the whole op name of an instruction, given that of the call that reaches it.
+
+    In a jitted function that another calls, op names start afresh until XLA inlines it.
+    """
+    is_whole = op_name.partition("/")[0] == caller.partition("/")[0]
+    return op_name if is_whole or not caller else f"{caller}/{op_name}"
 
 
 def is_in_loop(op_name: str) -> bool:

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 _MOST_NAMES_COMPARED = 20_000
 _UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+_PREFIXES = ("", "k", "M", "G", "T", "P", "E", "Z", "Y")
+_TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
 
 
 def printable(text: str) -> str:
@@ -58,6 +60,36 @@ def human_bytes(count: int) -> str:
         return f"{count} B"
     if abs(count).bit_length() > 100:
         return "over 1e12 EiB"
-    size = count / 1024**power
-    decimals = 0 if abs(size) >= 99.95 else 1 if abs(size) >= 9.995 else 2
-    return f"{size:.{decimals}f} {_UNITS[power]}"
+    return f"{_three_figures(count / 1024**power)} {_UNITS[power]}"
+
+
+def human_count(count: float, unit: str) -> str:
+    """Format a count or a rate in decimal units, to three figures, as `1.50 TFLOP`."""
+    if abs(count) < 999.5:
+        return f"{count:.0f} {unit}"
+    for power, prefix in enumerate(_PREFIXES):
+        if abs(count) < 999.5 * 1000**power:
+            return f"{_three_figures(count / 1000**power)} {prefix}{unit}"
+    return f"{count:.2e} {unit}"
+
+
+def human_flops(count: int) -> str:
+    """Format a number of floating-point operations, as `1.50 TFLOP`."""
+    return human_count(count, "FLOP")
+
+
+def human_seconds(seconds: float) -> str:
+    """Format a time to three figures, as `1.50 ms`."""
+    size, unit = next((u for u in _TIME_UNITS if seconds >= 0.9995 * u[0]), _TIME_UNITS[-1])
+    return f"{_three_figures(seconds / size)} {unit}" if seconds else "0 s"
+
+
+def percent(part: float, whole: float) -> str:
+    """Format a share. One that is neither nothing nor everything is never rounded to either."""
+    share = 100 * part / whole if whole else 0
+    return "<1%" if 0 < share < 1 else ">99%" if 99 < share < 99.9999 else f"{share:.0f}%"
+
+
+def _three_figures(number: float) -> str:
+    decimals = 0 if abs(number) >= 99.95 else 1 if abs(number) >= 9.995 else 2
+    return f"{number:.{decimals}f}"

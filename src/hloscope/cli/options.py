@@ -80,6 +80,16 @@ takes_partial = click.option(
 """Add `--partial`."""
 
 
+groups_work = click.option(
+    "--by",
+    type=click.Choice(["source", "function", "scope", "type", "direction"]),
+    default="source",
+    show_default=True,
+    help="Group by source line, function, op-name scope, element type, or forward and backward.",
+)
+"""Add the `--by` of `cost` and `profile`."""
+
+
 def reads_source(command: Command) -> Command:
     """Add SOURCE and the options that choose within it, passed on as `source: Input`."""
 

@@ -23,6 +23,8 @@ _TRANSCENDENTAL: Final = opcodes(
     exponential-minus-one log log-plus-one log2 logistic power rng rng-bit-generator rsqrt sine
     sinh sqrt tan tanh"""
 )
+# These are no arithmetic, and a compiler adds them by the million to widen a narrow type.
+_CONVERSIONS: Final = opcodes("bitcast-convert convert reduce-precision stochastic-convert")
 
 
 def own_operations(instruction: Instruction, sound: bool) -> tuple[int, int]:
@@ -31,7 +33,8 @@ def own_operations(instruction: Instruction, sound: bool) -> tuple[int, int]:
     if opcode in _TRANSCENDENTAL:
         return 0, _all_elements(instruction.shape)
     if opcode.is_elementwise:
-        return 0 if opcode is COPY else instruction.shape.element_count, 0
+        is_free = opcode is COPY or (sound and opcode in _CONVERSIONS)
+        return 0 if is_free else instruction.shape.element_count, 0
     count = _FLOPS.get(opcode)
     return 0 if count is None else count(instruction, sound), 0
 

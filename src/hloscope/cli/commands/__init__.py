@@ -5,6 +5,7 @@ SUMMARIES = {
     "check": "Is it valid, wasteful or over budget?",
     "collectives": "What is sent, between whom, how often?",
     "copies": "Which copies cost most, and what causes each?",
+    "cost": "Where do the arithmetic, the bytes and the compile time go?",
     "dead": "Which instructions, loop state and arguments are not needed?",
     "diff": "What changed, whatever the names and numbering?",
     "domains": "Where does the sharding change, and what shares a domain?",

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import re
-
+from hloscope import frameworks
 from hloscope.buffers.attribution import Attribution
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Flow
 from hloscope.reports.memory.model import Rematerialized
-
-# A `.remat_uncompressed` only undoes its `.remat_compressed`.
-_SUFFIX = re.compile(r"\.remat(?:\d*|(_compressed)|(_uncompressed))(?=\.|$)")
 
 
 def rematerialized(attribution: Attribution) -> tuple[Rematerialized, ...]:
@@ -21,17 +17,16 @@ def rematerialized(attribution: Attribution) -> tuple[Rematerialized, ...]:
 
 
 def _record(instruction: Instruction, attribution: Attribution) -> Rematerialized | None:
-    suffixes = _SUFFIX.findall(instruction.name)
-    if not suffixes or instruction.opcode.flow not in (Flow.COMPUTE, Flow.FUSION, Flow.COPY):
+    kind = frameworks.rematerialization(instruction.name)
+    if kind is None or instruction.opcode.flow not in (Flow.COMPUTE, Flow.FUSION, Flow.COPY):
         return None
-    compresses, uncompresses = suffixes[-1]
-    if uncompresses:
+    if kind == "uncompressed":  # which only undoes a compression
         return None
     line = attribution.line_of_result(instruction)
     return Rematerialized(
         name=instruction.name,
         shape=str(instruction.shape),
         bytes=instruction.shape.bytes,
-        kind="compressed" if compresses else "recomputed",
+        kind="compressed" if kind == "compressed" else "recomputed",
         sources=() if line is None else (line,),
     )

@@ -1,4 +1,4 @@
-"""The fused attention of cuDNN, and of Transformer Engine, which wraps it.
+"""The fused attention of cuDNN, of Transformer Engine, which wraps it, and of the TPU compiler.
 
 These kernels skip the scores that a causal mask or a sliding window hides, so only the others
 count. The backward kernel has five products to the forward's two, since it makes the scores again.
@@ -51,6 +51,15 @@ def transformer_engine_attention(call: Instruction) -> Arithmetic:
     value_size = config.number("v_head_dim", query_size)
     is_backward = "backward" in (call.custom_call_target or "")
     return _arithmetic(scores, query_size, value_size, is_backward, mask in _PADDING_MASKS)
+
+
+def online_softmax(call: Instruction) -> Arithmetic:
+    """Count the kernel that the TPU compiler makes of `softmax(scores) @ values`."""
+    scores, values = (each.shape for each in call.operands)
+    *rows, keys = scores.dimensions
+    if values.dimensions[-2] != keys or call.shape.dimensions != (*rows, values.dimensions[-1]):
+        raise UncountableError("a kernel with no cost_estimate")
+    return _arithmetic(scores.element_count, 0, values.dimensions[-1], False, False)
 
 
 def _arithmetic(

@@ -17,6 +17,8 @@ from hloscope.ir.instruction import Instruction
 
 _Rule = Callable[[Instruction], Arithmetic]
 
+_ONLINE_SOFTMAX = "online-softmax"
+
 
 def _marks(call: Instruction) -> Arithmetic:
     return Arithmetic(bytes_accessed=0)
@@ -47,6 +49,8 @@ def _kernel(call: Instruction) -> Arithmetic:
             figures = (max(estimate.number(each, 0), 0) for each in ("flops", "transcendentals"))
             size = max(estimate.number("bytes_accessed", 0), 0) or None
             return Arithmetic(next(figures), next(figures), size, "a kernel, by its cost_estimate")
+    if call.name.startswith(_ONLINE_SOFTMAX):
+        return attention.online_softmax(call)
     raise UncountableError("a kernel with no cost_estimate")
 
 

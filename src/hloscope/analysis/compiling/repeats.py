@@ -1,0 +1,141 @@
+"""Finds the code that a Python loop has traced many times over, and a scan would hold once.
+
+>>> from hloscope.analysis.compiling.repeats import repeats_in
+>>> steps = [
+...     f'x{n + 1} = f32[8] sine(x{n}), metadata={{source_file="f.py" source_line=3}}'
+...     for n in range(200)
+... ]
+>>> module = hloscope.loads("\\n".join(["ENTRY main {", "x0 = f32[8] parameter(0)", *steps, "}"]))
+>>> [(str(each.lines[0]), each.times) for each in repeats_in(hloscope.Analyses(module))]
+[('f.py:3', 200)]
+
+Each trip of such a loop leaves instructions with the same Python stack, opcode and shape. The
+stacks of a computation form a tree, and a loop's body is a subtree in which every stack repeats.
+The time is linear in the instructions and in the frames of the distinct stacks.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hloscope import frameworks
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.compiling.sizes import InlinedSizes
+from hloscope.analysis.sources import SourceLine, few_lines
+from hloscope.ir.computation import Computation
+from hloscope.ir.source import Frame, Source
+
+_FEWEST_TIMES = 4
+_FEWEST_SPARED = 100
+
+
+class Repeat(NamedTuple):
+    """Some `lines` of one function, which were traced `times` times into so many `instructions`.
+
+    `spared` of those would go if they were traced once. `caller` is the line that calls them.
+    """
+
+    times: int
+    instructions: int
+    spared: int
+    lines: tuple[SourceLine, ...]
+    caller: SourceLine | None
+
+
+class _Node:
+    """A frame in the tree of stacks, with the sums of all that lies at it or below."""
+
+    def __init__(self, frame: Frame | None, parent: _Node | None) -> None:
+        self.frame = frame
+        self.parent = parent
+        self.children: dict[Frame, _Node] = {}
+        self.kinds: Counter[tuple[str, str, str, bool]] = Counter()  # of its own instructions
+        self.instructions = 0
+        self.times = 0  # the fewest of any stack
+
+    @property
+    def line(self) -> SourceLine | None:
+        return self.frame and SourceLine(self.frame.file, self.frame.line, self.frame.function)
+
+
+def repeats_in(analyses: Analyses) -> list[Repeat]:
+    """Return the repeats that are worth a scan, with the one that spares most first."""
+    sizes = analyses.get(InlinedSizes)
+    found = [
+        repeat
+        for computation, contexts in sizes.contexts.of.items()
+        for repeat in _repeats_below(_tree_of(computation, sizes), sum(contexts.values()))
+        if repeat.spared >= _FEWEST_SPARED
+    ]
+    return sorted(found, key=lambda each: -each.spared)
+
+
+def _tree_of(computation: Computation, sizes: InlinedSizes) -> _Node:
+    nodes = [_Node(None, None)]
+    by_source: dict[Source, _Node] = {}
+    for each in computation.instructions:
+        source = each.source
+        if source is None or not source.is_user or not each.operand_count:
+            continue
+        if source not in by_source:
+            by_source[source] = _node_of(source, nodes)
+        node, op_name = by_source[source], each.metadata.op_name
+        operation = frameworks.scope_and_operation(op_name)[1]
+        is_backward = frameworks.is_backward(op_name)
+        node.kinds[each.opcode.name, each.shape.without_layout, operation, is_backward] += 1
+        node.instructions += sizes.of(each)
+    for node in reversed(nodes):  # children first
+        times = [child.times for child in node.children.values()]
+        node.times = min([*times, _times(node)] if node.kinds else times, default=0)
+        node.instructions += sum(child.instructions for child in node.children.values())
+    return nodes[0]
+
+
+def _node_of(source: Source, nodes: list[_Node]) -> _Node:
+    """Return the node of a stack's frames outside the framework, adding any that are new."""
+    node = nodes[0]
+    for frame in reversed(source.stack):
+        if frameworks.whose_code(frame.file) is not frameworks.Code.FRAMEWORK:
+            if frame not in node.children:
+                node.children[frame] = _Node(frame, node)
+                nodes.append(node.children[frame])
+            node = node.children[frame]
+    return node
+
+
+def _times(node: _Node) -> int:
+    """Return how often a stack was traced: the count that most kinds of its instructions have.
+
+    One operation may give several alike, above all in the backward pass, and the first or last
+    trip may have one that the others lack.
+    """
+    forward = [count for kind, count in node.kinds.items() if not kind[-1]]
+    counts = Counter(forward or node.kinds.values())
+    return max(counts, key=lambda count: (counts[count], count > 1, -count))
+
+
+def _repeats_below(root: _Node, copies: int) -> Iterator[Repeat]:
+    """Yield the largest subtrees that repeat throughout. Those of one loop are side by side."""
+    pending = [root]
+    for node in pending:  # grows
+        loops: dict[int, list[_Node]] = {}
+        for child in node.children.values():
+            if child.times >= _FEWEST_TIMES:
+                loops.setdefault(child.times, []).append(child)
+            else:
+                pending.append(child)
+        for times, body in loops.items():
+            instructions = copies * sum(each.instructions for each in body)
+            spared = instructions - instructions // times
+            yield Repeat(times, instructions, spared, *_where(body))
+
+
+def _where(body: list[_Node]) -> tuple[tuple[SourceLine, ...], SourceLine | None]:
+    """Return the heaviest lines and their caller. Calls that only lead to them are passed over."""
+    while len(body) == 1 and not body[0].kinds:
+        body = list(body[0].children.values())
+    lines = (each.line for each in sorted(body, key=lambda each: -each.instructions))
+    parent = body[0].parent
+    return few_lines(filter(None, lines)), parent.line if parent else None

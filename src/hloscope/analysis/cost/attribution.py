@@ -1,0 +1,248 @@
+"""Says which line, scope, direction and element type each instruction's work belongs to.
+
+>>> module = hloscope.loads('''
+... fused {
+...   p = f32[8,8] parameter(0)
+...   d = f32[8,8] dot(p, p), lhs_contracting_dims={1}, rhs_contracting_dims={0},
+...     metadata={source_file="f.py" source_line=3}
+...   ROOT n = f32[8,8] negate(d), metadata={source_file="f.py" source_line=4}
+... }
+... ENTRY main {
+...   x = f32[8,8] parameter(0)
+...   ROOT y = f32[8,8] fusion(x), kind=kOutput, calls=fused
+... }''')
+>>> [(line.name, line.flops, line.bytes_accessed) for line in hloscope.cost(module).by_source]
+[('f.py:3', 1024, 512), ('f.py:4', 64, 0)]
+
+The arithmetic of a fusion is shared out among the instructions inside. Its bytes and its time
+cannot be, so they go to its *main* place: the line with most of the arithmetic, or else its own.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property, partial
+from itertools import chain
+from typing import NamedTuple
+
+from hloscope import frameworks
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.cost.analysis import cost_analysis_of, counted_calls, has_cost
+from hloscope.analysis.cost.contexts import Context, Contexts, find_contexts
+from hloscope.analysis.cost.libraries.table import is_product
+from hloscope.analysis.position import Position
+from hloscope.analysis.scratch import looks_like_scratch
+from hloscope.analysis.sources import SourceLine, cached_sources, nearest_first, user_line
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.opcodes import COMPARE, FUSION
+from hloscope.ir.shape import ELEMENT_BITS
+from hloscope.ir.walks import (
+    all_instructions,
+    fusion_bodies_inside_out,
+    operands_of,
+    users_of,
+)
+
+FORWARD, BACKWARD, RECOMPUTED, OTHER = "forward", "backward", "recomputed", "other"
+
+
+class Place(NamedTuple):
+    """Where some work belongs. A line `is_inferred` if it is only that of a neighbour."""
+
+    line: SourceLine | None
+    scope: str
+    direction: str
+    element_type: str
+    is_inferred: bool
+
+
+class Share(NamedTuple):
+    """The part of one run's arithmetic that belongs to one place."""
+
+    place: Place
+    flops: int
+    transcendentals: int
+
+
+class _Label(NamedTuple):
+    """What an instruction says about itself, whoever calls it."""
+
+    line: SourceLine | None
+    op_name: str
+    element_type: str
+    is_remat: bool = False
+    is_inferred: bool = False
+
+
+class _Parts(NamedTuple):
+    """The arithmetic inside a fusion, by label."""
+
+    flops: Counter[_Label]
+    transcendentals: Counter[_Label]
+
+
+class CostAttribution:
+    """The places of one module's instructions. Get it from `Analyses.get`."""
+
+    def __init__(self, analyses: Analyses) -> None:
+        self._module = analyses.module
+        self._sources = cached_sources(analyses)
+        self.costs = cost_analysis_of(analyses)
+        self._bodies: dict[Computation, _Parts] = {}
+        self._labels: dict[Instruction, _Label] = {}
+        self._inferred: dict[Instruction, _Label] = {}
+        self._has_lines: dict[Computation, bool] = {}
+        self._places: dict[tuple[_Label, Context], Place] = {}
+
+    @cached_property
+    def contexts(self) -> Contexts:
+        """The runs of each computation that the cost counts."""
+        return find_contexts(self._module, partial(counted_calls, self.costs))
+
+    def work(self) -> Iterator[tuple[Instruction, dict[Context, int]]]:
+        """Yield each instruction that does work itself, with its runs in each context."""
+        for computation, contexts in self.contexts.of.items():
+            for each in computation.instructions:
+                if has_cost(self.costs, each) and not counted_calls(self.costs, each):
+                    yield each, contexts
+
+    def main_place(self, instruction: Instruction, context: Context) -> Place:
+        """Return the one place that stands for an instruction."""
+        return self._place(self._main_label(instruction), context)
+
+    def shares(self, instruction: Instruction, context: Context) -> Iterator[Share]:
+        """Yield the parts of the arithmetic of one run."""
+        if instruction.opcode is not FUSION:
+            cost = self.costs.of(instruction)
+            yield Share(self.main_place(instruction, context), cost.flops, cost.transcendentals)
+            return
+        parts, main = self._parts(instruction.fused_computation), self._main_label(instruction)
+        for label, flops in parts.flops.items():
+            place = self._place(_completed(label, main), context)
+            yield Share(place, flops, parts.transcendentals[label])
+
+    def sources(self, instruction: Instruction, place: Place) -> tuple[SourceLine, ...]:
+        """Return an instruction's lines, with that of its main place first."""
+        lines = chain(filter(None, [place.line]), self._sources(instruction))
+        return tuple({str(line): line for line in lines}.values())
+
+    def _place(self, label: _Label, context: Context) -> Place:
+        key = label, context
+        if key not in self._places:
+            op_name = frameworks.within(context.op_name, label.op_name)
+            self._places[key] = Place(
+                line=label.line or context.line,
+                scope=frameworks.scope_and_operation(op_name)[0],
+                direction=RECOMPUTED if label.is_remat else self._direction(op_name),
+                element_type=label.element_type,
+                is_inferred=label.is_inferred,
+            )
+        return self._places[key]
+
+    def _direction(self, op_name: str) -> str:
+        if frameworks.is_recomputed(op_name):
+            return RECOMPUTED
+        if frameworks.is_backward(op_name):
+            return BACKWARD
+        return FORWARD if frameworks.is_differentiated(op_name) or self._is_all_forward else OTHER
+
+    @cached_property
+    def _is_all_forward(self) -> bool:
+        """Whether JAX named the instructions, and none for a backward pass. No other says which."""
+        names = {each.metadata.op_name for each in all_instructions(self._module)}
+        return any(map(frameworks.module_name, names)) and not any(map(frameworks.is_backward, names))
+
+    def _main_label(self, instruction: Instruction) -> _Label:
+        """Return an instruction's label. What the compiler added takes that of a neighbour."""
+        label = self._own_label(instruction)
+        if label.line is not None or not self._has_any_line(instruction.parent):
+            return label
+        if instruction not in self._inferred:
+            nearby = (nearest_first(instruction, step) for step in (users_of, operands_of))
+            labels = (self._own_label(each) for each in chain(*nearby))
+            near = next((each for each in labels if each.line), label)
+            op_name = label.op_name or near.op_name
+            self._inferred[instruction] = label._replace(line=near.line, op_name=op_name, is_inferred=True)
+        return self._inferred[instruction]
+
+    def _has_any_line(self, computation: Computation) -> bool:
+        if computation not in self._has_lines:
+            labels = map(self._own_label, computation.instructions)
+            self._has_lines[computation] = any(each.line for each in labels)
+        return self._has_lines[computation]
+
+    def _own_label(self, instruction: Instruction) -> _Label:
+        if instruction not in self._labels:
+            label = _label_of(instruction)
+            if instruction.opcode is FUSION:
+                label = self._fusion_label(instruction, label)
+            self._labels[instruction] = label
+        return self._labels[instruction]
+
+    def _fusion_label(self, fusion: Instruction, own: _Label) -> _Label:
+        body = fusion.fused_computation
+        own = _completed(own, _label_of(body.root))
+        if own.line is None:
+            own = own._replace(line=next(filter(None, map(user_line, reversed(body.instructions))), None))
+        parts = self._parts(body)
+        weights = parts.flops + parts.transcendentals
+        if not weights:
+            return own
+        by_line: Counter[SourceLine | None] = Counter()
+        for label, weight in weights.items():
+            by_line[label.line] += weight
+        line, most = by_line.most_common(1)[0]
+        if 2 * most <= by_line.total():
+            return own
+        heaviest = next(label for label, _ in weights.most_common() if label.line == line)
+        return _completed(heaviest, own)
+
+    def _parts(self, body: Computation) -> _Parts:
+        for inner in fusion_bodies_inside_out(body, self._bodies):
+            parts = self._bodies[inner] = _Parts(Counter(), Counter())
+            for each in inner.instructions:
+                if each.opcode is FUSION:
+                    nested, outer = self._bodies[each.fused_computation], _label_of(each)
+                    for label, flops in nested.flops.items():
+                        _add(parts, _completed(label, outer), flops, nested.transcendentals[label])
+                elif has_cost(self.costs, each):
+                    cost = self.costs.of(each)
+                    _add(parts, _label_of(each), cost.flops, cost.transcendentals)
+        return self._bodies[body]
+
+
+def _add(parts: _Parts, label: _Label, flops: int, transcendentals: int) -> None:
+    parts.flops[label] += flops
+    parts.transcendentals[label] += transcendentals
+
+
+def _label_of(instruction: Instruction) -> _Label:
+    is_remat = frameworks.rematerialization(instruction.name) == RECOMPUTED
+    op_name = instruction.metadata.op_name
+    return _Label(user_line(instruction), op_name, _element_type(instruction), is_remat)
+
+
+def _completed(label: _Label, outer: _Label) -> _Label:
+    """Fill in what an instruction does not say from the fusion around it."""
+    return _Label(
+        label.line or outer.line,
+        label.op_name or outer.op_name,
+        label.element_type,
+        label.is_remat or outer.is_remat,
+        label.line is None and outer.is_inferred,
+    )
+
+
+def _element_type(instruction: Instruction) -> str:
+    """Return the type that the work is done in: for a product, the wider of its two inputs."""
+    if is_product(instruction) or instruction.opcode is COMPARE:
+        types = [each.shape.element_type for each in operands_of(instruction)[:2]]
+        return max(types, key=lambda each: ELEMENT_BITS.get(each, 0), default="")
+    if not instruction.shape.is_tuple:
+        return instruction.shape.element_type
+    leaves = instruction.shape.leaves()
+    arrays = [leaf for at, leaf in leaves if not looks_like_scratch(Position(instruction, at))]
+    largest = max(arrays, key=lambda each: each.data_bytes, default=None)
+    return "" if largest is None else largest.element_type

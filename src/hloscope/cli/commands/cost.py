@@ -1,0 +1,57 @@
+"""`hloscope cost`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import click
+
+from hloscope.cli.cost_view import render_compiling, render_cost
+from hloscope.cli.options import Input, groups_work, reads_source, shows_report
+from hloscope.cli.output import Output
+from hloscope.formats.files.stored import is_dump
+from hloscope.ir.origin import FIRST_STAGE
+from hloscope.reports.cost import cost
+from hloscope.reports.cost.chips import CHIPS, chosen_chip
+
+
+@click.command("cost")
+@reads_source
+@groups_work
+@click.option("--chip", metavar="NAME", help=f"One of {', '.join(CHIPS)}. [default: the dump's]")
+@click.option("--flops-per-second", metavar="RATE", help="The rate of another chip, as 989T.")
+@click.option("--bytes-per-second", metavar="RATE", help="The rate of its memory, as 3.35TB.")
+@click.option("--compile", "compiles", is_flag=True, help="Say why compiling is slow instead.")
+@shows_report
+def command(
+    source: Input,
+    by: str,
+    chip: str | None,
+    flops_per_second: str | None,
+    bytes_per_second: str | None,
+    compiles: bool,
+    out: Output,
+) -> None:
+    """Where do the arithmetic, the bytes and the compile time go?
+
+    With --compile, the default stage of a dump is before_optimizations.
+    """
+    chosen_chip(chip, flops_per_second, bytes_per_second)  # refuses a mistake before any reading
+    if compiles and by not in ("source", "function"):
+        raise click.UsageError("--compile groups by source or by function")
+    module = (_unoptimized(source) if compiles else source).load()
+    report = cost(
+        module, chip=chip, flops_per_second=flops_per_second, bytes_per_second=bytes_per_second
+    )
+    render = render_compiling if compiles else render_cost
+    out.show(report, lambda report, out: render(report, by, out))
+
+
+def _unoptimized(source: Input) -> Input:
+    """Return the source at its first stage, if it is a dump that has that and none was chosen."""
+    from hloscope.formats.folder import list_dump  # a single file need not pay for it
+
+    if source.stage is not None or not is_dump(source.path):
+        return source
+    stages = (stage for each in list_dump(source.path).modules for stage in each.stages)
+    return replace(source, stage=FIRST_STAGE) if any(s.name == FIRST_STAGE for s in stages) else source
