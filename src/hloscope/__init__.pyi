@@ -94,6 +94,8 @@ from .reports.memory import MemoryReport as MemoryReport
 from .reports.memory import lifetimes as lifetimes
 from .reports.memory import memory as memory
 from .reports.memory.from_error import ErrorReport as ErrorReport
+from .reports.profile import ProfileReport as ProfileReport
+from .reports.profile import profile as profile
 from .reports.summary import SummaryReport as SummaryReport
 from .reports.summary import summary as summary
 from .reports.sweep import Answer as Answer

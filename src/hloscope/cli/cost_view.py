@@ -111,7 +111,7 @@ def _render_groups(
 ) -> None:
     rows = (
         (
-            each.least_seconds and human_seconds(each.least_seconds) or "",
+            (each.least_seconds and human_seconds(each.least_seconds)) or "",
             each.bound,
             human_flops(each.flops),
             percent(each.flops, report.flops),
@@ -170,9 +170,19 @@ def _render_repeats(compiling: Compiling, out: Output) -> None:
         return
     out.heading("Repeated by unrolling")
     titles = ("times", "instructions", "a scan spares")
-    columns = (*(Column(each, right=True) for each in titles), "source", "called from")
+    columns = [
+        *(Column(each, right=True) for each in titles),
+        Column("source"),
+        Column("called from"),
+    ]
     rows = (
-        (each.times, each.instructions, each.spared, sources_text(each.sources, 2), each.called_from)
+        (
+            each.times,
+            each.instructions,
+            each.spared,
+            sources_text(each.sources, 2),
+            each.called_from,
+        )
         for each in compiling.repeats
     )
     out.table(columns, rows, default_rows=_FEW_ROWS)

@@ -23,7 +23,7 @@ from hloscope.reports.diff.modules import (
 )
 from hloscope.reports.diff.passes import PassHistoryReport, PassStep
 from hloscope.reports.memory import Peak
-from hloscope.wording import human_bytes, listing
+from hloscope.wording import human_bytes, human_flops, listing
 
 _ITEMS_PER_LINE = 3
 _WIDEST_TEXT = 48
@@ -90,6 +90,9 @@ def render_diff(report: DiffReport, out: Output) -> None:
 def _figure_rows(report: DiffReport) -> Iterator[tuple[str, ...]]:
     if report.peak_before and report.peak_after:
         yield from _peak_rows(report.peak_before, report.peak_after)
+    if report.before.flops is not None and report.after.flops is not None:
+        bound = " (at least)" if report.before.uncounted or report.after.uncounted else ""
+        yield _Figure(f"FLOPs{bound}", human_flops).row(report.before.flops, report.after.flops)
     for field, figure in _FIGURES.items():
         yield figure.row(getattr(report.before, field), getattr(report.after, field))
         if field == "collectives":
@@ -182,6 +185,7 @@ def _remarks(report: DiffReport) -> Iterator[str]:
             yield f"The peak {side} may be far too low: {listing(peak.omissions)}."
     if not (report.before.is_partitioned and report.after.is_partitioned):
         yield "Collectives are incomplete where a module is not partitioned yet."
+        yield "The FLOPs of such a module are not those of one device."
     if any(each.what == PAYLOAD for item in report.changed for each in item.details):
         yield "Embedded kernels can differ over a mere file path; --no-payloads leaves them out."
     if report.rescheduled:

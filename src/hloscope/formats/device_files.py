@@ -81,7 +81,8 @@ def _tpu(origin: Origin) -> Device:
 
 
 def _chip_named(name: str) -> Device | None:
-    chip = next((each for each in _CHIPS if name == each.name or name in each.aliases), None)
+    name = name.lower()  # a profile writes `TPU v6 Lite`
+    chip = next((c for c in _CHIPS if name in map(str.lower, (c.name, *c.aliases))), None)
     return chip and Device(chip.name, round(chip.gibibytes * _GIB), chip.granule_bytes)
 
 

@@ -17,7 +17,7 @@ import hloscope
 from hloscope import HloError, HloWarning, ParseError
 from hloscope.cli.main import main
 from hloscope.formats.files.stored import StoredFile
-from hloscope.formats.xspace import read_profile
+from hloscope.formats.xspace.programs import read_profile
 
 
 def field(number, *parts):

@@ -20,7 +20,7 @@
 Each computation is visited once, after its callees, so the time is linear in the module.
 """
 
-# ruff: noqa: SLF001
+# ruff: noqa: C419, SLF001
 
 from __future__ import annotations
 

@@ -75,7 +75,9 @@ def _ragged_dot(dot: Instruction, sound: bool) -> int:
     if not sound:
         kept = math.prod(dot.shape.dimensions[len(groups) :])
         return dot_flops(left, attributes.get("lhs_contracting_dims", ()), kept)
-    bound = groups + attributes.get("rhs_batch_dims", ()) + attributes.get("rhs_contracting_dims", ())
+    bound = (
+        groups + attributes.get("rhs_batch_dims", ()) + attributes.get("rhs_contracting_dims", ())
+    )
     free = [axis for axis in range(right.rank) if axis not in bound]
     return dot_flops(right, free, left.element_count) * real_operations(left)
 
@@ -173,7 +175,7 @@ def _select_and_scatter(instruction: Instruction, sound: bool) -> list[int]:
 
 
 def _reduce_window(reduce: Instruction, sound: bool) -> list[int]:
-    """Two kinds of window stand for cheaper work: a running total, and a reduce with a broadcast."""
+    """Two kinds of window stand for less work: a running total, and a reduce with a broadcast."""
     window: Sequence[WindowDimension] = reduce.attributes.get("window", ())
     result = _first(reduce.shape)
     elements = result.element_count

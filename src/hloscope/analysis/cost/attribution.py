@@ -152,7 +152,9 @@ class CostAttribution:
     def _is_all_forward(self) -> bool:
         """Whether JAX named the instructions, and none for a backward pass. No other says which."""
         names = {each.metadata.op_name for each in all_instructions(self._module)}
-        return any(map(frameworks.module_name, names)) and not any(map(frameworks.is_backward, names))
+        return any(map(frameworks.module_name, names)) and not any(
+            map(frameworks.is_backward, names)
+        )
 
     def _main_label(self, instruction: Instruction) -> _Label:
         """Return an instruction's label. What the compiler added takes that of a neighbour."""
@@ -164,7 +166,9 @@ class CostAttribution:
             labels = (self._own_label(each) for each in chain(*nearby))
             near = next((each for each in labels if each.line), label)
             op_name = label.op_name or near.op_name
-            self._inferred[instruction] = label._replace(line=near.line, op_name=op_name, is_inferred=True)
+            self._inferred[instruction] = label._replace(
+                line=near.line, op_name=op_name, is_inferred=True
+            )
         return self._inferred[instruction]
 
     def _has_any_line(self, computation: Computation) -> bool:
@@ -185,7 +189,9 @@ class CostAttribution:
         body = fusion.fused_computation
         own = _completed(own, _label_of(body.root))
         if own.line is None:
-            own = own._replace(line=next(filter(None, map(user_line, reversed(body.instructions))), None))
+            own = own._replace(
+                line=next(filter(None, map(user_line, reversed(body.instructions))), None)
+            )
         parts = self._parts(body)
         weights = parts.flops + parts.transcendentals
         if not weights:

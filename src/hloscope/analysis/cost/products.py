@@ -35,8 +35,10 @@ def convolution_flops(instruction: Instruction, image: Shape, kernel: Shape, res
     attributes = instruction.attributes
     labels: DimLabels = attributes["dim_labels"]
     window: Sequence[WindowDimension] = attributes.get("window", ())
-    count: int = _size(image, labels.input, "f?") // attributes.get("feature_group_count", 1)
-    count *= _size(image, labels.input, "b") // attributes.get("batch_group_count", 1)
+    feature_groups: int = attributes.get("feature_group_count", 1)
+    batch_groups: int = attributes.get("batch_group_count", 1)
+    count = _size(image, labels.input, "f?") // feature_groups
+    count *= _size(image, labels.input, "b") // batch_groups
     count *= _size(result, labels.output, "f?")
     for axis, dimension in enumerate(window):
         label = str(axis)

@@ -14,6 +14,7 @@ SUMMARIES = {
     "facts": "All of the analyses, for other programs.",
     "html": "Write an explorer: one web page that opens offline.",
     "memory": "What is alive at the peak, and which line made it?",
+    "profile": "Which lines take the measured time?",
     "rewrite": "Run passes, or with none convert or tidy.",
     "shrink": "Find a small module on which a command fails in the same way.",
     "summary": "What is in here, and where should I look?",

@@ -33,6 +33,7 @@ _STYLES = {"passed": Style("green"), "broken": _FAILURE, "undecided": Style("yel
 @click.option(
     "--max-collective-bytes", metavar="SIZE", help="Fail if collectives move more per execution."
 )
+@click.option("--max-flops", metavar="COUNT", help="Fail above this many per execution, as 2.5T.")
 @click.option("--min-size", metavar="SIZE", help="List just the findings of at least this size.")
 @sweeps
 @shows_report

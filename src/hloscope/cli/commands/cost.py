@@ -54,4 +54,6 @@ def _unoptimized(source: Input) -> Input:
     if source.stage is not None or not is_dump(source.path):
         return source
     stages = (stage for each in list_dump(source.path).modules for stage in each.stages)
-    return replace(source, stage=FIRST_STAGE) if any(s.name == FIRST_STAGE for s in stages) else source
+    return (
+        replace(source, stage=FIRST_STAGE) if any(s.name == FIRST_STAGE for s in stages) else source
+    )

@@ -5,16 +5,20 @@ Each file is read once, and its stages hold the bytes of their protos.
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from hloscope.errors import ParseError
+from hloscope.errors import ParseError, warn
 from hloscope.formats.dump.model import DumpedModule, Stage
-from hloscope.formats.files.stored import StoredFile
-from hloscope.formats.xspace import Program, read_profile
-from hloscope.ir.origin import FINAL_STAGE
+from hloscope.formats.files import streams
+from hloscope.formats.files.stored import StoredFile, has_profile_name
+from hloscope.formats.files.tree import files_in_archive, files_in_folder
+from hloscope.formats.xspace.programs import Profile, Program, read_profile
+from hloscope.ir.origin import FINAL_STAGE, Companion
+from hloscope.wording import printable
 
 _RUN = re.compile(r"\d{4}(?:_\d\d){5}")
 
@@ -24,20 +28,44 @@ def profiled_modules(files: Mapping[str, StoredFile], shared: int) -> Iterator[D
 
     Labels leave out the first `shared` characters of their folders.
     """
-    found: dict[tuple[str, Program], tuple[str, str | None]] = {}
+    found: dict[tuple[str, Program], tuple[str, Profile]] = {}
     for path, file in files.items():
-        programs, platform = read_profile(file)
-        for program in programs:
-            found.setdefault((posixpath.dirname(path), program), (path, platform))
+        profile = read_profile(file)
+        for program in profile.programs:
+            found.setdefault((posixpath.dirname(path), program), (path, profile))
     versions = Counter((folder, program.label) for folder, program in found)
-    for (folder, program), (path, platform) in found.items():
+    for (folder, program), (path, (_, platform, kind)) in found.items():
         place = path if versions[folder, program.label] > 1 else folder
         label = posixpath.join(place[shared:], program.label).lstrip("/")
         proto = StoredFile(posixpath.join(files[path].name or "", program.label), program.proto)
         size = len(program.proto)
-        stage = Stage(FINAL_STAGE, {"proto": proto}, size, {}, platform, is_from_profile=True)
+        beside = {Companion.DEVICE_KIND: StoredFile(None, kind.encode()).read} if kind else {}
+        stage = Stage(FINAL_STAGE, {"proto": proto}, size, beside, platform, is_from_profile=True)
         run = _RUN.fullmatch(posixpath.basename(folder))
         yield DumpedModule(program.id, program.name, label, (stage,), run[0] if run else "")
+
+
+def traced_files(root: StoredFile) -> dict[str, StoredFile]:
+    """Return the profile of each host, by path. Of several runs, the newest is taken."""
+    with streams.reading(root.name):
+        if root.is_folder():
+            found = files_in_folder(os.fsdecode(root.place), root.name or "")
+        elif root.is_archive():
+            found = files_in_archive(root, in_hidden_folders=False)
+        elif root.is_profile():
+            return {posixpath.basename(root.name or ""): root}
+        else:
+            found = {}
+    files = {path: each.file for path, each in sorted(found.items()) if has_profile_name(path)}
+    if not files:
+        raise ParseError(
+            "this is no profile. Pass the folder that jax.profiler.trace wrote, or an .xplane.pb",
+            root.name,
+        )
+    folders = sorted({posixpath.dirname(path) for path in files}, key=posixpath.basename)
+    if len(folders) > 1:
+        warn(printable(f"{root.name} has {len(folders):,} profiles; taking that in {folders[-1]}"))
+    return {path: file for path, file in files.items() if posixpath.dirname(path) == folders[-1]}
 
 
 def no_hlo_error(name: str | None) -> ParseError:

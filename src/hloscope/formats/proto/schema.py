@@ -213,7 +213,22 @@ _OUTLINE: Final = {
     "InstructionColumns": "name=1:string* opcode=2:string* shape=3:bytes* literal=8:bytes*",
 }
 
-_MESSAGES: Final = _CONTAINERS | _HEADER | _VALUES | _ATTRIBUTES | _DEVICES | _ASSIGNMENT | _OUTLINE
+# From `xplane.proto`. A line's events stay `bytes`, and are decoded in batches as `XEvents`.
+_PROFILE: Final = {
+    "XLine": "id=1 name=2:bytes timestamp_ns=3 events=4:bytes*",
+    "XEvents": "events=4:XEvent*",
+    "XEvent": "metadata_id=1 offset_ps=2 duration_ps=3 stats=4:XStat*",
+    "XStat": """metadata_id=1 uint64_value=3:uint64 int64_value=4 str_value=5:bytes
+        bytes_value=6:bytes ref_value=7""",
+    "XMetadataEntry": "key=1 value=2:XMetadata",
+    "XMetadata": "name=2:bytes display_name=4:bytes stats=5:XStat*",
+    "XNameEntry": "key=1 value=2:XName",
+    "XName": "name=2:bytes",
+}
+
+_MESSAGES: Final = (
+    _CONTAINERS | _HEADER | _VALUES | _ATTRIBUTES | _DEVICES | _ASSIGNMENT | _OUTLINE | _PROFILE
+)
 
 
 @functools.cache

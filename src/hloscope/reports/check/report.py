@@ -22,22 +22,25 @@ def check(
     forbid: Names = (),
     fail_on: Names = (),
     max_collective_bytes: Size | None = None,
+    max_flops: Size | None = None,
     min_size: Size | None = None,
     module: str | int | None = None,
     stage: str | int | None = None,
 ) -> CheckReport:
     """Say whether a module is valid and within the limits, and what it wastes.
 
-    Sizes are bytes, or text such as `"14GiB"`. `forbid` names opcodes, and finds a
-    collective however it is wrapped. Findings fail the check only if `fail_on` names
-    their kind. `min_size` replaces the usual thresholds for listing a finding. Unreadable
-    input and a misspelt name or size raise `HloError`; an invalid module does not.
+    Sizes are bytes, or text such as `"14GiB"`, and `max_flops` may be text such as `"2.5T"`.
+    `forbid` names opcodes, and finds a collective however it is wrapped. Findings fail the check
+    only if `fail_on` names their kind. `min_size` replaces the usual thresholds for listing a
+    finding. Unreadable input and a misspelt name or size raise `HloError`; an invalid module
+    does not.
     """
     limits = Limits.parse(
         max_peak=max_peak,
         forbid=forbid,
         fail_on=fail_on,
         max_collective_bytes=max_collective_bytes,
+        max_flops=max_flops,
         min_size=min_size,
     )
     analyses = analyses_of(source, module, stage)

@@ -13,7 +13,7 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.sources import cached_sources, few_lines
 from hloscope.analysis.target import target_of
 from hloscope.errors import warn
-from hloscope.formats.sizes import parse_size
+from hloscope.formats.sizes import parse_flops, parse_size
 from hloscope.ir.opcodes import OPCODES
 from hloscope.ir.partial import is_stand_in
 from hloscope.ir.walks import all_instructions
@@ -23,7 +23,7 @@ from hloscope.reports.check.partial import least_peak_bytes
 from hloscope.reports.collectives import CollectivesReport, bytes_moved, collectives_report
 from hloscope.reports.common.choices import one_of
 from hloscope.reports.memory import peak
-from hloscope.wording import counted, human_bytes, listing
+from hloscope.wording import counted, human_bytes, human_flops, listing
 
 Size = int | float | str
 Names = str | Iterable[str]
@@ -46,6 +46,7 @@ class Limits:
     forbid: tuple[str, ...]
     fail_on: tuple[str, ...]
     max_collective_bytes: int | None
+    max_flops: int | None
     min_size: int | None
 
     @staticmethod
@@ -55,6 +56,7 @@ class Limits:
         forbid: Names,
         fail_on: Names,
         max_collective_bytes: Size | None,
+        max_flops: Size | None,
         min_size: Size | None,
     ) -> Limits:
         """Read limits as the user wrote them. A misspelt name or size raises `HloError`."""
@@ -63,6 +65,7 @@ class Limits:
             forbid=tuple(one_of(OPCODES, name, "an opcode") for name in _names(forbid)),
             fail_on=tuple(map(known_kind, _names(fail_on))),
             max_collective_bytes=_size(max_collective_bytes),
+            max_flops=None if max_flops is None else parse_flops(max_flops),
             min_size=_size(min_size),
         )
 
@@ -106,6 +109,8 @@ class RuleChecker:
         yield from map(self._forbid, limits.forbid)
         if limits.max_collective_bytes is not None:
             yield self._max_collective_bytes(limits.max_collective_bytes)
+        if limits.max_flops is not None:
+            yield self._max_flops(limits.max_flops)
         yield from map(self._fail_on, limits.fail_on)
 
     def _max_peak(self, limit: int) -> Rule:
@@ -167,6 +172,29 @@ class RuleChecker:
         if unknown and not self._module.is_partial:
             names = listing(f"%{each.name}" for each in unknown)
             return self._undecided(rule, f"{message}, but a loop of unknown length runs {names}")
+        return Rule(rule, "passed", message)
+
+    def _max_flops(self, limit: int) -> Rule:
+        # No other rule needs these, and `check` should start quickly.
+        from hloscope.analysis.cost.analysis import cost_analysis_of
+        from hloscope.reports.cost.report import costliest_lines
+
+        rule = f"max-flops {human_flops(limit)}"
+        costs = cost_analysis_of(self._analyses)
+        flops = costs.total.flops
+        excess = f", {human_flops(flops - limit)} over" if flops > limit else ""
+        message = (
+            f"it computes {'at least ' if costs.uncounted else ''}{human_flops(flops)}{excess}"
+        )
+        if excess and self._target.is_partitioned:
+            return Rule(rule, "broken", message, costliest_lines(self._analyses))
+        if excess:
+            return self._undecided(rule, f"{message}, but that is before it is split among devices")
+        if costs.uncounted:
+            missing = listing(f"%{each.name} ({why})" for each, why in costs.uncounted.items())
+            return self._undecided(rule, f"{message}, but that leaves out {missing}")
+        if not self._target.is_optimized:
+            self._warn_not_compiled(rule, "XLA may still add or remove arithmetic")
         return Rule(rule, "passed", message)
 
     def _fail_on(self, kind: str) -> Rule:

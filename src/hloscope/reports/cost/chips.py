@@ -19,7 +19,7 @@ _XPROF_AMD = "XProf's xprof/utils/rocm_type_utils.cc, and AMD's product page for
 
 
 class _Row(NamedTuple):
-    """One device. Rates are dense, in TFLOP/s and TB/s, and `names` matches what drivers call it."""
+    """One device. Rates are dense, in TFLOP/s and TB/s. `names` matches what drivers call it."""
 
     names: str
     flops: dict[str, float]

@@ -79,7 +79,7 @@ class InstructionCount:
 
 @dataclass(frozen=True)
 class RepeatedCode:
-    """Lines that were traced `times` times, into `instructions` of which a scan would spare some."""
+    """Lines that were traced `times` times into `instructions`. With a scan, some are `spared`."""
 
     times: int
     instructions: int

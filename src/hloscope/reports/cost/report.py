@@ -13,7 +13,7 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.collectives.find import collectives_in
 from hloscope.analysis.cost.attribution import BACKWARD, RECOMPUTED, CostAttribution, Place
 from hloscope.analysis.cost.contexts import Context
-from hloscope.analysis.sources import cached_sources
+from hloscope.analysis.sources import SourceLine, cached_sources
 from hloscope.analysis.target import target_of
 from hloscope.collector import collector_paused
 from hloscope.errors import warn
@@ -52,6 +52,12 @@ def cost(
     with collector_paused():
         report = _report(analyses, chosen or _chip_of_dump(analyses))
     return marked(report, analyses.module)
+
+
+def costliest_lines(analyses: Analyses) -> tuple[SourceLine, ...]:
+    """Return the few lines that have the most FLOPs."""
+    places = _Ledger(analyses.get(CostAttribution), None).places
+    return heaviest_lines(list(places), {place: each.flops for place, each in places.items()})
 
 
 def _chip_of_dump(analyses: Analyses) -> Chip | None:
@@ -175,7 +181,9 @@ class _Ledger:
 
 
 def _is_backward(place: Place) -> bool:
-    return place.direction == BACKWARD or (place.direction == RECOMPUTED and is_backward(place.scope))
+    return place.direction == BACKWARD or (
+        place.direction == RECOMPUTED and is_backward(place.scope)
+    )
 
 
 def _caveats(analyses: Analyses, reasons: Mapping[Instruction, str]) -> tuple[Caveat, ...]:
@@ -189,7 +197,7 @@ def _notes(analyses: Analyses, ledger: _Ledger, total: Tally) -> Iterator[str]:
         yield "The module is not partitioned yet, so the figures are not those of one device."
     if not target.is_optimized:
         times = " and the times" if ledger.chip else ""
-        yield f"The module may not be compiled yet. Fusion will lower the bytes{times}, often by far."
+        yield f"The module may not be compiled yet, and fusion lowers the bytes{times} by far."
     if ledger.chip and collectives_in(analyses):
         yield "The least time leaves out what collectives spend on the links between devices."
     guessed = total_of(tally for place, tally in ledger.places.items() if place.is_inferred)

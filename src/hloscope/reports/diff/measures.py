@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.copies.find import copies_in
+from hloscope.analysis.cost.analysis import cost_analysis_of
+from hloscope.errors import HloError, warn
 from hloscope.ir.module import Module
 from hloscope.reports.collectives import CollectiveTotal, bytes_moved, collectives_report
 from hloscope.reports.common.subject import analyses_of
@@ -14,7 +16,11 @@ from hloscope.reports.copies.report import bytes_copied
 
 @dataclass(frozen=True)
 class Measures:
-    """Sizes of one module. Bytes are per execution, with loops of unknown length counted once."""
+    """Sizes of one module. Bytes are per execution, with loops of unknown length counted once.
+
+    `flops` is that of `cost`, and `None` if it cannot be counted. It is a lower bound if any
+    instructions are `uncounted`.
+    """
 
     module: str
     computations: int
@@ -25,6 +31,8 @@ class Measures:
     collective_bytes: int
     collectives_by_kind: dict[str, CollectiveTotal]
     is_partitioned: bool
+    flops: int | None = None
+    uncounted: int = 0
 
 
 def measure(source: Module | Analyses) -> Measures:
@@ -33,6 +41,7 @@ def measure(source: Module | Analyses) -> Measures:
     module = analyses.module
     collectives = analyses.get(collectives_report)
     copies = copies_in(analyses)
+    flops, uncounted = _arithmetic(analyses)
     return Measures(
         module=module.name,
         computations=len(module.computations),
@@ -43,4 +52,15 @@ def measure(source: Module | Analyses) -> Measures:
         collective_bytes=sum(map(bytes_moved, collectives.collectives)),
         collectives_by_kind=dict(collectives.totals),
         is_partitioned=collectives.is_partitioned,
+        flops=flops,
+        uncounted=uncounted,
     )
+
+
+def _arithmetic(analyses: Analyses) -> tuple[int | None, int]:
+    try:
+        costs = cost_analysis_of(analyses)
+    except HloError as error:
+        warn(f"cannot compare FLOPs: {error}")
+        return None, 0
+    return costs.total.flops, len(costs.uncounted)

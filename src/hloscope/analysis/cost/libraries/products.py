@@ -80,6 +80,8 @@ def onednn_convolution(call: Instruction) -> Arithmetic:
     for row in zip(*columns, strict=True):
         on_image, on_kernel, on_result, stride, padding, dilation = (n - offset for n in row)
         along = WindowDimension(kernel[on_kernel], stride, padding, 0, 1, dilation, False)
-        positions = positions_on_input(along, image.dimensions[on_image], result.dimensions[on_result])
+        positions = positions_on_input(
+            along, image.dimensions[on_image], result.dimensions[on_result]
+        )
         count = count // along.size * positions
     return Arithmetic(2 * count)

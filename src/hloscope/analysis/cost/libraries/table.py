@@ -42,7 +42,7 @@ def _sorts(call: Instruction) -> Arithmetic:
 
 
 def _kernel(call: Instruction) -> Arithmetic:
-    """Take a kernel at its word. Pallas passes a `cost_estimate` on to Mosaic, but not to Triton."""
+    """Take a kernel at its word. Pallas passes a `cost_estimate` to Mosaic, but not to Triton."""
     config = Config.of(call)
     for name in ("cost_estimate", "cost_estimate_json"):
         if estimate := config.after(name):

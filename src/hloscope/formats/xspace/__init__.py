@@ -1,0 +1,1 @@
+"""Reads profiles: the `XSpace` in an `.xplane.pb`."""

@@ -1,0 +1,221 @@
+"""`profile`: joins the measured time of one program to its instructions, lines and costs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.cost.attribution import CostAttribution, Place
+from hloscope.analysis.cost.contexts import Context
+from hloscope.collector import collector_paused
+from hloscope.formats.xspace.activity import Events
+from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.opcodes import Phase
+from hloscope.reports.common.subject import marked
+from hloscope.reports.cost.groupings import group_places, heaviest_lines
+from hloscope.reports.profile.join import COMMAND_BUFFER, Joined, Joiner
+from hloscope.reports.profile.model import (
+    DeviceTime,
+    NamedTime,
+    ProfileReport,
+    TimedInstruction,
+    TimeGroup,
+    Timeline,
+)
+from hloscope.reports.profile.timeline import Categories, divide_time
+from hloscope.reports.profile.trace import Trace
+from hloscope.wording import counted, listing, percent
+
+_PICOSECONDS = 10**12
+_NOTABLE_SHARE = 0.05
+_UNEVEN = 1.25
+
+
+class _Row(NamedTuple):
+    record: TimedInstruction
+    place: Place
+
+
+def profile(
+    trace: object,
+    dump: object = None,
+    *,
+    module: str | int | None = None,
+    device: str | int | None = None,
+) -> ProfileReport:
+    """Say which instructions and lines took the time in a profile, and how well they used it.
+
+    `trace` is an `.xplane.pb`, or the folder that `jax.profiler.trace` wrote. The HLO is the
+    profile's own, unless `dump` is a source that has it. `module` chooses a program other than
+    the slowest, and `device` takes one device in place of the mean of all.
+    """
+    with collector_paused():
+        traced = Trace(trace)
+        program, analyses = traced.subject(dump, module)
+        joiner = Joiner(analyses, program)
+        devices = [joiner.join(each) for each in traced.devices_of(program, device)]
+        timed = dict.fromkeys(each for joined in devices for each in joined.matched)
+        categories = Categories(analyses, timed)
+        describer = _Describer(analyses, devices, categories)
+        rows = sorted(map(describer.row, timed), key=lambda r: (-r.record.seconds, r.record.name))
+        unmatched = _unmatched(devices)
+        columns = zip(*(divide_time(each, categories) for each in devices), strict=True)
+        programs = (
+            _named_time(each.label, traced.programs[each], len(traced.devices_of(each)))
+            for each in traced.slowest_first()
+        )
+        report = ProfileReport(
+            module=analyses.module.name,
+            platform=devices[0].device.platform,
+            seconds=sum(row.record.seconds for row in rows),
+            unmatched_seconds=sum(each.seconds for each in unmatched),
+            timeline=Timeline(*(_seconds(sum(column), len(devices)) for column in columns)),
+            devices=tuple(map(_device_time, devices)),
+            instructions=tuple(row.record for row in rows),
+            by_source=_groups(rows, "source"),
+            by_function=_groups(rows, "function"),
+            by_scope=_groups(rows, "scope"),
+            by_type=_groups(rows, "type"),
+            by_direction=_groups(rows, "direction"),
+            unmatched=unmatched,
+            programs=tuple(sorted(programs, key=lambda each: -each.seconds)),
+            notes=tuple(_notes(devices, rows)),
+        )
+    return marked(report, analyses.module)
+
+
+class _Describer:
+    """Makes the rows of one module's instructions."""
+
+    def __init__(self, analyses: Analyses, devices: list[Joined], categories: Categories) -> None:
+        self._attribution = analyses.get(CostAttribution)
+        self._devices = devices
+        self._categories = categories
+        self._uncertain = self._with_callers(analyses, self._attribution.costs.uncounted)
+
+    @staticmethod
+    def _with_callers(analyses: Analyses, found: Iterable[Instruction]) -> set[Instruction]:
+        uncertain = set(found)
+        holders: set[Computation] = {each.parent for each in uncertain}
+        for computation in analyses.module.post_order():
+            if computation in holders:
+                uncertain.update(computation.call_sites)
+                holders.update(computation.callers)
+        return uncertain
+
+    def row(self, instruction: Instruction) -> _Row:
+        """Return the record and the place of an instruction that has events."""
+        count = len(self._devices)
+        events = [each for joined in self._devices for each in joined.matched.get(instruction, ())]
+        time = _named_time(instruction.name, events, count)
+        runs = sum(joined.runs.get(instruction, 0) for joined in self._devices)
+        category = self._categories.of(instruction)
+        flops = size = None
+        # The events of an asynchronous operation's parts need not cover its work.
+        is_whole = instruction.opcode.phase is Phase.WHOLE and category != "control-flow"
+        if is_whole and instruction not in self._uncertain:
+            cost = self._attribution.costs.of(instruction)
+            flops, size = cost.flops * runs // count, cost.bytes_accessed * runs // count
+        contexts = self._attribution.contexts.of.get(instruction.parent, {})
+        context = next(iter(contexts)) if len(contexts) == 1 else Context()
+        place = self._attribution.main_place(instruction, context)
+        record = TimedInstruction(
+            name=instruction.name,
+            opcode=instruction.opcode.name,
+            category=category,
+            seconds=time.seconds,
+            count=time.count,
+            runs=_per_device(runs, count),
+            flops=flops,
+            bytes_accessed=size,
+            flops_per_second=_rate(flops, time.seconds),
+            bytes_per_second=_rate(size, time.seconds),
+            sources=self._attribution.sources(instruction, place),
+            is_source_inferred=place.is_inferred,
+        )
+        return _Row(record, place)
+
+
+def _seconds(picoseconds: int, devices: int) -> float:
+    return picoseconds / (_PICOSECONDS * devices)
+
+
+def _per_device(count: int, devices: int) -> int:
+    return max(round(count / devices), 1)
+
+
+def _rate(count: int | None, seconds: float) -> float | None:
+    return count / seconds if count is not None and seconds else None
+
+
+def _named_time(name: str, found: Sequence[Events], devices: int) -> NamedTime:
+    seconds = _seconds(sum(each.own_time for each in found), devices)
+    return NamedTime(name, seconds, _per_device(sum(len(each.starts) for each in found), devices))
+
+
+def _device_time(joined: Joined) -> DeviceTime:
+    events = [each for found in joined.matched.values() for each in found]
+    return DeviceTime(joined.device.name, _named_time("", events, 1).seconds)
+
+
+def _unmatched(devices: list[Joined]) -> tuple[NamedTime, ...]:
+    by_kernel: dict[str, list[Events]] = defaultdict(list)
+    for joined in devices:
+        for operation, events in joined.unmatched.items():
+            by_kernel[operation.kernel].append(events)
+    times = (_named_time(name, found, len(devices)) for name, found in by_kernel.items())
+    return tuple(sorted(times, key=lambda each: (-each.seconds, each.name)))
+
+
+def _groups(rows: list[_Row], by: str) -> tuple[TimeGroup, ...]:
+    records: dict[Place, list[TimedInstruction]] = defaultdict(list)
+    for record, place in rows:
+        records[place].append(record)
+    weights = {place: sum(each.seconds for each in found) for place, found in records.items()}
+    groups = []
+    for name, places in group_places(records, by):
+        known = [each for place in places for each in records[place] if each.flops is not None]
+        flops = sum(each.flops or 0 for each in known)
+        size = sum(each.bytes_accessed or 0 for each in known)
+        working, seconds = (
+            sum(each.seconds for each in known),
+            sum(map(weights.__getitem__, places)),
+        )
+        rates = _rate(flops, working), _rate(size, working)
+        groups.append(
+            TimeGroup(name, seconds, flops, size, *rates, heaviest_lines(places, weights))
+        )
+    return tuple(sorted(groups, key=lambda each: -each.seconds))
+
+
+def _notes(devices: list[Joined], rows: list[_Row]) -> Iterator[str]:
+    names = dict.fromkeys(
+        each.hlo_op for joined in devices for each in joined.unmatched if each.program
+    )
+    missing = [name for name in names if name and not name.startswith(COMMAND_BUFFER)]
+    if missing:
+        yield (
+            f"The module lacks {counted(len(missing), 'instruction')} that ran, such as"
+            f" {listing(missing, most=3)}. It may be from another compilation."
+        )
+    is_recorded = any(name.startswith(COMMAND_BUFFER) for name in names)
+    if is_recorded or any(joined.by_kernel_name for joined in devices):
+        yield (
+            "Kernels in command buffers were matched by name. That misses libraries, and puts"
+            " fusions that share a kernel on the first. For exact lines, trace with"
+            " XLA_FLAGS=--xla_gpu_enable_command_buffer="
+        )
+    total = sum(row.record.seconds for row in rows)
+    guessed = sum(row.record.seconds for row in rows if row.place.is_inferred and row.place.line)
+    if guessed > _NOTABLE_SHARE * total:
+        share = percent(guessed, total)
+        yield f"{share} of the time has no line of its own, and is put on the nearest."
+    times = sorted(map(_device_time, devices), key=lambda each: each.seconds)
+    if times[-1].seconds > _UNEVEN * total:
+        yield (
+            f"The devices differ: {times[-1].name} took {times[-1].seconds / total:.1f} times the"
+            " mean. Choose one device to see it alone."
+        )

@@ -1,0 +1,163 @@
+"""A profile as a whole: its devices, its programs, and the module of the one in question."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.target import target_of
+from hloscope.errors import HloError, ParseError, warn
+from hloscope.formats.dump.model import DumpedModule
+from hloscope.formats.dump.profiles import profiled_modules, traced_files
+from hloscope.formats.files.choosing import Option, pick
+from hloscope.formats.files.locating import locate
+from hloscope.formats.files.stored import is_dump
+from hloscope.formats.folder import list_dump
+from hloscope.formats.xspace.activity import Device, Events, Operation, ProgramKey
+from hloscope.formats.xspace.devices import read_devices
+from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.diff.modules import fingerprint
+from hloscope.wording import listing, printable
+
+_HOW_TO_TRACE = (
+    "Run the function inside `with jax.profiler.trace(...)`, and wait there for its result with"
+    " block_until_ready"
+)
+
+
+class Trace:
+    """The profiles of all the hosts of one run."""
+
+    def __init__(self, source: object) -> None:
+        if not isinstance(source, str | os.PathLike | bytes) and not hasattr(source, "read"):
+            raise HloError(f"a trace is a path, bytes or a file, not a {type(source).__name__}")
+        root = locate(source)
+        self.name = root.name
+        files = traced_files(root)
+        self._modules = list(profiled_modules(files, len(posixpath.dirname(next(iter(files))))))
+        names = {each.id: each.name for each in self._modules}
+        self.devices: list[Device] = []
+        for path, file in files.items():
+            host = f"{posixpath.basename(path).partition('.xplane')[0]}/" if len(files) > 1 else ""
+            self.devices += (_named(each, host, names) for each in read_devices(file))
+        self.programs: dict[ProgramKey, list[Events]] = defaultdict(list)
+        for device in self.devices:
+            for operation, events in device.operations.items():
+                if operation.program is not None:
+                    self.programs[operation.program].append(events)
+        if not self.programs:
+            raise ParseError(f"no program of XLA's ran in this profile. {_HOW_TO_TRACE}", self.name)
+
+    def slowest_first(self) -> list[ProgramKey]:
+        """Return the programs that ran."""
+        times = {key: sum(each.own_time for each in found) for key, found in self.programs.items()}
+        return sorted(times, key=lambda key: (-times[key], key.label))
+
+    def devices_of(self, program: ProgramKey, wanted: str | int | None = None) -> list[Device]:
+        """Return the devices that ran a program, or the one of them that is `wanted`."""
+        found = [d for d in self.devices if any(each.program == program for each in d.operations)]
+        if wanted is None:
+            return found
+        numbers = (each.name.rpartition(":")[2] for each in found)
+        options = [
+            Option(each.name, (each.name,), int(number) if number.isdecimal() else None)
+            for each, number in zip(found, numbers, strict=True)
+        ]
+        return [found[pick(wanted, options, "device", program.label)]]
+
+    def subject(self, dump: object, wanted: str | int | None) -> tuple[ProgramKey, Analyses]:
+        """Return the program that is `wanted`, or else the slowest, with its module.
+
+        The module is the profile's own, unless there is a `dump`.
+        """
+        programs = self.slowest_first()
+        if wanted is not None:
+            options = [Option(each.label, (each.name,), each.id) for each in programs]
+            programs = [programs[pick(wanted, options, "program", self.name)]]
+        if dump is None:
+            return programs[0], self._own_module(programs[0]) or self._refuse(programs[0])
+        if isinstance(dump, str | os.PathLike) and is_dump(dump):
+            listed = list_dump(dump).modules
+            name = self._first_of(programs, [each.name for each in listed]).name
+            candidates = [Analyses(each.stage().load()) for each in listed if each.name == name]
+        else:
+            candidates = [analyses_of(dump, None, None)]
+            name = self._first_of(programs, [candidates[0].module.name]).name
+        return self._best_pair([each for each in programs if each.name == name], candidates)
+
+    def _own_module(self, program: ProgramKey) -> Analyses | None:
+        def is_it(each: DumpedModule) -> bool:
+            return each.name == program.name and program.id in (None, each.id)
+
+        found = [each for each in self._modules if is_it(each)]
+        if len(found) > 1:
+            labels = listing(each.label for each in found)
+            warn(printable(f"{program.label} may be any of {labels}; taking the first"))
+        return Analyses(found[0].stage().load()) if found else None
+
+    def _refuse(self, program: ProgramKey) -> Analyses:
+        raise ParseError(
+            printable(
+                f"this profile has the times of {program.label} but not its HLO. Pass as well the"
+                " folder that XLA_FLAGS=--xla_dump_to=FOLDER fills, or the compiled function"
+            ),
+            self.name,
+        )
+
+    def _first_of(self, programs: Sequence[ProgramKey], names: Sequence[str]) -> ProgramKey:
+        found = next((each for each in programs if each.name in names), None)
+        if found is None:
+            ran = listing(each.label for each in programs)
+            raise HloError(
+                printable(
+                    f"the dump has {listing(dict.fromkeys(names))}, but the profile has {ran}"
+                )
+            )
+        return found
+
+    def _best_pair(
+        self, programs: Sequence[ProgramKey], candidates: Sequence[Analyses]
+    ) -> tuple[ProgramKey, Analyses]:
+        """Pair namesakes up. Two compilations share most names, so equal structure goes first."""
+        compiled = [each for each in candidates if target_of(each).is_optimized is not False]
+        if not compiled:
+            raise HloError(
+                printable(
+                    f"{programs[0].name} is not compiled, so it lacks the instructions that ran."
+                    " Pass its stage after_optimizations, or the result of compile()"
+                )
+            )
+        by_structure = {fingerprint(each, payloads=False): each for each in reversed(compiled)}
+        own = [(each, self._own_module(each)) for each in programs]
+        for program, module in own:
+            if same := module and by_structure.get(fingerprint(module, payloads=False)):
+                return program, same
+        ranked = sorted(by_structure.values(), key=lambda each: self._missing(programs[0], each))
+        if own[0][1] is not None:
+            warn(printable(f"the dump's {programs[0].name} differs from the one that was traced"))
+        elif len(ranked) > 1:
+            count = f"{len(ranked):,} compilations of {programs[0].name}"
+            warn(printable(f"the dump has {count}; taking the one whose names fit the events best"))
+        return programs[0], ranked[0]
+
+    def _missing(self, program: ProgramKey, analyses: Analyses) -> int:
+        names = {each.hlo_op for each in self._operations() if each.program == program}
+        return sum(analyses.module.find(name) is None for name in names)
+
+    def _operations(self) -> Iterable[Operation]:
+        return (each for device in self.devices for each in device.operations)
+
+
+def _named(device: Device, host: str, names: dict[int | None, str]) -> Device:
+    """Return a device with its host in its name, and with names for programs that have only ids."""
+    operations: dict[Operation, Events] = {}
+    for operation, events in device.operations.items():
+        program = operation.program
+        if program is not None and not program.name:
+            operation = operation._replace(program=program._replace(name=names.get(program.id, "")))
+        operations[operation] = events
+    return replace(device, name=host + device.name, operations=operations)
