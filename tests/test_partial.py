@@ -11,6 +11,7 @@ from support import exercises, surface
 from support.excerpts import LINES
 from support.pastes import MODULE
 from support.samples import hloscope_command
+from support.traces import one_kernel
 
 import hloscope
 from hloscope import loads, passes
@@ -68,6 +69,8 @@ def test_every_command_says_so(name, in_folder, path, tmp_path):
         each.replace("SOURCE", source).replace("OUT", str(tmp_path / "out"))
         for each in ARGUMENTS.get(name, [])
     ]
+    if name == "profile":  # whose module is its second argument
+        source, rest = one_kernel(tmp_path, "cut", "wide"), [source]
     refused = hloscope_command(name, source, *rest)
     assert refused.exit_code == 2
     assert "--partial" in refused.stderr

@@ -13,6 +13,7 @@ import pytest
 from click.testing import CliRunner
 from support import surface
 from support.promises import broken_promises
+from support.traces import one_kernel
 
 import hloscope
 from hloscope.cli.commands.html import WrittenPage
@@ -32,6 +33,7 @@ ANSWERS = {
     "check SOURCE": hloscope.CheckReport,
     "collectives SOURCE": hloscope.CollectivesReport,
     "copies SOURCE": hloscope.CopiesReport,
+    "cost SOURCE": hloscope.CostReport,
     "dead SOURCE": hloscope.DeadReport,
     "diff SOURCE SOURCE": hloscope.DiffReport,
     "diff FOLDER": hloscope.PassHistoryReport,
@@ -42,6 +44,7 @@ ANSWERS = {
     "html SOURCE -o OUT": WrittenPage,
     "memory SOURCE": hloscope.MemoryReport,
     "memory LOG": hloscope.ErrorReport,
+    "profile TRACE": hloscope.ProfileReport,
     "rewrite SOURCE -o OUT": WrittenModule,
     "shrink SOURCE -o OUT false": ShrinkReport,
     "summary SOURCE": hloscope.SummaryReport,
@@ -51,7 +54,7 @@ ANSWERS = {
 }
 
 
-CHOOSERS = """calls check collectives copies dead domains donation explore facts fingerprint
+CHOOSERS = """calls check collectives copies cost dead domains donation explore facts fingerprint
     lifetimes memory summary"""
 
 
@@ -170,6 +173,13 @@ def test_every_command_has_its_keys_pinned():
 def test_commands_print_the_pinned_keys(call, tmp_path):
     root = hloscope.load(HISTORY).entry.root.name
     values = {"SOURCE": HISTORY, "FOLDER": MLP, "LOG": LOG, "NAME": root, "OUT": tmp_path / "out"}
+    values["TRACE"] = (
+        one_kernel(
+            tmp_path, "m", "x", m="HloModule m\nENTRY e { x = f32[2] iota(), iota_dimension=0 }"
+        )
+        if "TRACE" in call
+        else ""
+    )
     words = [str(values.get(word, word)) for word in call.split()]
     printed = json.loads(CliRunner().invoke(main, [*words, "--json"]).stdout)
     if call.startswith("summary FOLDER"):

@@ -7,7 +7,7 @@ from support.samples import EXAMPLE, hloscope_command
 
 import hloscope
 
-COMMANDS = """calls check collectives copies dead domains donation facts memory summary"""
+COMMANDS = """calls check collectives copies cost dead domains donation facts memory summary"""
 ANALYSES = (hloscope.Analyses, hloscope.CallGraph, hloscope.Aliasing, hloscope.LiveRanges)
 
 

@@ -12,7 +12,7 @@ from hloscope import passes
 PASSES = [name for name in passes.__all__ if name.islower()]
 REPORTS = [
     *["summary", "calls", "domains", "dead", "memory"],
-    *["copies", "donation", "collectives", "check"],
+    *["copies", "donation", "collectives", "check", "cost"],
 ]
 
 

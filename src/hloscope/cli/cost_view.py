@@ -190,6 +190,10 @@ def _render_repeats(compiling: Compiling, out: Output) -> None:
         "  Stack what differs between the trips, and use jax.lax.scan in place of the Python loop,"
         " or jax.vmap if no trip needs another."
     )
+    if not any(each.called_from for each in compiling.repeats):
+        out.note(
+            "  With no stacks in the dump, a line that many others call looks like a loop too."
+        )
 
 
 def _render_folds(compiling: Compiling, out: Output) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from support.traces import one_kernel
 
 import hloscope
 from hloscope.cli.commands import SUMMARIES
@@ -317,7 +318,8 @@ def test_other_commands_say_what_the_text_is(command, tmp_path):
         more += ["false"]
     if command == "rewrite":
         more += ["--passes", "schedule"]
-    result = CliRunner().invoke(main, [command, str(path), *more])
+    first = [str(one_kernel(tmp_path, "step", "x"))] if command == "profile" else []
+    result = CliRunner().invoke(main, [command, *first, str(path), *more])
     assert result.exit_code == 2
     assert "crash.log:5: this is an out-of-memory error" in result.stderr
 

@@ -13,26 +13,30 @@
 
 XLA folds an instruction if one operand is a constant and the rest are constants, broadcasts of
 constants or iotas. It does so with an interpreter, which is far slower than compiled code.
-This is one pass over the module, callers first.
+Calls are inlined first, so a callee is walked once for each way in which its arguments are known.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Generator
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.cost.analysis import cost_analysis_of
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import BROADCAST, CALL, CONSTANT, DOT, OPCODES, Flow, opcodes
-from hloscope.ir.walks import operands_of, sites_calling
+from hloscope.ir.walks import control_flow_callees, operands_of
 
 _FEWEST_OPERATIONS = 1_000_000
 _MOST_ELEMENTS = 45_000_000  # XLA folds nothing larger
-_IOTA, _PAD = OPCODES["iota"], OPCODES["pad"]
-_NEVER_FOLDED = opcodes("after-all custom-call fft")
+_MOST_WALKS = 8  # of one computation
+_IOTA = OPCODES["iota"]
+_NEVER_FOLDED = opcodes("after-all custom-call fft opt-barrier")
+_NOT_OF_A_BROADCAST = opcodes("pad reduce")
+_ELEMENT_BY_ELEMENT = opcodes("convert gather pad reverse transpose")  # the rest move in bulk
 
 
 class Fold(NamedTuple):
@@ -51,78 +55,82 @@ class _Known(IntEnum):
     VALUE = 2
 
 
+_Call: TypeAlias = tuple[Computation, tuple[_Known, ...]]
+_Walk: TypeAlias = Generator[_Call, None, None]
+
+
 def folds_in(analyses: Analyses) -> list[Fold]:
     """Return the large folds of a module that is not yet optimized, the largest first."""
-    return sorted(_Folder(analyses).folds(), key=lambda each: -each.operations)
+    folder = _Folder(analyses)
+    walks = [folder.walk(analyses.module.entry, ())]
+    while walks:
+        call = next(walks[-1], None)
+        if call is None:
+            walks.pop()
+        else:
+            walks.append(folder.walk(*call))
+    return sorted(map(Fold._make, folder.found.items()), key=lambda each: -each.operations)
 
 
 class _Folder:
     def __init__(self, analyses: Analyses) -> None:
-        self._analyses = analyses
+        self.found: dict[Instruction, int] = {}
+        self._effects = analyses.side_effects()
         self._costs = cost_analysis_of(analyses)
-        self._known: dict[Instruction, _Known] = {}
+        self._results: dict[_Call, _Known] = {}
+        self._walks: Counter[Computation] = Counter()
 
-    def folds(self) -> Iterator[Fold]:
-        runs = self._analyses.run_counts()
-        for computation in reversed(self._analyses.module.post_order()):
-            if runs.runs(computation) == 0:
-                continue
-            self._bind_parameters(computation)
-            for each in computation.instructions:
-                known = self._known.get(each) or self._judge(each)
-                if known:
-                    self._known[each] = known
-                if known is _Known.VALUE and each.operand_count and each.opcode is not CALL:
-                    operations = self._operations(each)
-                    if operations >= _FEWEST_OPERATIONS:
-                        yield Fold(each, operations)
+    def walk(self, computation: Computation, arguments: tuple[_Known, ...]) -> _Walk:
+        """Find the folds of one computation. It yields each call that must be walked first."""
+        self._walks[computation] += 1
+        known = dict(zip(computation.parameters, arguments, strict=False))
+        for each in computation.instructions:
+            operands = tuple(known.get(o, _Known.NOTHING) for o in operands_of(each))
+            for callee in control_flow_callees(each):
+                call = callee, operands if each.opcode is CALL else ()
+                if call not in self._results and self._walks[callee] < _MOST_WALKS:
+                    yield call
+                if each.opcode is CALL:
+                    known[each] = self._results.get(call, _Known.NOTHING)
+            if each not in known and not control_flow_callees(each):
+                known[each] = self._judge(each, operands)
+        self._results[computation, arguments] = known.get(computation.root, _Known.NOTHING)
 
-    def _bind_parameters(self, computation: Computation) -> None:
-        """Calls are inlined first. A parameter is as well known as the least known argument."""
-        sites = sites_calling(computation)
-        if sites and all(site.opcode is CALL for site in sites):
-            for number, parameter in enumerate(computation.parameters):
-                self._known[parameter] = min(self._of(site.operand(number)) for site in sites)
-
-    def _of(self, instruction: Instruction) -> _Known:
-        return self._known.get(instruction, _Known.NOTHING)
-
-    def _judge(self, instruction: Instruction) -> _Known:
-        opcode, operands = instruction.opcode, operands_of(instruction)
+    def _judge(self, instruction: Instruction, operands: tuple[_Known, ...]) -> _Known:
+        opcode = instruction.opcode
         if opcode is CONSTANT or opcode is _IOTA:
             return _Known.VALUE if opcode is CONSTANT else _Known.PATTERN
-        known = [self._of(each) for each in operands]
-        if not known or not all(known):
+        if not operands or not all(operands):
             return _Known.NOTHING
         if opcode is BROADCAST:
             return _Known.PATTERN
-        if _Known.VALUE not in known:
+        if opcode.flow is Flow.TUPLE or opcode.flow is Flow.ELEMENT:
+            return min(operands)
+        if _Known.VALUE not in operands:
             # The simplifier moves such an operation before the broadcasts, but not before an iota.
-            is_moved = opcode.is_elementwise or opcode.rearranges or opcode is CALL
-            has_iota = any(each.opcode is _IOTA for each in operands)
+            is_moved = opcode.is_elementwise or opcode.rearranges
+            has_iota = any(each.opcode is _IOTA for each in operands_of(instruction))
             return _Known.PATTERN if is_moved and not has_iota else _Known.NOTHING
-        return _Known.VALUE if self._is_foldable(instruction) else _Known.NOTHING
+        if opcode in _NOT_OF_A_BROADCAST and operands[0] is _Known.PATTERN:
+            return _Known.NOTHING
+        if not self._is_foldable(instruction):
+            return _Known.NOTHING
+        if (operations := self._operations(instruction)) >= _FEWEST_OPERATIONS:
+            self.found[instruction] = operations
+        return _Known.VALUE
 
     def _is_foldable(self, instruction: Instruction) -> bool:
-        opcode = instruction.opcode
-        if opcode in _NEVER_FOLDED or opcode.flow is Flow.WHILE or opcode.collective:
+        if instruction.opcode in _NEVER_FOLDED or instruction.opcode.collective:
             return False
-        if opcode is _PAD and instruction.operand(0).opcode is BROADCAST:
+        taken = sum(each.shape.element_count for each in operands_of(instruction))
+        shape = instruction.shape
+        if shape.is_array and max(taken, shape.element_count) > _MOST_ELEMENTS:
             return False
-        if instruction.shape.is_array and max(_elements(instruction)) > _MOST_ELEMENTS:
-            return False
-        return not self._analyses.side_effects().has_side_effect(instruction)
+        return not self._effects.has_side_effect(instruction)
 
     def _operations(self, instruction: Instruction) -> int:
-        """The interpreter has a fast path for a dot, and does nothing to pack a tuple."""
-        opcode = instruction.opcode
-        if opcode.flow is not Flow.COMPUTE:
-            return 0
+        """The interpreter has a fast path for a dot."""
+        if instruction.opcode in _ELEMENT_BY_ELEMENT or instruction.opcode is DOT:
+            return instruction.shape.element_count
         cost = self._costs.of(instruction)
-        arithmetic = 0 if opcode is DOT else cost.flops + cost.transcendentals
-        return max(arithmetic, instruction.shape.element_count)
-
-
-def _elements(instruction: Instruction) -> tuple[int, int]:
-    taken = sum(each.shape.element_count for each in operands_of(instruction))
-    return taken, instruction.shape.element_count
+        return cost.flops + cost.transcendentals

@@ -26,6 +26,7 @@ from hloscope.analysis.compiling.sizes import InlinedSizes
 from hloscope.analysis.sources import SourceLine, few_lines
 from hloscope.ir.computation import Computation
 from hloscope.ir.source import Frame, Source
+from hloscope.ir.walks import sites_calling
 
 _FEWEST_TIMES = 4
 _FEWEST_SPARED = 100
@@ -53,7 +54,7 @@ class _Node:
         self.children: dict[Frame, _Node] = {}
         self.kinds: Counter[tuple[str, str, str, bool]] = Counter()  # of its own instructions
         self.instructions = 0
-        self.times = 0  # the fewest of any stack
+        self.times: set[int] = set()  # how often each stack was traced
 
     @property
     def line(self) -> SourceLine | None:
@@ -75,9 +76,11 @@ def repeats_in(analyses: Analyses) -> list[Repeat]:
 def _tree_of(computation: Computation, sizes: InlinedSizes) -> _Node:
     nodes = [_Node(None, None)]
     by_source: dict[Source, _Node] = {}
+    # What has the stack of its own call is the framework's code, such as the rounds of a PRNG.
+    of_calls = {site.source for site in sites_calling(computation)}
     for each in computation.instructions:
         source = each.source
-        if source is None or not source.is_user or not each.operand_count:
+        if source is None or not source.is_user or not each.operand_count or source in of_calls:
             continue
         if source not in by_source:
             by_source[source] = _node_of(source, nodes)
@@ -87,8 +90,8 @@ def _tree_of(computation: Computation, sizes: InlinedSizes) -> _Node:
         node.kinds[each.opcode.name, each.shape.without_layout, operation, is_backward] += 1
         node.instructions += sizes.of(each)
     for node in reversed(nodes):  # children first
-        times = [child.times for child in node.children.values()]
-        node.times = min([*times, _times(node)] if node.kinds else times, default=0)
+        node.times.update(*(child.times for child in node.children.values()))
+        node.times.update([_times(node)] if node.kinds else [])
         node.instructions += sum(child.instructions for child in node.children.values())
     return nodes[0]
 
@@ -120,12 +123,13 @@ def _repeats_below(root: _Node, copies: int) -> Iterator[Repeat]:
     """Yield the largest subtrees that repeat throughout. Those of one loop are side by side."""
     pending = [root]
     for node in pending:  # grows
+        repeated = [each for each in node.children.values() if min(each.times) >= _FEWEST_TIMES]
+        pending += (each for each in node.children.values() if min(each.times) < _FEWEST_TIMES)
+        seen = {times for each in repeated for times in each.times}
         loops: dict[int, list[_Node]] = {}
-        for child in node.children.values():
-            if child.times >= _FEWEST_TIMES:
-                loops.setdefault(child.times, []).append(child)
-            else:
-                pending.append(child)
+        for child in repeated:
+            fewest = min(child.times)  # which is one short if a trip's result was never needed
+            loops.setdefault(fewest + (fewest + 1 in seen), []).append(child)
         for times, body in loops.items():
             instructions = copies * sum(each.instructions for each in body)
             spared = instructions - instructions // times

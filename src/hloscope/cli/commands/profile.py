@@ -8,8 +8,9 @@ import click
 
 from hloscope.cli.cost_view import name_cells, name_columns, shares_text
 from hloscope.cli.layout import Column
-from hloscope.cli.options import PATH, groups_work, shows_report
+from hloscope.cli.options import PATH, groups_work, shows_report, takes_partial
 from hloscope.cli.output import Output, sources_text
+from hloscope.formats.loading import load
 from hloscope.reports.profile import ProfileReport, profile
 from hloscope.reports.profile.model import TimedInstruction, TimeGroup, Timeline
 from hloscope.wording import counted, human_count, human_seconds, listing, percent
@@ -29,17 +30,25 @@ _FIGURES = (
 @click.argument("dump", type=PATH, required=False)
 @click.option("--module", metavar="NAME", help="The program to show. [default: the slowest]")
 @click.option("--device", metavar="NAME", help="One device, as 3 or GPU:3. [default: the mean]")
+@takes_partial
 @groups_work
 @shows_report
 def command(
-    trace: str, dump: str | None, module: str | None, device: str | None, by: str, out: Output
+    trace: str,
+    dump: str | None,
+    module: str | None,
+    device: str | None,
+    partial: bool,
+    by: str,
+    out: Output,
 ) -> None:
     """Which lines take the measured time?
 
     TRACE is an .xplane.pb, or the folder that jax.profiler.trace wrote. The HLO is taken from
     it, unless DUMP is given.
     """
-    report = profile(trace, dump, module=module, device=device)
+    hlo = load(dump, module=module, partial=True) if dump and partial else dump
+    report = profile(trace, hlo, module=module, device=device)
     out.show(report, lambda report, out: _render(report, by, out))
 
 

@@ -70,7 +70,7 @@ class LineReader:
             for event in self._plane.wire.decoded("XEvents", batch.SerializeToString()).events:
                 parts: list[object] = [event.metadata_id]
                 found = {}
-                for stat in event.stats:
+                for stat in event.stats[:]:  # a list is quicker to loop over
                     id = stat.metadata_id
                     if id in naming:
                         parts += id, stat.ref_value or stat.str_value or _number(stat)

@@ -15,7 +15,7 @@ from hloscope.reports.cost.model import Chip
 _JAX = "JAX 0.12's jax/_src/tpu_info.py"
 _XLA = "XLA's xla/backends/gpu/target_config/specs/{}.txtpb"
 _XPROF_NVIDIA = f"XProf's xprof/utils/cuda_type_utils.cc, at the clock and bandwidth in {_XLA}"
-_XPROF_AMD = "XProf's xprof/utils/rocm_type_utils.cc, and AMD's product page for the bandwidth"
+_XPROF_AMD = "XProf's xprof/utils/rocm_type_utils.cc, and the bandwidth in Vultr's ROCm cookbook"
 
 
 class _Row(NamedTuple):

@@ -94,7 +94,7 @@ class Trace:
             return each.name == program.name and program.id in (None, each.id)
 
         found = [each for each in self._modules if is_it(each)]
-        if len(found) > 1:
+        if len({each.id for each in found}) > 1:  # Those with one id are of several hosts.
             labels = listing(each.label for each in found)
             warn(printable(f"{program.label} may be any of {labels}; taking the first"))
         return Analyses(found[0].stage().load()) if found else None
