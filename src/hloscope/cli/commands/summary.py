@@ -95,6 +95,7 @@ def _arguments(source: Input) -> str:
 def _other_commands(report: SummaryReport, target: Target) -> list[str]:
     is_worthwhile_here = {
         "check": True,
+        "cost": True,
         "copies": report.copies,
         "collectives": report.collectives,
         "domains": report.partitions > 1 and not target.is_optimized,
