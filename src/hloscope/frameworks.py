@@ -159,6 +159,11 @@ def is_backward(op_name: str) -> bool:
     return "transpose(jvp(" in op_name
 
 
+def is_named_by_jax(op_name: str) -> bool:
+    """Whether an op name is one of JAX's, which say what is part of a gradient."""
+    return op_name.startswith(("jit(", "pjit(", "pmap("))
+
+
 def is_differentiated(op_name: str) -> bool:
     """Whether an op name lies inside `grad` or the like, in either pass."""
     return "jvp(" in op_name

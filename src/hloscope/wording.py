@@ -48,6 +48,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def how_sure(is_lower_bound: bool, is_estimate: bool) -> str:
+    """Return the words, if any, that go before a figure that is not exact."""
+    return ("at least " if is_lower_bound else "") + ("about " if is_estimate else "")
+
+
 def partial_warning(note: str) -> str:
     """Return what every view of a report says first, if a module is partial for this reason."""
     return f"Partial module: {note}. The figures are not those of the whole program."

@@ -23,7 +23,7 @@ from hloscope.reports.diff.modules import (
 )
 from hloscope.reports.diff.passes import PassHistoryReport, PassStep
 from hloscope.reports.memory import Peak
-from hloscope.wording import human_bytes, human_flops, listing
+from hloscope.wording import how_sure, human_bytes, human_flops, listing
 
 _ITEMS_PER_LINE = 3
 _WIDEST_TEXT = 48
@@ -90,9 +90,7 @@ def render_diff(report: DiffReport, out: Output) -> None:
 def _figure_rows(report: DiffReport) -> Iterator[tuple[str, ...]]:
     if report.peak_before and report.peak_after:
         yield from _peak_rows(report.peak_before, report.peak_after)
-    if report.before.flops is not None and report.after.flops is not None:
-        bound = " (at least)" if report.before.uncounted or report.after.uncounted else ""
-        yield _Figure(f"FLOPs{bound}", human_flops).row(report.before.flops, report.after.flops)
+    yield from _flops_rows(report.before, report.after)
     for field, figure in _FIGURES.items():
         yield figure.row(getattr(report.before, field), getattr(report.after, field))
         if field == "collectives":
@@ -110,6 +108,19 @@ def _peak_rows(before: Peak, after: Peak) -> Iterator[tuple[str, ...]]:
     old, new = ({s.name: s.peak_bytes for s in each.other_spaces} for each in (before, after))
     for name in old | new:
         yield _Figure(f"peak {name}{quality}", human_bytes).row(old.get(name, 0), new.get(name, 0))
+
+
+def _flops_rows(before: Measures, after: Measures) -> Iterator[tuple[str, ...]]:
+    """Yield the FLOPs, if known. Figures that leave different things out cannot be subtracted."""
+    if before.flops is None or after.flops is None:
+        return
+    title, old, new, change = _Figure("FLOPs", human_flops).row(before.flops, after.flops)
+    doubts = [how_sure(bool(each.uncounted), bool(each.estimated)) for each in (before, after)]
+    if (before.uncounted, before.estimated) != (after.uncounted, after.estimated):
+        change = "unknown"
+    elif change and any(doubts):
+        change += " in what is counted"
+    yield title, doubts[0] + old, doubts[1] + new, change
 
 
 def _kinds(measures: Measures) -> dict[str, int]:

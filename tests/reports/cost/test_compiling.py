@@ -114,3 +114,26 @@ def test_the_command(tmp_path):
     text = hloscope_command("cost", tmp_path / "slow.hlo", "--compile").stdout
     assert "jax.lax.scan" in text
     assert "optimization_barrier" in text
+
+
+def test_one_call_of_a_long_formula_is_no_repeat():
+    assert compiling(jax.scipy.special.betainc, X, X, X).repeats == ()
+
+
+def test_alike_operations_on_one_line_are_one_trip():
+    def polynomial(x):
+        for _ in range(50):
+            x = jnp.sin(x * x * x + x + x)
+        return x
+
+    assert [each.times for each in compiling(polynomial, X).repeats] == [50]
+
+
+def test_a_large_constant_is_listed_since_lowering_may_have_folded_work_into_it():
+    text = """ENTRY e { c = f32[1000,1000] constant({...}) x = f32[1000,1000] parameter(0)
+      ROOT s = f32[1000,1000] add(x, c), metadata={source_file="m.py" source_line=3} }"""
+    (constant,) = hloscope.cost(text).compiling.constants
+    assert (constant.name, constant.bytes, str(constant.sources[0])) == ("c", 4_000_000, "m.py:3")
+    shown = hloscope_command("cost", "-", "--compile", stdin=text).stdout
+    assert "Large constants" in shown
+    assert "no large work" not in shown

@@ -137,7 +137,7 @@ ENTRY main {{
 
 
 def test_the_roofline():
-    report = cost(TWO_LINES, flops_per_second="1T", bytes_per_second="10GB/s")
+    report = cost(TWO_LINES, flops_per_second="1T", bytes_per_second="10G")
     rows = [(each.name, each.bound, each.least_seconds) for each in report.by_source]
     # The product takes 2 ms, and the copy and the negation each move 8 MB.
     assert rows == [("m.py:1", "arithmetic", 0.002), ("m.py:2", "memory", pytest.approx(0.0016))]
@@ -242,7 +242,6 @@ def test_a_lower_bound_says_so(tmp_path):
     text = hloscope_command("cost", tmp_path / "m.hlo").stdout
     assert "computes at least 1.02 kFLOP" in text
     assert "a callback into Python" in text
-    assert "FLOPs (at least)" in hloscope_command("diff", *[tmp_path / "m.hlo"] * 2).stdout
 
 
 @pytest.mark.parametrize("by", GROUPINGS)
@@ -284,3 +283,37 @@ def test_a_budget_that_cannot_be_judged():
     with pytest.warns(HloWarning, match="before it is split among devices"):
         assert hloscope.check(sharded(), max_flops="1M").rules[0].outcome == "undecided"
     assert hloscope.check(sharded().compile(), max_flops="1M").ok
+
+
+def power(x, trips=100, every=1):
+    def step(i, y):
+        return y @ x if every == 1 else jax.lax.cond(i % every == 0, lambda: y @ x, lambda: y)
+
+    return jax.lax.fori_loop(0, trips, step, x)
+
+
+def test_figures_that_are_not_exact_say_so_everywhere(tmp_path):
+    x = jnp.ones((100, 100))
+    forms = {
+        "exact": jax.jit(power).lower(x),
+        "unknown": jax.jit(power).lower(x, 100),
+        "seldom": jax.jit(power, static_argnames="every").lower(x, every=50),
+    }
+    for name, each in forms.items():
+        hloscope.save(hloscope.load(each.compile()), tmp_path / name)
+
+    def said(command, *names, options=()):
+        result = hloscope_command(command, *(tmp_path / name for name in names), *options)
+        return " ".join(result.stdout.split())
+
+    assert "FLOPs 200 MFLOP at least 2.00 MFLOP unknown" in said("diff", "exact", "unknown")
+    assert "FLOPs 200 MFLOP about 200 MFLOP unknown" in said("diff", "exact", "seldom")
+    assert "computes about 200 MFLOP" in said("cost", "seldom")
+    verdict = said("check", "seldom", options=["--max-flops", "10M"])
+    assert "computes about 200 MFLOP" in verdict
+    assert "counted as its costliest branch" in verdict
+
+
+def test_a_lambda_has_a_direction():
+    report = cost(jax.jit(lambda x: x @ x).lower(jnp.ones((8, 8))))
+    assert [each.name for each in report.by_direction] == ["forward"]

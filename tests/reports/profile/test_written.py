@@ -283,3 +283,41 @@ def test_the_command(tmp_path):
     assert "Unmatched: 3.00 us is in no instruction" in text
     assert "jit_other(9) 1.00 us. --module chooses one" in text
     assert "but not its HLO" in hloscope_command("profile", tmp_path, "--module", "other").stderr
+
+
+def test_a_lines_rate_is_over_all_of_its_time():
+    line = 'metadata={source_file="m.py" source_line=1}'
+    text = STEP.replace("all-reduce-done(start)", f"all-reduce-done(start), {line}")
+
+    def first_line(text, *kernels):
+        stream = [kernel("gemm", 0, 10), *kernels]
+        report = profile(trace(plane("/device:GPU:0", {"Stream #1": stream}), jit_step=text))
+        return next(each for each in report.by_source if each.name == "m.py:1")
+
+    assert first_line(text, kernel("done", 10, 100)).flops_per_second == pytest.approx(2e10)
+    unknown = first_line(text.replace('"mine"', f'"mine", {line}'), kernel("mine", 10, 100))
+    assert (unknown.seconds, unknown.flops, unknown.flops_per_second) == (
+        pytest.approx(1e-4),
+        None,
+        None,
+    )
+
+
+@pytest.mark.parametrize("device", ["/device:GPU:0", "/host:CPU"])
+def test_a_trace_that_ends_midway(device):
+    def step(n):
+        stats = {"device_ordinal": 0, "run_id": n + 1}
+        return [
+            kernel(name, 9 * n + at, 9 * n + at + 1, **stats)
+            for at, name in enumerate(["gemm", "moved"])
+        ]
+
+    stream = [*step(0), *step(1), step(2)[0]]
+    report = profile(trace(plane(device, {"Stream #1": stream}), jit_step=STEP))
+    assert [(each.name, each.runs) for each in report.instructions] == [("gemm", 3), ("moved", 2)]
+
+
+def test_overlap_is_noted():
+    streams = {f"Stream #{n}": [kernel(name, 0, 9)] for n, name in enumerate(["gemm", "mine"])}
+    report = profile(trace(plane("/device:GPU:0", streams), jit_step=STEP))
+    assert "Instructions overlap, and add up to 2.0 times the busy time." in report.notes

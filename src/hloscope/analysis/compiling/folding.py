@@ -27,8 +27,9 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.cost.analysis import cost_analysis_of
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
 from hloscope.ir.opcodes import BROADCAST, CALL, CONSTANT, DOT, OPCODES, Flow, opcodes
-from hloscope.ir.walks import control_flow_callees, operands_of
+from hloscope.ir.walks import all_instructions, control_flow_callees, operands_of
 
 _FEWEST_OPERATIONS = 1_000_000
 _MOST_ELEMENTS = 45_000_000  # XLA folds nothing larger
@@ -70,6 +71,13 @@ def folds_in(analyses: Analyses) -> list[Fold]:
         else:
             walks.append(folder.walk(*call))
     return sorted(map(Fold._make, folder.found.items()), key=lambda each: -each.operations)
+
+
+def large_constants(module: Module) -> list[Instruction]:
+    """Return the constants on which any work would be large, the largest first."""
+    constants = (each for each in all_instructions(module) if each.opcode is CONSTANT)
+    found = [each for each in constants if each.shape.element_count >= _FEWEST_OPERATIONS]
+    return sorted(found, key=lambda each: -each.shape.data_bytes)
 
 
 class _Folder:

@@ -16,6 +16,7 @@ The time is linear in the instructions and in the frames of the distinct stacks.
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -25,11 +26,14 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.compiling.sizes import InlinedSizes
 from hloscope.analysis.sources import SourceLine, few_lines
 from hloscope.ir.computation import Computation
+from hloscope.ir.instruction import Instruction
 from hloscope.ir.source import Frame, Source
 from hloscope.ir.walks import sites_calling
 
 _FEWEST_TIMES = 4
 _FEWEST_SPARED = 100
+_MOST_GUESSES = 3
+_MOST_KINDS = 0.66
 
 
 class Repeat(NamedTuple):
@@ -45,6 +49,15 @@ class Repeat(NamedTuple):
     caller: SourceLine | None
 
 
+class _Kind(NamedTuple):
+    """What an instruction shares with its twin of another trip."""
+
+    opcode: str
+    shape: str
+    operation: str
+    is_backward: bool
+
+
 class _Node:
     """A frame in the tree of stacks, with the sums of all that lies at it or below."""
 
@@ -52,7 +65,7 @@ class _Node:
         self.frame = frame
         self.parent = parent
         self.children: dict[Frame, _Node] = {}
-        self.kinds: Counter[tuple[str, str, str, bool]] = Counter()  # of its own instructions
+        self.kinds: Counter[_Kind] = Counter()  # of its own instructions
         self.instructions = 0
         self.times: set[int] = set()  # how often each stack was traced
 
@@ -84,16 +97,24 @@ def _tree_of(computation: Computation, sizes: InlinedSizes) -> _Node:
             continue
         if source not in by_source:
             by_source[source] = _node_of(source, nodes)
-        node, op_name = by_source[source], each.metadata.op_name
-        operation = frameworks.scope_and_operation(op_name)[1]
-        is_backward = frameworks.is_backward(op_name)
-        node.kinds[each.opcode.name, each.shape.without_layout, operation, is_backward] += 1
+        node = by_source[source]
+        node.kinds[_kind_of(each)] += 1
         node.instructions += sizes.of(each)
     for node in reversed(nodes):  # children first
         node.times.update(*(child.times for child in node.children.values()))
         node.times.update([_times(node)] if node.kinds else [])
         node.instructions += sum(child.instructions for child in node.children.values())
     return nodes[0]
+
+
+def _kind_of(instruction: Instruction) -> _Kind:
+    op_name = instruction.metadata.op_name
+    return _Kind(
+        instruction.opcode.name,
+        instruction.shape.without_layout,
+        frameworks.scope_and_operation(op_name)[1],
+        frameworks.is_backward(op_name),
+    )
 
 
 def _node_of(source: Source, nodes: list[_Node]) -> _Node:
@@ -109,14 +130,20 @@ def _node_of(source: Source, nodes: list[_Node]) -> _Node:
 
 
 def _times(node: _Node) -> int:
-    """Return how often a stack was traced: the count that most kinds of its instructions have.
+    """Return how often a stack was traced: the least count that divides most of its kinds'.
 
     One operation may give several alike, above all in the backward pass, and the first or last
     trip may have one that the others lack.
     """
-    forward = [count for kind, count in node.kinds.items() if not kind[-1]]
+    forward = [count for kind, count in node.kinds.items() if not kind.is_backward]
     counts = Counter(forward or node.kinds.values())
-    return max(counts, key=lambda count: (counts[count], count > 1, -count))
+    guesses = sorted(each for each in {math.gcd(*counts), *counts} if each >= _FEWEST_TIMES)
+    for times in guesses[:_MOST_GUESSES]:
+        slack = max(times // 10, 1)
+        fitting = sum(n for count, n in counts.items() if count >= times and count % times <= slack)
+        if fitting >= _MOST_KINDS * counts.total():
+            return times
+    return 1
 
 
 def _repeats_below(root: _Node, copies: int) -> Iterator[Repeat]:

@@ -152,7 +152,7 @@ class CostAttribution:
     def _is_all_forward(self) -> bool:
         """Whether JAX named the instructions, and none for a backward pass. No other says which."""
         names = {each.metadata.op_name for each in all_instructions(self._module)}
-        return any(map(frameworks.module_name, names)) and not any(
+        return any(map(frameworks.is_named_by_jax, names)) and not any(
             map(frameworks.is_backward, names)
         )
 

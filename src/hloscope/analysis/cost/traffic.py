@@ -22,6 +22,7 @@ host do not count at all.
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Final, final
 
 from hloscope.analysis.collectives.fused import is_part_of_chain
@@ -147,8 +148,11 @@ class Traffic:
 
 
 def _elements(shape: Shape) -> int:
-    if not shape.is_tuple:
-        return shape.element_count
+    return _tuple_elements(shape) if shape.is_tuple else shape.element_count
+
+
+@lru_cache(maxsize=64)  # Each operand and each user of a wide tuple asks.
+def _tuple_elements(shape: Shape) -> int:
     return sum([leaf.element_count for _, leaf in shape.leaves()])
 
 

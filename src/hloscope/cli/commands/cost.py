@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import click
 
-from hloscope.cli.cost_view import render_compiling, render_cost
+from hloscope.cli.compiling_view import render_compiling
+from hloscope.cli.cost_view import render_cost
 from hloscope.cli.options import Input, groups_work, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.formats.files.stored import is_dump

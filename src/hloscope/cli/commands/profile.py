@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import click
 
-from hloscope.cli.cost_view import name_cells, name_columns, shares_text
+from hloscope.cli.group_views import FEW_ROWS, name_cells, name_columns, shares_text
 from hloscope.cli.layout import Column
 from hloscope.cli.options import PATH, groups_work, shows_report, takes_partial
 from hloscope.cli.output import Output, sources_text
@@ -15,7 +15,6 @@ from hloscope.reports.profile import ProfileReport, profile
 from hloscope.reports.profile.model import TimedInstruction, TimeGroup, Timeline
 from hloscope.wording import counted, human_count, human_seconds, listing, percent
 
-_FEW_ROWS = 5
 _TIME, _COUNT = Column("time", right=True), Column("count", right=True)
 _FIGURES = (
     _TIME,
@@ -55,7 +54,9 @@ def command(
 def _render(report: ProfileReport, by: str, out: Output) -> None:
     devices = report.devices
     where = devices[0].name if len(devices) == 1 else f"the mean of {len(devices):,} devices"
-    out.heading(f"{report.module} ran for {human_seconds(report.seconds)} in all, on {where}")
+    out.heading(
+        f"{report.module} spent {human_seconds(report.seconds)} in its instructions, on {where}"
+    )
     out.line(f"  {human_seconds(report.timeline.seconds)} from its first event to its last:")
     Output(is_full=True).table(("", *_FIGURES[:2], ""), _timeline_rows(report.timeline))
     directions = [(each.name, each.seconds) for each in report.by_direction]
@@ -72,11 +73,11 @@ def _render(report: ProfileReport, by: str, out: Output) -> None:
             for each in report.instructions
         )
         columns = (*_FIGURES, Column("runs", right=True), "name", "source")
-        out.table(columns, rows, len(report.instructions), default_rows=_FEW_ROWS)
+        out.table(columns, rows, len(report.instructions), default_rows=FEW_ROWS)
     if report.unmatched:
         out.heading(f"Unmatched: {human_seconds(report.unmatched_seconds)} is in no instruction")
         kernels = ((human_seconds(k.seconds), k.count, k.name[:200]) for k in report.unmatched)
-        out.table((_TIME, _COUNT, "kernel"), kernels, default_rows=_FEW_ROWS)
+        out.table((_TIME, _COUNT, "kernel"), kernels, default_rows=FEW_ROWS)
     notes = [*report.notes, *_other_programs(report)]
     if notes:
         out.line()

@@ -6,7 +6,7 @@ that compiling can still change, it warns. A part of a module can break a rule, 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from hloscope.analysis.cache import Analyses
@@ -14,6 +14,7 @@ from hloscope.analysis.sources import cached_sources, few_lines
 from hloscope.analysis.target import target_of
 from hloscope.errors import warn
 from hloscope.formats.sizes import parse_flops, parse_size
+from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import OPCODES
 from hloscope.ir.partial import is_stand_in
 from hloscope.ir.walks import all_instructions
@@ -23,7 +24,7 @@ from hloscope.reports.check.partial import least_peak_bytes
 from hloscope.reports.collectives import CollectivesReport, bytes_moved, collectives_report
 from hloscope.reports.common.choices import one_of
 from hloscope.reports.memory import peak
-from hloscope.wording import counted, human_bytes, human_flops, listing
+from hloscope.wording import counted, how_sure, human_bytes, human_flops, listing
 
 Size = int | float | str
 Names = str | Iterable[str]
@@ -183,15 +184,16 @@ class RuleChecker:
         costs = cost_analysis_of(self._analyses)
         flops = costs.total.flops
         excess = f", {human_flops(flops - limit)} over" if flops > limit else ""
-        message = (
-            f"it computes {'at least ' if costs.uncounted else ''}{human_flops(flops)}{excess}"
-        )
+        roughly = how_sure(bool(costs.uncounted), bool(costs.estimated))
+        message = f"it computes {roughly}{human_flops(flops)}{excess}"
+        if costs.estimated:
+            message += f", with {_with_reasons(costs.estimated)}"
         if excess and self._target.is_partitioned:
             return Rule(rule, "broken", message, costliest_lines(self._analyses))
         if excess:
             return self._undecided(rule, f"{message}, but that is before it is split among devices")
         if costs.uncounted:
-            missing = listing(f"%{each.name} ({why})" for each, why in costs.uncounted.items())
+            missing = _with_reasons(costs.uncounted)
             return self._undecided(rule, f"{message}, but that leaves out {missing}")
         if not self._target.is_optimized:
             self._warn_not_compiled(rule, "XLA may still add or remove arithmetic")
@@ -223,3 +225,7 @@ def _size_and_excess(size: int, limit: int) -> str:
     """Format a size, and by how much it is over the limit, which rounding could hide."""
     excess = f", {human_bytes(size - limit)} over" if size > limit else ""
     return human_bytes(size) + excess
+
+
+def _with_reasons(reasons: Mapping[Instruction, str]) -> str:
+    return listing((f"%{each.name} ({why})" for each, why in reasons.items()), most=3)

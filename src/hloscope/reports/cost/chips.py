@@ -75,7 +75,10 @@ def chosen_chip(
     if name is not None or flops_per_second is None or bytes_per_second is None:
         raise HloError("give either a chip, or both its FLOPs and its bytes per second")
     flops = parse_flops(flops_per_second)
-    bandwidth = parse_size(str(bytes_per_second).removesuffix("/s"))
+    # Rates are decimal, so a bare `T` means `TB` here, as it does for the FLOPs.
+    bandwidth = parse_size(
+        re.sub(r"(?i)(?<=[kmgtp])$", "B", str(bytes_per_second).removesuffix("/s"))
+    )
     if not flops or not bandwidth:
         raise HloError("a chip's rates must be above 0")
     return Chip("the given chip", {"bf16": float(flops)}, float(bandwidth), "the rates given")

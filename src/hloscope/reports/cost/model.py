@@ -100,6 +100,16 @@ class FoldedWork:
 
 
 @dataclass(frozen=True)
+class LargeConstant:
+    """An array that is part of the program. Lowering may already have folded work into it."""
+
+    name: str
+    shape: str
+    bytes: int
+    sources: tuple[SourceLine, ...]
+
+
+@dataclass(frozen=True)
 class Compiling:
     """What makes a module slow to compile. `instructions` is the count with every call inlined."""
 
@@ -108,6 +118,7 @@ class Compiling:
     by_function: tuple[InstructionCount, ...]
     repeats: tuple[RepeatedCode, ...]
     folds: tuple[FoldedWork, ...]
+    constants: tuple[LargeConstant, ...]
 
 
 @dataclass(frozen=True)

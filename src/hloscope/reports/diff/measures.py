@@ -19,7 +19,7 @@ class Measures:
     """Sizes of one module. Bytes are per execution, with loops of unknown length counted once.
 
     `flops` is that of `cost`, and `None` if it cannot be counted. It is a lower bound if any
-    instructions are `uncounted`.
+    instructions are `uncounted`, and not exact if any are `estimated`.
     """
 
     module: str
@@ -33,6 +33,7 @@ class Measures:
     is_partitioned: bool
     flops: int | None = None
     uncounted: int = 0
+    estimated: int = 0
 
 
 def measure(source: Module | Analyses) -> Measures:
@@ -41,7 +42,7 @@ def measure(source: Module | Analyses) -> Measures:
     module = analyses.module
     collectives = analyses.get(collectives_report)
     copies = copies_in(analyses)
-    flops, uncounted = _arithmetic(analyses)
+    flops, uncounted, estimated = _arithmetic(analyses)
     return Measures(
         module=module.name,
         computations=len(module.computations),
@@ -54,13 +55,14 @@ def measure(source: Module | Analyses) -> Measures:
         is_partitioned=collectives.is_partitioned,
         flops=flops,
         uncounted=uncounted,
+        estimated=estimated,
     )
 
 
-def _arithmetic(analyses: Analyses) -> tuple[int | None, int]:
+def _arithmetic(analyses: Analyses) -> tuple[int | None, int, int]:
     try:
         costs = cost_analysis_of(analyses)
     except HloError as error:
         warn(f"cannot compare FLOPs: {error}")
-        return None, 0
-    return costs.total.flops, len(costs.uncounted)
+        return None, 0, 0
+    return costs.total.flops, len(costs.uncounted), len(costs.estimated)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 from hloscope.analysis.cache import Analyses
 from hloscope.formats.xspace.activity import Device, Events, Operation, ProgramKey
-from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import FUSION
 from hloscope.ir.walks import all_instructions, control_flow_callees
+from hloscope.reports.common.totals import grouped
 
 COMMAND_BUFFER = "command_buffer"
 """What the name of a GPU's recorded sequence of kernels starts with."""
@@ -56,7 +56,7 @@ class Joiner:
                 joined.unmatched[operation] = events
             else:
                 joined.matched[found].append(events)
-        joined.runs.update(self._runs(joined.matched, len(device.runs.get(self._program, ()))))
+        joined.runs.update(self._runs(joined))
         return joined
 
     def _by_kernel_name(
@@ -79,20 +79,24 @@ class Joiner:
                 found[name] = None if name in found else each
         return found
 
-    def _runs(
-        self, matched: Mapping[Instruction, list[Events]], executions: int
-    ) -> dict[Instruction, int]:
+    def _runs(self, joined: Joined) -> dict[Instruction, int]:
         """Tell runs from events. A library may launch one kernel many times, but a fusion does not.
 
-        So any other instruction ran about as often as the rarest one beside it, and no more
-        often than the `executions` allow, where the profile tells those.
+        A trace may end midway, so the runs of one computation's instructions can differ by one.
         """
-        fewest = {each: min(len(e.starts) for e in events) for each, events in matched.items()}
-        passes: dict[Computation, int] = {}
-        for each, count in fewest.items():
-            most = executions * (self._counts.runs(each) or 0) or count
-            passes[each.parent] = min(count, passes.get(each.parent, most))
-        return {
-            each: count if each.opcode is FUSION else count // round(count / passes[each.parent])
-            for each, count in fewest.items()
-        }
+        counts = {each: min(len(e.starts) for e in found) for each, found in joined.matched.items()}
+        executions = len(joined.device.runs.get(self._program, ()))
+        runs: dict[Instruction, int] = {}
+        for computation, members in grouped(counts, lambda each: each.parent).items():
+            fusions = [e for e in members if e.opcode is FUSION and e not in joined.by_kernel_name]
+            most = executions * (self._counts.runs(computation) or 0)
+            if most and not self._counts.in_branch(computation):
+                passes = most
+            else:
+                seen = max(map(counts.__getitem__, fusions), default=0)
+                seen = seen or min(map(counts.__getitem__, members))
+                passes = min(seen, most or seen)
+            for each in members:
+                per_run = 1 if each.opcode is FUSION else math.ceil(counts[each] / passes - 0.5)
+                runs[each] = counts[each] // max(per_run, 1)
+        return runs

@@ -37,13 +37,14 @@ class TimedInstruction:
 class TimeGroup:
     """The instructions of one line, function, scope, element type or direction.
 
-    The rates are those of the instructions whose cost is known, and `None` if that of none is.
+    The rates are over all of the `seconds`. The figures of the cost are `None` if more than 5% of
+    that time is work that is not counted.
     """
 
     name: str
     seconds: float
-    flops: int
-    bytes_accessed: int
+    flops: int | None
+    bytes_accessed: int | None
     flops_per_second: float | None
     bytes_per_second: float | None
     sources: tuple[SourceLine, ...]

@@ -9,12 +9,14 @@ from typing import NamedTuple
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.cost.attribution import CostAttribution, Place
 from hloscope.analysis.cost.contexts import Context
+from hloscope.analysis.sources import SourceLine
 from hloscope.collector import collector_paused
 from hloscope.formats.xspace.activity import Events
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Phase
 from hloscope.reports.common.subject import marked
+from hloscope.reports.common.totals import grouped
 from hloscope.reports.cost.groupings import group_places, heaviest_lines
 from hloscope.reports.profile.join import COMMAND_BUFFER, Joined, Joiner
 from hloscope.reports.profile.model import (
@@ -35,8 +37,11 @@ _UNEVEN = 1.25
 
 
 class _Row(NamedTuple):
+    """An instruction with its place. It `is_unknown` if it does work that is not counted."""
+
     record: TimedInstruction
     place: Place
+    is_unknown: bool
 
 
 def profile(
@@ -63,6 +68,7 @@ def profile(
         rows = sorted(map(describer.row, timed), key=lambda r: (-r.record.seconds, r.record.name))
         unmatched = _unmatched(devices)
         columns = zip(*(divide_time(each, categories) for each in devices), strict=True)
+        timeline = Timeline(*(_seconds(sum(column), len(devices)) for column in columns))
         programs = (
             _named_time(each.label, traced.programs[each], len(traced.devices_of(each)))
             for each in traced.slowest_first()
@@ -72,7 +78,7 @@ def profile(
             platform=devices[0].device.platform,
             seconds=sum(row.record.seconds for row in rows),
             unmatched_seconds=sum(each.seconds for each in unmatched),
-            timeline=Timeline(*(_seconds(sum(column), len(devices)) for column in columns)),
+            timeline=timeline,
             devices=tuple(map(_device_time, devices)),
             instructions=tuple(row.record for row in rows),
             by_source=_groups(rows, "source"),
@@ -82,7 +88,7 @@ def profile(
             by_direction=_groups(rows, "direction"),
             unmatched=unmatched,
             programs=tuple(sorted(programs, key=lambda each: -each.seconds)),
-            notes=tuple(_notes(devices, rows)),
+            notes=tuple(_notes(devices, rows, timeline)),
         )
     return marked(report, analyses.module)
 
@@ -113,12 +119,14 @@ class _Describer:
         time = _named_time(instruction.name, events, count)
         runs = sum(joined.runs.get(instruction, 0) for joined in self._devices)
         category = self._categories.of(instruction)
+        is_whole = self._categories.is_whole(instruction)
+        is_unknown = is_whole and instruction in self._uncertain
         flops = size = None
-        # The events of an asynchronous operation's parts need not cover its work.
-        is_whole = instruction.opcode.phase is Phase.WHOLE and category != "control-flow"
-        if is_whole and instruction not in self._uncertain:
+        if is_whole and not is_unknown:
             cost = self._attribution.costs.of(instruction)
             flops, size = cost.flops * runs // count, cost.bytes_accessed * runs // count
+        # The events of an asynchronous operation's parts need not cover its work.
+        working = time.seconds if instruction.opcode.phase is Phase.WHOLE else 0
         contexts = self._attribution.contexts.of.get(instruction.parent, {})
         context = next(iter(contexts)) if len(contexts) == 1 else Context()
         place = self._attribution.main_place(instruction, context)
@@ -131,12 +139,12 @@ class _Describer:
             runs=_per_device(runs, count),
             flops=flops,
             bytes_accessed=size,
-            flops_per_second=_rate(flops, time.seconds),
-            bytes_per_second=_rate(size, time.seconds),
+            flops_per_second=_rate(flops, working),
+            bytes_per_second=_rate(size, working),
             sources=self._attribution.sources(instruction, place),
             is_source_inferred=place.is_inferred,
         )
-        return _Row(record, place)
+        return _Row(record, place, is_unknown)
 
 
 def _seconds(picoseconds: int, devices: int) -> float:
@@ -171,27 +179,27 @@ def _unmatched(devices: list[Joined]) -> tuple[NamedTime, ...]:
 
 
 def _groups(rows: list[_Row], by: str) -> tuple[TimeGroup, ...]:
-    records: dict[Place, list[TimedInstruction]] = defaultdict(list)
-    for record, place in rows:
-        records[place].append(record)
-    weights = {place: sum(each.seconds for each in found) for place, found in records.items()}
-    groups = []
-    for name, places in group_places(records, by):
-        known = [each for place in places for each in records[place] if each.flops is not None]
-        flops = sum(each.flops or 0 for each in known)
-        size = sum(each.bytes_accessed or 0 for each in known)
-        working, seconds = (
-            sum(each.seconds for each in known),
-            sum(map(weights.__getitem__, places)),
-        )
-        rates = _rate(flops, working), _rate(size, working)
-        groups.append(
-            TimeGroup(name, seconds, flops, size, *rates, heaviest_lines(places, weights))
-        )
+    at = grouped(rows, lambda row: row.place)
+    weights = {place: sum(row.record.seconds for row in found) for place, found in at.items()}
+    groups = (
+        _group(name, [row for each in places for row in at[each]], heaviest_lines(places, weights))
+        for name, places in group_places(at, by)
+    )
     return tuple(sorted(groups, key=lambda each: -each.seconds))
 
 
-def _notes(devices: list[Joined], rows: list[_Row]) -> Iterator[str]:
+def _group(name: str, rows: list[_Row], sources: tuple[SourceLine, ...]) -> TimeGroup:
+    seconds = sum(row.record.seconds for row in rows)
+    flops = size = None
+    if sum(row.record.seconds for row in rows if row.is_unknown) <= _NOTABLE_SHARE * seconds:
+        flops = sum(row.record.flops or 0 for row in rows)
+        size = sum(row.record.bytes_accessed or 0 for row in rows)
+    return TimeGroup(
+        name, seconds, flops, size, _rate(flops, seconds), _rate(size, seconds), sources
+    )
+
+
+def _notes(devices: list[Joined], rows: list[_Row], timeline: Timeline) -> Iterator[str]:
     names = dict.fromkeys(
         each.hlo_op for joined in devices for each in joined.unmatched if each.program
     )
@@ -213,6 +221,12 @@ def _notes(devices: list[Joined], rows: list[_Row]) -> Iterator[str]:
     if guessed > _NOTABLE_SHARE * total:
         share = percent(guessed, total)
         yield f"{share} of the time has no line of its own, and is put on the nearest."
+    busy = timeline.seconds - timeline.idle_seconds
+    if total > _UNEVEN * busy > 0:
+        is_cpu = devices[0].device.platform == "cpu"
+        waiting = " On a CPU, the time of each then includes waiting for threads." if is_cpu else ""
+        factor = f"{total / busy:.1f}"
+        yield f"Instructions overlap, and add up to {factor} times the busy time.{waiting}"
     times = sorted(map(_device_time, devices), key=lambda each: each.seconds)
     if times[-1].seconds > _UNEVEN * total:
         yield (

@@ -52,8 +52,11 @@ class Categories:
             return self._known[instruction]
         if instruction.opcode in (COPY, COPY_START, COPY_DONE):
             return "copy"
-        is_whole = self._with_events.isdisjoint(control_flow_callees(instruction))
-        return "compute" if is_whole else "control-flow"
+        return "compute" if self.is_whole(instruction) else "control-flow"
+
+    def is_whole(self, instruction: Instruction) -> bool:
+        """Return whether an instruction's events stand for all that it calls, which has none."""
+        return self._with_events.isdisjoint(control_flow_callees(instruction))
 
 
 def _multiplies(part: Instruction) -> bool:
