@@ -171,6 +171,7 @@ class Shape:
         self._bare: Final[str] = f"b({bare})" if self.is_buffer else bare
         self._indices: tuple[Index, ...] = ()
         self._subshapes: tuple[Shape, ...] = ()
+        self._element_count = -1
         self._bytes = -1
         self._printed = ""  # the printer's cache
 
@@ -218,9 +219,10 @@ class Shape:
     @property
     def element_count(self) -> int:
         """The number of elements of an array. Dynamic dimensions count at their bound."""
-        if not self.is_array:
-            return 0
-        return math.prod([max(size, 0) for size in self.dimensions])
+        if self._element_count < 0:
+            sizes = [max(size, 0) for size in self.dimensions]
+            self._element_count = math.prod(sizes) if self.is_array else 0
+        return self._element_count
 
     def compatible(self, other: Shape) -> bool:
         """Return whether the shapes are equal apart from layouts and dynamic dimensions."""

@@ -43,6 +43,7 @@ from hloscope.ir.opcodes import (
     TRANSPOSE,
     TUPLE,
     Flow,
+    InPlace,
     Phase,
     opcodes,
 )
@@ -78,7 +79,8 @@ class Traffic:
             return 0
         if opcode is TRANSPOSE and keeps_order(instruction):
             return 0
-        total = self.written_by(instruction)
+        is_plain = not shape.is_tuple and opcode.in_place is InPlace.NEVER
+        total = self._in_main_memory(shape) if is_plain else self.written_by(instruction)
         if opcode.forwarding is None:  # such a start has its operands in its own shape
             for number, operand in enumerate(operands_of(instruction)):
                 read = _elements_read(instruction, number, _elements(shape), is_in_place=True)
@@ -139,12 +141,14 @@ class Traffic:
         """Return the share of a shape's bytes in main memory that `count` elements have."""
         if not count:
             return 0
-        size = 0
-        for _, leaf in shape.leaves():
-            if not leaf.memory_space or self._target.memory_space(leaf.memory_space).is_main:
-                size += leaf.bytes
-        whole = _elements(shape)
+        size, whole = self._in_main_memory(shape), _elements(shape)
         return size if count >= whole else size * count // whole
+
+    def _in_main_memory(self, shape: Shape) -> int:
+        if shape.is_tuple:
+            return sum([self._in_main_memory(leaf) for _, leaf in shape.leaves()])
+        space = shape.memory_space
+        return shape.bytes if not space or self._target.memory_space(space).is_main else 0
 
 
 def _elements(shape: Shape) -> int:
