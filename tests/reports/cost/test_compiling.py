@@ -74,7 +74,7 @@ def pooled(x):
     ("function", "opcodes"),
     [
         (lambda x: pooled(x) / pooled(jnp.ones_like(x)), ["reduce-window"]),
-        (lambda x: jnp.sort(x) + jnp.sort(TABLE), ["sort"]),
+        (lambda x: jax.jit(pooled)(x) / jax.jit(pooled)(jnp.ones_like(x)), ["reduce-window"]),
         (lambda x: x + jnp.sort(lax.optimization_barrier(jnp.asarray(TABLE))), []),
         (lambda x: x + TABLE, []),
         (lambda x: x * jnp.tril(jnp.ones_like(x)) + jnp.ones_like(x).sum(0), []),
@@ -89,9 +89,10 @@ def test_folds(function, opcodes):
 
 def test_xla_really_folds_what_is_listed():
     for hide, is_folded in ((lambda t: t, True), (lax.optimization_barrier, False)):
-        lowered = jax.jit(lambda x, hide=hide: x + hide(jnp.asarray(TABLE)).sum(0)).lower(BIG)
+        averaged = jax.jit(lambda x, hide=hide: x / pooled(hide(jnp.ones_like(x))))
+        lowered = averaged.lower(jnp.ones((360, 360)))
         assert bool(hloscope.cost(lowered).compiling.folds) == is_folded
-        assert (" reduce" not in lowered.compile().as_text()) == is_folded
+        assert (" reduce-window(" not in lowered.compile().as_text()) == is_folded
 
 
 def test_nothing_too_large_for_xla_is_listed():
@@ -107,7 +108,7 @@ def test_the_command(tmp_path):
     assert hloscope_command("cost", EXAMPLE, "--compile", "--by", "type").exit_code == 2
 
     def slow(x, weights):
-        return unrolled(x, weights) + jnp.sort(TABLE)[0, 0]
+        return unrolled(x, weights) + pooled(jnp.ones_like(BIG))[0, 0]
 
     hloscope.save(hloscope.load(jax.jit(slow).lower(X, [X] * 200)), tmp_path / "slow.hlo")
     assert "--compile shows it" in hloscope_command("cost", tmp_path / "slow.hlo").stdout

@@ -321,3 +321,17 @@ def test_overlap_is_noted():
     streams = {f"Stream #{n}": [kernel(name, 0, 9)] for n, name in enumerate(["gemm", "mine"])}
     report = profile(trace(plane("/device:GPU:0", streams), jit_step=STEP))
     assert "Instructions overlap, and add up to 2.0 times the busy time." in report.notes
+
+
+@pytest.mark.parametrize(("other", "flops"), [("sum", 8), ("same", None)])
+def test_one_kernel_for_a_whole_call_has_a_cost_unless_its_branches_differ(other, flops):
+    text = f"""HloModule jit_step, is_scheduled=true
+    sum {{ a = f32[8] parameter(0) ROOT aa = f32[8] add(a, a) }}
+    same {{ ROOT b = f32[8] parameter(0) }}
+    small {{ i = s32[] parameter(0) c = f32[8] parameter(1)
+      ROOT either = f32[8] conditional(i, c, c), branch_computations={{sum, {other}}} }}
+    ENTRY main {{ n = s32[] parameter(0) x = f32[8] parameter(1)
+      ROOT whole = f32[8] call(n, x), to_apply=small }}"""
+    thread = {"main": [kernel("whole", 0, 1, device_ordinal=0)]}
+    (call,) = profile(trace(plane("/host:CPU", thread)), text).instructions
+    assert (call.category, call.flops) == ("compute", flops)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from hloscope.analysis.cache import Analyses
+from hloscope.analysis.cost.analysis import cost_analysis_of
 from hloscope.analysis.cost.attribution import CostAttribution, Place
 from hloscope.analysis.cost.contexts import Context
 from hloscope.analysis.sources import SourceLine
 from hloscope.collector import collector_paused
 from hloscope.formats.xspace.activity import Events
-from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import Phase
+from hloscope.ir.opcodes import CONDITIONAL, Phase
 from hloscope.reports.common.subject import marked
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.cost.groupings import group_places, heaviest_lines
@@ -100,17 +100,7 @@ class _Describer:
         self._attribution = analyses.get(CostAttribution)
         self._devices = devices
         self._categories = categories
-        self._uncertain = self._with_callers(analyses, self._attribution.costs.uncounted)
-
-    @staticmethod
-    def _with_callers(analyses: Analyses, found: Iterable[Instruction]) -> set[Instruction]:
-        uncertain = set(found)
-        holders: set[Computation] = {each.parent for each in uncertain}
-        for computation in analyses.module.post_order():
-            if computation in holders:
-                uncertain.update(computation.call_sites)
-                holders.update(computation.callers)
-        return uncertain
+        self._uncertain = _with_unknown_cost(analyses)
 
     def row(self, instruction: Instruction) -> _Row:
         """Return the record and the place of an instruction that has events."""
@@ -145,6 +135,18 @@ class _Describer:
             is_source_inferred=place.is_inferred,
         )
         return _Row(record, place, is_unknown)
+
+
+def _with_unknown_cost(analyses: Analyses) -> set[Instruction]:
+    """Return what is not counted or takes an unknown branch, and all that calls any of that."""
+    costs = cost_analysis_of(analyses)
+    found = {*costs.uncounted, *(each for each in costs.estimated if each.opcode is CONDITIONAL)}
+    holders = {each.parent for each in found}
+    for computation in analyses.module.post_order():
+        if computation in holders:
+            found.update(computation.call_sites)
+            holders.update(computation.callers)
+    return found
 
 
 def _seconds(picoseconds: int, devices: int) -> float:
