@@ -173,13 +173,9 @@ def test_every_command_has_its_keys_pinned():
 def test_commands_print_the_pinned_keys(call, tmp_path):
     root = hloscope.load(HISTORY).entry.root.name
     values = {"SOURCE": HISTORY, "FOLDER": MLP, "LOG": LOG, "NAME": root, "OUT": tmp_path / "out"}
-    values["TRACE"] = (
-        one_kernel(
-            tmp_path, "m", "x", m="HloModule m\nENTRY e { x = f32[2] iota(), iota_dimension=0 }"
-        )
-        if "TRACE" in call
-        else ""
-    )
+    if "TRACE" in call:
+        traced = "HloModule m\nENTRY e { x = f32[2] iota(), iota_dimension=0 }"
+        values["TRACE"] = one_kernel(tmp_path, "m", "x", m=traced)
     words = [str(values.get(word, word)) for word in call.split()]
     printed = json.loads(CliRunner().invoke(main, [*words, "--json"]).stdout)
     if call.startswith("summary FOLDER"):

@@ -29,15 +29,7 @@ from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.ir.editing.links import operand_numbers
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONSTANT, COPY, SORT
-from hloscope.ir.shape import POINTER_BYTES, Shape
-
-
-def dense_bytes(shape: Shape) -> int:
-    """Return the size of an array without its tiles, or of a tuple's table: `ByteSizeOf`."""
-    if shape.is_tuple:
-        return POINTER_BYTES * len(shape.elements)
-    bits = shape.layout.element_bits if shape.layout is not None else 0
-    return -(-shape.element_count * bits // 8) if bits else shape.data_bytes
+from hloscope.ir.shape import Shape, dense_bytes
 
 
 def _needs_heap(value: Value) -> bool:

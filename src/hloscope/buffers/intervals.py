@@ -14,8 +14,7 @@ from hloscope.analysis.values.aliasing import Buffer
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.flattened_schedule import NO_TIME
 from hloscope.analysis.values.live_ranges import LiveRanges, end_time
-from hloscope.buffers.heap import dense_bytes
-from hloscope.ir.shape import Shape, stored_bytes
+from hloscope.ir.shape import Shape, dense_bytes, stored_bytes
 
 AllocationKind: TypeAlias = Literal["argument", "output", "constant", "temporary"]
 """What memory is allocated for. All but temporaries are allocated for the whole run."""

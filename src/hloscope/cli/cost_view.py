@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from hloscope.cli.group_views import FEW_ROWS, name_cells, name_columns, shares_text
+from hloscope.cli.group_views import FEW_ROWS, name_cells, name_columns, render_notes, shares_text
 from hloscope.cli.layout import Column
-from hloscope.cli.output import Output, sources_text
+from hloscope.cli.output import DEFAULT_ROWS, Output, sources_text
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.cost.model import Caveat, Chip, CostGroup, CostReport
 from hloscope.wording import (
@@ -35,7 +35,7 @@ def render_cost(report: CostReport, by: str, out: Output) -> None:
     _render_totals(report, out)
     groups: tuple[CostGroup, ...] = getattr(report, f"by_{by}")
     out.heading(f"By {by}, {'slowest' if report.chip else 'most arithmetic'} first")
-    _render_groups(report, groups, by, out, default_rows=10)
+    _render_groups(report, groups, by, out, default_rows=DEFAULT_ROWS)
     by_bytes = sorted(groups, key=lambda each: -each.bytes_accessed)
     shown = groups[: out.row_limit()]
     if not report.chip and any(each not in shown for each in by_bytes[:3]):
@@ -43,11 +43,7 @@ def render_cost(report: CostReport, by: str, out: Output) -> None:
         _render_groups(report, by_bytes, by, out, default_rows=FEW_ROWS)
     _render_caveats("Not counted, so the figures are a lower bound", report.uncounted, out)
     _render_caveats("Estimated", report.estimated, out)
-    notes = [*report.notes, *_hints(report)]
-    if notes:
-        out.line()
-    for note in notes:
-        out.note(note)
+    render_notes([*report.notes, *_hints(report)], out)
 
 
 def _render_totals(report: CostReport, out: Output) -> None:

@@ -1,4 +1,4 @@
-"""How `cost` and `profile` show their groups."""
+"""How `cost` and `profile` show their groups and notes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Protocol
 
 from hloscope.analysis.sources import SourceLine
 from hloscope.cli.layout import Column
-from hloscope.cli.output import sources_text
+from hloscope.cli.output import Output, sources_text
 from hloscope.wording import listing, percent
 
 FEW_ROWS = 5
@@ -35,6 +35,14 @@ def name_cells(group: Named, by: str) -> tuple[str, str]:
     function = group.sources[0].function if group.sources else ""
     beside = function if by == "source" else sources_text(group.sources)
     return group.name or _NAMELESS.get(by, "(none)"), beside
+
+
+def render_notes(notes: list[str], out: Output) -> None:
+    """Write the remarks that end a report, after an empty line."""
+    if notes:
+        out.line()
+    for note in notes:
+        out.note(note)
 
 
 def shares_text(parts: Iterable[tuple[str, float]]) -> str:

@@ -12,6 +12,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Final, NamedTuple, SupportsIndex, TypeAlias, cast, final
 
 from hloscope.errors import HloError
@@ -419,6 +420,24 @@ def stored_bytes(shape: Shape) -> int:
             stated = leaf.layout.metadata_prefix_bytes if leaf.layout is not None else 0
             total += stated or _DYNAMIC_SIZE_BYTES * leaf.rank
     return total
+
+
+def dense_bytes(shape: Shape) -> int:
+    """Return the size of an array without its tiles, or of a tuple's table: `ByteSizeOf`."""
+    if shape.is_tuple:
+        return POINTER_BYTES * len(shape.elements)
+    bits = shape.layout.element_bits if shape.layout is not None else 0
+    return -(-shape.element_count * bits // 8) if bits else shape.data_bytes
+
+
+def total_elements(shape: Shape) -> int:
+    """Return the number of elements of all arrays in the shape."""
+    return _tuple_elements(shape) if shape.is_tuple else shape.element_count
+
+
+@lru_cache(maxsize=64)  # Each operand and each user of a wide tuple asks.
+def _tuple_elements(shape: Shape) -> int:
+    return sum([leaf.element_count for _, leaf in shape.leaves()])
 
 
 def same_tree(a: Shape, b: Shape) -> bool:

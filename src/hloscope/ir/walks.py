@@ -126,6 +126,18 @@ def reached_from(start: Computation) -> dict[Computation, None]:
     return reached
 
 
+def with_all_callers(starts: Iterable[Computation]) -> set[Computation]:
+    """Return `starts` and all that call any of them, however indirectly."""
+    found = set(starts)
+    pending = list(found)
+    while pending:
+        for caller in pending.pop()._callers:
+            if caller not in found:
+                found.add(caller)
+                pending.append(caller)
+    return found
+
+
 def callees_first(starts: Iterable[Computation], done: Container[Computation]) -> list[Computation]:
     """Return `starts` and all that they call, each after its callees, except those `done`."""
     order: dict[Computation, None] = {}

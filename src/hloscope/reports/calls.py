@@ -11,7 +11,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONDITIONAL
-from hloscope.ir.walks import reached_from
+from hloscope.ir.walks import reached_from, with_all_callers
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.subject import analyses_of, marked
 
@@ -76,7 +76,7 @@ def calls(
         above: set[Computation] = set()
         below = set(loaded.computations)
         if focus is not None:
-            above, below = _above(nodes, focus), {focus, *reached_from(focus)}
+            above, below = with_all_callers([focus]), {focus, *reached_from(focus)}
         reachable = set(graph.post_order(unreachable=False))
         shown = [node for node in nodes if node.computation in above or node.computation in below]
         report = CallsReport(
@@ -102,15 +102,6 @@ def _computation_named(module: Module, name: str) -> Computation:
     if isinstance(found, Instruction) and all(c.name != found.name for c in module.computations):
         return found.parent
     return module.computation(name)
-
-
-def _above(callers_first: tuple[CallGraphNode, ...], focus: Computation) -> set[Computation]:
-    """Return `focus` and every computation that calls it, however indirectly."""
-    found = {focus}
-    for node in reversed(callers_first):
-        if node.computation in found:
-            found.update(node.callers)
-    return found
 
 
 def _computation(node: CallGraphNode, is_reachable: bool) -> CalledComputation:

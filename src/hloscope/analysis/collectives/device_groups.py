@@ -32,6 +32,7 @@ from hloscope.errors import HloError
 from hloscope.ir.devices import MAX_LISTED_DEVICES
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CUSTOM_CALL, FUSION, OPCODES, Opcode
+from hloscope.ir.shape import total_elements
 from hloscope.ir.syntax import attribute_table
 
 _PAIR: Final = re.compile(r"\{\s*([0-9]{1,18})\s*,\s*([0-9]{1,18})\s*\}")
@@ -209,7 +210,7 @@ def _size_by_shapes(collective: CollectiveOp) -> int:
         return len(sent) if is_by_operand else 0
     if collective.kind not in ("all-gather", "reduce-scatter"):
         return 0
-    before = sum(leaf.element_count for shape in sent for _, leaf in shape.leaves())
+    before = sum(map(total_elements, sent))
     after = sum(shape.element_count for shape in collective.received)
     whole, part = (after, before) if collective.kind == "all-gather" else (before, after)
     return whole // part if part and not whole % part else 0

@@ -185,13 +185,13 @@ class CostAnalysis(Analysis):
         return flops, transcendentals, self._traffic.of(instruction) if stated is None else stated
 
     def _sound_calls(self, site: Instruction) -> list[tuple[Computation, int]]:
-        callees = self._counted_callees(site)
         if site._opcode is WHILE:
             trips = trip_count(site)
             if trips is None:
                 self._note(self._uncounted, site, "a loop of unknown length, counted for one trip")
-                return [(callee, 1) for callee in callees]
+                return [(site.while_body, 1), (site.while_condition, 1)]
             return [(site.while_body, trips), (site.while_condition, trips + 1)]
+        callees = self._counted_callees(site)
         if site._opcode is CONDITIONAL:
             costs = [self._sums[callee] for callee in callees]
             if min(costs) != max(costs):

@@ -12,7 +12,7 @@ from typing import Final, TypeAlias
 from hloscope.analysis.cost.products import convolution_flops, dot_flops, real_operations
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import COPY, Opcode, by_opcode, opcodes
-from hloscope.ir.shape import Shape
+from hloscope.ir.shape import Shape, total_elements
 from hloscope.ir.syntax.grammars_arrays import WindowDimension
 
 _Count: TypeAlias = Callable[[Instruction, bool], int]
@@ -31,7 +31,7 @@ def own_operations(instruction: Instruction, sound: bool) -> tuple[int, int]:
     """Return the flops and the transcendentals, without those of a reducer or the like."""
     opcode = instruction.opcode
     if opcode in _TRANSCENDENTAL:
-        return 0, _all_elements(instruction.shape)
+        return 0, total_elements(instruction.shape)
     if opcode.is_elementwise:
         is_free = opcode is COPY or (sound and opcode in _CONVERSIONS)
         return 0 if is_free else instruction.shape.element_count, 0
@@ -54,8 +54,16 @@ def sort_flops(elements: int, length: int) -> int:
     return elements * max(length - 1, 0).bit_length()
 
 
-def _all_elements(shape: Shape) -> int:
-    return sum([leaf.element_count for _, leaf in shape.leaves()])
+def triangular_solve_flops(solve: Instruction, sound: bool) -> int:
+    """Return the flops of a solve. Only half of the matrix is used, which XLA overlooks."""
+    matrix = solve.operand(0).shape
+    products = matrix.dimensions[-1] * solve.operand(1).shape.element_count
+    return products * (real_operations(matrix) if sound else 2)
+
+
+def scatter_updates(scatter: Instruction) -> int:
+    """Return how many elements a scatter puts into each of its arrays."""
+    return scatter.operand(scatter.operand_count // 2 + 1).shape.element_count
 
 
 def _first(shape: Shape) -> Shape:
@@ -98,13 +106,6 @@ def _fft(fft: Instruction, sound: bool) -> int:
     return round(per_element * elements * math.log2(max(math.prod(lengths), 1)))
 
 
-def _triangular_solve(solve: Instruction, sound: bool) -> int:
-    """Only half of the matrix is used, which XLA overlooks."""
-    matrix = solve.operand(0).shape
-    products = matrix.dimensions[-1] * solve.operand(1).shape.element_count
-    return products * (real_operations(matrix) if sound else 2)
-
-
 def _cholesky(cholesky: Instruction, sound: bool) -> int:
     matrix = cholesky.operand(0).shape
     flops = matrix.dimensions[-1] * matrix.element_count // 3
@@ -118,7 +119,7 @@ def _sort(sort: Instruction, sound: bool) -> int:
 
 
 def _all_reduce(reduction: Instruction, sound: bool) -> int:
-    return _all_elements(reduction.shape)
+    return total_elements(reduction.shape)
 
 
 def _per_input_element(flops: int) -> _Count:
@@ -144,7 +145,7 @@ _FLOPS: Final[dict[Opcode, _Count]] = by_opcode(
         "ragged-dot": _ragged_dot,
         "sort": _sort,
         "topk": _per_input_element(1),
-        "triangular-solve": _triangular_solve,
+        "triangular-solve": triangular_solve_flops,
     }
 )
 
@@ -165,7 +166,7 @@ def _scan(scan: Instruction, sound: bool) -> list[int]:
 
 
 def _scatter(scatter: Instruction, sound: bool) -> list[int]:
-    return [scatter.operand(scatter.operand_count // 2 + 1).shape.element_count]
+    return [scatter_updates(scatter)]
 
 
 def _select_and_scatter(instruction: Instruction, sound: bool) -> list[int]:

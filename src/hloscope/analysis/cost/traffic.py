@@ -22,10 +22,10 @@ host do not count at all.
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import Final, final
 
 from hloscope.analysis.collectives.fused import is_part_of_chain
+from hloscope.analysis.cost.arithmetic import scatter_updates
 from hloscope.analysis.cost.xla_bytes import keeps_order
 from hloscope.analysis.position import Position
 from hloscope.analysis.provenance import NO_WORK, VIEWS, EdgeKind, passes_on, walk_back
@@ -44,10 +44,9 @@ from hloscope.ir.opcodes import (
     TUPLE,
     Flow,
     InPlace,
-    Phase,
     opcodes,
 )
-from hloscope.ir.shape import POINTER_BYTES, Index, Shape
+from hloscope.ir.shape import POINTER_BYTES, Index, Shape, total_elements
 from hloscope.ir.walks import operands_of
 
 # Each element of the result comes from at most one element of operand 0.
@@ -62,7 +61,7 @@ class Traffic:
 
     def __init__(self, target: Target) -> None:
         self._target: Final = target
-        self._needed: Final[dict[Instruction, int]] = {}  # elements, of parameters and constants
+        self._needed: Final[dict[Instruction, int]] = {}  # elements read, by parameter
         self._constants: Final[dict[Computation, int]] = {}
         self._results: Final[dict[Computation, list[int]]] = {}  # elements written, by leaf
 
@@ -73,9 +72,7 @@ class Traffic:
             return self._of_fusion(instruction)
         if opcode is TUPLE:
             return POINTER_BYTES * len(shape.elements)
-        if opcode is PARAMETER or opcode is CONSTANT or opcode.is_continuation:
-            return 0
-        if passes_on(opcode, NO_WORK) and opcode.phase is Phase.WHOLE:
+        if opcode is PARAMETER or opcode is CONSTANT or passes_on(opcode, NO_WORK):
             return 0
         if opcode is TRANSPOSE and keeps_order(instruction):
             return 0
@@ -83,7 +80,7 @@ class Traffic:
         total = self._in_main_memory(shape) if is_plain else self.written_by(instruction)
         if opcode.forwarding is None:  # such a start has its operands in its own shape
             for number, operand in enumerate(operands_of(instruction)):
-                read = _elements_read(instruction, number, _elements(shape), is_in_place=True)
+                read = _elements_read(instruction, number, total_elements(shape), is_in_place=True)
                 total += self._bytes(operand.shape, read)
         return total
 
@@ -108,10 +105,10 @@ class Traffic:
             else _elements_written(each, each.instruction in in_place)
             for each in writers
         ]
-        needed = {root: _elements(root.shape)}
+        needed = {root: total_elements(root.shape)}
         constants = 0
         for each in reversed(body.instructions):
-            count = min(needed.get(each, 0), _elements(each.shape))
+            count = min(needed.get(each, 0), total_elements(each.shape))
             if each.opcode is PARAMETER:
                 self._needed[each] = count
             elif each.opcode is CONSTANT and count > 1:
@@ -141,7 +138,7 @@ class Traffic:
         """Return the share of a shape's bytes in main memory that `count` elements have."""
         if not count:
             return 0
-        size, whole = self._in_main_memory(shape), _elements(shape)
+        size, whole = self._in_main_memory(shape), total_elements(shape)
         return size if count >= whole else size * count // whole
 
     def _in_main_memory(self, shape: Shape) -> int:
@@ -151,25 +148,16 @@ class Traffic:
         return shape.bytes if not space or self._target.memory_space(space).is_main else 0
 
 
-def _elements(shape: Shape) -> int:
-    return _tuple_elements(shape) if shape.is_tuple else shape.element_count
-
-
-@lru_cache(maxsize=64)  # Each operand and each user of a wide tuple asks.
-def _tuple_elements(shape: Shape) -> int:
-    return sum([leaf.element_count for _, leaf in shape.leaves()])
-
-
 def _elements_read(user: Instruction, number: int, needed: int, is_in_place: bool) -> int:
     """Return how many elements of an operand it takes to make `needed` elements of the result."""
     opcode = user.opcode
-    whole = _elements(user.operand(number).shape)
+    whole = total_elements(user.operand(number).shape)
     if is_in_place and opcode is DYNAMIC_UPDATE_SLICE and number == 0:
         return 0
     if is_in_place and opcode is SCATTER and number < user.operand_count // 2:
-        return min(whole, _updates(user))
+        return min(whole, scatter_updates(user))
     if needed and opcode is BITCAST:  # which may change the number of elements
-        return whole * needed // _elements(user.shape)
+        return whole * needed // total_elements(user.shape)
     is_picked = number == 0 and (opcode.rearranges or opcode in _PICKS)
     return min(whole, needed) if is_picked or opcode.is_elementwise else whole
 
@@ -178,14 +166,11 @@ def _elements_written(result: Position, is_in_place: bool) -> int:
     writer = result.instruction
     if looks_like_scratch(result) or is_part_of_chain(writer):
         return 0
-    if is_in_place and (writer.opcode is DYNAMIC_UPDATE_SLICE or writer.opcode is SCATTER):
-        return _updates(writer)
+    if is_in_place and writer.opcode is DYNAMIC_UPDATE_SLICE:
+        return writer.operand(1).shape.element_count
+    if is_in_place and writer.opcode is SCATTER:
+        return scatter_updates(writer)
     return result.shape.element_count
-
-
-def _updates(update: Instruction) -> int:
-    number = update.operand_count // 2 + 1 if update.opcode is SCATTER else 1
-    return update.operand(number).shape.element_count
 
 
 def _writer(result: Position) -> Position:

@@ -21,7 +21,7 @@ from hloscope.ir.opcodes import (
     by_opcode,
     opcodes,
 )
-from hloscope.ir.shape import ELEMENT_BITS, POINTER_BYTES, Index, Shape
+from hloscope.ir.shape import POINTER_BYTES, Index, Shape, dense_bytes, with_element_bits
 from hloscope.ir.walks import operands_of, users_of
 
 _READ_AGAIN: Final = opcodes("broadcast reshape")
@@ -41,16 +41,14 @@ def xla_bytes(instruction: Instruction) -> int:
     return _RULES.get(instruction.opcode, _in_and_out)(instruction)
 
 
-def _size(shape: Shape, is_packed: bool = True) -> int:
-    if shape.layout is None:
-        return POINTER_BYTES * (1 if shape.element_type == "opaque" else len(shape.elements))
-    bits = shape.layout.element_bits if is_packed else 0
-    return -(-shape.element_count * (bits or max(8, ELEMENT_BITS[shape.element_type])) // 8)
+def _size(shape: Shape) -> int:
+    return POINTER_BYTES if shape.element_type == "opaque" else dense_bytes(shape)
 
 
 def _result(instruction: Instruction) -> int:
     """XLA drops the `E(4)` from the shape of a constant."""
-    return _size(instruction.shape, instruction.opcode is not CONSTANT)
+    shape = instruction.shape
+    return _size(with_element_bits(shape, 0) if instruction.opcode is CONSTANT else shape)
 
 
 def _leaves(instruction: Instruction) -> int:

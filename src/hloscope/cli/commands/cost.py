@@ -50,10 +50,10 @@ def command(
 
 def _unoptimized(source: Input) -> Input:
     """Return the source at its first stage, if it is a dump that has that and none was chosen."""
-    from hloscope.formats.folder import list_dump  # a single file need not pay for it
-
     if source.stage is not None or not is_dump(source.path):
         return source
+    from hloscope.formats.folder import list_dump  # a single file need not pay for it
+
     stages = (stage for each in list_dump(source.path).modules for stage in each.stages)
     return (
         replace(source, stage=FIRST_STAGE) if any(s.name == FIRST_STAGE for s in stages) else source

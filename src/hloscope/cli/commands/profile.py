@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import click
 
-from hloscope.cli.group_views import FEW_ROWS, name_cells, name_columns, shares_text
+from hloscope.cli.group_views import FEW_ROWS, name_cells, name_columns, render_notes, shares_text
 from hloscope.cli.layout import Column
 from hloscope.cli.options import PATH, groups_work, shows_report, takes_partial
 from hloscope.cli.output import Output, sources_text
@@ -78,11 +78,7 @@ def _render(report: ProfileReport, by: str, out: Output) -> None:
         out.heading(f"Unmatched: {human_seconds(report.unmatched_seconds)} is in no instruction")
         kernels = ((human_seconds(k.seconds), k.count, k.name[:200]) for k in report.unmatched)
         out.table((_TIME, _COUNT, "kernel"), kernels, default_rows=FEW_ROWS)
-    notes = [*report.notes, *_other_programs(report)]
-    if notes:
-        out.line()
-    for note in notes:
-        out.note(note)
+    render_notes([*report.notes, *_other_programs(report)], out)
 
 
 def _timeline_rows(timeline: Timeline) -> Iterator[tuple[str, ...]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple, TypeAlias
 
 from hloscope.formats.proto.schema import Message, message_class
@@ -46,13 +46,13 @@ class LineReader:
     `numbers` names the integer stats that differ from event to event, and are wanted.
     """
 
-    def __init__(self, plane: Plane, numbers: Iterable[str] = ()) -> None:
+    def __init__(self, plane: Plane, numbers: Container[str] = ()) -> None:
         self.kinds: list[Kind] = []
         self._plane = plane
         self._kind_numbers: dict[tuple[object, ...], int] = {}
         names = plane.stat_names.items()
         self._naming = {id for id, name in names if name in _NAMING_STATS}
-        self._numbers = {id: name for id, name in names if name in set(numbers)}
+        self._numbers = {id: name for id, name in names if name in numbers}
 
     def lines(self) -> Iterator[Line]:
         """Yield each line, and free its bytes."""

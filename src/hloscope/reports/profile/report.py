@@ -15,6 +15,7 @@ from hloscope.collector import collector_paused
 from hloscope.formats.xspace.activity import Events
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, Phase
+from hloscope.ir.walks import sites_calling, with_all_callers
 from hloscope.reports.common.subject import marked
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.cost.groupings import group_places, heaviest_lines
@@ -141,12 +142,8 @@ def _with_unknown_cost(analyses: Analyses) -> set[Instruction]:
     """Return what is not counted or takes an unknown branch, and all that calls any of that."""
     costs = cost_analysis_of(analyses)
     found = {*costs.uncounted, *(each for each in costs.estimated if each.opcode is CONDITIONAL)}
-    holders = {each.parent for each in found}
-    for computation in analyses.module.post_order():
-        if computation in holders:
-            found.update(computation.call_sites)
-            holders.update(computation.callers)
-    return found
+    holders = with_all_callers(each.parent for each in found)
+    return found.union(*map(sites_calling, holders))
 
 
 def _seconds(picoseconds: int, devices: int) -> float:

@@ -16,7 +16,12 @@ from hloscope.analysis.cost.libraries.table import is_product
 from hloscope.formats.xspace.activity import Events
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ASYNC_START, COPY, COPY_DONE, COPY_START, FUSION
-from hloscope.ir.walks import control_flow_callees, enclosing_fusion, fusion_bodies_inside_out
+from hloscope.ir.walks import (
+    control_flow_callees,
+    enclosing_fusion,
+    fusion_bodies_inside_out,
+    with_all_callers,
+)
 from hloscope.reports.profile.join import Joined
 from hloscope.reports.profile.model import Category
 
@@ -28,10 +33,7 @@ class Categories:
     """Says what kind of work each instruction of a module is, as the other reports see it."""
 
     def __init__(self, analyses: Analyses, timed: Iterable[Instruction]) -> None:
-        self._with_events = {each.parent for each in timed}
-        for computation in analyses.module.post_order():
-            if not self._with_events.isdisjoint(computation.callees):
-                self._with_events.add(computation)
+        self._with_events = with_all_callers(each.parent for each in timed)
         self._known: dict[Instruction, Category] = dict.fromkeys(prefetch_parts(analyses), "copy")
         costs = cost_analysis_of(analyses)
         for copy in copies_in(analyses):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from hloscope.analysis.cache import Analyses
@@ -40,17 +40,21 @@ class Trace:
         files = traced_files(root)
         self._modules = list(profiled_modules(files, len(posixpath.dirname(next(iter(files))))))
         names = {each.id: each.name for each in self._modules}
-        self.devices: list[Device] = []
+        self.programs: dict[ProgramKey, list[Events]] = defaultdict(list)
+        self._devices: dict[ProgramKey, list[Device]] = defaultdict(list)
         for path, file in files.items():
             host = f"{posixpath.basename(path).partition('.xplane')[0]}/" if len(files) > 1 else ""
-            self.devices += (_named(each, host, names) for each in read_devices(file))
-        self.programs: dict[ProgramKey, list[Events]] = defaultdict(list)
-        for device in self.devices:
-            for operation, events in device.operations.items():
-                if operation.program is not None:
-                    self.programs[operation.program].append(events)
+            for device in read_devices(file):
+                self._add(_named(device, host, names))
         if not self.programs:
             raise ParseError(f"no program of XLA's ran in this profile. {_HOW_TO_TRACE}", self.name)
+
+    def _add(self, device: Device) -> None:
+        for operation, events in device.operations.items():
+            if operation.program is not None:
+                self.programs[operation.program].append(events)
+        for program in {each.program for each in device.operations if each.program is not None}:
+            self._devices[program].append(device)
 
     def slowest_first(self) -> list[ProgramKey]:
         """Return the programs that ran."""
@@ -59,7 +63,7 @@ class Trace:
 
     def devices_of(self, program: ProgramKey, wanted: str | int | None = None) -> list[Device]:
         """Return the devices that ran a program, or the one of them that is `wanted`."""
-        found = [d for d in self.devices if any(each.program == program for each in d.operations)]
+        found = self._devices[program]
         if wanted is None:
             return found
         numbers = (each.name.rpartition(":")[2] for each in found)
@@ -136,7 +140,10 @@ class Trace:
         for program, module in own:
             if same := module and by_structure.get(fingerprint(module, payloads=False)):
                 return program, same
-        ranked = sorted(by_structure.values(), key=lambda each: self._missing(programs[0], each))
+        ran = self._names_in(programs[0])
+        ranked = sorted(
+            by_structure.values(), key=lambda each: sum(each.module.find(n) is None for n in ran)
+        )
         if own[0][1] is not None:
             warn(printable(f"the dump's {programs[0].name} differs from the one that was traced"))
         elif len(ranked) > 1:
@@ -144,12 +151,9 @@ class Trace:
             warn(printable(f"the dump has {count}; taking the one whose names fit the events best"))
         return programs[0], ranked[0]
 
-    def _missing(self, program: ProgramKey, analyses: Analyses) -> int:
-        names = {each.hlo_op for each in self._operations() if each.program == program}
-        return sum(analyses.module.find(name) is None for name in names)
-
-    def _operations(self) -> Iterable[Operation]:
-        return (each for device in self.devices for each in device.operations)
+    def _names_in(self, program: ProgramKey) -> set[str]:
+        operations = (each for device in self._devices[program] for each in device.operations)
+        return {each.hlo_op for each in operations if each.program == program}
 
 
 def _named(device: Device, host: str, names: dict[int | None, str]) -> Device:

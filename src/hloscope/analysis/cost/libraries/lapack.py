@@ -10,6 +10,7 @@ import math
 import re
 from collections.abc import Callable
 
+from hloscope.analysis.cost.arithmetic import triangular_solve_flops
 from hloscope.analysis.cost.figures import Arithmetic, UncountableError
 from hloscope.analysis.cost.libraries.config import Config
 from hloscope.analysis.cost.products import real_operations
@@ -117,5 +118,4 @@ def factorization(call: Instruction) -> Arithmetic:
 
 def cublas_triangular_solve(call: Instruction) -> Arithmetic:
     """Count what the GPU compiler makes of a `triangular-solve`."""
-    matrix, sides = call.operand(0).shape, call.operand(1).shape
-    return Arithmetic(matrix.dimensions[-1] * sides.element_count * real_operations(matrix))
+    return Arithmetic(triangular_solve_flops(call, sound=True))

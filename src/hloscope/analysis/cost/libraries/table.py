@@ -46,9 +46,11 @@ def _kernel(call: Instruction) -> Arithmetic:
     config = Config.of(call)
     for name in ("cost_estimate", "cost_estimate_json"):
         if estimate := config.after(name):
-            figures = (max(estimate.number(each, 0), 0) for each in ("flops", "transcendentals"))
-            size = max(estimate.number("bytes_accessed", 0), 0) or None
-            return Arithmetic(next(figures), next(figures), size, "a kernel, by its cost_estimate")
+            keys = "flops", "transcendentals", "bytes_accessed"
+            flops, transcendentals, size = (max(estimate.number(key, 0), 0) for key in keys)
+            return Arithmetic(
+                flops, transcendentals, size or None, "a kernel, by its cost_estimate"
+            )
     if call.name.startswith(_ONLINE_SOFTMAX):
         return attention.online_softmax(call)
     raise UncountableError("a kernel with no cost_estimate")
