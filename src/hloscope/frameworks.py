@@ -55,6 +55,22 @@ _FRAMEWORK: Final = re.compile(
     ) | ^<(?:frozen\ |eval_with_key>)""",
     re.VERBOSE,
 )
+# The files of the frameworks that do a model's work, as opposed to transforming or calling it.
+_LAYERS: Final = re.compile(
+    r"""(?:^|/)(?:
+        flax/(?:nnx/(?:nn/|helpers|training/)|training/
+               |linen/(?!(?:module|transforms|partitioning|spmd|summary)\.py))
+      | equinox/nn/ | optax/(?!_src/base\.py|transforms/_combining\.py|tree)
+      | haiku/_src/(?!(?:base|layer_stack|lift|module|multi_transform|stateful|transform)\.py)
+      | keras/src/(?:activations|losses|optimizers|layers/(?!layer\.py))
+      | jax/(?:example_libraries|experimental/pallas/ops)/
+      | torch/(?:nn/functional|nn/modules/(?!module\.py)|optim/(?!optimizer\.py)|autograd/__init__)
+    )""",
+    re.VERBOSE,
+)
+_ANONYMOUS_TAIL: Final = re.compile(r"(?:\.<\w+>)+$")
+_PRIVATE_OR_ANONYMOUS: Final = re.compile(r"_(?!_)|<")
+_LAYER_METHODS: Final = ("", "__call__", "call", "forward")
 _INSTALLED: Final = re.compile(r"(?:site|dist)-packages>?/")
 _TRANSFORMED_CALL: Final = re.compile(r"(?:\w+\()+([^()]+)\)+")
 _OUTERMOST_CALL: Final = re.compile(r"(jit|pjit|pmap)\((\w+)\)/")
@@ -98,6 +114,26 @@ def whose_code(file: str) -> Code:
     if not path or _FRAMEWORK.search(path):
         return Code.FRAMEWORK
     return Code.INSTALLED if _INSTALLED.search(path) else Code.OWN
+
+
+def named_function(function: str) -> str:
+    """Return a function's name or, for a lambda or a comprehension, that of the one around it."""
+    return _ANONYMOUS_TAIL.sub("", function)
+
+
+@lru_cache(maxsize=4096)
+def layer_name(file: str, function: str) -> str | None:
+    """Return what a framework's function is known as, or `None` if users need not know of it.
+
+    Layers, losses and optimizers have names, but not their private helpers. A method that comes
+    without its class takes its file's name, as in `linear.forward`.
+    """
+    path = file.replace("\\", "/")
+    name = function.partition(".<locals>")[0]
+    if not _LAYERS.search(path) or _PRIVATE_OR_ANONYMOUS.match(name.rpartition(".")[2]):
+        return None
+    stem = path.rpartition("/")[2].removesuffix(".py")
+    return f"{stem}.{name or 'py'}" if name in _LAYER_METHODS else name
 
 
 @lru_cache(maxsize=4096)

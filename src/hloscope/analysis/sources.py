@@ -80,6 +80,13 @@ def _most_relevant(found: list[Source]) -> tuple[SourceLine, ...]:
     return tuple(lines[place] for place in order)[:_MOST_SOURCES]
 
 
+def main_source(instruction: Instruction) -> Source | None:
+    """Return the source behind the first line of `sources_of`."""
+    own = instruction.source
+    found = [own] if own is not None and own.is_user else _own_sources(instruction)
+    return next((source for source in found if source.is_user), found[0] if found else None)
+
+
 def first_line(sources: tuple[SourceLine, ...]) -> SourceLine | None:
     """Return the first and most relevant of some lines, or `None` if there are none."""
     return sources[0] if sources else None

@@ -18,26 +18,31 @@ Every search is bounded, so an interval costs its own values and a constant.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from hloscope import frameworks
 from hloscope.analysis.arguments import is_argument, is_captured, python_name
 from hloscope.analysis.cache import Analyses
+from hloscope.analysis.cost.contexts import Context, find_contexts
 from hloscope.analysis.position import position_text
 from hloscope.analysis.scratch import looks_like_scratch
 from hloscope.analysis.sources import (
     SourceLine,
     cached_sources,
     first_line,
+    main_source,
     nearest_first,
     user_line,
 )
+from hloscope.analysis.stacks import Stack, stack_of, stack_within
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.live_ranges import end_time, start_time
 from hloscope.buffers.footprint import Footprint
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.trails import Content, Trail, Trails
+from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import PARAMETER, Reads
 from hloscope.ir.partial import is_stand_in, knows_entry
@@ -58,6 +63,7 @@ class Contents(NamedTuple):
 
     `value` is the one that fills it, and `copy_of` what that is a copy of, if anything.
     `is_source_inferred` means that the value has no line, so `sources` has the nearest one.
+    `stack` has the calls that lead to the first of them, and on into any library.
     """
 
     value: Value
@@ -66,6 +72,7 @@ class Contents(NamedTuple):
     sources: tuple[SourceLine, ...]
     is_source_inferred: bool
     copy_of: Value | None
+    stack: Stack
 
 
 class Attribution:
@@ -93,15 +100,21 @@ class Attribution:
         elif interval.kind == "temporary" and _is_scratch(value):
             label = f"scratch space of {label}"
         label += " (backward)" if frameworks.is_backward(scope) else ""
-        lines = self._own_lines(interval, writers)
-        inferred = () if lines or is_parameter else self._nearest_line(trail.instructions)
+        makers = list(_makers(self._trails_of(interval, writers)))
+        own = [*filter(None, map(user_line, makers)), *self._sources(value.instruction)]
+        near = None if own or is_parameter else self._nearest_with_line(trail.instructions)
+        lines = own if near is None else filter(None, [user_line(near)])
+        maker = makers[0] if makers else near
+        source = main_source(value.instruction) if maker is None else maker.source
+        caller = self._contexts.get(trail.origin.instruction.parent, Context())
         return Contents(
             value=value,
             label=f"copy of {label}" if is_copy else label,
             scope=scope,
-            sources=lines or inferred,
-            is_source_inferred=bool(inferred),
+            sources=tuple(dict.fromkeys(lines))[:_MOST_SOURCES],
+            is_source_inferred=near is not None,
             copy_of=trail.origin if is_copy else None,
+            stack=() if is_parameter else stack_within(caller.stack, stack_of(source)),
         )
 
     def line_of(self, instruction: Instruction) -> SourceLine | None:
@@ -110,12 +123,14 @@ class Attribution:
 
     def line_near(self, instruction: Instruction) -> SourceLine | None:
         """Return the line of an instruction, or if the compiler made it up, the nearest line."""
-        return self.line_of(instruction) or first_line(self._nearest_line([instruction]))
+        return self.line_of(instruction) or self.line_of(
+            self._nearest_with_line([instruction]) or instruction
+        )
 
     def line_of_result(self, instruction: Instruction) -> SourceLine | None:
         """Return the line that computed a step's data, which for a fusion may not be its own."""
         trails = map(self._trails.of, self.ranges.dataflow.values_at(instruction))
-        return next(_lines_along(trails), None) or self.line_near(instruction)
+        return self.line_near(next(_makers(trails), instruction))
 
     def temporary_at(self, output: BufferInterval, time: int) -> Value | None:
         """Return the temporary that is reusing an output's allocation at a step, if any."""
@@ -137,17 +152,20 @@ class Attribution:
         times = [ranges.time_of(use.instruction) or 0 for use in value.uses]
         return max((each for each in times if temporary.start <= each <= time), default=time)
 
-    def _own_lines(self, interval: BufferInterval, writers: list[Value]) -> tuple[SourceLine, ...]:
-        """Return the lines that computed the data, moved it, and made what it overwrote."""
+    @cached_property
+    def _contexts(self) -> dict[Computation, Context]:
+        return find_contexts(self.ranges.module).shared()
+
+    def _trails_of(self, interval: BufferInterval, writers: list[Value]) -> list[Trail]:
+        """Return the trails of an interval's writers, and then of what it overwrote."""
         trails = [self._trails.of(value) for value in writers]
         earlier = interval.overwritten
         while earlier is not None and len(trails) < len(writers) + _MOST_OVERWRITTEN:
             trails.append(self._trails.of(self._trails.writers(earlier)[0]))
             earlier = earlier.overwritten
-        inside = self._sources(writers[0].instruction)
-        return tuple(dict.fromkeys([*_lines_along(trails), *inside]))[:_MOST_SOURCES]
+        return trails
 
-    def _nearest_line(self, trail: list[Instruction]) -> tuple[SourceLine, ...]:
+    def _nearest_with_line(self, trail: list[Instruction]) -> Instruction | None:
         """Find a line for what the compiler added, among its operands, its users or its callers."""
         unfused = [each for each in trail if self.ranges.time_of(each) is not None] or trail
         nearby = chain(
@@ -156,7 +174,7 @@ class Attribution:
             nearest_first(unfused[0], users_of),
             nearest_first(unfused[0], lambda each: sites_calling(each.parent)),
         )
-        return tuple(islice(_user_lines(nearby), 1))
+        return next(filter(user_line, nearby), None)
 
 
 def _stands_in(value: Value) -> bool:
@@ -175,13 +193,9 @@ def _is_scratch(value: Value) -> bool:
     return looks_like_scratch(value.defining_position) and not value.uses
 
 
-def _user_lines(instructions: Iterable[Instruction]) -> Iterator[SourceLine]:
-    return filter(None, map(user_line, instructions))
-
-
-def _lines_along(trails: Iterable[Trail]) -> Iterator[SourceLine]:
-    """Yield the user's lines on each trail, from where its data was computed."""
-    return (line for trail in trails for line in _user_lines(reversed(trail.instructions)))
+def _makers(trails: Iterable[Trail]) -> Iterator[Instruction]:
+    """Yield what has a line of the user's on each trail, from where its data was computed."""
+    return filter(user_line, chain.from_iterable(reversed(each.instructions) for each in trails))
 
 
 def _scope_and_operation(trail: list[Instruction]) -> tuple[str, str]:

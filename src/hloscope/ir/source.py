@@ -11,7 +11,7 @@ from hloscope.ir.syntax.metadata_reader import parse_metadata
 from hloscope.ir.syntax.scanner import quote
 
 # Each frame gets a stack of its own, so without a limit one long chain would take quadratic space.
-_MOST_FRAMES: Final = 250
+MOST_FRAMES: Final = 250
 
 _STRING_OR_FRAME_ID: Final = re.compile(r'("(?:[^"\\]|\\.)*")|stack_frame_id=\d+')
 
@@ -76,9 +76,7 @@ class FrameTable:
     def _stack(self, frame_id: int) -> list[Frame]:
         stack: list[Frame] = []
         seen: set[int] = set()
-        while (
-            0 < frame_id <= len(self.frames) and frame_id not in seen and len(seen) < _MOST_FRAMES
-        ):
+        while 0 < frame_id <= len(self.frames) and frame_id not in seen and len(seen) < MOST_FRAMES:
             seen.add(frame_id)
             location_id, frame_id = self.frames[frame_id - 1]
             if 0 < location_id <= len(self.locations):
@@ -91,10 +89,17 @@ class FrameTable:
 def source_of(metadata: Metadata, frames: FrameTable | None) -> Source | None:
     """Return the source from the frame table or, failing that, from the older inline fields."""
     source = frames.source(metadata.stack_frame_id) if frames is not None else None
-    if source is not None or not metadata.source_file:
-        return source
-    function, file = frameworks.function_and_file(metadata.source_file)
-    return _nearest_to_user([Frame(file, metadata.source_line, function, metadata.source_column)])
+    return source or inline_source(
+        metadata.source_file, metadata.source_line, metadata.source_column
+    )
+
+
+def inline_source(source_file: str, line: int, column: int = 0) -> Source | None:
+    """Return the source that the older fields state, which have no stack but the one frame."""
+    if not source_file:
+        return None
+    function, file = frameworks.function_and_file(source_file)
+    return _nearest_to_user([Frame(file, line, function, column)])
 
 
 def with_inline_source(text: str, frames: FrameTable) -> str:

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from typing import NamedTuple
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.cost.contexts import find_contexts
 from hloscope.analysis.cost.figures import MOST
-from hloscope.analysis.sources import SourceLine, cached_sources, first_line, user_line
+from hloscope.analysis.sources import SourceLine, cached_sources, first_line, main_source, user_line
+from hloscope.analysis.stacks import Stack, stack_of, stack_within
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import FUSION
 from hloscope.ir.walks import control_flow_callees, sites_in
+
+
+class Site(NamedTuple):
+    """Where in the user's program some instructions were traced."""
+
+    line: SourceLine | None
+    stack: Stack
 
 
 class InlinedSizes:
@@ -25,27 +33,24 @@ class InlinedSizes:
             called = sum(self.of(site) - 1 for site in sites_in(computation))
             self._sizes[computation] = min(computation.instruction_count + called, MOST)
         self.total = self._sizes[analyses.module.entry]
-        self.contexts = find_contexts(analyses.module, _once_each)
+        self.contexts = find_contexts(analyses.module)
 
     def of(self, instruction: Instruction) -> int:
         """Return the size of an instruction with all that it calls."""
         return 1 + sum(self._sizes[callee] for callee in instruction.called_computations)
 
-    def by_line(self) -> Counter[SourceLine | None]:
-        """Share the total out among the lines. A fusion or a reducer goes with its caller."""
-        counts: Counter[SourceLine | None] = Counter()
+    def by_site(self) -> Counter[Site]:
+        """Share the total out among the sites. A fusion or a reducer goes with its caller."""
+        counts: Counter[Site] = Counter()
         for computation, contexts in self.contexts.of.items():
-            own: Counter[SourceLine | None] = Counter()
+            own: Counter[Site] = Counter()
             for each in computation.instructions:
                 elsewhere = sum(self._sizes[callee] for callee in control_flow_callees(each))
                 is_fusion = each.opcode is FUSION
                 line = first_line(self._sources(each)) if is_fusion else user_line(each)
-                own[line] += self.of(each) - elsewhere
+                own[Site(line, stack_of(main_source(each)))] += self.of(each) - elsewhere
             for context, copies in contexts.items():
-                for line, count in own.items():
-                    counts[line or context.line] += copies * count
+                for (line, stack), count in own.items():
+                    site = Site(line or context.line, stack_within(context.stack, stack))
+                    counts[site] += copies * count
         return counts
-
-
-def _once_each(site: Instruction) -> Iterable[tuple[Computation, int]]:
-    return [(callee, 1) for callee in control_flow_callees(site)]

@@ -1,4 +1,4 @@
-"""Says which line, scope, direction and element type each instruction's work belongs to.
+"""Says which line, stack, scope, direction and element type each instruction's work belongs to.
 
 >>> module = hloscope.loads('''
 ... fused {
@@ -34,6 +34,7 @@ from hloscope.analysis.cost.libraries.table import is_product
 from hloscope.analysis.position import Position
 from hloscope.analysis.scratch import looks_like_scratch
 from hloscope.analysis.sources import SourceLine, cached_sources, nearest_first, user_line
+from hloscope.analysis.stacks import Stack, stack_of, stack_within
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import COMPARE, FUSION
@@ -52,6 +53,7 @@ class Place(NamedTuple):
     """Where some work belongs. A line `is_inferred` if it is only that of a neighbour."""
 
     line: SourceLine | None
+    stack: Stack
     scope: str
     direction: str
     element_type: str
@@ -70,6 +72,7 @@ class _Label(NamedTuple):
     """What an instruction says about itself, whoever calls it."""
 
     line: SourceLine | None
+    stack: Stack
     op_name: str
     element_type: str
     is_remat: bool = False
@@ -134,6 +137,7 @@ class CostAttribution:
             op_name = frameworks.within(context.op_name, label.op_name)
             self._places[key] = Place(
                 line=label.line or context.line,
+                stack=stack_within(context.stack, label.stack),
                 scope=frameworks.scope_and_operation(op_name)[0],
                 direction=RECOMPUTED if label.is_remat else self._direction(op_name),
                 element_type=label.element_type,
@@ -165,9 +169,11 @@ class CostAttribution:
             nearby = (nearest_first(instruction, step) for step in (users_of, operands_of))
             labels = (self._own_label(each) for each in chain(*nearby))
             near = next((each for each in labels if each.line), label)
-            op_name = label.op_name or near.op_name
             self._inferred[instruction] = label._replace(
-                line=near.line, op_name=op_name, is_inferred=True
+                line=near.line,
+                stack=label.stack or near.stack,
+                op_name=label.op_name or near.op_name,
+                is_inferred=True,
             )
         return self._inferred[instruction]
 
@@ -188,10 +194,10 @@ class CostAttribution:
     def _fusion_label(self, fusion: Instruction, own: _Label) -> _Label:
         body = fusion.fused_computation
         own = _completed(own, _label_of(body.root))
-        if own.line is None:
-            own = own._replace(
-                line=next(filter(None, map(user_line, reversed(body.instructions))), None)
-            )
+        if own.line is None and (
+            last := next(filter(user_line, reversed(body.instructions)), None)
+        ):
+            own = own._replace(line=user_line(last), stack=stack_of(last.source))
         parts = self._parts(body)
         weights = parts.flops + parts.transcendentals
         if not weights:
@@ -226,14 +232,15 @@ def _add(parts: _Parts, label: _Label, flops: int, transcendentals: int) -> None
 
 def _label_of(instruction: Instruction) -> _Label:
     is_remat = frameworks.rematerialization(instruction.name) == RECOMPUTED
-    op_name = instruction.metadata.op_name
-    return _Label(user_line(instruction), op_name, _element_type(instruction), is_remat)
+    line, stack = user_line(instruction), stack_of(instruction.source)
+    return _Label(line, stack, instruction.metadata.op_name, _element_type(instruction), is_remat)
 
 
 def _completed(label: _Label, outer: _Label) -> _Label:
     """Fill in what an instruction does not say from the fusion around it."""
     return _Label(
         label.line or outer.line,
+        label.stack or outer.stack,
         label.op_name or outer.op_name,
         label.element_type,
         label.is_remat or outer.is_remat,

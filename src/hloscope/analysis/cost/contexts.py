@@ -1,4 +1,4 @@
-"""On whose behalf each computation runs: the lines and op names of the calls that reach it.
+"""On whose behalf each computation runs: the lines, stacks and op names of the calls that reach it.
 
 Until XLA inlines it, one copy of a jitted function such as `jnp.where` serves every caller, in
 the forward pass and the backward. Its cost belongs to each of them in turn.
@@ -13,11 +13,12 @@ from typing import NamedTuple
 from hloscope import frameworks
 from hloscope.analysis.cost.figures import MOST
 from hloscope.analysis.sources import SourceLine, user_line
+from hloscope.analysis.stacks import Stack, stack_of, stack_within
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import ASYNC_START, CALL
-from hloscope.ir.walks import sites_in
+from hloscope.ir.walks import control_flow_callees, sites_in
 
 # Nested calls can double the number of contexts at each level, so this bounds the work.
 _MOST_INLINED = 500_000
@@ -26,11 +27,12 @@ _LONGEST_OP_NAME = 2_000
 
 
 class Context(NamedTuple):
-    """The innermost line of the user's on a chain of calls, and the op names along it, joined."""
+    """The innermost line of the user's on a chain of calls, and its op names and stacks, joined."""
 
     line: SourceLine | None = None
     op_name: str = ""
     is_async: bool = False
+    stack: Stack = ()
 
 
 class Contexts(NamedTuple):
@@ -42,9 +44,27 @@ class Contexts(NamedTuple):
     of: dict[Computation, dict[Context, int]]
     are_merged: bool
 
+    def shared(self) -> dict[Computation, Context]:
+        """Return what all the contexts of each computation agree on."""
+        return {computation: _shared(contexts) for computation, contexts in self.of.items()}
+
+
+def _shared(contexts: Iterable[Context]) -> Context:
+    first, *others = contexts
+    differing = {
+        field: blank
+        for field, blank in Context._field_defaults.items()
+        if any(getattr(each, field) != getattr(first, field) for each in others)
+    }
+    return first._replace(**differing)
+
+
+def _once_each(site: Instruction) -> Iterable[tuple[Computation, int]]:
+    return [(callee, 1) for callee in control_flow_callees(site)]
+
 
 def find_contexts(
-    module: Module, calls: Callable[[Instruction], Iterable[tuple[Computation, int]]]
+    module: Module, calls: Callable[[Instruction], Iterable[tuple[Computation, int]]] = _once_each
 ) -> Contexts:
     """Follow the calls from the entry. `calls` gives a site's callees, each with a multiplier."""
     pending: dict[Computation, Counter[Context]] = {module.entry: Counter([Context()])}
@@ -75,4 +95,5 @@ def _inside(site: Instruction, context: Context) -> Context:
     if site.opcode is CALL and site.metadata.op_name and len(op_name) < _LONGEST_OP_NAME:
         op_name = frameworks.within(op_name, site.metadata.op_name)
     is_async = context.is_async or site.opcode is ASYNC_START
-    return Context(user_line(site) or context.line, op_name, is_async)
+    stack = stack_within(context.stack, stack_of(site.source))
+    return Context(user_line(site) or context.line, op_name, is_async, stack)

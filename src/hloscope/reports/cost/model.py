@@ -26,10 +26,11 @@ class Chip:
 
 @dataclass(frozen=True)
 class CostGroup:
-    """The work of one line, function, scope, element type or direction, in one execution.
+    """The work of one line, function, call, scope, element type or direction, in one execution.
 
     `backward_flops` includes `recomputed_flops` that the backward pass does. Given a chip, the
     work takes at least `least_seconds`, and most of that is `bound` by arithmetic or by memory.
+    Only the groups of `by_stack` have a `depth`.
     """
 
     name: str
@@ -41,6 +42,7 @@ class CostGroup:
     least_seconds: float | None
     bound: Bound | None
     sources: tuple[SourceLine, ...]
+    depth: int = 0
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,7 @@ class CostReport(Report):
 
     The figures are a lower bound if anything is `uncounted`. Each grouping adds up to them, and
     is costliest first, as are the first hundred `instructions`. `notes` say what they rest on.
+    `by_stack` is a tree in pre-order, which adds up at depth 0.
     """
 
     module: str
@@ -150,3 +153,4 @@ class CostReport(Report):
     estimated: tuple[Caveat, ...]
     notes: tuple[str, ...]
     compiling: Compiling
+    by_stack: tuple[CostGroup, ...] = ()

@@ -21,10 +21,11 @@ from hloscope.formats.device_files import device_of
 from hloscope.frameworks import is_backward
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Phase
+from hloscope.reports.common.groups import Grouper, Members
 from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.cost import chips
 from hloscope.reports.cost.compiling import compiling
-from hloscope.reports.cost.groupings import group_places, heaviest_lines
+from hloscope.reports.cost.groupings import GROUPINGS
 from hloscope.reports.cost.model import Caveat, Chip, CostGroup, CostReport, InstructionCost
 from hloscope.reports.cost.tally import Tally, total_of
 from hloscope.wording import percent
@@ -56,8 +57,8 @@ def cost(
 
 def costliest_lines(analyses: Analyses) -> tuple[SourceLine, ...]:
     """Return the few lines that have the most FLOPs."""
-    places = _Ledger(analyses.get(CostAttribution), None).places
-    return heaviest_lines(list(places), {place: each.flops for place, each in places.items()})
+    ledger = _Ledger(analyses.get(CostAttribution), None)
+    return ledger.grouper.heaviest_lines(ledger.places)
 
 
 def _chip_of_dump(analyses: Analyses) -> Chip | None:
@@ -96,6 +97,7 @@ def _report(analyses: Analyses, chip: Chip | None) -> CostReport:
         estimated=_caveats(analyses, costs.estimated),
         notes=tuple(_notes(analyses, ledger, total)),
         compiling=compiling(analyses),
+        by_stack=ledger.groups("stack"),
     )
 
 
@@ -110,6 +112,7 @@ class _Ledger:
         for instruction, contexts in attribution.work():
             for context, runs in contexts.items():
                 self._enter(instruction, context, runs)
+        self.grouper = Grouper(self.places, lambda places: self._total(places).weight(chip))
 
     def _enter(self, instruction: Instruction, context: Context, runs: int) -> None:
         """Each place inside a fusion gets the time of its arithmetic, and the main one the rest."""
@@ -134,14 +137,14 @@ class _Ledger:
 
     def groups(self, by: str) -> tuple[CostGroup, ...]:
         """Return the groups of one kind, costliest first."""
-        found = [
-            (name, places, total_of(self.places[each] for each in places))
-            for name, places in group_places(self.places, by)
-        ]
-        found.sort(key=lambda each: each[2].weight(self.chip))
-        return tuple(self._group(*each) for each in found)
+        return tuple(map(self._group, GROUPINGS[by](self.grouper)))
 
-    def _group(self, name: str, places: list[Place], total: Tally) -> CostGroup:
+    def _total(self, places: list[Place]) -> Tally:
+        return total_of(map(self.places.__getitem__, places))
+
+    def _group(self, members: Members[Place]) -> CostGroup:
+        name, places, sources, depth = members
+        total = self._total(places)
         flops = {place: self.places[place].flops for place in places}
         least_seconds, bound = total.roofline(self.chip)
         return CostGroup(
@@ -153,7 +156,8 @@ class _Ledger:
             recomputed_flops=sum(flops[each] for each in places if each.direction == RECOMPUTED),
             least_seconds=least_seconds,
             bound=bound,
-            sources=heaviest_lines(places, flops),
+            sources=sources,
+            depth=depth,
         )
 
     def costliest(self) -> tuple[InstructionCost, ...]:

@@ -9,6 +9,7 @@ from typing import Final
 
 from hloscope import frameworks
 from hloscope.analysis.sources import SourceLine
+from hloscope.analysis.stacks import Stack, innermost_function, stack_of
 from hloscope.analysis.target import MemorySpace, memory_space_on
 from hloscope.buffers.intervals import AllocationKind
 from hloscope.errors import ParseError
@@ -25,8 +26,9 @@ from hloscope.formats.oom.model import (
 )
 from hloscope.formats.oom.recognition import error_beside
 from hloscope.ir.module import Module
+from hloscope.ir.source import inline_source
 from hloscope.reports.memory.capacity import capacity_text
-from hloscope.reports.memory.groups import groups_by, scope_key, source_key
+from hloscope.reports.memory.groups import BufferGroups
 from hloscope.reports.memory.model import MemoryBuffer, MemoryReport, Padding, Step
 from hloscope.reports.memory.padding import is_heavy, padding_of
 from hloscope.wording import counted, human_bytes, listing
@@ -110,6 +112,7 @@ def _report(text: OutOfMemoryText) -> ErrorReport:
     space = _space(error, need)
     listed = sorted(_listed(error, need).items(), key=lambda each: -each[1].bytes)
     buffers = tuple(_buffer(number, each, space) for number, each in listed)
+    groups = BufferGroups(zip(buffers, (_stack(each) for _, each in listed), strict=True))
     padding = _padding([each for _, each in listed], buffers)
     notes = (*_padding_advice(padding, need), *_limits(error, need), *_list_limits(need, buffers))
     return ErrorReport(
@@ -125,8 +128,10 @@ def _report(text: OutOfMemoryText) -> ErrorReport:
         spaces=(),
         buffers=buffers,
         host_buffers=(),
-        by_source=groups_by(buffers, source_key),
-        by_scope=groups_by(buffers, scope_key),
+        by_source=groups.by_source,
+        by_scope=groups.by_scope,
+        by_function=groups.by_function,
+        by_stack=groups.by_stack,
         padding=padding,
         timeline=(),
         notes=(*notes, *_other_errors(text)),
@@ -177,7 +182,12 @@ def _buffer(number: int, listed: ListedBuffer, space: MemorySpace) -> MemoryBuff
         memory_space=space.number,
         start=0,
         end=0,
+        function=innermost_function(_stack(listed)),
     )
+
+
+def _stack(listed: ListedBuffer) -> Stack:
+    return stack_of(inline_source(listed.source_file, listed.source_line))
 
 
 def _sources(listed: ListedBuffer) -> tuple[SourceLine, ...]:

@@ -1,22 +1,52 @@
-"""Adds buffers up by the line that made them, or by their scope."""
+"""Adds buffers up by the line, the function or the calls that made them, or by their scope."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterable
+from dataclasses import dataclass
 
+from hloscope.analysis.sources import SourceLine, first_line
+from hloscope.analysis.stacks import Stack
 from hloscope.buffers.attribution import CAPTURED, STAND_IN
 from hloscope.frameworks import tree_name
-from hloscope.reports.common.totals import grouped
+from hloscope.ir.source import Frame
+from hloscope.reports.common.groups import Grouper, Members
 from hloscope.reports.memory.model import Group, MemoryBuffer
 
 
-def groups_by(
-    buffers: tuple[MemoryBuffer, ...], key: Callable[[MemoryBuffer], str]
-) -> tuple[Group, ...]:
-    """Return the sum of the buffers that share each key, largest first."""
-    by_name = grouped(buffers, key).items()
-    groups = (Group(name, sum(b.bytes for b in alike), len(alike)) for name, alike in by_name)
-    return tuple(sorted(groups, key=lambda group: -group.bytes))
+@dataclass(frozen=True, eq=False)
+class _Held:
+    buffer: MemoryBuffer
+    line: SourceLine | None
+    stack: Stack
+
+
+class BufferGroups:
+    """The groupings of some buffers, each given with its stack. An argument goes by its name."""
+
+    def __init__(self, buffers: Iterable[tuple[MemoryBuffer, Stack]]) -> None:
+        grouper = Grouper((_held(*each) for each in buffers), lambda held: -_bytes(held))
+        self.by_source = _summed(grouper.by(lambda each: source_key(each.buffer)))
+        self.by_scope = _summed(grouper.by(lambda each: scope_key(each.buffer)))
+        self.by_function = _summed(grouper.by_function())
+        self.by_stack = _summed(grouper.by_stack())
+
+
+def _held(buffer: MemoryBuffer, stack: Stack) -> _Held:
+    if buffer.kind == "argument":
+        return _Held(buffer, None, (Frame("", 0, _argument_key(buffer)),))
+    return _Held(buffer, first_line(buffer.sources), stack)
+
+
+def _bytes(held: list[_Held]) -> int:
+    return sum(each.buffer.bytes for each in held)
+
+
+def _summed(groups: Iterable[Members[_Held]]) -> tuple[Group, ...]:
+    return tuple(
+        Group(name, _bytes(held), len(held), sources, depth)
+        for name, held, sources, depth in groups
+    )
 
 
 def source_key(buffer: MemoryBuffer) -> str:

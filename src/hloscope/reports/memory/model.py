@@ -37,6 +37,7 @@ class MemoryBuffer:
     temporary is kept alive by `kept_by`; the other kinds last the whole run.
     `is_source_inferred` means that what fills it has no line, so the nearest was taken.
     `guest` is the temporary that is reusing this output's allocation at the peak.
+    `function` is the innermost that made it, be that the user's or a library's layer.
     """
 
     name: str
@@ -54,6 +55,7 @@ class MemoryBuffer:
     is_donated: bool = False
     is_source_inferred: bool = False
     guest: str | None = None
+    function: str = ""
 
 
 @dataclass(frozen=True)
@@ -82,11 +84,17 @@ def is_notable(is_host: bool, peak_bytes: int) -> bool:
 
 @dataclass(frozen=True)
 class Group:
-    """The buffers at the peak that share a line or a scope. `name` is empty if that is unknown."""
+    """The buffers at the peak that share a line, a function, a scope or a call.
+
+    `name` is empty if that is unknown. `sources` are the lines that hold most, or in `by_stack`
+    the line of the call. There, a group lies within the last before it of a lower `depth`.
+    """
 
     name: str
     bytes: int
     count: int
+    sources: tuple[SourceLine, ...] = ()
+    depth: int = 0
 
 
 @dataclass(frozen=True)
@@ -183,9 +191,9 @@ class Peak:
 class MemoryReport(Report):
     """The most memory that a module holds at once on one device, and what holds it.
 
-    `buffers` add up to `peak_bytes`, and so does each grouping. `exact` means that
-    the figure is XLA's own. `allocated_bytes`, where XLA's assignment is at hand,
-    adds alignment and fragmentation. `timeline` has the most bytes held in each of
+    `buffers` add up to `peak_bytes`, and so does each grouping: `by_stack`, a tree, at depth 0.
+    `exact` means that the figure is XLA's own. `allocated_bytes`, where XLA's assignment is at
+    hand, adds alignment and fragmentation. `timeline` has the most bytes held in each of
     up to 200 equal parts of the schedule. With `may_be_low`, `notes` name something that
     could not be counted.
 
@@ -218,6 +226,8 @@ class MemoryReport(Report):
     on_chip_buffers: tuple[MemoryBuffer, ...] = ()
     rematerialized: tuple[Rematerialized, ...] = ()
     scoped_vmem: tuple[ScopedMemory, ...] = ()
+    by_function: tuple[Group, ...] = ()
+    by_stack: tuple[Group, ...] = ()
 
     @property
     def headline(self) -> str:

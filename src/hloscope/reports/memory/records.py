@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from hloscope import frameworks
 from hloscope.analysis.position import position_text
+from hloscope.analysis.stacks import Stack, innermost_function
 from hloscope.analysis.values.dataflow import Value
 from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.intervals import BufferInterval
@@ -12,12 +13,12 @@ from hloscope.reports.memory.model import MemoryBuffer, Step
 
 def describe_interval(
     attribution: Attribution, interval: BufferInterval, time: int | None = None
-) -> MemoryBuffer:
-    """Return the record of an interval. Given a `time`, it names what reuses the memory then."""
+) -> tuple[MemoryBuffer, Stack]:
+    """Return an interval's record and stack. Given a `time`, it names what reuses the memory."""
     contents = attribution.contents(interval)
     last_use = attribution.last_use_time(interval) if interval.kind == "temporary" else None
     reuser = None if time is None else attribution.temporary_at(interval, time)
-    return MemoryBuffer(
+    buffer = MemoryBuffer(
         name=_name(contents.value),
         shape=str(contents.value.shape),
         bytes=interval.size,
@@ -33,7 +34,9 @@ def describe_interval(
         is_donated=interval.kind == "argument" and any(each.live_out for each in interval.values),
         is_source_inferred=contents.is_source_inferred,
         guest=None if reuser is None else _name(reuser),
+        function=innermost_function(contents.stack),
     )
+    return buffer, contents.stack
 
 
 def describe_step(attribution: Attribution, time: int) -> Step:

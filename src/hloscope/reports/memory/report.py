@@ -10,15 +10,17 @@ from collections.abc import Iterable
 from functools import partial
 
 from hloscope.analysis.cache import Analyses
+from hloscope.analysis.stacks import Stack
 from hloscope.analysis.target import target_of
 from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.footprint import Evidence, Footprint, MemoryUsage, footprint
+from hloscope.buffers.intervals import BufferInterval
 from hloscope.collector import collector_paused
 from hloscope.formats.device_files import Device, device_of
 from hloscope.formats.loading import load
 from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.memory.from_error import ErrorReport, module_or_error
-from hloscope.reports.memory.groups import groups_by, scope_key, source_key
+from hloscope.reports.memory.groups import BufferGroups
 from hloscope.reports.memory.model import (
     LifetimesReport,
     MemoryBuffer,
@@ -109,12 +111,12 @@ def lifetimes(
     with collector_paused():
         found = footprint(analyses, estimate=estimate)
         attribution = analyses.get(Attribution, found)
-        buffers = (describe_interval(attribution, interval) for interval in found.intervals)
+        described = _described(attribution, found.intervals)
         report = LifetimesReport(
             report=analyses.get(_report, found),
             schedule=tuple(instruction.name for instruction in found.ranges.sequence),
             device_bytes=tuple(found.device.bytes_by_time),
-            buffers=_largest_first(buffers),
+            buffers=tuple(buffer for buffer, _ in described),
         )
         return marked(report, analyses.module)
 
@@ -133,10 +135,11 @@ def _basis(analyses: Analyses, evidence: Evidence) -> str:
 
 def _report(analyses: Analyses, found: Footprint) -> MemoryReport:
     attribution = analyses.get(Attribution, found)
-    buffers = _live_at_peak(found.device, attribution)
+    live = _live_at_peak(found.device, attribution)
+    buffers, groups = tuple(buffer for buffer, _ in live), BufferGroups(live)
     others = {space: _live_at_peak(usage, attribution) for space, usage in found.others.items()}
-    host_buffers = tuple(b for space, held in others.items() if space.is_host for b in held)
-    on_chip = tuple(b for space, held in others.items() if not space.is_host for b in held)
+    host_buffers = tuple(b for space, held in others.items() if space.is_host for b, _ in held)
+    on_chip = tuple(b for space, held in others.items() if not space.is_host for b, _ in held)
     other_intervals = [each for usage in found.others.values() for each in usage.intervals]
     target, device = target_of(analyses), analyses.get(_device)
     has_kernels = target.platform == "tpu" and found.evidence != "unscheduled"
@@ -154,8 +157,8 @@ def _report(analyses: Analyses, found: Footprint) -> MemoryReport:
         spaces=_spaces(found, buffers + host_buffers + on_chip),
         buffers=buffers,
         host_buffers=host_buffers,
-        by_source=groups_by(buffers, source_key),
-        by_scope=groups_by(buffers, scope_key),
+        by_source=groups.by_source,
+        by_scope=groups.by_scope,
         padding=heavy_padding(found.device.intervals, attribution)
         + heavy_padding(other_intervals, attribution),
         timeline=_timeline(found.device.bytes_by_time),
@@ -167,18 +170,22 @@ def _report(analyses: Analyses, found: Footprint) -> MemoryReport:
         on_chip_buffers=on_chip,
         rematerialized=rematerialized(attribution),
         scoped_vmem=scoped,
+        by_function=groups.by_function,
+        by_stack=groups.by_stack,
     )
     return marked(report, analyses.module)
 
 
-def _live_at_peak(usage: MemoryUsage, attribution: Attribution) -> tuple[MemoryBuffer, ...]:
-    time = usage.peak_time
-    live = usage.live_at(time)
-    return _largest_first(describe_interval(attribution, interval, time) for interval in live)
+def _live_at_peak(usage: MemoryUsage, attribution: Attribution) -> list[tuple[MemoryBuffer, Stack]]:
+    return _described(attribution, usage.live_at(usage.peak_time), usage.peak_time)
 
 
-def _largest_first(buffers: Iterable[MemoryBuffer]) -> tuple[MemoryBuffer, ...]:
-    return tuple(sorted(buffers, key=lambda each: (-each.bytes, each.start, each.name)))
+def _described(
+    attribution: Attribution, intervals: Iterable[BufferInterval], time: int | None = None
+) -> list[tuple[MemoryBuffer, Stack]]:
+    """Return the record and the stack of each interval, largest first."""
+    described = (describe_interval(attribution, interval, time) for interval in intervals)
+    return sorted(described, key=lambda each: (-each[0].bytes, each[0].start, each[0].name))
 
 
 def _spaces(found: Footprint, buffers: tuple[MemoryBuffer, ...]) -> tuple[SpaceUsage, ...]:

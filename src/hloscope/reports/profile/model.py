@@ -35,10 +35,10 @@ class TimedInstruction:
 
 @dataclass(frozen=True)
 class TimeGroup:
-    """The instructions of one line, function, scope, element type or direction.
+    """The instructions of one line, function, call, scope, element type or direction.
 
     The rates are over all of the `seconds`. The figures of the cost are `None` if more than 5% of
-    that time is work that is not counted.
+    that time is work that is not counted. Only the groups of `by_stack` have a `depth`.
     """
 
     name: str
@@ -48,6 +48,7 @@ class TimeGroup:
     flops_per_second: float | None
     bytes_per_second: float | None
     sources: tuple[SourceLine, ...]
+    depth: int = 0
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,8 @@ class ProfileReport(Report):
 
     `seconds` is the sum of the `instructions`, which may overlap, and each grouping adds up to it.
     `unmatched` is the work that belongs to no instruction and to no other program. `programs`
-    are all that ran. Each list but that of the devices is slowest first.
+    are all that ran. Each list but that of the devices is slowest first. `by_stack` is a tree in
+    pre-order, which adds up at depth 0.
     """
 
     module: str
@@ -110,3 +112,4 @@ class ProfileReport(Report):
     unmatched: tuple[NamedTime, ...]
     programs: tuple[NamedTime, ...]
     notes: tuple[str, ...]
+    by_stack: tuple[TimeGroup, ...] = ()

@@ -10,15 +10,15 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.cost.analysis import cost_analysis_of
 from hloscope.analysis.cost.attribution import CostAttribution, Place
 from hloscope.analysis.cost.contexts import Context
-from hloscope.analysis.sources import SourceLine
 from hloscope.collector import collector_paused
 from hloscope.formats.xspace.activity import Events
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, Phase
 from hloscope.ir.walks import sites_calling, with_all_callers
+from hloscope.reports.common.groups import Grouper, Members
 from hloscope.reports.common.subject import marked
 from hloscope.reports.common.totals import grouped
-from hloscope.reports.cost.groupings import group_places, heaviest_lines
+from hloscope.reports.cost.groupings import GROUPINGS
 from hloscope.reports.profile.join import COMMAND_BUFFER, Joined, Joiner
 from hloscope.reports.profile.model import (
     DeviceTime,
@@ -90,6 +90,7 @@ def profile(
             unmatched=unmatched,
             programs=tuple(sorted(programs, key=lambda each: -each.seconds)),
             notes=tuple(_notes(devices, rows, timeline)),
+            by_stack=_groups(rows, "stack"),
         )
     return marked(report, analyses.module)
 
@@ -99,6 +100,7 @@ class _Describer:
 
     def __init__(self, analyses: Analyses, devices: list[Joined], categories: Categories) -> None:
         self._attribution = analyses.get(CostAttribution)
+        self._contexts = self._attribution.contexts.shared()
         self._devices = devices
         self._categories = categories
         self._uncertain = _with_unknown_cost(analyses)
@@ -118,8 +120,7 @@ class _Describer:
             flops, size = cost.flops * runs // count, cost.bytes_accessed * runs // count
         # The events of an asynchronous operation's parts need not cover its work.
         working = time.seconds if instruction.opcode.phase is Phase.WHOLE else 0
-        contexts = self._attribution.contexts.of.get(instruction.parent, {})
-        context = next(iter(contexts)) if len(contexts) == 1 else Context()
+        context = self._contexts.get(instruction.parent, Context())
         place = self._attribution.main_place(instruction, context)
         record = TimedInstruction(
             name=instruction.name,
@@ -180,22 +181,21 @@ def _unmatched(devices: list[Joined]) -> tuple[NamedTime, ...]:
 def _groups(rows: list[_Row], by: str) -> tuple[TimeGroup, ...]:
     at = grouped(rows, lambda row: row.place)
     weights = {place: sum(row.record.seconds for row in found) for place, found in at.items()}
-    groups = (
-        _group(name, [row for each in places for row in at[each]], heaviest_lines(places, weights))
-        for name, places in group_places(at, by)
+    grouper = Grouper(at, lambda places: -sum(map(weights.__getitem__, places)))
+    return tuple(
+        _group(members, [row for place in members.items for row in at[place]])
+        for members in GROUPINGS[by](grouper)
     )
-    return tuple(sorted(groups, key=lambda each: -each.seconds))
 
 
-def _group(name: str, rows: list[_Row], sources: tuple[SourceLine, ...]) -> TimeGroup:
+def _group(members: Members[Place], rows: list[_Row]) -> TimeGroup:
     seconds = sum(row.record.seconds for row in rows)
     flops = size = None
     if sum(row.record.seconds for row in rows if row.is_unknown) <= _NOTABLE_SHARE * seconds:
         flops = sum(row.record.flops or 0 for row in rows)
         size = sum(row.record.bytes_accessed or 0 for row in rows)
-    return TimeGroup(
-        name, seconds, flops, size, _rate(flops, seconds), _rate(size, seconds), sources
-    )
+    rates = _rate(flops, seconds), _rate(size, seconds)
+    return TimeGroup(members.name, seconds, flops, size, *rates, members.sources, members.depth)
 
 
 def _notes(devices: list[Joined], rows: list[_Row], timeline: Timeline) -> Iterator[str]:
