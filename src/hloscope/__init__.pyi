@@ -30,6 +30,7 @@ from .analysis.values.dataflow import Dataflow as Dataflow
 from .analysis.values.dataflow import Value as Value
 from .analysis.values.live_ranges import LiveRanges as LiveRanges
 from .batch.graph_history import graph_history as graph_history
+from .batch.largest_fit import largest_fit as largest_fit
 from .batch.pass_history import pass_history as pass_history
 from .batch.sweep import sweep as sweep
 from .build import is_compiled as is_compiled
@@ -89,6 +90,7 @@ from .reports.domains import domains as domains
 from .reports.donation import DonationReport as DonationReport
 from .reports.donation import donation as donation
 from .reports.facts import facts as facts
+from .reports.fit import FitReport as FitReport
 from .reports.memory import LifetimesReport as LifetimesReport
 from .reports.memory import MemoryReport as MemoryReport
 from .reports.memory import lifetimes as lifetimes
