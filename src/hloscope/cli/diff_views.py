@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from hloscope.analysis.diff.labels import PAYLOAD
 from hloscope.analysis.provenance import TUPLES, EdgeKind, passes_on
+from hloscope.cli.diff_causes import render_causes, signed
 from hloscope.cli.layout import Column
 from hloscope.cli.output import Output
 from hloscope.ir.opcodes import Flow, opcode_named
@@ -40,9 +41,7 @@ class _Figure(NamedTuple):
         return self.title, self.format(before), self.format(after), self.change(before, after)
 
     def change(self, before: int, after: int) -> str:
-        if before == after:
-            return ""
-        return f"{'+' if after > before else '-'}{self.format(abs(after - before))}"
+        return signed(after - before, self.format)
 
 
 # The keys are fields of `Measures`.
@@ -68,7 +67,7 @@ _HISTORY_COLUMNS: tuple[Column | str, ...] = (
 
 
 def render_diff(report: DiffReport, out: Output) -> None:
-    """Write the totals of both modules, and then their differences by source line."""
+    """Write the totals of both modules, why they differ, and the instructions by source line."""
     counts = f"{len(report.added):,} added, {len(report.removed):,} removed"
     verdict = f"{counts}, {len(report.changed):,} changed"
     if report.header:
@@ -78,6 +77,7 @@ def render_diff(report: DiffReport, out: Output) -> None:
     Output(is_full=True).table(
         _FIGURE_COLUMNS, _figure_rows(report)
     )  # they are few, and all matter
+    render_causes(report, out)
     if report.header:
         out.heading("Header")
         for detail in report.header:
@@ -135,16 +135,26 @@ def _render_lines(report: DiffReport, out: Output) -> None:
     limit = out.row_limit()
     shown = report.by_source[:limit]
     per_line = None if limit is None else max(_ITEMS_PER_LINE, limit // max(len(shown), 1))
+    retyped = {(c.before, c.after) for c in report.element_types if c.arrays > _ITEMS_PER_LINE}
     if shown:
         out.heading("By source line")
     for line in shown:
         out.line(f"  {line.source or 'no source line'}: {_tally(line)}")
         found = items[(line.source.file, line.source.line) if line.source else None]
         if per_line is not None:
+            found = [each for each in found if not _is_said(each[1], retyped)]
             found.sort(key=lambda each: _rank(each[1]))
         for sign, item in found[:per_line]:
             out.line(f"    {sign} %{item.name} {_explain(item, out)}")
     out.more(len(report.by_source) - len(shown))
+
+
+def _is_said(item: Item, retyped: set[tuple[str, str]]) -> bool:
+    """Whether an item changed nothing but its element type, as many others did."""
+    if not isinstance(item, ChangedItem) or [each.what for each in item.details] != ["shape"]:
+        return False
+    was, now = item.details[0].before.partition("["), item.details[0].after.partition("[")
+    return (was[0], now[0]) in retyped and was[2] == now[2]
 
 
 def _rank(item: Item) -> tuple[bool, ...]:

@@ -6,7 +6,7 @@ The matching is `analysis.diff.comparison`. This turns its outcome into plain da
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.diff.comparison import compare
@@ -21,6 +21,10 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.subject import analyses_of, marked
+from hloscope.reports.diff.arguments import ArgumentChange, argument_changes
+from hloscope.reports.diff.causes import FLOPS, PEAK, Causes
+from hloscope.reports.diff.element_types import TypeChange, type_changes
+from hloscope.reports.diff.growth import Growth
 from hloscope.reports.diff.measures import Measures, measure
 from hloscope.reports.memory import Peak, peak
 
@@ -36,13 +40,17 @@ class Detail:
 
 @dataclass(frozen=True)
 class Item:
-    """An instruction that differs. If both modules have it, it is described as in the newer one."""
+    """An instruction that differs. If both modules have it, it is described as in the newer one.
+
+    The line of one that was removed may have `moved_to` another place in the newer module.
+    """
 
     name: str
     computation: str
     opcode: str
     shape: str
     sources: tuple[SourceLine, ...]
+    moved_to: SourceLine | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,8 @@ class DiffReport(Report):
     `header` has what changed on the `HloModule` line, donations among it. Two things
     leave modules `same`: instructions that are `uncompared` because a text left their
     values or attributes out, and computations that are only `rescheduled`.
+
+    If the peak or the FLOPs changed, the changes by source and by function each add up to that.
     """
 
     same: bool
@@ -84,6 +94,12 @@ class DiffReport(Report):
     changed: tuple[ChangedItem, ...]
     uncompared: tuple[str, ...]
     rescheduled: tuple[str, ...]
+    peak_by_source: tuple[Growth, ...] = ()
+    peak_by_function: tuple[Growth, ...] = ()
+    flops_by_source: tuple[Growth, ...] = ()
+    flops_by_function: tuple[Growth, ...] = ()
+    element_types: tuple[TypeChange, ...] = ()
+    arguments: tuple[ArgumentChange, ...] = ()
 
 
 def fingerprint(
@@ -126,15 +142,16 @@ def diff(
     labels = Labels(payloads=payloads)
     with collector_paused():
         changes = compare(old.module, new.module, labels)
-        added, removed, changed = _items(changes)
         header = header_changes(old.module, new.module, labels)
-        peaks = _peaks(old, new)
+        peaks, measures = _peaks(old, new), (measure(old), measure(new))
+        causes, sources = Causes(old, new, peaks, measures), SourceFinder()
+        added, removed, changed = _items(changes, sources, causes)
         report = DiffReport(
             same=not (added or removed or changed or header),
             peak_before=peaks[0],
             peak_after=peaks[1],
-            before=measure(old),
-            after=measure(new),
+            before=measures[0],
+            after=measures[1],
             header=header,
             by_source=_by_source(added, removed, changed),
             added=added,
@@ -142,6 +159,12 @@ def diff(
             changed=changed,
             uncompared=tuple(each.name for each in changes.uncompared),
             rescheduled=tuple(each.name for each in changes.rescheduled),
+            peak_by_source=causes.by_source(PEAK),
+            peak_by_function=causes.by_function(PEAK),
+            flops_by_source=causes.by_source(FLOPS),
+            flops_by_function=causes.by_function(FLOPS),
+            element_types=type_changes(changes, sources, causes.moved),
+            arguments=_arguments(old, new),
         )
     return marked(report, old.module, new.module)
 
@@ -165,6 +188,14 @@ def _peaks(old: Analyses, new: Analyses) -> tuple[Peak, Peak] | tuple[None, None
     return before, after
 
 
+def _arguments(old: Analyses, new: Analyses) -> tuple[ArgumentChange, ...]:
+    try:
+        return argument_changes(old, new)
+    except HloError as error:
+        warn(f"cannot compare the arguments: {error}")
+        return ()
+
+
 def header_changes(old: Module, new: Module, labels: Labels) -> tuple[Detail, ...]:
     """Return what differs on the `HloModule` line, by key."""
     before, after = labels.header(old), labels.header(new)
@@ -180,16 +211,23 @@ def header_changes(old: Module, new: Module, labels: Labels) -> tuple[Detail, ..
 
 
 def _items(
-    changes: Differences,
+    changes: Differences, sources: SourceFinder, causes: Causes
 ) -> tuple[tuple[Item, ...], tuple[Item, ...], tuple[ChangedItem, ...]]:
-    sources = SourceFinder()
     added = tuple(Item(*_describe(each, sources)) for each in changes.added)
-    removed = tuple(Item(*_describe(each, sources)) for each in changes.removed)
+    removed = tuple(
+        Item(*_describe(each, sources), moved_to=_moved_to(sources(each), causes))
+        for each in changes.removed
+    )
     changed = tuple(
         ChangedItem(*_describe(now, sources), was.name, tuple(Detail(*each) for each in details))
         for now, (was, details) in changes.changed.items()
     )
     return added, removed, changed
+
+
+def _moved_to(lines: tuple[SourceLine, ...], causes: Causes) -> SourceLine | None:
+    now = causes.moved(lines[0]) if lines else None
+    return None if now is None or str(now) == str(lines[0]) else now
 
 
 def _describe(
@@ -202,12 +240,17 @@ def _describe(
 
 def line_of(item: Item) -> tuple[str, int] | None:
     """Return the file and line that an item is grouped under."""
-    return (item.sources[0].file, item.sources[0].line) if item.sources else None
+    source = _source_of(item)
+    return None if source is None else (source.file, source.line)
+
+
+def _source_of(item: Item) -> SourceLine | None:
+    return item.moved_to or first_line(item.sources)
 
 
 def _by_source(*kinds: tuple[Item, ...]) -> tuple[LineChanges, ...]:
     """Count the differences by source line, most first, and those that have no line last."""
-    sources = {line_of(item): first_line(item.sources) for kind in kinds for item in kind}
+    sources = {line_of(item): _source_of(item) for kind in kinds for item in kind}
     counts = [Counter(map(line_of, kind)) for kind in kinds]
     order = sorted(sources, key=lambda line: (line is None, -sum(c[line] for c in counts), line))
     return tuple(LineChanges(sources[line], *(c[line] for c in counts)) for line in order)
