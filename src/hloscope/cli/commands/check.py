@@ -9,11 +9,11 @@ from typing import Any
 import click
 
 from hloscope.cli.layout import Column
-from hloscope.cli.options import FAILED, Input, reads_source, shows_report
+from hloscope.cli.options import FAILED, PATH, Input, reads_source, shows_report
 from hloscope.cli.output import Output, Style, sources_text
 from hloscope.cli.sweeping import show_sweep, sweeps
 from hloscope.reports.check import CheckReport, Finding, Rule, check
-from hloscope.reports.check.rules import Limits
+from hloscope.reports.check.limits import Limits
 from hloscope.wording import counted, human_bytes
 
 _FAILURE = Style("red", bold=True)
@@ -24,10 +24,13 @@ _STYLES = {"passed": Style("green"), "broken": _FAILURE, "undecided": Style("yel
 @reads_source
 @click.option("--max-peak", metavar="SIZE", help="Fail above this much device memory, as 14GiB.")
 @click.option(
+    "--max-allocated", metavar="SIZE", help="Fail if XLA allocates more, with its fragmentation."
+)
+@click.option(
     "--forbid",
-    metavar="OPCODE",
+    metavar="NAME",
     multiple=True,
-    help="Fail on this opcode, or on this collective however it is wrapped.",
+    help="Fail on this opcode, collective or custom call's target, however it is wrapped.",
 )
 @click.option("--fail-on", metavar="KIND", multiple=True, help="Fail on a finding of this kind.")
 @click.option(
@@ -35,6 +38,16 @@ _STYLES = {"passed": Style("green"), "broken": _FAILURE, "undecided": Style("yel
 )
 @click.option("--max-flops", metavar="COUNT", help="Fail above this many per execution, as 2.5T.")
 @click.option("--min-size", metavar="SIZE", help="List just the findings of at least this size.")
+@click.option(
+    "--baseline",
+    type=PATH,
+    metavar="FILE",
+    help="Fail if the peak, collective bytes, copies or FLOPs are above those in this file.",
+)
+@click.option("--update", is_flag=True, help="Write the baseline, and compare nothing.")
+@click.option(
+    "--tolerance", metavar="SHARE", help="How far above the baseline is fine, as 5%. [default: 0]"
+)
 @sweeps
 @shows_report
 def command(source: Input, every: bool, jobs: int | None, out: Output, **asked: Any) -> None:
@@ -50,6 +63,10 @@ def command(source: Input, every: bool, jobs: int | None, out: Output, **asked: 
       out-of-memory
     """
     Limits.parse(**asked)  # refuses a misspelt limit before anything is read
+    if every and asked["baseline"] is not None:
+        raise click.UsageError(
+            "a baseline is of one module, so it cannot go with --all; choose one with --module"
+        )
     check_one: Callable[[object], CheckReport] = partial(check, **asked)
     if every:
         reports = list(show_sweep(source, check_one, jobs, out, _render_all).values())
@@ -84,8 +101,11 @@ def _render(report: CheckReport, out: Output) -> None:
     if report.rules:
         out.heading(f"Rules: {'passed' if report.ok else 'failed'}")
     for rule in report.rules:
-        text = f"  {rule.outcome:9}  {rule.rule}: {rule.message}{_at(rule)}"
-        out.line(text, _STYLES[rule.outcome])
+        names_its_lines = sources_text(rule.sources) in rule.message
+        text = f"{rule.rule}: {rule.message}{'' if names_its_lines else _at(rule)}"
+        out.line(f"  {rule.outcome:9}  {text}", _STYLES[rule.outcome])
+    if any(each.rule.startswith("baseline") and each.outcome == "broken" for each in report.rules):
+        out.note("If that is intended, --update writes the new figures to the baseline.")
 
 
 def _render_problems(report: CheckReport, out: Output) -> None:

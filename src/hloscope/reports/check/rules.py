@@ -1,4 +1,4 @@
-"""The limits that a user sets, and whether each is passed, broken or undecided.
+"""Whether each limit that a user sets is passed, broken or undecided.
 
 A rule passes only if the module shows that it holds. Where it passes on evidence
 that compiling can still change, it warns. A part of a module can break a rule, but not pass one.
@@ -6,28 +6,26 @@ that compiling can still change, it warns. A part of a module can break a rule, 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.sources import cached_sources, few_lines
 from hloscope.analysis.target import target_of
+from hloscope.buffers.footprint import footprint
 from hloscope.errors import warn
-from hloscope.formats.sizes import parse_flops, parse_size
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import OPCODES
+from hloscope.ir.opcodes import CUSTOM_CALL, OPCODES
 from hloscope.ir.partial import is_stand_in
 from hloscope.ir.walks import all_instructions
+from hloscope.reports.check.forbidden import forbidden_targets, targets_in
+from hloscope.reports.check.limits import Limits
 from hloscope.reports.check.memory_use import lines_at_peak, why_fit_is_unknown
-from hloscope.reports.check.model import Finding, FindingKind, Outcome, Rule, known_kind
+from hloscope.reports.check.model import Finding, FindingKind, Outcome, Rule
+from hloscope.reports.check.outcomes import PARTIAL, UNPARTITIONED, undecided, warn_not_compiled
 from hloscope.reports.check.partial import least_peak_bytes
 from hloscope.reports.collectives import CollectivesReport, bytes_moved, collectives_report
-from hloscope.reports.common.choices import one_of
 from hloscope.reports.memory import peak
 from hloscope.wording import counted, how_sure, human_bytes, human_flops, listing
-
-Size = int | float | str
-Names = str | Iterable[str]
 
 _MADE_BY_COMPILING = (
     FindingKind.COPY_IN_LOOP,
@@ -35,49 +33,10 @@ _MADE_BY_COMPILING = (
     FindingKind.TILE_PADDING,
     FindingKind.UNUSABLE_DONATION,
 )
-_PARTIAL = "the module is partial, and what is missing may break the rule"
-_UNPARTITIONED = "the module is not partitioned yet, so most collectives are still to come"
-
-
-@dataclass(frozen=True)
-class Limits:
-    """What a user asks of a module, with every name and size known to be right."""
-
-    max_peak: int | None
-    forbid: tuple[str, ...]
-    fail_on: tuple[str, ...]
-    max_collective_bytes: int | None
-    max_flops: int | None
-    min_size: int | None
-
-    @staticmethod
-    def parse(
-        *,
-        max_peak: Size | None,
-        forbid: Names,
-        fail_on: Names,
-        max_collective_bytes: Size | None,
-        max_flops: Size | None,
-        min_size: Size | None,
-    ) -> Limits:
-        """Read limits as the user wrote them. A misspelt name or size raises `HloError`."""
-        return Limits(
-            max_peak=_size(max_peak),
-            forbid=tuple(one_of(OPCODES, name, "an opcode") for name in _names(forbid)),
-            fail_on=tuple(map(known_kind, _names(fail_on))),
-            max_collective_bytes=_size(max_collective_bytes),
-            max_flops=None if max_flops is None else parse_flops(max_flops),
-            min_size=_size(min_size),
-        )
-
-
-def _size(size: Size | None) -> int | None:
-    return None if size is None else parse_size(size)
-
-
-def _names(names: Names) -> Iterable[str]:
-    lists = [names] if isinstance(names, str) else names
-    return dict.fromkeys(name.strip() for each in lists for name in str(each).split(","))
+_UNASSIGNED = (
+    "only XLA's buffer assignment tells, and the source has none;"
+    " check the dump folder or the compiled function"
+)
 
 
 class RuleChecker:
@@ -98,15 +57,25 @@ class RuleChecker:
         doubt = self._module.origin.doubt
         for rule in self._outcomes(limits):
             if doubt:
-                yield self._undecided(rule.rule, f"{rule.message}, but {doubt}")
+                yield undecided(rule.rule, f"{rule.message}, but {doubt}")
             elif rule.outcome == "passed" and self._module.is_partial:
-                yield self._undecided(rule.rule, f"{rule.message}, but {_PARTIAL}")
+                yield undecided(rule.rule, f"{rule.message}, but {PARTIAL}")
             else:
                 yield rule
+        if limits.baseline is not None:
+            # No other rule needs this, and `check` should start quickly.
+            from hloscope.reports.check.baselines.rule import baseline_rules, update_rule
+
+            if limits.update:
+                yield update_rule(self._analyses, limits.baseline)
+            else:
+                yield from baseline_rules(self._analyses, limits.baseline, limits.tolerance)
 
     def _outcomes(self, limits: Limits) -> Iterator[Rule]:
         if limits.max_peak is not None:
-            yield self._max_peak(limits.max_peak)
+            yield self._max_peak(limits.max_peak, minds_allocated=limits.max_allocated is None)
+        if limits.max_allocated is not None:
+            yield self._max_allocated(limits.max_allocated)
         yield from map(self._forbid, limits.forbid)
         if limits.max_collective_bytes is not None:
             yield self._max_collective_bytes(limits.max_collective_bytes)
@@ -114,36 +83,49 @@ class RuleChecker:
             yield self._max_flops(limits.max_flops)
         yield from map(self._fail_on, limits.fail_on)
 
-    def _max_peak(self, limit: int) -> Rule:
+    def _max_peak(self, limit: int, *, minds_allocated: bool) -> Rule:
         rule = f"max-peak {human_bytes(limit)}"
         found = peak(self._analyses)
         about = "" if found.exact else "about "
         what = "peak of HBM" if self._target.platform == "tpu" else "peak"
         message = f"the {what} is {about}{_size_and_excess(found.peak_bytes, limit)}"
         if found.evidence == "unscheduled":  # which includes every module that is not optimized
-            self._warn_not_compiled(
-                rule, "the peak is a rough figure from before fusion and scheduling"
+            warn_not_compiled(
+                self._analyses, rule, "the peak is a rough figure from before fusion and scheduling"
             )
         if found.peak_bytes > limit:
             if self._module.is_partial and least_peak_bytes(self._analyses) <= limit:
-                return self._undecided(rule, f"{message}, but only with the module's stand-ins")
+                return undecided(rule, f"{message}, but only with the module's stand-ins")
             return Rule(rule, "broken", message, lines_at_peak(self._analyses))
         if found.omissions:
-            return self._undecided(rule, f"{message}, without {' and '.join(found.omissions)}")
+            return undecided(rule, f"{message}, without {' and '.join(found.omissions)}")
+        allocated = footprint(self._analyses).allocated_bytes or 0
+        if minds_allocated and allocated > limit:
+            warn(
+                f"{rule} holds, but with alignment and fragmentation XLA allocates"
+                f" {_size_and_excess(allocated, limit)}; --max-allocated puts a limit on that"
+            )
+        return Rule(rule, "passed", message)
+
+    def _max_allocated(self, limit: int) -> Rule:
+        rule = f"max-allocated {human_bytes(limit)}"
+        allocated = footprint(self._analyses).allocated_bytes
+        if allocated is None:
+            return undecided(rule, _UNASSIGNED)
+        message = f"XLA allocates {_size_and_excess(allocated, limit)}"
+        if allocated > limit:
+            return Rule(rule, "broken", message, lines_at_peak(self._analyses))
         return Rule(rule, "passed", message)
 
     def _forbid(self, name: str) -> Rule:
         rule = f"forbid {name}"
-        is_collective = OPCODES[name].collective == name
-        if is_collective:
+        opcode = OPCODES.get(name, CUSTOM_CALL)
+        if opcode.collective == name:
             records = self._collectives.of_kind(name)
             names = [each.name for each in records]
             sources = few_lines(line for each in records for line in each.sources[:1])
         else:
-            found = [
-                each for each in all_instructions(self._module) if each.opcode is OPCODES[name]
-            ]
-            found = [each for each in found if not is_stand_in(each)]
+            found = self._instructions(name)
             names, sources = (
                 [each.name for each in found],
                 cached_sources(self._analyses).first_of(found),
@@ -151,11 +133,23 @@ class RuleChecker:
         if names:
             message = f"found {len(names):,}: {listing(f'%{each}' for each in names)}"
             return Rule(rule, "broken", message, sources)
-        if OPCODES[name].collective and not self._target.is_partitioned:
-            return self._undecided(rule, _UNPARTITIONED)
+        if opcode.collective and not self._target.is_partitioned:
+            return undecided(rule, UNPARTITIONED)
         if not self._target.is_optimized:
-            self._warn_not_compiled(rule, "XLA may still add some")
-        return Rule(rule, "passed", "found none")
+            warn_not_compiled(self._analyses, rule, "XLA may still add some")
+        # A target cannot be checked for its spelling, so show what there is instead.
+        others = [] if name in OPCODES else targets_in(self._module)
+        hint = f" among the calls of {listing(others, most=8)}" if others else ""
+        return Rule(rule, "passed", f"found none{hint}")
+
+    def _instructions(self, name: str) -> list[Instruction]:
+        """Return the instructions that have this opcode, or else the calls with this target."""
+        opcode = OPCODES.get(name, CUSTOM_CALL)
+        found = [each for each in all_instructions(self._module) if each.opcode is opcode]
+        if name not in OPCODES:
+            targets = set(forbidden_targets(name, self._module))
+            found = [each for each in found if each.custom_call_target in targets]
+        return [each for each in found if not is_stand_in(each)]
 
     def _max_collective_bytes(self, limit: int) -> Rule:
         rule = f"max-collective-bytes {human_bytes(limit)}"
@@ -169,10 +163,10 @@ class RuleChecker:
             sources = few_lines(line for _, each in largest for line in each.sources[:1])
             return Rule(rule, "broken", message, sources)
         if not self._target.is_partitioned:
-            return self._undecided(rule, _UNPARTITIONED)
+            return undecided(rule, UNPARTITIONED)
         if unknown and not self._module.is_partial:
             names = listing(f"%{each.name}" for each in unknown)
-            return self._undecided(rule, f"{message}, but a loop of unknown length runs {names}")
+            return undecided(rule, f"{message}, but a loop of unknown length runs {names}")
         return Rule(rule, "passed", message)
 
     def _max_flops(self, limit: int) -> Rule:
@@ -191,12 +185,12 @@ class RuleChecker:
         if excess and self._target.is_partitioned:
             return Rule(rule, "broken", message, costliest_lines(self._analyses))
         if excess:
-            return self._undecided(rule, f"{message}, but that is before it is split among devices")
+            return undecided(rule, f"{message}, but that is before it is split among devices")
         if costs.uncounted:
             missing = _with_reasons(costs.uncounted)
-            return self._undecided(rule, f"{message}, but that leaves out {missing}")
+            return undecided(rule, f"{message}, but that leaves out {missing}")
         if not self._target.is_optimized:
-            self._warn_not_compiled(rule, "XLA may still add or remove arithmetic")
+            warn_not_compiled(self._analyses, rule, "XLA may still add or remove arithmetic")
         return Rule(rule, "passed", message)
 
     def _fail_on(self, kind: str) -> Rule:
@@ -204,21 +198,14 @@ class RuleChecker:
         found = [each for each in self._findings if each.kind == kind]
         is_open = not found and kind == FindingKind.OUT_OF_MEMORY
         if is_open and (reason := why_fit_is_unknown(self._analyses)):
-            return self._undecided(rule, reason)
+            return undecided(rule, reason)
         outcome: Outcome = "broken" if found else "passed"
         if not found and kind in _MADE_BY_COMPILING and not self._target.is_optimized:
-            self._warn_not_compiled(rule, "this kind of waste may show only after compiling")
+            warn_not_compiled(
+                self._analyses, rule, "this kind of waste may show only after compiling"
+            )
         sources = few_lines(line for each in found for line in each.sources)
         return Rule(rule, outcome, counted(len(found), "finding"), sources)
-
-    def _undecided(self, rule: str, reason: str) -> Rule:
-        warn(f"cannot judge {rule}: {reason}")
-        return Rule(rule, "undecided", reason)
-
-    def _warn_not_compiled(self, rule: str, reason: str) -> None:
-        is_unknown = self._module.is_partial and self._target.is_optimized is None
-        state = "may not be" if is_unknown else "is not"
-        warn(f"{rule} was judged on a module that {state} compiled yet, and {reason}")
 
 
 def _size_and_excess(size: int, limit: int) -> str:
