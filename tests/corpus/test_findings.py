@@ -20,6 +20,11 @@ FAULTS = {
 }
 # This version's CPU compiler really copies both caches whole for each layer of each token.
 UNPLANTED = {("decode_kv-cpu-jax0.10.2", STAGES[1]): [("copy-in-loop", 48)] * 2}
+UNPLANTED |= {
+    (f"callbacks-{backend}", stage): [("callback-in-loop", 0)] * 2
+    for backend in ("cpu", "gpu")
+    for stage in STAGES
+}
 # Some compilers store the softmax beside the scores.
 ATTENTION = {
     (f"fault_attention_matrix-{variant}", STAGES[1]): [("large-temporary", size)]

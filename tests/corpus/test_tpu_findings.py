@@ -12,6 +12,7 @@ from hloscope import passes
 MIB = 1 << 20
 PLANTED = {
     "fault_attention_matrix": [("large-temporary", 2048)],
+    "callbacks": [("callback-in-loop", 0)] * 2,
     "fault_bad_donation": [("unusable-donation", 64)],
     "fault_big_constant": [("large-constant", 4)],
     "fault_loop_copy": [("copy-in-loop", 64)],
@@ -19,8 +20,8 @@ PLANTED = {
     "fault_padding_gather": [("tile-padding", 1000), ("tile-padding", 62), ("tile-padding", 56)],
     "fault_unused_arg": [("unused-argument", 64)],
 }
-# These name a line that makes no instruction, such as that of the function's definition.
-WITHOUT_A_LINE = ("fault_missed_donation", "fault_unused_arg")
+# These name no line, or one that makes no instruction, such as that of the function's definition.
+WITHOUT_A_LINE = ("callbacks", "fault_missed_donation", "fault_unused_arg")
 
 
 @cache

@@ -7,8 +7,11 @@ from itertools import islice
 
 from hloscope.analysis.arguments import framework_of, is_captured
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.position import Position
+from hloscope.analysis.position import Position, position_text
+from hloscope.analysis.replication import argument_shardings, replicated_arguments
 from hloscope.analysis.sources import SourceLine, cached_sources, nearest_first
+from hloscope.analysis.target import target_of
+from hloscope.formats.argument_shardings import recorded_shardings
 from hloscope.frameworks import Framework, tree_name
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONSTANT
@@ -16,7 +19,12 @@ from hloscope.ir.partial import program_arguments
 from hloscope.ir.walks import all_instructions, users_of
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
-from hloscope.reports.check.thresholds import KIB, SEVERAL_UNUSED_LEAVES
+from hloscope.reports.check.thresholds import (
+    KIB,
+    MIB,
+    SEVERAL_UNUSED_LEAVES,
+    SMALL_REPLICATED_LEAVES,
+)
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.dead import DeadReport
 from hloscope.reports.donation import Argument, DonationReport, Status
@@ -24,6 +32,8 @@ from hloscope.wording import listing
 
 _MOST_USERS = 4
 _SMALLEST_CONSTANT = 4 * KIB
+_SMALLEST_TO_SHARD = MIB
+_LARGE_LEAF = 16 * MIB
 
 _ON_UNUSED = {
     Framework.JAX: "Stop passing it. JAX drops such arguments itself, unless keep_unused=True.",
@@ -57,6 +67,13 @@ _ON_CAPTURED = (
     "Pass it as an argument. JAX does not compile it into the program, but holds on to it with the"
     " compiled function, which cannot donate it, shard it by in_shardings or take a new one."
 )
+_WHICH_WAY = "XLA may gather it whole again if a product sums over the dimension that is cut."
+_ON_REPLICATED = dict.fromkeys(Framework, f"Shard it over the devices. {_WHICH_WAY}") | {
+    Framework.JAX: (
+        "Shard it over the mesh, as by jax.device_put(w, NamedSharding(mesh, P(None, 'data')))."
+        f" {_WHICH_WAY}"
+    )
+}
 
 
 def unused_arguments(
@@ -91,6 +108,26 @@ def missed_donation(analyses: Analyses, donated: DonationReport) -> Iterator[Can
     message = f"The program returns new versions of {listing(names)} beside the old ones."
     advice = _ON_MISSED[framework_of(analyses)]
     yield _about_arguments(FindingKind.MISSED_DONATION, updated, message, advice, updated)
+
+
+def replicated_arrays(analyses: Analyses, donated: DonationReport) -> Iterator[Candidate]:
+    """Find arguments that every device holds whole. One that is cut at all shows a choice."""
+    recorded, space = recorded_shardings(analyses.module), target_of(analyses).memory_space
+    shardings = argument_shardings(analyses, recorded)
+    copies = {
+        position_text(position): count
+        for position, count in replicated_arguments(analyses, recorded).items()
+        if shardings[position].kind == "replicated" and space(position.shape.memory_space).is_main
+    }
+    whole = (a for a in donated.arguments if a.position in copies and a.bytes >= _SMALLEST_TO_SHARD)
+    advice = _ON_REPLICATED[framework_of(analyses)]
+    for tree in _by_tree(whole):
+        message = (
+            f"Each of {copies[tree[0].position]:,} devices holds all of {_arguments_text(tree)}."
+        )
+        found = _about_arguments(FindingKind.REPLICATED_ARRAY, tree, message, advice, tree)
+        has_large_leaf = tree[0].bytes >= _LARGE_LEAF
+        yield found if has_large_leaf else found._replace(thresholds=SMALL_REPLICATED_LEAVES)
 
 
 def _by_tree(arguments: Iterable[Argument]) -> Iterable[list[Argument]]:

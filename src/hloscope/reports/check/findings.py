@@ -10,13 +10,18 @@ from hloscope.analysis.target import target_of
 from hloscope.reports.check.arguments import (
     large_constants,
     missed_donation,
+    replicated_arrays,
     unusable_donations,
     unused_arguments,
 )
+from hloscope.reports.check.callbacks import callbacks_in_loops
 from hloscope.reports.check.candidates import Candidate, candidate
+from hloscope.reports.check.checkpoints import useless_checkpoints
+from hloscope.reports.check.layouts import layout_copies
 from hloscope.reports.check.loop_copies import copies_in_loops
 from hloscope.reports.check.memory_use import out_of_memory, tile_padding
 from hloscope.reports.check.model import Finding, FindingKind
+from hloscope.reports.check.precision import wide_products
 from hloscope.reports.check.temporaries import large_temporaries
 from hloscope.reports.check.thresholds import meets_any
 from hloscope.reports.dead import DeadReport, dead
@@ -25,7 +30,12 @@ from hloscope.reports.memory import peak
 from hloscope.wording import counted
 
 # Removing these lowers the peak and does little else, so they are measured against that.
-_MEASURED_BY_THE_PEAK = (FindingKind.MISSED_DONATION, FindingKind.TILE_PADDING)
+_MEASURED_BY_THE_PEAK = (
+    FindingKind.MISSED_DONATION,
+    FindingKind.TILE_PADDING,
+    FindingKind.REPLICATED_ARRAY,
+    FindingKind.LAYOUT_COPY,
+)
 
 
 def findings_in(
@@ -47,6 +57,11 @@ def findings_in(
         *tile_padding(analyses),
         *copies_in_loops(analyses),
         *large_temporaries(analyses, unneeded, signature_bytes),
+        *wide_products(analyses),
+        *callbacks_in_loops(analyses),
+        *replicated_arrays(analyses, donated),
+        *useless_checkpoints(analyses),
+        *layout_copies(analyses),
     ]
 
     def is_listed(each: Candidate) -> bool:

@@ -10,10 +10,10 @@ from hloscope.analysis.target import target_of
 from hloscope.errors import warn
 from hloscope.formats.device_files import device_of
 from hloscope.ir.origin import Companion
-from hloscope.ir.walks import all_instructions
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
 from hloscope.reports.check.partial import least_peak_bytes
+from hloscope.reports.check.shapes import distinct_shapes
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory import memory, peak
 from hloscope.reports.memory.model import MemoryBuffer
@@ -33,8 +33,7 @@ _ON_TOO_LARGE = (
 
 def tile_padding(analyses: Analyses) -> Iterator[Candidate]:
     """Find arrays in main memory that their layouts enlarge, grouped by shape."""
-    shapes = {each.shape for each in all_instructions(analyses.module)}
-    if all(shape.bytes == shape.data_bytes for shape in shapes):
+    if all(shape.bytes == shape.data_bytes for shape in analyses.get(distinct_shapes)):
         return
     space = target_of(analyses).memory_space
     padded = [each for each in memory(analyses).padding if space(each.memory_space).is_main]

@@ -26,6 +26,11 @@ class FindingKind(StrEnum):
     TILE_PADDING = "tile-padding"
     OUT_OF_MEMORY = "out-of-memory"
     LARGE_TEMPORARY = "large-temporary"
+    WIDE_PRODUCT = "wide-product"
+    CALLBACK_IN_LOOP = "callback-in-loop"
+    REPLICATED_ARRAY = "replicated-array"
+    USELESS_CHECKPOINT = "useless-checkpoint"
+    LAYOUT_COPY = "layout-copy"
 
 
 def known_kind(name: str) -> str:

@@ -11,9 +11,9 @@ from hloscope.analysis.target import target_of
 from hloscope.frameworks import Framework
 from hloscope.ir.shape import Shape
 from hloscope.ir.syntax.shape_reader import parse_shape
-from hloscope.ir.walks import all_instructions
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
+from hloscope.reports.check.shapes import distinct_shapes
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.dead import DeadReport
 from hloscope.reports.memory import memory
@@ -46,7 +46,7 @@ def large_temporaries(
     if module.is_partial or not target_of(analyses).is_optimized:
         return
     least = _TIMES_THE_SIGNATURE * max(signature_bytes, 1)
-    if all(shape.data_bytes < least for shape in {each.shape for each in all_instructions(module)}):
+    if all(shape.data_bytes < least for shape in analyses.get(distinct_shapes)):
         return
     report = memory(analyses)
     dead = {item.shape for item in unneeded.of_cause(FindingKind.DEAD_LOOP_STATE)}

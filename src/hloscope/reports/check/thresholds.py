@@ -45,7 +45,18 @@ BY_KIND: dict[FindingKind, Thresholds] = {
     FindingKind.TILE_PADDING: (Threshold(16 * MIB), Threshold(256 * KIB, min_percent=5)),
     FindingKind.OUT_OF_MEMORY: (Threshold(0),),
     FindingKind.LARGE_TEMPORARY: (Threshold(256 * MIB),),
+    FindingKind.WIDE_PRODUCT: (Threshold(64 * KIB),),
+    FindingKind.CALLBACK_IN_LOOP: (Threshold(0),),
+    FindingKind.REPLICATED_ARRAY: (
+        Threshold(64 * MIB, min_percent=10),
+        Threshold(16 * MIB, min_percent=50),
+    ),
+    FindingKind.USELESS_CHECKPOINT: (Threshold(MIB),),
+    FindingKind.LAYOUT_COPY: (Threshold(64 * MIB, min_percent=10), Threshold(MIB, min_percent=25)),
 }
+
+SMALL_REPLICATED_LEAVES: Thresholds = (Threshold(1024 * MIB, min_percent=10),)
+"""For a pytree with no large array, which plain data parallelism is right to replicate."""
 
 SEVERAL_UNUSED_LEAVES: Thresholds = (Threshold(MIB), Threshold(64 * KIB, min_percent=10))
 """Higher than for one unused argument, since a record of small fields is usually passed whole."""

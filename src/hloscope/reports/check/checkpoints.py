@@ -1,0 +1,126 @@
+"""The finding about a checkpoint whose recomputed arrays are all alive together.
+
+Without checkpoints, every array that the backward pass reads would be there when that pass begins.
+So what they save is about what it adds to the peak to hold each such array from then on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, dropwhile
+from operator import not_
+
+from hloscope import frameworks
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.position import position_text
+from hloscope.analysis.target import target_of
+from hloscope.buffers.attribution import Attribution
+from hloscope.buffers.footprint import MemoryUsage, footprint
+from hloscope.buffers.intervals import BufferInterval, bytes_over_time
+from hloscope.ir.computation import Computation
+from hloscope.ir.walks import enclosing_fusion
+from hloscope.reports.check.candidates import Candidate, candidate
+from hloscope.reports.check.conventions import is_recomputed_per_trip
+from hloscope.reports.check.model import FindingKind
+from hloscope.wording import human_bytes
+
+_PERCENT_OF_THE_PEAK = 25
+_MOST_PERCENT_SAVED = 20  # of the recomputed arrays that are held at the peak
+_LEAST_LEAD = 0.25
+_MOST_SAMPLES = 2_000
+
+_ADVICE = (
+    "Put jax.checkpoint around each layer, and not around them all. If each has its own, XLA has"
+    " scheduled them together, as it may on a CPU: run the layers with jax.lax.scan."
+)
+
+
+def useless_checkpoints(analyses: Analyses) -> Iterator[Candidate]:
+    """Find recomputed arrays that hold much of a peak that would be as high without checkpoints."""
+    module = analyses.module
+    if module.is_partial or not target_of(analyses).is_optimized:
+        return
+    if not any(map(_recomputes_ahead, module.computations)):
+        return
+    found = footprint(analyses)
+    usage, attribution = found.device, analyses.get(Attribution, found)
+    held = _residuals(attribution, usage.live_at(usage.peak_time))
+    size = sum(each.size for each in held)
+    if not size or 100 * size < _PERCENT_OF_THE_PEAK * usage.peak_bytes:
+        return
+    if 100 * (_peak_without(attribution, usage) - usage.peak_bytes) > _MOST_PERCENT_SAVED * size:
+        return
+    message = (
+        f"What jax.checkpoint recomputes is all alive together, and takes {human_bytes(size)} of"
+        f" the {human_bytes(usage.peak_bytes)} peak. The peak would be about as high without it."
+    )
+    largest = [attribution.contents(each) for each in sorted(held, key=lambda each: -each.size)]
+    yield candidate(
+        FindingKind.USELESS_CHECKPOINT,
+        size,
+        message,
+        _ADVICE,
+        (line for each in largest for line in each.sources[:1]),
+        (position_text(each.value.defining_position) for each in largest),
+    )
+
+
+def _recomputes_ahead(computation: Computation) -> bool:
+    """Whether the share of the recomputing that is done ever leads that of the backward pass much.
+
+    With a checkpoint for each of many layers it never does, which spares working out the peak.
+    """
+    if enclosing_fusion(computation.root):
+        return False
+    steps = computation.instructions[:: computation.instruction_count // _MOST_SAMPLES + 1]
+    names = filter(frameworks.is_backward, (each.metadata.op_name for each in steps))
+    kinds = list(dropwhile(not_, map(frameworks.is_recomputed, names)))
+    recomputed, backward = kinds.count(True), kinds.count(False)
+    leads = accumulate(1 / recomputed if each else -1 / backward for each in kinds)
+    return max(leads, default=0) >= _LEAST_LEAD
+
+
+def _peak_without(attribution: Attribution, usage: MemoryUsage) -> int:
+    """Return the most that a step of the backward pass would hold if nothing were recomputed."""
+    sequence = attribution.ranges.sequence
+    waiting = [
+        BufferInterval(each.kind, each.size, each.memory_space, 0, each.start - 1, [])
+        for each in _residuals(attribution, usage.intervals)
+    ]
+    # XLA may start on the backward pass while the forward one still holds its temporaries.
+    kept = [each for each in usage.intervals if not _ends_in_forward_pass(attribution, each)]
+    totals = bytes_over_time(kept + waiting, len(sequence))
+    steps = zip(totals, (each.metadata.op_name for each in sequence), strict=True)
+    backward = (
+        total
+        for total, op_name in steps
+        if frameworks.is_backward(op_name) and not frameworks.is_recomputed(op_name)
+    )
+    return max(backward, default=max(totals))
+
+
+def _residuals(
+    attribution: Attribution, intervals: Iterable[BufferInterval]
+) -> list[BufferInterval]:
+    """Return the temporaries that a checkpoint recomputes for the backward pass to read.
+
+    Those of one trip of a loop are left out, since they take the place of one for every trip.
+    """
+
+    def is_residual(interval: BufferInterval) -> bool:
+        if frameworks.is_recomputed(_last_op_name(attribution, interval)):
+            return False
+        scope = attribution.contents(interval).scope
+        is_recomputed = frameworks.is_backward(scope) and frameworks.is_recomputed(scope)
+        return is_recomputed and not is_recomputed_per_trip(scope)
+
+    return [each for each in intervals if each.kind == "temporary" and is_residual(each)]
+
+
+def _ends_in_forward_pass(attribution: Attribution, interval: BufferInterval) -> bool:
+    op_name = _last_op_name(attribution, interval) if interval.kind == "temporary" else ""
+    return frameworks.is_differentiated(op_name) and not frameworks.is_backward(op_name)
+
+
+def _last_op_name(attribution: Attribution, temporary: BufferInterval) -> str:
+    return attribution.ranges.sequence[attribution.last_use_time(temporary)].metadata.op_name
