@@ -27,7 +27,7 @@ from hloscope.wording import human_bytes
 _PERCENT_OF_THE_PEAK = 25
 _MOST_PERCENT_SAVED = 20  # of the recomputed arrays that are held at the peak
 _LEAST_LEAD = 0.25
-_MOST_SAMPLES = 2_000
+_MOST_SAMPLES = 500
 
 _ADVICE = (
     "Put jax.checkpoint around each layer, and not around them all. If each has its own, XLA has"
