@@ -75,6 +75,8 @@ _INSTALLED: Final = re.compile(r"(?:site|dist)-packages>?/")
 _TRANSFORMED_CALL: Final = re.compile(r"(?:\w+\()+([^()]+)\)+")
 _OUTERMOST_CALL: Final = re.compile(r"(jit|pjit|pmap)\((\w+)\)/")
 _REMAT_SUFFIX: Final = re.compile(r"\.remat(?:\d*|_((?:un)?compressed))(?=\.|$)")
+_COMBINED: Final = re.compile(r"(?<![^/])\((.*)\)$", re.DOTALL)
+_SCANS_UPDATE: Final = "while/body/jit(dynamic_update_index_in_dim)/dynamic_update_slice"
 _PYTREE_ROOT: Final = re.compile(r"[^\[.{]*")
 _PYTREE_STEP: Final = re.compile(r"\[[^\]]*\]|\.[^.\[]+")
 
@@ -181,10 +183,18 @@ def tree_steps(name: str) -> list[str]:
     return _PYTREE_STEP.findall(name)
 
 
+def combined_op_names(op_name: str) -> list[str]:
+    """Return the op names of the collectives that XLA combined as `scope/(a:b)`, or the one."""
+    match = _COMBINED.search(op_name) if op_name.endswith(")") and ":" in op_name else None
+    if match is None:
+        return [op_name]
+    return [op_name[: match.start()] + each for each in match[1].split(":")]
+
+
 def scope_and_operation(op_name: str) -> tuple[str, str]:
     """Split an op name at its last slash: `jit(f)/layer` and `tanh` for `jit(f)/layer/tanh`."""
     # Merged instructions list several names, and old versions end a name in its parameters.
-    path = op_name.partition(";")[0].partition("[")[0]
+    path = combined_op_names(op_name)[0].partition(";")[0].partition("[")[0]
     scope, _, operation = path.rpartition("/")
     call = _TRANSFORMED_CALL.fullmatch(operation)  # such as jvp(relu), whose parts have no names
     return (path, call[1]) if call else (scope, operation)
@@ -231,6 +241,21 @@ def within(caller: str, op_name: str) -> str:
 def is_in_loop(op_name: str) -> bool:
     """Whether an op name lies in a `scan` or a `while_loop`."""
     return "while" in op_name
+
+
+def updates_in_loop(op_name: str) -> bool:
+    """Whether an op name is that of a `dynamic_update_slice` in a loop, as `scan` stacks with."""
+    return is_in_loop(op_name) and scope_and_operation(op_name)[1] == "dynamic_update_slice"
+
+
+def is_scans_update(op_name: str) -> bool:
+    """Whether an op name alone shows that a `scan` stacks a result here."""
+    return is_differentiated(op_name) and op_name.endswith(_SCANS_UPDATE)
+
+
+def stacks_gradients(op_name: str) -> bool:
+    """Whether what a `scan` stacks under this op name are gradients of the arrays scanned over."""
+    return is_backward(op_name) and not is_recomputed(op_name)
 
 
 def is_sharding_constraint(op_name: str, name: str) -> bool:

@@ -22,12 +22,8 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
-from hloscope import frameworks
-from hloscope.analysis.arguments import is_argument, is_captured, python_name
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.cost.contexts import Context, find_contexts
-from hloscope.analysis.position import position_text
-from hloscope.analysis.scratch import looks_like_scratch
 from hloscope.analysis.sources import (
     SourceLine,
     cached_sources,
@@ -41,18 +37,12 @@ from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.live_ranges import end_time, start_time
 from hloscope.buffers.footprint import Footprint
 from hloscope.buffers.intervals import BufferInterval
+from hloscope.buffers.labels import Labels
 from hloscope.buffers.trails import Content, Trail, Trails
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import PARAMETER, Reads
-from hloscope.ir.partial import is_stand_in, knows_entry
+from hloscope.ir.opcodes import Reads
 from hloscope.ir.walks import operands_of, sites_calling, users_of
-
-CAPTURED = "captured array"
-"""The label of an argument that stands for an array that the function closes over."""
-
-STAND_IN = "stand-in"
-"""The label of an array that a partial module reads, but does not say where it comes from."""
 
 _MOST_OVERWRITTEN = 3
 _MOST_SOURCES = 4
@@ -81,6 +71,7 @@ class Attribution:
     def __init__(self, analyses: Analyses, footprint: Footprint) -> None:
         self.ranges = footprint.ranges
         self._trails = Trails(footprint.ranges)
+        self._labels = Labels(footprint.ranges, self._trails)
         self._sources = cached_sources(analyses)
 
     def contents(self, interval: BufferInterval) -> Contents:
@@ -89,17 +80,7 @@ class Attribution:
         writers = [interval.values[0]] if is_parameter else self._trails.writers(interval)
         value = writers[0]
         trail = self._trails.of(value)
-        is_copy = trail.content is Content.COPIED
-        scope, label = _scope_and_operation(trail.instructions)
-        if _stands_in(trail.origin if is_copy else value):
-            label = STAND_IN
-        elif is_parameter or (is_copy and is_argument(trail.origin)):
-            label = _argument_label(trail.origin)
-        elif value.shape.is_tuple:
-            label = "table of pointers"
-        elif interval.kind == "temporary" and _is_scratch(value):
-            label = f"scratch space of {label}"
-        label += " (backward)" if frameworks.is_backward(scope) else ""
+        scope, label = self._labels.scope_and_label(value, interval.kind)
         makers = list(_makers(self._trails_of(interval, writers)))
         own = [*filter(None, map(user_line, makers)), *self._sources(value.instruction)]
         near = None if own or is_parameter else self._nearest_with_line(trail.instructions)
@@ -109,11 +90,11 @@ class Attribution:
         caller = self._contexts.get(trail.origin.instruction.parent, Context())
         return Contents(
             value=value,
-            label=f"copy of {label}" if is_copy else label,
+            label=label,
             scope=scope,
             sources=tuple(dict.fromkeys(lines))[:_MOST_SOURCES],
             is_source_inferred=near is not None,
-            copy_of=trail.origin if is_copy else None,
+            copy_of=trail.origin if trail.content is Content.COPIED else None,
             stack=() if is_parameter else stack_within(caller.stack, stack_of(source)),
         )
 
@@ -177,31 +158,6 @@ class Attribution:
         return next(filter(user_line, nearby), None)
 
 
-def _stands_in(value: Value) -> bool:
-    instruction = value.instruction
-    is_input = is_argument(value) and not knows_entry(instruction.parent.module)
-    return is_input or is_stand_in(instruction)
-
-
-def _argument_label(argument: Value) -> str:
-    position = argument.defining_position
-    return CAPTURED if is_captured(position) else python_name(position) or position_text(position)
-
-
-def _is_scratch(value: Value) -> bool:
-    """Whether a value is a library's workspace: it has the form of one, and nothing reads it."""
-    return looks_like_scratch(value.defining_position) and not value.uses
-
-
 def _makers(trails: Iterable[Trail]) -> Iterator[Instruction]:
     """Yield what has a line of the user's on each trail, from where its data was computed."""
     return filter(user_line, chain.from_iterable(reversed(each.instructions) for each in trails))
-
-
-def _scope_and_operation(trail: list[Instruction]) -> tuple[str, str]:
-    """Split the op name of the earliest instruction that has one, or else use the opcode."""
-    for instruction in reversed(trail):
-        op_name = instruction.metadata.op_name
-        if op_name and instruction.opcode is not PARAMETER:
-            return frameworks.scope_and_operation(op_name)
-    return "", trail[-1].opcode.name

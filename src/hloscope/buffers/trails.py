@@ -59,12 +59,14 @@ class Content(IntEnum):
 class Trail(NamedTuple):
     """The instructions that a value's data came through, from the last to the first.
 
-    `origin` is the earliest value on the way that is not inside a fusion.
+    `origin` is the earliest value on the way that is not inside a fusion. `stacking` is the
+    update by which a loop stacks the data, one slice for each trip, if any does.
     """
 
     instructions: list[Instruction]
     content: Content
     origin: Value
+    stacking: Instruction | None
 
 
 class Trails:
@@ -111,15 +113,19 @@ class Trails:
         origin = value = first
         is_update = has_update = False
         at_cast: tuple[int, Value] | None = None  # the length and origin at the first cast
+        stacking = None
         for _ in range(_LONGEST_TRAIL):
             value = self._last_written(value)
             instruction = value.instruction
             instructions.append(instruction)
             origin = origin if fusions else value
             if instruction.opcode is opcodes.DYNAMIC_UPDATE_SLICE:
+                is_users = self._is_users_update(instruction)
+                if not has_update and not is_users and _stacks(instruction):
+                    stacking = instruction
                 has_update = True
                 is_update |= origin is first
-                if self._is_users_update(instruction):
+                if is_users:
                     break
             edge = _moved_from(value.defining_position, fusions)
             if edge is None and _is_cast(instruction) and (has_update or fusions):
@@ -141,15 +147,18 @@ class Trails:
             content = Content.BLANK
         else:
             content = Content.COMPUTED if is_update or origin is first else Content.COPIED
-        return Trail(instructions, content, origin)
+        return Trail(instructions, content, origin, stacking)
 
     def _is_users_update(self, update: Instruction) -> bool:
         """Return whether the user wrote this update.
 
-        The updates that stack the results of a `scan` have the line of the loop itself.
+        The updates that stack the results of a `scan` have the line of the loop itself, or of
+        an earlier one for which JAX traced the same update.
         """
-        source = update.source
-        if None in self._loop_lines and frameworks.is_in_loop(update.metadata.op_name):
+        source, op_name = update.source, update.metadata.op_name
+        if frameworks.is_scans_update(op_name):
+            return False
+        if None in self._loop_lines and frameworks.is_in_loop(op_name):
             return False  # Older versions drop a loop's line, so there is no telling.
         return source is not None and source.is_user and source[:2] not in self._loop_lines
 
@@ -187,6 +196,13 @@ def _moved_from(position: Position, fusions: CallStack) -> FlowEdge | None:
         return None
     edges = provenance.sources(position, fusions)
     return edges[0] if edges and edges[0].kind in _MOVES else None
+
+
+def _stacks(update: Instruction) -> bool:
+    """Return whether an update in a loop writes one whole slice along one dimension."""
+    sizes = zip(update.operand(1).shape.dimensions, update.shape.dimensions, strict=False)
+    is_slice = [part for part, whole in sizes if part != whole] == [1]
+    return is_slice and frameworks.updates_in_loop(update.metadata.op_name)
 
 
 def _is_blank(instruction: Instruction) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from hloscope.analysis.sources import SourceLine, first_line
 from hloscope.analysis.stacks import Stack
-from hloscope.buffers.attribution import CAPTURED, STAND_IN
+from hloscope.buffers.labels import CAPTURED, STAND_IN
 from hloscope.frameworks import tree_name
 from hloscope.ir.source import Frame
 from hloscope.reports.common.groups import Grouper, Members
