@@ -110,12 +110,24 @@ class Code(IntEnum):
 
 
 @lru_cache(maxsize=4096)
-def whose_code(file: str) -> Code:
-    """Tell whether a file is the user's own, an installed package's, or part of a framework."""
+def whose_code(file: str, own: tuple[str, ...] = ()) -> Code:
+    """Tell whether a file is the user's, an installed package's, or part of a framework.
+
+    The packages in `own` are the user's, wherever they are.
+    """
+    if any(is_in_package(file, package) for package in own):
+        return Code.OWN
     path = file.replace("\\", "/")
     if not path or _FRAMEWORK.search(path):
         return Code.FRAMEWORK
     return Code.INSTALLED if _INSTALLED.search(path) else Code.OWN
+
+
+def is_in_package(file: str, package: str) -> bool:
+    """Whether a file is part of a package or a module, such as `flax.nnx`."""
+    *outside, path = _INSTALLED.split(file.replace("\\", "/"))
+    path, part = f"/{path.removesuffix('.py')}/", f"/{package.replace('.', '/')}/"
+    return path.startswith(part) if outside else part in path
 
 
 def named_function(function: str) -> str:

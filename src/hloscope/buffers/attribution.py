@@ -18,12 +18,10 @@ Every search is bounded, so an interval costs its own values and a constant.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.cost.contexts import Context, find_contexts
 from hloscope.analysis.sources import (
     SourceLine,
     cached_sources,
@@ -39,7 +37,6 @@ from hloscope.buffers.footprint import Footprint
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.labels import Labels
 from hloscope.buffers.trails import Content, Trail, Trails
-from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Reads
 from hloscope.ir.walks import operands_of, sites_calling, users_of
@@ -71,7 +68,7 @@ class Attribution:
     def __init__(self, analyses: Analyses, footprint: Footprint) -> None:
         self.ranges = footprint.ranges
         self._trails = Trails(footprint.ranges)
-        self._labels = Labels(footprint.ranges, self._trails)
+        self._labels = Labels(analyses, footprint.ranges, self._trails)
         self._sources = cached_sources(analyses)
 
     def contents(self, interval: BufferInterval) -> Contents:
@@ -87,7 +84,7 @@ class Attribution:
         lines = own if near is None else filter(None, [user_line(near)])
         maker = makers[0] if makers else near
         source = main_source(value.instruction) if maker is None else maker.source
-        caller = self._contexts.get(trail.origin.instruction.parent, Context())
+        caller = self._trails.context_of(trail.origin.instruction)
         return Contents(
             value=value,
             label=label,
@@ -132,10 +129,6 @@ class Attribution:
             return time
         times = [ranges.time_of(use.instruction) or 0 for use in value.uses]
         return max((each for each in times if temporary.start <= each <= time), default=time)
-
-    @cached_property
-    def _contexts(self) -> dict[Computation, Context]:
-        return find_contexts(self.ranges.module).shared()
 
     def _trails_of(self, interval: BufferInterval, writers: list[Value]) -> list[Trail]:
         """Return the trails of an interval's writers, and then of what it overwrote."""

@@ -6,10 +6,10 @@
 ...   w = f32[2,8] parameter(0), metadata={op_name="params['w']"}
 ...   whole = f32[8,8] all-gather(w), dimensions={0}, replica_groups={{0,1,2,3}},
 ...     metadata={op_name="jit(f)/dot_general"}
-...   ROOT y = f32[8,8] tanh(whole), metadata={op_name="jit(f)/tanh"}
+...   ROOT y = f32[8,8] reverse(whole), dimensions={0}, metadata={op_name="jit(f)/rev"}
 ... }''')
 >>> sorted(each.label for each in hloscope.lifetimes(module).buffers)
-["gathered params['w']", "params['w']", 'tanh']
+["gathered params['w']", "params['w']", 'rev']
 
 An op name alone would mislead, since what the compiler adds takes that of a neighbour.
 """
@@ -46,13 +46,15 @@ _MOVES = NO_WORK | {EdgeKind.FUSION, EdgeKind.PARAMETER, EdgeKind.COPY, EdgeKind
 class Labels:
     """Labels the values of one scheduled module."""
 
-    def __init__(self, ranges: LiveRanges, trails: Trails) -> None:
+    def __init__(self, analyses: Analyses, ranges: LiveRanges, trails: Trails) -> None:
+        if ranges.module is not analyses.module:  # a clone was scheduled
+            analyses = Analyses(ranges.module)
         self._dataflow = ranges.dataflow
         self._trails = trails
         self._endpoints = Endpoints()
         self._gathers = {
             part: each
-            for each in collectives_in(Analyses(ranges.module))
+            for each in collectives_in(analyses)
             if each.kind == "all-gather"
             for part in (each.instruction, each.start, each.done)
         }
@@ -71,7 +73,7 @@ class Labels:
             label = "table of pointers"
         elif kind == "temporary" and _is_scratch(value):
             label = f"scratch space of {label}"
-        elif trail.stacking and frameworks.stacks_gradients(trail.stacking.metadata.op_name):
+        elif frameworks.stacks_gradients(trail.stacking):
             label, direction = "stacked gradient", ""
         elif trail.stacking:
             label = f"stacked {label}"
@@ -95,9 +97,8 @@ class Labels:
 
     def _shard_label(self, shard: Instruction) -> str:
         argument, _ = self._endpoints.origin(shard)
-        return (
-            argument or _scope_and_operation(self._trails.of(self._dataflow.values_at(shard)[0]))[1]
-        )
+        trail = self._trails.of(self._dataflow.values_at(shard)[0])
+        return argument or _scope_and_operation(trail)[1]
 
 
 def _stands_in(value: Value) -> bool:

@@ -27,6 +27,7 @@ from typing import NamedTuple
 
 from hloscope import frameworks
 from hloscope.analysis import provenance
+from hloscope.analysis.cost.contexts import Context, find_contexts
 from hloscope.analysis.position import Position
 from hloscope.analysis.provenance import CallStack, EdgeKind, FlowEdge
 from hloscope.analysis.values.dataflow import Value
@@ -60,13 +61,13 @@ class Trail(NamedTuple):
     """The instructions that a value's data came through, from the last to the first.
 
     `origin` is the earliest value on the way that is not inside a fusion. `stacking` is the
-    update by which a loop stacks the data, one slice for each trip, if any does.
+    op name of the update by which a loop stacks the data, a slice for each trip, if any does.
     """
 
     instructions: list[Instruction]
     content: Content
     origin: Value
-    stacking: Instruction | None
+    stacking: str
 
 
 class Trails:
@@ -76,6 +77,7 @@ class Trails:
         self._ranges = ranges
         loops = (each for each in ranges.sequence if each.opcode.flow is Flow.WHILE)
         self._loop_lines = {source[:2] if (source := loop.source) else None for loop in loops}
+        self._contexts = find_contexts(ranges.module).shared()
         self._trails: dict[int, Trail] = {}
         self._written: dict[int, list[Value]] = {}  # by buffer id, in order of time
         self._buffer_writers: dict[int, list[Value]] = {}
@@ -85,6 +87,10 @@ class Trails:
         if value.id not in self._trails:
             self._trails[value.id] = self._follow(value)
         return self._trails[value.id]
+
+    def context_of(self, instruction: Instruction) -> Context:
+        """Return what the calls that reach an instruction say about it."""
+        return self._contexts.get(instruction.parent, Context())
 
     def writers(self, interval: BufferInterval) -> list[Value]:
         """Return the values that say most about an interval: its own, or another trip's."""
@@ -113,7 +119,7 @@ class Trails:
         origin = value = first
         is_update = has_update = False
         at_cast: tuple[int, Value] | None = None  # the length and origin at the first cast
-        stacking = None
+        stacking = ""
         for _ in range(_LONGEST_TRAIL):
             value = self._last_written(value)
             instruction = value.instruction
@@ -121,8 +127,8 @@ class Trails:
             origin = origin if fusions else value
             if instruction.opcode is opcodes.DYNAMIC_UPDATE_SLICE:
                 is_users = self._is_users_update(instruction)
-                if not has_update and not is_users and _stacks(instruction):
-                    stacking = instruction
+                if not has_update and not is_users:
+                    stacking = self._stacking(instruction)
                 has_update = True
                 is_update |= origin is first
                 if is_users:
@@ -162,6 +168,13 @@ class Trails:
             return False  # Older versions drop a loop's line, so there is no telling.
         return source is not None and source.is_user and source[:2] not in self._loop_lines
 
+    def _stacking(self, update: Instruction) -> str:
+        """Return the whole op name of an update, if it is in a loop and writes one whole slice."""
+        op_name = frameworks.within(self.context_of(update).op_name, update.metadata.op_name)
+        sizes = zip(update.operand(1).shape.dimensions, update.shape.dimensions, strict=False)
+        is_slice = [part for part, whole in sizes if part != whole] == [1]
+        return op_name if is_slice and frameworks.updates_in_loop(op_name) else ""
+
     def _last_written(self, value: Value) -> Value:
         """Return the value or, for a phi, the last in its buffer as its loop or branch ends."""
         time = self._start(value)
@@ -196,13 +209,6 @@ def _moved_from(position: Position, fusions: CallStack) -> FlowEdge | None:
         return None
     edges = provenance.sources(position, fusions)
     return edges[0] if edges and edges[0].kind in _MOVES else None
-
-
-def _stacks(update: Instruction) -> bool:
-    """Return whether an update in a loop writes one whole slice along one dimension."""
-    sizes = zip(update.operand(1).shape.dimensions, update.shape.dimensions, strict=False)
-    is_slice = [part for part, whole in sizes if part != whole] == [1]
-    return is_slice and frameworks.updates_in_loop(update.metadata.op_name)
 
 
 def _is_blank(instruction: Instruction) -> bool:

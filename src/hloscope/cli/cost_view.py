@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
-from hloscope.cli.group_views import FEW_ROWS, name_cells, name_columns, render_notes, shares_text
+from hloscope.cli.group_views import FEW_ROWS, GroupTables, render_notes, shares_text
 from hloscope.cli.layout import Column
-from hloscope.cli.output import DEFAULT_ROWS, Output, sources_text
+from hloscope.cli.output import Output, sources_text
+from hloscope.cli.source_text import SourceText
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.cost.model import Caveat, Chip, CostGroup, CostReport
 from hloscope.wording import (
@@ -30,17 +32,19 @@ _FIGURES = (
 )
 
 
-def render_cost(report: CostReport, by: str, out: Output) -> None:
+def render_cost(report: CostReport, by: str, text: SourceText, out: Output) -> None:
     """Write the totals, the groups of one kind, and what the figures rest on."""
     _render_totals(report, out)
     groups: tuple[CostGroup, ...] = getattr(report, f"by_{by}")
-    out.heading(f"By {by}, {'slowest' if report.chip else 'most arithmetic'} first")
-    _render_groups(report, groups, by, out, default_rows=DEFAULT_ROWS)
+    tables = GroupTables(_FIGURES, partial(_figures, report), _weight, text)
+    tables.render(
+        report, by, f"By {{}}, {'slowest' if report.chip else 'most arithmetic'} first", out
+    )
     by_bytes = sorted(groups, key=lambda each: -each.bytes_accessed)
     shown = groups[: out.row_limit()]
-    if not report.chip and any(each not in shown for each in by_bytes[:3]):
+    if not report.chip and by != "stack" and any(each not in shown for each in by_bytes[:3]):
         out.heading(f"By {by}, most bytes first")
-        _render_groups(report, by_bytes, by, out, default_rows=FEW_ROWS)
+        tables.table(by_bytes, by, out, FEW_ROWS)
     _render_caveats("Not counted, so the figures are a lower bound", report.uncounted, out)
     _render_caveats("Estimated", report.estimated, out)
     render_notes([*report.notes, *_hints(report)], out)
@@ -72,22 +76,21 @@ def _rates(chip: Chip) -> str:
     return f"{flops}{kind} and {human_count(chip.bytes_per_second, 'B/s')}"
 
 
-def _render_groups(
-    report: CostReport, groups: Sequence[CostGroup], by: str, out: Output, default_rows: int
-) -> None:
-    rows = (
-        (
-            (each.least_seconds and human_seconds(each.least_seconds)) or "",
-            each.bound,
-            human_flops(each.flops),
-            percent(each.flops, report.flops),
-            percent(each.backward_flops, each.flops) if each.backward_flops else "",
-            human_bytes(each.bytes_accessed),
-            *name_cells(each, by),
-        )
-        for each in groups
+def _weight(group: CostGroup) -> float:
+    return (
+        group.flops + group.transcendentals if group.least_seconds is None else group.least_seconds
     )
-    out.table((*_FIGURES, *name_columns(by)), rows, len(groups), default_rows=default_rows)
+
+
+def _figures(report: CostReport, group: CostGroup) -> tuple[object, ...]:
+    return (
+        (group.least_seconds and human_seconds(group.least_seconds)) or "",
+        group.bound,
+        human_flops(group.flops),
+        percent(group.flops, report.flops),
+        percent(group.backward_flops, group.flops) if group.backward_flops else "",
+        human_bytes(group.bytes_accessed),
+    )
 
 
 def _render_caveats(title: str, caveats: Sequence[Caveat], out: Output) -> None:

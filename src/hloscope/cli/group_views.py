@@ -1,33 +1,82 @@
-"""How `cost` and `profile` show their groups and notes."""
+"""How `memory`, `cost` and `profile` show their groups and notes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Protocol
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
 
-from hloscope.analysis.sources import SourceLine
 from hloscope.cli.layout import Column
-from hloscope.cli.output import Output, sources_text
+from hloscope.cli.output import DEFAULT_ROWS, Output, sources_text
+from hloscope.cli.source_text import SourceText
+from hloscope.reports.common.groups import Named, is_one_line
 from hloscope.wording import listing, percent
 
 FEW_ROWS = 5
 """How many rows a minor table shows."""
 
-_NAMELESS = {"source": "(no line)", "function": "(no line)", "scope": "(no scope)"}
+_TREE_ROWS = 25
+_NAMELESS = {
+    "source": "(no line)",
+    "function": "(no line)",
+    "stack": "(no line)",
+    "scope": "(no scope)",
+}
+_BESIDE = {"source": "function", "stack": "source"}
 
 
-class Named(Protocol):
-    """A group of any report."""
-
+class _Nested(Named, Protocol):
     @property
-    def name(self) -> str: ...
-    @property
-    def sources(self) -> tuple[SourceLine, ...]: ...
+    def depth(self) -> int: ...
+
+
+_Group = TypeVar("_Group", bound=_Nested)
+
+
+@dataclass(frozen=True)
+class GroupTables(Generic[_Group]):
+    """Writes the groups of one report, each as its `figures` under `columns`, and then its name.
+
+    The groups come in the order of their `weight`. Those under `least` are left out by default.
+    """
+
+    columns: Sequence[Column | str]
+    figures: Callable[[_Group], Sequence[object]]
+    weight: Callable[[_Group], float]
+    text: SourceText
+    least: float = 0
+
+    def render(self, report: Any, by: str, title: str, out: Output) -> None:
+        """Write one grouping under a title with `{}` in it, and by function if lines say little."""
+        groups = getattr(report, f"by_{by}")
+        out.heading(title.format(by))
+        self.table(groups, by, out, _TREE_ROWS if by == "stack" else DEFAULT_ROWS)
+        if by == "source" and is_one_line(groups, functions := report.by_function, self.weight):
+            out.heading(title.format("function"))
+            self.table(functions, "function", out)
+
+    def table(
+        self, groups: Sequence[_Group], by: str, out: Output, default_rows: int = DEFAULT_ROWS
+    ) -> None:
+        """Write the first groups or, of a tree, the heaviest, which include their callers."""
+        least = self.least if out.top is None and not out.is_full else 0
+        chosen = [number for number, each in enumerate(groups) if self.weight(each) >= least]
+        if by == "stack":
+            chosen.sort(key=lambda number: -self.weight(groups[number]))
+            chosen = sorted(chosen[: out.row_limit(default_rows)])
+        rows = ((*self.figures(groups[n]), *self._names(groups[n], by)) for n in chosen)
+        columns = (*self.columns, *name_columns(by), Column("code", optional=True))
+        out.table(columns, rows, len(groups), default_rows=default_rows)
+
+    def _names(self, group: _Group, by: str) -> tuple[str, ...]:
+        name, beside = name_cells(group, by)
+        code = self.text(group.sources) if by in _BESIDE else ""
+        return "  " * group.depth + name, beside, code
 
 
 def name_columns(by: str) -> tuple[Column | str, ...]:
     """Return the columns that say which group a row is."""
-    return by, Column("function" if by == "source" else "mostly at", optional=True)
+    return by, Column(_BESIDE.get(by, "mostly at"), optional=by != "stack")
 
 
 def name_cells(group: Named, by: str) -> tuple[str, str]:

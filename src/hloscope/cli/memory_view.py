@@ -6,11 +6,15 @@ import sys
 from collections.abc import Sequence
 from itertools import pairwise
 
+from hloscope.cli.buffer_rows import bare_shape, render_buffers
+from hloscope.cli.group_views import GroupTables
 from hloscope.cli.layout import Column
 from hloscope.cli.output import DEFAULT_ROWS, Output, Style, sources_text
+from hloscope.cli.source_text import SourceText
 from hloscope.ir.opcodes import WHILE
 from hloscope.reports.memory.capacity import capacity_text
 from hloscope.reports.memory.model import (
+    Group,
     MemoryBuffer,
     MemoryReport,
     Padding,
@@ -28,14 +32,6 @@ _DEFAULT_MINOR_ROWS = 4
 _LEAST_SHARE = 0.005
 _GLYPHS = " ▁▂▃▄▅▆▇█"
 _ASCII_GLYPHS = " ...:::##"
-_BUFFER_COLUMNS = (
-    Column("size", right=True),
-    "shape",
-    "what",
-    "source",
-    "held",
-    Column("name", optional=True),
-)
 _PADDING_COLUMNS = (
     Column("size", right=True),
     Column("data", right=True),
@@ -49,18 +45,18 @@ _SCOPED_COLUMNS = (Column("size", right=True), Column("limit", right=True), "sou
 _GROUP_COLUMNS = tuple(Column(title, right=True) for title in ("size", "share", "buffers"))
 
 
-def render_memory(report: MemoryReport, by: str, out: Output) -> None:
-    """Write the whole report, with the peak grouped `by` source or by scope."""
+def render_memory(report: MemoryReport, by: str, text: SourceText, out: Output) -> None:
+    """Write the whole report, with the peak grouped `by` source, function, stack or scope."""
     out.heading(report.headline)
     _render_spaces(report, out)
     out.note(f"  {report.basis}")
     for note in report.notes:
         out.line(f"  {note}", Style("yellow"))
-    render_groups(report, by, out)
+    render_groups(report, by, text, out)
     _render_chart(report, out)
-    _render_buffers("Temporaries at the peak", [b for b in report.buffers if b.kept_by], out)
+    render_buffers("Temporaries at the peak", [b for b in report.buffers if b.kept_by], _cells, out)
     lasting = [buffer for buffer in report.buffers if buffer.kept_by is None]
-    _render_buffers("Held for the whole run", lasting, out, _DEFAULT_MINOR_ROWS)
+    render_buffers("Held for the whole run", lasting, _cells, out, _DEFAULT_MINOR_ROWS)
     main = {space.memory_space for space in report.spaces if space.is_main}
     render_padding("Heavy tile padding", [p for p in report.padding if p.memory_space in main], out)
     _render_rematerialized(report.rematerialized, out)
@@ -95,7 +91,7 @@ def _render_spaces(report: MemoryReport, out: Output) -> None:
 def _render_space_apart(report: MemoryReport, space: SpaceUsage, out: Output) -> None:
     number = space.memory_space
     held = [b for b in (*report.host_buffers, *report.on_chip_buffers) if b.memory_space == number]
-    _render_buffers(f"In {space.name}, at its own peak", held, out, _DEFAULT_MINOR_ROWS)
+    render_buffers(f"In {space.name}, at its own peak", held, _cells, out, _DEFAULT_MINOR_ROWS)
     padding = [each for each in report.padding if each.memory_space == number]
     render_padding(f"Padding in {space.name}", padding, out, _DEFAULT_MINOR_ROWS)
 
@@ -162,50 +158,26 @@ def _render_chart(report: MemoryReport, out: Output) -> None:
     out.line(f"  {'':8}  {'^':>{columns.index(report.peak_bytes) + 1}}")
 
 
-def render_groups(report: MemoryReport, by: str, out: Output) -> None:
-    """Write the table of the peak by source or by scope, unless it has only one row."""
-    groups = report.by_source if by == "source" else report.by_scope
-    if len(groups) > 1:
-        out.heading(f"The peak by {by}")
-        is_brief = out.top is None and not out.is_full
-        least = _LEAST_SHARE * groups[0].bytes if is_brief else 0
-        rows = (
-            [
-                human_bytes(g.bytes),
-                f"{g.bytes / report.peak_bytes:.0%}",
-                g.count,
-                g.name or "unknown",
-            ]
-            for g in groups
-            if g.bytes >= least
+def render_groups(report: MemoryReport, by: str, text: SourceText, out: Output) -> None:
+    """Write the table of the peak in one grouping, unless that has only one row."""
+
+    def figures(group: Group) -> tuple[object, ...]:
+        return (
+            human_bytes(group.bytes),
+            f"{group.bytes / (report.peak_bytes or 1):.0%}",
+            group.count,
         )
-        out.table([*_GROUP_COLUMNS, by], rows, len(groups))
+
+    groups: tuple[Group, ...] = getattr(report, f"by_{by}")
+    if len(groups) > 1:
+        least = _LEAST_SHARE * groups[0].bytes
+        tables = GroupTables(_GROUP_COLUMNS, figures, lambda group: group.bytes, text, least)
+        tables.render(report, by, "The peak by {}", out)
 
 
-def _render_buffers(
-    title: str, buffers: Sequence[MemoryBuffer], out: Output, default_rows: int = DEFAULT_ROWS
-) -> None:
-    if buffers:
-        out.heading(f"{title}: {human_bytes(sum(buffer.bytes for buffer in buffers))}")
-        rows = map(_buffer_row, buffers)
-        out.table(_BUFFER_COLUMNS, rows, len(buffers), default_rows=default_rows)
-
-
-def _buffer_row(buffer: MemoryBuffer) -> list[object]:
-    source = sources_text(buffer.sources)
-    return [
-        human_bytes(buffer.bytes),
-        bare_shape(buffer.shape),
-        buffer.label,
-        f"near {source}" if buffer.is_source_inferred else source,
-        _lifetime_text(buffer),
-        None if buffer.kind == "argument" else f"%{buffer.name}",
-    ]
-
-
-def bare_shape(shape: str) -> str:
-    """Return a shape as short as a table needs it: with no layout, or just `tuple`."""
-    return "tuple" if shape.startswith("(") else shape.partition("{")[0]
+def _cells(buffer: MemoryBuffer) -> tuple[str, str, str]:
+    name = "" if buffer.kind == "argument" else f"%{buffer.name}"
+    return buffer.label, _lifetime_text(buffer), name
 
 
 def _lifetime_text(buffer: MemoryBuffer) -> str:

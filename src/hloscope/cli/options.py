@@ -36,6 +36,7 @@ class Input:
     stage: str | None = None
     strict: bool = False
     partial: bool = False
+    own: tuple[str, ...] = ()
 
     def load(self) -> Module:
         """Load the module. If it was picked from several, say which on standard error."""
@@ -47,6 +48,7 @@ class Input:
             stage=self.stage,
             strict=self.strict,
             partial=self.partial,
+            own=self.own,
         )
         origin = module.origin
         if origin.stage and origin.file and not _is_same_file(origin.file, self.path):
@@ -80,12 +82,21 @@ takes_partial = click.option(
 """Add `--partial`."""
 
 
+takes_own = click.option(
+    "--own",
+    multiple=True,
+    metavar="PACKAGE",
+    help="Count an installed package as your code, and give its lines. May be repeated.",
+)
+"""Add `--own`."""
+
+
 groups_work = click.option(
     "--by",
-    type=click.Choice(["source", "function", "scope", "type", "direction"]),
+    type=click.Choice(["source", "function", "stack", "scope", "type", "direction"]),
     default="source",
     show_default=True,
-    help="Group by source line, function, op-name scope, element type, or forward and backward.",
+    help="Group by source line, function, Python stack, op-name scope, element type or direction.",
 )
 """Add the `--by` of `cost` and `profile`."""
 
@@ -95,11 +106,19 @@ def reads_source(command: Command) -> Command:
 
     @functools.wraps(command)
     def with_input(
-        source: str, module: str, stage: str, strict: bool, partial: bool, **others: Any
+        source: str,
+        module: str,
+        stage: str,
+        strict: bool,
+        partial: bool,
+        own: tuple[str, ...],
+        **others: Any,
     ) -> None:
-        command(source=Input(source, module, stage, strict, partial), **others)
+        if own and others.get("every"):
+            raise click.UsageError("--own is for one module, so it cannot go with --all")
+        command(source=Input(source, module, stage, strict, partial, own), **others)
 
-    return click.argument("source", type=PATH)(chooses_module(takes_partial(with_input)))
+    return click.argument("source", type=PATH)(chooses_module(takes_partial(takes_own(with_input))))
 
 
 def shows_report(command: Command) -> Command:

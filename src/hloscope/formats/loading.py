@@ -11,6 +11,7 @@ from hloscope.formats.dump_names import find_companions, name_of_file, platform_
 from hloscope.formats.files import streams
 from hloscope.formats.files.locating import locate, on_disk
 from hloscope.formats.files.stored import StoredFile
+from hloscope.formats.ownership import Packages, claim, package_names
 from hloscope.formats.single import confirm_module, confirm_stage, is_named_by_file
 from hloscope.ir.module import Module
 
@@ -26,6 +27,7 @@ def load(
     stage: str | int | None = None,
     strict: bool = False,
     partial: bool = False,
+    own: Packages = (),
 ) -> Module:
     """Read a module from a path, `-`, text, bytes, an open file or a live JAX object.
 
@@ -36,7 +38,18 @@ def load(
 
     `strict` refuses what XLA would refuse, and repairs no pasted text. `partial` reads
     a text that was cut short as far as it goes; `Module.is_partial` then says so.
+
+    `own` names packages that count as the user's code, so that every report on the module
+    gives lines inside them. A `Module` is cloned for that.
     """
+    packages = package_names(own)
+    loaded = _load(source, module, stage, strict, partial)
+    return claim(loaded.clone() if packages and loaded is source else loaded, packages)
+
+
+def _load(
+    source: object, module: str | int | None, stage: str | int | None, strict: bool, partial: bool
+) -> Module:
     if isinstance(source, str) and _is_text(source):
         confirm_stage(stage, None)
         streams.check_size(len(source), None)

@@ -52,7 +52,7 @@ def state_of(module: Module) -> tuple[Any, ...]:
         numbers[module._entry] if module._entry is not None else None,
         module._is_scheduled,
         _attributes_state(module._attributes, attributes),
-        frames and (frames.files, frames.functions, frames.locations, frames.frames),
+        frames and frames.__reduce__()[1],
         (origin.file, origin.stage, origin.platform) if is_plain else _origin_state(module),
         module._reader_error,
     )

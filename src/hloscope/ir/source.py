@@ -46,6 +46,7 @@ class FrameTable:
 
     A location is (file id, function id, line, end line, column, end column). A
     frame is (location id, parent frame id), with the parent as protos hold it.
+    The packages in `own` count as the user's code.
     """
 
     def __init__(
@@ -54,15 +55,26 @@ class FrameTable:
         functions: list[str],
         locations: list[tuple[int, int, int, int, int, int]],
         frames: list[tuple[int, int]],
+        own: tuple[str, ...] = (),
     ) -> None:
         self.files: Final = files
         self.functions: Final = functions
         self.locations: Final = locations
         self.frames: Final = frames
+        self.own: Final = own
         self._sources: dict[int, Source | None] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
-        return FrameTable, (self.files, self.functions, self.locations, self.frames)
+        tables = self.files, self.functions, self.locations, self.frames
+        return FrameTable, ((*tables, self.own) if self.own else tables)
+
+    def ends_in(self, file: str) -> set[tuple[int, int]]:
+        """Return the line and column at which each call in a file ends, where that is recorded."""
+        return {
+            (end_line, end_column)
+            for file_id, _, _, end_line, _, end_column in self.locations
+            if end_line > 0 and end_column > 0 and _entry(self.files, file_id) == file
+        }
 
     def source(self, frame_id: int) -> Source | None:
         """Return the source of the stack whose innermost frame has this id, or `None`.
@@ -70,7 +82,7 @@ class FrameTable:
         An id that is out of range, or that repeats, ends the stack.
         """
         if frame_id not in self._sources:
-            self._sources[frame_id] = _nearest_to_user(self._stack(frame_id))
+            self._sources[frame_id] = _nearest_to_user(self._stack(frame_id), self.own)
         return self._sources[frame_id]
 
     def _stack(self, frame_id: int) -> list[Frame]:
@@ -89,17 +101,20 @@ class FrameTable:
 def source_of(metadata: Metadata, frames: FrameTable | None) -> Source | None:
     """Return the source from the frame table or, failing that, from the older inline fields."""
     source = frames.source(metadata.stack_frame_id) if frames is not None else None
-    return source or inline_source(
-        metadata.source_file, metadata.source_line, metadata.source_column
-    )
+    if source is not None:
+        return source
+    own = frames.own if frames is not None else ()
+    return inline_source(metadata.source_file, metadata.source_line, metadata.source_column, own)
 
 
-def inline_source(source_file: str, line: int, column: int = 0) -> Source | None:
+def inline_source(
+    source_file: str, line: int, column: int = 0, own: tuple[str, ...] = ()
+) -> Source | None:
     """Return the source that the older fields state, which have no stack but the one frame."""
     if not source_file:
         return None
     function, file = frameworks.function_and_file(source_file)
-    return _nearest_to_user([Frame(file, line, function, column)])
+    return _nearest_to_user([Frame(file, line, function, column)], own)
 
 
 def with_inline_source(text: str, frames: FrameTable) -> str:
@@ -119,11 +134,11 @@ def _entry(names: list[str], number: int) -> str:
     return names[number - 1] if 0 < number <= len(names) else ""
 
 
-def _nearest_to_user(stack: list[Frame]) -> Source | None:
+def _nearest_to_user(stack: list[Frame], own: tuple[str, ...]) -> Source | None:
     stack = [frame for frame in stack if frame.file != frameworks.NO_SOURCE_FILE]
     if not stack:
         return None
-    distances = [frameworks.whose_code(frame.file) for frame in stack]
+    distances = [frameworks.whose_code(frame.file, own) for frame in stack]
     nearest = min(distances)
     file, line, function, column = stack[distances.index(nearest)]
     return Source(file, line, function, column, tuple(stack), nearest != frameworks.Code.FRAMEWORK)

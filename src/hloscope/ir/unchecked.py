@@ -162,6 +162,16 @@ def _callees_first(computation: Computation) -> tuple[int, int]:
     return computation._level, computation._id
 
 
+def frames_of(module: Module) -> FrameTable | None:
+    """Return a module's table of stack frames, if it has one."""
+    return module._frames
+
+
+def set_frames(module: Module, frames: FrameTable) -> None:
+    """Give a module that nothing has analysed yet another table with the same frames."""
+    module._frames = frames
+
+
 def share_frames(module: Module, source: Module) -> None:
     """Let metadata that was copied from `source` keep meaning the same stack frames."""
     module._frames = source._frames

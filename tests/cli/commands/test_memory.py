@@ -56,3 +56,15 @@ def test_json():
     report = json.loads(run("operand_reuse", "--json"))
     assert (report["peak_bytes"], report["exact"]) == (1204, False)
     assert sum(buffer["bytes"] for buffer in report["buffers"]) == 1204
+
+
+def test_alike_buffers_share_a_row_unless_every_row_is_asked_for(tmp_path):
+    names = ["w[0]", "w[1]", "w[2]", "bias"]
+    lines = (
+        f'p{n} = f32[256] parameter({n}), metadata={{op_name="{name}"}}\n'
+        for n, name in enumerate(names)
+    )
+    (tmp_path / "m.hlo").write_text(f"ENTRY main {{ {''.join(lines)} }}")
+    assert "3.00 KiB 3 x f32[256] w[*] argument" in " ".join(run(tmp_path / "m").split())
+    assert all(name in run(tmp_path / "m", "--full") for name in names)
+    assert len(json.loads(run(tmp_path / "m", "--json"))["buffers"]) >= len(names)

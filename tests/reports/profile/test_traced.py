@@ -43,6 +43,16 @@ def traced(tmp_path_factory):
     return folder, looping, compiled, time.perf_counter() - start
 
 
+def test_time_is_a_tree_of_calls_too(traced):
+    report = profile(traced[0], module="looping_step")
+    roots = [each for each in report.by_stack if not each.depth]
+    assert sum(each.seconds for each in roots) == pytest.approx(report.seconds)
+    calls = [(each.depth, each.name) for each in report.by_stack]
+    assert calls[:2] == [(0, "looping_step"), (1, "looping_step.<locals>.trip")]
+    with pytest.warns(hloscope.HloWarning, match="in the package absent"):
+        assert profile(traced[0], module="looping_step", own="absent") == report
+
+
 def test_a_loop_is_not_counted_again_for_its_body(traced):
     folder, _, compiled, wall = traced
     report = profile(folder, module="looping_step")

@@ -10,6 +10,7 @@ from hloscope.cli.compiling_view import render_compiling
 from hloscope.cli.cost_view import render_cost
 from hloscope.cli.options import Input, groups_work, reads_source, shows_report
 from hloscope.cli.output import Output
+from hloscope.cli.source_text import SourceText
 from hloscope.formats.files.stored import is_dump
 from hloscope.ir.origin import FIRST_STAGE
 from hloscope.reports.cost import cost
@@ -44,8 +45,10 @@ def command(
     report = cost(
         module, chip=chip, flops_per_second=flops_per_second, bytes_per_second=bytes_per_second
     )
-    render = render_compiling if compiles else render_cost
-    out.show(report, lambda report, out: render(report, by, out))
+    if compiles:
+        out.show(report, lambda report, out: render_compiling(report, by, out))
+    else:
+        out.show(report, lambda report, out: render_cost(report, by, SourceText(module), out))
 
 
 def _unoptimized(source: Input) -> Input:

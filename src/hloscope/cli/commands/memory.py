@@ -9,6 +9,7 @@ from hloscope.cli.error_view import render_error
 from hloscope.cli.memory_view import render_memory
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
+from hloscope.cli.source_text import SourceText
 from hloscope.reports.memory import memory
 from hloscope.reports.memory.from_error import ErrorReport, module_or_error
 from hloscope.wording import human_bytes
@@ -20,10 +21,10 @@ _HINTS = {"in-vain": "are donated in vain", "could-donate": "could be donated"}
 @reads_source
 @click.option(
     "--by",
-    type=click.Choice(["source", "scope"]),
+    type=click.Choice(["source", "function", "stack", "scope"]),
     default="source",
     show_default=True,
-    help="Group the peak by source line, or by op-name scope.",
+    help="Group the peak by source line, function, Python stack or op-name scope.",
 )
 @click.option("--estimate", is_flag=True, help="Ignore XLA's buffer assignment, if there is one.")
 @shows_report
@@ -35,7 +36,7 @@ def command(source: Input, by: str, estimate: bool, out: Output) -> None:
         return
     analyses = Analyses(loaded)
     report = memory(analyses, estimate=estimate)
-    out.show(report, lambda report, out: render_memory(report, by, out))
+    out.show(report, lambda report, out: render_memory(report, by, SourceText(loaded), out))
     if not out.as_json and not report.partial:
         _render_donation_hints(analyses, report.peak_bytes, out)
 

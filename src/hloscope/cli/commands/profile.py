@@ -6,13 +6,15 @@ from collections.abc import Iterator
 
 import click
 
-from hloscope.cli.group_views import FEW_ROWS, name_cells, name_columns, render_notes, shares_text
+from hloscope.cli.group_views import FEW_ROWS, GroupTables, render_notes, shares_text
 from hloscope.cli.layout import Column
-from hloscope.cli.options import PATH, groups_work, shows_report, takes_partial
+from hloscope.cli.options import PATH, groups_work, shows_report, takes_own, takes_partial
 from hloscope.cli.output import Output, sources_text
+from hloscope.cli.source_text import SourceText
 from hloscope.formats.loading import load
-from hloscope.reports.profile import ProfileReport, profile
+from hloscope.reports.profile import ProfileReport
 from hloscope.reports.profile.model import TimedInstruction, TimeGroup, Timeline
+from hloscope.reports.profile.report import profile_with_module
 from hloscope.wording import counted, human_count, human_seconds, listing, percent
 
 _TIME, _COUNT = Column("time", right=True), Column("count", right=True)
@@ -30,6 +32,7 @@ _FIGURES = (
 @click.option("--module", metavar="NAME", help="The program to show. [default: the slowest]")
 @click.option("--device", metavar="NAME", help="One device, as 3 or GPU:3. [default: the mean]")
 @takes_partial
+@takes_own
 @groups_work
 @shows_report
 def command(
@@ -38,6 +41,7 @@ def command(
     module: str | None,
     device: str | None,
     partial: bool,
+    own: tuple[str, ...],
     by: str,
     out: Output,
 ) -> None:
@@ -47,11 +51,11 @@ def command(
     it, unless DUMP is given.
     """
     hlo = load(dump, module=module, partial=True) if dump and partial else dump
-    report = profile(trace, hlo, module=module, device=device)
-    out.show(report, lambda report, out: _render(report, by, out))
+    report, timed = profile_with_module(trace, hlo, module, device, own)
+    out.show(report, lambda report, out: _render(report, by, SourceText(timed), out))
 
 
-def _render(report: ProfileReport, by: str, out: Output) -> None:
+def _render(report: ProfileReport, by: str, text: SourceText, out: Output) -> None:
     devices = report.devices
     where = devices[0].name if len(devices) == 1 else f"the mean of {len(devices):,} devices"
     out.heading(
@@ -62,11 +66,11 @@ def _render(report: ProfileReport, by: str, out: Output) -> None:
     directions = [(each.name, each.seconds) for each in report.by_direction]
     if any(name == "backward" for name, _ in directions):
         out.line(f"  by direction: {shares_text(directions)}")
-    groups: tuple[TimeGroup, ...] = getattr(report, f"by_{by}")
-    if groups:
-        out.heading(f"By {by}, slowest first")
-        lines = ((*_figures(each, report), *name_cells(each, by)) for each in groups)
-        out.table((*_FIGURES, *name_columns(by)), lines, len(groups))
+    if report.instructions:
+        tables = GroupTables[TimeGroup](
+            _FIGURES, lambda each: _figures(each, report), lambda each: each.seconds, text
+        )
+        tables.render(report, by, "By {}, slowest first", out)
         out.heading("Slowest instructions")
         rows = (
             (*_figures(each, report), each.runs, f"%{each.name}", sources_text(each.sources, 2))

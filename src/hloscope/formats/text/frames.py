@@ -68,6 +68,8 @@ def _records(scanner: Scanner, keys: tuple[str, ...]) -> list[list[int]]:
 
 def frames_text(table: FrameTable) -> str:
     """Return the tables as XLA prints them, each followed by a blank line."""
+    if table.own and not table.frames:  # It is only there to say which packages are the user's.
+        return ""
     frames = [(location, parent + _PARENT_OFFSET) for location, parent in table.frames]
     sections = {
         "FileNames": [quote(name) for name in table.files],

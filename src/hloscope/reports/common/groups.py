@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from hloscope.analysis.sources import SourceLine, few_lines
@@ -10,6 +10,7 @@ from hloscope.analysis.stacks import Stack
 from hloscope.ir.source import Frame
 from hloscope.reports.common.totals import grouped
 
+_MOST = 0.6
 _UNKNOWN = (Frame("", 0),)
 
 
@@ -22,6 +23,16 @@ class Located(Protocol):
     def stack(self) -> Stack: ...
 
 
+class Named(Protocol):
+    """A group of any report."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def sources(self) -> tuple[SourceLine, ...]: ...
+
+
+_Group = TypeVar("_Group", bound=Named)
 _Item = TypeVar("_Item", bound=Located)
 _Key = TypeVar("_Key")
 
@@ -82,6 +93,16 @@ class Grouper(Generic[_Item]):
         self, items: Iterable[_Item], key: Callable[[_Item], _Key]
     ) -> list[tuple[_Key, list[_Item]]]:
         return sorted(grouped(items, key).items(), key=lambda each: self._rank(each[1]))
+
+
+def is_one_line(
+    by_source: Sequence[_Group], by_function: Sequence[_Group], weight: Callable[[_Group], float]
+) -> bool:
+    """Whether one line has most of all that has a line, and several functions share that."""
+    lines = [each for each in by_source if each.sources]
+    if not lines or weight(lines[0]) <= _MOST * sum(map(weight, lines)):
+        return False
+    return sum(lines[0].name in map(str, each.sources) for each in by_function) > 1
 
 
 def line_name(item: Located) -> str:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from hloscope.analysis.cache import Analyses
 from hloscope.formats.loading import load
+from hloscope.formats.ownership import Packages
 from hloscope.ir.module import Module
 from hloscope.ir.partial import partial_note
 from hloscope.reports.common.base import Report
@@ -14,16 +15,19 @@ from hloscope.reports.common.base import Report
 _R = TypeVar("_R", bound=Report)
 
 
-def analyses_of(source: object, module: str | int | None, stage: str | int | None) -> Analyses:
+def analyses_of(
+    source: object, module: str | int | None, stage: str | int | None, own: Packages = ()
+) -> Analyses:
     """Return the analyses of the module that `load` finds in `source`.
 
     If `source` is an `Analyses` already, it is returned as it is. That is how one report
-    builds on another without analysing the module again.
+    builds on another without analysing the module again. With `own` packages, it is
+    a clone that is analysed.
     """
-    if isinstance(source, Analyses):
-        load(source.module, module=module, stage=stage)  # refuses another module or stage
-        return source
-    return Analyses(load(source, module=module, stage=stage))
+    if not isinstance(source, Analyses):
+        return Analyses(load(source, module=module, stage=stage, own=own))
+    loaded = load(source.module, module=module, stage=stage, own=own)  # refuses another's name
+    return source if loaded is source.module else Analyses(loaded)
 
 
 def marked(report: _R, *modules: Module) -> _R:

@@ -18,6 +18,7 @@ from hloscope.analysis.target import target_of
 from hloscope.collector import collector_paused
 from hloscope.errors import warn
 from hloscope.formats.device_files import device_of
+from hloscope.formats.ownership import Packages
 from hloscope.frameworks import is_backward
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Phase
@@ -42,14 +43,16 @@ def cost(
     bytes_per_second: str | float | None = None,
     module: str | int | None = None,
     stage: str | int | None = None,
+    own: Packages = (),
 ) -> CostReport:
     """Count the FLOPs and bytes of one execution, and say what makes compiling slow.
 
     The least time needs a chip. That is the one that the dump names, or `chip`, such as `"h100"`
     or `"v5e"`, or one with the two rates given, such as `"989T"` and `"3.35TB"`.
+    `own` names installed packages that count as the user's code.
     """
     chosen = chips.chosen_chip(chip, flops_per_second, bytes_per_second)
-    analyses = analyses_of(source, module, stage)
+    analyses = analyses_of(source, module, stage, own)
     with collector_paused():
         report = _report(analyses, chosen or _chip_of_dump(analyses))
     return marked(report, analyses.module)

@@ -10,6 +10,7 @@ from hloscope.analysis.target import memory_space_on
 from hloscope.buffers.footprint import Evidence
 from hloscope.buffers.intervals import AllocationKind as Kind
 from hloscope.reports.common.base import Report
+from hloscope.reports.common.groups import is_one_line
 from hloscope.reports.memory.capacity import capacity_text
 from hloscope.wording import human_bytes
 
@@ -240,10 +241,15 @@ class MemoryReport(Report):
         return f"{text}, {capacity_text(self.peak_bytes, self.capacity_bytes, self.device)}"
 
     def __str__(self) -> str:
-        """Return the peak and the lines that hold most of it."""
-        groups = self.by_source[:_GROUPS_PRINTED]
-        rows = [f"  {human_bytes(each.bytes):>8}  {each.name or 'unknown'}" for each in groups]
-        return "\n".join([self.headline, *rows])
+        """Return the peak and the lines that hold most of it. If one does, functions follow."""
+        rows = [self.headline, *_printed(self.by_source)]
+        if is_one_line(self.by_source, self.by_function, lambda group: group.bytes):
+            rows += ["by function:", *_printed(self.by_function)]
+        return "\n".join(rows)
+
+
+def _printed(groups: tuple[Group, ...]) -> list[str]:
+    return [f"  {human_bytes(g.bytes):>8}  {g.name or 'unknown'}" for g in groups[:_GROUPS_PRINTED]]
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from hloscope.buffers.intervals import BufferInterval
 from hloscope.collector import collector_paused
 from hloscope.formats.device_files import Device, device_of
 from hloscope.formats.loading import load
+from hloscope.formats.ownership import Packages
 from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.memory.from_error import ErrorReport, module_or_error
 from hloscope.reports.memory.groups import BufferGroups
@@ -59,20 +60,22 @@ def memory(
     module: str | int | None = None,
     stage: str | int | None = None,
     estimate: bool = False,
+    own: Packages = (),
 ) -> MemoryReport:
     """Report the peak device memory of a module, and the buffers that make it up.
 
     It uses XLA's buffer assignment where the source has one, unless `estimate` is
     set, and otherwise models it; `evidence` says which. The module is not changed.
     The source may also be an out-of-memory error, or a log that has one.
+    `own` names installed packages that count as the user's code.
     """
     if not isinstance(source, Analyses):
-        read = partial(load, source, module=module, stage=stage)
+        read = partial(load, source, module=module, stage=stage, own=own)
         source = module_or_error(read, estimate=estimate)
         if isinstance(source, ErrorReport):
             return source
-        module = stage = None
-    analyses = analyses_of(source, module, stage)
+        module, stage, own = None, None, ()
+    analyses = analyses_of(source, module, stage, own)
     with collector_paused():
         return analyses.get(_report, footprint(analyses, estimate=estimate))
 
@@ -102,12 +105,13 @@ def lifetimes(
     module: str | int | None = None,
     stage: str | int | None = None,
     estimate: bool = False,
+    own: Packages = (),
 ) -> LifetimesReport:
     """List every buffer of a run with its times, for asking what is alive at any step.
 
     The options are those of `memory`.
     """
-    analyses = analyses_of(source, module, stage)
+    analyses = analyses_of(source, module, stage, own)
     with collector_paused():
         found = footprint(analyses, estimate=estimate)
         attribution = analyses.get(Attribution, found)

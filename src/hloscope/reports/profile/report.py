@@ -11,12 +11,14 @@ from hloscope.analysis.cost.analysis import cost_analysis_of
 from hloscope.analysis.cost.attribution import CostAttribution, Place
 from hloscope.analysis.cost.contexts import Context
 from hloscope.collector import collector_paused
+from hloscope.formats.ownership import Packages
 from hloscope.formats.xspace.activity import Events
 from hloscope.ir.instruction import Instruction
+from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONDITIONAL, Phase
 from hloscope.ir.walks import sites_calling, with_all_callers
 from hloscope.reports.common.groups import Grouper, Members
-from hloscope.reports.common.subject import marked
+from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.cost.groupings import GROUPINGS
 from hloscope.reports.profile.join import COMMAND_BUFFER, Joined, Joiner
@@ -51,16 +53,26 @@ def profile(
     *,
     module: str | int | None = None,
     device: str | int | None = None,
+    own: Packages = (),
 ) -> ProfileReport:
     """Say which instructions and lines took the time in a profile, and how well they used it.
 
     `trace` is an `.xplane.pb`, or the folder that `jax.profiler.trace` wrote. The HLO is the
     profile's own, unless `dump` is a source that has it. `module` chooses a program other than
-    the slowest, and `device` takes one device in place of the mean of all.
+    the slowest, and `device` takes one device in place of the mean of all. `own` names
+    installed packages that count as the user's code.
     """
+    return profile_with_module(trace, dump, module, device, own)[0]
+
+
+def profile_with_module(
+    trace: object, dump: object, module: str | int | None, device: str | int | None, own: Packages
+) -> tuple[ProfileReport, Module]:
+    """Return what `profile` does, and the module that it is about."""
     with collector_paused():
         traced = Trace(trace)
         program, analyses = traced.subject(dump, module)
+        analyses = analyses_of(analyses, None, None, own)
         joiner = Joiner(analyses, program)
         devices = [joiner.join(each) for each in traced.devices_of(program, device)]
         timed = dict.fromkeys(each for joined in devices for each in joined.matched)
@@ -92,7 +104,7 @@ def profile(
             notes=tuple(_notes(devices, rows, timeline)),
             by_stack=_groups(rows, "stack"),
         )
-    return marked(report, analyses.module)
+    return marked(report, analyses.module), analyses.module
 
 
 class _Describer:
