@@ -195,12 +195,13 @@ def tree_steps(name: str) -> list[str]:
     return _PYTREE_STEP.findall(name)
 
 
-def combined_op_names(op_name: str) -> list[str]:
+@lru_cache(maxsize=256)
+def combined_op_names(op_name: str) -> tuple[str, ...]:
     """Return the op names of the collectives that XLA combined as `scope/(a:b)`, or the one."""
     match = _COMBINED.search(op_name) if op_name.endswith(")") and ":" in op_name else None
     if match is None:
-        return [op_name]
-    return [op_name[: match.start()] + each for each in match[1].split(":")]
+        return (op_name,)
+    return tuple(op_name[: match.start()] + each for each in match[1].split(":"))
 
 
 def scope_and_operation(op_name: str) -> tuple[str, str]:

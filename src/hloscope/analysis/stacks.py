@@ -72,9 +72,12 @@ def _calls(source: Source) -> Iterator[Frame]:
 def _without_repeats(calls: Iterable[Frame]) -> Stack:
     """Keep one of each run of calls that directly repeats, as JAX's do around a loop."""
     kept: list[Frame] = []
+    last_at: dict[Frame, int] = {}
     for call in calls:
-        period = kept[::-1].index(call) + 1 if call in kept else 0
+        period = len(kept) - last_at.get(call, len(kept))
+        last_at[call] = len(kept)
         kept.append(call)
         if period and kept[-period:] == kept[-2 * period : -period]:
             del kept[-period:]
+            last_at.update((kept[at], at) for at in range(len(kept) - period, len(kept)))
     return tuple(kept)

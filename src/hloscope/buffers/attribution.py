@@ -18,7 +18,7 @@ Every search is bounded, so an interval costs its own values and a constant.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from hloscope.analysis.cache import Analyses
@@ -79,18 +79,19 @@ class Attribution:
         trail = self._trails.of(value)
         scope, label = self._labels.scope_and_label(value, interval.kind)
         makers = list(_makers(self._trails_of(interval, writers)))
-        own = [*filter(None, map(user_line, makers)), *self._sources(value.instruction)]
-        near = None if own or is_parameter else self._nearest_with_line(trail.instructions)
-        lines = own if near is None else filter(None, [user_line(near)])
-        maker = makers[0] if makers else near
-        source = main_source(value.instruction) if maker is None else maker.source
+        inside = self._sources(value.instruction)
+        is_placed = makers or inside or is_parameter
+        near = [] if is_placed else self._nearest_with_line(trail.instructions)
+        makers += near
+        lines = dict.fromkeys([*filter(None, map(user_line, makers)), *inside])
+        source = main_source(makers[0] if makers else value.instruction)
         caller = self._trails.context_of(trail.origin.instruction)
         return Contents(
             value=value,
             label=label,
             scope=scope,
-            sources=tuple(dict.fromkeys(lines))[:_MOST_SOURCES],
-            is_source_inferred=near is not None,
+            sources=tuple(lines)[:_MOST_SOURCES],
+            is_source_inferred=bool(near),
             copy_of=trail.origin if trail.content is Content.COPIED else None,
             stack=() if is_parameter else stack_within(caller.stack, stack_of(source)),
         )
@@ -101,9 +102,8 @@ class Attribution:
 
     def line_near(self, instruction: Instruction) -> SourceLine | None:
         """Return the line of an instruction, or if the compiler made it up, the nearest line."""
-        return self.line_of(instruction) or self.line_of(
-            self._nearest_with_line([instruction]) or instruction
-        )
+        line = self.line_of(instruction)
+        return line or next(map(user_line, self._nearest_with_line([instruction])), None)
 
     def line_of_result(self, instruction: Instruction) -> SourceLine | None:
         """Return the line that computed a step's data, which for a fusion may not be its own."""
@@ -139,8 +139,8 @@ class Attribution:
             earlier = earlier.overwritten
         return trails
 
-    def _nearest_with_line(self, trail: list[Instruction]) -> Instruction | None:
-        """Find a line for what the compiler added, among its operands, its users or its callers."""
+    def _nearest_with_line(self, trail: list[Instruction]) -> list[Instruction]:
+        """Return the one with a line that is nearest among operands, users or callers, if any."""
         unfused = [each for each in trail if self.ranges.time_of(each) is not None] or trail
         nearby = chain(
             nearest_first(trail[-1], operands_of),
@@ -148,7 +148,7 @@ class Attribution:
             nearest_first(unfused[0], users_of),
             nearest_first(unfused[0], lambda each: sites_calling(each.parent)),
         )
-        return next(filter(user_line, nearby), None)
+        return list(islice(filter(user_line, nearby), 1))
 
 
 def _makers(trails: Iterable[Trail]) -> Iterator[Instruction]:

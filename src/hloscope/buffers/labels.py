@@ -53,10 +53,11 @@ class Labels:
         self._trails = trails
         self._endpoints = Endpoints()
         self._gathers = {
-            part: each
+            part: list(zip(each.sent, each.received, strict=False))
             for each in collectives_in(analyses)
             if each.kind == "all-gather"
             for part in (each.instruction, each.start, each.done)
+            if part is not None
         }
 
     def scope_and_label(self, value: Value, kind: AllocationKind) -> tuple[str, str]:
@@ -87,8 +88,7 @@ class Labels:
             return None
         walk = walk_back(value.defining_position, follow=_MOVES, limit=_MOST_MOVES)
         for position, _ in walk.visited:
-            if gather := self._gathers.get(position.instruction):
-                pairs = list(zip(gather.sent, gather.received, strict=False))
+            if pairs := self._gathers.get(position.instruction):
                 number = position.index[-1] if position.index and len(pairs) > 1 else 0
                 for shard, whole in pairs[number : number + 1]:
                     if whole.element_count == value.shape.element_count:
