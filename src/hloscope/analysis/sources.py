@@ -94,7 +94,11 @@ def first_line(sources: tuple[SourceLine, ...]) -> SourceLine | None:
 
 def user_line(instruction: Instruction) -> SourceLine | None:
     """Return an instruction's own line, unless it has none or only the framework's."""
-    source = instruction.source
+    return line_if_users(instruction.source)
+
+
+def line_if_users(source: Source | None) -> SourceLine | None:
+    """Return the line of a source, unless that is only the framework's."""
     return _line(source) if source is not None and source.is_user else None
 
 

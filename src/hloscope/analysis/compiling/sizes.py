@@ -16,7 +16,7 @@ from hloscope.ir.opcodes import FUSION
 from hloscope.ir.walks import control_flow_callees, sites_in
 
 
-class Site(NamedTuple):
+class TracedAt(NamedTuple):
     """Where in the user's program some instructions were traced."""
 
     line: SourceLine | None
@@ -39,18 +39,18 @@ class InlinedSizes:
         """Return the size of an instruction with all that it calls."""
         return 1 + sum(self._sizes[callee] for callee in instruction.called_computations)
 
-    def by_site(self) -> Counter[Site]:
-        """Share the total out among the sites. A fusion or a reducer goes with its caller."""
-        counts: Counter[Site] = Counter()
+    def by_line(self) -> Counter[TracedAt]:
+        """Share the total out by line and stack. A fusion or a reducer goes with its caller."""
+        counts: Counter[TracedAt] = Counter()
         for computation, contexts in self.contexts.of.items():
-            own: Counter[Site] = Counter()
+            own: Counter[TracedAt] = Counter()
             for each in computation.instructions:
                 elsewhere = sum(self._sizes[callee] for callee in control_flow_callees(each))
                 is_fusion = each.opcode is FUSION
                 line = first_line(self._sources(each)) if is_fusion else user_line(each)
-                own[Site(line, stack_of(main_source(each)))] += self.of(each) - elsewhere
+                own[TracedAt(line, stack_of(main_source(each)))] += self.of(each) - elsewhere
             for context, copies in contexts.items():
                 for (line, stack), count in own.items():
-                    site = Site(line or context.line, stack_within(context.stack, stack))
-                    counts[site] += copies * count
+                    at = TracedAt(line or context.line, stack_within(context.stack, stack))
+                    counts[at] += copies * count
         return counts

@@ -33,7 +33,13 @@ from hloscope.analysis.cost.contexts import Context, Contexts, find_contexts
 from hloscope.analysis.cost.libraries.table import is_product
 from hloscope.analysis.position import Position
 from hloscope.analysis.scratch import looks_like_scratch
-from hloscope.analysis.sources import SourceLine, cached_sources, nearest_first, user_line
+from hloscope.analysis.sources import (
+    SourceLine,
+    cached_sources,
+    line_if_users,
+    nearest_first,
+    user_line,
+)
 from hloscope.analysis.stacks import Stack, stack_of, stack_within
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -155,10 +161,13 @@ class CostAttribution:
     @cached_property
     def _is_all_forward(self) -> bool:
         """Whether JAX named the instructions, and none for a backward pass. No other says which."""
-        names = {each.metadata.op_name for each in all_instructions(self._module)}
-        return any(map(frameworks.is_named_by_jax, names)) and not any(
-            map(frameworks.is_backward, names)
-        )
+        is_named = False
+        for each in all_instructions(self._module):
+            op_name = each.metadata.op_name
+            if frameworks.is_backward(op_name):
+                return False
+            is_named = is_named or frameworks.is_named_by_jax(op_name)
+        return is_named
 
     def _main_label(self, instruction: Instruction) -> _Label:
         """Return an instruction's label. What the compiler added takes that of a neighbour."""
@@ -232,7 +241,8 @@ def _add(parts: _Parts, label: _Label, flops: int, transcendentals: int) -> None
 
 def _label_of(instruction: Instruction) -> _Label:
     is_remat = frameworks.rematerialization(instruction.name) == RECOMPUTED
-    line, stack = user_line(instruction), stack_of(instruction.source)
+    source = instruction.source
+    line, stack = line_if_users(source), stack_of(source)
     return _Label(line, stack, instruction.metadata.op_name, _element_type(instruction), is_remat)
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.compiling.folding import Fold, folds_in, large_constants
 from hloscope.analysis.compiling.repeats import repeats_in
-from hloscope.analysis.compiling.sizes import InlinedSizes, Site
+from hloscope.analysis.compiling.sizes import InlinedSizes, TracedAt
 from hloscope.analysis.sources import SourceFinder, cached_sources
 from hloscope.analysis.target import target_of
 from hloscope.ir.instruction import Instruction
@@ -25,8 +25,8 @@ from hloscope.reports.cost.model import (
 def compiling(analyses: Analyses) -> Compiling:
     """Count the instructions, and find the repeats and, unless they are done, the folds."""
     sizes = analyses.get(InlinedSizes)
-    counts = sizes.by_site()
-    grouper = Grouper(counts, lambda sites: -sum(map(counts.__getitem__, sites)))
+    counts = sizes.by_line()
+    grouper = Grouper(counts, lambda places: -sum(map(counts.__getitem__, places)))
     folds = [] if target_of(analyses).is_optimized else folds_in(analyses)
     sources = cached_sources(analyses)
     return Compiling(
@@ -39,10 +39,12 @@ def compiling(analyses: Analyses) -> Compiling:
     )
 
 
-def _groups(counts: Counter[Site], groups: list[Members[Site]]) -> tuple[InstructionCount, ...]:
+def _groups(
+    counts: Counter[TracedAt], groups: list[Members[TracedAt]]
+) -> tuple[InstructionCount, ...]:
     return tuple(
-        InstructionCount(name, sum(map(counts.__getitem__, sites)), sources)
-        for name, sites, sources, _ in groups
+        InstructionCount(name, sum(map(counts.__getitem__, places)), sources)
+        for name, places, sources, _ in groups
     )
 
 
