@@ -206,4 +206,4 @@ def test_the_manual_uses_only_exported_names():
     pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
     text = "\n".join(page.read_text(encoding="utf-8") for page in pages)
     used = set(re.findall(r"\bhloscope\.([A-Za-z]\w*)", text))
-    assert used <= {*hloscope.__all__, "jax"}
+    assert used <= {*hloscope.__all__, "jax", "pytest_plugin"}

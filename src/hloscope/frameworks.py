@@ -25,6 +25,9 @@ NO_SOURCE_FILE: Final = "-"
 SHARD_MAP_BODIES: Final = ("shmap_body", "xla.sdy.manual_computation_body")
 """What the name of a `shard_map`'s body contains."""
 
+CALLBACK_TARGET: Final = r"xla_(ffi_)?(partitioned_)?python_\w+_callback"
+"""A pattern for the targets of the custom calls into Python, on a CPU or a GPU."""
+
 _ANNOTATION_TARGETS: Final = (
     SHARDING_CONSTRAINT_TARGET,
     "SPMDFullToShardShape",
@@ -77,6 +80,14 @@ _OUTERMOST_CALL: Final = re.compile(r"(jit|pjit|pmap)\((\w+)\)/")
 _REMAT_SUFFIX: Final = re.compile(r"\.remat(?:\d*|_((?:un)?compressed))(?=\.|$)")
 _COMBINED: Final = re.compile(r"(?<![^/])\((.*)\)$", re.DOTALL)
 _SCANS_UPDATE: Final = "while/body/jit(dynamic_update_index_in_dim)/dynamic_update_slice"
+_CALLBACK_HANDLER: Final = re.compile(r'_xla_host_transfer_handler_name="(pjrt|tf)_rendezvous"')
+_RECOMPUTED_PER_TRIP: Final = re.compile(r"transpose\(jvp\(.*while.*rematted_computation")
+_CHECKPOINTS: Final = {
+    "flax/nnx/": "nnx.remat",
+    "flax/linen/": "nn.remat",
+    "equinox/": "eqx.filter_checkpoint",
+    "haiku/": "hk.remat",
+}
 _PYTREE_ROOT: Final = re.compile(r"[^\[.{]*")
 _PYTREE_STEP: Final = re.compile(r"\[[^\]]*\]|\.[^.\[]+")
 
@@ -133,6 +144,11 @@ def is_in_package(file: str, package: str) -> bool:
 def named_function(function: str) -> str:
     """Return a function's name or, for a lambda or a comprehension, that of the one around it."""
     return _ANONYMOUS_TAIL.sub("", function)
+
+
+def short_name(function: str) -> str:
+    """Return a function's name without those of the functions that it is defined in."""
+    return function.rpartition("<locals>.")[2]
 
 
 @lru_cache(maxsize=4096)
@@ -231,6 +247,48 @@ def is_differentiated(op_name: str) -> bool:
 def is_recomputed(op_name: str) -> bool:
     """Whether an op name is part of what a `checkpoint` computes again."""
     return "rematted_computation" in op_name
+
+
+def is_recomputed_per_trip(op_name: str) -> bool:
+    """Whether an op name is part of a `checkpoint` that lies inside a differentiated loop."""
+    return _RECOMPUTED_PER_TRIP.search(op_name) is not None
+
+
+def is_forward(op_name: str) -> bool:
+    """Whether an op name is in a gradient's forward pass, or in a checkpoint's repeat of it."""
+    return is_recomputed(op_name) or (is_differentiated(op_name) and not is_backward(op_name))
+
+
+def is_in_checkpoint(op_name: str) -> bool:
+    """Whether an op name is part of the backward pass of a `checkpoint`, recomputing or not."""
+    return "/checkpoint/" in op_name
+
+
+def checkpoint_name(files: Iterable[str]) -> str:
+    """Return `jax.checkpoint`, with its form for the modules of the first library among files."""
+    paths = (file.replace("\\", "/") for file in files)
+    own = next((name for p in paths for part, name in _CHECKPOINTS.items() if part in p), None)
+    return "jax.checkpoint" if own is None else f"jax.checkpoint (for a module, {own})"
+
+
+def is_cast(op_name: str) -> bool:
+    """Whether an op name is that of `astype` or of a promotion."""
+    return op_name.endswith("convert_element_type")
+
+
+def is_convolution(op_name: str) -> bool:
+    """Whether an op name is that of a true convolution. A TPU turns every product into one."""
+    return "conv_general_dilated" in op_name
+
+
+def is_callback_target(target: str) -> bool:
+    """Whether a custom call with this target calls into Python."""
+    return re.fullmatch(CALLBACK_TARGET, target) is not None
+
+
+def is_callback_transfer(frontend_attributes: str) -> bool:
+    """Whether a TPU's transfer with these attributes serves a callback, and not other slices."""
+    return _CALLBACK_HANDLER.search(frontend_attributes) is not None
 
 
 def rematerialization(name: str) -> str | None:

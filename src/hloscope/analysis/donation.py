@@ -83,6 +83,12 @@ class DonationPairing:
             return False
         return argument in self._lineage.of(output).arguments
 
+    @cached_property
+    def missed(self) -> list[Position]:
+        """The arguments that are not donated, though their next versions are returned."""
+        kept = (a for a in self.arguments if a not in self.aliased and a not in self.donors)
+        return list(filter(self.is_update, kept))
+
     def is_pending(self, donor: Position) -> bool:
         """Whether XLA may still find an output for a donor, when it compiles the module."""
         target = target_of(self._analyses)

@@ -100,6 +100,9 @@ SAME_VALUE: Final = NO_WORK | {
 }
 """The edges along which `Dataflow` sees one and the same value."""
 
+SAME_DATA: Final = SAME_VALUE | {EdgeKind.COPY, EdgeKind.FUSION, EdgeKind.REARRANGE}
+"""The edges along which data is moved, reordered, cut or cast, but nothing is computed from it."""
+
 
 class Invocation(NamedTuple):
     """One call of a computation, which is `site.called_computations[callee_number]`."""

@@ -15,7 +15,7 @@ from hloscope.formats.oom.model import Extent
 from hloscope.formats.sizes import parse_size
 from hloscope.reports.common.subject import analyses_of
 from hloscope.reports.fit import FitReport, FitTrial
-from hloscope.reports.memory import MemoryReport, memory
+from hloscope.reports.memory import MemoryReport, holders, memory
 from hloscope.reports.memory.capacity import capacity_text
 from hloscope.reports.memory.from_error import ErrorReport
 from hloscope.wording import how_sure, human_bytes
@@ -79,7 +79,7 @@ class _Trials:
                 self._capacity = report.capacity_bytes
         else:
             analyses = analyses_of(program, None, None)
-            report = memory(analyses)
+            report = holders(analyses)
             trial = self._judge(size, report, analyses.module.origin.doubt)
         self._by_size[size] = trial
         if trial.fits or self._closest is None:

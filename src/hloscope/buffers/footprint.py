@@ -76,9 +76,9 @@ class MemoryUsage:
 class Footprint:
     """The buffer intervals of one run, split between the `device`'s main memory and all `others`.
 
-    Times and values are those of `ranges`, which for a module with no schedule or with shared
-    callees are those of a flattened and scheduled clone. `allocated_bytes` is all that XLA
-    allocates in main memory, with alignment and fragmentation, or `None` without its assignment.
+    Times and values are those of `ranges`, from the analyses `scheduled`. For a module with no
+    schedule or with shared callees they are of a flattened and scheduled clone. `allocated_bytes`
+    is all that XLA allocates in main memory, with fragmentation, or `None` without its assignment.
     `condensed` names the computations that are called too often for each call to be followed.
     """
 
@@ -91,6 +91,7 @@ class Footprint:
         condensed: tuple[str, ...] = (),
     ) -> None:
         self.condensed = condensed
+        self.scheduled = scheduled
         self.ranges = scheduled.live_ranges()
         self.evidence: Evidence = evidence
         target = target_of(scheduled)

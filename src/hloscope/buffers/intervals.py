@@ -13,7 +13,7 @@ from typing import Final, Literal, TypeAlias, final
 from hloscope.analysis.values.aliasing import Buffer
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.flattened_schedule import NO_TIME
-from hloscope.analysis.values.live_ranges import LiveRanges, end_time
+from hloscope.analysis.values.live_ranges import LiveRanges, end_time, start_time
 from hloscope.ir.shape import Shape, dense_bytes, stored_bytes
 
 AllocationKind: TypeAlias = Literal["argument", "output", "constant", "temporary"]
@@ -56,6 +56,13 @@ def buffer_bytes(shape: Shape) -> int:
     if shape.is_tuple:
         return dense_bytes(shape)
     return stored_bytes(shape) if True in shape.dynamic else shape.bytes
+
+
+def value_interval(ranges: LiveRanges, value: Value) -> BufferInterval:
+    """Return the interval of one temporary value, which must have a live range."""
+    end = min(end_time(ranges, value), len(ranges._sequence) - 1)
+    size, space = buffer_bytes(value.shape), value.shape.memory_space
+    return BufferInterval("temporary", size, space, start_time(ranges, value), end, [value])
 
 
 def scheduled_buffers(ranges: LiveRanges) -> list[Buffer]:

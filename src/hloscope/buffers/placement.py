@@ -33,7 +33,7 @@ from hloscope.analysis.values.aliasing import Buffer, donations
 from hloscope.analysis.values.buffer_sharing import BufferSharing
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.flattened_schedule import NO_TIME
-from hloscope.analysis.values.live_ranges import LiveRanges, end_time, start_time
+from hloscope.analysis.values.live_ranges import LiveRanges, start_time
 from hloscope.buffers.allocation_reuse import reuse_allocations
 from hloscope.buffers.heap import reused_operands
 from hloscope.buffers.intervals import (
@@ -42,6 +42,7 @@ from hloscope.buffers.intervals import (
     buffer_bytes,
     merge_colocated,
     scheduled_buffers,
+    value_interval,
 )
 from hloscope.buffers.recorded_reuse import recorded_reuse
 from hloscope.ir.opcodes import CONSTANT
@@ -119,19 +120,14 @@ def _heap_intervals(
     Each buffer has an address of its own, unless it overwrites an operand and takes that one's.
     `recorded` are the results and operands of which the compiler says so. They go before the rules.
     """
-    last_step = len(ranges.sequence) - 1
     addresses: list[list[BufferInterval]] = []  # each is the list of the intervals that lie there
     address_of: dict[int, list[BufferInterval]] = {}  # by value id
     for buffer in buffers:
         address: list[BufferInterval] = []
         addresses.append(address)
         for value in buffer.values:
-            start = start_time(ranges, value)
-            if start != NO_TIME:
-                end = min(end_time(ranges, value), last_step)
-                shape = value.shape
-                size, space = buffer_bytes(shape), shape.memory_space
-                address.append(BufferInterval("temporary", size, space, start, end, [value]))
+            if start_time(ranges, value) != NO_TIME:
+                address.append(value_interval(ranges, value))
                 address_of[value.id] = address
     results = {result.id for result, _ in recorded}
     operands = {operand.id for _, operand in recorded}

@@ -52,6 +52,7 @@ def render_memory(report: MemoryReport, by: str, text: SourceText, out: Output) 
     out.note(f"  {report.basis}")
     for note in report.notes:
         out.line(f"  {note}", Style("yellow"))
+    _render_savings(report, out)
     render_groups(report, by, text, out)
     _render_chart(report, out)
     render_buffers("Temporaries at the peak", [b for b in report.buffers if b.kept_by], _cells, out)
@@ -63,6 +64,17 @@ def render_memory(report: MemoryReport, by: str, text: SourceText, out: Output) 
     for space in _spaces_apart(report):
         _render_space_apart(report, space, out)
     _render_scoped([each for each in report.scoped_vmem if each.bytes], out)
+
+
+def _render_savings(report: MemoryReport, out: Output) -> None:
+    if report.evidence == "unscheduled" and not report.partial:
+        out.note("  savings are predicted only for a compiled module")
+    shown = report.savings[: out.row_limit(_DEFAULT_MINOR_ROWS)]
+    for saving in shown:
+        left = human_bytes(report.peak_bytes - saving.bytes)
+        out.heading(f"{saving.kind}: saves about {human_bytes(saving.bytes)}, for a peak of {left}")
+        out.line(f"  {saving.message}")
+    out.more(len(report.savings) - len(shown))
 
 
 def _spaces_apart(report: MemoryReport) -> list[SpaceUsage]:

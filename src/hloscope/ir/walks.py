@@ -171,6 +171,14 @@ def fusion_bodies_inside_out(body: Computation, done: Container[Computation]) ->
     return found
 
 
+def fused_or_itself(instruction: Instruction) -> list[Instruction]:
+    """Return the instructions inside a fusion, however deep, or else the instruction itself."""
+    if instruction.opcode is not FUSION:
+        return [instruction]
+    bodies = fusion_bodies_inside_out(instruction.fused_computation, ())
+    return [each for body in bodies for each in body.instructions]
+
+
 def _level(computation: Computation) -> int:
     return computation._level
 

@@ -137,7 +137,7 @@ def _item(dead_end: DeadEnd, sources: SourceFinder) -> DeadItem:
         shape=position.shape.without_layout,
         bytes=0 if dead_end.cause in _WASTES_NO_ARRAY else largest.shape.bytes,
         instructions=len(dead_end.work),
-        sources=_sources(dead_end, sources),
+        sources=dead_end_sources(dead_end, sources),
         largest=position_text(largest) if largest != position else None,
         parameter=instruction.parameter_number,
         argument_name=python_name(position) if is_argument else None,
@@ -151,7 +151,7 @@ def _array_bytes(position: Position) -> int:
     return 0 if position.shape.is_tuple else position.shape.bytes
 
 
-def _sources(dead_end: DeadEnd, sources: SourceFinder) -> tuple[SourceLine, ...]:
+def dead_end_sources(dead_end: DeadEnd, sources: SourceFinder) -> tuple[SourceLine, ...]:
     """Return the lines that write the array, then the dead end's own, then those behind it."""
     own = dead_end.position.instruction
     return sources.first_of(chain(dead_end.writers, [own], dead_end.work, operands_of(own)[:1]))

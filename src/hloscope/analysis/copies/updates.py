@@ -29,12 +29,11 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import (
     BITCAST,
     DYNAMIC_UPDATE_SLICE,
-    FUSION,
     PARAMETER,
     SCATTER,
     SELECT,
 )
-from hloscope.ir.walks import fusion_bodies_inside_out, operands_of
+from hloscope.ir.walks import fused_or_itself, operands_of
 
 _OF_AN_UPDATE = (CopyCause.CONFLICT, CopyCause.DUPLICATE, CopyCause.OWN_OPERAND)
 
@@ -64,19 +63,11 @@ class Updates:
         return is_selected and any(count in self._updated(each) for each in forcing)
 
 
-def _parts(instruction: Instruction) -> list[Instruction]:
-    """Return the instructions inside a fusion, however deep, or else the instruction itself."""
-    if instruction.opcode is not FUSION:
-        return [instruction]
-    bodies = fusion_bodies_inside_out(instruction.fused_computation, ())
-    return [each for body in bodies for each in body.instructions]
-
-
 def _selected_sizes(instruction: Instruction) -> set[int]:
     """Return the element counts of the operands that an instruction may select unchanged."""
     return {
         each.shape.element_count
-        for each in _parts(instruction)
+        for each in fused_or_itself(instruction)
         if each.opcode is SELECT
         if each is instruction or any(map(_is_operand, operands_of(each)[1:]))
     }
@@ -90,6 +81,6 @@ def _updated_sizes(instruction: Instruction) -> set[int]:
     """Return the element counts of the arrays of which an instruction replaces some elements."""
     return {
         each.operand(0).shape.element_count
-        for each in _parts(instruction)
+        for each in fused_or_itself(instruction)
         if each.opcode is DYNAMIC_UPDATE_SLICE or each.opcode is SCATTER
     }

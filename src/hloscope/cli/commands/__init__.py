@@ -13,7 +13,7 @@ SUMMARIES = {
     "extract": "Cut out a module that XLA accepts.",
     "facts": "All of the analyses, for other programs.",
     "html": "Write an explorer: one web page that opens offline.",
-    "memory": "What is alive at the peak, and which line made it?",
+    "memory": "What is alive at the peak, which line made it, and what would lower it?",
     "profile": "Which lines take the measured time?",
     "rewrite": "Run passes, or with none convert or tidy.",
     "shrink": "Find a small module on which a command fails in the same way.",

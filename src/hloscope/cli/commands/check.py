@@ -60,7 +60,8 @@ def command(source: Input, every: bool, jobs: int | None, out: Output, **asked: 
     The kinds of finding:
       dead-loop-state  unused-argument  unusable-donation  missed-donation
       copy-in-loop     large-constant   large-temporary    tile-padding
-      out-of-memory
+      out-of-memory    wide-product     callback-in-loop   replicated-array
+      layout-copy      useless-checkpoint
     """
     Limits.parse(**asked)  # refuses a misspelt limit before anything is read
     if every and asked["baseline"] is not None:
@@ -90,7 +91,7 @@ def _render(report: CheckReport, out: Output) -> None:
     advised: set[str] = set()
     shown = report.findings[: out.row_limit()]
     for finding in shown:
-        out.heading(f"{finding.kind}: {human_bytes(finding.bytes)}{_at(finding)}")
+        out.heading(f"{finding.kind}: {human_bytes(finding.bytes)}{_saving(finding)}{_at(finding)}")
         out.line(f"  {finding.message}")
         if finding.advice not in advised:
             advised.add(finding.advice)
@@ -118,6 +119,13 @@ def _render_problems(report: CheckReport, out: Output) -> None:
     for problem in shown:
         out.line(f"  {problem}")
     out.more(count - len(shown))
+
+
+def _saving(finding: Finding) -> str:
+    if finding.saving_bytes is None:
+        return ""
+    size = human_bytes(finding.saving_bytes) if finding.saving_bytes else "nothing"
+    return f" (saves {size} at the peak)"
 
 
 def _at(item: Finding | Rule) -> str:

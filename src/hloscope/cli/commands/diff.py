@@ -16,6 +16,7 @@ from hloscope.cli.options import (
     Input,
     chooses_module,
     shows_report,
+    takes_own,
     takes_partial,
 )
 from hloscope.cli.output import Output, print_to_stderr
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 @click.argument("after", type=PATH, required=False)
 @chooses_module
 @takes_partial
+@takes_own
 @click.option("--to", metavar="NAME", help="The module to compare with, if not that of --module.")
 @click.option(
     "--all", "every", is_flag=True, help="Compare the compilations of each function in a dump."
@@ -52,6 +54,7 @@ def command(
     stage: str | None,
     strict: bool,
     partial: bool,
+    own: tuple[str, ...],
     to: str | None,
     every: bool,
     payloads: bool,
@@ -64,7 +67,9 @@ def command(
     graphs, where each is compared with the one before, to show why a step compiled again.
     With one dump folder, show how size, copies and collectives move from pass to pass.
     """
-    first = Input(before, module, stage, strict, partial)
+    first = Input(before, module, stage, strict, partial, own)
+    if own and after is None and to is None:
+        raise click.UsageError("--own is for comparing two modules")
     if every and (after is not None or to is not None):
         raise click.UsageError("--all takes one source, and cannot go with --to")
     if before == after == "-":
@@ -98,6 +103,7 @@ def _show_diff(before: Module, after: Module, payloads: bool, out: Output) -> No
 def _two_of(source: Input, other: str) -> tuple[Module, Module]:
     """Load two modules of one source, which is read once."""
     from hloscope.formats.folder import list_dump
+    from hloscope.formats.loading import load
 
     if source.module is None:
         raise click.UsageError("with one source, --to needs --module to name the first module")
@@ -106,7 +112,7 @@ def _two_of(source: Input, other: str) -> tuple[Module, Module]:
         dump.choose(each, source.stage).load(strict=source.strict, partial=source.partial)
         for each in (source.module, other)
     )
-    return before, after
+    return load(before, own=source.own), load(after, own=source.own)
 
 
 def _show_graphs(source: Input, payloads: bool, out: Output) -> None:

@@ -10,7 +10,8 @@ from hloscope.cli.memory_view import render_memory
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.output import Output
 from hloscope.cli.source_text import SourceText
-from hloscope.reports.memory import memory
+from hloscope.reports.donation import Status, donation_hints
+from hloscope.reports.memory import MemoryReport, memory
 from hloscope.reports.memory.from_error import ErrorReport, module_or_error
 from hloscope.wording import human_bytes
 
@@ -29,7 +30,7 @@ _HINTS = {"in-vain": "are donated in vain", "could-donate": "could be donated"}
 @click.option("--estimate", is_flag=True, help="Ignore XLA's buffer assignment, if there is one.")
 @shows_report
 def command(source: Input, by: str, estimate: bool, out: Output) -> None:
-    """What is alive at the peak, and which line made it?"""
+    """What is alive at the peak, which line made it, and what would lower it?"""
     loaded = module_or_error(source.load, estimate=estimate)
     if isinstance(loaded, ErrorReport):
         out.show(loaded, lambda report, out: render_error(report, by, out))
@@ -38,11 +39,13 @@ def command(source: Input, by: str, estimate: bool, out: Output) -> None:
     report = memory(analyses, estimate=estimate)
     out.show(report, lambda report, out: render_memory(report, by, SourceText(loaded), out))
     if not out.as_json and not report.partial:
-        _render_donation_hints(analyses, report.peak_bytes, out)
+        _render_donation_hints(analyses, report, out)
 
 
-def _render_donation_hints(analyses: Analyses, peak_bytes: int, out: Output) -> None:
-    from hloscope.reports.donation import donation_hints  # --json does not need it
-
-    for status, size in donation_hints(analyses, peak_bytes).items():
-        out.heading(f"{human_bytes(size)} of arguments {_HINTS[status]}: see `hloscope donation`")
+def _render_donation_hints(analyses: Analyses, report: MemoryReport, out: Output) -> None:
+    """Mention lost donations. Where savings are predicted, they say if a missed one matters."""
+    for status, size in donation_hints(analyses, report.peak_bytes).items():
+        if status is Status.IN_VAIN or report.evidence == "unscheduled":
+            out.heading(
+                f"{human_bytes(size)} of arguments {_HINTS[status]}: see `hloscope donation`"
+            )

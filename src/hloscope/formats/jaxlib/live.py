@@ -15,7 +15,7 @@ from typing import Any
 
 from hloscope.errors import HloError
 from hloscope.formats.jaxlib.bridge import set_device_counts, stablehlo_to_module
-from hloscope.formats.proto.reader import assignment_companions, platform_named, read_proto
+from hloscope.formats.proto.reader import platform_named, proto_companions, read_proto
 from hloscope.ir import unchecked
 from hloscope.ir.module import Module
 from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE, Companion, Origin
@@ -81,7 +81,7 @@ def _executable(executable: Any, strict: bool, device: Any = None) -> Module:
     data = modules[0].as_serialized_hlo_module_proto()
     module = read_proto(data, strict=strict)
     platform = platform_named(getattr(getattr(executable, "client", device), "platform", ""))
-    companions = assignment_companions(data, _assignment(executable))
+    companions = proto_companions(module, data, _assignment(executable))
     if kind := getattr(device, "device_kind", ""):
         companions[Companion.DEVICE_KIND] = partial(bytes, kind.encode())
     unchecked.set_origin(module, Origin(None, FINAL_STAGE, platform, module.revision, companions))

@@ -45,7 +45,7 @@ def read_proto(data: bytes, *, file: str | None = None, strict: bool = False) ->
             "It assumes that an instruction with such a part has side effects."
         )
         warn(printable(message))
-    companions = assignment_companions(contents.module, contents.assignment)
+    companions = proto_companions(module, contents.module, contents.assignment)
     platform = platform_named(contents.platform)
     unchecked.set_origin(module, Origin(file, None, platform, module.revision, companions))
     return module
@@ -58,11 +58,19 @@ def split_proto(data: bytes, *, file: str | None = None) -> tuple[bytes, bytes]:
     return contents.module, contents.assignment
 
 
-def assignment_companions(module: bytes, assignment: bytes) -> dict[Companion, Callable[[], bytes]]:
-    """Return the companions for a serialized assignment and its module; none if it is empty."""
-    if not assignment:
-        return {}
-    return {Companion.ASSIGNMENT_PROTO: lambda: assignment, Companion.MODULE_PROTO: lambda: module}
+def proto_companions(
+    module: Module, data: bytes, assignment: bytes
+) -> dict[Companion, Callable[[], bytes]]:
+    """Return what to keep of a module's serialized `data` and of its assignment, if it has one.
+
+    Without an assignment, the data still tells how the arguments were sharded.
+    """
+    if assignment:
+        return {
+            Companion.ASSIGNMENT_PROTO: lambda: assignment,
+            Companion.MODULE_PROTO: lambda: data,
+        }
+    return {Companion.MODULE_PROTO: lambda: data} if module.num_partitions > 1 else {}
 
 
 def platform_named(name: str) -> str | None:

@@ -19,12 +19,8 @@ from hloscope.ir.partial import program_arguments
 from hloscope.ir.walks import all_instructions, users_of
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
-from hloscope.reports.check.thresholds import (
-    KIB,
-    MIB,
-    SEVERAL_UNUSED_LEAVES,
-    SMALL_REPLICATED_LEAVES,
-)
+from hloscope.reports.check.thresholds import SEVERAL_UNUSED_LEAVES, SMALL_REPLICATED_LEAVES
+from hloscope.reports.common.thresholds import KIB, MIB
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.dead import DeadReport
 from hloscope.reports.donation import Argument, DonationReport, Status
@@ -128,6 +124,17 @@ def replicated_arrays(analyses: Analyses, donated: DonationReport) -> Iterator[C
         found = _about_arguments(FindingKind.REPLICATED_ARRAY, tree, message, advice, tree)
         has_large_leaf = tree[0].bytes >= _LARGE_LEAF
         yield found if has_large_leaf else found._replace(thresholds=SMALL_REPLICATED_LEAVES)
+
+
+def why_replicas_are_unknown(analyses: Analyses) -> str | None:
+    """Return what hides how the arguments are sharded, if anything does."""
+    module = analyses.module
+    if not target_of(analyses).is_partitioned:
+        return "the module is not partitioned yet, so its shardings may still change"
+    has_shards = module.num_partitions > 1 and module.entry.parameters
+    if has_shards and not argument_shardings(analyses, recorded_shardings(module)):
+        return "the text does not say how the arguments are sharded; pass the proto"
+    return None
 
 
 def _by_tree(arguments: Iterable[Argument]) -> Iterable[list[Argument]]:

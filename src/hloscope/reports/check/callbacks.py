@@ -8,13 +8,12 @@ from hloscope import frameworks
 from hloscope.analysis.arguments import framework_of
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.sources import cached_sources
-from hloscope.frameworks import Framework
+from hloscope.frameworks import Framework, is_callback_target, is_callback_transfer
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, CUSTOM_CALL, RECV, SEND, WHILE
 from hloscope.ir.walks import distinct_instructions, sites_in
 from hloscope.reports.check.candidates import Candidate, candidate
-from hloscope.reports.check.conventions import is_callback_target, is_callback_transfer
 from hloscope.reports.check.model import FindingKind
 from hloscope.reports.common.totals import grouped
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from itertools import islice
 from typing import NamedTuple
 
 from hloscope.analysis.sources import SourceLine, few_lines
 from hloscope.reports.check.model import Finding, FindingKind
-from hloscope.reports.check.thresholds import BY_KIND, Thresholds
-
-_MOST_POSITIONS = 16
+from hloscope.reports.check.thresholds import BY_KIND
+from hloscope.reports.common.positions import few_positions
+from hloscope.reports.common.thresholds import Thresholds
 
 
 class Candidate(NamedTuple):
@@ -29,6 +28,7 @@ def candidate(
     positions: Iterable[str],
 ) -> Candidate:
     """Return a candidate with its kind's usual thresholds, and a few lines and positions."""
-    names = tuple(islice(dict.fromkeys(positions), _MOST_POSITIONS))
-    finding = Finding(kind.value, size, message, few_lines(sources), advice, names)
+    finding = Finding(
+        kind.value, size, message, few_lines(sources), advice, few_positions(positions)
+    )
     return Candidate(finding, BY_KIND[kind])

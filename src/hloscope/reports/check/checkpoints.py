@@ -17,10 +17,10 @@ from hloscope.analysis.target import target_of
 from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.footprint import MemoryUsage, footprint
 from hloscope.buffers.intervals import BufferInterval, bytes_over_time
+from hloscope.frameworks import is_recomputed_per_trip
 from hloscope.ir.computation import Computation
-from hloscope.ir.walks import enclosing_fusion
+from hloscope.ir.walks import all_instructions, enclosing_fusion
 from hloscope.reports.check.candidates import Candidate, candidate
-from hloscope.reports.check.conventions import is_recomputed_per_trip
 from hloscope.reports.check.model import FindingKind
 from hloscope.wording import human_bytes
 
@@ -63,6 +63,12 @@ def useless_checkpoints(analyses: Analyses) -> Iterator[Candidate]:
         (line for each in largest for line in each.sources[:1]),
         (position_text(each.value.defining_position) for each in largest),
     )
+
+
+def why_checkpoints_are_unknown(analyses: Analyses) -> str | None:
+    """Return what hides the arrays that a checkpoint recomputes, if anything does."""
+    names = (each.metadata.op_name for each in all_instructions(analyses.module))
+    return None if any(map(frameworks.is_named_by_jax, names)) else "it has no op names of JAX's"
 
 
 def _recomputes_ahead(computation: Computation) -> bool:

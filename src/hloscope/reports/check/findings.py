@@ -17,13 +17,14 @@ from hloscope.reports.check.arguments import (
 from hloscope.reports.check.callbacks import callbacks_in_loops
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.checkpoints import useless_checkpoints
-from hloscope.reports.check.layouts import layout_copies
+from hloscope.reports.check.layouts import reordered_arguments
 from hloscope.reports.check.loop_copies import copies_in_loops
 from hloscope.reports.check.memory_use import out_of_memory, tile_padding
 from hloscope.reports.check.model import Finding, FindingKind
 from hloscope.reports.check.precision import wide_products
+from hloscope.reports.check.savings import with_savings
 from hloscope.reports.check.temporaries import large_temporaries
-from hloscope.reports.check.thresholds import meets_any
+from hloscope.reports.common.thresholds import meets_any
 from hloscope.reports.dead import DeadReport, dead
 from hloscope.reports.donation import DonationReport
 from hloscope.reports.memory import peak
@@ -61,7 +62,7 @@ def findings_in(
         *callbacks_in_loops(analyses),
         *replicated_arrays(analyses, donated),
         *useless_checkpoints(analyses),
-        *layout_copies(analyses),
+        *reordered_arguments(analyses),
     ]
 
     def is_listed(each: Candidate) -> bool:
@@ -73,7 +74,8 @@ def findings_in(
         return meets_any(size, each.thresholds, lambda: signature_bytes)
 
     listed = [each.finding for each in candidates if is_listed(each)]
-    return tuple(sorted(listed, key=lambda each: -each.bytes)), len(candidates) - len(listed)
+    listed.sort(key=lambda each: -each.bytes)
+    return tuple(with_savings(analyses, listed)), len(candidates) - len(listed)
 
 
 def _bytes_on_device(analyses: Analyses) -> int:

@@ -15,16 +15,13 @@ from hloscope.reports.check.model import FindingKind
 from hloscope.reports.check.partial import least_peak_bytes
 from hloscope.reports.check.shapes import distinct_shapes
 from hloscope.reports.common.totals import grouped
-from hloscope.reports.memory import memory, peak
+from hloscope.reports.memory import holders, peak
 from hloscope.reports.memory.model import MemoryBuffer
+from hloscope.reports.memory.padding import padding_text
 from hloscope.wording import human_bytes, listing
 
 _MOST_BUFFERS = 4
 
-_ON_TILES = "Put a larger dimension last, or merge the small one with its neighbour."
-_ON_WIDE_ELEMENTS = (
-    "Compute the array where it is used, so that it is never stored, or store it as 8-bit integers."
-)
 _ON_TOO_LARGE = (
     "`hloscope memory` shows what holds the peak. Recompute large arrays instead of saving them,"
     " work in smaller batches or blocks, or shard them over more devices."
@@ -36,18 +33,10 @@ def tile_padding(analyses: Analyses) -> Iterator[Candidate]:
     if all(shape.bytes == shape.data_bytes for shape in analyses.get(distinct_shapes)):
         return
     space = target_of(analyses).memory_space
-    padded = [each for each in memory(analyses).padding if space(each.memory_space).is_main]
+    padded = [each for each in holders(analyses).padding if space(each.memory_space).is_main]
     for alike in grouped(padded, lambda each: each.shape).values():
         first = alike[0]
-        is_widened = first.element_bits is not None and not first.dimensions
-        names = listing(f"%{each.name}" for each in alike)
-        message = (
-            f"{'The layout pads' if is_widened else 'Tiles pad'}"
-            f" {listing(first.causes) or 'the data'} in {first.shape} ({names}), so"
-            f" {human_bytes(first.data_bytes)} takes {human_bytes(first.bytes)}:"
-            f" {first.factor} times as much."
-        )
-        advice = _ON_WIDE_ELEMENTS if is_widened else _ON_TILES
+        message, advice = padding_text(first, f" ({listing(f'%{each.name}' for each in alike)})")
         sources = (line for each in alike for line in each.sources)
         wasted = first.bytes - first.data_bytes
         yield candidate(
@@ -71,7 +60,7 @@ def _why_kernels_may_not_fit(analyses: Analyses) -> str | None:
     companions = analyses.module.origin.companions
     if Companion.TPU_TARGET not in companions or Companion.CODEGEN_MODULE in companions:
         return None
-    unsized = [str(each) for each in memory(analyses).scoped_vmem if each.bytes is None]
+    unsized = [str(each) for each in holders(analyses).scoped_vmem if each.bytes is None]
     if not unsized:
         return None
     return (
@@ -90,7 +79,7 @@ def out_of_memory(analyses: Analyses) -> Iterator[Candidate]:
         if doubt := _why_kernels_may_not_fit(analyses):
             warn(doubt)
         return
-    report, largest = memory(analyses), _largest_at_peak(analyses)
+    report, largest = holders(analyses), _largest_at_peak(analyses)
     first = largest[0]
     message = (
         f"{report.headline}. The largest array then is {first.shape.partition('{')[0]}"
@@ -108,4 +97,4 @@ def lines_at_peak(analyses: Analyses) -> tuple[SourceLine, ...]:
 
 
 def _largest_at_peak(analyses: Analyses) -> list[MemoryBuffer]:
-    return sorted(memory(analyses).buffers, key=lambda each: -each.bytes)[:_MOST_BUFFERS]
+    return sorted(holders(analyses).buffers, key=lambda each: -each.bytes)[:_MOST_BUFFERS]

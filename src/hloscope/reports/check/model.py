@@ -40,7 +40,10 @@ def known_kind(name: str) -> str:
 
 @dataclass(frozen=True)
 class Finding:
-    """One inefficiency. `positions` name the values that it concerns, the main one first."""
+    """One inefficiency. `positions` name the values that it concerns, the main one first.
+
+    `saving_bytes` is how far following the advice should lower the peak, where that is predicted.
+    """
 
     kind: str
     bytes: int
@@ -48,6 +51,7 @@ class Finding:
     sources: tuple[SourceLine, ...]
     advice: str
     positions: tuple[str, ...]
+    saving_bytes: int | None = None
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.cost.attribution import FORWARD, OTHER, CostAttribution
 from hloscope.analysis.cost.libraries.table import is_product
 from hloscope.analysis.position import Position
-from hloscope.analysis.provenance import SAME_VALUE, EdgeKind, walk_back
+from hloscope.analysis.provenance import SAME_DATA, walk_back
 from hloscope.analysis.sources import SourceLine
 from hloscope.analysis.target import target_of
-from hloscope.frameworks import Framework
+from hloscope.frameworks import Framework, is_cast
 from hloscope.ir.element_formats import FLOAT_FORMATS
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import OPCODES
@@ -26,7 +26,6 @@ from hloscope.ir.origin import FIRST_STAGE
 from hloscope.ir.shape import ELEMENT_BITS
 from hloscope.ir.walks import all_instructions, enclosing_fusion, module_order, operands_of
 from hloscope.reports.check.candidates import Candidate, candidate
-from hloscope.reports.check.conventions import is_cast
 from hloscope.reports.check.model import FindingKind
 from hloscope.reports.check.shapes import distinct_shapes
 from hloscope.wording import percent
@@ -36,7 +35,6 @@ _LEAST_PERCENT_NARROW = 30
 _MOST_STEPS = 48
 _CONVERT = OPCODES["convert"]
 _NARROW = frozenset(each for each in FLOAT_FORMATS if ELEMENT_BITS[each] < 32)
-_MOVES = SAME_VALUE | {EdgeKind.COPY, EdgeKind.FUSION, EdgeKind.REARRANGE}
 
 _CAST = (
     "Cast both inputs to the narrow type. One f32 weight, scale, bias or mask is enough to widen"
@@ -59,12 +57,9 @@ class _Product(NamedTuple):
 
 
 def wide_products(analyses: Analyses) -> Iterator[Candidate]:
-    """Find f32 products that are much of the work of a narrow model.
-
-    A TPU's compiler picks the types of a product's inputs itself, so they no longer tell.
-    """
+    """Find f32 products that are much of the work of a narrow model."""
     module = analyses.module
-    if module.is_partial or (target_of(analyses).platform == "tpu" and _has_had_passes(analyses)):
+    if module.is_partial or why_types_are_unknown(analyses):
         return
     if not any(each.element_type in _NARROW for each in analyses.get(distinct_shapes)):
         return
@@ -96,6 +91,13 @@ def wide_products(analyses: Analyses) -> Iterator[Candidate]:
         (each.line for each in wide if each.line),
         (each.instruction.name for each in wide),
     )
+
+
+def why_types_are_unknown(analyses: Analyses) -> str | None:
+    """Return what hides the types in which the user wrote the products, if anything does."""
+    if target_of(analyses).platform == "tpu" and _has_had_passes(analyses):
+        return "a TPU's compiler picks the types of a product's inputs; check the lowered module"
+    return None
 
 
 def _has_had_passes(analyses: Analyses) -> bool:
@@ -155,7 +157,7 @@ def _types(analyses: Analyses, product: Instruction) -> tuple[bool, str | None]:
 
 def _widening(operand: Instruction) -> Instruction | None:
     """Return the nearest conversion from a narrow type, if an array has only been moved since."""
-    walk = walk_back(Position(operand), follow=_MOVES, limit=_MOST_STEPS)
+    walk = walk_back(Position(operand), follow=SAME_DATA, limit=_MOST_STEPS)
     steps = (each.position.instruction for each in walk.visited)
     conversions = (each for each in steps if each.opcode is _CONVERT)
     return next((c for c in conversions if c.operand(0).shape.element_type in _NARROW), None)

@@ -6,7 +6,7 @@ that compiling can still change, it warns. A part of a module can break a rule, 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.sources import cached_sources, few_lines
@@ -17,12 +17,15 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CUSTOM_CALL, OPCODES
 from hloscope.ir.partial import is_stand_in
 from hloscope.ir.walks import all_instructions
+from hloscope.reports.check.arguments import why_replicas_are_unknown
+from hloscope.reports.check.checkpoints import why_checkpoints_are_unknown
 from hloscope.reports.check.forbidden import forbidden_targets, targets_in
 from hloscope.reports.check.limits import Limits
 from hloscope.reports.check.memory_use import lines_at_peak, why_fit_is_unknown
 from hloscope.reports.check.model import Finding, FindingKind, Outcome, Rule
 from hloscope.reports.check.outcomes import PARTIAL, UNPARTITIONED, undecided, warn_not_compiled
 from hloscope.reports.check.partial import least_peak_bytes
+from hloscope.reports.check.precision import why_types_are_unknown
 from hloscope.reports.collectives import CollectivesReport, bytes_moved, collectives_report
 from hloscope.reports.memory import peak
 from hloscope.wording import counted, how_sure, human_bytes, human_flops, listing
@@ -30,9 +33,18 @@ from hloscope.wording import counted, how_sure, human_bytes, human_flops, listin
 _MADE_BY_COMPILING = (
     FindingKind.COPY_IN_LOOP,
     FindingKind.LARGE_TEMPORARY,
+    FindingKind.LAYOUT_COPY,
     FindingKind.TILE_PADDING,
     FindingKind.UNUSABLE_DONATION,
+    FindingKind.USELESS_CHECKPOINT,
 )
+# Each says why the lack of such a finding proves nothing, if it does not.
+_DOUBTS: dict[str, Callable[[Analyses], str | None]] = {
+    FindingKind.OUT_OF_MEMORY: why_fit_is_unknown,
+    FindingKind.REPLICATED_ARRAY: why_replicas_are_unknown,
+    FindingKind.USELESS_CHECKPOINT: why_checkpoints_are_unknown,
+    FindingKind.WIDE_PRODUCT: why_types_are_unknown,
+}
 _UNASSIGNED = (
     "only XLA's buffer assignment tells, and the source has none;"
     " check the dump folder or the compiled function"
@@ -196,8 +208,7 @@ class RuleChecker:
     def _fail_on(self, kind: str) -> Rule:
         rule = f"fail-on {kind}"
         found = [each for each in self._findings if each.kind == kind]
-        is_open = not found and kind == FindingKind.OUT_OF_MEMORY
-        if is_open and (reason := why_fit_is_unknown(self._analyses)):
+        if not found and kind in _DOUBTS and (reason := _DOUBTS[kind](self._analyses)):
             return undecided(rule, reason)
         outcome: Outcome = "broken" if found else "passed"
         if not found and kind in _MADE_BY_COMPILING and not self._target.is_optimized:

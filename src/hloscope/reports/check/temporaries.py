@@ -16,7 +16,7 @@ from hloscope.reports.check.model import FindingKind
 from hloscope.reports.check.shapes import distinct_shapes
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.dead import DeadReport
-from hloscope.reports.memory import memory
+from hloscope.reports.memory import holders
 from hloscope.wording import human_bytes, listing
 
 _TIMES_THE_SIGNATURE = 10
@@ -48,7 +48,7 @@ def large_temporaries(
     least = _TIMES_THE_SIGNATURE * max(signature_bytes, 1)
     if all(shape.data_bytes < least for shape in analyses.get(distinct_shapes)):
         return
-    report = memory(analyses)
+    report = holders(analyses)
     dead = {item.shape for item in unneeded.of_cause(FindingKind.DEAD_LOOP_STATE)}
     temporaries = [each for each in report.buffers if each.kind == "temporary"]
     shapes = {text: parse_shape(text) for text in {each.shape for each in temporaries}}

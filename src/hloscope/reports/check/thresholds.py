@@ -6,24 +6,8 @@ of a problem shows what the full program would.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
-
 from hloscope.reports.check.model import FindingKind
-
-KIB = 1 << 10
-MIB = 1 << 20
-
-
-class Threshold(NamedTuple):
-    """A size meets this if it is at least `min_bytes`, and at least `min_percent` of the whole."""
-
-    min_bytes: int
-    min_percent: int = 0
-
-
-Thresholds: TypeAlias = tuple[Threshold, ...]
-"""A finding is listed if it meets any one of its thresholds."""
+from hloscope.reports.common.thresholds import KIB, MIB, Threshold, Thresholds
 
 _NEVER_USEFUL = (Threshold(MIB), Threshold(16, min_percent=10))
 
@@ -63,11 +47,3 @@ SEVERAL_UNUSED_LEAVES: Thresholds = (Threshold(MIB), Threshold(64 * KIB, min_per
 
 ROUTINE_COPY: Thresholds = (Threshold(1024 * MIB), Threshold(32 * MIB, min_percent=10))
 """For a copy of an array that each trip of its loop would write in full anyway."""
-
-
-def meets_any(size: int, thresholds: Thresholds, whole_bytes: Callable[[], int]) -> bool:
-    """Whether a size meets a threshold. `whole_bytes` is called only if the answer needs it."""
-    percents = [each.min_percent for each in thresholds if size >= each.min_bytes]
-    if not percents:
-        return False
-    return min(percents) == 0 or 100 * size >= min(percents) * whole_bytes()

@@ -1,8 +1,10 @@
-"""Reads positions as users write them: `name` or `name{1,0}`."""
+"""Positions as users write and read them: `name` or `name{1,0}`."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
+from itertools import islice
 
 from hloscope.analysis.position import Position
 from hloscope.errors import HloError
@@ -10,7 +12,13 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 
+_MOST_LISTED = 16
 _POSITION = re.compile(r"([^\s{}]+)\s*(?:\{\s*(\d{1,9}(?:\s*,\s*\d{1,9})*)?\s*\})?", re.ASCII)
+
+
+def few_positions(names: Iterable[str]) -> tuple[str, ...]:
+    """Return the first few different names, which is as many as a record lists."""
+    return tuple(islice(dict.fromkeys(names), _MOST_LISTED))
 
 
 def find_position(module: Module, where: str | Position | Instruction) -> Position:

@@ -16,7 +16,7 @@ from hloscope.reports.common.groups import Grouper, line_name
 from hloscope.reports.diff.growth import Growth, growth_by_line, growth_by_name, summed
 from hloscope.reports.diff.lines import Line, file_name, lines_of, paired_lines
 from hloscope.reports.diff.measures import Measures
-from hloscope.reports.memory import Peak, memory
+from hloscope.reports.memory import Peak, holders
 
 PEAK, FLOPS = "peak_bytes", "flops"
 
@@ -33,7 +33,7 @@ class Shares(NamedTuple):
 
 def peak_shares(analyses: Analyses, *, estimate: bool) -> Shares:
     """Return what holds the peak, as `memory` has it."""
-    report = memory(analyses, estimate=estimate)
+    report = holders(analyses, estimate=estimate)
     return Shares(
         summed((each.name, each.bytes) for each in report.by_source),
         summed((file_name(each.name), each.bytes) for each in report.by_function),

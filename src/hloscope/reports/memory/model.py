@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
 from hloscope.analysis.sources import SourceLine
@@ -162,6 +163,33 @@ class ScopedMemory:
         return f"%{self.name} ({self.sources[0]})" if self.sources else f"%{self.name}"
 
 
+class SavingKind(StrEnum):
+    """The kinds of change whose effect on the peak is predicted."""
+
+    DONATE = "donate"
+    REMATERIALIZE = "rematerialize"
+    CHUNK = "chunk"
+    SHARD = "shard"
+    LAYOUT = "layout"
+    PADDING = "padding"
+    DEAD_LOOP_STATE = "dead-loop-state"
+    UNUSED_ARGUMENT = "unused-argument"
+
+
+@dataclass(frozen=True)
+class Saving:
+    """One change to the program, and the `bytes` by which it alone should lower the peak.
+
+    `positions` name some of the arrays that it affects, the main one first.
+    """
+
+    kind: str
+    bytes: int
+    message: str
+    sources: tuple[SourceLine, ...]
+    positions: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class SpacePeak:
     """The peak of a memory space that is no part of the device's main memory."""
@@ -196,7 +224,7 @@ class MemoryReport(Report):
     `exact` means that the figure is XLA's own. `allocated_bytes`, where XLA's assignment is at
     hand, adds alignment and fragmentation. `timeline` has the most bytes held in each of
     up to 200 equal parts of the schedule. With `may_be_low`, `notes` name something that
-    could not be counted.
+    could not be counted. `savings` are the changes that would lower the peak, the largest first.
 
     All of that is about the device's main memory, which on a TPU is HBM. `spaces` and
     `padding` have the other spaces too, after it. `host_buffers` and `on_chip_buffers` are what
@@ -229,6 +257,7 @@ class MemoryReport(Report):
     scoped_vmem: tuple[ScopedMemory, ...] = ()
     by_function: tuple[Group, ...] = ()
     by_stack: tuple[Group, ...] = ()
+    savings: tuple[Saving, ...] = ()
 
     @property
     def headline(self) -> str:
@@ -241,10 +270,15 @@ class MemoryReport(Report):
         return f"{text}, {capacity_text(self.peak_bytes, self.capacity_bytes, self.device)}"
 
     def __str__(self) -> str:
-        """Return the peak and the lines that hold most of it. If one does, functions follow."""
+        """Return the peak, the lines or functions that hold most of it, and the savings."""
         rows = [self.headline, *_printed(self.by_source)]
         if is_one_line(self.by_source, self.by_function, lambda group: group.bytes):
             rows += ["by function:", *_printed(self.by_function)]
+        if self.savings:
+            rows += [
+                "to save:",
+                *(f"  {human_bytes(s.bytes):>8}  {s.message}" for s in self.savings),
+            ]
         return "\n".join(rows)
 
 

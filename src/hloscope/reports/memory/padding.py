@@ -8,15 +8,21 @@ from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.ir.shape import ELEMENT_BITS, Shape
 from hloscope.reports.memory.model import PaddedDimension, Padding
+from hloscope.wording import human_bytes, listing
 
 _HEAVY_FACTOR = 1.25
 _LEAST_PADDING = 4096  # Every TPU scalar takes a whole tile, which the user cannot change.
 _MOST_LISTED = 50
 
+_ON_TILES = "Put a larger dimension last, or merge the small one with its neighbour."
+_ON_WIDE_ELEMENTS = (
+    "Compute the array where it is used, so that it is never stored, or store it as 8-bit integers."
+)
+
 
 def heavy_padding(intervals: list[BufferInterval], attribution: Attribution) -> tuple[Padding, ...]:
     """Return the most heavily padded buffers of the whole run, by their bytes of padding."""
-    padded = [interval for interval in intervals if _is_padded(interval.values[0].shape)]
+    padded = [interval for interval in intervals if is_padded(interval.values[0].shape)]
     padded.sort(key=lambda interval: interval.values[0].shape.data_bytes - interval.size)
     return tuple(_padding(interval, attribution) for interval in padded[:_MOST_LISTED])
 
@@ -52,7 +58,20 @@ def padding_of(
     )
 
 
-def _is_padded(shape: Shape) -> bool:
+def padding_text(padding: Padding, which: str) -> tuple[str, str]:
+    """Return what enlarges an array and what to do about it. `which` follows the shape."""
+    is_widened = padding.element_bits is not None and not padding.dimensions
+    message = (
+        f"{'The layout pads' if is_widened else 'Tiles pad'}"
+        f" {listing(padding.causes) or 'the data'} in {padding.shape}{which}, so"
+        f" {human_bytes(padding.data_bytes)} takes {human_bytes(padding.bytes)}:"
+        f" {padding.factor} times as much."
+    )
+    return message, _ON_WIDE_ELEMENTS if is_widened else _ON_TILES
+
+
+def is_padded(shape: Shape) -> bool:
+    """Whether a shape is an array whose padding `is_heavy`."""
     return (
         shape.bytes >= _LEAST_PADDING and shape.is_array and is_heavy(shape.bytes, shape.data_bytes)
     )

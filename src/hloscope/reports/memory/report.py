@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 from hloscope.analysis.cache import Analyses
@@ -35,6 +36,7 @@ from hloscope.reports.memory.notes import notes
 from hloscope.reports.memory.padding import heavy_padding
 from hloscope.reports.memory.records import describe_interval, describe_step
 from hloscope.reports.memory.rematerialization import rematerialized
+from hloscope.reports.memory.savings import savings
 from hloscope.reports.memory.scoped import scoped_vmem
 
 _TIMELINE_PARTS = 200
@@ -62,7 +64,7 @@ def memory(
     estimate: bool = False,
     own: Packages = (),
 ) -> MemoryReport:
-    """Report the peak device memory of a module, and the buffers that make it up.
+    """Report the peak device memory of a module, the buffers that make it up, and what to change.
 
     It uses XLA's buffer assignment where the source has one, unless `estimate` is
     set, and otherwise models it; `evidence` says which. The module is not changed.
@@ -76,6 +78,12 @@ def memory(
             return source
         module, stage, own = None, None, ()
     analyses = analyses_of(source, module, stage, own)
+    with collector_paused():
+        return analyses.get(_with_savings, footprint(analyses, estimate=estimate))
+
+
+def holders(analyses: Analyses, *, estimate: bool = False) -> MemoryReport:
+    """Return the report of `memory`, without the work of predicting its `savings`."""
     with collector_paused():
         return analyses.get(_report, footprint(analyses, estimate=estimate))
 
@@ -117,7 +125,7 @@ def lifetimes(
         attribution = analyses.get(Attribution, found)
         described = _described(attribution, found.intervals)
         report = LifetimesReport(
-            report=analyses.get(_report, found),
+            report=analyses.get(_with_savings, found),
             schedule=tuple(instruction.name for instruction in found.ranges.sequence),
             device_bytes=tuple(found.device.bytes_by_time),
             buffers=tuple(buffer for buffer, _ in described),
@@ -135,6 +143,10 @@ def _basis(analyses: Analyses, evidence: Evidence) -> str:
     if evidence == "unscheduled" and target_of(analyses).has_given_schedule:
         return "rough: the module's schedule, before any fusion or copies still to come"
     return _BASIS[evidence]
+
+
+def _with_savings(analyses: Analyses, found: Footprint) -> MemoryReport:
+    return replace(analyses.get(_report, found), savings=savings(analyses, found))
 
 
 def _report(analyses: Analyses, found: Footprint) -> MemoryReport:

@@ -82,7 +82,7 @@ _RULES: dict[str, _Rule] = {
     r"TopK|__gpu\$TopK|ApproxTopK|PartialReduce": _per_element(1),
     r"__cub\$DeviceRadixSort\w*|xla\.gpu\.ext\.cub_sort\w*": _sorts,
     rf"{MOSAIC_KERNEL}|mosaic_gpu\w*|__gpu\$xla\.gpu\.triton|triton_kernel_call\w*": _kernel,
-    r"xla_(ffi_)?(partitioned_)?python_\w+_callback": _callback,
+    frameworks.CALLBACK_TARGET: _callback,
     r"X64(SplitLow|SplitHigh|Combine)|PadToStatic|SliceToDynamic|GetRngSeed": _moves,
     r"__cudnn\$convReorder\w+|__onednn\$matmul_reorder|(cu|hip)_lu_pivots_to_permutation": _moves,
     r"GatherScatterIndicesBitpacked|" + "|".join(STARTED_KINDS): _moves,

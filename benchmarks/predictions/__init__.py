@@ -1,0 +1,1 @@
+"""Holds the savings that `memory` predicts against what recompiling gives."""

@@ -1,0 +1,25 @@
+"""Makes the records of savings, and the phrases that their messages share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from hloscope.analysis.sources import SourceLine, few_lines
+from hloscope.reports.common.positions import few_positions
+from hloscope.reports.memory.model import Saving, SavingKind
+
+
+def saving(
+    kind: SavingKind,
+    size: int,
+    message: str,
+    sources: Iterable[SourceLine],
+    positions: Iterable[str],
+) -> Saving:
+    """Return a saving with a few of its lines and positions."""
+    return Saving(kind.value, size, message, few_lines(sources), few_positions(positions))
+
+
+def at(sources: Sequence[SourceLine]) -> str:
+    """Return ` at file:line` for the first of some lines, or nothing if there are none."""
+    return f" at {sources[0]}" if sources else ""

@@ -1,0 +1,145 @@
+"""Finds the *residuals*: the arrays that are held from the forward pass into the backward one.
+
+HLO does not tell one call of a function from the next, so calls are told by what repeats: a
+function that makes the same array from the same line eight times has run eight times.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from hloscope import frameworks
+from hloscope.analysis.sources import main_source
+from hloscope.analysis.stacks import Stack, stack_of
+from hloscope.buffers.intervals import BufferInterval, bytes_over_time
+from hloscope.ir.source import Frame
+from hloscope.reports.memory.savings.run import Run, is_carried, total_size
+
+_SMALLEST_SHARE = 20_000  # An array of less than the peak over this is not worth attributing.
+_NEARLY_ALL_PERCENT = 90
+_AT_ONCE_PERCENT = 60
+
+
+class Function(NamedTuple):
+    """A function on a Python stack."""
+
+    file: str
+    name: str
+    is_users: bool
+
+
+def _function(call: Frame) -> Function:
+    return Function(call.file, call.function, is_users=call.line > 0)
+
+
+class Residuals:
+    """What a checkpoint around one function would free. `depth` is its place on the stack."""
+
+    def __init__(self, function: Function, depth: int) -> None:
+        self.function = function
+        self.depth = depth
+        self.size = 0
+        self._by_site: dict[Hashable, list[BufferInterval]] = {}
+        self._left_to_callees: Counter[int] = Counter()  # by the line of the call
+
+    def add(self, array: BufferInterval, stack: Stack, operation: Hashable) -> None:
+        """Add the next array in time, which `operation` makes under `stack` from here on."""
+        self.size += array.size
+        self._by_site.setdefault((stack, operation), []).append(array)
+        if any(each.is_users and each != self.function for each in map(_function, stack)):
+            self._left_to_callees[stack[0].line] += array.size
+
+    @property
+    def only_calls(self) -> bool:
+        """Whether one line leaves nearly all to the user's other code, as in a training step."""
+        most = max(self._left_to_callees.values(), default=0)
+        return 100 * most >= _NEARLY_ALL_PERCENT * self.size
+
+    def by_call(self) -> Iterator[list[list[BufferInterval]]]:
+        """Yield ways to share the arrays out among the calls, or the trips of a loop within.
+
+        A line that makes two arrays doubles its count, and fusion lowers some counts. So the ways
+        go by the least count that is a loop's at all, and by the least that holds much memory.
+        """
+        sizes: Counter[int] = Counter()
+        for arrays in self._by_site.values():
+            sizes[len(arrays)] += total_size(arrays)
+        looped = Counter({count: size for count, size in sizes.items() if count > 2})
+        usual = looped if 2 * looped.total() > sizes.total() else sizes
+        heavy = min(count for count, size in usual.items() if 4 * size >= max(usual.values()))
+        for count in dict.fromkeys([min(usual), heavy]):
+            calls: list[list[BufferInterval]] = [[] for _ in range(count)]
+            for arrays in self._by_site.values():
+                for number, array in enumerate(arrays if 2 * len(arrays) > count else ()):
+                    calls[number * count // len(arrays)].append(array)
+            yield calls
+
+
+class ForwardPass:
+    """The forward pass of a run, apart from loop state.
+
+    Its `turn` is the step at which it holds most, which is where the backward pass starts.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        least = run.what_if.usage.peak_bytes // _SMALLEST_SHARE
+        self._arrays = [a for a in run.what_if.temporaries if a.size > least and not is_carried(a)]
+        op_names = {each: each.values[0].instruction.metadata.op_name for each in self._arrays}
+        self._forward = {a: name for a, name in op_names.items() if frameworks.is_forward(name)}
+        held = bytes_over_time(list(self._forward), len(run.ranges.sequence))
+        self.held_bytes = max(held)
+        self.turn = held.index(self.held_bytes)
+
+    def by_function(self) -> list[Residuals]:
+        """Return the residuals of each function that has any, the outermost function first."""
+        run = self._run
+        found: dict[Function, Residuals] = {}
+        held = (each for each in self._arrays if self._is_held(each) and self._can_free(each))
+        for array in sorted(held, key=lambda each: each.start):
+            contents = run.contents(array)
+            stack, source = contents.stack, contents.value.instruction.source
+            operation = contents.label, source and (source.line, source.column)
+            reads = (main_source(step) for time, step in run.readers(array) if time <= self.turn)
+            readers = [set(map(_function, each)) for each in map(stack_of, reads) if each]
+            for function, depth in {_function(call): n for n, call in enumerate(stack)}.items():
+                if all(function in each for each in readers):  # or else it is the call's result
+                    residuals = found.setdefault(function, Residuals(function, depth))
+                    residuals.add(array, stack[depth:], operation)
+        return sorted(found.values(), key=lambda each: each.depth)
+
+    @cached_property
+    def unread_bytes(self) -> list[int]:
+        """For each step, the bytes that the forward pass has made and has yet to read itself."""
+        spans = []
+        for array in (each for each in self._forward if each.start <= self.turn):
+            last = max((t for t, _ in self._run.readers(array) if t <= self.turn), default=0)
+            if last > array.start:
+                spans.append(BufferInterval("temporary", array.size, 0, array.start, last - 1, []))
+        return bytes_over_time(spans, len(self._run.ranges.sequence))
+
+    def _is_held(self, array: BufferInterval) -> bool:
+        return array.start <= self.turn <= array.end
+
+    def _can_free(self, array: BufferInterval) -> bool:
+        """Whether a new checkpoint could free an array. What an old one keeps stays."""
+        run = self._run
+        scope = run.contents(array).scope
+        if frameworks.is_recomputed(scope):
+            return self._recomputes_at_once and not frameworks.is_recomputed_per_trip(scope)
+        last_reader = run.ranges.sequence[run.last_use_time(array)]
+        if frameworks.is_in_checkpoint(last_reader.metadata.op_name):
+            return False
+        # XLA makes other arrays ahead of the backward pass. A checkpoint delays those that need it.
+        inputs = run.operands(array.values[0].instruction)
+        return frameworks.is_forward(scope) or any(each in self._forward for each in inputs)
+
+    @cached_property
+    def _recomputes_at_once(self) -> bool:
+        """Whether most of what checkpoints recompute is held together, and not layer by layer."""
+        again = [a for a, name in self._forward.items() if frameworks.is_recomputed(name)]
+        at_once = total_size(filter(self._is_held, again))
+        return 100 * at_once >= _AT_ONCE_PERCENT * total_size(again)

@@ -1,0 +1,79 @@
+"""`Run`: what each kind of saving asks about one run of a module."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from hloscope import frameworks
+from hloscope.analysis.arguments import framework_of
+from hloscope.analysis.cache import Analyses
+from hloscope.analysis.position import position_text, positions_in
+from hloscope.analysis.sources import SourceLine
+from hloscope.buffers.attribution import Attribution
+from hloscope.buffers.footprint import Footprint
+from hloscope.buffers.intervals import BufferInterval
+from hloscope.buffers.what_if import WhatIf
+from hloscope.ir.instruction import Instruction
+from hloscope.ir.walks import operands_of
+
+MOST_TRIED = 8
+"""How many changes of one kind are tried, since each costs a pass over the steps."""
+
+
+class Run:
+    """A footprint that changes can be tried on, and what its arrays are in the user's terms.
+
+    `analyses` are those of the footprint, which may be of a clone of `module`.
+    """
+
+    def __init__(self, analyses: Analyses, found: Footprint) -> None:
+        self.module = analyses.module
+        self.analyses = found.scheduled
+        self.footprint = found
+        self.ranges = found.ranges
+        self.what_if = WhatIf(found)
+        self.framework = framework_of(analyses)
+        attribution = analyses.get(Attribution, found)
+        self.contents = cache(attribution.contents)
+        self.last_use_time = attribution.last_use_time
+
+    def readers(self, interval: BufferInterval) -> Iterator[tuple[int, Instruction]]:
+        """Yield each step that reads an interval, with its time. Fused readers are no steps."""
+        for value in interval.values:
+            for use in value.uses:
+                if (time := self.ranges.time_of(use.instruction)) is not None:
+                    yield time, use.instruction
+
+    def operands(self, step: Instruction) -> Iterator[BufferInterval]:
+        """Yield the intervals that a step reads."""
+        for position in positions_in(operands_of(step)):
+            yield from self.what_if.holding(position)
+
+    def checkpoint_name(self, intervals: Iterable[BufferInterval]) -> str:
+        """Return what a checkpoint is called in the code that makes some intervals."""
+        calls = (call for each in intervals for call in self.contents(each).stack)
+        return frameworks.checkpoint_name(call.file for call in calls)
+
+    def names(self, intervals: Iterable[BufferInterval]) -> Iterator[str]:
+        """Yield the names that the memory report has for some intervals."""
+        return (position_text(self.contents(each).value.defining_position) for each in intervals)
+
+    def lines(self, intervals: Iterable[BufferInterval]) -> Iterator[SourceLine]:
+        """Yield the line that made each interval, where there is one."""
+        return (line for each in intervals for line in self.contents(each).sources[:1])
+
+
+def is_carried(interval: BufferInterval) -> bool:
+    """Whether a loop or a conditional hands an interval on."""
+    return any(value.is_phi for value in interval.values)
+
+
+def largest_first(intervals: Iterable[BufferInterval]) -> list[BufferInterval]:
+    """Sort intervals as the memory report does."""
+    return sorted(intervals, key=lambda each: (-each.size, each.start))
+
+
+def total_size(intervals: Iterable[BufferInterval]) -> int:
+    """Return the bytes of some intervals together."""
+    return sum(each.size for each in intervals)
