@@ -13,6 +13,7 @@ from itertools import chain
 from hloscope import frameworks
 from hloscope.analysis.cost.libraries.table import is_product
 from hloscope.analysis.position import positions_in
+from hloscope.analysis.provenance import VIEWS, passes_on
 from hloscope.analysis.scratch import is_byte_vector
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.what_if import resized
@@ -45,13 +46,13 @@ def chunks(run: Run) -> Iterator[Saving]:
             return
         seed = pending[0]
         alike = [each for each in large if _elements(each) == _elements(seed)]
-        arrays: dict[BufferInterval, None] = {}
+        verdicts: dict[BufferInterval, bool] = {}
         for each in alike:
-            if each not in arrays:
-                arrays |= _intermediate(run, each)
-        if seed in arrays:
-            yield _saving(run, seed, largest_first(arrays))
-        pending = [each for each in pending if each not in arrays and each not in alike]
+            if each not in verdicts:
+                verdicts |= _intermediate(run, each, verdicts)
+        if verdicts[seed]:
+            yield _saving(run, seed, largest_first(filter(verdicts.get, verdicts)))
+        pending = [a for a in pending if _elements(a) != _elements(seed) and not verdicts.get(a)]
 
 
 def _saving(run: Run, seed: BufferInterval, arrays: list[BufferInterval]) -> Saving:
@@ -77,21 +78,27 @@ def _elements(interval: BufferInterval) -> int:
     return 0 if not shape.is_array or is_byte_vector(shape) else shape.element_count
 
 
-def _intermediate(run: Run, seed: BufferInterval) -> dict[BufferInterval, None]:
-    """Return the large arrays that are linked with one, or none if chunks would not shrink them."""
+def _intermediate(
+    run: Run, seed: BufferInterval, known: dict[BufferInterval, bool]
+) -> dict[BufferInterval, bool]:
+    """Return the large arrays that are linked with one, and whether chunks would shrink them.
+
+    The search stops at the first reason why not. An array that is `known` was part of such a one.
+    """
     least = _elements(seed) // _EXPANSION
     arrays = [seed]
     for array in arrays:  # grows as more are found
-        if array.kind != "temporary" or is_carried(array) or len(arrays) > _MOST_ARRAYS:
-            return {}
+        if array.kind != "temporary" or is_carried(array) or array in known:
+            return dict.fromkeys(arrays, False)
         writers = (value.instruction for value in array.values)
-        for step in dict.fromkeys(chain(writers, (each for _, each in run.readers(array)))):
-            if not _works_on_rows(step, least):
-                return {}
+        readers = (step for _, step in run.readers(array) if not passes_on(step.opcode, VIEWS))
+        for step in dict.fromkeys(chain(writers, readers)):
+            if len(arrays) > _MOST_ARRAYS or not _works_on_rows(step, least):
+                return dict.fromkeys(arrays, False)
             results = (i for each in positions_in([step]) for i in run.what_if.holding(each))
             linked = dict.fromkeys(chain(run.operands(step), results))
             arrays += [each for each in linked if _elements(each) >= least and each not in arrays]
-    return dict.fromkeys(arrays)
+    return dict.fromkeys(arrays, True)
 
 
 def _works_on_rows(step: Instruction, least: int) -> bool:

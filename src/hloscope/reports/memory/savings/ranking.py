@@ -28,7 +28,11 @@ _PREDICTORS = (
 )
 
 # Shares are of the peak. A change that costs time must save more than one that costs nothing.
-_FREE = (Threshold(16 * MIB, min_percent=2), Threshold(MIB, min_percent=10))
+_FREE = (
+    Threshold(16 * MIB, min_percent=2),
+    Threshold(4 * MIB, min_percent=10),
+    Threshold(MIB, min_percent=30),
+)
 _COSTLY = (Threshold(16 * MIB, min_percent=10), Threshold(MIB, min_percent=50))
 _THRESHOLDS: dict[str, Thresholds] = {
     SavingKind.REMATERIALIZE: _COSTLY,
