@@ -77,3 +77,8 @@ def test_pytest_finds_it_and_pays_next_to_nothing_for_it():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     heavy = ("hloscope", "jax", "numpy", "click", "google.protobuf")
     assert {name for name in loaded if name.startswith(heavy)} == {"hloscope", PLUGIN}
+
+
+def test_a_test_cannot_update_its_own_baseline(pytester, run):
+    pytester.makepyfile("def test_it(hlo_baseline): hlo_baseline('step.hlo', update=True)")
+    run(100).stdout.fnmatch_lines(["*can never fail; run pytest --hloscope-update"])

@@ -106,3 +106,11 @@ def attention_in_every_layer(changed):
         return x + mixed.swapaxes(1, 2).reshape(x.shape)
 
     return models.unrolled(layer, (array(256, 8, 32),) * 3, 4, array(8, 1024, 256), False)
+
+
+@case("chunk", "4096,65536")
+def best_matches(changed):
+    def search(queries, points):
+        return in_chunks(lambda some: jax.lax.top_k(some @ points.T, 8)[1], queries, changed)
+
+    return Program(search, (array(4096, 128), array(65536, 128)))

@@ -138,3 +138,18 @@ def replay_buffer(changed):
 
     arguments = array(100_000, 1024), array(512, dtype="int32"), array(512, 1024)
     return Program(record, arguments, (0,) * changed)
+
+
+@case("donate", "state")
+def frozen_weights_with_adapters(changed):
+    def step(state, x):
+        def loss(adapters):
+            y = x
+            for weight, (down, up) in zip(state["frozen"], adapters, strict=True):
+                y = jnp.tanh(y @ weight + y @ down @ up)
+            return mean_square(y)
+
+        return {**state, "adapters": sgd_step(loss)(state["adapters"])}
+
+    state = {"frozen": [array(2048, 2048)] * 6, "adapters": [(array(2048, 8), array(8, 2048))] * 6}
+    return Program(step, (state, array(64, 2048)), (0,) * changed)

@@ -111,3 +111,10 @@ def weights_in_the_wrong_order(changed):
 
     weights = array(4096, 64, 128) if changed else array(64, 4096, 128)
     return Program(project, (weights, array(8, 4096)))
+
+
+@case("shard", "params")
+def replicated_table_in_training(changed):
+    step = sgd_step(lambda table, tokens: mean_square(jnp.tanh(table[tokens])))
+    arguments = array(1 << 20, 128), array(256, 32, dtype="int32")
+    return Program(step, arguments, (0,), (0, 1) if changed else (1,))

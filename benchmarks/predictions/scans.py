@@ -127,3 +127,25 @@ def nnx_scan_with_dropout(changed):
     params = models.stacked(params, 4)
     arguments = params, (params, params), array(4, 1024, 256), array(2, dtype="uint32")
     return Program(adam_step(loss), arguments)
+
+
+@case("rematerialize", "gated_layer")
+def scanned_in_bf16(changed):
+    shapes = (12, 512, 2048), (12, 512, 2048), (12, 2048, 512), (8192, 512)
+    *params, x = (array(*each, dtype="bfloat16") for each in shapes)
+    return models.scanned(checkpointed(gated_layer, changed), params, x)
+
+
+@case("rematerialize", "a scan of about 30 trips")
+def long_scan_of_carries(changed):
+    def loss(rate, start):
+        def advance(count, x):
+            step = jax.checkpoint(lambda x, _: (x + jnp.sin(rate * x), None))
+            return jax.lax.scan(step, x, length=count)[0]
+
+        if not changed:
+            return mean_square(advance(900, start))
+        outer = jax.checkpoint(lambda x, _: (advance(30, x), None))
+        return mean_square(jax.lax.scan(outer, start, length=30)[0])
+
+    return Program(jax.grad(loss), (array(512, 512),) * 2)

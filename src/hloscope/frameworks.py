@@ -25,6 +25,9 @@ NO_SOURCE_FILE: Final = "-"
 SHARD_MAP_BODIES: Final = ("shmap_body", "xla.sdy.manual_computation_body")
 """What the name of a `shard_map`'s body contains."""
 
+EQUINOX_ARGUMENTS: Final = "dynamic_nodonate"
+"""The one pytree in which `eqx.filter_jit` passes all the arguments that it does not donate."""
+
 CALLBACK_TARGET: Final = r"xla_(ffi_)?(partitioned_)?python_\w+_callback"
 """A pattern for the targets of the custom calls into Python, on a CPU or a GPU."""
 
@@ -144,6 +147,11 @@ def is_in_package(file: str, package: str) -> bool:
 def named_function(function: str) -> str:
     """Return a function's name or, for a lambda or a comprehension, that of the one around it."""
     return _ANONYMOUS_TAIL.sub("", function)
+
+
+def is_layer_call(function: str) -> bool:
+    """Whether a function is the method that applies a layer."""
+    return function.rpartition(".")[2] in _LAYER_METHODS
 
 
 def short_name(function: str) -> str:
@@ -277,8 +285,13 @@ def is_cast(op_name: str) -> bool:
 
 
 def is_convolution(op_name: str) -> bool:
-    """Whether an op name is that of a true convolution. A TPU turns every product into one."""
+    """Whether an op name is that of a convolution."""
     return "conv_general_dilated" in op_name
+
+
+def works_row_by_row(op_name: str) -> bool:
+    """Whether an op name is that of a search or a sort, which a backend may leave to a library."""
+    return scope_and_operation(op_name)[1] in ("top_k", "approx_top_k", "sort")
 
 
 def is_callback_target(target: str) -> bool:

@@ -55,6 +55,8 @@ class BaselineCheck:
         if path in self._used:
             pytest.fail(f"this test has used {path} already; give each call its own name=")
         self._used.add(path)
+        if "update" in options:
+            pytest.fail(f"a test that updates its baseline can never fail; run pytest {_FLAG}")
         try:
             report = check(source, baseline=path, update=self._update, **options)
         except HloError as error:

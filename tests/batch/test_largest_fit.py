@@ -237,3 +237,13 @@ def test_a_lowered_function_confirms_nothing():
     report = largest_fit(lower, "100MiB")
     assert not report.confirmed
     assert "Return lower(...).compile()" in report.notes[0]
+
+
+def test_one_dump_folder_for_all_sizes_is_refused(tmp_path):
+    def compile_into_folder(size):
+        lowered = jax.jit(lambda x: x + 1).lower(jax.ShapeDtypeStruct((size, 64), "float32"))
+        lowered.compile(compiler_options={"xla_dump_to": str(tmp_path)})
+        return tmp_path
+
+    with pytest.warns(hloscope.HloWarning), pytest.raises(HloError, match="2 compilations"):
+        largest_fit(compile_into_folder, "1GiB")

@@ -50,7 +50,6 @@ def test_healthy_programs_get_only_the_usual_trades_of_time_for_memory(dumps_fol
     assert {name: listed for name, listed in found.items() if listed} == {
         "convnet_flax-cpu": ["rematerialize"],
         "convnet_flax-gpu": ["rematerialize"],
-        "decode_kv-tpu-v6e": ["layout"],  # The loop holds a cache in another order.
         "gpt_scan_remat-cpu-jax0.4.30": ["chunk"],  # attention scores
         "gpt_unrolled-cpu": ["rematerialize"],
         "moe-cpu": ["chunk"],  # the experts' hidden arrays

@@ -207,3 +207,10 @@ def test_the_terminal_breaks_one_line_down_and_shows_its_text(command, sequentia
     assert "      LayerNorm.__call__" in run("--by", "stack")
     assert "LayerNorm" not in run("--by", "stack", "--top", "2")
     assert "normalization.py:" in run("--own", "flax")
+
+
+def test_every_layer_of_an_own_package_has_its_line():
+    report = cost(jax.jit(nnx_loss).lower(STATE, X).compile(), own="flax")
+    outer = [each for each in report.by_stack if each.name == "Sequential.__call__"]
+    assert outer
+    assert all(each.sources for each in outer)

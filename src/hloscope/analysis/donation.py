@@ -89,6 +89,15 @@ class DonationPairing:
         kept = (a for a in self.arguments if a not in self.aliased and a not in self.donors)
         return list(filter(self.is_update, kept))
 
+    def rivals(self, argument: Position) -> list[Position]:
+        """Return the arguments with no output of which this one's is the next version as well.
+
+        In `a * x + b * y`, nothing tells which of the two the caller replaces.
+        """
+        behind, key = self._lineage.of(self.outputs[argument]).arguments, _size_and_type
+        alike = (each for each in behind if key(each.shape) == key(argument.shape))
+        return [each for each in alike if each not in self.outputs and not is_captured(each)]
+
     def is_pending(self, donor: Position) -> bool:
         """Whether XLA may still find an output for a donor, when it compiles the module."""
         target = target_of(self._analyses)

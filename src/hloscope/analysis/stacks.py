@@ -60,13 +60,14 @@ def innermost_function(stack: Stack) -> str:
 def _calls(source: Source) -> Iterator[Frame]:
     """Yield the calls that matter, innermost first. Those below the user's line are a library's."""
     is_below = True
+    owns_layers = source.is_user and frameworks.whose_code(source.file) is frameworks.Code.FRAMEWORK
     for file, line, function, _ in source.stack:
         is_users = source.is_user and (file, line) == source[:2]
         is_below = is_below and not is_users
         if is_users or frameworks.whose_code(file) is not frameworks.Code.FRAMEWORK:
             yield Frame(file, 0 if is_below else line, frameworks.named_function(function) or file)
         elif layer := frameworks.layer_name(file, function):
-            yield Frame(file, 0, layer)
+            yield Frame(file, line if owns_layers and not is_below else 0, layer)
 
 
 def _without_repeats(calls: Iterable[Frame]) -> Stack:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import pairwise
@@ -11,6 +12,8 @@ from typing import Final
 from hloscope.analysis.target import memory_space_on
 from hloscope.batch.size_search import Point, search
 from hloscope.errors import HloError
+from hloscope.formats.files.stored import is_dump
+from hloscope.formats.folder import list_dump
 from hloscope.formats.oom.model import Extent
 from hloscope.formats.sizes import parse_size
 from hloscope.reports.common.subject import analyses_of
@@ -79,6 +82,7 @@ class _Trials:
                 self._capacity = report.capacity_bytes
         else:
             analyses = analyses_of(program, None, None)
+            _require_one_compilation(program, analyses.module.name)
             report = holders(analyses)
             trial = self._judge(size, report, analyses.module.origin.doubt)
         self._by_size[size] = trial
@@ -169,6 +173,17 @@ class _Trials:
             yield "With no buffer assignment, the figures are estimates without fragmentation."
         if capacity and report.capacity_bytes and capacity > report.capacity_bytes:
             yield "The capacity is more than that of the device that XLA compiled for."
+
+
+def _require_one_compilation(program: object, name: str) -> None:
+    """Refuse a dump that several sizes were compiled into, since its default may be any of them."""
+    if isinstance(program, (str, os.PathLike)) and is_dump(os.fspath(program)):
+        count = sum(each.name == name for each in list_dump(program).modules)
+        if count > 1:
+            raise HloError(
+                f"{program} holds {count:,} compilations of {name}: dump each size to a new"
+                " folder, or return the compiled function"
+            )
 
 
 def _doubt(report: MemoryReport, fits: bool) -> str | None:

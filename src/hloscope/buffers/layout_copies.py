@@ -1,4 +1,4 @@
-"""Finds the arguments that the peak holds twice, because XLA wants them in another layout."""
+"""Finds the weights that the peak holds twice, because XLA wants them in another layout."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.copies.find import layout_in_any_space
+from hloscope.analysis.cost.libraries.table import is_convolution
 from hloscope.analysis.cost.xla_bytes import keeps_order
-from hloscope.analysis.position import Position
+from hloscope.analysis.position import Position, positions_in
 from hloscope.analysis.provenance import SAME_DATA, walk_back
 from hloscope.analysis.target import target_of
 from hloscope.buffers.footprint import Footprint
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import COPY, OPCODES, TRANSPOSE
-from hloscope.ir.walks import all_instructions, is_entry_parameter
+from hloscope.ir.walks import all_instructions, fused_or_itself, is_entry_parameter, operands_of
 
 _SMALLEST_ARGUMENT = 64 << 10
 _MOST_STEPS = 64
@@ -50,7 +51,25 @@ def layout_copies(found: Footprint) -> list[LayoutCopy]:
         and (argument := _original(copy))
         and argument.shape.element_type == copy.shape.element_type
         and space(argument.shape.memory_space).is_main
+        and _serves_as_weights(each)
     ]
+
+
+def _serves_as_weights(copy: BufferInterval) -> bool:
+    """Whether some step reads an array with far smaller ones, and not as a convolution's input.
+
+    That leaves out batches and activations, and a matrix that is copied to be factorized in place.
+    """
+    count = copy.values[0].shape.element_count
+    for step, number, _ in copy.values[0].uses:
+        others = [each for at, each in enumerate(operands_of(step)) if at != number]
+        is_largest = all(
+            2 * each.shape.element_count <= count for each in positions_in([step, *others])
+        )
+        convolved = (each.operand(0) for each in fused_or_itself(step) if is_convolution(each))
+        if is_largest and all(each.shape.element_count != count for each in convolved):
+            return True
+    return False
 
 
 def _argument_sizes(analyses: Analyses) -> set[int]:

@@ -283,3 +283,8 @@ def test_command(tmp_path, monkeypatch):
     for other in ("dump", "-"):
         assert "must be a file" in run(f"a.hlo --baseline {other} --update", 2)
     assert "cannot make its folder" in run("a.hlo --baseline a.hlo/b.json --update", 2)
+
+
+def test_a_figure_that_triples_grows_by_200_percent(file):
+    rules = against(chain((3, "add", 100)), chain((3, "add", 300)), file)
+    assert "(200%)" in rules["FLOPs"].message

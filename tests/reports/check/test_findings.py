@@ -125,3 +125,18 @@ def test_without_a_capacity_only_a_budget_can_be_judged():
         "f.py:3",
         "undecided",
     )
+
+
+@pytest.mark.parametrize(
+    ("kind", "header", "shape"),
+    [
+        ("replicated-array", "is_scheduled=true, num_partitions=2", "f32[8]"),
+        ("useless-checkpoint", "is_scheduled=true", "f32[8]"),
+        ("wide-product", "is_scheduled=true", "f32[8]{0:T(128)}"),
+    ],
+)
+def test_a_kind_that_the_module_cannot_show_is_undecided(kind, header, shape):
+    module = hloscope.loads(f"HloModule m, {header}\nENTRY e {{ ROOT x = {shape} parameter(0) }}")
+    with pytest.warns(hloscope.HloWarning, match=f"cannot judge fail-on {kind}"):
+        (rule,) = hloscope.check(module, fail_on=kind).rules
+    assert rule.outcome == "undecided"

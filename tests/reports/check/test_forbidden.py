@@ -1,5 +1,6 @@
 """`forbid` with the target of a custom call, and the budget on allocated bytes."""
 
+import jax
 import pytest
 from support.samples import EXAMPLE, hloscope_command
 
@@ -46,6 +47,7 @@ def test_a_target_is_named_bare(target):
     [
         ("*callback", "xla_ffi_python_gpu_callback", "broken"),
         ("*callback", "callbacks", "passed"),
+        ("host_callback", "xla_python_cpu_callback", "broken"),
         ("__cublas", "__cublas$gemm", "broken"),
         ("__cudnn$conv", "__cudnn$convForward", "passed"),
         ("custom-call:sort", "sort", "broken"),
@@ -70,6 +72,8 @@ def test_other_spellings(name, target, outcome):
         "all gather",
         "SORT",
         "all-*",
+        "*all_gather*",
+        "stablehlo.all_gather",
         "%dot",
         "custom-call:",
         "",
@@ -106,3 +110,9 @@ def test_allocated_bytes_have_a_budget_of_their_own():
 def test_allocated_bytes_are_not_guessed():
     with pytest.warns(HloWarning, match="buffer assignment"):
         assert rule(calling("my_kernel"), max_allocated="1GiB").outcome == "undecided"
+
+
+def test_a_callback_is_known_by_the_name_that_jax_has_for_it():
+    module = jax.jit(lambda x: jax.pure_callback(abs, x, x)).lower(1.0).compile()
+    assert rule(module, forbid="pure_callback").outcome == "broken"
+    assert rule(module, forbid="io_callback").outcome == "passed"

@@ -1,6 +1,6 @@
 """Findings about how a model is written. Each has its near misses, and its advice is applied."""
 
-from functools import cache
+from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
@@ -214,6 +214,10 @@ def test_a_tpus_transfers_are_one_callback(handler, sizes):
         }}""")
     assert hloscope.check(module).ok
     assert [each.bytes for each in found(module, "callback-in-loop")] == sizes
+    compiled_module = hloscope.loads(
+        hloscope.dumps(module).replace("\n", ", is_scheduled=true\n", 1)
+    )
+    assert hloscope.check(compiled_module, forbid="*callback").ok == (not sizes)
 
 
 def lookup(rows, spec):
@@ -270,6 +274,32 @@ def test_a_checkpoint_for_each_layer_is_listed_only_if_xla_undoes_it(stack):
     saves = peak(each) < 0.7 * peak(plain)
     assert bool(found(each, "useless-checkpoint")) != saves
     assert saves or stack is unrolled
+
+
+def test_a_checkpoint_that_xla_merges_away_saves_nothing():
+    def model(weights, x):
+        for w in weights:
+            x = jax.nn.relu(x @ w)
+        return x
+
+    slope = jax.grad(lambda weights, x: (jax.checkpoint(model)(weights, x) ** 2).mean())
+    assert found(compiled(slope, [array(256, 256)] * 8, array(8192, 256)), "useless-checkpoint")
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [
+        (jnp.linalg.solve, [array(1024, 1024), array(1024)]),
+        (jnp.linalg.slogdet, [array(1024, 1024)]),
+        (jax.nn.dot_product_attention, [array(32, 64, 8, 64)] * 3),
+        (
+            partial(lax.conv, window_strides=(2, 2), padding="VALID"),
+            [array(32, 16, 64, 64), array(16, 16, 3, 3)],
+        ),
+    ],
+)
+def test_a_reordered_input_is_not_taken_for_weights(function, arguments):
+    assert not found(compiled(function, *arguments), "layout-copy")
 
 
 def heads(order):

@@ -12,7 +12,7 @@ from hloscope.analysis.replication import argument_shardings, replicated_argumen
 from hloscope.analysis.sources import SourceLine, cached_sources, nearest_first
 from hloscope.analysis.target import target_of
 from hloscope.formats.argument_shardings import recorded_shardings
-from hloscope.frameworks import Framework, tree_name
+from hloscope.frameworks import EQUINOX_ARGUMENTS, Framework, tree_name
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONSTANT
 from hloscope.ir.partial import program_arguments
@@ -49,6 +49,9 @@ _ON_MISSED = {
     ),
     Framework.TENSORFLOW: "Keep them in tf.Variables, which are updated in place.",
 }
+_ON_MISSED_BY_EQUINOX = (
+    'If the caller is done with them all, donate them: eqx.filter_jit(donate="all").'
+)
 _ON_CONSTANT = dict.fromkeys(
     Framework,
     "Pass it as an argument. An array that a function closes over is compiled into the"
@@ -102,7 +105,9 @@ def missed_donation(analyses: Analyses, donated: DonationReport) -> Iterator[Can
     updated.sort(key=lambda each: -each.bytes)
     names = dict.fromkeys(tree_name(each.name) for each in updated)
     message = f"The program returns new versions of {listing(names)} beside the old ones."
-    advice = _ON_MISSED[framework_of(analyses)]
+    advice = (
+        _ON_MISSED_BY_EQUINOX if EQUINOX_ARGUMENTS in names else _ON_MISSED[framework_of(analyses)]
+    )
     yield _about_arguments(FindingKind.MISSED_DONATION, updated, message, advice, updated)
 
 

@@ -30,14 +30,11 @@ _ADVICE = dict.fromkeys(
 
 def callbacks_in_loops(analyses: Analyses) -> Iterator[Candidate]:
     """Find callbacks that run in every trip of a loop, grouped by line."""
-    if not any(map(_is_callback, distinct_instructions(analyses.module))):
+    if not any(map(is_callback, distinct_instructions(analyses.module))):
         return
     counts, sources = analyses.run_counts(), cached_sources(analyses)
     calls = (
-        each
-        for body in _in_every_trip(analyses)
-        for each in body.instructions
-        if _is_callback(each)
+        each for body in _in_every_trip(analyses) for each in body.instructions if is_callback(each)
     )
     # On a TPU, one callback is a transfer for each argument and for each result.
     for (lines, _), parts in grouped(calls, lambda each: (sources(each), each.parent)).items():
@@ -56,7 +53,8 @@ def callbacks_in_loops(analyses: Analyses) -> Iterator[Candidate]:
         )
 
 
-def _is_callback(instruction: Instruction) -> bool:
+def is_callback(instruction: Instruction) -> bool:
+    """Whether an instruction calls into Python, or on a TPU is a transfer that does."""
     if instruction.opcode is SEND or instruction.opcode is RECV:
         return is_callback_transfer(instruction.attributes.text("frontend_attributes") or "")
     return is_callback_target(instruction.custom_call_target or "")

@@ -31,7 +31,7 @@ _MOST_SAMPLES = 500
 
 _ADVICE = (
     "Put jax.checkpoint around each layer, and not around them all. If each has its own, XLA has"
-    " scheduled them together, as it may on a CPU: run the layers with jax.lax.scan."
+    " undone them, as it may on a CPU: run the layers with jax.lax.scan."
 )
 
 
@@ -40,8 +40,14 @@ def useless_checkpoints(analyses: Analyses) -> Iterator[Candidate]:
     module = analyses.module
     if module.is_partial or not target_of(analyses).is_optimized:
         return
-    if not any(map(_recomputes_ahead, module.computations)):
-        return
+    passes = [_backward_op_names(each) for each in module.computations]
+    if any(map(_recomputes_ahead, passes)):
+        yield from _recomputed_together(analyses)
+    elif _recomputes_nothing([name for names in passes for name in names]):
+        yield from _merged_away(analyses)
+
+
+def _recomputed_together(analyses: Analyses) -> Iterator[Candidate]:
     found = footprint(analyses)
     usage, attribution = found.device, analyses.get(Attribution, found)
     held = _residuals(attribution, usage.live_at(usage.peak_time))
@@ -54,10 +60,34 @@ def useless_checkpoints(analyses: Analyses) -> Iterator[Candidate]:
         f"What jax.checkpoint recomputes is all alive together, and takes {human_bytes(size)} of"
         f" the {human_bytes(usage.peak_bytes)} peak. The peak would be about as high without it."
     )
+    yield _finding(attribution, held, message)
+
+
+def _merged_away(analyses: Analyses) -> Iterator[Candidate]:
+    """Find what a checkpoint was to recompute, where XLA uses the forward pass's arrays instead."""
+    found = footprint(analyses)
+    usage, attribution = found.device, analyses.get(Attribution, found)
+    held = [
+        each
+        for each in usage.live_at(usage.peak_time)
+        if each.kind == "temporary"
+        and frameworks.is_in_checkpoint(_last_op_name(attribution, each))
+        and frameworks.is_forward(attribution.contents(each).scope)
+    ]
+    size = sum(each.size for each in held)
+    if size and 100 * size >= _PERCENT_OF_THE_PEAK * usage.peak_bytes:
+        message = (
+            f"Nothing is recomputed despite jax.checkpoint, and the forward pass's arrays take"
+            f" {human_bytes(size)} of the {human_bytes(usage.peak_bytes)} peak."
+        )
+        yield _finding(attribution, held, message)
+
+
+def _finding(attribution: Attribution, held: list[BufferInterval], message: str) -> Candidate:
     largest = [attribution.contents(each) for each in sorted(held, key=lambda each: -each.size)]
-    yield candidate(
+    return candidate(
         FindingKind.USELESS_CHECKPOINT,
-        size,
+        sum(each.size for each in held),
         message,
         _ADVICE,
         (line for each in largest for line in each.sources[:1]),
@@ -71,15 +101,24 @@ def why_checkpoints_are_unknown(analyses: Analyses) -> str | None:
     return None if any(map(frameworks.is_named_by_jax, names)) else "it has no op names of JAX's"
 
 
-def _recomputes_ahead(computation: Computation) -> bool:
+def _backward_op_names(computation: Computation) -> list[str]:
+    """Return those of a sample of a computation's steps, in order."""
+    if enclosing_fusion(computation.root):
+        return []
+    steps = computation.instructions[:: computation.instruction_count // _MOST_SAMPLES + 1]
+    return list(filter(frameworks.is_backward, (each.metadata.op_name for each in steps)))
+
+
+def _recomputes_nothing(names: list[str]) -> bool:
+    is_recomputed = map(frameworks.is_recomputed, names)
+    return any(map(frameworks.is_in_checkpoint, names)) and not any(is_recomputed)
+
+
+def _recomputes_ahead(names: list[str]) -> bool:
     """Whether the share of the recomputing that is done ever leads that of the backward pass much.
 
     With a checkpoint for each of many layers it never does, which spares working out the peak.
     """
-    if enclosing_fusion(computation.root):
-        return False
-    steps = computation.instructions[:: computation.instruction_count // _MOST_SAMPLES + 1]
-    names = filter(frameworks.is_backward, (each.metadata.op_name for each in steps))
     kinds = list(dropwhile(not_, map(frameworks.is_recomputed, names)))
     recomputed, backward = kinds.count(True), kinds.count(False)
     leads = accumulate(1 / recomputed if each else -1 / backward for each in kinds)

@@ -7,17 +7,22 @@ for a target only if it cannot be mistaken for an opcode, or is written as `cust
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from hloscope.errors import HloError
+from hloscope.frameworks import scope_and_operation
+from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CUSTOM_CALL, OPCODES
-from hloscope.ir.walks import distinct_instructions
+from hloscope.ir.walks import all_instructions, distinct_instructions
+from hloscope.reports.check.callbacks import is_callback
 from hloscope.wording import did_you_mean
 
 _PREFIX = "custom-call:"
 _LIKE_AN_OPCODE = re.compile(r"[a-z0-9-]*")
 _SURELY_A_TARGET = re.compile(rf"{_PREFIX}.+|_.*\w.*|.*[$*].*|\w+_custom_call|TopK")
+_DIALECT = re.compile(r"^(?:stablehlo|mhlo)\.")
 _POSSIBLY_A_TARGET = re.compile(r"[\w.-]+")
 _LEAST_LIKENESS = 0.75
 
@@ -26,7 +31,8 @@ def forbidden_name(name: str) -> str:
     """Return `name`, or raise `HloError` if it is an opcode in another spelling or nearly one."""
     if name in OPCODES:
         return name
-    if any(fnmatchcase(opcode, name) for opcode in OPCODES):  # such as `all-*`
+    as_opcode = _DIALECT.sub("", name).replace("_", "-")
+    if any(fnmatchcase(opcode, as_opcode) for opcode in OPCODES):  # such as `all_*`
         raise _no_opcode(name)
     if not _SURELY_A_TARGET.fullmatch(name):
         from difflib import get_close_matches  # `check` should start quickly
@@ -37,21 +43,30 @@ def forbidden_name(name: str) -> str:
     return name
 
 
-def forbidden_targets(name: str, module: Module) -> list[str]:
-    """Return the module's targets that a name stands for, which is not that of an opcode.
+def forbidden_calls(name: str, module: Module) -> list[Instruction]:
+    """Return the calls that a name stands for, which is not that of an opcode.
 
     A name also stands for the targets that go on with `$`, since that is what a shell leaves of
     an unquoted `__cublas$gemm`. One that is spelt as opcodes are must stand for some.
     """
     pattern = name.removeprefix(_PREFIX)
-    found = [
-        target
-        for target in targets_in(module)
-        if target == pattern or fnmatchcase(target, pattern) or target.startswith(f"{pattern}$")
-    ]
+
+    def matches(target: str) -> bool:
+        return target == pattern or fnmatchcase(target, pattern) or target.startswith(f"{pattern}$")
+
+    found = [each for each in all_instructions(module) if any(map(matches, _names_of(each)))]
     if not found and _LIKE_AN_OPCODE.fullmatch(name):
         raise _no_opcode(name)
     return found
+
+
+def _names_of(instruction: Instruction) -> Iterator[str]:
+    """Yield a call's target. A callback has none on a TPU, so it also goes by JAX's names."""
+    if instruction.opcode is CUSTOM_CALL:
+        yield instruction.custom_call_target or ""
+    if is_callback(instruction):
+        yield "host_callback"
+        yield scope_and_operation(instruction.metadata.op_name)[1]
 
 
 def targets_in(module: Module) -> list[str]:

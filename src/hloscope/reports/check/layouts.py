@@ -11,6 +11,7 @@ from hloscope.analysis.target import target_of
 from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.footprint import footprint
 from hloscope.buffers.layout_copies import layout_copies, may_copy_layouts
+from hloscope.buffers.what_if import WhatIf
 from hloscope.frameworks import Framework
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
@@ -18,10 +19,10 @@ from hloscope.wording import listing
 
 _ADVICE = dict.fromkeys(Framework, "Store the array with its dimensions in the copy's order.") | {
     Framework.JAX: (
-        "Store the array with its dimensions in the copy's order. Or let XLA choose: compile with"
-        " in_shardings=Format(Layout.AUTO, sharding), from jax.experimental.layout, and"
-        " jax.device_put it to the compiled function's input_formats. Neither helps if the program"
-        " reads it in two orders."
+        "Store the array with its dimensions in the copy's order. On a GPU, you can also let XLA"
+        " choose: compile with in_shardings=Format(Layout.AUTO, sharding), from"
+        " jax.experimental.layout, and jax.device_put it to the compiled function's input_formats."
+        " Neither helps if the program reads it in two orders."
     )
 }
 
@@ -34,7 +35,7 @@ def reordered_arguments(analyses: Analyses) -> Iterator[Candidate]:
         return
     found = footprint(analyses)
     copies = layout_copies(found)
-    if not copies:
+    if not copies or not WhatIf(found).fall({each.interval: [] for each in copies}):
         return
     _, copy, argument = copies[0]
     names = dict.fromkeys(argument_text(argument) for _, _, argument in copies)

@@ -19,7 +19,7 @@ from hloscope.ir.partial import is_stand_in
 from hloscope.ir.walks import all_instructions
 from hloscope.reports.check.arguments import why_replicas_are_unknown
 from hloscope.reports.check.checkpoints import why_checkpoints_are_unknown
-from hloscope.reports.check.forbidden import forbidden_targets, targets_in
+from hloscope.reports.check.forbidden import forbidden_calls, targets_in
 from hloscope.reports.check.limits import Limits
 from hloscope.reports.check.memory_use import lines_at_peak, why_fit_is_unknown
 from hloscope.reports.check.model import Finding, FindingKind, Outcome, Rule
@@ -156,11 +156,10 @@ class RuleChecker:
 
     def _instructions(self, name: str) -> list[Instruction]:
         """Return the instructions that have this opcode, or else the calls with this target."""
-        opcode = OPCODES.get(name, CUSTOM_CALL)
-        found = [each for each in all_instructions(self._module) if each.opcode is opcode]
-        if name not in OPCODES:
-            targets = set(forbidden_targets(name, self._module))
-            found = [each for each in found if each.custom_call_target in targets]
+        if name in OPCODES:
+            found = [i for i in all_instructions(self._module) if i.opcode is OPCODES[name]]
+        else:
+            found = forbidden_calls(name, self._module)
         return [each for each in found if not is_stand_in(each)]
 
     def _max_collective_bytes(self, limit: int) -> Rule:

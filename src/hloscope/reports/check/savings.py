@@ -31,7 +31,8 @@ def with_savings(analyses: Analyses, findings: Sequence[Finding]) -> Iterator[Fi
     for finding in findings:
         kinds, positions = _REMEDIES.get(finding.kind, ()), set(finding.positions)
         alike = (s for s in unclaimed if s.kind in kinds and positions.intersection(s.positions))
-        saving = next(alike, None)
+        # Of several remedies, one that saves nothing does not show that the advice would not.
+        saving = next((each for each in alike if each.bytes or len(kinds) == 1), None)
         if saving is not None:
             unclaimed.remove(saving)
         yield finding if saving is None else replace(finding, saving_bytes=saving.bytes)

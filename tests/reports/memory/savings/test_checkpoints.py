@@ -17,7 +17,7 @@ def suggested(program):
     ("name", "options"),
     [
         ("scanned_mlp", {}),
-        ("linen_lstm", {}),  # Its scan also stacks its results, which no checkpoint frees.
+        ("scanned_in_bf16", {}),  # JAX 0.10 widens its stacks between the loops.
         ("equinox_flow", {"in_scan": True}),  # One trip recomputes several layers together.
         ("nnx_scan_with_dropout", {}),
     ],
@@ -26,12 +26,12 @@ def test_a_checkpointed_scan_gets_no_second_checkpoint(name, options):
     assert suggested(compiled(cases()[name].build(True, **options), jax.devices())) == []
 
 
-def scanned(wrap):
+def scanned(wrap, unroll=1):
     def layer(x, weights):
         return x + jnp.tanh(jnp.sin(x @ weights[0]) @ weights[1]), None
 
     def loss(params, x):
-        return (jax.lax.scan(wrap(layer), x, params)[0] ** 2).sum()
+        return (jax.lax.scan(wrap(layer), x, params, unroll=unroll)[0] ** 2).sum()
 
     shapes = [
         jax.ShapeDtypeStruct(s, "float32") for s in [(8, 64, 1024), (8, 1024, 64), (8, 4096, 64)]
@@ -45,6 +45,22 @@ def test_a_carry_as_long_as_the_scan_is_not_taken_for_a_stack():
     assert "around its body, layer. That leaves 64.0 MiB of carries" in saving.message
     old, new = hloscope.memory(before).peak_bytes, hloscope.memory(after).peak_bytes
     assert abs(saving.bytes - (old - new)) < old / 10
+
+
+def test_the_carries_of_an_unrolled_trip_are_kept():
+    assert suggested(scanned(jax.checkpoint, unroll=2)) == []
+
+
+def test_what_an_inner_loop_computes_is_a_carry():
+    def loss(rate, x):
+        def inner(x, _):
+            return jax.lax.fori_loop(0, 4, lambda _, x: jnp.sin(rate * x), x), None
+
+        return jax.lax.scan(inner, x, length=10)[0].sum()
+
+    x = jax.ShapeDtypeStruct((1024, 1024), "float32")
+    (saving,) = suggested(jax.jit(jax.grad(loss)).lower(x, x).compile())
+    assert "leaves 40.0 MiB of carries" in saving.message
 
 
 def test_a_policy_that_keeps_much_is_named():

@@ -9,7 +9,12 @@ SUGGESTED = [
     "sgd_small_batch",
     "adam_equinox_mlp",
     "decode_cache",
+    "frozen_weights_with_adapters",
     "scanned_mlp",
+    "scanned_in_bf16",
+    "long_scan_of_carries",
+    "best_matches",
+    "replicated_table_in_training",
     "scanned_equinox_gru",
     "linen_lstm",
     "unrolled_nnx_transformer",
@@ -32,7 +37,7 @@ def test_the_prediction_comes_true(name):
     assert found.fall > found.peak_bytes / 10
 
 
-@pytest.mark.parametrize("name", ["sgd_activations_in_outputs", "max_pool_convnet"])
+@pytest.mark.parametrize("name", ["sgd_activations_in_outputs", "leapfrog", "max_pool_convnet"])
 def test_a_change_that_saves_nothing_is_not_suggested(name):
     found = outcome(cases()[name], jax.devices())
     assert (found.predicted, found.verdict) == (0, "silent"), found

@@ -14,6 +14,7 @@ from hloscope.analysis.cost.libraries import attention, lapack, products
 from hloscope.analysis.cost.libraries.config import Config
 from hloscope.analysis.target import MOSAIC_KERNEL
 from hloscope.ir.instruction import Instruction
+from hloscope.ir.opcodes import CONVOLUTION
 
 _Rule = Callable[[Instruction], Arithmetic]
 
@@ -118,6 +119,12 @@ def is_product(instruction: Instruction) -> bool:
     """Return whether this is a dot or a convolution, or a library's."""
     target = instruction.custom_call_target
     return instruction.opcode.is_contraction if target is None else _rule_for(target) in _PRODUCTS
+
+
+def is_convolution(instruction: Instruction) -> bool:
+    """Return whether the user wrote this as a convolution. A TPU makes one of every product."""
+    op_name = instruction.metadata.op_name if is_product(instruction) else ""
+    return frameworks.is_convolution(op_name) if op_name else instruction.opcode is CONVOLUTION
 
 
 @lru_cache(maxsize=1024)

@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from hloscope.reports.diff.causes import FLOPS as FLOPS
+from hloscope.reports.diff.causes import PEAK as PEAK
 from hloscope.reports.diff.lines import Line
 from hloscope.wording import human_bytes, human_flops
 
-PEAK, FLOPS = "peak_bytes", "flops"
 COLLECTIVE_BYTES, COPIES, COPY_BYTES = "collective_bytes", "copies", "copy_bytes"
 
 COMPILED, UNCOMPILED = "compiled", "uncompiled"

@@ -18,7 +18,7 @@ from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.what_if import Stretch
 from hloscope.reports.memory.model import Saving, SavingKind
 from hloscope.reports.memory.savings.records import saving
-from hloscope.reports.memory.savings.residuals import ForwardPass, Function
+from hloscope.reports.memory.savings.residuals import ForwardPass, Residuals
 from hloscope.reports.memory.savings.run import MOST_TRIED, Run, largest_first, total_size
 from hloscope.wording import human_bytes
 
@@ -26,15 +26,15 @@ _LEAST_PERCENT = 10
 _NEAR_PERCENT = 3
 
 _ON_CPU = (
-    " On a CPU, also make the loop a jax.lax.scan: with JAX 0.10, a checkpoint outside one saves"
-    " little or nothing."
+    " With JAX 0.10 on a CPU, a checkpoint saves only inside a jax.lax.scan: make the loop one,"
+    " over weights that are stored stacked."
 )
 
 
 class _Plan(NamedTuple):
     """A checkpoint around each of the `calls`, each of which is a list of its residuals."""
 
-    function: Function
+    residuals: Residuals
     calls: list[list[BufferInterval]]
     kept_bytes: int
     fall: int
@@ -50,7 +50,7 @@ def checkpoints(run: Run) -> Iterator[Saving]:
     on_cpu = target_of(run.analyses).platform in ("cpu", None)
     # A CPU needs a loop to make a scan of. In what is recomputed, a pair is most likely no loop.
     plans = [
-        _plan(run, forward, residuals.function, calls)
+        _plan(run, forward, residuals, calls)
         for residuals in candidates[-MOST_TRIED:]
         for calls in residuals.by_call()
         if len(calls) >= (3 if _is_recomputed(run, calls) else 2 if on_cpu else 1)
@@ -60,7 +60,7 @@ def checkpoints(run: Run) -> Iterator[Saving]:
 
 
 def _plan(
-    run: Run, forward: ForwardPass, function: Function, calls: list[list[BufferInterval]]
+    run: Run, forward: ForwardPass, residuals: Residuals, calls: list[list[BufferInterval]]
 ) -> _Plan:
     change: dict[BufferInterval, list[Stretch]] = {}
     inputs: list[Stretch] = []
@@ -77,7 +77,7 @@ def _plan(
         inputs.append(Stretch(min(*unread, max(a.size for a in arrays)), first + 1, again - 1))
         last_made = max(starts)
     kept_bytes = sum(each.size for each in inputs)
-    return _Plan(function, calls, kept_bytes, run.what_if.fall(change, inputs))
+    return _Plan(residuals, calls, kept_bytes, run.what_if.fall(change, inputs))
 
 
 def _median(arrays: list[BufferInterval], time_of: Callable[[BufferInterval], int]) -> int:
@@ -91,8 +91,8 @@ def _best(plans: list[_Plan], peak: int) -> _Plan:
     """Of those that save about the most, return the user's innermost, which recomputes least."""
     enough = max(each.fall for each in plans) - peak * _NEAR_PERCENT // 100
     near = [each for each in reversed(plans) if each.fall >= enough]
-    chosen = max(near, key=lambda each: each.function.is_users).function
-    return max((each for each in near if each.function == chosen), key=attrgetter("fall"))
+    chosen = max(near, key=lambda each: each.residuals.function.is_users).residuals
+    return max((each for each in near if each.residuals is chosen), key=attrgetter("fall"))
 
 
 def _is_recomputed(run: Run, calls: list[list[BufferInterval]]) -> bool:
@@ -103,7 +103,7 @@ def _is_recomputed(run: Run, calls: list[list[BufferInterval]]) -> bool:
 
 
 def _saving(run: Run, plan: _Plan, on_cpu: bool) -> Saving:
-    arrays, function = largest_first(chain.from_iterable(plan.calls)), plan.function
+    arrays, function = largest_first(chain.from_iterable(plan.calls)), plan.residuals.function
     name = frameworks.short_name(function.name)
     if function.is_users and name != function.file:
         name += f", in {function.file},"
@@ -113,10 +113,10 @@ def _saving(run: Run, plan: _Plan, on_cpu: bool) -> Saving:
         message = f"{name} {holds}. {put} it."
     else:
         despite = ", despite a checkpoint" if _is_recomputed(run, plan.calls) else ""
-        message = (
-            f"{name} repeats its work, and {holds}{despite}."
-            f" {put} each call or, if the loop is within it, around the loop's body."
+        where = (
+            "" if plan.residuals.runs_once else " each call or, if the loop is within it, around"
         )
+        message = f"{name} repeats its work, and {holds}{despite}. {put}{where} the loop's body."
     message += f" That leaves about {human_bytes(plan.kept_bytes)} of inputs."
     message += _ON_CPU if on_cpu else ""
     lines, names = run.lines(arrays), run.names(arrays)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from hloscope import frameworks
-from hloscope.analysis.cost.libraries.table import is_product
+from hloscope.analysis.cost.libraries.table import is_convolution, is_product
 from hloscope.analysis.position import positions_in
 from hloscope.analysis.provenance import VIEWS, passes_on
 from hloscope.analysis.scratch import is_byte_vector
@@ -63,11 +63,13 @@ def _saving(run: Run, seed: BufferInterval, arrays: list[BufferInterval]) -> Sav
     is_jax = run.framework is Framework.JAX
     message = (
         f"{what} {verb} {human_bytes(total_size(held))}, far more than what it is made from."
-        f" If its rows are independent, compute it in {CHUNKS} chunks and reduce each at once"
-        f"{', with jax.lax.map' if is_jax else ''}."
+        f" If its rows are independent, compute it in {CHUNKS} chunks, each through to its small"
+        f" result{', with jax.lax.map' if is_jax else ''}."
     )
-    if is_jax and any(frameworks.is_differentiated(run.contents(each).scope) for each in arrays):
-        message += " Put jax.checkpoint around the mapped function, or the gradient keeps them all."
+    if run.analyses.run_counts().in_loop(contents.value.instruction):
+        message += " If its loop is over chunks already, make those that much smaller."
+    if is_jax and any(frameworks.is_forward(run.contents(each).scope) for each in arrays):
+        message += " Under a gradient, put jax.checkpoint around the mapped function."
     size = run.what_if.fall({each: resized(each, each.size // CHUNKS) for each in arrays})
     ordered = [seed, *held, *arrays]
     return saving(SavingKind.CHUNK, size, message, run.lines(ordered), run.names(ordered))
@@ -106,10 +108,10 @@ def _works_on_rows(step: Instruction, least: int) -> bool:
     for each in fused_or_itself(step):
         if is_product(each):
             arrays = (*operands_of(each)[:2], each)
-            if frameworks.is_convolution(each.metadata.op_name):
+            if is_convolution(each):
                 return False
             if all(array.shape.leaves()[0][1].element_count >= least for array in arrays):
                 return False
         elif each.opcode in _NEED_THE_WHOLE or each.opcode.collective:
-            return False
+            return frameworks.works_row_by_row(each.metadata.op_name)
     return True

@@ -20,7 +20,7 @@ from hloscope.reports.memory.savings.run import Run, is_carried, total_size
 
 _SMALLEST_SHARE = 20_000  # An array of less than the peak over this is not worth attributing.
 _NEARLY_ALL_PERCENT = 90
-_AT_ONCE_PERCENT = 60
+_AT_ONCE_PERCENT = 40
 
 
 class Function(NamedTuple):
@@ -29,6 +29,11 @@ class Function(NamedTuple):
     file: str
     name: str
     is_users: bool
+
+    @property
+    def can_be_wrapped(self) -> bool:
+        """Whether the user can put a checkpoint around it: it is theirs, or a library's layer."""
+        return self.is_users or frameworks.is_layer_call(self.name)
 
 
 def _function(call: Frame) -> Function:
@@ -42,7 +47,7 @@ class Residuals:
         self.function = function
         self.depth = depth
         self.size = 0
-        self._by_site: dict[Hashable, list[BufferInterval]] = {}
+        self._by_site: dict[tuple[Stack, Hashable], list[BufferInterval]] = {}
         self._left_to_callees: Counter[int] = Counter()  # by the line of the call
 
     def add(self, array: BufferInterval, stack: Stack, operation: Hashable) -> None:
@@ -57,6 +62,14 @@ class Residuals:
         """Whether one line leaves nearly all to the user's other code, as in a training step."""
         most = max(self._left_to_callees.values(), default=0)
         return 100 * most >= _NEARLY_ALL_PERCENT * self.size
+
+    @property
+    def runs_once(self) -> bool:
+        """Whether some line of the function repeats nothing, so that any loop is within it."""
+        counts: Counter[int] = Counter()
+        for (stack, _), arrays in self._by_site.items():
+            counts[stack[0].line] = max(counts[stack[0].line], len(arrays))
+        return 1 in counts.values()
 
     def by_call(self) -> Iterator[list[list[BufferInterval]]]:
         """Yield ways to share the arrays out among the calls, or the trips of a loop within.
@@ -90,6 +103,7 @@ class ForwardPass:
         self._arrays = [a for a in run.what_if.temporaries if a.size > least and not is_carried(a)]
         op_names = {each: each.values[0].instruction.metadata.op_name for each in self._arrays}
         self._forward = {a: name for a, name in op_names.items() if frameworks.is_forward(name)}
+        self._recomputed = [a for a, n in self._forward.items() if frameworks.is_recomputed(n)]
         held = bytes_over_time(list(self._forward), len(run.ranges.sequence))
         self.held_bytes = max(held)
         self.turn = held.index(self.held_bytes)
@@ -106,7 +120,8 @@ class ForwardPass:
             reads = (main_source(step) for time, step in run.readers(array) if time <= self.turn)
             readers = [set(map(_function, each)) for each in map(stack_of, reads) if each]
             for function, depth in {_function(call): n for n, call in enumerate(stack)}.items():
-                if all(function in each for each in readers):  # or else it is the call's result
+                is_result = not all(function in each for each in readers)
+                if function.can_be_wrapped and not is_result:
                     residuals = found.setdefault(function, Residuals(function, depth))
                     residuals.add(array, stack[depth:], operation)
         return sorted(found.values(), key=lambda each: each.depth)
@@ -125,13 +140,13 @@ class ForwardPass:
         return array.start <= self.turn <= array.end
 
     def _can_free(self, array: BufferInterval) -> bool:
-        """Whether a new checkpoint could free an array. What an old one keeps stays."""
+        """Whether a new checkpoint could free an array. What a working one keeps stays."""
         run = self._run
         scope = run.contents(array).scope
         if frameworks.is_recomputed(scope):
             return self._recomputes_at_once and not frameworks.is_recomputed_per_trip(scope)
         last_reader = run.ranges.sequence[run.last_use_time(array)]
-        if frameworks.is_in_checkpoint(last_reader.metadata.op_name):
+        if self._recomputed and frameworks.is_in_checkpoint(last_reader.metadata.op_name):
             return False
         # XLA makes other arrays ahead of the backward pass. A checkpoint delays those that need it.
         inputs = run.operands(array.values[0].instruction)
@@ -139,7 +154,6 @@ class ForwardPass:
 
     @cached_property
     def _recomputes_at_once(self) -> bool:
-        """Whether most of what checkpoints recompute is held together, and not layer by layer."""
-        again = [a for a, name in self._forward.items() if frameworks.is_recomputed(name)]
-        at_once = total_size(filter(self._is_held, again))
-        return 100 * at_once >= _AT_ONCE_PERCENT * total_size(again)
+        """Whether much of what checkpoints recompute is held together, and not layer by layer."""
+        at_once = total_size(filter(self._is_held, self._recomputed))
+        return 100 * at_once >= _AT_ONCE_PERCENT * total_size(self._recomputed)

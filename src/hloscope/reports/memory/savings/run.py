@@ -9,13 +9,14 @@ from hloscope import frameworks
 from hloscope.analysis.arguments import framework_of
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.position import position_text, positions_in
+from hloscope.analysis.provenance import EdgeKinds, passes_on
 from hloscope.analysis.sources import SourceLine
 from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.footprint import Footprint
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.what_if import WhatIf
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.walks import operands_of
+from hloscope.ir.walks import fused_or_itself, operands_of
 
 MOST_TRIED = 8
 """How many changes of one kind are tried, since each costs a pass over the steps."""
@@ -62,6 +63,11 @@ class Run:
     def lines(self, intervals: Iterable[BufferInterval]) -> Iterator[SourceLine]:
         """Yield the line that made each interval, where there is one."""
         return (line for each in intervals for line in self.contents(each).sources[:1])
+
+
+def only_moves(step: Instruction, through: EdgeKinds) -> bool:
+    """Whether a step, or all that is fused in it, passes data on along edges of these kinds."""
+    return all(passes_on(each.opcode, through) for each in fused_or_itself(step))
 
 
 def is_carried(interval: BufferInterval) -> bool:

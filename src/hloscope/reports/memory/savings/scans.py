@@ -1,115 +1,172 @@
 """What it would save to checkpoint the body of a differentiated `scan`.
 
 The forward loop stacks each array that the backward loop needs, with one row for each trip. With
-a checkpoint it stacks only its carry, and each backward trip computes its own rows again.
+a checkpoint it stacks only its carry, and each backward trip computes its own rows again. If the
+carries are most of it, a scan of scans keeps about twice the square root of their number.
 """
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from operator import itemgetter
 
 from hloscope import frameworks
-from hloscope.analysis.copies.updates import Updates
 from hloscope.analysis.position import Position
+from hloscope.analysis.provenance import SAME_DATA
 from hloscope.analysis.sources import user_line
 from hloscope.analysis.stacks import stack_of
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.what_if import Stretch
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import WHILE, Reads
-from hloscope.ir.walks import control_flow_callees
+from hloscope.ir.opcodes import CALL, DYNAMIC_UPDATE_SLICE, WHILE, Reads
+from hloscope.ir.shape import Shape
+from hloscope.ir.walks import control_flow_callees, fused_or_itself
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory.model import Saving, SavingKind
 from hloscope.reports.memory.savings.records import at, saving
-from hloscope.reports.memory.savings.run import MOST_TRIED, Run, largest_first, total_size
+from hloscope.reports.memory.savings.run import (
+    MOST_TRIED,
+    Run,
+    largest_first,
+    only_moves,
+    total_size,
+)
 from hloscope.wording import human_bytes
+
+_LEAST_TRIPS_TO_NEST = 32
+_MOSTLY_PERCENT = 75
 
 
 def scan_checkpoints(run: Run) -> Iterator[Saving]:
     """Predict the savings of the loops that hold most for the backward pass."""
-    loops = (each for each in run.ranges.sequence if each.opcode is WHILE)
-    scans = [_Scan(run, each) for each in loops]
-    scans.sort(key=lambda each: -total_size(each.stacked))
-    return (_saving(run, each) for each in scans[:MOST_TRIED] if each.stacked)
+    scans = [_Scan(run, each) for each in run.ranges.sequence if each.opcode is WHILE]
+    scans.sort(key=lambda each: -total_size(each.stacks))
+    return (each.saving() for each in scans[:MOST_TRIED] if each.stacks)
 
 
 class _Scan:
-    """A loop: what it has `stacked` for the backward pass, and the size of its carry."""
+    """A loop, its carry, and the `stacks` that it fills for the backward pass alone.
+
+    Each stack comes with its versions: itself, and what XLA casts or reorders it to between loops.
+    """
 
     def __init__(self, run: Run, loop: Instruction) -> None:
-        self.loop = loop
-        self.trips = run.analyses.run_counts().trip_count(loop) or 0
-        self.carry_bytes = 0
-        stacked: list[BufferInterval] = []
-        body, updates = loop.called_computations[0], run.analyses.get(Updates)
+        self._run = run
+        self._loop = loop
+        self._trips = run.analyses.run_counts().trip_count(loop) or 0
+        self._carry: list[Shape] = []
+        self.stacks: dict[BufferInterval, list[BufferInterval]] = {}
+        body, values_at = loop.called_computations[0], run.ranges.dataflow.values_at
         for index, shape in loop.shape.leaves():
+            if values_at(body.root, index) == values_at(body.parameter(0), index):
+                continue
             arrays = run.what_if.holding(Position(loop, index))
-            writers = (value.instruction for array in arrays for value in array.values)
-            results = run.ranges.dataflow.values_at(body.root, index)
-            if shape.dimensions[:1] == (self.trips,) and any(map(updates.writes_part, writers)):
-                stacked += arrays
-            elif any(value.instruction.parent is body and not value.is_phi for value in results):
-                self.carry_bytes += shape.bytes
-        self.stacked = largest_first(each for each in stacked if _is_residual(run, each, loop))
+            if shape.dimensions[:1] != (self._trips,) or not any(map(_is_filled_by_rows, arrays)):
+                self._carry.append(shape)
+            elif self._is_residual(versions := self._versions(arrays[0])):
+                self.stacks[arrays[0]] = versions
+
+    def saving(self) -> Saving:
+        """Predict the saving of a checkpoint around the body, or else of a scan of scans."""
+        run, trips = self._run, self._trips
+        stacks = largest_first(self.stacks)
+        held, carry = total_size(stacks), sum(each.bytes for each in self._carry)
+        has_checkpoint = self._has_checkpoint(stacks[0])
+        # Under a checkpoint, such stacks are the carries, of however many steps a trip unrolls.
+        is_tight = has_checkpoint and all(map(self._has_rows_of_carry, stacks))
+        left = held if is_tight else trips * carry
+        checkpoint, name = run.checkpoint_name(stacks), self._body_name()
+        body = f"body, {name}" if name else "body"
+        if trips >= _LEAST_TRIPS_TO_NEST and 100 * left >= _MOSTLY_PERCENT * held:
+            side = math.isqrt(trips - 1) + 1
+            is_tight, left = False, 2 * side * left // trips
+            advice = (
+                f"Make it a scan of about {side:,} trips over a scan of about {side:,}, with"
+                f" {checkpoint} around the outer one's body and around the inner one's {body}."
+            )
+        elif has_checkpoint:
+            advice = f"Put {checkpoint} with no policy around its whole {body}."
+        else:
+            advice = f"Put {checkpoint} around its {body}."
+        lines = list(filter(None, [user_line(self._loop)]))
+        message = (
+            f"The {trips:,} trips of a scan{at(lines)} stack {human_bytes(held)} for the backward"
+            f" pass. {advice} That leaves {human_bytes(left)} of carries."
+        )
+        size = 0 if is_tight else self._fall(left)
+        sources = chain(lines, run.lines(stacks))
+        return saving(SavingKind.REMATERIALIZE, size, message, sources, run.names(stacks))
+
+    def _fall(self, carries_bytes: int) -> int:
+        """Replace the stacks by carries, and by the rows that one backward trip computes.
+
+        A step that cuts a row out of a stack holds that much already.
+        """
+        arrays = list(chain.from_iterable(self.stacks.values()))
+        added = [Stretch(carries_bytes, min(a.start for a in arrays), max(a.end for a in arrays))]
+        by_reader = grouped(self.stacks, lambda each: max(self._reads(each), key=itemgetter(0)))
+        for (time, step), stacks in by_reader.items():
+            rows = total_size(self.stacks[each][-1] for each in stacks) // self._trips
+            start = self._run.ranges.spans[step.parent][0]
+            added.append(Stretch(max(rows - step.shape.bytes, 0), start, time))
+        return self._run.what_if.fall({each: [] for each in arrays}, added)
+
+    def _versions(self, stack: BufferInterval) -> list[BufferInterval]:
+        run, count = self._run, stack.values[0].shape.element_count
+        steps = (step for _, step in run.readers(stack) if step.parent is self._loop.parent)
+        moves = (i for i in steps if i.shape.element_count == count and only_moves(i, SAME_DATA))
+        copies = (each for step in moves for each in run.what_if.holding(Position(step)))
+        return list(dict.fromkeys([stack, *copies]))
+
+    def _is_residual(self, versions: list[BufferInterval]) -> bool:
+        """Whether the forward pass fills a stack, and only a backward loop then reads it."""
+        run = self._run
+        done = run.ranges.time_of(self._loop) or 0
+        later = [step for each in versions for time, step in run.readers(each) if time > done]
+        users = [step for step in later if _reads_data(step)]
+        between = [step for step in users if step.parent is self._loop.parent]
+        if between == users or not all(only_moves(step, SAME_DATA) for step in between):
+            return False
+        names = [step.metadata.op_name for step in later if step.opcode is not CALL]
+        passes = set(map(frameworks.is_backward, filter(frameworks.is_differentiated, names)))
+        is_temporary = all(each.kind == "temporary" for each in versions)
+        is_forward = frameworks.is_forward(run.contents(versions[0]).scope)
+        return passes == {True} and is_temporary and is_forward
+
+    def _reads(self, stack: BufferInterval) -> Iterator[tuple[int, Instruction]]:
+        reads = chain.from_iterable(map(self._run.readers, self.stacks[stack]))
+        return ((time, step) for time, step in reads if _reads_data(step))
+
+    def _has_checkpoint(self, stack: BufferInterval) -> bool:
+        _, step = max(self._reads(stack), key=itemgetter(0))
+        names = (each.metadata.op_name for each in step.parent.instructions)
+        return any(map(frameworks.is_in_checkpoint, names))
+
+    def _has_rows_of_carry(self, stack: BufferInterval) -> bool:
+        sizes = stack.values[0].shape.dimensions
+        return any(each.rank and sizes[-each.rank :] == each.dimensions for each in self._carry)
+
+    def _body_name(self) -> str:
+        """Return the function that the loop calls, if the Python stacks of its arrays tell."""
+        outside = stack_of(self._loop.source)
+        votes: Counter[str] = Counter()
+        for each in self.stacks:
+            calls = self._run.contents(each).stack
+            if outside and calls[: len(outside)] == outside and calls[len(outside) :]:
+                votes[calls[len(outside)].function] += each.size
+        name = max(votes, key=votes.__getitem__, default="")
+        is_lambda = bool(name) and name == outside[-1].function
+        return "" if is_lambda else frameworks.short_name(name)
 
 
-def _is_residual(run: Run, array: BufferInterval, loop: Instruction) -> bool:
-    """Whether a forward loop fills an array for the backward loop alone."""
-    done = run.ranges.time_of(loop) or 0
-    later = [step for time, step in _reads(run, array) if time > done]
-    if array.kind != "temporary" or all(step.parent is loop.parent for step in later):
-        return False
-    named = filter(None, (step.metadata.op_name for step in later))
-    is_forward = frameworks.is_forward(run.contents(array).scope)
-    return is_forward and all(map(frameworks.is_backward, named))
+def _is_filled_by_rows(array: BufferInterval) -> bool:
+    writers = chain.from_iterable(fused_or_itself(value.instruction) for value in array.values)
+    return any(each.opcode is DYNAMIC_UPDATE_SLICE for each in writers)
 
 
-def _saving(run: Run, scan: _Scan) -> Saving:
-    stacked, carries = scan.stacked, scan.trips * scan.carry_bytes
-    kept = Stretch(carries, min(each.start for each in stacked), max(each.end for each in stacked))
-    size = run.what_if.fall({each: [] for each in stacked}, [kept, *_rows(run, scan)])
-    lines = list(filter(None, [user_line(scan.loop)]))
-    body = _body_name(run, scan.loop, stacked)
-    readers = (step.metadata.op_name for _, step in _reads(run, stacked[0]))
-    has_checkpoint = any(map(frameworks.is_in_checkpoint, readers))
-    message = (
-        f"The {scan.trips:,} trips of a scan{at(lines)} stack {human_bytes(total_size(stacked))}"
-        f" for the backward pass. Put {run.checkpoint_name(stacked)}"
-        f"{' with no policy around its whole' if has_checkpoint else ' around its'} body"
-        f"{f', {body}' if body else ''}. That leaves {human_bytes(carries)} of carries."
-    )
-    sources = [*lines, *run.lines(stacked)]
-    return saving(SavingKind.REMATERIALIZE, size, message, sources, run.names(stacked))
-
-
-def _rows(run: Run, scan: _Scan) -> Iterator[Stretch]:
-    """Yield the rows that a backward trip would compute, and hold until it last reads them.
-
-    A step that cuts a row out of a stack holds that much already.
-    """
-    by_reader = grouped(scan.stacked, lambda each: max(_reads(run, each), key=itemgetter(0)))
-    for (time, step), arrays in by_reader.items():
-        size = total_size(arrays) // scan.trips - step.shape.bytes
-        yield Stretch(max(size, 0), run.ranges.spans[step.parent][0], time)
-
-
-def _reads(run: Run, array: BufferInterval) -> Iterator[tuple[int, Instruction]]:
-    """Yield the steps that read an array's data, and not those that hand it on."""
-    for time, step in run.readers(array):
-        if step.opcode.reads is Reads.ALL and not control_flow_callees(step):
-            yield time, step
-
-
-def _body_name(run: Run, loop: Instruction, stacked: list[BufferInterval]) -> str:
-    """Return the function that a loop calls, if the stacks of its arrays tell."""
-    outside = stack_of(loop.source)
-    votes: Counter[str] = Counter()
-    for each in stacked:
-        stack = run.contents(each).stack
-        if outside and stack[: len(outside)] == outside and stack[len(outside) :]:
-            votes[stack[len(outside)].function] += each.size
-    name = max(votes, key=votes.__getitem__, default="")
-    is_lambda = bool(name) and name == outside[-1].function
-    return "" if is_lambda else frameworks.short_name(name)
+def _reads_data(step: Instruction) -> bool:
+    """Whether a step reads its operands' data, and does not just hand them on."""
+    return step.opcode.reads is Reads.ALL and not control_flow_callees(step)

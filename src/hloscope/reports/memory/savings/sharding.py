@@ -47,7 +47,7 @@ class _Reading(IntEnum):
 _HOW_TO_CUT = {
     _Reading.BY_SLICES: " Leave whole the dimension that a loop steps along.",
     _Reading.WITH_SMALL_ARRAYS: (
-        " Cut a weight along a dimension that its product keeps, as the columns of w in x @ w."
+        " Cut what a product reads along a dimension that it keeps, as the columns of w in x @ w."
     ),
 }
 
@@ -81,18 +81,19 @@ def shardings(run: Run) -> Iterator[Saving]:
 
 
 def _sharded(run: Run, copies: dict[Position, int], readings: dict[Position, _Reading]) -> Change:
-    """Shrink some arguments, their next versions, and the gradients of those that are weights."""
+    """Shrink some arguments, their next versions, and the gradients of those that have one."""
     pairing = run.analyses.get(DonationPairing)
     shares: dict[BufferInterval, int] = {}
-    weights: dict[tuple[int, ...], int] = {}
+    updated: dict[tuple[int, ...], int] = {}
     for argument, count in copies.items():
         shares |= dict.fromkeys(run.what_if.holding(argument), count)
         if pairing.is_update(argument):
             shares |= dict.fromkeys(run.what_if.holding(pairing.outputs[argument]), count)
-            if readings[argument] is not _Reading.NEVER:
-                weights[argument.shape.dimensions] = count
+            updated[argument.shape.dimensions] = count
+    for argument in readings.keys() - copies.keys():  # Its gradient stays whole.
+        updated.pop(argument.shape.dimensions, None)
     for each in run.what_if.temporaries:
-        if count := weights.get(each.values[0].shape.dimensions, 0):
+        if count := updated.get(each.values[0].shape.dimensions, 0):
             shares[each] = count
     return {each: resized(each, each.size // count) for each, count in shares.items()}
 
