@@ -28,7 +28,12 @@ def main(names: tuple[str, ...], gpu: Path | None) -> None:
     if gpu:
         options = {"target_config": gpu.read_text(), "topology": f"1x1x{DEVICES}"}
         devices = topologies.get_topology_desc("gpu", "cuda", **options).devices
-    outcomes = {name: outcome(cases()[name], devices) for name in names or cases()}
+    outcomes = {}
+    for name in names or cases():
+        try:
+            outcomes[name] = outcome(cases()[name], devices)
+        except jax.errors.JaxRuntimeError as error:
+            print(f"XLA cannot compile {name}: {error}")
     print(f"JAX {jax.__version__}, {devices[0].device_kind}. Sizes are in MiB.\n")
     columns = ["program", "kind", "peak", "fall", "predicted", "error", "verdict"]
     print_table(columns, ([name, *_row(each)] for name, each in outcomes.items()))

@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import pytest
+from flax import nnx
 
 import hloscope
 from benchmarks.predictions.case import compiled
@@ -67,6 +68,18 @@ def test_a_policy_that_keeps_much_is_named():
     policy = jax.checkpoint_policies.dots_saveable
     (saving,) = suggested(scanned(lambda layer: jax.checkpoint(layer, policy=policy)))
     assert "with no policy" in saving.message
+
+
+def test_two_arrays_from_one_line_are_not_taken_for_a_loop():
+    def build(rngs):
+        attention = nnx.MultiHeadAttention(8, 512, decode=False, rngs=rngs)
+        layers = nnx.Linear(512, 8192, rngs=rngs), nnx.gelu, nnx.Linear(8192, 512, rngs=rngs)
+        return nnx.Sequential(attention, *layers)
+
+    graph, params = nnx.split(nnx.eval_shape(lambda: build(nnx.Rngs(0))))
+    slope = jax.grad(lambda params, x: (nnx.merge(graph, params)(x) ** 2).mean())
+    x = jax.ShapeDtypeStruct((16, 1024, 512), "float32")
+    assert suggested(jax.jit(slope).lower(params, x).compile()) == []
 
 
 def test_the_advice_is_in_the_words_of_the_library():

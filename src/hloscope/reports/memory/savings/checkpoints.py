@@ -6,9 +6,8 @@ calls keeps only its input, and the rest of its residuals are live once in each 
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterator
-from itertools import accumulate, chain
+from collections.abc import Iterator
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.what_if import Stretch
 from hloscope.reports.memory.model import Saving, SavingKind
 from hloscope.reports.memory.savings.records import saving
-from hloscope.reports.memory.savings.residuals import ForwardPass, Residuals
+from hloscope.reports.memory.savings.residuals import ForwardPass, Residuals, median_time
 from hloscope.reports.memory.savings.run import MOST_TRIED, Run, largest_first, total_size
 from hloscope.wording import human_bytes
 
@@ -66,8 +65,8 @@ def _plan(
     inputs: list[Stretch] = []
     last_made = forward.turn
     for arrays in calls:
-        first = _median(arrays, attrgetter("start"))
-        again = max(_median(arrays, attrgetter("end")), first + 1)
+        first = median_time(arrays, attrgetter("start"))
+        again = max(median_time(arrays, attrgetter("end")), first + 1)
         for each in arrays:
             made = Stretch(each.size, min(each.start, first), first)
             change[each] = [made, Stretch(each.size, again, max(each.end, again))]
@@ -78,13 +77,6 @@ def _plan(
         last_made = max(starts)
     kept_bytes = sum(each.size for each in inputs)
     return _Plan(residuals, calls, kept_bytes, run.what_if.fall(change, inputs))
-
-
-def _median(arrays: list[BufferInterval], time_of: Callable[[BufferInterval], int]) -> int:
-    """Return the median time by bytes. A scheduler moves single arrays far from the others."""
-    ordered = sorted(arrays, key=time_of)
-    sums = list(accumulate(each.size for each in ordered))
-    return time_of(ordered[bisect_left(sums, sums[-1] / 2)])
 
 
 def _best(plans: list[_Plan], peak: int) -> _Plan:

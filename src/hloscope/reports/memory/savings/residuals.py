@@ -6,9 +6,13 @@ function that makes the same array from the same line eight times has run eight 
 
 from __future__ import annotations
 
+import math
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
+from itertools import accumulate
+from operator import attrgetter
 from typing import NamedTuple
 
 from hloscope import frameworks
@@ -21,6 +25,7 @@ from hloscope.reports.memory.savings.run import Run, is_carried, total_size
 _SMALLEST_SHARE = 20_000  # An array of less than the peak over this is not worth attributing.
 _NEARLY_ALL_PERCENT = 90
 _AT_ONCE_PERCENT = 40
+_IN_TURN_PERCENT = 75
 
 
 class Function(NamedTuple):
@@ -83,12 +88,39 @@ class Residuals:
         looped = Counter({count: size for count, size in sizes.items() if count > 2})
         usual = looped if 2 * looped.total() > sizes.total() else sizes
         heavy = min(count for count, size in usual.items() if 4 * size >= max(usual.values()))
+        # A pair of arrays from one site, with little else, is no evidence of a loop.
+        is_one_site = (
+            100 * max(map(total_size, self._by_site.values())) >= _IN_TURN_PERCENT * self.size
+        )
         for count in dict.fromkeys([min(usual), heavy]):
             calls: list[list[BufferInterval]] = [[] for _ in range(count)]
             for arrays in self._by_site.values():
                 for number, array in enumerate(arrays if 2 * len(arrays) > count else ()):
                     calls[number * count // len(arrays)].append(array)
-            yield calls
+            if _take_turns(calls) and not (count == 2 and is_one_site):
+                yield calls
+
+
+def _take_turns(calls: list[list[BufferInterval]]) -> bool:
+    """Whether each supposed call makes its arrays between those of its neighbours.
+
+    A loop makes A, B, A, B. Code that merely makes two of each makes A, A, B, B.
+    """
+    bounds = [-math.inf, *(median_time(call, attrgetter("start")) for call in calls), math.inf]
+    in_turn = (
+        array
+        for number, call in enumerate(calls)
+        for array in call
+        if bounds[number] < array.start < bounds[number + 2]
+    )
+    return 100 * total_size(in_turn) >= _IN_TURN_PERCENT * sum(map(total_size, calls))
+
+
+def median_time(arrays: list[BufferInterval], time_of: Callable[[BufferInterval], int]) -> int:
+    """Return the median time by bytes. A scheduler moves single arrays far from the others."""
+    ordered = sorted(arrays, key=time_of)
+    sums = list(accumulate(each.size for each in ordered))
+    return time_of(ordered[bisect_left(sums, sums[-1] / 2)])
 
 
 class ForwardPass:
