@@ -11,7 +11,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -107,6 +107,8 @@ def _take_turns(calls: list[list[BufferInterval]]) -> bool:
     A loop makes A, B, A, B. Code that merely makes two of each makes A, A, B, B.
     """
     bounds = [-math.inf, *(median_time(call, attrgetter("start")) for call in calls), math.inf]
+    if any(later - earlier <= 1 for earlier, later in pairwise(bounds)):
+        return False  # A call of one step has nothing to free.
     in_turn = (
         array
         for number, call in enumerate(calls)
