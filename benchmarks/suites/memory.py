@@ -7,8 +7,7 @@ from benchmarks.timing import cpu_seconds, once, print_table
 from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.buffers.heap import minimum_bytes
 from hloscope.formats.loading import load, loads
-from hloscope.passes import flatten_call_graph
-from hloscope.passes.scheduling import schedule
+from hloscope.passes import flatten_call_graph, schedule
 from hloscope.reports.memory import memory
 
 

@@ -99,7 +99,8 @@ def test_an_edit_makes_every_answer_stale():
 def test_a_finished_analysis_is_freed_without_the_collector():
     module = random_module(3)
     module.is_scheduled = True
-    gc.collect()
+    while gc.collect():  # Freeing what earlier tests left can leave more.
+        pass
     assert any(value.uses for value in LiveRanges(module).dataflow.values)
     assert gc.collect() == 0
 
