@@ -90,3 +90,10 @@ def test_the_list_of_commands_agrees_with_their_files():
 def test_summary_imports_nothing_heavy():
     imported = imported_by("summary", next(EXAMPLE.glob("*after_optimizations.txt")))
     assert {"click", "google.protobuf", "numpy", "jax"} & set(imported) == {"click"}
+
+
+@pytest.mark.parametrize(("command", "inputs"), [("memory", 1), ("check", 1), ("diff", 2)])
+def test_text_alone_imports_no_protobuf(command, inputs, tmp_path):
+    (tmp_path / "m.hlo").write_text(CALLS)
+    imported = imported_by(command, *[tmp_path / "m.hlo"] * inputs)
+    assert {"click", "google.protobuf"} & set(imported) == {"click"}

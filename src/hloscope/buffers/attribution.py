@@ -68,7 +68,7 @@ class Attribution:
     def __init__(self, analyses: Analyses, footprint: Footprint) -> None:
         self.ranges = footprint.ranges
         self._trails = Trails(footprint.ranges)
-        self._labels = Labels(analyses, footprint.ranges, self._trails)
+        self._labels = Labels(footprint, self._trails)
         self._sources = cached_sources(analyses)
 
     def contents(self, interval: BufferInterval) -> Contents:
@@ -129,6 +129,10 @@ class Attribution:
             return time
         times = [ranges.time_of(use.instruction) or 0 for use in value.uses]
         return max((each for each in times if temporary.start <= each <= time), default=time)
+
+    def last_op_name(self, temporary: BufferInterval) -> str:
+        """Return the op name of the step at `last_use_time`."""
+        return self.ranges.sequence[self.last_use_time(temporary)].metadata.op_name
 
     def _trails_of(self, interval: BufferInterval, writers: list[Value]) -> list[Trail]:
         """Return the trails of an interval's writers, and then of what it overwrote."""

@@ -8,6 +8,7 @@ everything that measures or explains memory is written once for the two.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Final, Literal, TypeAlias, final
 
 from hloscope.analysis.values.aliasing import Buffer
@@ -106,6 +107,11 @@ def merge_colocated(ranges: LiveRanges, colocated: list[BufferInterval]) -> list
 
 def _bounds(interval: BufferInterval) -> tuple[int, int]:
     return interval.start, interval.end
+
+
+def total_size(intervals: Iterable[BufferInterval]) -> int:
+    """Return the bytes of some intervals together."""
+    return sum(each.size for each in intervals)
 
 
 def bytes_over_time(intervals: list[BufferInterval], steps: int) -> list[int]:

@@ -18,7 +18,6 @@ from __future__ import annotations
 
 from hloscope import frameworks
 from hloscope.analysis.arguments import is_argument, is_captured, python_name
-from hloscope.analysis.cache import Analyses
 from hloscope.analysis.collectives.endpoints import Endpoints
 from hloscope.analysis.collectives.find import collectives_in
 from hloscope.analysis.cost.libraries.table import is_product
@@ -26,7 +25,7 @@ from hloscope.analysis.position import position_text
 from hloscope.analysis.provenance import NO_WORK, EdgeKind, walk_back
 from hloscope.analysis.scratch import looks_like_scratch
 from hloscope.analysis.values.dataflow import Value
-from hloscope.analysis.values.live_ranges import LiveRanges
+from hloscope.buffers.footprint import Footprint
 from hloscope.buffers.intervals import AllocationKind
 from hloscope.buffers.trails import Content, Trail, Trails
 from hloscope.ir.instruction import Instruction
@@ -46,15 +45,13 @@ _MOVES = NO_WORK | {EdgeKind.FUSION, EdgeKind.PARAMETER, EdgeKind.COPY, EdgeKind
 class Labels:
     """Labels the values of one scheduled module."""
 
-    def __init__(self, analyses: Analyses, ranges: LiveRanges, trails: Trails) -> None:
-        if ranges.module is not analyses.module:  # a clone was scheduled
-            analyses = Analyses(ranges.module)
-        self._dataflow = ranges.dataflow
+    def __init__(self, footprint: Footprint, trails: Trails) -> None:
+        self._dataflow = footprint.ranges.dataflow
         self._trails = trails
         self._endpoints = Endpoints()
         self._gathers = {
             part: list(zip(each.sent, each.received, strict=False))
-            for each in collectives_in(analyses)
+            for each in collectives_in(footprint.scheduled)
             if each.kind == "all-gather"
             for part in (each.instruction, each.start, each.done)
             if part is not None

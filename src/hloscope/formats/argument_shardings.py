@@ -8,8 +8,6 @@ from __future__ import annotations
 
 from hloscope.errors import HloError, warn
 from hloscope.formats.assignment.companions import companion_bytes
-from hloscope.formats.proto.devices import sharding_text
-from hloscope.formats.proto.fields import decode
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion
 from hloscope.ir.sharding import Sharding
@@ -28,14 +26,20 @@ def recorded_shardings(module: Module) -> tuple[Sharding, ...]:
     if not (has_proto and is_needed):
         return ()
     try:
-        proto = decode("HloModuleProto", companion_bytes(origin.companions, Companion.MODULE_PROTO))
-        recorded: list[bytes] = proto.spmd_parameters_shardings[:]
-        read = {data: _read(data) for data in dict.fromkeys(recorded)}
+        recorded = _read(companion_bytes(origin.companions, Companion.MODULE_PROTO))
     except (HloError, TextError) as error:
         warn(f"cannot read how the arguments of {module.name} are sharded: {error}")
         return ()
-    return tuple([read[data] for data in recorded]) if len(recorded) == len(parameters) else ()
+    return recorded if len(recorded) == len(parameters) else ()
 
 
-def _read(data: bytes) -> Sharding:
-    return read_sharding(Scanner(sharding_text(decode("OpSharding", data))))
+def _read(proto: bytes) -> tuple[Sharding, ...]:
+    from hloscope.formats.proto.devices import sharding_text
+    from hloscope.formats.proto.fields import decode
+
+    recorded: list[bytes] = decode("HloModuleProto", proto).spmd_parameters_shardings[:]
+    read = {
+        data: read_sharding(Scanner(sharding_text(decode("OpSharding", data))))
+        for data in dict.fromkeys(recorded)
+    }
+    return tuple([read[data] for data in recorded])

@@ -16,7 +16,7 @@ from hloscope.analysis.position import position_text
 from hloscope.analysis.target import target_of
 from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.footprint import MemoryUsage, footprint
-from hloscope.buffers.intervals import BufferInterval, bytes_over_time
+from hloscope.buffers.intervals import BufferInterval, bytes_over_time, total_size
 from hloscope.frameworks import is_recomputed_per_trip
 from hloscope.ir.computation import Computation
 from hloscope.ir.walks import all_instructions, enclosing_fusion
@@ -51,8 +51,8 @@ def _recomputed_together(analyses: Analyses) -> Iterator[Candidate]:
     found = footprint(analyses)
     usage, attribution = found.device, analyses.get(Attribution, found)
     held = _residuals(attribution, usage.live_at(usage.peak_time))
-    size = sum(each.size for each in held)
-    if not size or 100 * size < _PERCENT_OF_THE_PEAK * usage.peak_bytes:
+    size = total_size(held)
+    if not _is_much(size, usage):
         return
     if 100 * (_peak_without(attribution, usage) - usage.peak_bytes) > _MOST_PERCENT_SAVED * size:
         return
@@ -71,11 +71,11 @@ def _merged_away(analyses: Analyses) -> Iterator[Candidate]:
         each
         for each in usage.live_at(usage.peak_time)
         if each.kind == "temporary"
-        and frameworks.is_in_checkpoint(_last_op_name(attribution, each))
+        and frameworks.is_in_checkpoint(attribution.last_op_name(each))
         and frameworks.is_forward(attribution.contents(each).scope)
     ]
-    size = sum(each.size for each in held)
-    if size and 100 * size >= _PERCENT_OF_THE_PEAK * usage.peak_bytes:
+    size = total_size(held)
+    if _is_much(size, usage):
         message = (
             f"Nothing is recomputed despite jax.checkpoint, and the forward pass's arrays take"
             f" {human_bytes(size)} of the {human_bytes(usage.peak_bytes)} peak."
@@ -83,11 +83,15 @@ def _merged_away(analyses: Analyses) -> Iterator[Candidate]:
         yield _finding(attribution, held, message)
 
 
+def _is_much(size: int, usage: MemoryUsage) -> bool:
+    return size > 0 and 100 * size >= _PERCENT_OF_THE_PEAK * usage.peak_bytes
+
+
 def _finding(attribution: Attribution, held: list[BufferInterval], message: str) -> Candidate:
     largest = [attribution.contents(each) for each in sorted(held, key=lambda each: -each.size)]
     return candidate(
         FindingKind.USELESS_CHECKPOINT,
-        sum(each.size for each in held),
+        total_size(held),
         message,
         _ADVICE,
         (line for each in largest for line in each.sources[:1]),
@@ -153,7 +157,7 @@ def _residuals(
     """
 
     def is_residual(interval: BufferInterval) -> bool:
-        if frameworks.is_recomputed(_last_op_name(attribution, interval)):
+        if frameworks.is_recomputed(attribution.last_op_name(interval)):
             return False
         scope = attribution.contents(interval).scope
         is_recomputed = frameworks.is_backward(scope) and frameworks.is_recomputed(scope)
@@ -163,9 +167,5 @@ def _residuals(
 
 
 def _ends_in_forward_pass(attribution: Attribution, interval: BufferInterval) -> bool:
-    op_name = _last_op_name(attribution, interval) if interval.kind == "temporary" else ""
+    op_name = attribution.last_op_name(interval) if interval.kind == "temporary" else ""
     return frameworks.is_differentiated(op_name) and not frameworks.is_backward(op_name)
-
-
-def _last_op_name(attribution: Attribution, temporary: BufferInterval) -> str:
-    return attribution.ranges.sequence[attribution.last_use_time(temporary)].metadata.op_name

@@ -86,6 +86,7 @@ def profile_with_module(
             _named_time(each.label, traced.programs[each], len(traced.devices_of(each)))
             for each in traced.slowest_first()
         )
+        groups = _groupings(rows)
         report = ProfileReport(
             module=analyses.module.name,
             platform=devices[0].device.platform,
@@ -94,15 +95,15 @@ def profile_with_module(
             timeline=timeline,
             devices=tuple(map(_device_time, devices)),
             instructions=tuple(row.record for row in rows),
-            by_source=_groups(rows, "source"),
-            by_function=_groups(rows, "function"),
-            by_scope=_groups(rows, "scope"),
-            by_type=_groups(rows, "type"),
-            by_direction=_groups(rows, "direction"),
+            by_source=groups["source"],
+            by_function=groups["function"],
+            by_scope=groups["scope"],
+            by_type=groups["type"],
+            by_direction=groups["direction"],
             unmatched=unmatched,
             programs=tuple(sorted(programs, key=lambda each: -each.seconds)),
             notes=tuple(_notes(devices, rows, timeline)),
-            by_stack=_groups(rows, "stack"),
+            by_stack=groups["stack"],
         )
     return marked(report, analyses.module), analyses.module
 
@@ -190,14 +191,17 @@ def _unmatched(devices: list[Joined]) -> tuple[NamedTime, ...]:
     return tuple(sorted(times, key=lambda each: (-each.seconds, each.name)))
 
 
-def _groups(rows: list[_Row], by: str) -> tuple[TimeGroup, ...]:
+def _groupings(rows: list[_Row]) -> dict[str, tuple[TimeGroup, ...]]:
     at = grouped(rows, lambda row: row.place)
     weights = {place: sum(row.record.seconds for row in found) for place, found in at.items()}
     grouper = Grouper(at, lambda places: -sum(map(weights.__getitem__, places)))
-    return tuple(
-        _group(members, [row for place in members.items for row in at[place]])
-        for members in GROUPINGS[by](grouper)
-    )
+    return {
+        by: tuple(
+            _group(members, [row for place in members.items for row in at[place]])
+            for members in grouping(grouper)
+        )
+        for by, grouping in GROUPINGS.items()
+    }
 
 
 def _group(members: Members[Place], rows: list[_Row]) -> TimeGroup:

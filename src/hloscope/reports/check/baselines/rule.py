@@ -147,11 +147,9 @@ class _Comparison:
         if before == after:
             return f"still {_amount(self._new, figure)}"
         verb, size = "grew" if after > before else "fell", abs(after - before)
-        share = (
-            "" if not before else percent(size, before) if size < before else f"{size / before:.0%}"
-        )
+        share = f" ({percent(size, before)})" if before else ""
         text = (
-            f"{verb} by {FIGURES[figure].format(size)}{f' ({share})' if share else ''},"
+            f"{verb} by {FIGURES[figure].format(size)}{share},"
             f" from {_amount(self._old, figure)} to {_amount(self._new, figure)}"
         )
         return f"{text}, within {float(100 * self._tolerance):g}%" if is_tolerated else text

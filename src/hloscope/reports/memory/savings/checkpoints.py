@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 from hloscope import frameworks
 from hloscope.analysis.target import target_of
-from hloscope.buffers.intervals import BufferInterval
+from hloscope.buffers.intervals import BufferInterval, total_size
 from hloscope.buffers.what_if import Stretch
 from hloscope.reports.memory.model import Saving, SavingKind
 from hloscope.reports.memory.savings.records import saving
 from hloscope.reports.memory.savings.residuals import ForwardPass, Residuals, median_time
-from hloscope.reports.memory.savings.run import MOST_TRIED, Run, largest_first, total_size
+from hloscope.reports.memory.savings.run import MOST_TRIED, Run, largest_first
 from hloscope.wording import human_bytes
 
 _LEAST_PERCENT = 10

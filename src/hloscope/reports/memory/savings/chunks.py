@@ -15,7 +15,7 @@ from hloscope.analysis.cost.libraries.table import is_convolution, is_product
 from hloscope.analysis.position import positions_in
 from hloscope.analysis.provenance import VIEWS, passes_on
 from hloscope.analysis.scratch import is_byte_vector
-from hloscope.buffers.intervals import BufferInterval
+from hloscope.buffers.intervals import BufferInterval, total_size
 from hloscope.buffers.what_if import resized
 from hloscope.frameworks import Framework
 from hloscope.ir.instruction import Instruction
@@ -23,7 +23,7 @@ from hloscope.ir.opcodes import OPCODES
 from hloscope.ir.walks import fused_or_itself, operands_of
 from hloscope.reports.memory.model import Saving, SavingKind
 from hloscope.reports.memory.savings.records import at, saving
-from hloscope.reports.memory.savings.run import Run, is_carried, largest_first, total_size
+from hloscope.reports.memory.savings.run import Run, is_carried, largest_first
 from hloscope.wording import human_bytes
 
 CHUNKS = 8

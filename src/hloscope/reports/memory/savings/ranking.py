@@ -41,7 +41,7 @@ _THRESHOLDS: dict[str, Thresholds] = {
 }
 
 
-def can_predict(analyses: Analyses, found: Footprint) -> bool:
+def _can_predict(analyses: Analyses, found: Footprint) -> bool:
     """Whether a footprint is close enough to the real one for a change in it to mean anything."""
     is_whole = not analyses.module.is_partial and not found.omissions
     return is_whole and found.evidence != "unscheduled"
@@ -62,7 +62,7 @@ def savings(analyses: Analyses, found: Footprint) -> tuple[Saving, ...]:
 
 
 def _predictions(analyses: Analyses, found: Footprint) -> tuple[Saving, ...]:
-    if not can_predict(analyses, found):
+    if not _can_predict(analyses, found):
         return ()
     run = Run(analyses, found)
     tried = (each for predictor in _PREDICTORS for each in predictor(run))

@@ -18,14 +18,15 @@ from typing import NamedTuple
 from hloscope import frameworks
 from hloscope.analysis.sources import main_source
 from hloscope.analysis.stacks import Stack, stack_of
-from hloscope.buffers.intervals import BufferInterval, bytes_over_time
+from hloscope.buffers.intervals import BufferInterval, bytes_over_time, total_size
 from hloscope.ir.source import Frame
-from hloscope.reports.memory.savings.run import Run, is_carried, total_size
+from hloscope.reports.memory.savings.run import Run, is_carried
 
 _SMALLEST_SHARE = 20_000  # An array of less than the peak over this is not worth attributing.
 _NEARLY_ALL_PERCENT = 90
 _AT_ONCE_PERCENT = 40
 _IN_TURN_PERCENT = 75
+_ONE_SITE_PERCENT = 75
 
 
 class Function(NamedTuple):
@@ -90,7 +91,7 @@ class Residuals:
         heavy = min(count for count, size in usual.items() if 4 * size >= max(usual.values()))
         # A pair of arrays from one site, with little else, is no evidence of a loop.
         is_one_site = (
-            100 * max(map(total_size, self._by_site.values())) >= _IN_TURN_PERCENT * self.size
+            100 * max(map(total_size, self._by_site.values())) >= _ONE_SITE_PERCENT * self.size
         )
         for count in dict.fromkeys([min(usual), heavy]):
             calls: list[list[BufferInterval]] = [[] for _ in range(count)]
@@ -179,8 +180,7 @@ class ForwardPass:
         scope = run.contents(array).scope
         if frameworks.is_recomputed(scope):
             return self._recomputes_at_once and not frameworks.is_recomputed_per_trip(scope)
-        last_reader = run.ranges.sequence[run.last_use_time(array)]
-        if self._recomputed and frameworks.is_in_checkpoint(last_reader.metadata.op_name):
+        if self._recomputed and frameworks.is_in_checkpoint(run.last_op_name(array)):
             return False
         # XLA makes other arrays ahead of the backward pass. A checkpoint delays those that need it.
         inputs = run.operands(array.values[0].instruction)

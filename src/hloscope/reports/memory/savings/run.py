@@ -37,7 +37,7 @@ class Run:
         self.framework = framework_of(analyses)
         attribution = analyses.get(Attribution, found)
         self.contents = cache(attribution.contents)
-        self.last_use_time = attribution.last_use_time
+        self.last_op_name = attribution.last_op_name
 
     def readers(self, interval: BufferInterval) -> Iterator[tuple[int, Instruction]]:
         """Yield each step that reads an interval, with its time. Fused readers are no steps."""
@@ -78,8 +78,3 @@ def is_carried(interval: BufferInterval) -> bool:
 def largest_first(intervals: Iterable[BufferInterval]) -> list[BufferInterval]:
     """Sort intervals as the memory report does."""
     return sorted(intervals, key=lambda each: (-each.size, each.start))
-
-
-def total_size(intervals: Iterable[BufferInterval]) -> int:
-    """Return the bytes of some intervals together."""
-    return sum(each.size for each in intervals)

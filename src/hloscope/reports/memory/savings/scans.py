@@ -18,7 +18,7 @@ from hloscope.analysis.position import Position
 from hloscope.analysis.provenance import SAME_DATA
 from hloscope.analysis.sources import user_line
 from hloscope.analysis.stacks import stack_of
-from hloscope.buffers.intervals import BufferInterval
+from hloscope.buffers.intervals import BufferInterval, total_size
 from hloscope.buffers.what_if import Stretch
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CALL, DYNAMIC_UPDATE_SLICE, WHILE, Reads
@@ -27,13 +27,7 @@ from hloscope.ir.walks import control_flow_callees, fused_or_itself
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory.model import Saving, SavingKind
 from hloscope.reports.memory.savings.records import at, saving
-from hloscope.reports.memory.savings.run import (
-    MOST_TRIED,
-    Run,
-    largest_first,
-    only_moves,
-    total_size,
-)
+from hloscope.reports.memory.savings.run import MOST_TRIED, Run, largest_first, only_moves
 from hloscope.wording import human_bytes
 
 _LEAST_TRIPS_TO_NEST = 32
