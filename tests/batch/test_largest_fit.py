@@ -78,7 +78,7 @@ def test_the_report_has_the_answer_the_next_size_and_every_trial():
     ]
     assert json.loads(json.dumps(report.to_json()))["trials"][2]["fits"] is True
     assert pickle.loads(pickle.dumps(report)) == report
-    assert "trials" in report._repr_html_()
+    assert report.headline in report._repr_html_()
 
 
 @pytest.mark.parametrize(

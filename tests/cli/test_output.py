@@ -5,7 +5,8 @@ import re
 import pytest
 from support.samples import EXAMPLE, hloscope_command
 
-from hloscope.cli.output import Output, Style
+from hloscope.cli.terminal import Terminal
+from hloscope.render.output import Style
 
 ARRAYS = 30
 
@@ -26,7 +27,7 @@ def test_styles_follow_the_environment(environment, expected, monkeypatch, capsy
         monkeypatch.delenv(name, raising=False)
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    Output().line("[red]x", Style("red", bold=True))
+    Terminal().line("[red]x", Style("red", bold=True))
     assert capsys.readouterr().out == expected
 
 

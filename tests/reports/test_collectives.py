@@ -211,7 +211,7 @@ def test_what_is_sent_is_followed_through_moves_and_loop_state():
     assert (both.argument, both.made_at.line, both.used_at.line) == (None, 4, 3)
     assert (both.shape, both.arrays) == ("f32[2]", 2)
     assert [each.line for each in both.sources] == [3, 4]
-    assert "1 all-gather: 8 B in, 32 B out or more" in str(collectives(SCANNED))
+    assert "all-gather 1 1+ 8 B+ 32 B+" in " ".join(str(collectives(SCANNED)).split())
     shown = " ".join(CliRunner().invoke(main, ["collectives", "-"], SCANNED).output.split())
     assert "{0..3} f32[1,8] params['w']" in shown
     assert "{0,1} f32[2] +1 a.py:4 -> line 3" in shown

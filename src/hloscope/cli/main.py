@@ -17,7 +17,7 @@ import click
 import hloscope
 from hloscope.cli.commands import SUMMARIES
 from hloscope.cli.options import BAD_INPUT
-from hloscope.cli.output import print_to_stderr
+from hloscope.cli.terminal import print_to_stderr
 from hloscope.errors import HloError, HloWarning
 from hloscope.wording import did_you_mean
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from hloscope.cli.output import DEFAULT_ROWS, Output, print_to_stderr
+from hloscope.cli.terminal import Terminal, print_to_stderr
+from hloscope.render.output import DEFAULT_ROWS
 
 if TYPE_CHECKING:
     from hloscope.ir.module import Module
@@ -29,7 +29,7 @@ PATH = click.Path(allow_dash=True, readable=False)
 
 @dataclass(frozen=True)
 class Input:
-    """A source as the user named it."""
+    """A source as the user named it. `defaulted` names the options that a command has set."""
 
     path: str
     module: str | None = None
@@ -37,9 +37,10 @@ class Input:
     strict: bool = False
     partial: bool = False
     own: tuple[str, ...] = ()
+    defaulted: tuple[str, ...] = ()
 
     def load(self) -> Module:
-        """Load the module. If it was picked from several, say which on standard error."""
+        """Load the module. If the user left a choice open, say on standard error how it fell."""
         from hloscope.formats.loading import load
 
         module = load(
@@ -50,15 +51,11 @@ class Input:
             partial=self.partial,
             own=self.own,
         )
-        origin = module.origin
-        if origin.stage and origin.file and not _is_same_file(origin.file, self.path):
-            advice = "" if self.module or self.stage else "; --module and --stage choose another"
-            print_to_stderr(f"using {module.name} at {origin.stage}{advice}")
+        if options := [f"--{each}" for each in module.origin.defaulted + self.defaulted]:
+            stage = f" at {module.origin.stage}" if module.origin.stage else ""
+            verb = "choose" if len(options) > 1 else "chooses"
+            print_to_stderr(f"using {module.name}{stage}; {' and '.join(options)} {verb} another")
         return module
-
-
-def _is_same_file(chosen: str, named: str) -> bool:
-    return os.path.abspath(chosen) == os.path.abspath(named)
 
 
 def chooses_module(command: Command) -> Command:
@@ -122,7 +119,7 @@ def reads_source(command: Command) -> Command:
 
 
 def shows_report(command: Command) -> Command:
-    """Add `--json`, `--top` and `--full`, passed on as `out: Output`."""
+    """Add `--json`, `--top` and `--full`, passed on as `out: Terminal`."""
 
     @click.option("--json", "as_json", is_flag=True, help="Print the whole answer as JSON.")
     @click.option(
@@ -134,7 +131,7 @@ def shows_report(command: Command) -> Command:
     @click.option("--full", is_flag=True, help="Show every row, and shorten nothing.")
     @functools.wraps(command)
     def with_output(as_json: bool, top: int | None, full: bool, **others: Any) -> None:
-        command(out=Output(as_json=as_json, top=top, is_full=full), **others)
+        command(out=Terminal(as_json=as_json, top=top, is_full=full), **others)
 
     return with_output
 

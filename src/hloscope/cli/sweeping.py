@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from hloscope.cli.options import BAD_INPUT, Command, Input
-from hloscope.cli.output import Output, Style, print_to_stderr
+from hloscope.cli.terminal import Terminal, print_to_stderr
+from hloscope.render.output import Style
 from hloscope.wording import counted, partial_warning
 
 if TYPE_CHECKING:
@@ -45,8 +46,8 @@ def show_sweep(
     source: Input,
     report_function: Callable[[Module], R],
     jobs: int | None,
-    out: Output,
-    render: Callable[[dict[str, R], Output], None],
+    out: Terminal,
+    render: Callable[[dict[str, R], Terminal], None],
 ) -> dict[str, R]:
     """Show and return the reports by module. If any module had none, exit with status 2."""
     answers = _answers(source, report_function, jobs)

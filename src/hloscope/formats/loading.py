@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from dataclasses import replace
 
 from hloscope.errors import HloError
 from hloscope.formats.contents import add_file_origin, read_file, to_module
@@ -14,6 +15,7 @@ from hloscope.formats.files.stored import StoredFile
 from hloscope.formats.ownership import Packages, claim, package_names
 from hloscope.formats.single import confirm_module, confirm_stage, is_named_by_file
 from hloscope.ir.module import Module
+from hloscope.ir.unchecked import set_origin
 
 _STORED = (str, os.PathLike, bytes, bytearray, memoryview)
 _LONGEST_PATH = 4096
@@ -93,9 +95,7 @@ def _load_file(
     file: StoredFile, module: str | int | None, stage: str | int | None, strict: bool, partial: bool
 ) -> Module:
     if file.is_dump():
-        from hloscope.formats.folder import list_dump
-
-        return list_dump(file).choose(module, stage).load(strict=strict, partial=partial)
+        return _load_from_dump(file, module, stage, strict, partial)
     path = file.name
     confirm_stage(stage, path)
     if is_named_by_file(module, path):
@@ -109,3 +109,17 @@ def _load_file(
     name = name_of_file(path)
     platform = platform_of(name, companions)
     return add_file_origin(loaded, path, name.stage if name else None, platform, companions)
+
+
+def _load_from_dump(
+    file: StoredFile, module: str | int | None, stage: str | int | None, strict: bool, partial: bool
+) -> Module:
+    from hloscope.formats.folder import list_dump
+
+    dump = list_dump(file)
+    chosen = dump.module(module, stage)
+    loaded = chosen.stage(stage).load(strict=strict, partial=partial)
+    choices = (("module", module, dump.modules), ("stage", stage, chosen.stages))
+    defaulted = tuple(name for name, wanted, among in choices if wanted is None and len(among) > 1)
+    set_origin(loaded, replace(loaded.origin, defaulted=defaulted))
+    return loaded

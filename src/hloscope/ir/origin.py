@@ -44,6 +44,7 @@ class Origin:
     `platform` is "cpu", "gpu" or "tpu" where the source says so.
     `doubt` says why the file may be left over from an earlier run, if it may be.
     `is_from_profile` is for a module that a profiler took from its executable.
+    `defaulted` has "module" and "stage" where a dump has several and `load` was given none.
     """
 
     file: str | None = None
@@ -53,3 +54,4 @@ class Origin:
     companions: Mapping[Companion, Callable[[], bytes]] = field(default_factory=dict)
     doubt: str | None = field(default=None, repr=False)
     is_from_profile: bool = field(default=False, repr=False)
+    defaulted: tuple[str, ...] = field(default=(), repr=False, compare=False)

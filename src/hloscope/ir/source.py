@@ -68,13 +68,13 @@ class FrameTable:
         tables = self.files, self.functions, self.locations, self.frames
         return FrameTable, ((*tables, self.own) if self.own else tables)
 
-    def ends_in(self, file: str) -> set[tuple[int, int]]:
-        """Return the line and column at which each call in a file ends, where that is recorded."""
-        return {
-            (end_line, end_column)
-            for file_id, _, _, end_line, _, end_column in self.locations
-            if end_line > 0 and end_column > 0 and _entry(self.files, file_id) == file
-        }
+    def call_ends(self) -> dict[str, set[tuple[int, int]]]:
+        """Return the line and column at which each call ends, by file, where that is recorded."""
+        ends: dict[str, set[tuple[int, int]]] = {}
+        for file_id, _, _, end_line, _, end_column in self.locations:
+            if end_line > 0 and end_column > 0:
+                ends.setdefault(_entry(self.files, file_id), set()).add((end_line, end_column))
+        return ends
 
     def source(self, frame_id: int) -> Source | None:
         """Return the source of the stack whose innermost frame has this id, or `None`.

@@ -1,100 +1,96 @@
-"""Any report as HTML tables, for notebooks: its single facts, then a table for each list.
-
-Lists are cut short, so the cost does not depend on their length.
-"""
+"""A digest as HTML for notebooks. It takes the notebook's colours, so it suits any theme."""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
-from enum import Enum
+from collections.abc import Iterable, Sequence
 from html import escape
-from itertools import islice
-from typing import Any
 
-from hloscope.analysis.sources import SourceLine
-from hloscope.reports.common.base import Report, fields_in
-from hloscope.wording import human_bytes, partial_warning, printable
+from hloscope.render.cells import with_cell_names
+from hloscope.render.layout import Column, with_short_paths
+from hloscope.render.output import PLAIN, Output, Style, cell_text
+from hloscope.render.views import render
+from hloscope.reports.common.base import Report
+from hloscope.wording import human_bytes, printable
 
-_MOST_ROWS = 10
-_MOST_IN_CELL = 3
-_LONGEST_CELL = 200
+_COLOURS = {"red": "#d9453d", "green": "#2e9150", "yellow": "#b8690f", "cyan": "#4b8bf0"}
+_CHART_WIDTH, _CHART_HEIGHT = 560, 100
+_CHART_LEFT, _CHART_MARGIN = 72, 8
 
 
 def report_html(report: Report) -> str:
-    """Return HTML that shows the report's fields under their Python names."""
-    fields = _shown_fields(report)
-    tables = {name: rows for name, value in fields.items() if (rows := _rows(value))}
-    facts = "".join(
-        f"<tr><th>{name}</th>{_cell(name, value)}</tr>"
-        for name, value in fields.items()
-        if name not in tables and not _is_empty(value)
-    )
-    parts = [f"<h4>{escape(type(report).__name__)}</h4>"]
-    if report.partial_note is not None:
-        parts.append(f"<p><b>{escape(printable(partial_warning(report.partial_note)))}</b></p>")
-    parts.append(f"<table>{facts}</table>")
-    parts += [_table(name, rows, fields[name]) for name, rows in tables.items()]
+    """Return the digest that the report's command prints, with real tables and a drawn chart."""
+    out = _Html()
+    render(report, out)
     # These classes tell Jupyter's MathJax that a $ in a name is only a $.
     classes = "tex2jax_ignore mathjax_ignore"
-    return f'<div class="{classes}" style="overflow-x: auto">{"".join(parts)}</div>'
+    return f'<div class="{classes}" style="overflow-x: auto">{"".join(out.parts)}</div>'
 
 
-def _shown_fields(record: object) -> dict[str, Any]:
-    """Return a record's fields, without those of any report, which a warning stands for."""
-    common = fields_in(Report()) if isinstance(record, Report) else {}
-    return {name: value for name, value in fields_in(record).items() if name not in common}
+class _Html(Output):
+    def __init__(self) -> None:
+        super().__init__()
+        self.parts: list[str] = []
+
+    def heading(self, text: str) -> None:
+        self.parts.append(f'<div style="margin: 0.9em 0 0.2em"><b>{_shown(text)}</b></div>')
+
+    def line(self, text: str = "", style: Style = PLAIN) -> None:
+        rules = [
+            f"padding-left: {len(text) - len(text.lstrip())}ch; min-height: 0.6em",
+            style.colour and f"color: {_COLOURS[style.colour]}",
+            style.bold and "font-weight: bold",
+            style.dim and "opacity: 0.75",
+        ]
+        joined = "; ".join(rule for rule in rules if isinstance(rule, str))
+        self.parts.append(f'<div style="{joined}">{_shown(text.lstrip())}</div>')
+
+    def verbatim(self, text: str) -> None:
+        self.parts.append(f'<pre style="margin: 0">{escape(printable(text))}</pre>')
+
+    def more(self, hidden: int) -> None:
+        if hidden > 0:
+            self.note(f"  ... and {hidden:,} more")
+
+    def whole_table(
+        self, columns: Sequence[Column | str], rows: Iterable[Sequence[object]]
+    ) -> None:
+        cells = [[cell_text(value) for value in row] for row in rows]
+        described = [Column(each) if isinstance(each, str) else each for each in columns]
+        filled = [(n, each) for n, each in enumerate(described) if any(row[n] for row in cells)]
+        if filled:
+            head = "".join(_cell("th", column, column.title) for _, column in filled)
+            body = ("".join(_cell("td", column, row[n]) for n, column in filled) for row in cells)
+            self.parts.append(
+                f'<table style="margin: 0 0 0.3em 2ch"><thead><tr>{head}</tr></thead>'
+                f"<tbody>{''.join(f'<tr>{row}</tr>' for row in body)}</tbody></table>"
+            )
+
+    def chart(self, levels: Sequence[int]) -> None:
+        peak, step = max(levels), _CHART_WIDTH / len(levels)
+        outline = "".join(
+            f"V{_CHART_HEIGHT * (1 - level / peak):.1f}H{step * end:.1f}"
+            for end, level in enumerate(levels, 1)
+        )
+        width = _CHART_LEFT + _CHART_WIDTH + _CHART_MARGIN
+        height, blue = _CHART_HEIGHT + 2 * _CHART_MARGIN, _COLOURS["cyan"]
+        self.parts.append(
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
+            f' viewBox="{-_CHART_LEFT} {-_CHART_MARGIN} {width} {height}" role="img"'
+            ' fill="currentColor" font-size="11" text-anchor="end">'
+            f'<path d="M0 {_CHART_HEIGHT}{outline}V{_CHART_HEIGHT}z" fill="{blue}"'
+            f' fill-opacity="0.25" stroke="{blue}"/>'
+            f'<circle cx="{step * (levels.index(peak) + 0.5):.1f}" r="4"'
+            f' fill="{_COLOURS["yellow"]}"/>'
+            f'<text x="-8" y="4">{human_bytes(peak)}</text>'
+            f'<text x="-8" y="{_CHART_HEIGHT + 4}">0</text></svg>'
+        )
 
 
-def _rows(value: object) -> list[dict[str, Any]]:
-    """Return the first rows of a field if it is best shown as a table, and otherwise none."""
-    if isinstance(value, Mapping):
-        first = islice(value.items(), _MOST_ROWS)
-        return [{"": key, **(fields_in(item) or {"value": item})} for key, item in first]
-    if isinstance(value, tuple | list) and value and not isinstance(value[0], SourceLine):
-        return [row for item in value[:_MOST_ROWS] if (row := fields_in(item))]
-    return [_shown_fields(value)] if dataclasses.is_dataclass(value) else []
+def _cell(tag: str, column: Column, text: str) -> str:
+    rules = f"text-align: {'right' if column.right else 'left'}; white-space: pre"
+    font = "; font-family: monospace; padding: 0.15em 0.6em"
+    return f'<{tag} style="{rules}{font}">{_shown(text)}</{tag}>'
 
 
-def _table(name: str, rows: list[dict[str, Any]], whole: object) -> str:
-    count = len(whole) if isinstance(whole, Mapping | list | tuple) else 1
-    columns = [key for key in rows[0] if not all(_is_empty(row.get(key)) for row in rows)]
-    head = "".join(f"<th>{column}</th>" for column in columns)
-    body = "".join(
-        f"<tr>{''.join(_cell(column, row.get(column)) for column in columns)}</tr>" for row in rows
-    )
-    extent = f" (the first {len(rows)} of {count:,})" if count > len(rows) else ""
-    return f"<h5>{name}{extent}</h5><table><thead><tr>{head}</tr></thead>{body}</table>"
-
-
-def _is_empty(value: object) -> bool:
-    return value is None or (isinstance(value, Sequence | Mapping) and not value)
-
-
-def _cell(name: str, value: object) -> str:
-    text = _text(name, value)
-    text = text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
-    side = "right" if type(value) in (int, float) else "left"
-    return f'<td style="text-align: {side}; white-space: nowrap">{escape(printable(text))}</td>'
-
-
-def _text(name: str, value: Any) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, Enum):
-        return str(value.value)
-    if type(value) is int:
-        return human_bytes(value) if "bytes" in name.split("_") else f"{value:,}"
-    if isinstance(value, float):
-        return f"{value:.3g}"
-    if not isinstance(value, SourceLine) and (fields := fields_in(value)):
-        return _listed((f"{k}={_text(k, v)}" for k, v in fields.items()), len(fields))
-    if isinstance(value, tuple | list):
-        texts = (f"[{_text(name, v)}]" if isinstance(v, list) else _text(name, v) for v in value)
-        return _listed(texts, len(value))
-    return str(value)
-
-
-def _listed(texts: Iterable[str], count: int) -> str:
-    more = [f"… {count - _MOST_IN_CELL:,} more"] if count > _MOST_IN_CELL else []
-    return ", ".join([*islice(texts, _MOST_IN_CELL), *more])
+def _shown(text: str) -> str:
+    return escape(with_short_paths(printable(with_cell_names(text))))

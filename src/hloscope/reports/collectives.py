@@ -29,7 +29,6 @@ from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
 from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.common.totals import counted_runs, grouped
-from hloscope.wording import counted, human_bytes
 
 _MOST_NAMED_BETWEEN = 100
 
@@ -91,15 +90,7 @@ class CollectivesReport(Report):
     collectives: tuple[Collective, ...]
     totals: dict[str, CollectiveTotal]
     total: CollectiveTotal
-
-    def __str__(self) -> str:
-        """Return the totals by kind, one to a line."""
-        rows = [
-            f"  {total.count:,} {kind}: {human_bytes(total.bytes_in)} in,"
-            f" {human_bytes(total.bytes_out)} out{' or more' if total.unknown_runs else ''}"
-            for kind, total in self.totals.items()
-        ]
-        return "\n".join([f"{self.module} has {counted(self.total.count, 'collective')}", *rows])
+    is_optimized: bool = True
 
     def of_kind(self, kind: str) -> tuple[Collective, ...]:
         """Return those of one kind, such as `"all-gather"`. An unknown kind is an error."""
@@ -139,6 +130,7 @@ def collectives_report(analyses: Analyses) -> CollectivesReport:
         collectives=records,
         totals=dict(totals),
         total=_total(records),
+        is_optimized=bool(target_of(analyses).is_optimized),
     )
     return marked(report, analyses.module)
 

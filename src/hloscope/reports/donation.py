@@ -103,16 +103,6 @@ def lost_donation_bytes(analyses: Analyses) -> tuple[int, int]:
     return in_vain, sum(each.bytes for each in others if each.is_missed)
 
 
-def donation_hints(analyses: Analyses, peak_bytes: int) -> dict[Status, int]:
-    """Return the `lost_donation_bytes` that are worth a mention beside a memory report, by status.
-
-    Those are the sums that exceed one percent of the peak.
-    """
-    in_vain, missed = lost_donation_bytes(analyses)
-    sizes = {Status.IN_VAIN: in_vain, Status.COULD_DONATE: missed}
-    return {status: size for status, size in sizes.items() if size > peak_bytes // 100}
-
-
 def _describe(pairing: DonationPairing, argument: Position) -> Argument:
     output = pairing.outputs.get(argument)
     status, reason = _status_and_reason(pairing, argument)

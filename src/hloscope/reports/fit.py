@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hloscope.reports.common.base import Report
-from hloscope.wording import printable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,13 +57,3 @@ class FitReport(Report):
         if self.next_size is None:
             return f"{self.size:,} fits{where}{hedge}, and is the highest size to try"
         return f"{self.size:,} fits{where} and {self.next_size:,} does not{hedge}"
-
-    def __str__(self) -> str:
-        """Return the answer, each trial in order of size, and the notes."""
-        trials = sorted(self.trials, key=lambda each: each.size)
-        width = len(f"{trials[-1].size:,}")
-        rows = [
-            f"  {each.size:>{width},}  {'fits' if each.fits else 'no  '}  {each.reason}"
-            for each in trials
-        ]
-        return "\n".join(map(printable, [self.headline, *rows, *self.notes]))

@@ -6,13 +6,15 @@ import os
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from hloscope.analysis.arguments import framework_of
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.census import Census
 from hloscope.analysis.collectives.find import collectives_in
 from hloscope.analysis.copies.find import copies_in, prefetch_parts, prefetches_in
-from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources
+from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources, user_line
 from hloscope.analysis.target import target_of
 from hloscope.formats.files.stored import is_dump
+from hloscope.frameworks import Framework
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import FUSION, WHILE
@@ -21,9 +23,14 @@ from hloscope.ir.shape import stored_bytes
 from hloscope.ir.walks import all_instructions
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.subject import analyses_of, marked
+from hloscope.reports.common.surroundings import with_surroundings
 
 _LONGEST_LIST = 100
 _STAND_IN = "stand-in"
+_ON_PYTORCH_TEXT = (
+    "PyTorch/XLA's text has only the innermost line, which is often PyTorch's own. Yours are in the"
+    " .hlo.pb files that XLA_FLAGS='--xla_dump_to=FOLDER --xla_dump_hlo_as_proto' writes."
+)
 
 
 @dataclass(frozen=True)
@@ -77,13 +84,15 @@ class SummaryReport(Report):
     largest: tuple[ArrayGroup, ...]
     modules: tuple[ListedModule, ...] = ()
     prefetches: int = 0
+    is_optimized: bool = False
+    notes: tuple[str, ...] = ()
 
 
 def summary(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> SummaryReport:
     """Count what a module holds, and list its largest arrays and a dump's other modules."""
-    return with_listing(_report(analyses_of(source, module, stage), with_arrays=True), source)
+    return summary_as_asked(analyses_of(source, module, stage), source, module, stage)
 
 
 def summary_without_arrays(module: Module) -> SummaryReport:
@@ -91,11 +100,18 @@ def summary_without_arrays(module: Module) -> SummaryReport:
     return _report(Analyses(module), with_arrays=False)
 
 
-def with_listing(report: SummaryReport, source: object) -> SummaryReport:
-    """Return `report` with the modules of `source`, if that is a dump folder or an archive."""
-    if isinstance(source, str | os.PathLike) and is_dump(source):
-        return replace(report, modules=_listed(source))
-    return report
+def summary_as_asked(
+    analyses: Analyses, source: object, module: str | int | None, stage: str | int | None
+) -> SummaryReport:
+    """Return the summary of a module that has been loaded from `source` with these options."""
+    report = _report(analyses, with_arrays=True)
+    if not isinstance(source, str | os.PathLike) or not (source == "-" or os.path.exists(source)):
+        return report
+    if is_dump(source):
+        report = replace(report, modules=_listed(source))
+    choices = {"--module": module, "--stage": stage}
+    options = [str(word) for pair in choices.items() if pair[1] is not None for word in pair]
+    return with_surroundings(report, analyses.module, (os.fspath(source), *options))
 
 
 def _listed(dump: str | os.PathLike[str]) -> tuple[ListedModule, ...]:
@@ -134,8 +150,21 @@ def _report(analyses: Analyses, *, with_arrays: bool) -> SummaryReport:
         opcodes=opcodes,
         largest=_largest(analyses, census.array_definitions) if with_arrays else (),
         prefetches=len(prefetches_in(analyses)),
+        is_optimized=bool(target_of(analyses).is_optimized),
+        notes=_notes_on_pytorchs_lines(analyses) if with_arrays else (),
     )
     return marked(report, module)
+
+
+def _notes_on_pytorchs_lines(analyses: Analyses) -> tuple[str, ...]:
+    """Say how to get the user's lines, if the module is PyTorch's and could have more of them."""
+    if framework_of(analyses) is not Framework.PYTORCH:
+        return ()
+    traced = [each for each in all_instructions(analyses.module) if each.source is not None]
+    if not traced:
+        return ("For source lines, run PyTorch/XLA with XLA_HLO_DEBUG=1.",)
+    lacks_stack = any(not each.metadata.stack_frame_id and not user_line(each) for each in traced)
+    return (_ON_PYTORCH_TEXT,) if lacks_stack else ()
 
 
 def _opcode_counts(module: Module, census: Census) -> dict[str, int]:

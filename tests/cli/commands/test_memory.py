@@ -44,10 +44,8 @@ def test_an_array_that_jax_passes_in_for_a_closure_is_called_captured():
       x.1 = f32[8] parameter(1), metadata={op_name="x"}
       ROOT out = f32[520] concatenate(Arg_0.1, x.1), dimensions={0}
     }"""
-    assert str(hloscope.memory(hloscope.loads(text))).splitlines()[2:] == [
-        "  2.00 KiB  captured arrays",
-        "      32 B  argument x",
-    ]
+    groups = hloscope.memory(hloscope.loads(text)).by_source[1:]
+    assert [(g.bytes, g.name) for g in groups] == [(2048, "captured arrays"), (32, "argument x")]
     other = hloscope.loads(text.replace("jit_f", "cluster_0"))
     assert "captured" not in str(hloscope.memory(other))
 

@@ -8,16 +8,12 @@ from typing import Any
 
 import click
 
-from hloscope.cli.layout import Column
 from hloscope.cli.options import FAILED, PATH, Input, reads_source, shows_report
-from hloscope.cli.output import Output, Style, sources_text
 from hloscope.cli.sweeping import show_sweep, sweeps
-from hloscope.reports.check import CheckReport, Finding, Rule, check
+from hloscope.cli.terminal import Terminal
+from hloscope.render.views.check import render_all
+from hloscope.reports.check import CheckReport, check
 from hloscope.reports.check.limits import Limits
-from hloscope.wording import counted, human_bytes
-
-_FAILURE = Style("red", bold=True)
-_STYLES = {"passed": Style("green"), "broken": _FAILURE, "undecided": Style("yellow", bold=True)}
 
 
 @click.command("check")
@@ -50,7 +46,7 @@ _STYLES = {"passed": Style("green"), "broken": _FAILURE, "undecided": Style("yel
 )
 @sweeps
 @shows_report
-def command(source: Input, every: bool, jobs: int | None, out: Output, **asked: Any) -> None:
+def command(source: Input, every: bool, jobs: int | None, out: Terminal, **asked: Any) -> None:
     """Is it valid, wasteful or over budget?
 
     Findings alone exit 0. An invalid module exits 1, as does a rule that is broken or
@@ -70,84 +66,9 @@ def command(source: Input, every: bool, jobs: int | None, out: Output, **asked: 
         )
     check_one: Callable[[object], CheckReport] = partial(check, **asked)
     if every:
-        reports = list(show_sweep(source, check_one, jobs, out, _render_all).values())
+        reports = list(show_sweep(source, check_one, jobs, out, render_all).values())
     else:
         reports = [check_one(source.load())]
-        out.show(reports[0], _render)
+        out.show(reports[0])
     if not all(report.ok for report in reports):
         raise SystemExit(FAILED)
-
-
-def _render(report: CheckReport, out: Output) -> None:
-    if report.problems:
-        _render_problems(report, out)
-        if not report.findings and not report.rules:
-            return
-    else:
-        found = counted(len(report.findings), "finding") if report.findings else "no findings"
-        out.heading(f"{report.module} is valid, with {found}")
-    if not report.is_optimized and not report.partial:
-        out.note("This is unoptimized HLO. Copies and tiles show only after compiling.")
-    advised: set[str] = set()
-    shown = report.findings[: out.row_limit()]
-    for finding in shown:
-        out.heading(f"{finding.kind}: {human_bytes(finding.bytes)}{_saving(finding)}{_at(finding)}")
-        out.line(f"  {finding.message}")
-        if finding.advice not in advised:
-            advised.add(finding.advice)
-            out.note(f"  {finding.advice}")
-    out.more(len(report.findings) - len(shown))
-    if report.trifles and out.is_full:
-        out.note(f"--min-size 0 also lists {counted(report.trifles, 'trifle')}.")
-    if report.rules:
-        out.heading(f"Rules: {'passed' if report.ok else 'failed'}")
-    for rule in report.rules:
-        names_its_lines = sources_text(rule.sources) in rule.message
-        text = f"{rule.rule}: {rule.message}{'' if names_its_lines else _at(rule)}"
-        out.line(f"  {rule.outcome:9}  {text}", _STYLES[rule.outcome])
-    if any(each.rule.startswith("baseline") and each.outcome == "broken" for each in report.rules):
-        out.note("If that is intended, --update writes the new figures to the baseline.")
-
-
-def _render_problems(report: CheckReport, out: Output) -> None:
-    count = len(report.problems)
-    if count == 1:
-        out.line(f"{report.module} is not valid: {report.error}", _FAILURE)
-        return
-    out.line(f"{report.module} is not valid: it has {counted(count, 'problem')}", _FAILURE)
-    shown = report.problems[: out.row_limit()]
-    for problem in shown:
-        out.line(f"  {problem}")
-    out.more(count - len(shown))
-
-
-def _saving(finding: Finding) -> str:
-    if finding.saving_bytes is None:
-        return ""
-    size = human_bytes(finding.saving_bytes) if finding.saving_bytes else "nothing"
-    return f" (saves {size} at the peak)"
-
-
-def _at(item: Finding | Rule) -> str:
-    return f" at {sources_text(item.sources, 2)}" if item.sources else ""
-
-
-def _render_all(reports: dict[str, CheckReport], out: Output) -> None:
-    found = [(label, each) for label, report in reports.items() for each in report.findings]
-    failed = {label: report for label, report in reports.items() if not report.ok}
-    out.heading(
-        f"{counted(len(reports), 'module')} checked: {len(failed):,} failed,"
-        f" {counted(len(found), 'finding')}"
-    )
-    found.sort(key=lambda pair: -pair[1].bytes)
-    rows = (
-        [human_bytes(each.bytes), each.kind, label, sources_text(each.sources)]
-        for label, each in found
-    )
-    out.table([Column("size", right=True), "kind", "module", "source"], rows, len(found))
-    if failed:
-        out.heading("Failed")
-        reasons = ([label, why] for label, report in failed.items() for why in report.failures)
-        out.table(["module", "why"], reasons)
-    if found or failed:
-        out.note("`hloscope check SOURCE --module NAME` tells more about one.")

@@ -6,13 +6,11 @@ from dataclasses import replace
 
 import click
 
-from hloscope.cli.compiling_view import render_compiling
-from hloscope.cli.cost_view import render_cost
 from hloscope.cli.options import Input, groups_work, reads_source, shows_report
-from hloscope.cli.output import Output
-from hloscope.cli.source_text import SourceText
+from hloscope.cli.terminal import Terminal
 from hloscope.formats.files.stored import is_dump
 from hloscope.ir.origin import FIRST_STAGE
+from hloscope.render.views.compiling import render_compiling
 from hloscope.reports.cost import cost
 from hloscope.reports.cost.chips import CHIPS, chosen_chip
 
@@ -32,7 +30,7 @@ def command(
     flops_per_second: str | None,
     bytes_per_second: str | None,
     compiles: bool,
-    out: Output,
+    out: Terminal,
 ) -> None:
     """Where do the arithmetic, the bytes and the compile time go?
 
@@ -45,10 +43,7 @@ def command(
     report = cost(
         module, chip=chip, flops_per_second=flops_per_second, bytes_per_second=bytes_per_second
     )
-    if compiles:
-        out.show(report, lambda report, out: render_compiling(report, by, out))
-    else:
-        out.show(report, lambda report, out: render_cost(report, by, SourceText(module), out))
+    out.show(report, render_compiling if compiles else None, by=by)
 
 
 def _unoptimized(source: Input) -> Input:
@@ -57,7 +52,7 @@ def _unoptimized(source: Input) -> Input:
         return source
     from hloscope.formats.folder import list_dump  # a single file need not pay for it
 
-    stages = (stage for each in list_dump(source.path).modules for stage in each.stages)
-    return (
-        replace(source, stage=FIRST_STAGE) if any(s.name == FIRST_STAGE for s in stages) else source
-    )
+    stages = {stage.name for each in list_dump(source.path).modules for stage in each.stages}
+    if FIRST_STAGE not in stages or len(stages) == 1:
+        return source
+    return replace(source, stage=FIRST_STAGE, defaulted=("stage",))

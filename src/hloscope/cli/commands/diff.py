@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hloscope.cli.diff_views import render_diff, render_history
 from hloscope.cli.options import (
     BAD_INPUT,
     FAILED,
@@ -19,8 +18,8 @@ from hloscope.cli.options import (
     takes_own,
     takes_partial,
 )
-from hloscope.cli.output import Output, print_to_stderr
 from hloscope.cli.sweeping import gather, takes_jobs
+from hloscope.cli.terminal import Terminal, print_to_stderr
 from hloscope.formats.files.stored import is_dump
 from hloscope.reports.diff import diff
 from hloscope.reports.diff.measures import measure
@@ -59,7 +58,7 @@ def command(
     every: bool,
     payloads: bool,
     jobs: int | None,
-    out: Output,
+    out: Terminal,
 ) -> None:
     """What changed, whatever the names and numbering?
 
@@ -93,9 +92,9 @@ def _dump_with_stages(path: str) -> Dump | None:
     return None if dump is None or dump.modules[0].stages[0].is_from_profile else dump
 
 
-def _show_diff(before: Module, after: Module, payloads: bool, out: Output) -> None:
+def _show_diff(before: Module, after: Module, payloads: bool, out: Terminal) -> None:
     report = diff(before, after, payloads=payloads)
-    out.show(report, render_diff)
+    out.show(report)
     if not report.same:
         raise SystemExit(FAILED)
 
@@ -115,9 +114,8 @@ def _two_of(source: Input, other: str) -> tuple[Module, Module]:
     return load(before, own=source.own), load(after, own=source.own)
 
 
-def _show_graphs(source: Input, payloads: bool, out: Output) -> None:
+def _show_graphs(source: Input, payloads: bool, out: Terminal) -> None:
     from hloscope.batch.graph_history import graph_history
-    from hloscope.cli.graph_views import render_graphs
 
     report = graph_history(
         source.path,
@@ -136,12 +134,12 @@ def _show_graphs(source: Input, payloads: bool, out: Output) -> None:
             " name a second source to compare, or a second module with --to"
         )
     if len(report.steps) != 1:
-        out.show(report, render_graphs)
+        out.show(report)
     if not report.same:
         raise SystemExit(BAD_INPUT if errors else FAILED)
 
 
-def _show_history(dump: Dump, source: Input, jobs: int | None, out: Output) -> None:
+def _show_history(dump: Dump, source: Input, jobs: int | None, out: Terminal) -> None:
     # Comparing two modules needs no process pool, which is slow to import.
     from hloscope.batch.pass_history import history_of, stage_tasks
     from hloscope.batch.sweep import run_tasks
@@ -151,6 +149,6 @@ def _show_history(dump: Dump, source: Input, jobs: int | None, out: Output) -> N
     tasks = stage_tasks(dump, source.module, partial=source.partial)
     with closing(run_tasks(tasks, measure, jobs=jobs, strict=source.strict)) as answers:
         report = history_of(tasks, gather(answers, len(tasks)))
-    out.show(report, render_history)
+    out.show(report)
     if any(step.error for step in report.steps):
         raise SystemExit(BAD_INPUT)

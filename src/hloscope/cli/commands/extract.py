@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import Output
+from hloscope.cli.terminal import Terminal
 from hloscope.cli.writing import write, writes_module
 from hloscope.passes.extract import extract
 
@@ -39,7 +39,7 @@ def command(
     instruction: bool,
     strip_metadata: bool,
     output: str,
-    out: Output,
+    out: Terminal,
 ) -> None:
     """Cut out a module that XLA accepts.
 

@@ -8,7 +8,7 @@ import click
 
 from hloscope.analysis.base import Rules
 from hloscope.cli.options import BAD_INPUT, PATH, Input, chooses_module, takes_partial
-from hloscope.cli.output import print_to_stderr
+from hloscope.cli.terminal import print_to_stderr
 from hloscope.errors import HloError
 from hloscope.reports.facts import SECTIONS, checked_sections, facts
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import click
 
 from hloscope.cli.options import Input, reads_source, writes_file
-from hloscope.cli.output import Output
+from hloscope.cli.terminal import Terminal
 from hloscope.cli.writing import messages_kept_out_of
 from hloscope.explorer import explore
 from hloscope.reports.common.base import Report
@@ -36,10 +36,10 @@ def command(source: Input, output: str, as_json: bool) -> None:
     page.save(output)
     report = WrittenPage(page.module, output, len(page.html.encode()), page.missing)
     with messages_kept_out_of(output):
-        Output(as_json=as_json).show(marked(report, module), _render)
+        Terminal(as_json=as_json).show(marked(report, module), _render)
 
 
-def _render(report: WrittenPage, out: Output) -> None:
+def _render(report: WrittenPage, out: Terminal) -> None:
     out.line(f"wrote {report.module} to {report.output}: {human_bytes(report.bytes)}")
     for name, reason in report.missing.items():
         out.note(f"without {name}: {reason}")

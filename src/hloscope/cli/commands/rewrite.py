@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import Output
+from hloscope.cli.terminal import Terminal
 from hloscope.cli.writing import write, writes_module
 from hloscope.errors import HloError
 from hloscope.passes.registry import PASSES
@@ -33,7 +33,7 @@ def _pass_names(_context: click.Context, _option: click.Parameter, lists: list[s
 )
 @writes_module
 @shows_report
-def command(source: Input, names: list[str], output: str, out: Output) -> None:
+def command(source: Input, names: list[str], output: str, out: Terminal) -> None:
     """Run passes, or with none convert or tidy.
 
     A result with a problem that the input did not have is refused.

@@ -10,7 +10,7 @@ import time
 import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
-from hloscope.cli.output import Output, print_to_stderr
+from hloscope.cli.terminal import Terminal, print_to_stderr
 from hloscope.cli.trials.judge import Judge
 from hloscope.cli.trials.stopping import Stopped, Stopper
 from hloscope.cli.writing import messages_kept_out_of, writes_module
@@ -18,6 +18,7 @@ from hloscope.errors import HloError
 from hloscope.formats.files.streams import without_compression_suffix
 from hloscope.formats.saving import STANDARD_OUTPUT, save
 from hloscope.ir.module import Module
+from hloscope.render.views.written import outcome_text
 from hloscope.reports.common.subject import marked
 from hloscope.reports.shrink import Failure, ShrinkReport
 from hloscope.shrinking.search import Search
@@ -65,7 +66,7 @@ def command(
     timeout: float | None,
     time_limit: float | None,
     output: str,
-    out: Output,
+    out: Terminal,
 ) -> None:
     """Find a small module on which a command fails in the same way.
 
@@ -92,9 +93,9 @@ def command(
         print_to_stderr(f"keeping this failure: it {failure}")
         report = _Session(module, judge, output, stopper).run(failure)
         with messages_kept_out_of(output):
-            out.show(report, _render)
+            out.show(report)
         if out.as_json and report.stopped_by:
-            print_to_stderr(_outcome(report))
+            print_to_stderr(outcome_text(report))
 
 
 class _Session:
@@ -158,16 +159,3 @@ class _Session:
                 "warning: the command fails so on an empty module too, so the failure may not "
                 "come from the input. Check its message, or give --match."
             )
-
-
-def _outcome(report: ShrinkReport) -> str:
-    stop = f"stopped by {report.stopped_by}; " if report.stopped_by else ""
-    what = "the best result so far" if stop else report.module
-    return (
-        f"{stop}wrote {what} to {report.output}: {counted(report.instructions, 'instruction')} "
-        f"of {report.instructions_before:,}, after {counted(report.tries, 'try', 'tries')}"
-    )
-
-
-def _render(report: ShrinkReport, out: Output) -> None:
-    out.line(_outcome(report))

@@ -25,8 +25,18 @@ class Report:
         data: dict[str, Any] = plain_data(self)
         return data
 
+    def __str__(self) -> str:
+        """Return the text that the report's command prints."""
+        from hloscope.render.text import report_text
+
+        return report_text(self)
+
+    def _repr_pretty_(self, printer: Any, _is_cycle: bool) -> None:
+        """Give IPython the text too. It would otherwise store every field in the notebook."""
+        printer.text(str(self))
+
     def _repr_html_(self) -> str:
-        """Return the tables that a notebook shows."""
+        """Return the same digest as a notebook shows it."""
         from hloscope.render.notebook import report_html
 
         return report_html(self)

@@ -24,6 +24,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Phase
 from hloscope.reports.common.groups import Grouper, Members
 from hloscope.reports.common.subject import analyses_of, marked
+from hloscope.reports.common.surroundings import with_surroundings
 from hloscope.reports.cost import chips
 from hloscope.reports.cost.compiling import compiling
 from hloscope.reports.cost.groupings import GROUPINGS
@@ -55,7 +56,7 @@ def cost(
     analyses = analyses_of(source, module, stage, own)
     with collector_paused():
         report = _report(analyses, chosen or _chip_of_dump(analyses))
-    return marked(report, analyses.module)
+    return with_surroundings(marked(report, analyses.module), analyses.module)
 
 
 def costliest_lines(analyses: Analyses) -> tuple[SourceLine, ...]:

@@ -14,6 +14,7 @@ from typing import Literal, TypeAlias
 from hloscope.analysis.diff.differences import Differences
 from hloscope.analysis.diff.labels import Labels
 from hloscope.analysis.sources import SourceFinder, SourceLine
+from hloscope.errors import warn
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONSTANT, GET_TUPLE_ELEMENT, PARAMETER
@@ -78,6 +79,10 @@ class GraphHistoryReport(Report):
 
     same: bool
     steps: tuple[GraphStep, ...]
+
+    def __bool__(self) -> bool:
+        warn("a history of graphs is always true, whatever it found; test its `.same`")
+        return True
 
 
 def reasons_for(old: Module, new: Module, found: Differences, labels: Labels) -> tuple[Reason, ...]:

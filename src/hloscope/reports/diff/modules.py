@@ -101,6 +101,10 @@ class DiffReport(Report):
     element_types: tuple[TypeChange, ...] = ()
     arguments: tuple[ArgumentChange, ...] = ()
 
+    def __bool__(self) -> bool:
+        warn("a diff is always true, whatever it found; test its `.same`")
+        return True
+
 
 def fingerprint(
     source: object,

@@ -11,12 +11,10 @@ from hloscope.analysis.target import memory_space_on
 from hloscope.buffers.footprint import Evidence
 from hloscope.buffers.intervals import AllocationKind as Kind
 from hloscope.reports.common.base import Report
-from hloscope.reports.common.groups import is_one_line
 from hloscope.reports.memory.capacity import capacity_text
 from hloscope.wording import human_bytes
 
 _MOST_FLAG_BYTES = 16 << 10
-_GROUPS_PRINTED = 5
 
 
 @dataclass(frozen=True)
@@ -221,10 +219,11 @@ class MemoryReport(Report):
     """The most memory that a module holds at once on one device, and what holds it.
 
     `buffers` add up to `peak_bytes`, and so does each grouping: `by_stack`, a tree, at depth 0.
-    `exact` means that the figure is XLA's own. `allocated_bytes`, where XLA's assignment is at
-    hand, adds alignment and fragmentation. `timeline` has the most bytes held in each of
+    `exact` means that XLA's assignment and times give it. `allocated_bytes`, where the assignment
+    is at hand, adds alignment and fragmentation. `timeline` has the most bytes held in each of
     up to 200 equal parts of the schedule. With `may_be_low`, `notes` name something that
     could not be counted. `savings` are the changes that would lower the peak, the largest first.
+    The last two fields add up the arguments that are donated in vain, and those that could be.
 
     All of that is about the device's main memory, which on a TPU is HBM. `spaces` and
     `padding` have the other spaces too, after it. `host_buffers` and `on_chip_buffers` are what
@@ -258,6 +257,8 @@ class MemoryReport(Report):
     by_function: tuple[Group, ...] = ()
     by_stack: tuple[Group, ...] = ()
     savings: tuple[Saving, ...] = ()
+    unusable_donation_bytes: int = 0
+    missed_donation_bytes: int = 0
 
     @property
     def headline(self) -> str:
@@ -268,22 +269,6 @@ class MemoryReport(Report):
         if self.capacity_bytes is None:
             return text
         return f"{text}, {capacity_text(self.peak_bytes, self.capacity_bytes, self.device)}"
-
-    def __str__(self) -> str:
-        """Return the peak, the lines or functions that hold most of it, and the savings."""
-        rows = [self.headline, *_printed(self.by_source)]
-        if is_one_line(self.by_source, self.by_function, lambda group: group.bytes):
-            rows += ["by function:", *_printed(self.by_function)]
-        if self.savings:
-            rows += [
-                "to save:",
-                *(f"  {human_bytes(s.bytes):>8}  {s.message}" for s in self.savings),
-            ]
-        return "\n".join(rows)
-
-
-def _printed(groups: tuple[Group, ...]) -> list[str]:
-    return [f"  {human_bytes(g.bytes):>8}  {g.name or 'unknown'}" for g in groups[:_GROUPS_PRINTED]]
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ from hloscope.formats.device_files import Device, device_of
 from hloscope.formats.loading import load
 from hloscope.formats.ownership import Packages
 from hloscope.reports.common.subject import analyses_of, marked
+from hloscope.reports.common.surroundings import with_surroundings
+from hloscope.reports.donation import lost_donation_bytes
 from hloscope.reports.memory.from_error import ErrorReport, module_or_error
 from hloscope.reports.memory.groups import BufferGroups
 from hloscope.reports.memory.model import (
@@ -146,7 +148,14 @@ def _basis(analyses: Analyses, evidence: Evidence) -> str:
 
 
 def _with_savings(analyses: Analyses, found: Footprint) -> MemoryReport:
-    return replace(analyses.get(_report, found), savings=savings(analyses, found))
+    in_vain, missed = (0, 0) if analyses.module.is_partial else lost_donation_bytes(analyses)
+    report = replace(
+        analyses.get(_report, found),
+        savings=savings(analyses, found),
+        unusable_donation_bytes=in_vain,
+        missed_donation_bytes=missed,
+    )
+    return with_surroundings(report, analyses.module)
 
 
 def _report(analyses: Analyses, found: Footprint) -> MemoryReport:

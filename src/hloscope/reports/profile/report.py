@@ -14,11 +14,11 @@ from hloscope.collector import collector_paused
 from hloscope.formats.ownership import Packages
 from hloscope.formats.xspace.activity import Events
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CONDITIONAL, Phase
 from hloscope.ir.walks import sites_calling, with_all_callers
 from hloscope.reports.common.groups import Grouper, Members
 from hloscope.reports.common.subject import analyses_of, marked
+from hloscope.reports.common.surroundings import with_surroundings
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.cost.groupings import GROUPINGS
 from hloscope.reports.profile.join import COMMAND_BUFFER, Joined, Joiner
@@ -62,13 +62,6 @@ def profile(
     the slowest, and `device` takes one device in place of the mean of all. `own` names
     installed packages that count as the user's code.
     """
-    return profile_with_module(trace, dump, module, device, own)[0]
-
-
-def profile_with_module(
-    trace: object, dump: object, module: str | int | None, device: str | int | None, own: Packages
-) -> tuple[ProfileReport, Module]:
-    """Return what `profile` does, and the module that it is about."""
     with collector_paused():
         traced = Trace(trace)
         program, analyses = traced.subject(dump, module)
@@ -105,7 +98,7 @@ def profile_with_module(
             notes=tuple(_notes(devices, rows, timeline)),
             by_stack=groups["stack"],
         )
-    return marked(report, analyses.module), analyses.module
+    return with_surroundings(marked(report, analyses.module), analyses.module)
 
 
 class _Describer:

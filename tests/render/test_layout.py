@@ -5,8 +5,8 @@ import pytest
 from click.testing import CliRunner
 from support.samples import EXAMPLE, hloscope_command
 
-from hloscope.cli.layout import Column, table_lines, with_short_paths, wrapped
 from hloscope.cli.main import main
+from hloscope.render.layout import Column, table_lines, with_short_paths, wrapped
 
 COLUMNS = [Column("size", right=True), "name", Column("note", optional=True), "source"]
 ROWS = [["1", "%first_fusion", "minor", "src/net.py:3"], ["22", "%b", "", "src/lib/util.py:14"]]

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
-from hloscope.cli.layout import Column
-from hloscope.cli.output import DEFAULT_ROWS, Output, sources_text
-from hloscope.cli.source_text import SourceText
+from hloscope.render.layout import Column
+from hloscope.render.output import DEFAULT_ROWS, Output, sources_text
+from hloscope.render.source_text import SourceText
 from hloscope.reports.common.groups import Named, is_one_line
 from hloscope.wording import listing, percent
 
@@ -43,20 +43,24 @@ class GroupTables(Generic[_Group]):
     columns: Sequence[Column | str]
     figures: Callable[[_Group], Sequence[object]]
     weight: Callable[[_Group], float]
-    text: SourceText
     least: float = 0
 
     def render(self, report: Any, by: str, title: str, out: Output) -> None:
         """Write one grouping under a title with `{}` in it, and by function if lines say little."""
-        groups = getattr(report, f"by_{by}")
+        groups, text = getattr(report, f"by_{by}"), SourceText(report)
         out.heading(title.format(by))
-        self.table(groups, by, out, _TREE_ROWS if by == "stack" else DEFAULT_ROWS)
+        self.table(groups, by, text, out, _TREE_ROWS if by == "stack" else DEFAULT_ROWS)
         if by == "source" and is_one_line(groups, functions := report.by_function, self.weight):
             out.heading(title.format("function"))
-            self.table(functions, "function", out)
+            self.table(functions, "function", text, out)
 
     def table(
-        self, groups: Sequence[_Group], by: str, out: Output, default_rows: int = DEFAULT_ROWS
+        self,
+        groups: Sequence[_Group],
+        by: str,
+        text: SourceText,
+        out: Output,
+        default_rows: int = DEFAULT_ROWS,
     ) -> None:
         """Write the first groups or, of a tree, the heaviest, which include their callers."""
         least = self.least if out.top is None and not out.is_full else 0
@@ -64,14 +68,15 @@ class GroupTables(Generic[_Group]):
         if by == "stack":
             chosen.sort(key=lambda number: -self.weight(groups[number]))
             chosen = sorted(chosen[: out.row_limit(default_rows)])
-        rows = ((*self.figures(groups[n]), *self._names(groups[n], by)) for n in chosen)
+        rows = ((*self.figures(groups[n]), *_names(groups[n], by, text)) for n in chosen)
         columns = (*self.columns, *name_columns(by), Column("code", optional=True))
         out.table(columns, rows, len(groups), default_rows=default_rows)
 
-    def _names(self, group: _Group, by: str) -> tuple[str, ...]:
-        name, beside = name_cells(group, by)
-        code = self.text(group.sources) if by in _BESIDE else ""
-        return "  " * group.depth + name, beside, code
+
+def _names(group: _Nested, by: str, text: SourceText) -> tuple[str, ...]:
+    name, beside = name_cells(group, by)
+    code = text(group.sources) if by in _BESIDE else ""
+    return "  " * group.depth + name, beside, code
 
 
 def name_columns(by: str) -> tuple[Column | str, ...]:
@@ -86,12 +91,14 @@ def name_cells(group: Named, by: str) -> tuple[str, str]:
     return group.name or _NAMELESS.get(by, "(none)"), beside
 
 
-def render_notes(notes: list[str], out: Output) -> None:
+def render_notes(caveats: Sequence[str], hints: Sequence[str], out: Output) -> None:
     """Write the remarks that end a report, after an empty line."""
-    if notes:
+    if caveats or hints:
         out.line()
-    for note in notes:
-        out.note(note)
+    for caveat in caveats:
+        out.caveat(caveat)
+    for hint in hints:
+        out.note(hint)
 
 
 def shares_text(parts: Iterable[tuple[str, float]]) -> str:

@@ -1,17 +1,16 @@
-"""The text of `hloscope memory` for an out-of-memory error."""
+"""How `memory` shows an out-of-memory error."""
 
 from __future__ import annotations
 
-from hloscope.cli.buffer_rows import render_buffers
-from hloscope.cli.memory_view import render_groups, render_padding
-from hloscope.cli.output import Output, Style
-from hloscope.cli.source_text import SourceText
+from hloscope.render.output import WARNING, Output
+from hloscope.render.views.buffer_rows import render_buffers
+from hloscope.render.views.memory import render_groups, render_padding
 from hloscope.reports.memory.from_error import ErrorReport
 from hloscope.reports.memory.model import MemoryBuffer
 from hloscope.wording import human_bytes
 
 
-def render_error(report: ErrorReport, by: str, out: Output) -> None:
+def render(report: ErrorReport, out: Output, by: str = "source") -> None:
     """Write what the error states, what it cannot tell, and how to get a dump."""
     out.heading(report.headline)
     if report.stated and report.stated != {"requested": report.peak_bytes}:
@@ -19,8 +18,8 @@ def render_error(report: ErrorReport, by: str, out: Output) -> None:
         out.line(f"  {', '.join(parts)}")
     out.note(f"  {report.basis}")
     for note in report.notes:
-        out.line(f"  {note}", Style("yellow"))
-    render_groups(report, by, SourceText(), out)
+        out.caveat(f"  {note}", WARNING)
+    render_groups(report, by, out)
     render_buffers("Listed by the error", report.buffers, _cells, out)
     render_padding("Heavy tile padding", report.padding, out)
     out.heading("For the whole answer, get a dump. It is written even if compiling fails:")

@@ -1,12 +1,12 @@
-"""How `hloscope diff` says why two modules differ: arguments, types, lines and functions."""
+"""How `diff` says why two modules differ: arguments, types, lines and functions."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from hloscope.cli.layout import Column
-from hloscope.cli.output import Output, sources_text
 from hloscope.frameworks import tree_name
+from hloscope.render.layout import Column
+from hloscope.render.output import Output, sources_text
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.diff.arguments import ArgumentChange
 from hloscope.reports.diff.growth import Growth
@@ -56,7 +56,7 @@ def _render_growth(
         parts.append((sum(each.before for each in rest), sum(each.after for each in rest), label))
     rows = [(signed(new - old, format), format(old), format(new), name) for old, new, name in parts]
     out.heading(f"{title} by {noun}")
-    Output(top=len(rows), is_full=out.is_full).table([*_AMOUNTS, noun], rows)
+    out.whole_table([*_AMOUNTS, noun], rows)
 
 
 def _label(growth: Growth, noun: str) -> str:

@@ -1,15 +1,15 @@
-"""How `hloscope cost --compile` shows what makes a module slow to compile."""
+"""How `cost --compile` shows what makes a module slow to compile."""
 
 from __future__ import annotations
 
-from hloscope.cli.group_views import FEW_ROWS, name_cells, name_columns
-from hloscope.cli.layout import Column
-from hloscope.cli.output import Output, sources_text
+from hloscope.render.layout import Column
+from hloscope.render.output import Output, sources_text
+from hloscope.render.views.groups import FEW_ROWS, name_cells, name_columns
 from hloscope.reports.cost.model import Compiling, CostReport
 from hloscope.wording import counted, human_bytes, percent
 
 
-def render_compiling(report: CostReport, by: str, out: Output) -> None:
+def render_compiling(report: CostReport, out: Output, by: str) -> None:
     """Write where the instructions come from, and what would compile faster."""
     compiling = report.compiling
     total = compiling.instructions

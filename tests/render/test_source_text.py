@@ -4,8 +4,8 @@ import pytest
 
 import hloscope
 from hloscope.analysis.sources import SourceLine
-from hloscope.cli.output import Output
-from hloscope.cli.source_text import SourceText
+from hloscope.cli.terminal import Terminal
+from hloscope.render.source_text import SourceText
 
 CODE = "def f(x):\n    return -x  # \x1b[2J\n"
 TABLES = """HloModule m
@@ -24,14 +24,14 @@ def script(tmp_path):
 def text_of(script, hlo=TABLES):
     dump = script.with_suffix(".hlo")
     dump.write_text(hlo.replace("FILE", str(script)))
-    return SourceText(hloscope.load(dump))([SourceLine(str(script), 2)])
+    return SourceText(hloscope.memory(dump))([SourceLine(str(script), 2)])
 
 
 @pytest.mark.parametrize("hlo", [TABLES, INLINE])
 @pytest.mark.parametrize("saved", [CODE, "\ufeff" + CODE.replace("\n", "\r\n")])
 def test_the_line_is_shown_as_text(script, saved, hlo, capsys):
     script.write_bytes(saved.encode())
-    Output().table(["code"], [[text_of(script, hlo)]])
+    Terminal().table(["code"], [[text_of(script, hlo)]])
     shown = capsys.readouterr().out
     assert "return -x  #" in shown
     assert "\x1b" not in shown

@@ -1,11 +1,11 @@
-"""How `hloscope diff` shows why each graph of a source had to be compiled."""
+"""How `diff` shows why each graph of a source had to be compiled."""
 
 from __future__ import annotations
 
 from itertools import groupby
 
-from hloscope.cli.diff_views import detail_text
-from hloscope.cli.output import Output, Style, sources_text
+from hloscope.render.output import Output, Style, sources_text
+from hloscope.render.views.diff import detail_text
 from hloscope.reports.diff.graphs import GraphHistoryReport, GraphStep, ReasonKind
 from hloscope.reports.diff.modules import Detail
 from hloscope.wording import counted, listing
@@ -27,7 +27,7 @@ _ADVICE: dict[ReasonKind, str] = {
 }
 
 
-def render_graphs(report: GraphHistoryReport, out: Output) -> None:
+def render(report: GraphHistoryReport, out: Output) -> None:
     """Write the reasons for each new graph, and a line for each run of graphs that repeat."""
     steps = report.steps
     if not steps:

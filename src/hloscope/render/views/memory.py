@@ -1,20 +1,18 @@
-"""The memory report as text for a terminal."""
+"""How `memory` shows the peak, what holds it and what would lower it."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
-from itertools import pairwise
 
-from hloscope.cli.buffer_rows import bare_shape, render_buffers
-from hloscope.cli.group_views import GroupTables
-from hloscope.cli.layout import Column
-from hloscope.cli.output import DEFAULT_ROWS, Output, Style, sources_text
-from hloscope.cli.source_text import SourceText
 from hloscope.ir.opcodes import WHILE
+from hloscope.render.layout import Column
+from hloscope.render.output import BOLD, DEFAULT_ROWS, WARNING, Output, sources_text
+from hloscope.render.views.buffer_rows import bare_shape, render_buffers
+from hloscope.render.views.groups import GroupTables
 from hloscope.reports.memory.capacity import capacity_text
 from hloscope.reports.memory.model import (
     Group,
+    LifetimesReport,
     MemoryBuffer,
     MemoryReport,
     Padding,
@@ -26,12 +24,8 @@ from hloscope.reports.memory.model import (
 )
 from hloscope.wording import counted, human_bytes
 
-_CHART_COLUMNS = 64
-_CHART_ROWS = 4
 _DEFAULT_MINOR_ROWS = 4
 _LEAST_SHARE = 0.005
-_GLYPHS = " ▁▂▃▄▅▆▇█"
-_ASCII_GLYPHS = " ...:::##"
 _PADDING_COLUMNS = (
     Column("size", right=True),
     Column("data", right=True),
@@ -45,15 +39,15 @@ _SCOPED_COLUMNS = (Column("size", right=True), Column("limit", right=True), "sou
 _GROUP_COLUMNS = tuple(Column(title, right=True) for title in ("size", "share", "buffers"))
 
 
-def render_memory(report: MemoryReport, by: str, text: SourceText, out: Output) -> None:
+def render(report: MemoryReport, out: Output, by: str = "source") -> None:
     """Write the whole report, with the peak grouped `by` source, function, stack or scope."""
     out.heading(report.headline)
     _render_spaces(report, out)
     out.note(f"  {report.basis}")
     for note in report.notes:
-        out.line(f"  {note}", Style("yellow"))
+        out.caveat(f"  {note}", WARNING)
     _render_savings(report, out)
-    render_groups(report, by, text, out)
+    render_groups(report, by, out)
     _render_chart(report, out)
     render_buffers("Temporaries at the peak", [b for b in report.buffers if b.kept_by], _cells, out)
     lasting = [buffer for buffer in report.buffers if buffer.kept_by is None]
@@ -64,11 +58,30 @@ def render_memory(report: MemoryReport, by: str, text: SourceText, out: Output) 
     for space in _spaces_apart(report):
         _render_space_apart(report, space, out)
     _render_scoped([each for each in report.scoped_vmem if each.bytes], out)
+    _render_donations(report, out)
+
+
+def render_lifetimes(lifetimes: LifetimesReport, out: Output) -> None:
+    """Write the report of the peak, and how many buffers there are in all."""
+    render(lifetimes.report, out)
+    out.heading(f"The whole run has {counted(len(lifetimes.buffers), 'buffer')}")
+    out.note("  alive_at(step) lists those of one step.")
+
+
+def _render_donations(report: MemoryReport, out: Output) -> None:
+    """Mention lost donations. Where savings are predicted, they say if a missed one matters."""
+    sizes = {"are donated in vain": report.unusable_donation_bytes}
+    if report.evidence == "unscheduled":
+        sizes["could be donated"] = report.missed_donation_bytes
+    for fate, size in sizes.items():
+        if size > report.peak_bytes // 100:
+            out.line()
+            out.caveat(f"{human_bytes(size)} of arguments {fate}: see `hloscope donation`", BOLD)
 
 
 def _render_savings(report: MemoryReport, out: Output) -> None:
     if report.evidence == "unscheduled" and not report.partial:
-        out.note("  savings are predicted only for a compiled module")
+        out.caveat("  savings are predicted only for a compiled module")
     shown = report.savings[: out.row_limit(_DEFAULT_MINOR_ROWS)]
     for saving in shown:
         left = human_bytes(report.peak_bytes - saving.bytes)
@@ -93,7 +106,7 @@ def _render_spaces(report: MemoryReport, out: Output) -> None:
     if allocated is not None:
         line = f"  XLA allocates {human_bytes(allocated)}, with alignment and fragmentation"
         if capacity is not None and report.peak_bytes <= capacity < allocated:
-            out.line(f"{line}: {capacity_text(allocated, capacity)}", Style("yellow"))
+            out.caveat(f"{line}: {capacity_text(allocated, capacity)}", WARNING)
         elif human_bytes(allocated) != human_bytes(report.peak_bytes):
             out.line(line)
     if apart := [f"{each.name} {human_bytes(each.bytes)}" for each in _spaces_apart(report)]:
@@ -151,26 +164,12 @@ def _render_scoped(kernels: Sequence[ScopedMemory], out: Output) -> None:
 
 
 def _render_chart(report: MemoryReport, out: Output) -> None:
-    timeline = report.timeline
-    if not timeline or min(timeline) == report.peak_bytes:
-        return
-    try:
-        _GLYPHS.encode(sys.stdout.encoding or "ascii")
-        glyphs = _GLYPHS
-    except UnicodeEncodeError:
-        glyphs = _ASCII_GLYPHS
-    edges = [len(timeline) * column // _CHART_COLUMNS for column in range(_CHART_COLUMNS + 1)]
-    columns = [max(timeline[a : max(b, a + 1)]) for a, b in pairwise(edges)]
-    heights = [round(size * 8 * _CHART_ROWS / report.peak_bytes) for size in columns]
-    out.heading(f"Over time: {report.steps:,} steps, the peak at {_step_text(report.peak_at)}")
-    labels = [human_bytes(report.peak_bytes), *[""] * (_CHART_ROWS - 2), "0"]
-    for row, label in zip(reversed(range(_CHART_ROWS)), labels, strict=True):
-        cells = "".join(glyphs[min(max(height - 8 * row, 0), 8)] for height in heights)
-        out.line(f"  {label:>8} |{cells}".rstrip(), Style("cyan"))
-    out.line(f"  {'':8}  {'^':>{columns.index(report.peak_bytes) + 1}}")
+    if report.timeline and min(report.timeline) < report.peak_bytes:
+        out.heading(f"Over time: {report.steps:,} steps, the peak at {_step_text(report.peak_at)}")
+        out.chart(report.timeline)
 
 
-def render_groups(report: MemoryReport, by: str, text: SourceText, out: Output) -> None:
+def render_groups(report: MemoryReport, by: str, out: Output) -> None:
     """Write the table of the peak in one grouping, unless that has only one row."""
 
     def figures(group: Group) -> tuple[object, ...]:
@@ -183,7 +182,7 @@ def render_groups(report: MemoryReport, by: str, text: SourceText, out: Output) 
     groups: tuple[Group, ...] = getattr(report, f"by_{by}")
     if len(groups) > 1:
         least = _LEAST_SHARE * groups[0].bytes
-        tables = GroupTables(_GROUP_COLUMNS, figures, lambda group: group.bytes, text, least)
+        tables = GroupTables(_GROUP_COLUMNS, figures, lambda group: group.bytes, least)
         tables.render(report, by, "The peak by {}", out)
 
 

@@ -1,14 +1,14 @@
-"""How `hloscope cost` shows the work of a module."""
+"""How `cost` shows the work of a module."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from hloscope.cli.group_views import FEW_ROWS, GroupTables, render_notes, shares_text
-from hloscope.cli.layout import Column
-from hloscope.cli.output import Output, sources_text
-from hloscope.cli.source_text import SourceText
+from hloscope.render.layout import Column
+from hloscope.render.output import Output, sources_text
+from hloscope.render.source_text import SourceText
+from hloscope.render.views.groups import FEW_ROWS, GroupTables, render_notes, shares_text
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.cost.model import Caveat, Chip, CostGroup, CostReport
 from hloscope.wording import (
@@ -32,11 +32,11 @@ _FIGURES = (
 )
 
 
-def render_cost(report: CostReport, by: str, text: SourceText, out: Output) -> None:
+def render(report: CostReport, out: Output, by: str = "source") -> None:
     """Write the totals, the groups of one kind, and what the figures rest on."""
     _render_totals(report, out)
     groups: tuple[CostGroup, ...] = getattr(report, f"by_{by}")
-    tables = GroupTables(_FIGURES, partial(_figures, report), _weight, text)
+    tables = GroupTables(_FIGURES, partial(_figures, report), _weight)
     tables.render(
         report, by, f"By {{}}, {'slowest' if report.chip else 'most arithmetic'} first", out
     )
@@ -44,10 +44,10 @@ def render_cost(report: CostReport, by: str, text: SourceText, out: Output) -> N
     shown = groups[: out.row_limit()]
     if not report.chip and by != "stack" and any(each not in shown for each in by_bytes[:3]):
         out.heading(f"By {by}, most bytes first")
-        tables.table(by_bytes, by, out, FEW_ROWS)
+        tables.table(by_bytes, by, SourceText(report), out, FEW_ROWS)
     _render_caveats("Not counted, so the figures are a lower bound", report.uncounted, out)
     _render_caveats("Estimated", report.estimated, out)
-    render_notes([*report.notes, *_hints(report)], out)
+    render_notes(report.notes, [*_hints(report)], out)
 
 
 def _render_totals(report: CostReport, out: Output) -> None:

@@ -1,4 +1,4 @@
-"""How `hloscope diff` shows two modules side by side, and one module from pass to pass."""
+"""How `diff` shows two modules side by side, and one module from pass to pass."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from hloscope.analysis.diff.labels import PAYLOAD
 from hloscope.analysis.provenance import TUPLES, EdgeKind, passes_on
-from hloscope.cli.diff_causes import render_causes, signed
-from hloscope.cli.layout import Column
-from hloscope.cli.output import Output
 from hloscope.ir.opcodes import Flow, opcode_named
+from hloscope.render.layout import Column
+from hloscope.render.output import Output
+from hloscope.render.views.diff_causes import render_causes, signed
 from hloscope.reports.diff.measures import Measures
 from hloscope.reports.diff.modules import (
     ChangedItem,
@@ -66,7 +66,7 @@ _HISTORY_COLUMNS: tuple[Column | str, ...] = (
 )
 
 
-def render_diff(report: DiffReport, out: Output) -> None:
+def render(report: DiffReport, out: Output) -> None:
     """Write the totals of both modules, why they differ, and the instructions by source line."""
     counts = f"{len(report.added):,} added, {len(report.removed):,} removed"
     verdict = f"{counts}, {len(report.changed):,} changed"
@@ -74,9 +74,7 @@ def render_diff(report: DiffReport, out: Output) -> None:
         verdict += "; the header differs"
     same = "The same in what is there" if report.partial else "Same structure"
     out.heading(same if report.same else verdict)
-    Output(is_full=True).table(
-        _FIGURE_COLUMNS, _figure_rows(report)
-    )  # they are few, and all matter
+    out.whole_table(_FIGURE_COLUMNS, _figure_rows(report))  # they are few, and all matter
     render_causes(report, out)
     if report.header:
         out.heading("Header")
@@ -84,7 +82,7 @@ def render_diff(report: DiffReport, out: Output) -> None:
             out.line(f"  {detail_text(detail, out)}")
     _render_lines(report, out)
     for remark in _remarks(report):
-        out.note(remark)
+        out.caveat(remark)
 
 
 def _figure_rows(report: DiffReport) -> Iterator[tuple[str, ...]]:
@@ -221,7 +219,7 @@ def render_history(report: PassHistoryReport, out: Output) -> None:
     rows = list(_history_rows(report.steps))
     out.heading(f"{report.module} from pass to pass")
     # A history is of no use without its end, so it is not cut to a screenful.
-    Output(top=len(rows), is_full=out.is_full).table(_HISTORY_COLUMNS, rows)
+    out.whole_table(_HISTORY_COLUMNS, rows)
     if len(rows) < len(report.steps):
         out.note(f"  {len(report.steps) - len(rows):,} more stages moved none of these figures.")
     if all(step.step is None for step in report.steps):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 
-from hloscope.cli.layout import Column
-from hloscope.cli.output import DEFAULT_ROWS, Output, sources_text
+from hloscope.render.layout import Column
+from hloscope.render.output import DEFAULT_ROWS, Output, sources_text
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory.model import MemoryBuffer
 from hloscope.wording import human_bytes
@@ -70,5 +70,4 @@ def _row(alike: list[MemoryBuffer], cells: Cells) -> list[object]:
 
 
 def _source(buffer: MemoryBuffer) -> str:
-    source = sources_text(buffer.sources)
-    return f"near {source}" if buffer.is_source_inferred else source
+    return sources_text(buffer.sources, is_inferred=buffer.is_source_inferred)
