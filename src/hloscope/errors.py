@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from hloscope.wording import printable
 
 _EXCERPT_WIDTH = 100
+_NOTED: ContextVar[list[str]] = ContextVar("noted warnings")
 
 
 class HloError(Exception):
@@ -65,7 +69,19 @@ def warn(message: str) -> None:
     """Issue an `HloWarning` at the nearest line of the user's that called into hloscope."""
     from inspect import currentframe  # slow to import, and most runs do not warn
 
+    _NOTED.get([]).append(message)
     frame, level = currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("hloscope."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, HloWarning, stacklevel=level)
+
+
+@contextmanager
+def noted_warnings() -> Iterator[list[str]]:
+    """List this thread's warnings, which are issued as usual. Nested blocks share one list."""
+    noted = _NOTED.get([])
+    token = _NOTED.set(noted)
+    try:
+        yield noted
+    finally:
+        _NOTED.reset(token)

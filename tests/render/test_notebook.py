@@ -1,9 +1,13 @@
-"""What Jupyter is given to display."""
+"""What Jupyter is given to display, and what a real kernel shows."""
 
+import html
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
+import nbclient
+import nbformat
 import pytest
-from support.pages import MARKED_UP, MARKUP, MLP, SHARDED
+from support.pages import MARKED_UP, MARKUP, MLP, SHARDED, section
 from support.random_modules import random_module
 
 import hloscope
@@ -14,20 +18,38 @@ def texts(displayed):
     return list(ElementTree.fromstring(displayed._repr_html_()).itertext())
 
 
-@pytest.mark.parametrize(
-    "report", ["summary", "memory", "lifetimes", "calls", "dead", "domains", "collectives"]
-)
-def test_each_report_is_a_table_that_names_the_module(report):
-    assert any(
-        "sharded" in text for text in texts(getattr(hloscope, report)(hloscope.loads(SHARDED)))
-    )
-
-
-def test_sizes_have_units_and_long_lists_are_cut():
+def test_the_chart_marks_the_peak():
     report = hloscope.memory(MLP)
-    shown = texts(report)
-    assert human_bytes(report.peak_bytes) in shown
-    assert f"buffers (the first 10 of {len(report.buffers)})" in shown
+    chart = ElementTree.fromstring(report._repr_html_()).find("{*}svg")
+    across = float(chart.find("{*}circle").get("cx")) / 560
+    assert int(across * len(report.timeline)) == report.timeline.index(report.peak_bytes)
+    assert human_bytes(report.peak_bytes) in chart.itertext()
+
+
+CELLS = [
+    "import jax, jax.numpy as jnp, hloscope",
+    "def f(x):\n    y = jnp.tanh(x @ x.T)\n    return (y @ y).sum()",
+    "compiled = jax.jit(f).lower(jnp.ones((512, 8))).compile()\nhloscope.memory(compiled)",
+    "print(hloscope.cost(compiled))",
+    "hloscope.explore(compiled, source_text=True)",
+    "assert hloscope.diff(compiled, compiled)",
+]
+
+
+def test_a_real_kernel_shows_digests_and_names_its_cells():
+    notebook = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, CELLS)])
+    nbclient.NotebookClient(notebook, timeout=300).execute()
+    shown, printed, explored, warned = (cell.outputs[-1] for cell in notebook.cells[2:])
+    for text in (shown.data["text/html"], shown.data["text/plain"], printed.text):
+        assert "Cell In[2]:2" in text
+        assert "y = jnp.tanh(x @ x.T)" in text
+        assert "ipykernel_" not in text
+        assert len(text) < 20_000
+    assert "1.00 MiB" in shown.data["text/html"]
+    assert "<svg" in shown.data["text/html"]
+    page = SimpleNamespace(html=html.unescape(explored.data["text/html"]))
+    assert section(page, "files")["text"]["Cell In[2]"] == CELLS[1].split("\n")
+    assert "`.same`" in warned.text
 
 
 def test_markup_in_a_report_is_text():

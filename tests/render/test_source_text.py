@@ -6,6 +6,7 @@ import hloscope
 from hloscope.analysis.sources import SourceLine
 from hloscope.cli.terminal import Terminal
 from hloscope.render.source_text import SourceText
+from hloscope.reports.common.surroundings import Surroundings
 
 CODE = "def f(x):\n    return -x  # \x1b[2J\n"
 TABLES = """HloModule m
@@ -24,7 +25,7 @@ def script(tmp_path):
 def text_of(script, hlo=TABLES):
     dump = script.with_suffix(".hlo")
     dump.write_text(hlo.replace("FILE", str(script)))
-    return SourceText(hloscope.memory(dump))([SourceLine(str(script), 2)])
+    return SourceText(Surroundings.of(hloscope.load(dump)))([SourceLine(str(script), 2)])
 
 
 @pytest.mark.parametrize("hlo", [TABLES, INLINE])

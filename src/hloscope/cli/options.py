@@ -98,6 +98,21 @@ groups_work = click.option(
 """Add the `--by` of `cost` and `profile`."""
 
 
+def takes_chip(command: Command) -> Command:
+    """Add `--chip`, `--flops-per-second` and `--bytes-per-second`."""
+    from hloscope.reports.cost.chips import CHIPS  # most commands need no cost
+
+    command = click.option(
+        "--bytes-per-second", metavar="RATE", help="The rate of its memory, as 3.35TB."
+    )(command)
+    command = click.option(
+        "--flops-per-second", metavar="RATE", help="The rate of another chip, as 989T."
+    )(command)
+    return click.option(
+        "--chip", metavar="NAME", help=f"One of {', '.join(CHIPS)}. [default: the dump's]"
+    )(command)
+
+
 def reads_source(command: Command) -> Command:
     """Add SOURCE and the options that choose within it, passed on as `source: Input`."""
 

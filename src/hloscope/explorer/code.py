@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
+from hloscope.analysis.arguments import python_name
+from hloscope.analysis.position import Position
 from hloscope.analysis.provenance import TUPLES, passes_on
 from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources, first_line
 from hloscope.explorer.columns import Section, interned, ragged
@@ -37,7 +39,9 @@ def code_section(numbering: Numbering) -> Section:
         "users": ragged([[rows[user] for user in each.users] for each in instructions]),
         "callees": ragged([[numbers[c] for c in i.called_computations] for i in instructions]),
         "rest": interned(map(_after_operands, instructions)),
-        "fold": interned(map(_edge_label, instructions)),
+        "passing": interned(map(_passing, instructions)),
+        "folds": [int(_folds(each)) for each in instructions],
+        "arguments": _arguments(numbering),
         "source": interned(each.line for each in sources),
         "op_name": interned(each.op_name for each in sources),
         "stack": interned(each.stack for each in sources),
@@ -66,6 +70,7 @@ def _computations(numbering: Numbering) -> Section:
         "root": [rows[each.root] for each in computations],
         "sites": ragged([[rows[site] for site in each.call_sites] for each in computations]),
         "runs": [counts.runs(each) for each in computations],
+        "in_branch": [counts.in_branch(each) for each in computations],
         "is_embedded": [
             any(site.opcode.call_context is CallContext.EMBEDDED for site in each.call_sites)
             for each in computations
@@ -106,20 +111,36 @@ def _after_operands(instruction: Instruction) -> str:
     return text[start : start + _LONGEST_TEXT] + ("…" if len(text) > start + _LONGEST_TEXT else "")
 
 
-def _edge_label(instruction: Instruction) -> str | None:
-    """Return the label of an edge that can replace a `tuple` or `get-tuple-element` in a graph.
+def _passing(instruction: Instruction) -> int | str | None:
+    """Return how a graph follows one element of a tuple through an instruction, if it can.
 
-    It is `None` for an instruction that must be drawn. That includes a tuple that is taken
-    apart again, since each of its inputs would seem to reach each of its readers.
+    A number is the element that it picks. Otherwise it "packs" its operands, or "keeps" the index.
     """
     flow = instruction.opcode.flow
-    if not passes_on(instruction.opcode, TUPLES) or instruction is instruction.parent.root:
-        return None
-    if not instruction.user_count or not instruction.operand_count:
-        return None
     if flow is Flow.ELEMENT:
-        return f"{{{instruction.tuple_index}}}"
-    return None if any(user.opcode.flow is Flow.ELEMENT for user in instruction.users) else ""
+        return instruction.tuple_index
+    if flow is Flow.TUPLE:
+        return "packs"
+    return "keeps" if flow in (Flow.WHILE, Flow.FORWARD, Flow.COPY) else None
+
+
+def _folds(instruction: Instruction) -> bool:
+    """Whether an edge's label can replace a `tuple` or `get-tuple-element` in a graph.
+
+    A tuple that is taken apart again must be drawn, or each input would seem to reach each reader.
+    """
+    if not passes_on(instruction.opcode, TUPLES) or instruction is instruction.parent.root:
+        return False
+    if not instruction.user_count or not instruction.operand_count:
+        return False
+    is_element = instruction.opcode.flow is Flow.ELEMENT
+    return is_element or not any(user.opcode.flow is Flow.ELEMENT for user in instruction.users)
+
+
+def _arguments(numbering: Numbering) -> Section:
+    """Return the Python name of each of the entry's parameters that has one, by its row."""
+    names = {each: python_name(Position(each)) for each in numbering.module.entry.parameters}
+    return {str(numbering.rows[each]): name for each, name in names.items() if name}
 
 
 class _SourceInfo(NamedTuple):

@@ -1,6 +1,6 @@
 """Joins the sections, the scripts and the style into one file that needs no network.
 
-Text from the module is in the file only as base64, apart from the escaped title,
+Text from the module is in the file only as base64, apart from the escaped title and warnings,
 so nothing in it can be taken for markup.
 """
 
@@ -12,16 +12,27 @@ import hashlib
 import html
 import json
 import os
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from importlib.resources import files
 from string import Template
+from typing import NamedTuple
 
+from hloscope.analysis.cache import Analyses
 from hloscope.collector import collector_paused
+from hloscope.errors import noted_warnings
 from hloscope.explorer.columns import Section
-from hloscope.explorer.sections import sections
+from hloscope.explorer.sections import Extras, sections
 from hloscope.formats.saving import write_atomically
 from hloscope.ir.partial import partial_note
+from hloscope.render.cells import cell_names_in
 from hloscope.reports.common.subject import analyses_of
+from hloscope.reports.cost import cost
+from hloscope.reports.cost.chips import chosen_chip
+from hloscope.reports.profile import ProfileReport
+from hloscope.reports.profile import profile as profiled
 from hloscope.wording import partial_warning, printable
 
 _STATIC = files(__package__) / "static"
@@ -52,26 +63,84 @@ class Explorer:
         )
 
 
+class Rates(NamedTuple):
+    """The options of `cost` that choose a chip."""
+
+    chip: str | None
+    flops_per_second: str | float | None
+    bytes_per_second: str | float | None
+
+
 def explore(
-    source: object, *, module: str | int | None = None, stage: str | int | None = None
+    source: object,
+    *,
+    module: str | int | None = None,
+    stage: str | int | None = None,
+    profile: object = None,
+    chip: str | None = None,
+    flops_per_second: str | float | None = None,
+    bytes_per_second: str | float | None = None,
+    source_text: bool = False,
 ) -> Explorer:
-    """Build a module's explorer: one HTML page that opens offline. The module is not changed."""
-    analyses = analyses_of(source, module, stage)
-    loaded = analyses.module
+    """Build a module's explorer: one HTML page that opens offline. The module is not changed.
+
+    `profile` is a trace of the module, which adds the measured time. A source that is a trace
+    needs none. `chip` and the two rates are as for `cost`. With `source_text`, the page holds
+    the text of the user's files, so whoever gets the page can read them.
+    """
+    rates = Rates(chip, flops_per_second, bytes_per_second)
+    return page_of(lambda: analyses_of(source, module, stage), source, profile, rates, source_text)
+
+
+def page_of(
+    load: Callable[[], Analyses], source: object, trace: object, rates: Rates, source_text: bool
+) -> Explorer:
+    """Return what `explore` does, for the module that `load` reads from `source`."""
+    chosen_chip(*rates)  # refuses a mistake before any reading
     blocks: list[str] = []
     missing: dict[str, str] = {}
-    with collector_paused():
-        for name, section in sections(analyses):
-            blocks.append(f'<script type="text/plain" id="data-{name}">{_packed(section)}</script>')
+    with noted_warnings() as warnings, collector_paused():
+        analyses = load()
+        module = analyses.module
+        private = _folders((source, trace, module.origin.file))
+        work = partial(cost, analyses, **rates._asdict())
+        extras = Extras(work, _timing(analyses, source, trace), source_text)
+        for name, section in sections(analyses, extras):
             if "error" in section:
                 missing[name] = section["error"]
-    if (note := partial_note(loaded)) is not None:
-        blocks.insert(0, f'<p class="banner">{html.escape(printable(partial_warning(note)))}</p>')
-    return Explorer(loaded.name, _page(loaded.name, "\n".join(blocks)), missing, note is not None)
+                section = {"error": private.sub("", section["error"])}
+            blocks.append(f'<script type="text/plain" id="data-{name}">{_packed(section)}</script>')
+    note = partial_note(module)
+    banners = [*([] if note is None else [partial_warning(note)]), *dict.fromkeys(warnings)]
+    if banners:
+        texts = (html.escape(printable(private.sub("", each))) for each in banners)
+        blocks.insert(0, f'<div class="banner">{"".join(f"<p>{t}</p>" for t in texts)}</div>')
+    return Explorer(module.name, _page(module.name, "\n".join(blocks)), missing, note is not None)
+
+
+def _timing(
+    analyses: Analyses, source: object, trace: object
+) -> Callable[[], ProfileReport] | None:
+    """Return what gives the measured time. A trace that was asked for must fit, and is read now."""
+    if trace is not None:
+        report = profiled(trace, analyses)
+        return lambda: report
+    is_trace = analyses.module.origin.is_from_profile and isinstance(source, str | os.PathLike)
+    return partial(profiled, source, analyses) if is_trace and source != "-" else None
+
+
+def _folders(sources: Iterable[object]) -> re.Pattern[str]:
+    """Return a pattern for the folders of some sources in a message, which the page leaves out."""
+    paths = [os.fsdecode(each) for each in sources if isinstance(each, str | os.PathLike)]
+    parents = {os.path.dirname(os.path.normpath(each)) for each in paths if os.path.exists(each)}
+    folders = sorted(parents - {""}, key=lambda each: (-len(each), each))
+    return re.compile(rf"(?<![\w./])({'|'.join(map(re.escape, folders)) or '(?!)'})[/\\]")
 
 
 def _packed(section: Section) -> str:
     text = json.dumps(section, separators=(",", ":"), check_circular=False)
+    for file, name in cell_names_in(text).items():
+        text = text.replace(json.dumps(file)[1:-1], name)
     return _base64(gzip.compress(text.encode(), _COMPRESSION_LEVEL, mtime=0))
 
 

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from hloscope.analysis.liveness.edges import ValueSteps
 from hloscope.analysis.liveness.liveness import chain_forest
-from hloscope.explorer.columns import Section, interned
+from hloscope.analysis.position import Position
+from hloscope.explorer.columns import Section, interned, ragged
 from hloscope.explorer.numbering import Numbering
-from hloscope.reports.why import DeadReasons, describe_end, describe_link
+from hloscope.ir.instruction import Instruction
+from hloscope.reports.why import NOT_READ, READ_IN_VAIN, DeadReasons, describe_end, describe_link
 
 _NO_STEP = -1  # how the page's columns of numbers say "none"
 
@@ -15,7 +20,8 @@ def reasons_section(numbering: Numbering) -> Section:
 
     `first_step` has a row for each position, and `background` one for each of `dead`. The other
     columns have a row for each step of a `ChainForest`. A step's `phrase` says how the `next`
-    step depends on it or, at the end of a chain, why it is needed.
+    step depends on it or, at the end of a chain, why it is needed. `verdicts` are what is said of
+    a dead position without readers, and of one with some.
     """
     liveness = numbering.analyses.liveness()
     positions, next_steps = chain_forest(liveness)
@@ -35,4 +41,34 @@ def reasons_section(numbering: Numbering) -> Section:
         ),
         "dead": [numbering.position(*each) for each in dead],
         "background": interned(map(reasons.background, dead)),
+        "verdicts": [NOT_READ, READ_IN_VAIN],
+        "passing": _passing(numbering, dead, reasons),
+    }
+
+
+def _passing(numbering: Numbering, dead: Sequence[Position], reasons: DeadReasons) -> Section:
+    """Return the graph in which `readers_of` searches, as far as dead values get.
+
+    The readers themselves would be quadratic on a chain. Each `position` passes its value to the
+    `next` ones, and has some `readers`. Each `reader` has a reason `why` it does not count.
+    """
+    steps = ValueSteps(numbering.analyses.liveness())
+    reached = list(dead)
+    seen = set(reached)
+    next_positions: list[list[int]] = []
+    readers: list[list[Instruction]] = []
+    for position in reached:  # grows as positions are reached
+        targets = list(steps.of(position))
+        passed = dict.fromkeys(each for each in targets if isinstance(each, Position))
+        reached += (each for each in passed if each not in seen)
+        seen.update(passed)
+        next_positions.append([numbering.position(*each) for each in passed])
+        readers.append([each for each in targets if isinstance(each, Instruction)])
+    distinct = dict.fromkeys(each for found in readers for each in found)
+    return {
+        "position": [numbering.position(*each) for each in reached],
+        "next": ragged(next_positions),
+        "readers": ragged([[numbering.rows[each] for each in found] for found in readers]),
+        "reader": [numbering.rows[each] for each in distinct],
+        "why": interned(map(reasons.why_unneeded, distinct)),
     }

@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
+from hloscope.analysis.values.dataflow import table_of
 from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.explorer.columns import Section, ragged
 from hloscope.explorer.numbering import Numbering
 
 
 def values_section(numbering: Numbering) -> Section:
-    """Return a table of the values.
+    """Return a table of the values, and the value sets as `ValueTable` has them.
 
-    `held` instead lists the value set of each position, and `members` the values of each buffer.
+    `set_at` has the id of each position's set, and the uses have a row for each set. Listed by
+    value, they would be quadratic where a computation has many callers. `merged` has the values
+    of the sets whose ids count on from the last value's, and `members` those of each buffer.
     """
     analyses = numbering.analyses
     aliasing = analyses.aliasing()
-    dataflow = aliasing.dataflow
-    values = dataflow.values
-    uses = [value.uses for value in values]
-    value_sets = [
-        [value.id for value in dataflow.values_at(instruction, index)]
-        for instruction in numbering.instructions
-        for index in instruction.shape.indices
-    ]
+    values, table = aliasing.dataflow.values, table_of(aliasing.dataflow)
+    uses = [table.uses_of_set(set_id) for set_id in range(table.set_count)]
     return {
-        "held": ragged(value_sets),
+        "set_at": [set_id for each in numbering.instructions for set_id in table.set_ids_in(each)],
+        "merged": ragged(table.merged_sets),
         "position": [numbering.position(value.instruction, value.index) for value in values],
         "is_phi": [int(value.is_phi) for value in values],
         "live_out": [int(value.live_out) for value in values],

@@ -17,8 +17,7 @@ from pathlib import Path
 
 from hloscope.analysis.sources import SourceLine
 from hloscope.render.cells import cell_name
-from hloscope.reports.common.base import Report
-from hloscope.reports.common.surroundings import Surroundings, surroundings_of
+from hloscope.reports.common.surroundings import Surroundings
 
 _LARGEST_FILE = 1 << 20
 _LONGEST_TEXT = 60
@@ -26,10 +25,10 @@ _CLOCK_STEP = 2  # seconds, on the coarsest file systems
 
 
 class SourceText:
-    """Reads the files of one report's lines, each only once."""
+    """Reads the files of one module's lines, each only once."""
 
-    def __init__(self, report: Report) -> None:
-        self._surroundings = surroundings_of(report)
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
         self._lines = cache(self.lines_of)
 
     def __call__(self, sources: Sequence[SourceLine]) -> str:

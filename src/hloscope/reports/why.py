@@ -20,6 +20,9 @@ from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.copies import Copy, copy_at
 from hloscope.reports.dead import dead_causes
 
+READ_IN_VAIN = "Only dead instructions read it."
+NOT_READ = "Nothing reads it."
+
 _DEAD_ENDS = {
     DeadCause.ARGUMENT: "the argument %{}, which nothing needs",
     DeadCause.LOOP_STATE: "the loop state %{}, which the loop and its users do not need",
@@ -176,11 +179,9 @@ class DeadReasons:
 
     def of(self, position: Position) -> tuple[str, tuple[Step, ...]]:
         """Return why a position is dead, and its readers, each with why it does not count."""
-        found = map(Position, readers_of(position, self._liveness))
-        readers = tuple(
-            _step(reader, self._why_unneeded(reader), self._sources) for reader in found
-        )
-        reason = "Only dead instructions read it." if readers else "Nothing reads it."
+        found = readers_of(position, self._liveness)
+        readers = tuple(_step(Position(r), self.why_unneeded(r), self._sources) for r in found)
+        reason = READ_IN_VAIN if readers else NOT_READ
         return f"{reason} {self.background(position)}".rstrip(), readers
 
     def background(self, position: Position) -> str:
@@ -199,9 +200,10 @@ class DeadReasons:
             return _OWN_CAUSES.get(dead_end.cause, "")
         return f" It is there only for {_describe_dead_end(dead_end)}."
 
-    def _why_unneeded(self, reader: Position) -> str:
-        dead_end = self._causes.dead_end_of(reader)
-        if dead_end is None or dead_end.position.instruction is reader.instruction:
+    def why_unneeded(self, reader: Instruction) -> str:
+        """Return why a reader of a dead position does not count."""
+        dead_end = self._causes.dead_end_of(Position(reader))
+        if dead_end is None or dead_end.position.instruction is reader:
             return "nothing needs its result"
         return f"only feeds {_describe_dead_end(dead_end)}"
 

@@ -31,7 +31,7 @@ from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple
 
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.position import Position
+from hloscope.analysis.position import Position, positions_in
 from hloscope.analysis.prefetches import sliced_array
 from hloscope.analysis.provenance import EdgeKind, passes_on
 from hloscope.analysis.target import Target, target_of
@@ -131,20 +131,24 @@ def prefetch_parts(analyses: Analyses) -> set[Instruction]:
 
 
 def find_copy(analyses: Analyses, position: Position) -> BufferCopy | None:
-    """Return the copy or prefetch that a position stands for, if any. Linear in their number.
+    """Return the copy or prefetch that a position stands for, if any.
 
     The position may be the copy itself, the `-done` that ends it, the fusion, call or
     `async-start` that wraps it, or one of its slices.
     """
-    instruction, index = position.instruction, position.index
+    instruction = position.instruction
     if instruction.opcode.phase is Phase.DONE:
-        instruction, index = instruction.operand(0), ()
+        position = Position(instruction.operand(0))
+    return analyses.get(_copies_by_position).get(position)
+
+
+def _copies_by_position(analyses: Analyses) -> dict[Position, BufferCopy]:
+    found: dict[Position, BufferCopy] = {}
     for copy in (*copies_in(analyses), *prefetches_in(analyses)):
-        is_result = instruction is copy.result.instruction and index in ((), copy.result.index)
-        is_start = not index and instruction in copy.starts
-        if is_result or is_start or instruction is copy.instruction:
-            return copy
-    return None
+        wholes = [Position(each) for each in (copy.result.instruction, *copy.starts)]
+        for position in [copy.result, *wholes, *positions_in([copy.instruction])]:
+            found.setdefault(position, copy)
+    return found
 
 
 def _find_copies(analyses: Analyses) -> _Found:

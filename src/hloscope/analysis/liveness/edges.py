@@ -17,7 +17,8 @@ A step costs the size of its answer.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from typing import TypeAlias
 
 from hloscope.analysis import provenance
 from hloscope.analysis.liveness.liveness import Liveness
@@ -31,6 +32,8 @@ from hloscope.ir.opcodes import Flow
 from hloscope.ir.shape import Index
 
 _TUPLES_AND_PARAMETERS = TUPLES | {EdgeKind.PARAMETER}
+
+_Targets: TypeAlias = list[Position | Instruction]
 
 
 def flow_of(instruction: Instruction) -> Flow:
@@ -70,28 +73,39 @@ def readers_of(start: Position, liveness: Liveness) -> list[Instruction]:
     For a tuple, they are those that compute with any part of it. A call that does not run
     counts as a reader, since its callee may be live for the sake of other calls.
     """
-    return list(_ReaderSearch(start, liveness).readers)
+    steps = ValueSteps(liveness)
+    readers: dict[Instruction, None] = {}
+    reached = [Position(start.instruction, start.index + each) for each in start.shape.indices]
+    seen = set(reached)
+    for position in reached:  # grows as positions are reached
+        for target in steps.of(position):
+            if isinstance(target, Instruction):
+                readers[target] = None
+            elif target not in seen:
+                seen.add(target)
+                reached.append(target)
+    return list(readers)
 
 
-class _ReaderSearch:
-    """Follows a value forwards, breadth first, on construction."""
+class ValueSteps:
+    """The single steps of `readers_of`. Those of all positions are linear in the module."""
 
-    def __init__(self, start: Position, liveness: Liveness) -> None:
-        self.readers: dict[Instruction, None] = {}
+    def __init__(self, liveness: Liveness) -> None:
         self._liveness = liveness
-        self._reached = [Position(start.instruction, start.index + i) for i in start.shape.indices]
-        self._seen = set(self._reached)
         # The users of each tuple by the element that they pick, or under `None` if they take all.
         self._users: dict[Instruction, dict[int | None, list[Instruction]]] = {}
-        if flow_of(start.instruction) is Flow.WHILE:
-            for position in list(self._reached):
-                self._enter_loop(position.instruction, position.index)
-        for position in self._reached:  # grows as positions are reached
-            for user in self._users_of(position):
-                for number in links.operand_numbers(user, position.instruction):
-                    self._pass_to(user, number, position.index)
-            if position.instruction is position.instruction.parent.root:
-                self._return(position.instruction.parent, position.index)
+
+    def of(self, position: Position) -> Iterator[Position | Instruction]:
+        """Yield each position that a value passes to next, and each instruction that reads it."""
+        instruction, index = position.instruction, position.index
+        if flow_of(instruction) is Flow.WHILE:
+            yield from _loop_state(instruction, index)
+        for user in self._users_of(position):
+            for number in links.operand_numbers(user, instruction):
+                yield from self._pass_to(user, number, index)
+        if instruction is instruction.parent.root:
+            for site in instruction.parent.call_sites:
+                yield from self._return_to(site, instruction.parent, index)
 
     def _users_of(self, position: Position) -> list[Instruction]:
         """Return the instruction's users, except those that pick another element of a tuple."""
@@ -107,43 +121,36 @@ class _ReaderSearch:
         picking = by_element.get(position.index[0], []) if position.index else []
         return picking + by_element.get(None, [])
 
-    def _pass_to(self, user: Instruction, operand_number: int, index: Index) -> None:
+    def _pass_to(self, user: Instruction, operand_number: int, index: Index) -> _Targets:
         flow, callees = flow_of(user), user.called_computations
         if callees and not self._liveness.runs(user):
-            self.readers[user] = None
-        elif flow is Flow.ELEMENT:
-            self._reach([user], index[1:])
-        elif flow is Flow.TUPLE:
-            self._reach([user], (operand_number, *index))
-        elif flow is Flow.FORWARD and operand_number == 0:
-            self._reach([user], index)
-        elif flow is Flow.WHILE:
-            self._enter_loop(user, index)
-        elif flow is Flow.CALL:
-            if operand_number < callees[0].parameter_count:  # a fusion may have extra operands
-                self._reach([callees[0].parameter(operand_number)], index)
-        elif flow is Flow.CONDITIONAL and operand_number > 0:
-            self._reach(callees[operand_number - 1].parameters, index)
-        else:
-            self.readers[user] = None
+            return [user]
+        if flow is Flow.ELEMENT:
+            return [Position(user, index[1:])]
+        if flow is Flow.TUPLE:
+            return [Position(user, (operand_number, *index))]
+        if flow is Flow.FORWARD and operand_number == 0:
+            return [Position(user, index)]
+        if flow is Flow.WHILE:
+            return _loop_state(user, index)
+        if flow is Flow.CALL:
+            if operand_number >= callees[0].parameter_count:  # a fusion may have extra operands
+                return []
+            return [Position(callees[0].parameter(operand_number), index)]
+        if flow is Flow.CONDITIONAL and operand_number > 0:
+            return [Position(each, index) for each in callees[operand_number - 1].parameters]
+        return [user]
 
-    def _return(self, computation: Computation, index: Index) -> None:
-        for site in computation.call_sites:
-            if not self._liveness.runs(site):
-                self.readers[site] = None
-            elif passes_arguments(site):
-                self._reach([site], index)
-            elif flow_of(site) is Flow.WHILE and site.while_body is computation:
-                self._enter_loop(site, index)
-            else:
-                self.readers[site] = None
+    def _return_to(self, site: Instruction, callee: Computation, index: Index) -> _Targets:
+        if not self._liveness.runs(site):
+            return [site]
+        if passes_arguments(site):
+            return [Position(site, index)]
+        if flow_of(site) is Flow.WHILE and site.while_body is callee:
+            return _loop_state(site, index)
+        return [site]
 
-    def _enter_loop(self, loop: Instruction, index: Index) -> None:
-        self._reach([loop, *loop.while_body.parameters, *loop.while_condition.parameters], index)
 
-    def _reach(self, instructions: Iterable[Instruction], index: Index) -> None:
-        for instruction in instructions:
-            position = Position(instruction, index)
-            if position not in self._seen:
-                self._seen.add(position)
-                self._reached.append(position)
+def _loop_state(loop: Instruction, index: Index) -> _Targets:
+    holders = (loop, *loop.while_body.parameters, *loop.while_condition.parameters)
+    return [Position(each, index) for each in holders]

@@ -206,3 +206,9 @@ class Dataflow(Analysis):
 def dataflow_from(graph: CallGraph, *, ssa: bool, rules: Rules) -> Dataflow:
     """Build a `Dataflow` on a call graph, over all threads, that the caller already has."""
     return Dataflow(graph.module, ssa=ssa, rules=rules, _graph=graph)
+
+
+def table_of(dataflow: Dataflow) -> ValueTable:
+    """Return a dataflow's tables, which stay linear where listing every answer would not."""
+    dataflow._check_fresh()
+    return dataflow._table

@@ -183,6 +183,12 @@ class ValueTable(Analysis):
             return True
         return self.sound and instruction._shape.is_tuple and index != self.defined_at[value]
 
+    def uses_of_set(self, set_id: i64) -> tuple[Use, ...]:
+        """Return the uses at the positions that hold just this set, under the sound rules."""
+        self._check_fresh()
+        rows = self._uses if self._uses is not None else self._index_uses()
+        return rows.row(set_id)
+
     def uses_of(self, value: i64) -> tuple[Use, ...]:
         """Return every use of a value."""
         self._check_fresh()

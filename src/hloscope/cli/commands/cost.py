@@ -6,21 +6,19 @@ from dataclasses import replace
 
 import click
 
-from hloscope.cli.options import Input, groups_work, reads_source, shows_report
+from hloscope.cli.options import Input, groups_work, reads_source, shows_report, takes_chip
 from hloscope.cli.terminal import Terminal
 from hloscope.formats.files.stored import is_dump
 from hloscope.ir.origin import FIRST_STAGE
 from hloscope.render.views.compiling import render_compiling
 from hloscope.reports.cost import cost
-from hloscope.reports.cost.chips import CHIPS, chosen_chip
+from hloscope.reports.cost.chips import chosen_chip
 
 
 @click.command("cost")
 @reads_source
 @groups_work
-@click.option("--chip", metavar="NAME", help=f"One of {', '.join(CHIPS)}. [default: the dump's]")
-@click.option("--flops-per-second", metavar="RATE", help="The rate of another chip, as 989T.")
-@click.option("--bytes-per-second", metavar="RATE", help="The rate of its memory, as 3.35TB.")
+@takes_chip
 @click.option("--compile", "compiles", is_flag=True, help="Say why compiling is slow instead.")
 @shows_report
 def command(

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
 import click
 
-from hloscope.cli.options import Input, reads_source, writes_file
+from hloscope.analysis.cache import Analyses
+from hloscope.cli.options import PATH, Input, reads_source, takes_chip, writes_file
 from hloscope.cli.terminal import Terminal
 from hloscope.cli.writing import messages_kept_out_of
-from hloscope.explorer import explore
+from hloscope.explorer.page import Rates, page_of
+from hloscope.render.output import Output
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.subject import marked
 from hloscope.wording import human_bytes
@@ -28,18 +32,31 @@ class WrittenPage(Report):
 @click.command("html")
 @reads_source
 @writes_file("Where to write the page, or - for standard output.")
+@click.option(
+    "--profile",
+    "trace",
+    type=PATH,
+    metavar="TRACE",
+    help="Add the time that this profile measured. A SOURCE that is a profile needs none.",
+)
+@takes_chip
+@click.option(
+    "--source-text", is_flag=True, help="Put in the text of your files, for all who get the page."
+)
 @click.option("--json", "as_json", is_flag=True, help="Say what was written as JSON.")
-def command(source: Input, output: str, as_json: bool) -> None:
+def command(
+    source: Input, output: str, trace: str | None, source_text: bool, as_json: bool, **rates: Any
+) -> None:
     """Write an explorer: one web page that opens offline."""
-    module = source.load()
-    page = explore(module)
+    load = cache(lambda: Analyses(source.load()))
+    page = page_of(load, source.path, trace, Rates(**rates), source_text)
     page.save(output)
     report = WrittenPage(page.module, output, len(page.html.encode()), page.missing)
     with messages_kept_out_of(output):
-        Terminal(as_json=as_json).show(marked(report, module), _render)
+        Terminal(as_json=as_json).show(marked(report, load().module), _render)
 
 
-def _render(report: WrittenPage, out: Terminal) -> None:
+def _render(report: WrittenPage, out: Output) -> None:
     out.line(f"wrote {report.module} to {report.output}: {human_bytes(report.bytes)}")
     for name, reason in report.missing.items():
         out.note(f"without {name}: {reason}")

@@ -1,12 +1,14 @@
 // The Calls view: the call tree, foldable, and a picture of what is open.
 
 import { CallTree } from "./call-tree.js";
+import { optional } from "./columns.js";
 import { sections } from "./data.js";
 import { h, replace } from "./dom.js";
-import { counted, number, runs, spaced } from "./format.js";
+import { number, runs, spaced } from "./format.js";
 import { drawGraph } from "./graph.js";
+import { plainKey } from "./keys.js";
 import { loadModule } from "./module.js";
-import { bar, card, computationLink, positionLink, problem, sourceLink } from "./parts.js";
+import { bar, card, computationLink, failedView, lead, positionLink, sourceLink } from "./parts.js";
 import { leadsTo } from "./route.js";
 import { Table } from "./table.js";
 
@@ -14,15 +16,21 @@ const MOST_DRAWN = 60;
 const PICTURE_HEIGHT = 340;
 const DEEPEST_INDENT = 16;
 const TABLE_ROWS = 16;
+const INDENT = "  ";
+const OPENS = new Map([
+  ["ArrowRight", true],
+  ["ArrowLeft", false],
+]);
 const TINTS = { control_flow: "tint-0", embedded: "tint-2", both: "tint-1" };
 
 export async function callsView() {
   const [module, { calls }] = await Promise.all([loadModule(), sections(["calls"])]);
-  if (calls.error) return { element: h(".page", card("Calls", null, problem(calls))) };
+  if (calls.error) failedView("Calls", calls);
   const tree = new CallTree(module, calls);
   const at = (item) => !item.isGroup && module.rootName(item.computation);
-  const name = { title: "Computation", cell: nameCell, width: 2.4 };
-  const list = new Table([name, ...factColumns(module, calls)], [], { most: TABLE_ROWS, at });
+  const name = { title: "Computation", cell: nameCell, width: 2.4, fits: Infinity };
+  const columns = [name, ...factColumns(module, calls)];
+  const list = new Table("calls", columns, [], { most: TABLE_ROWS, at });
   const picture = h("");
   let selected;
 
@@ -32,11 +40,11 @@ export async function callsView() {
       "aria-expanded": String(tree.isOpen(item.branch)),
       "aria-label": "fold",
     };
-    const style = { paddingLeft: `${Math.min(item.depth, DEEPEST_INDENT) * 16}px` };
     return h(
-      "span",
-      { style, class: !calls.is_reachable[item.computation] && "dead" },
-      item.folds ? h("button.fold", button) : h("span.fold"),
+      "span.indented.mono",
+      { class: !calls.is_reachable[item.computation] && "dead" },
+      INDENT.repeat(Math.min(item.depth, DEEPEST_INDENT)),
+      item.folds ? h("button.fold", button, INDENT) : INDENT,
       item.isGroup ? item.name : computationLink(module, item.computation),
       item.isRepeat && h("span.faint", " again"),
     );
@@ -54,6 +62,10 @@ export async function callsView() {
     };
   }
 
+  function isInSight(computation) {
+    return tree.visible().some((item) => !item.isGroup && item.computation === computation);
+  }
+
   function toggle(branch) {
     tree.toggle(branch);
     draw();
@@ -61,27 +73,33 @@ export async function callsView() {
 
   function draw() {
     const items = tree.visible();
-    list.items = items;
+    list.change(items);
     replace(picture, drawCalls(calls, items, node));
   }
 
+  list.keys.addEventListener("keydown", (event) => {
+    const [opens, item] = [OPENS.get(plainKey(event)), list.current];
+    if (!item?.folds || opens !== !tree.isOpen(item.branch)) return;
+    event.preventDefault();
+    toggle(item.branch);
+  });
+
   function show(state) {
     const place = module.find(state.at);
+    const before = selected;
     selected = place ? module.computationOf(place.row) : undefined;
-    if (place) tree.openTo(selected);
+    if (place && selected !== before && !isInSight(selected)) tree.openTo(selected);
     draw();
     list.select(place && module.rootName(selected));
   }
 
-  const flatness = calls.is_flattened ? "flat" : "not flat: some control flow is shared";
-  const facts = h("p", `${counted(calls.call_count, "call")} · the graph is ${flatness}`);
   const element = h(
     ".page",
-    h(".title", h("h1", counted(calls.context.length, "computation")), facts),
+    lead(calls),
     card("Call graph", "blue is control flow, green is embedded: fusions and reducers", picture),
-    card("Call tree", "heaviest first", list.element),
+    card("Call tree", "heaviest first; ← and → fold", list.element),
   );
-  return { element, show };
+  return { element, show, keys: list.keys };
 }
 
 function factColumns(module, calls) {
@@ -91,17 +109,39 @@ function factColumns(module, calls) {
   };
   const opcode = ofSite((row) => module.opcode.at(row));
   const context = (item) => spaced(calls.context.at(item.computation));
-  const times = (item) => !item.isGroup && runs(module.computations.runs[item.computation]);
+  const { runs: counts, in_branch: inBranch } = module.computations;
+  const times = ({ isGroup, computation }) =>
+    !isGroup && runs(counts[computation], inBranch[computation]);
   const count = (title, cell) => ({ title, cell, width: 92, isNumber: true });
   return [
-    { title: "Called as", cell: (item) => item.calledAs ?? opcode(item) },
-    { title: "By", cell: ofSite((row) => positionLink(module.name[row])), width: 1.4 },
-    { title: "Context", cell: context, width: 96 },
-    count("Runs", times),
-    count("Instructions", (item) => number(item.size)),
-    count("With callees", (item) => !item.isMember && number(item.weight)),
-    { title: "", cell: (item) => bar(item.weight ?? item.size, module.name.length), width: 90 },
-    { title: "Source", cell: ofSite((row) => sourceLink(module.source.at(row))), width: 0.9 },
+    { title: "Called as", cell: (item) => item.calledAs ?? opcode(item), fits: 170 },
+    optional(1, {
+      title: "By",
+      cell: ofSite((row) => positionLink(module.name[row])),
+      width: 1.4,
+      fits: Infinity,
+    }),
+    optional(3, { title: "Context", cell: context, width: 96 }),
+    { ...count("Runs", times), width: 72 },
+    optional(
+      2,
+      count("Instructions", (item) => number(item.size)),
+    ),
+    optional(
+      4,
+      count("With callees", (item) => !item.isMember && number(item.weight)),
+    ),
+    optional(5, {
+      title: "",
+      cell: (item) => bar(item.weight ?? item.size, module.name.length),
+      width: 60,
+    }),
+    {
+      title: "Source",
+      cell: ofSite((row) => sourceLink(module.source.at(row))),
+      width: 0.9,
+      fits: Infinity,
+    },
   ];
 }
 

@@ -2,44 +2,71 @@
 
 import { range } from "./data.js";
 import { h, svg } from "./dom.js";
-import { bytes, number } from "./format.js";
+import { bytes, capacityText, number } from "./format.js";
+import { leadsTo } from "./route.js";
 
 const MOST_COLUMNS = 1200;
 const HEADROOM = 1.16;
+const NEAR = 1.5; // a capacity of more than this many peaks would flatten the chart
 
-/** `levels` divide the run's `steps` evenly. `peak` is the memory report's. */
+/**
+ * `levels` divide the run's `steps` evenly. The highest is at `peakTime`, where a dot leads `toPeak`.
+ * `hedge` is a word such as "about", for a peak that is not exact. `capacity` may be `null`.
+ */
 export class Chart {
+  #levels;
   #steps;
   #marks = h(".marks");
   plot;
   element;
 
-  constructor(levels, peak) {
-    this.#steps = peak.steps;
-    const top = peak.peak_bytes * HEADROOM || 1;
+  constructor(levels, { steps, peakTime, hedge, capacity, toPeak }) {
+    this.#levels = levels;
+    this.#steps = steps;
+    const columns = pooled(levels);
+    const peak = Math.max(...columns);
+    const isCapacityNear = capacity !== null && capacity < NEAR * peak;
+    const top = Math.max(peak, isCapacityNear ? capacity : 0) * HEADROOM || 1;
     const height = (size) => `${(100 * size) / top}%`;
-    const grid = roundSizes(peak.peak_bytes).map((size) =>
+    const grid = roundSizes(top / HEADROOM).map((size) =>
       h(".gridline", { style: { bottom: height(size) } }, h("span", size ? bytes(size) : "0")),
     );
-    const time = peak.peak_at.time;
-    const style = { left: this.#across(time + 0.5), bottom: height(peak.peak_bytes) };
-    const side = time > peak.steps * 0.8 && "leftward";
+    const isLate = peakTime > steps / 2;
+    const limit =
+      isCapacityNear &&
+      h(
+        ".capacity",
+        { style: { bottom: height(capacity) }, class: !isLate && "rightward" },
+        h("span", `capacity ${capacityText(capacity)}`),
+      );
+    const style = { left: this.#across(peakTime + 0.5), bottom: height(peak) };
     const summit = h(
-      ".summit",
-      { style, class: side },
-      h("span", `peak ${bytes(peak.peak_bytes)}`),
+      "a.summit",
+      { ...leadsTo(toPeak), style, class: isLate && "leftward" },
+      h("span", ["peak", hedge, bytes(peak)].filter(Boolean).join(" ")),
     );
-    this.plot = h(".plot", grid, area(pooled(levels), top), this.#marks, summit);
-    const ticks = new Set(range(5).map((part) => Math.round((part * (peak.steps - 1)) / 4)));
+    this.plot = h(".plot", grid, area(columns, top), limit, this.#marks, summit);
+    const ticks = new Set(range(5).map((part) => Math.round((part * (steps - 1)) / 4)));
     const tick = (step) => h("span", { style: { left: this.#across(step + 0.5) } }, number(step));
     this.element = h(".chart", this.plot, h(".axis", [...ticks].map(tick)));
   }
 
-  /** The step under the pointer. */
+  /** Calls `pick(time)` on a click, unless that is on the peak's dot. */
+  onPick(pick) {
+    this.plot.addEventListener("click", (event) => {
+      if (!event.target.closest(".summit")) pick(this.timeAt(event));
+    });
+  }
+
+  /** The step under the pointer. Where several share its pixel, the one that is drawn: the highest. */
   timeAt(event) {
     const { left, width } = this.plot.getBoundingClientRect();
-    const time = Math.floor(((event.clientX - left) / width) * this.#steps);
-    return Math.max(0, Math.min(this.#steps - 1, time));
+    const [first, next] = [0, 1].map((pixels) => {
+      const time = Math.floor(((event.clientX + pixels - left) / width) * this.#steps);
+      return Math.max(0, Math.min(this.#steps - 1, time));
+    });
+    const level = (time) => this.#levels[Math.floor((time * this.#levels.length) / this.#steps)];
+    return range(next, first).reduce((best, t) => (level(t) > level(best) ? t : best), first);
   }
 
   /** Draws a line at a step, in the place of the last of its `kind`. With no time, removes that. */

@@ -3,9 +3,10 @@
 import { lastStartingBy } from "./data.js";
 import { h, joined, replace } from "./dom.js";
 import { counted, nthTint, number } from "./format.js";
+import { plainKey, rowAfter } from "./keys.js";
 import { loadModule } from "./module.js";
-import { chip, link, positionLink, problem, sourceLink } from "./parts.js";
-import { go } from "./route.js";
+import { chip, link, positionLink, problem, sourceLink, toList } from "./parts.js";
+import { currentState, go, nudge } from "./route.js";
 import { Rows } from "./rows.js";
 import { instructionText } from "./syntax.js";
 
@@ -14,7 +15,6 @@ const FRAME_LINES = 3; // a computation's heading, its closing brace and a blank
 const MOST_LISTED = 6;
 const MOST_CALLERS = 3;
 const MOST_IN_LEGEND = 4;
-const STEPS = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1 };
 
 export async function codeView() {
   const module = await loadModule();
@@ -23,6 +23,7 @@ export async function codeView() {
   const computationAt = (line) => lastStartingBy(line, names.length, headingLine);
   const where = h(".where");
   let selected;
+  let described;
 
   function renderLine(line) {
     const computation = computationAt(line);
@@ -37,13 +38,16 @@ export async function codeView() {
     const own = selected === undefined ? inSight : module.computationOf(selected);
     const isNear =
       own > inSight && headingLine(own) < top + lines.element.clientHeight / LINE_HEIGHT;
-    replace(where, whereabouts(module, isNear ? own : inSight));
+    if (described === (isNear ? own : inSight)) return;
+    described = isNear ? own : inSight;
+    replace(where, whereabouts(module, described));
   });
   lines.count = headingLine(names.length);
   lines.element.addEventListener("keydown", (event) => {
-    const next = module.name[(selected ?? -1) + STEPS[event.key]];
-    if (next !== undefined) go({ at: next, in: null });
-    else if (event.key === "Enter" && event.target === lines.element) go({ view: "instruction" });
+    const next = rowAfter(event, module.find(currentState().at)?.row ?? -1, module.name.length);
+    const isEnter = plainKey(event) === "Enter" && event.target === lines.element;
+    if (next !== null) nudge({ at: module.name[next] });
+    else if (isEnter) go({ view: "instruction" });
     else return;
     event.preventDefault();
   });
@@ -54,13 +58,13 @@ export async function codeView() {
     const computation = module.computationOf(selected);
     const isOpened = state.in === names[computation];
     lines.redraw(headingLine(computation) + (isOpened ? 0 : 1 + selected - firstRows[computation]));
-    lines.element.focus({ preventScroll: true });
   }
 
   const problems = [module.reasons, module.domains].filter((each) => each.error).map(problem);
   return {
     element: h(".code.fills", h(".toolbar", where, legend(module)), problems, lines.element),
     show,
+    keys: lines.element,
   };
 }
 
@@ -76,7 +80,8 @@ function instructionLine(module, row, isSelected) {
   const attributes = {
     class: [isSelected && "selected", domain && "tinted", domain && nthTint(label.picks[row])],
     title: domain,
-    onclick: (event) => event.target.closest("a") || go({ at: module.name[row], in: null }),
+    onclick: (event) =>
+      event.target.closest("a") || !getSelection().isCollapsed || go({ at: module.name[row] }),
   };
   const text = instructionText(module, row, { view: "code", most: MOST_LISTED, isBrief: true });
   const body = h(".text", { class: module.isDeadRow(row) && "dead" }, "  ", text);
@@ -88,7 +93,7 @@ function whereabouts(module, computation) {
     h("b.mono", `%${module.computations.name[computation]}`),
     counted(module.sizeOf(computation), "instruction"),
     callers(module, computation, MOST_CALLERS),
-    link({ at: module.rootName(computation), in: null }, "go to its root"),
+    link({ at: module.rootName(computation) }, "go to its root"),
   ];
   return joined(facts, " · ");
 }
@@ -97,10 +102,11 @@ function callers(module, computation, most) {
   const sites = module.computations.sites.at(computation);
   if (!sites.length) return computation === 0 ? "the entry" : "never called";
   const links = sites.slice(0, most).map((row) => positionLink(module.name[row], "code"));
+  const all = toList(module.rootName(computation), "callers");
   return [
     "called by ",
     joined(links, ", "),
-    sites.length > most && ` +${number(sites.length - most)}`,
+    sites.length > most && [" ", link(all, `and ${number(sites.length - most)} more`)],
   ];
 }
 
@@ -111,5 +117,10 @@ function legend(module) {
     .slice(0, MOST_IN_LEGEND)
     .map(([text, tone]) => chip(text.replace(/^sharding /, ""), tone));
   const more = tinted.length - MOST_IN_LEGEND;
-  return h(".legend", chips, more > 0 && `+${number(more)}`, h("span.dead", "dimmed is dead"));
+  return h(
+    ".legend",
+    chips,
+    more > 0 && `+${number(more)}`,
+    h("span.dead", "grey italics are dead"),
+  );
 }

@@ -35,10 +35,17 @@ class Ragged {
 
 const unpacking = new Map();
 
-/** The named sections, as an object. Each is unpacked once; a failed one has only an `error`. */
+export function hasSection(name) {
+  return document.getElementById(`data-${name}`) !== null;
+}
+
+/**
+ * The named sections, as an object. Each is unpacked once. A failed one has only an `error`,
+ * and one that the page was made without is `null`.
+ */
 export async function sections(names) {
   for (const name of names) {
-    if (!unpacking.has(name)) unpacking.set(name, unpack(name));
+    if (!unpacking.has(name)) unpacking.set(name, hasSection(name) ? unpack(name) : null);
   }
   const found = await Promise.all(names.map((name) => unpacking.get(name)));
   return Object.fromEntries(names.map((name, place) => [name, found[place]]));

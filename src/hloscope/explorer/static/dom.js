@@ -14,10 +14,28 @@ export function svg(selector, ...rest) {
   return fill(document.createElementNS(SVG, tag), classes, rest);
 }
 
-/** Replaces the children. As in `h`, lists are flattened, and `null` and `false` are skipped. */
+/**
+ * Replaces the children. As in `h`, lists are flattened, and `null` and `false` are skipped.
+ * If the focus was inside, it goes to the same element in the new ones, or else to one around them.
+ */
 export function replace(element, ...children) {
+  const active = document.activeElement;
+  const path = active !== element && element.contains(active) && pathTo(active, element);
   element.replaceChildren();
   append(element, children);
+  if (!path) return;
+  const twin = active.isConnected ? active : path.reduce((up, n) => up?.children[n], element);
+  if (twin?.textContent === active.textContent) twin.focus({ preventScroll: true });
+  if (document.activeElement !== twin)
+    element.closest("[tabindex]")?.focus({ preventScroll: true });
+}
+
+function pathTo(inner, outer) {
+  const path = [];
+  for (let each = inner; each !== outer; each = each.parentElement) {
+    path.unshift([...each.parentElement.children].indexOf(each));
+  }
+  return path;
 }
 
 function fill(element, classes, rest) {

@@ -1,7 +1,8 @@
 // A flame graph: sizes summed along paths of names, the outermost on top.
+// A name may have a place after a newline, which tells two calls of one function apart.
 
 import { h } from "./dom.js";
-import { bytes, counted, nthTint, number, percent } from "./format.js";
+import { baseName, counted, groupName, nthTint, number, percent, place } from "./format.js";
 import { leadsTo } from "./route.js";
 
 const ROW_HEIGHT = 23;
@@ -11,15 +12,49 @@ const THINNEST = 0.0025;
 const NAMED = 0.025;
 const SIZED = 0.08;
 
+/** The tree of some `[path, size]`. */
+export function treeOfPaths(items) {
+  const root = emptyFrame("all");
+  for (const [path, size] of items) {
+    const frames = [root];
+    for (const name of path) frames.push(childOf(frames.at(-1), name));
+    for (const frame of frames) {
+      frame.size += size;
+      frame.count += 1;
+    }
+  }
+  return root;
+}
+
+/** The tree of a report's `by_stack`, whose groups each include those below them. */
+export function treeOfGroups(groups, sizeOf, total) {
+  const above = [{ ...emptyFrame("all"), size: total }];
+  for (const group of groups) {
+    const [source] = group.sources;
+    const name = source ? `${group.name}\n${place(source)}` : group.name;
+    above[group.depth + 1] = childOf(above[group.depth], name);
+    above[group.depth + 1].size += sizeOf(group);
+  }
+  return above[0];
+}
+
+/** The path that a frame put in the address. */
+export function zoomIn(text) {
+  try {
+    return JSON.parse(text).map(String);
+  } catch {
+    return []; // none, or a damaged address
+  }
+}
+
 /**
- * Draws the frames below `zoom`, a path, with the frames above it at full width.
- * Each item is `{path, bytes}`. A click on a frame puts its path in the address.
+ * Draws the frames below `zoom`, a path, with the frames above it at full width. A click on a frame
+ * puts its path under `key` in the address. The tree is grouped `by` something, its sizes have a
+ * `format`, and it may count a `noun`.
  */
-export function drawFlame(items, zoom) {
-  const root = sumUp(items);
+export function drawFlame(root, zoom, options) {
   const above = [root];
   for (const name of zoom) above.push(above.at(-1).children.get(name) ?? emptyFrame(name));
-  const whole = above.at(-1).bytes;
   const placed = above.map((frame, depth) => ({
     frame,
     path: zoom.slice(0, depth),
@@ -29,79 +64,70 @@ export function drawFlame(items, zoom) {
   const tones = { used: -1 };
   const pending = [placed.at(-1)];
   for (const parent of pending) {
-    const children = placeChildren(parent, whole, tones);
+    const children = placeChildren(parent, tones);
     pending.push(...children.filter(({ frame, width }) => !frame.isRest && width > NAMED));
     placed.push(...children);
   }
   const depth = placed.reduce((most, { path }) => Math.max(most, path.length), 0);
   const style = { height: `${(depth + 1) * ROW_HEIGHT}px` };
-  return h(
-    ".flame",
-    h(
-      "",
-      { style },
-      placed.map((each) => drawFrame(each, root.bytes)),
-    ),
-  );
+  const frames = placed.map((each) => drawFrame(each, root.size, options));
+  return h(".flame", h("", { style }, frames));
 }
 
 function emptyFrame(name) {
-  return { name, bytes: 0, count: 0, children: new Map() };
+  return { name, size: 0, count: 0, children: new Map() };
 }
 
-function sumUp(items) {
-  const root = emptyFrame("all");
-  for (const item of items) {
-    const frames = [root];
-    for (const name of item.path) {
-      const { children } = frames.at(-1);
-      if (!children.has(name)) children.set(name, emptyFrame(name));
-      frames.push(children.get(name));
-    }
-    for (const frame of frames) {
-      frame.bytes += item.bytes;
-      frame.count += 1;
-    }
-  }
-  return root;
+function childOf({ children }, name) {
+  if (!children.has(name)) children.set(name, emptyFrame(name));
+  return children.get(name);
 }
 
 /** Largest first. Those too thin to see become one frame. */
-function placeChildren({ frame, path, left, tone }, whole, tones) {
-  const children = [...frame.children.values()].sort((a, b) => b.bytes - a.bytes);
-  const shown = children.filter((child) => child.bytes > whole * THINNEST);
+function placeChildren({ frame, path, left, width: room, tone }, tones) {
+  const children = [...frame.children.values()].sort((a, b) => b.size - a.size);
+  const sum = (frames, key) => frames.reduce((total, child) => total + child[key], 0);
+  // The least times of some parts can add up to more than that of their whole.
+  const scale = room / Math.max(frame.size, sum(children, "size"));
+  const shown = children.filter((child) => child.size * scale > THINNEST);
   const thin = children.slice(shown.length);
-  const sum = (key) => thin.reduce((total, child) => total + child[key], 0);
-  if (sum("bytes") > whole * THINNEST) {
-    shown.push({
-      name: `${number(thin.length)} smaller`,
-      bytes: sum("bytes"),
-      count: sum("count"),
-      isRest: true,
-    });
+  if (sum(thin, "size") * scale > THINNEST) {
+    const name = `${number(thin.length)} smaller`;
+    shown.push({ name, size: sum(thin, "size"), count: sum(thin, "count"), isRest: true });
   }
   let next = left;
   return shown.map((child) => {
-    const width = child.bytes / whole;
+    const width = child.size * scale;
     next += width;
-    // A colour starts where the memory divides, and all that is below shares it.
+    // A colour starts where the whole divides, and all that is below shares it.
     const own = tone ?? (width < DOMINANT ? nthTint(++tones.used) : undefined);
     return { frame: child, path: [...path, child.name], left: next - width, width, tone: own };
   });
 }
 
-function drawFrame({ frame, path, left, width, tone }, total) {
-  const size = bytes(frame.bytes);
-  const target = frame.isRest ? path.slice(0, -1) : path;
+function drawFrame({ frame, path, left, width, tone }, total, { key, by, format, noun }) {
+  const [name, where] = [groupName(frame.name, by), frame.name.split("\n")[1]];
+  const figures = [
+    format(frame.size),
+    percent(frame.size, total),
+    noun && counted(frame.count, noun),
+  ];
   const attributes = {
-    ...leadsTo({ zoom: target.length ? JSON.stringify(target) : null }),
+    ...(!frame.isRest && leadsTo({ [key]: path.length ? JSON.stringify(path) : null })),
     class: !frame.isRest && tone,
-    title: `${frame.name}\n${size}, ${percent(frame.bytes, total)}, ${counted(frame.count, "buffer")}`,
+    title: `${frame.name || name}\n${figures.filter(Boolean).join(", ")}`,
+    tabindex: width <= NAMED && -1,
     style: {
       left: `${100 * left}%`,
       width: `${100 * width}%`,
       top: `${path.length * ROW_HEIGHT}px`,
     },
   };
-  return h("a.frame", attributes, width > NAMED && frame.name, width > SIZED && h("span", size));
+  const details = [format(frame.size), where && baseName(where)].filter(Boolean);
+  return h(
+    frame.isRest ? "span.frame" : "a.frame",
+    attributes,
+    width > NAMED && name,
+    width > SIZED && details.map((text) => h("span", text)),
+  );
 }

@@ -4,11 +4,13 @@ import { h, svg } from "./dom.js";
 import { clipped } from "./format.js";
 import { layOut } from "./layout.js";
 
-const BOX = { width: 184, height: 42, gapX: 60, gapY: 10 };
+const BOX = { width: 184, height: 42, gapX: 76, gapY: 10 };
 const MARGIN = 14;
 const SMALLEST_SCALE = 0.72;
 const TITLE_LENGTH = 24;
 const DETAIL_LENGTH = 30;
+const LABEL_LENGTH = 11;
+const SLIP = 4; // pixels that the pointer may move during a click
 
 /**
  * A node is `{title, detail, hint, classes, attributes, isFocus}`, where the attributes are those
@@ -18,8 +20,7 @@ const DETAIL_LENGTH = 30;
 export function drawGraph(nodes, edges, tallest) {
   const size = layOut(nodes, edges, BOX);
   const [width, height] = [size.width + 2 * MARGIN, size.height + 2 * MARGIN];
-  const arriving = (node) => edges.filter((edge) => edge.to === node && edge.label).length;
-  const drawn = edges.map((edge) => drawEdge(edge, Boolean(edge.label) && arriving(edge.to) > 1));
+  const drawn = edges.map(drawEdge);
   const boxes = nodes.map((node) => {
     const touching = drawn.filter((_, n) => edges[n].from === node || edges[n].to === node);
     return drawNode(node, touching);
@@ -27,7 +28,8 @@ export function drawGraph(nodes, edges, tallest) {
   const viewBox = `${-MARGIN} ${-MARGIN} ${width} ${height}`;
   const widest = width * Math.min(1, (tallest - 2) / height);
   const style = { width: `clamp(${width * SMALLEST_SCALE}px, 100%, ${widest}px)` };
-  const frame = h(".graph", { onpointermove: drag }, svg("svg", { viewBox, style }, drawn, boxes));
+  const frame = h(".graph", svg("svg", { viewBox, style }, drawn, boxes));
+  scrollByDragging(frame);
   frame.style.maxHeight = `${tallest}px`;
   const focus = nodes.find((node) => node.isFocus) ?? nodes[0];
   const opening = new ResizeObserver(() => {
@@ -39,10 +41,24 @@ export function drawGraph(nodes, edges, tallest) {
   return frame;
 }
 
-function drag(event) {
-  if (event.buttons === 1 && event.pointerType === "mouse") {
-    event.currentTarget.scrollBy(-event.movementX, -event.movementY);
-  }
+/** A drag that starts on a box scrolls like any other, and does not follow the box's link. */
+function scrollByDragging(frame) {
+  let moved = 0;
+  frame.addEventListener("pointerdown", () => {
+    moved = 0;
+  });
+  frame.addEventListener("pointermove", (event) => {
+    if (event.buttons !== 1 || event.pointerType !== "mouse") return;
+    moved += Math.abs(event.movementX) + Math.abs(event.movementY);
+    frame.scrollBy(-event.movementX, -event.movementY);
+  });
+  frame.addEventListener("dragstart", (event) => event.preventDefault());
+  const swallow = (event) => {
+    if (moved <= SLIP || !event.detail) return; // a click by key has no detail
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  frame.addEventListener("click", swallow, { capture: true });
 }
 
 function drawNode(node, edges) {
@@ -67,22 +83,27 @@ function drawNode(node, edges) {
 }
 
 /** The points alternate: a curve across each gap, then a straight line through a layer. */
-function drawEdge({ from, to, points, label, classes = [] }, isEndCrowded) {
+function drawEdge({ from, to, points, label, classes = [] }) {
   const parts = points.map(([x, y], place) => {
     if (place % 2 === 0) return `${place ? "L" : "M"}${x} ${y}`;
     const [lastX, lastY] = points[place - 1];
     const middle = (x + lastX) / 2;
     return `C${middle} ${lastY} ${middle} ${y} ${x} ${y}`;
   });
-  const [[startX, startY], [endX, endY]] = [points[0], points.at(-1)];
-  const spot = isEndCrowded
-    ? { x: startX + 4, y: startY - 4 }
-    : { x: endX - 7, y: endY - 4, "text-anchor": "end" };
+  // Edges that share a tuple are furthest apart at their other ends, so the label goes there.
+  const [endX, endY] = points.at(-1);
+  const isAtStart = label?.startsWith("→");
+  const [[x, y], [, nextY]] = isAtStart ? points : points.slice(-2).reverse();
+  const spot = {
+    x: isAtStart ? x + 5 : x - 8,
+    y: y + (nextY - y) / 6 + 3,
+    "text-anchor": isAtStart ? "start" : "end",
+  };
   return svg(
     "g.edge",
     { class: [...classes, (from.isFocus || to.isFocus) && "near"] },
     svg("path", { d: parts.join("") }),
     svg("path.arrow", { d: `M${endX} ${endY}l-6 -3v6z` }),
-    Boolean(label) && svg("text", spot, clipped(label, 9)),
+    Boolean(label) && svg("text", spot, svg("title", label), clipped(label, LABEL_LENGTH)),
   );
 }

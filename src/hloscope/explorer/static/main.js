@@ -2,20 +2,29 @@
 
 import { callsView } from "./calls.js";
 import { codeView } from "./code.js";
-
+import { collectivesView } from "./collectives.js";
+import { copiesView } from "./copies.js";
+import { costView } from "./cost.js";
+import { hasSection } from "./data.js";
 import { h } from "./dom.js";
 import { instructionView } from "./instruction.js";
 import { memoryView } from "./memory.js";
 import { overviewView } from "./overview.js";
-import { currentState, leadsTo } from "./route.js";
+import { address, currentState, leadsTo, onMove } from "./route.js";
 import { searchBox, searchView } from "./search.js";
 import { selectionStrip, showSelection } from "./selection.js";
-import { collectivesView, copiesView } from "./traffic.js";
+import { sourceView } from "./source.js";
+import { refreshTablesIn } from "./table.js";
+import { timeView } from "./time.js";
 
-// A view's `make` gives `{element, show}`. `show(state)`, if there is one, is called on each visit.
+// A view's `make` gives `{element, show, keys}`. `show(state, changes)`, if there is one, is called
+// on each visit. `keys` is the element that takes the focus, if that is not the whole view.
 const VIEWS = new Map([
   ["overview", { tab: "Overview", make: overviewView }],
   ["memory", { tab: "Memory", make: memoryView }],
+  ["cost", { tab: "Cost", make: costView }],
+  ...(hasSection("time") ? [["time", { tab: "Time", make: timeView }]] : []),
+  ["source", { tab: "Source", make: sourceView }],
   ["calls", { tab: "Calls", make: callsView }],
   ["code", { tab: "Code", make: codeView }],
   ["instruction", { tab: "Instruction", make: instructionView }],
@@ -32,28 +41,39 @@ const tabs = new Map(
 );
 let visits = 0;
 
-/** Views are made once and then hidden, so each keeps its scrolling, sorting and folds. */
+/** Views are made once and then hidden, so each keeps its scrolling and folds. */
 function made(name) {
   const entry = VIEWS.get(name);
   entry.made ??= entry.make().then((view) => {
-    view.element.hidden = true;
-    view.element.id = `view-${name}`;
+    Object.assign(view.element, { hidden: true, id: `view-${name}`, tabIndex: -1 });
     main.append(view.element);
     return view;
   });
   return entry.made;
 }
 
-async function visit() {
+async function visit(changes) {
   const visitNumber = ++visits;
   const state = currentState();
   const name = VIEWS.has(state.view) ? state.view : "overview";
   const [view] = await Promise.all([made(name), showSelection({ ...state, view: name })]);
   if (visitNumber !== visits) return;
+  const isNew = view.element.hidden;
   for (const each of main.children) each.hidden = each !== view.element;
   for (const [each, tab] of tabs) tab.setAttribute("aria-current", each === name);
-  view.show?.(state);
-  main.dataset.shown = location.hash;
+  refreshTablesIn(view.element);
+  view.show?.(state, changes);
+  keepFocus(view, isNew);
+  main.dataset.shown = address();
+}
+
+/** Keys go to a view that was just opened, or that has lost the element with the focus. */
+function keepFocus({ element, keys = element }, isNew) {
+  const active = document.activeElement;
+  // In a notebook, the page must not take the focus away from a cell.
+  if (!document.hasFocus() || active.matches("input")) return;
+  const isLost = active === document.body || !active.checkVisibility();
+  if (isLost || (isNew && !element.contains(active))) keys.focus({ preventScroll: true });
 }
 
 const brand = h("a.brand", leadsTo({ view: "overview" }), "hloscope");
@@ -62,9 +82,9 @@ document.body.append(
   main,
   selectionStrip,
 );
-window.addEventListener("hashchange", visit);
+onMove(visit);
 try {
-  await visit();
+  await visit(currentState());
   for (const name of VIEWS.keys()) {
     // The other views are made while the browser has nothing to paint and no click to answer.
     await new Promise((resume) =>

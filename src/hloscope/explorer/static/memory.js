@@ -1,25 +1,36 @@
-// The Memory view: the chart, and what is alive at the chosen step.
+// The Memory view: one memory space over the schedule, and what it holds at the chosen step.
 
 import { Chart } from "./chart.js";
+import {
+  bytesColumn,
+  numberColumn,
+  optional,
+  positionColumn,
+  shapeColumn,
+  sourceColumn,
+  textColumn,
+} from "./columns.js";
 import { range, sections } from "./data.js";
 import { h, joined, replace } from "./dom.js";
-import { drawFlame } from "./flame.js";
-import { bytes, counted, number } from "./format.js";
+import { drawFlame, treeOfPaths, zoomIn } from "./flame.js";
+import { bareShape, bytes, capitalized, counted, groupName, number } from "./format.js";
+import { plainKey } from "./keys.js";
 import { loadModule } from "./module.js";
-import { card, chip, choice, link, positionLink, problem, sourceLink } from "./parts.js";
-import { currentState, go, numberIn } from "./route.js";
-import { bytesColumn, numberColumn, sourceColumn, Table, textColumn } from "./table.js";
+import { card, choice, failedView, lead, link, positionLink, sourceLink } from "./parts.js";
+import { extraCards, peakHedge, savingsCard, spacesCard, spacesOf } from "./peak.js";
+import { currentState, go, nudge, numberIn, optionIn } from "./route.js";
+import { Table } from "./table.js";
 
-const KINDS = ["arguments", "outputs", "constants", "temporaries"];
-const GROUPINGS = [
-  ["source", "source line"],
-  ["scope", "scope"],
-];
+const GROUPINGS = ["source", "function", "stack", "scope"].map((each) => [each, each]);
 const SUBSETS = [
   ["all", "all"],
   ["temporary", "temporaries"],
 ];
-const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
+const STEPS = new Map([
+  ["ArrowLeft", -1],
+  ["ArrowRight", 1],
+]);
+const MOST_SHADED = 8;
 const TABLE_ROWS = 14;
 
 export async function memoryView() {
@@ -27,165 +38,150 @@ export async function memoryView() {
     loadModule(),
     sections(["memory", "peak"]),
   ]);
-  if (memory.error) return { element: h(".page", card("Memory", null, problem(memory))) };
+  if (memory.error) return failedView("Memory", memory);
   const { buffers } = memory;
   const all = range(buffers.name.length);
-  // The name of each space that is no part of the peak, such as VMEM or the host's.
-  const apart = new Map(
-    peak.spaces.filter((each) => !each.is_main).map((each) => [each.memory_space, each.name]),
-  );
-  const timeOf = (state) => numberIn(state.t, 0, peak.steps - 1, peak.peak_at.time);
-  const chart = pickingChart(memory, peak, timeOf);
-  const list = new Table(bufferColumns(module, buffers, apart), [], {
+  const spaces = spacesOf(peak).map((space) => withUsage(space, memory, peak));
+  // A module with no schedule is measured on a flattened copy, which has names of its own.
+  const linkTo = (text) => (module.has(text) ? positionLink(text) : h("span.mono", `%${text}`));
+  const list = new Table("buffers", bufferColumns(buffers, linkTo), [], {
     most: TABLE_ROWS,
     at: (buffer) => module.has(buffers.name.at(buffer)) && buffers.name.at(buffer),
   });
-  const [moment, flame, tally] = [h(".moment"), h(""), h("span")];
+  const [gauges, title, plot, moment, flame, tally] = ["", "span", "", ".moment", "", "span"].map(
+    (selector) => h(selector),
+  );
+  const chartCard = card(title, "click the chart, then ← →", plot, moment);
 
-  function show(state) {
-    const time = timeOf(state);
-    const by = state.by === "scope" ? "scope" : "source";
-    const only = state.only === "temporary" ? "temporary" : "all";
-    const zoom = zoomOf(state);
-    const paths = buffers[`by_${by}`];
+  function show(state, changes) {
+    const own = all.filter((each) => isFilledBy(buffers.name.at(each), state.at));
+    const space = chosenSpace(
+      spaces,
+      state,
+      own.map((each) => buffers.memory_space.at(each)),
+    );
+    const isInSpace = (each) => space.numbers.includes(buffers.memory_space.at(each));
+    const time = timeIn(space, state);
+    const [by, only] = [optionIn(state.by, GROUPINGS), optionIn(state.only, SUBSETS)];
+    const [zoom, paths] = [zoomIn(state.zoom), buffers[`by_${by}`]];
     const alive = all
       .filter((each) => buffers.start.at(each) <= time && time <= buffers.end.at(each))
-      .filter((each) => only === "all" || buffers.kind.at(each) === only);
-    const items = alive
-      .filter((each) => !apart.has(buffers.memory_space.at(each)))
-      .map((each) => ({ path: paths.at(each), bytes: buffers.bytes.at(each) }));
+      .filter((each) => isInSpace(each) && (only === "all" || buffers.kind.at(each) === only));
     const listed = alive.filter((each) => zoom.every((name, n) => paths.at(each)[n] === name));
-    const own = all.filter((each) => isFilledBy(buffers.name.at(each), state.at));
 
-    chart.mark("chosen", time);
-    chart.shade(own.slice(0, 8).map((each) => [buffers.start.at(each), buffers.end.at(each)]));
-    replace(moment, describeMoment(module, memory, peak, time));
+    replace(gauges, spacesCard(peak, spaces, space));
+    replace(title, `${capitalized(space.name)} over the schedule`);
+    if (!plot.contains(space.chart.element)) replace(plot, space.chart.element);
+    const stretch = (each) => [buffers.start.at(each), buffers.end.at(each)];
+    space.chart.shade(own.filter(isInSpace).slice(0, MOST_SHADED).map(stretch));
+    space.chart.mark("chosen", time);
+    replace(moment, describeMoment(module, memory.schedule[time], space, time, linkTo));
+
     const controls = [
       choice("only", SUBSETS, only),
       "by",
       choice("by", GROUPINGS, by, { zoom: null }),
     ];
-    replace(flame, card(`What holds it at step ${number(time)}`, controls, drawFlame(items, zoom)));
-    const counts = listed.filter((each) => !apart.has(buffers.memory_space.at(each)));
-    const total = counts.reduce((sum, each) => sum + buffers.bytes.at(each), 0);
-    replace(
-      tally,
-      `${counted(counts.length, "buffer")}, ${bytes(total)}`,
-      zoom.length > 0 && ` in ${zoom.at(-1)}`,
-      listed.length > counts.length && `, and ${listed.length - counts.length} in other spaces`,
-    );
+    const tree = treeOfPaths(alive.map((each) => [paths.at(each), buffers.bytes.at(each)]));
+    const picture = drawFlame(tree, zoom, { key: "zoom", by, format: bytes, noun: "buffer" });
+    replace(flame, card(`What holds it at step ${number(time)}`, controls, picture));
+
+    const total = listed.reduce((sum, each) => sum + buffers.bytes.at(each), 0);
+    const within = zoom.length > 0 && ` in ${groupName(zoom.at(-1), by)}`;
+    replace(tally, `${counted(listed.length, "buffer")}, ${bytes(total)}`, within);
     list.items = listed;
     list.select(state.at);
+    // A link from elsewhere promised a step or a group, which may lie below the savings.
+    if (changes.view && (changes.zoom || (changes.t ?? null) !== null)) chartCard.scrollIntoView();
   }
 
-  const mainName = peak.spaces[0].name;
   const element = h(
     ".page",
-    h(".title", h("h1", `Peak ${peakText(peak)}`), h("p", splitText(peak))),
-    peak.notes.map((text) => h("p.note.problem", text)),
-    card(
-      `${mainName[0].toUpperCase()}${mainName.slice(1)} over the schedule`,
-      peak.basis,
-      chart.element,
-      moment,
-    ),
+    lead(peak),
+    gauges,
+    savingsCard(peak, linkTo),
+    chartCard,
     flame,
     card("Alive then", tally, list.element),
+    extraCards(peak, spaces, linkTo),
   );
   return { element, show };
 }
 
-export function peakText(peak) {
-  return `${peak.may_be_low ? "≳ " : peak.exact ? "" : "≈ "}${bytes(peak.peak_bytes)}`;
+/** The space that the address names, or else that of the selection, or else main memory. */
+function chosenSpace(spaces, state, numbersOfSelection) {
+  const holds = (space) => numbersOfSelection.some((each) => space.numbers.includes(each));
+  return spaces.find((space) => space.key === state.space) ?? spaces.find(holds) ?? spaces[0];
 }
 
-function splitText(peak) {
-  const device = peak.spaces.filter((space) => space.is_main);
-  const sums = KINDS.map((kind) => [kind, device.reduce((sum, space) => sum + space[kind], 0)]);
-  const parts = [
-    sums
-      .filter(([, size]) => size)
-      .map(([kind, size]) => `${kind} ${bytes(size)}`)
-      .join(" + "),
-    peak.allocated_bytes && `XLA allocates ${bytes(peak.allocated_bytes)}`,
-    peak.capacity,
-    ...peak.apart.map(([name, size]) => `${bytes(size)} in ${name}`),
-  ];
-  return parts.filter(Boolean).join(" · ");
+function timeIn(space, state) {
+  return numberIn(state.t, 0, space.levels.length - 1, space.peakTime);
 }
 
-function pickingChart(memory, peak, timeOf) {
-  const chart = new Chart(memory.device_bytes, peak);
+/** Adds a space's bytes at each step, and a chart of them on which a step can be picked. */
+function withUsage(space, memory, peak) {
+  const usage = memory.usages.find((each) => String(each.space ?? "main") === space.key);
+  const { levels, peak_time: peakTime } = usage;
+  const chart = new Chart(levels, {
+    steps: levels.length,
+    peakTime,
+    hedge: space.is_main ? peakHedge(peak) : peakHedge({ exact: peak.exact }),
+    capacity: space.is_main ? peak.capacity_bytes : null,
+    toPeak: { space: space.key, t: null },
+  });
+  const whole = { ...space, levels, peakTime, chart };
   const { plot } = chart;
   plot.tabIndex = 0;
-  plot.addEventListener("click", (event) => go({ t: chart.timeAt(event) }));
+  chart.onPick((time) => go({ space: space.key, t: time }));
   plot.addEventListener("pointerleave", () => chart.mark("hovered"));
   plot.addEventListener("pointermove", (event) => {
     const time = chart.timeAt(event);
-    chart.mark("hovered", time, `${bytes(memory.device_bytes[time])} at %${memory.schedule[time]}`);
+    chart.mark("hovered", time, `${bytes(levels[time])} at %${memory.schedule[time]}`);
   });
   plot.addEventListener("keydown", (event) => {
-    if (event.key in STEPS && !event.altKey) go({ t: timeOf(currentState()) + STEPS[event.key] });
+    const step = STEPS.get(plainKey(event));
+    if (!step) return;
+    event.preventDefault();
+    const time = timeIn(whole, currentState()) + step;
+    nudge({ space: space.key, t: Math.max(0, Math.min(levels.length - 1, time)) });
   });
-  return chart;
-}
-
-function zoomOf(state) {
-  try {
-    return JSON.parse(state.zoom).map(String);
-  } catch {
-    return []; // none, or a damaged address
-  }
+  return whole;
 }
 
 function isFilledBy(name, selection) {
   return name === selection || (name.startsWith(selection) && name[selection?.length] === "{");
 }
 
-function describeMoment(module, memory, peak, time) {
-  const name = memory.schedule[time];
+function describeMoment(module, name, space, time, linkTo) {
   const facts = [
     h("b", `Step ${number(time)}`),
-    bytes(memory.device_bytes[time]),
-    linkIfKnown(module, name),
+    bytes(space.levels[time]),
+    linkTo(name),
     module.has(name) && sourceLink(module.source.at(module.rowNamed(name))),
-    time === peak.peak_at.time ? "the peak" : link({ t: null }, "back to the peak"),
+    time === space.peakTime ? "the peak" : link({ t: null }, "back to the peak"),
   ];
-  return [
-    h("span", joined(facts.filter(Boolean), " · ")),
-    h("span.faint", "click the chart, then ← →"),
-  ];
+  return joined(facts.filter(Boolean), " · ");
 }
 
-/** A module with no schedule is measured on a flattened copy, which has names of its own. */
-function linkIfKnown(module, text) {
-  return module.has(text) ? positionLink(text) : h("span.mono", `%${text}`);
-}
-
-function bufferColumns(module, buffers, apart) {
+function bufferColumns(buffers, linkTo) {
   const of = (field) => (buffer) => buffers[field].at(buffer);
-  const kind = (buffer) => [
-    buffers.is_donated.at(buffer) ? "donated" : buffers.kind.at(buffer),
-    apart.has(buffers.memory_space.at(buffer)) && chip(apart.get(buffers.memory_space.at(buffer))),
-  ];
-  const shape = (buffer) => buffers.shape.at(buffer).replace(/\{[^}]*\}/g, "");
-  const name = (buffer) => linkIfKnown(module, buffers.name.at(buffer));
+  const kind = (buffer) => (buffers.is_donated.at(buffer) ? "donated" : buffers.kind.at(buffer));
   const step = (time) => link({ t: time }, number(time));
-  const keeper = (buffer) => buffers.kept_by.at(buffer);
   return [
     bytesColumn("Size", of("bytes")),
-    { title: "Buffer", value: of("name"), cell: name, width: 1.4 },
-    textColumn("Shape", shape, 1, "mono"),
-    textColumn("What", of("label"), 1.3),
-    { title: "Kind", value: of("kind"), cell: kind, width: apart.size ? 170 : 88 },
-    sourceColumn((buffer) => buffers.sources.at(buffer)[0], 0.8),
-    numberColumn("From", of("start"), step, 64),
-    numberColumn("To", of("end"), step, 64),
-    {
-      title: "Kept by",
-      value: (buffer) => keeper(buffer)?.name ?? "",
-      cell: (buffer) => keeper(buffer) && linkIfKnown(module, keeper(buffer).name),
-      width: 1.2,
-    },
+    positionColumn("Buffer", of("name"), 1.2, linkTo),
+    optional(
+      1,
+      shapeColumn((buffer) => bareShape(buffers.shape.at(buffer)), 1.2),
+    ),
+    textColumn("What", of("label"), 1.4),
+    optional(2, textColumn("Kind", kind, 88)),
+    sourceColumn((buffer) => buffers.sources.at(buffer)[0], 0.8, of("is_source_inferred")),
+    optional(3, numberColumn("From", of("start"), step, 60)),
+    optional(3, numberColumn("To", of("end"), step, 48)),
+    optional(
+      4,
+      positionColumn("Kept by", (buffer) => buffers.kept_by.at(buffer)?.name, 1, linkTo),
+    ),
   ];
 }

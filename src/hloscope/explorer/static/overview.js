@@ -1,35 +1,60 @@
 // The Overview: the summary and the findings. It needs only the small sections.
 
 import { Chart } from "./chart.js";
-import { sections } from "./data.js";
-import { h } from "./dom.js";
-import { atLeast, baseName, bytes, counted, number, percent, spaced } from "./format.js";
-import { peakText } from "./memory.js";
-import { bar, card, chip, link, note, positionLink, problem, sourceLink, tile } from "./parts.js";
-import { go } from "./route.js";
 import {
   bytesColumn,
   numberColumn,
+  optional,
   positionColumn,
-  sourceColumn,
-  table,
-  textColumn,
-} from "./table.js";
+  recordSourceColumn,
+  shapeColumn,
+} from "./columns.js";
+import { sections } from "./data.js";
+import { h } from "./dom.js";
+import {
+  bytes,
+  capitalized,
+  counted,
+  flops,
+  groupName,
+  number,
+  percent,
+  seconds,
+  spaced,
+} from "./format.js";
+import {
+  advice,
+  bar,
+  card,
+  caveats,
+  chip,
+  link,
+  note,
+  problem,
+  tile,
+  toMemory,
+  toMemoryOf,
+} from "./parts.js";
+import { peakHedge, savingsCard } from "./peak.js";
+import { go } from "./route.js";
+import { table } from "./table.js";
+import { costHedge } from "./work.js";
 
 const FIRST_FINDINGS = 3;
-const MOST_LINKS = 3;
 const MOST_GROUPS = 6;
 const TABLE_ROWS = 8;
+const SECTIONS = ["summary", "peak", "findings", "copies", "collectives", "cost", "time"];
 
 export async function overviewView() {
-  const found = await sections(["summary", "peak", "findings", "copies"]);
-  const { summary, peak, findings } = found;
+  const found = await sections(SECTIONS);
+  const { summary, peak, findings, copies } = found;
   const element = h(
     ".page",
     title(summary),
-    tiles(found),
+    caveats(...[summary, findings, copies, peak].map((each) => each.digest)),
+    h(".tiles", answerTiles(found), countTiles(found)),
     findingsCard(findings),
-    peak.error ? card("Memory", null, problem(peak)) : memoryCards(peak),
+    peak.error ? card("Memory", null, problem(peak)) : [savingsCard(peak), memoryCards(peak)],
     h(".columns.uneven", largestCard(summary), opcodesCard(summary)),
   );
   return { element };
@@ -37,103 +62,129 @@ export async function overviewView() {
 
 function title(summary) {
   const devices = summary.partitions * summary.replicas;
+  const traits = [
+    summary.platform?.toUpperCase(),
+    devices > 1 && counted(devices, "device"),
+    summary.stage,
+    summary.is_scheduled ? "scheduled" : "not scheduled",
+  ];
+  const [, signature] = summary.digest.facts;
   return h(
     ".title",
     h("h1", summary.module),
-    [summary.platform?.toUpperCase(), devices > 1 && counted(devices, "device")]
-      .filter(Boolean)
-      .map((text) => chip(text)),
-    chip(summary.is_scheduled ? "scheduled" : "not scheduled"),
+    traits.filter(Boolean).map((text) => chip(text)),
+    h("p", capitalized(signature)),
     summary.file && h("p.mono", summary.file),
   );
 }
 
-function tiles({ summary, peak, copies }) {
-  const basis = peak.exact ? "XLA's own figure" : "an estimate";
-  const output = `${bytes(summary.output_bytes)} of output`;
-  const fusions = counted(summary.fusions, "fusion");
-  return h(
-    ".tiles",
-    !peak.error && tile("Peak memory", peakText(peak), basis, { view: "memory" }),
-    tile(counted(summary.arguments, "argument"), bytes(summary.argument_bytes), output),
-    tile("Instructions", number(summary.instructions), fusions, { view: "code" }),
-    tile("Computations", number(summary.computations), counted(summary.loops, "loop"), {
-      view: "calls",
-    }),
-    tile("Collectives", number(summary.collectives), "in the code", { view: "collectives" }),
-    !copies.error &&
-      tile(
-        "Copies",
-        number(copies.total.count),
-        `${atLeast(copies.total, copies.total.bytes)} in one run`,
-        { view: "copies" },
-      ),
-  );
+function answerTiles({ peak, cost, time }) {
+  return [
+    !peak.error &&
+      tile({
+        label: "Peak memory",
+        hedge: peakHedge(peak),
+        value: bytes(peak.peak_bytes),
+        detail: peak.basis.split(/,| and /)[0],
+        changes: toMemory(),
+      }),
+    !cost.error &&
+      tile({
+        label: "Arithmetic",
+        hedge: costHedge(cost),
+        value: flops(cost.flops),
+        detail: cost.is_partitioned ? "per device and execution" : "not partitioned yet",
+        changes: { view: "cost" },
+      }),
+    time?.digest &&
+      tile({
+        label: "Measured time",
+        value: seconds(time.seconds),
+        detail: "over the whole trace",
+        changes: { view: "time" },
+      }),
+  ];
+}
+
+function countTiles({ summary, copies, collectives }) {
+  const count = (label, value, detail, view) =>
+    tile({ label, value: number(value), detail, changes: { view } });
+  const moved = (total, size) =>
+    `${total.unknown_runs ? "at least " : ""}${bytes(size)} in one run`;
+  const sent = collectives.is_partitioned ? "in the code" : "so far: not partitioned yet";
+  const copied = () =>
+    copies.is_optimized ? moved(copies.total, copies.total.bytes) : "so far: not compiled yet";
+  return [
+    count("Instructions", summary.instructions, counted(summary.fusions, "fusion"), "code"),
+    count("Computations", summary.computations, counted(summary.loops, "loop"), "calls"),
+    !collectives.error && count("Collectives", summary.collectives, sent, "collectives"),
+    !copies.error && count("Copies", copies.total.count, copied(), "copies"),
+  ];
 }
 
 function findingsCard(report) {
   if (report.error) return card("Findings", null, problem(report));
-  const { findings, trifles } = report;
+  const { findings, trifles, digest } = report;
   const unlisted = trifles > 0 && `${number(trifles)} too small to list`;
-  if (!findings.length) return card("Findings", unlisted, note("Nothing stands out."));
+  const isPlain = report.ok && findings.length > 0;
+  const verdict = !isPlain && [digest.headline, ...digest.facts].map((text) => note(text));
   const rest = findings.slice(FIRST_FINDINGS);
   const more = h("details", h("summary", `${number(rest.length)} more`));
   more.addEventListener("toggle", () => more.append(...rest.map(finding)), { once: true });
   const first = findings.slice(0, FIRST_FINDINGS).map(finding);
-  return card("Findings", unlisted, first, rest.length > 0 && more);
+  return card("Findings", unlisted, verdict, first, rest.length > 0 && more);
 }
 
-function finding({ kind, bytes: size, message, sources, advice, positions }) {
-  const causes = [
-    positions.slice(0, MOST_LINKS).map((name) => positionLink(name)),
-    sources.slice(0, MOST_LINKS).map(sourceLink),
+function finding(found) {
+  const saving = found.saving_bytes;
+  const kind = [
+    chip(spaced(found.kind), "warning"),
+    saving !== null && note(`saves ${saving ? bytes(saving) : "nothing"} at the peak`),
   ];
-  return h(
-    ".finding",
-    h("b.number", size ? bytes(size) : ""),
-    h("", chip(spaced(kind), "warning")),
-    h("", h("p", message), note(advice), h(".causes", causes)),
-  );
+  const content = [h("p", found.message), note(found.advice)];
+  return advice(found.bytes ? bytes(found.bytes) : "", kind, content, found);
 }
 
 function memoryCards(peak) {
-  const chart = new Chart(peak.timeline, peak);
-  chart.plot.addEventListener("click", (event) => go({ view: "memory", t: chart.timeAt(event) }));
+  const chart = new Chart(peak.timeline, {
+    steps: peak.steps,
+    peakTime: peak.peak_at.time,
+    hedge: peakHedge(peak),
+    capacity: peak.capacity_bytes,
+    toPeak: toMemory(),
+  });
+  chart.onPick((time) => go(toMemory({ t: time })));
   const group = ({ name, bytes: size }) =>
     h(
       ".share",
-      h("span", { title: name }, groupLink(name)),
+      h("span", { title: name }, link(toMemoryOf(name), groupName(name, "source"))),
       bar(size, peak.peak_bytes),
       h("span.number", bytes(size)),
       h("span.number.faint", percent(size, peak.peak_bytes)),
     );
-  const explore = link({ view: "memory" }, "every buffer");
   return h(
     ".columns.uneven",
-    card("Memory over the schedule", counted(peak.steps, "step"), chart.element),
+    card("Memory over the schedule", peak.basis, chart.element),
     card(
       "What holds the peak",
-      explore,
+      link(toMemory(), "every buffer"),
       h(".shares", peak.by_source.slice(0, MOST_GROUPS).map(group)),
     ),
   );
 }
 
-function groupLink(name) {
-  if (/:\d+$/.test(name)) return link({ view: "search", q: name }, baseName(name));
-  const shown = name || "no source line";
-  return link({ view: "memory", zoom: name && JSON.stringify([name]) }, shown);
-}
-
 function largestCard({ largest }) {
   const columns = [
     bytesColumn("Size", (group) => group.bytes),
-    numberColumn("Alike", (group) => group.count, number, 60),
-    textColumn("Shape", (group) => group.shape, 1.1, "mono"),
+    optional(
+      1,
+      numberColumn("Alike", (group) => group.count, number, 60),
+    ),
+    shapeColumn((group) => group.shape, 1.1),
     positionColumn("First", (group) => group.name, 1.4),
-    sourceColumn((group) => group.sources[0], 0.8),
+    recordSourceColumn(0.8),
   ];
-  return card("Largest results", "outside fusions", table(columns, largest, TABLE_ROWS));
+  return card("Largest results", "outside fusions", table("largest", columns, largest, TABLE_ROWS));
 }
 
 function opcodesCard({ opcodes }) {
@@ -143,9 +194,10 @@ function opcodesCard({ opcodes }) {
       title: "Opcode",
       value: ([name]) => name,
       cell: ([name]) => link({ view: "search", q: name }, name),
+      fits: Infinity,
     },
     { title: "", cell: ([, count]) => bar(count, counts[0][1]) },
     numberColumn("Count", ([, count]) => count, number),
   ];
-  return card("Opcodes", number(counts.length), table(columns, counts, TABLE_ROWS));
+  return card("Opcodes", number(counts.length), table("opcodes", columns, counts, TABLE_ROWS));
 }

@@ -1,8 +1,10 @@
 // The small pieces that views are put together from.
 
 import { h } from "./dom.js";
-import { baseName, place } from "./format.js";
+import { baseName, number, place } from "./format.js";
 import { leadsTo } from "./route.js";
+
+const FIRST_CAUSES = 3;
 
 export function link(changes, ...content) {
   return h("a", leadsTo(changes), content);
@@ -10,30 +12,71 @@ export function link(changes, ...content) {
 
 /** A link to a position, given as `name` or `name{1,0}`. */
 export function positionLink(text, view = "instruction") {
-  return h("a.mono", { ...leadsTo({ view, at: text, in: null }), title: `%${text}` }, `%${text}`);
+  return h("a.mono", { ...leadsTo({ view, at: text }), title: `%${text}` }, `%${text}`);
 }
 
-/** A link to the code of a computation. */
-export function computationLink(module, computation) {
+/** The changes that open a position's page at one of its lists, such as "callers". */
+export function toList(at, more) {
+  return { view: "instruction", at, more };
+}
+
+/** The changes that open the code of a computation. */
+export function toCode(module, computation) {
   const name = module.computations.name[computation];
-  const at = module.rootName(computation);
-  return h("a.mono.callee", leadsTo({ view: "code", at, in: name }), `%${name}`);
+  return { view: "code", at: module.rootName(computation), in: name };
 }
 
-/** A link to everything that a line of the user's program made. */
-export function sourceLink(source) {
+export function computationLink(module, computation) {
+  const name = `%${module.computations.name[computation]}`;
+  return h("a.mono.callee", leadsTo(toCode(module, computation)), name);
+}
+
+/** The changes that open Memory on everything at the peak, whatever it last showed. */
+export function toMemory(changes = {}) {
+  return { view: "memory", space: "main", t: null, only: null, zoom: null, ...changes };
+}
+
+/** The changes that narrow Memory to one group of the report's `by_source`. */
+export function toMemoryOf(group) {
+  return toMemory({ by: "source", zoom: JSON.stringify([group]) });
+}
+
+/** A link to a line of the user's program. A guess `isNear`. */
+export function sourceLink(source, isNear = false) {
   if (!source) return null;
-  const text = place(source);
-  const title = source.function ? `${text} in ${source.function}` : text;
-  return h("a.source", { ...leadsTo({ view: "search", q: text }), title }, baseName(text));
+  const where = source.function ? `${place(source)} in ${source.function}` : place(source);
+  const title = isNear ? `It has no line of its own. The nearest is ${where}` : where;
+  const attributes = { ...leadsTo({ view: "source", line: place(source) }), title };
+  return h("a.source", attributes, isNear && "near ", baseName(place(source)));
+}
+
+/** A report's headline, facts and caveats, in the terminal's words. */
+export function lead({ digest }) {
+  const facts = digest.facts.map((text) => h("p", text));
+  return [h(".title", h("h1", digest.headline), facts), caveats(digest)];
+}
+
+/** The caveats of some digests, each once. */
+export function caveats(...digests) {
+  const texts = [...new Set(digests.flatMap((digest) => digest?.caveats ?? []))];
+  const items = texts.map((text) => h("li", text));
+  return items.length > 0 && h("ul.caveats", items);
 }
 
 export function card(title, aside, ...content) {
   return h("section.card", h("header", h("h2", title), h(".aside", aside)), content);
 }
 
-export function tile(label, value, detail, changes) {
-  const content = [h(".label", label), h(".value", value), h(".detail", detail)];
+/** Scrolls to a card and gives the focus to its list, if it has one. */
+export function reveal(element) {
+  element?.scrollIntoView({ block: "nearest" });
+  if (document.hasFocus()) element?.querySelector(".rows")?.focus({ preventScroll: true });
+}
+
+/** `hedge` is a word such as "about", for a figure that is not exact. */
+export function tile({ label, hedge, value, detail, changes }) {
+  const figure = h(".value", Boolean(hedge) && h("small", `${hedge} `), value);
+  const content = [h(".label", label), figure, h(".detail", detail)];
   return changes ? h("a.tile", leadsTo(changes), content) : h(".tile", content);
 }
 
@@ -50,9 +93,44 @@ export function problem(section) {
   return h("p.note.problem", `Not available: ${section.error}`);
 }
 
+/** A whole view that has nothing but that. */
+export function failedView(title, section) {
+  return { element: h(".page", card(title, null, problem(section))) };
+}
+
+/** A finding or a saving: a figure and a kind, beside what it says and where that comes from. */
+export function advice(figure, kind, content, { positions, sources }, linkTo = positionLink) {
+  const links = positions.map((name) => linkTo(name));
+  const rest = links.splice(FIRST_CAUSES);
+  const unfold = ({ target }) => {
+    target.replaceWith(...rest);
+    rest[0].focus();
+  };
+  const causes = [
+    sources.map((each) => sourceLink(each)),
+    links,
+    rest.length > 0 && h("button", { onclick: unfold }, `and ${number(rest.length)} more`),
+  ];
+  return h(".finding", h("b.number", figure), h("", kind), h("", content, h(".causes", causes)));
+}
+
 export function bar(part, whole, start = 0) {
   const share = (value) => `${whole ? (100 * value) / whole : 0}%`;
   return h("span.bar", h("span", { style: { width: share(part), marginLeft: share(start) } }));
+}
+
+/** One bar of `parts`, which are `[name, size]`. Each has the tint of its place in the list. */
+export function stackedBar(parts, whole, format) {
+  const piece = ([name, size], n) => {
+    const style = { width: `${(100 * size) / whole}%` };
+    return size > 0 && h(`span.tint-${n}`, { style, title: `${name} ${format(size)}` });
+  };
+  return h("span.stacked", parts.map(piece));
+}
+
+/** What the tints of a `stackedBar` mean. An absent name is skipped. */
+export function legend(names) {
+  return names.map((name, n) => name && h(`span.swatch.tint-${n}`, name));
 }
 
 /** Links that set `key` to one of `options`, which are `[value, label]`, and change `also`. */

@@ -12,6 +12,7 @@ export class Rows {
   #onDraw;
   #count = 0;
   #wanted = null;
+  #isRewound = false;
   #drawn = new Map();
   #window = h(".rows-window");
   #spacer = h(".rows-spacer", this.#window);
@@ -22,8 +23,8 @@ export class Rows {
     this.#height = height;
     this.#render = render;
     this.#onDraw = onDraw;
-    // This also gives the first drawing, once the list is in the page and has a size.
-    new ResizeObserver(() => this.#draw()).observe(this.element);
+    // Drawing can change the size again, which an observer must not do at once.
+    new ResizeObserver(() => requestAnimationFrame(() => this.#draw())).observe(this.element);
   }
 
   set count(count) {
@@ -32,9 +33,15 @@ export class Rows {
     this.redraw();
   }
 
+  /** Scrolls to the top before the next paint, or when the list is next shown. */
+  rewind() {
+    this.#wanted = 0;
+    this.#isRewound = true;
+  }
+
   /** Makes the rows afresh before the next paint, and brings row `wanted` into sight. */
   redraw(wanted = null) {
-    this.#wanted = wanted;
+    this.#wanted = wanted ?? this.#wanted;
     this.#drawn.clear();
     // Measuring here would lay the page out once for every list on it.
     requestAnimationFrame(() => this.#draw());
@@ -65,10 +72,15 @@ export class Rows {
   #scrollToWanted(sight, speed) {
     const offset = this.#wanted * this.#height;
     const below = offset - this.element.scrollTop * speed;
-    if (below < 0 || below + this.#height > sight) {
+    const hidden = below < 0 ? below : Math.max(0, below + this.#height - sight);
+    // The next row is brought just into sight, and a distant one with some of those around it.
+    if (this.#isRewound || Math.abs(hidden) > this.#height) {
       this.element.scrollTop = (offset - Math.floor(sight / 3)) / speed;
+    } else {
+      this.element.scrollTop += hidden / speed;
     }
     this.#wanted = null;
+    this.#isRewound = false;
   }
 
   #sized(row) {

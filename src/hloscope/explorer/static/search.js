@@ -1,48 +1,59 @@
 // The search box with its suggestions, and the view that lists every match.
 
+import { bytesColumn, instructionColumns, numberColumn, optional, textColumn } from "./columns.js";
 import { h, replace } from "./dom.js";
-import { baseName, counted, place } from "./format.js";
-import { Matcher } from "./matching.js";
-import { loadModule } from "./module.js";
+import { baseName, counted, number, place } from "./format.js";
+import { loadMatcher } from "./matching.js";
+import { card, computationLink, note, positionLink, toCode } from "./parts.js";
 import { currentState, go } from "./route.js";
-import { bytesColumn, instructionColumns, Table, textColumn } from "./table.js";
+import { Table } from "./table.js";
 
-const MOST_SUGGESTED = 10;
+const MOST_ROWS = 8;
+const MOST_COMPUTATIONS = 3;
+const COMPUTATION_ROWS = 8;
 const STEPS = { ArrowDown: 1, ArrowUp: -1 };
-
-let preparing;
-
-function prepare() {
-  preparing ??= loadModule().then((module) => ({ module, matcher: new Matcher(module) }));
-  return preparing;
-}
 
 /** `/` or Ctrl+K goes to the box, the arrows choose, Enter opens and Escape leaves. */
 export function searchBox() {
   const list = h(".suggestions", { role: "listbox", hidden: "" });
   const input = h("input", {
     type: "search",
-    placeholder: "Name, opcode, shape or line",
+    placeholder: "Name, argument, shape or line",
     "aria-label": "Search",
     spellcheck: "false",
     oninput: suggest,
-    onfocus: suggest,
+    onfocus: enter,
     onblur: () => list.toggleAttribute("hidden", true),
     onkeydown: press,
   });
   let options = [];
   let chosen = 0;
+  let left; // what had the focus before
+
+  function enter(event) {
+    left = event.relatedTarget;
+    suggest();
+  }
+
+  function leave() {
+    const view = document.querySelector("main > :not([hidden])");
+    (left?.checkVisibility() ? left : view)?.focus({ preventScroll: true });
+    input.blur();
+  }
 
   async function suggest() {
-    const { module, matcher } = await prepare();
-    options = suggestions(module, matcher.rows(input.value), input.value);
+    const { module, matcher } = await loadMatcher();
+    options = suggestions(module, matcher.find(input.value), input.value);
     chosen = 0;
     draw();
   }
 
   function draw() {
     const option = ({ content, changes }, n) => {
-      const onpointerdown = () => open(changes);
+      const onpointerdown = (event) => {
+        event.preventDefault();
+        open(changes);
+      };
       return h(
         "",
         { role: "option", "aria-selected": String(n === chosen), onpointerdown },
@@ -59,9 +70,9 @@ export function searchBox() {
   }
 
   async function press(event) {
-    if (event.key === "Escape") input.blur();
-    if (event.key in STEPS) event.preventDefault();
-    await prepare(); // what was typed before the module was unpacked is answered first
+    if (event.key === "Escape" || event.key in STEPS) event.preventDefault();
+    if (event.key === "Escape") return leave();
+    await loadMatcher(); // what was typed before the module was unpacked is answered first
     if (!options.length || !input.value.trim()) return;
     if (event.key === "Enter") open(options[event.shiftKey ? options.length - 1 : chosen].changes);
     if (event.key in STEPS) {
@@ -80,46 +91,89 @@ export function searchBox() {
   return h(".search", input, h("kbd", "/"), list);
 }
 
-function suggestions(module, rows, query) {
+function suggestions(module, found, query) {
   const view = currentState().view === "code" ? "code" : "instruction";
-  const found = rows.slice(0, MOST_SUGGESTED).map((row) => ({
-    changes: { view, at: module.name[row], in: null },
+  const option = (changes, name, kind, detail, where) => ({
+    changes,
     content: [
-      h("span.mono", `%${module.name[row]}`),
-      h("span.opcode", module.opcode.at(row)),
-      h("span.mono.shape", module.briefly(module.shapeOf(row))),
-      h("span.faint", baseName(place(module.source.at(row)))),
+      h("span.mono", `%${name}`),
+      h("span.opcode", kind),
+      h("span.mono.shape", detail),
+      h("span.faint", where),
     ],
-  }));
-  const all = rows.length ? `List ${counted(rows.length, "match", "matches")}` : "Nothing matches";
-  return [...found, { changes: { view: "search", q: query }, content: h("b", all) }];
+  });
+  const ofPlace = ({ row, text, shape }) => {
+    const where = module.arguments[row] ?? baseName(place(module.source.at(row)));
+    return option({ view, at: text }, text, module.opcode.at(row), module.briefly(shape), where);
+  };
+  const ofComputation = (each) => {
+    const size = counted(module.sizeOf(each), "instruction");
+    return option(toCode(module, each), module.computations.name[each], "computation", size);
+  };
+  const rows = found.rows.slice(0, MOST_ROWS).map((row) => ofPlace(module.placeOf(row)));
+  const computations = found.computations.slice(0, MOST_COMPUTATIONS).map(ofComputation);
+  const named = [
+    ...(found.element ? [ofPlace(found.element)] : []),
+    ...rows.splice(0, Number(found.isRowNamed)),
+    ...computations.splice(0, Number(found.isComputationNamed)),
+  ];
+  const count = matchCount(found);
+  const all = count ? `List ${counted(count, "match", "matches")}` : "Nothing matches";
+  const list = { changes: { view: "search", q: query }, content: h("b", all) };
+  return [...named, ...rows, ...computations, list];
+}
+
+function matchCount({ element, rows, computations }) {
+  return rows.length + computations.length + (element ? 1 : 0);
 }
 
 export async function searchView() {
-  const { module, matcher } = await prepare();
+  const { module, matcher } = await loadMatcher();
+  const names = module.computations.name;
   const columns = [
     ...instructionColumns(module),
     bytesColumn("Size", (row) => module.shapeOf(row).bytes),
-    textColumn(
-      "In",
-      (row) => `%${module.computations.name[module.computationOf(row)]}`,
-      1.4,
-      "mono",
+    optional(
+      3,
+      textColumn("In", (row) => `%${names[module.computationOf(row)]}`, 1.4, "mono"),
     ),
   ];
-  const list = new Table(columns, [], { at: (row) => module.name[row] });
-  const title = h(".title");
+  const list = new Table("matches", columns, [], { at: (row) => module.name[row] });
+  const computationColumns = [
+    {
+      title: "Computation",
+      value: (each) => names[each],
+      cell: (each) => computationLink(module, each),
+      fits: Infinity,
+    },
+    numberColumn("Instructions", (each) => module.sizeOf(each), number, 110),
+  ];
+  const computations = new Table("computations", computationColumns, [], {
+    most: COMPUTATION_ROWS,
+  });
+  const [title, others] = [h(".title"), h("")];
+  const rows = h("section.card", list.element);
+  const view = { element: h(".page.fills", title, rows, others), show };
   let shown;
 
   function show({ q = "", at }) {
     if (q !== shown) {
-      const rows = matcher.rows(q);
-      replace(title, h("h1", counted(rows.length, "match", "matches")), h("p.mono", q));
-      list.items = rows;
+      const found = matcher.find(q);
+      replace(title, h("h1", counted(matchCount(found), "match", "matches")), h("p.mono", q));
+      list.items = found.rows;
+      computations.items = found.computations;
+      rows.hidden = !found.rows.length;
+      const count = found.computations.length;
+      replace(
+        others,
+        found.element && card("Position", null, note(positionLink(found.element.text))),
+        count > 0 && card("Computations", number(count), computations.element),
+      );
+      view.keys = found.rows.length ? list.keys : count ? computations.keys : view.element;
       shown = q;
     }
     list.select(at);
   }
 
-  return { element: h(".page.fills", title, h("section.card", list.element)), show };
+  return view;
 }

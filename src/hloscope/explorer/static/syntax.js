@@ -2,7 +2,7 @@
 
 import { h, joined } from "./dom.js";
 import { number } from "./format.js";
-import { computationLink, positionLink } from "./parts.js";
+import { computationLink, positionLink, toList } from "./parts.js";
 import { leadsTo } from "./route.js";
 
 const TOKEN = /("(?:[^"\\]|\\.)*"?|%[\w.-]+|(?<=, )[a-z_-]+=)/;
@@ -26,7 +26,11 @@ export function instructionText(module, row, { view, most, isBrief }) {
     " ",
     h("span.opcode", module.opcode.at(row)),
     "(",
-    listed(operands.slice(0, most).map(operand), operands.length),
+    listed(
+      operands.slice(0, most).map(operand),
+      operands.length,
+      toList(module.name[row], "operands"),
+    ),
     attributesText(module, row, view, isBrief),
   ];
 }
@@ -44,12 +48,18 @@ function shapeText(module, place, most) {
     return dimmed(text, module.isDead(element.position) && !module.isDead(place.position));
   });
   const dead = module.deadElements(place, most);
-  return ["(", listed(shown, shape.elements.length, dead ? `, ${number(dead)} dead` : ""), ")"];
+  const remark = dead ? `, ${number(dead)} dead` : "";
+  return ["(", listed(shown, shape.elements.length, toList(place.text, "values"), remark), ")"];
 }
 
-function listed(shown, count, remark = "") {
+/** The count of those that are not `shown` is a link, with `changes`, to all of them. */
+function listed(shown, count, changes, remark = "") {
   const more = count - shown.length;
-  return [joined(shown, ", "), more > 0 && h("span.faint", `, … ${number(more)} more${remark}`)];
+  const rest = more > 0 && [
+    ", ",
+    h("a.faint", leadsTo(changes), `… ${number(more)} more${remark}`),
+  ];
+  return [joined(shown, ", "), rest];
 }
 
 function dimmed(element, isDead) {

@@ -1,135 +1,189 @@
-// A sortable table of any length.
+// A sortable table of any length, whose rows can be chosen by key.
 
 import { h, replace } from "./dom.js";
-import { bytes, place } from "./format.js";
-import { positionLink, sourceLink } from "./parts.js";
-import { go } from "./route.js";
+import { plainKey, rowAfter } from "./keys.js";
+import { currentState, go, nudge, remember } from "./route.js";
 import { Rows } from "./rows.js";
+import { droppable, Widths } from "./widths.js";
 
 const ROW_HEIGHT = 28;
 
+const tables = new WeakMap();
+
 /**
- * A column is `{title, width, value, cell, isNumber}`: `value(item)` is what it sorts by, and
- * `cell(item)` what it shows, if that differs. With `at(item)`, a click selects that position.
- * The table is `most` rows tall at most; without that it takes the height that there is.
+ * A column is `{title, value, cell, look, isNumber}`, and what `widths.js` reads. `value(item)` is
+ * what it sorts by, and `cell(item)` what it shows, if that differs.
+ *
+ * With `at(item)`, choosing a row puts that under `key` in the address. The sorting is there too,
+ * under the table's `name`. The table is `most` rows tall at most, or takes the height there is.
  */
 export class Table {
+  #sortKey;
   #columns;
   #at;
+  #key;
+  #given = [];
   #items = [];
+  #sorting;
   #selected;
-  #sorted = null;
-  #sign = 1;
+  #cursor = -1;
   #head = h(".row.head", { role: "row" });
-  #rows = new Rows(ROW_HEIGHT, (row) => this.#row(this.#items[row]));
-  element = h(".table", { role: "table" }, this.#head, this.#rows.element);
+  #rows;
+  element;
+  keys; // the element that takes the focus
 
-  constructor(columns, items, { most, at } = {}) {
+  constructor(name, columns, items, { most, at, key = "at", rowHeight = ROW_HEIGHT } = {}) {
+    this.#rows = new Rows(
+      rowHeight,
+      (row) => this.#row(row),
+      () => widths.fit(),
+    );
+    this.keys = this.#rows.element;
+    this.element = h(".table", { role: "grid" }, this.#head, this.keys);
+    this.element.style.setProperty("--row", `${rowHeight}px`);
+    this.#sortKey = `sort-${name}`;
     this.#columns = columns;
     this.#at = at;
-    const widths = columns.map(({ width = 1 }) =>
-      width > 9 ? `${width}px` : `minmax(0,${width}fr)`,
-    );
-    this.element.style.setProperty("--columns", widths.join(" "));
-    if (most) this.#rows.element.style.maxHeight = `${most * ROW_HEIGHT}px`;
-    this.items = items;
+    this.#key = key;
+    if (most) this.keys.style.maxHeight = `${most * rowHeight}px`;
+    this.keys.addEventListener("keydown", (event) => this.#press(event));
+    this.keys.setAttribute("aria-label", name);
+    tables.set(this.element, this);
+    const widths = new Widths(this.element, columns);
+    this.change(items);
   }
 
+  /** Other items are shown from their top. The same ones stay as they are. */
   set items(items) {
-    this.#items = this.#sorted ? this.#inOrder(items) : items;
+    const old = this.#given;
+    if (items.length === old.length && items.every((item, n) => item === old[n])) return;
+    this.#rewind();
+    this.change(items);
+  }
+
+  /** Replaces the items and keeps the place, as unfolding a row should. */
+  change(items) {
+    this.#given = items;
+    this.#sorting = currentState()[this.#sortKey];
+    const [column, sign] = this.#order();
+    this.#items = column ? sorted(items, column.value, sign) : items;
     replace(
       this.#head,
-      this.#columns.map((column) => this.#heading(column)),
+      this.#columns.map((each, n) => this.#heading(each, n, each === column && sign)),
     );
     this.#rows.count = items.length;
   }
 
-  /** Marks the rows of this position, and scrolls to the first. */
+  /** The item that the keys are on. */
+  get current() {
+    return this.#items[this.#cursor];
+  }
+
+  /** Marks the rows that `at` gives this text for, and brings one of them into sight. */
   select(text) {
+    const isIt = (item) => item !== undefined && this.#at(item) === text;
+    const isNew = text !== this.#selected;
     this.#selected = text;
-    const row = text ? this.#items.findIndex((item) => this.#at(item) === text) : -1;
-    this.#rows.redraw(row < 0 ? null : row);
+    const needsRow = isNew ? !isIt(this.current) : this.current === undefined;
+    if (!needsRow) return this.#rows.redraw();
+    this.#cursor = text ? this.#items.findIndex(isIt) : -1;
+    this.#rows.redraw(this.#cursor < 0 ? null : this.#cursor);
   }
 
-  #inOrder(items) {
-    const keys = items.map(this.#sorted.value);
-    const compare = (a, b) =>
-      keys[a] < keys[b] ? -this.#sign : keys[a] > keys[b] ? this.#sign : 0;
-    return [...items.keys()].sort(compare).map((place) => items[place]);
+  /** Draws the rows, sorted as the address now says. */
+  refresh() {
+    if (this.#sorting === currentState()[this.#sortKey]) return this.#rows.redraw();
+    this.#rewind();
+    this.change(this.#given);
   }
 
-  #heading(column) {
-    const order = column === this.#sorted && (this.#sign > 0 ? "ascending" : "descending");
+  #rewind() {
+    this.#cursor = -1;
+    this.#rows.rewind();
+  }
+
+  /** The column to sort by, and 1 or -1. In the address, a minus before its title is descending. */
+  #order() {
+    const title = this.#sorting?.replace(/^-/, "");
+    const column = this.#columns.find((each) => each.value && each.title === title);
+    return [column, title === this.#sorting ? 1 : -1];
+  }
+
+  #heading(column, n, sign) {
+    const sortBy = () => {
+      const isDescending = sign ? sign > 0 : column.isNumber;
+      remember({ [this.#sortKey]: `${isDescending ? "-" : ""}${column.title}` });
+      this.refresh();
+    };
     const attributes = {
       role: "columnheader",
       class: column.isNumber && "number",
-      "aria-sort": order,
+      style: droppable(n),
+      "aria-sort": sign && (sign > 0 ? "ascending" : "descending"),
     };
-    const button =
-      column.value && h("button", { onclick: () => this.#sortBy(column) }, column.title);
+    const button = column.value && h("button", { onclick: sortBy }, column.title);
     return h("", attributes, button ?? column.title);
   }
 
-  #sortBy(column) {
-    this.#sign = column === this.#sorted ? -this.#sign : column.isNumber ? -1 : 1;
-    this.#sorted = column;
-    this.#rows.element.scrollTop = 0;
-    this.items = this.#items;
-    this.#head.querySelector("[aria-sort] button").focus();
+  #press(event) {
+    const row = rowAfter(event, this.#cursor, this.#items.length);
+    if (row !== null) {
+      this.#choose(row, nudge);
+    } else if (plainKey(event) === "Enter" && event.target === this.keys && this.#cursor >= 0) {
+      const drawn = this.#row(this.#cursor);
+      (drawn.querySelector("a") ?? drawn.querySelector("button"))?.click();
+    } else {
+      return;
+    }
+    event.preventDefault();
   }
 
-  #row(item) {
+  #choose(row, move) {
+    this.#cursor = row;
+    this.keys.focus({ preventScroll: true });
+    this.#rows.redraw(row);
+    const at = this.#at?.(this.current);
+    if (at) move({ [this.#key]: at });
+  }
+
+  #row(row) {
+    const item = this.#items[row];
     const at = this.#at?.(item);
-    const onclick = at && ((event) => event.target.closest("a, button") || go({ at }));
-    const attributes = { role: "row", class: at && at === this.#selected && "selected", onclick };
-    return h(
-      ".row",
-      attributes,
-      this.#columns.map((column) => cell(column, item)),
-    );
+    const isSelected = Boolean(at) && at === this.#selected;
+    const onclick = (event) => {
+      if (event.target.closest("a, button")) this.#cursor = row;
+      else if (getSelection().isCollapsed) this.#choose(row, go);
+    };
+    const attributes = {
+      role: "row",
+      class: [isSelected && "selected", row === this.#cursor && "current"],
+      "aria-selected": String(isSelected),
+      onclick,
+    };
+    const cells = this.#columns.map((column, n) => cell(column, item, n));
+    return h(".row", attributes, cells);
   }
 }
 
-function cell(column, item) {
+function sorted(items, value, sign) {
+  const keys = items.map(value);
+  const compare = (a, b) => (keys[a] < keys[b] ? -sign : keys[a] > keys[b] ? sign : 0);
+  return [...items.keys()].sort(compare).map((place) => items[place]);
+}
+
+function cell(column, item, n) {
   const content = (column.cell ?? column.value)(item);
-  const title = typeof content === "string" && content;
-  return h("", { role: "cell", title, class: [column.isNumber && "number", column.look] }, content);
+  const title = typeof content === "string" && !column.isNumber && content;
+  const attributes = { role: "gridcell", title, class: [column.isNumber && "number", column.look] };
+  return h("", { ...attributes, style: droppable(n) }, content);
 }
 
 /** A table that is made once and never changed. */
-export function table(columns, items, most) {
-  return new Table(columns, items, { most }).element;
+export function table(name, columns, items, most) {
+  return new Table(name, columns, items, { most }).element;
 }
 
-export function textColumn(title, value, width, look) {
-  return { title, value, width, look };
-}
-
-export function numberColumn(title, value, show, width = 76) {
-  // What is unknown, such as the runs of an open-ended loop, may be the greatest of all.
-  const key = (item) => value(item) ?? Infinity;
-  return { title, value: key, cell: (item) => show(value(item)), width, isNumber: true };
-}
-
-export function bytesColumn(title, value, width = 84) {
-  return numberColumn(title, value, bytes, width);
-}
-
-export function positionColumn(title, value, width = 1.3) {
-  return { title, value, cell: (item) => positionLink(value(item)), width };
-}
-
-export function sourceColumn(source, width = 1) {
-  const value = (item) => place(source(item));
-  return { title: "Source", value, cell: (item) => sourceLink(source(item)), width };
-}
-
-/** What most lists of rows show. */
-export function instructionColumns(module, rowOf = (row) => row) {
-  return [
-    positionColumn("Instruction", (item) => module.name[rowOf(item)], 1.5),
-    textColumn("Opcode", (item) => module.opcode.at(rowOf(item)), 0.9),
-    textColumn("Shape", (item) => module.briefly(module.shapeOf(rowOf(item))), 1.2, "mono"),
-    sourceColumn((item) => module.source.at(rowOf(item))),
-  ];
+/** Refreshes the tables of a view that is about to be shown. Back may have changed their order. */
+export function refreshTablesIn(element) {
+  for (const each of element.querySelectorAll(".table")) tables.get(each).refresh();
 }

@@ -65,7 +65,7 @@ def _row(collective: Collective, full: bool) -> tuple[object, ...]:
         human_bytes(collective.bytes_in),
         human_bytes(collective.bytes_out),
         runs_text(collective.runs, collective.in_branch),
-        _groups(collective.groups, full) if collective.groups else _no_groups(collective),
+        groups_text(collective, full),
         collective.shape + (f" +{collective.arrays - 1:,}" if collective.arrays > 1 else ""),
         _source(collective),
         _meanwhile(collective, full),
@@ -88,11 +88,11 @@ def _source(collective: Collective) -> str:
     return f"{start} -> {f'line {used.line}' if is_same_file else used}"
 
 
-def _no_groups(collective: Collective) -> str:
-    return "unknown" if collective.bytes_in or collective.bytes_out else "none"
-
-
-def _groups(groups: list[list[int]], full: bool) -> str:
+def groups_text(collective: Collective, full: bool = False) -> str:
+    """Format the groups of devices, in a few words unless they are wanted in `full`."""
+    groups = collective.groups
+    if not groups:
+        return "unknown" if collective.bytes_in or collective.bytes_out else "none"
     if not full and len(groups) == 1 and groups[0][3:] and groups[0] == [*range(len(groups[0]))]:
         return f"{{0..{groups[0][-1]}}}"
     if full or sum(map(len, groups)) <= _MOST_DEVICES_LISTED:

@@ -9,6 +9,7 @@ from hloscope.render.layout import Column
 from hloscope.render.output import Output, sources_text
 from hloscope.render.source_text import SourceText
 from hloscope.render.views.groups import FEW_ROWS, GroupTables, render_notes, shares_text
+from hloscope.reports.common.surroundings import surroundings_of
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.cost.model import Caveat, Chip, CostGroup, CostReport
 from hloscope.wording import (
@@ -44,7 +45,7 @@ def render(report: CostReport, out: Output, by: str = "source") -> None:
     shown = groups[: out.row_limit()]
     if not report.chip and by != "stack" and any(each not in shown for each in by_bytes[:3]):
         out.heading(f"By {by}, most bytes first")
-        tables.table(by_bytes, by, SourceText(report), out, FEW_ROWS)
+        tables.table(by_bytes, by, SourceText(surroundings_of(report)), out, FEW_ROWS)
     _render_caveats("Not counted, so the figures are a lower bound", report.uncounted, out)
     _render_caveats("Estimated", report.estimated, out)
     render_notes(report.notes, [*_hints(report)], out)

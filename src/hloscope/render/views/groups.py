@@ -10,6 +10,7 @@ from hloscope.render.layout import Column
 from hloscope.render.output import DEFAULT_ROWS, Output, sources_text
 from hloscope.render.source_text import SourceText
 from hloscope.reports.common.groups import Named, is_one_line
+from hloscope.reports.common.surroundings import surroundings_of
 from hloscope.wording import listing, percent
 
 FEW_ROWS = 5
@@ -47,7 +48,7 @@ class GroupTables(Generic[_Group]):
 
     def render(self, report: Any, by: str, title: str, out: Output) -> None:
         """Write one grouping under a title with `{}` in it, and by function if lines say little."""
-        groups, text = getattr(report, f"by_{by}"), SourceText(report)
+        groups, text = getattr(report, f"by_{by}"), SourceText(surroundings_of(report))
         out.heading(title.format(by))
         self.table(groups, by, text, out, _TREE_ROWS if by == "stack" else DEFAULT_ROWS)
         if by == "source" and is_one_line(groups, functions := report.by_function, self.weight):

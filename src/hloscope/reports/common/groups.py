@@ -11,7 +11,7 @@ from hloscope.ir.source import Frame
 from hloscope.reports.common.totals import grouped
 
 _MOST = 0.6
-_UNKNOWN = (Frame("", 0),)
+_UNKNOWN: Stack = (Frame("", 0),)
 
 
 class Located(Protocol):
@@ -69,9 +69,8 @@ class Grouper(Generic[_Item]):
         Its one source is the line of the call, if that is the user's. The outer calls that all
         stacks share are left out.
         """
-        alike = grouped(self._items, lambda item: _stack(item)[0])
-        outer = {first: _shared_calls(list(map(_stack, items))) for first, items in alike.items()}
-        stacks = {item: _stack(item)[outer[_stack(item)[0]] :] for item in self._items}
+        shorter = without_shared_calls(item.stack for item in self._items)
+        stacks = {item: shorter[item.stack] for item in self._items}
 
         def callees(items: list[_Item], depth: int) -> list[tuple[int, Frame, list[_Item]]]:
             deep = (item for item in items if depth < len(stacks[item]))
@@ -110,8 +109,13 @@ def line_name(item: Located) -> str:
     return "" if item.line is None else str(item.line)
 
 
-def _stack(item: Located) -> Stack:
-    return item.stack or _UNKNOWN
+def without_shared_calls(stacks: Iterable[Stack]) -> dict[Stack, Stack]:
+    """Map each stack to its path in the tree of `by_stack`, which is never empty."""
+    paths: dict[Stack, Stack] = {(): _UNKNOWN}
+    for alike in grouped(filter(None, dict.fromkeys(stacks)), lambda stack: stack[0]).values():
+        shared = _shared_calls(alike)
+        paths.update((stack, stack[shared:]) for stack in alike)
+    return paths
 
 
 def _shared_calls(stacks: list[Stack]) -> int:
@@ -126,5 +130,5 @@ def _shared_calls(stacks: list[Stack]) -> int:
 
 
 def _function_and_file(item: Located) -> tuple[str, str]:
-    call = _stack(item)[-1]
+    call = (item.stack or _UNKNOWN)[-1]
     return call.function, call.file

@@ -25,13 +25,16 @@ class Surroundings(NamedTuple):
     dump: str | None
     words: tuple[str, ...]
 
+    @classmethod
+    def of(cls, module: Module, words: tuple[str, ...] = ()) -> Surroundings:
+        """Return those of a report about a module."""
+        frames = frames_of(module)
+        return cls(frames.call_ends() if frames else {}, module.origin.file, words)
+
 
 def with_surroundings(report: _R, module: Module, words: tuple[str, ...] = ()) -> _R:
     """Note the surroundings of a report that was just made, and return it."""
-    frames = frames_of(module)
-    vars(report)[_KEY] = Surroundings(
-        frames.call_ends() if frames else {}, module.origin.file, words
-    )
+    vars(report)[_KEY] = Surroundings.of(module, words)
     return report
 
 

@@ -208,7 +208,7 @@ def _notes(analyses: Analyses, ledger: _Ledger, total: Tally) -> Iterator[str]:
         yield f"The module may not be compiled yet, and fusion lowers the bytes{times} by far."
     if ledger.chip and collectives_in(analyses):
         yield "The least time leaves out what collectives spend on the links between devices."
-    guessed = total_of(tally for place, tally in ledger.places.items() if place.is_inferred)
+    guessed = total_of(t for place, t in ledger.places.items() if place.is_inferred and place.line)
     pairs = (guessed.flops, total.flops), (guessed.bytes_accessed, total.bytes_accessed)
     if any(part > _NOTABLE_SHARE * whole for part, whole in pairs):
         yield (

@@ -33,9 +33,8 @@ class BufferGroups:
 
 
 def _held(buffer: MemoryBuffer, stack: Stack) -> _Held:
-    if buffer.kind == "argument":
-        return _Held(buffer, None, (Frame("", 0, _argument_key(buffer)),))
-    return _Held(buffer, first_line(buffer.sources), stack)
+    line = None if buffer.kind == "argument" else first_line(buffer.sources)
+    return _Held(buffer, line, stack_key(buffer, stack))
 
 
 def _bytes(held: list[_Held]) -> int:
@@ -54,6 +53,11 @@ def source_key(buffer: MemoryBuffer) -> str:
     if buffer.kind == "argument":
         return _argument_key(buffer)
     return str(buffer.sources[0]) if buffer.sources else ""
+
+
+def stack_key(buffer: MemoryBuffer, stack: Stack) -> Stack:
+    """Return the calls by which a buffer with this stack is in `by_stack` and `by_function`."""
+    return (Frame("", 0, _argument_key(buffer)),) if buffer.kind == "argument" else stack
 
 
 def scope_key(buffer: MemoryBuffer) -> str:

@@ -121,7 +121,13 @@ def lifetimes(
 
     The options are those of `memory`.
     """
-    analyses = analyses_of(source, module, stage, own)
+    return lifetimes_with_stacks(analyses_of(source, module, stage, own), estimate=estimate)[0]
+
+
+def lifetimes_with_stacks(
+    analyses: Analyses, *, estimate: bool = False
+) -> tuple[LifetimesReport, list[Stack]]:
+    """Return what `lifetimes` does, and the stack of each of its buffers."""
     with collector_paused():
         found = footprint(analyses, estimate=estimate)
         attribution = analyses.get(Attribution, found)
@@ -132,7 +138,7 @@ def lifetimes(
             device_bytes=tuple(found.device.bytes_by_time),
             buffers=tuple(buffer for buffer, _ in described),
         )
-        return marked(report, analyses.module)
+        return marked(report, analyses.module), [stack for _, stack in described]
 
 
 def _device(analyses: Analyses) -> Device:
