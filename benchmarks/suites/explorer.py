@@ -16,10 +16,12 @@ _FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
 ]
-_TABS = ("memory", "calls", "code", "instruction", "collectives", "copies", "overview")
+_TABS = ("memory", "calls", "code", "cost", "source", "instruction", "collectives", "copies")
 _CLICKS = [
     # With nothing selected the Instruction view shows the entry's root, the widest there is.
-    *(f"header nav [href*='view={view}']" for view in _TABS),
+    *(f"header nav [href*='view={view}']" for view in (*_TABS, "overview")),
+    "#view-overview .share a",
+    "#view-memory .choice [href*='by=stack']",
     "#view-overview .rows a.mono",
     "#view-instruction .choice [href*='reach=10']",
     "#view-instruction .node:not(.focus, .group)",

@@ -5,6 +5,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from support.browser import visit, window  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -1,94 +1,15 @@
-"""Clicks through the page in headless Chromium. Any console error or request fails a test.
+"""Clicks through the views of the page."""
 
-They are skipped where there is no Chromium, unless HLOSCOPE_REQUIRE_BROWSER is set.
-"""
-
-import os
 import pickle
 import re
-import shutil
-from contextlib import contextmanager
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from support.browser import TABS, card, first_cells, tab, view
 from support.pages import MARKED_UP, MARKUP, MISSHAPEN, MLP, SHARDED
 
 import hloscope
 from hloscope.explorer import explore
 from hloscope.wording import human_bytes
-
-TABS = ["Overview", "Memory", "Calls", "Code", "Instruction", "Collectives", "Copies"]
-PATIENCE = 90_000  # milliseconds, for a busy machine
-
-expect.set_options(timeout=PATIENCE)
-
-
-@pytest.fixture(scope="module")
-def window():
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    if program is None:
-        refuse = pytest.fail if os.environ.get("HLOSCOPE_REQUIRE_BROWSER") else pytest.skip
-        refuse("there is no Chromium on PATH")
-    with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-        flags += ["--disable-component-update", "--disable-sync", "--no-first-run"]
-        browser = playwright.chromium.launch(executable_path=program, args=flags)
-        page = browser.new_page(viewport={"width": 1280, "height": 800})
-        page.set_default_timeout(PATIENCE)
-        yield page
-        browser.close()
-
-
-@contextmanager
-def watched(page, own_address):
-    errors = []
-    listeners = {
-        "console": lambda message: errors.append(message.text),
-        "pageerror": lambda error: errors.append(error.stack),
-        "dialog": lambda dialog: errors.append(dialog.message) or dialog.dismiss(),
-        "request": lambda it: it.url.startswith((own_address, "data:")) or errors.append(it.url),
-    }
-    for event, listener in listeners.items():
-        page.on(event, listener)
-    yield
-    for event, listener in listeners.items():
-        page.remove_listener(event, listener)
-    assert errors == []
-
-
-@pytest.fixture
-def visit(window, tmp_path):
-    """Opens the explorer of a source, or else the given HTML."""
-    path = tmp_path / "report.html"
-
-    def opened(source=None, address="", *, html=None):
-        path.write_text(html or explore(source).html, encoding="utf-8")
-        window.goto(path.as_uri() + address)
-        if html is None:
-            window.wait_for_selector("main[data-ready]")
-        return window
-
-    with watched(window, path.as_uri()):
-        yield opened
-
-
-def tab(page, name):
-    page.locator("header nav").get_by_text(name, exact=True).click()
-    return view(page, name.lower())
-
-
-def view(page, name):
-    found = page.locator(f"#view-{name}")
-    expect(found).to_be_visible()
-    return found
-
-
-def card(scope, title):
-    return scope.locator(".card").filter(has=scope.page.locator("h2", has_text=title))
-
-
-def first_cells(scope):
-    return scope.locator(".rows .row > :first-child")
 
 
 def test_one_selection_runs_through_every_view_and_back(visit):
@@ -109,7 +30,7 @@ def test_one_selection_runs_through_every_view_and_back(visit):
 
 def test_a_finding_leads_to_its_cause(visit):
     page = visit(hloscope.loads(MARKED_UP.replace("ROOT z", "z").replace("  x =", "  ROOT x =")))
-    cause = page.locator(".finding .causes a").first
+    cause = page.locator(".finding .causes a.mono").first
     name = cause.inner_text()
     cause.click()
     expect(view(page, "instruction").locator("h1")).to_have_text(name)
@@ -177,7 +98,7 @@ def test_an_element_has_its_value_buffer_and_chain(visit):
     expect(names.filter(has_text="%start")).to_have_count(0)
     shown.get_by_role("link", name="shown").click()
     shown.locator(".node", has_text="%start").click()
-    expect(shown.locator("h1")).to_have_text("%start")
+    expect(shown.locator("h1")).to_have_text("%start{1}")
 
 
 def test_tables_sort(visit):
@@ -200,7 +121,7 @@ def test_prefetches_are_listed_apart_from_copies(visit):
       ROOT y = f32[256]{0:T(256)} negate(near)
     }""")
     shown = tab(visit(module), "Copies")
-    expect(shown.locator("h1")).to_have_text("0 copies")
+    expect(shown.locator("h1")).to_have_text(re.compile("has no copies"))
     expect(shown).to_contain_text("moves 1.00 KiB between HBM and the chip, in 1 prefetch")
     expect(first_cells(shown)).to_have_text(["%fetch"])
 
@@ -240,7 +161,7 @@ def test_markup_from_the_module_is_text(visit, tmp_path):
     expect(view(page, "overview")).to_contain_text(dump.name)
     for name in TABS:
         shown = tab(page, name)
-        if name in ("Memory", "Code", "Instruction"):
+        if name in ("Memory", "Source", "Code", "Instruction"):
             expect(shown).to_contain_text(MARKUP)
     assert page.locator("img").count() == 0
 
@@ -253,7 +174,7 @@ def test_markup_in_names_is_text(visit):
     expect(page).to_have_title(f"{MARKUP} · hloscope")
     page.keyboard.type("/onerror copy\n")
     expect(view(page, "instruction").locator("h1")).to_have_text(f"%{MARKUP}")
-    for name in (each for each in TABS if each != "Collectives"):
+    for name in TABS:
         expect(tab(page, name)).to_contain_text(MARKUP)
     assert page.locator("img").count() == 0
 
@@ -267,7 +188,7 @@ def test_a_module_that_cannot_be_analysed_still_has_its_code(visit):
 
 
 def test_a_damaged_address_does_no_harm(visit):
-    page = visit(MLP, "#view=memory&at=absent{9}&t=x&zoom=[&by=__proto__")
+    page = visit(MLP, "#view=memory&at=absent{9}&t=x&zoom=[&by=__proto__&space=9&sort-buffers=-")
     expect(page.locator("footer")).to_contain_text("This module has no %absent{9}")
     expect(view(page, "memory").locator(".moment")).to_contain_text("the peak")
 

@@ -3,10 +3,12 @@
 import json
 import re
 
+import jax
 import pytest
 from support.pages import MARKED_UP, MARKUP, MISSHAPEN, MLP, SHARDED, section, unpacked
 from support.random_modules import random_module
 from support.samples import hloscope_command
+from support.traces import one_kernel
 
 import hloscope
 from hloscope.explorer import explore
@@ -43,15 +45,56 @@ def test_a_dead_position_has_the_reason_that_why_gives():
         assert hloscope.why(module, position).reason.endswith(background)
 
 
-def test_values_are_those_of_the_dataflow():
+def test_live_ranges_are_those_of_the_analysis():
     module = hloscope.loads(SHARDED)
     values = section(explore(module), "values")
     ranges = hloscope.LiveRanges(module)
     places = positions(module)
-    for place, [number] in zip(places, unpacked(values["held"]), strict=True):
+    for place, number in zip(places, values["set_at"], strict=True):
         value = ranges.dataflow.value_at(*place)
         assert places[values["position"][number]] == value.defining_position
         assert tuple(unpacked(values["range"])[number]) == (ranges.range_of(value) or ())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_sets_give_the_values_and_uses_of_the_dataflow(seed):
+    module = random_module(seed)
+    values = section(explore(module), "values")
+    analyses = hloscope.Analyses(module)
+    dataflow, rows = analyses.aliasing().dataflow, Numbering(analyses).rows
+    sets = [[each.id] for each in dataflow.values] + unpacked(values["merged"])
+    for place, number in zip(positions(module), values["set_at"], strict=True):
+        assert sets[number] == [each.id for each in dataflow.values_at(*place)]
+    users = unpacked(values["use_rows"])
+    for value in dataflow.values:
+        found = [row for n, members in enumerate(sets) if value.id in members for row in users[n]]
+        assert found == [rows[use.instruction] for use in value.uses]
+
+
+def many_calls(count):
+    """Each result of a shared computation may be any of its arguments. All of them are dead."""
+    calls = "\n".join(
+        f"c{n} = f32[8] call(h{n}), to_apply=layer  h{n + 1} = f32[8] add(c{n}, c{n})"
+        for n in range(count)
+    )
+    return f"""layer {{ ROOT same = f32[8] parameter(0) }}
+    ENTRY main {{ h0 = f32[8] parameter(0)\n{calls}
+      ROOT kept = f32[8] call(h0), to_apply=layer }}"""
+
+
+def many_barriers(count):
+    """One dead value passes through all of them, and has a reader after each."""
+    steps = "\n".join(
+        f"h{n + 1} = f32[8] opt-barrier(h{n})  r{n} = f32[8] abs(h{n})" for n in range(count)
+    )
+    return f"ENTRY main {{ h0 = f32[8] parameter(0)\n{steps}\nROOT k = f32[] constant(0) }}"
+
+
+@pytest.mark.parametrize("form", [many_calls, many_barriers])
+@pytest.mark.parametrize("name", ["values", "reasons"])
+def test_the_page_grows_linearly(form, name):
+    small, large = (len(json.dumps(section(explore(form(n)), name))) for n in (40, 400))
+    assert large < 15 * small
 
 
 def test_the_columns_give_each_instructions_text():
@@ -112,3 +155,53 @@ def test_the_command_refuses_a_folder_that_does_not_exist(tmp_path):
     result = hloscope_command("html", MLP, "-o", tmp_path / "absent" / "report.html")
     assert result.exit_code == 2
     assert "cannot write" in result.stderr
+
+
+def test_warnings_are_in_the_page_without_the_folder(tmp_path):
+    (tmp_path / "dump").mkdir()
+    (tmp_path / "dump" / "m.hlo").write_text("ENTRY e { ROOT x = f32[] yet-to-come() }")
+    output = tmp_path / "report.html"
+    warning = hloscope_command("html", tmp_path / "dump" / "m.hlo", "-o", output).stderr
+    banner = re.search('class="banner">(.*?)</div>', output.read_text(encoding="utf-8"))[1]
+    assert str(tmp_path) in warning
+    assert "yet-to-come" in banner
+    assert str(tmp_path) not in banner
+
+
+def test_an_error_is_in_the_page_without_the_folder(tmp_path):
+    (tmp_path / "m.hlo").write_text(MISSHAPEN)
+    page = explore(tmp_path / "m.hlo")
+    assert str(tmp_path) in page.missing["findings"]
+    assert [name for name in page.missing if str(tmp_path) in section(page, name)["error"]] == []
+
+
+def test_source_text_goes_in_only_with_the_flag(tmp_path):
+    script, dump, output = (tmp_path / name for name in ("model.py", "m.hlo", "report.html"))
+    script.write_text("secret = 1\n")
+    library = jax.__file__
+    dump.write_text(f"""ENTRY e {{
+      x = f32[] constant(1), metadata={{source_file="{script}" source_line=1}}
+      ROOT y = f32[] abs(x), metadata={{source_file="{library}" source_line=1}} }}""")
+    plain = explore(dump)
+    names = re.findall(r'id="data-(\w+)"', plain.html)
+    assert [name for name in names if "secret" in json.dumps(section(plain, name))] == []
+    hloscope_command("html", dump, "-o", output, "--source-text")
+    page = explore(dump, source_text=True)
+    assert output.read_text(encoding="utf-8") == page.html
+    assert section(page, "files")["text"] == [[str(script), ["secret = 1"]]]
+
+
+def test_a_trace_gives_the_time_and_must_fit(tmp_path):
+    trace, output = one_kernel(tmp_path, "sharded", "gathered", sharded=SHARDED), tmp_path / "out"
+    measured = hloscope.profile(trace).seconds
+    assert section(explore(trace), "time")["seconds"] == measured
+    assert section(explore(hloscope.load(trace), profile=trace), "time")["seconds"] == measured
+    refused = hloscope_command("html", MLP, "--profile", trace, "-o", output)
+    assert (refused.exit_code, output.exists()) == (2, False)
+    assert "but the profile has sharded" in refused.stderr
+
+
+def test_a_chip_is_chosen_as_for_cost(tmp_path):
+    roofs = section(explore(MLP, chip="h100"), "cost")["roofs"]
+    assert roofs == [{"types": ["f32"], "rate": pytest.approx(494.6e12)}]
+    assert hloscope_command("html", MLP, "--chip", "h10", "-o", tmp_path / "out").exit_code == 2

@@ -28,8 +28,9 @@ def test_the_chart_marks_the_peak():
 
 CELLS = [
     "import jax, jax.numpy as jnp, hloscope",
-    "def f(x):\n    y = jnp.tanh(x @ x.T)\n    return (y @ y).sum()",
-    "compiled = jax.jit(f).lower(jnp.ones((512, 8))).compile()\nhloscope.memory(compiled)",
+    "def f(x):\n    y = jnp.tanh(x @ x.T)\n    return ((y * y.T) @ x).sum()",
+    "compiled = jax.jit(jax.grad(f)).lower(jnp.ones((512, 8))).compile()\n"
+    "hloscope.memory(compiled)",
     "print(hloscope.cost(compiled))",
     "hloscope.explore(compiled, source_text=True)",
     "assert hloscope.diff(compiled, compiled)",
@@ -48,7 +49,7 @@ def test_a_real_kernel_shows_digests_and_names_its_cells():
     assert "1.00 MiB" in shown.data["text/html"]
     assert "<svg" in shown.data["text/html"]
     page = SimpleNamespace(html=html.unescape(explored.data["text/html"]))
-    assert section(page, "files")["text"]["Cell In[2]"] == CELLS[1].split("\n")
+    assert dict(section(page, "files")["text"])["Cell In[2]"] == CELLS[1].split("\n")
     assert "`.same`" in warned.text
 
 

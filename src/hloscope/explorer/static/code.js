@@ -50,6 +50,7 @@ export async function codeView() {
     else if (isEnter) go({ view: "instruction" });
     else return;
     event.preventDefault();
+    lines.element.focus({ preventScroll: true });
   });
 
   function show(state) {

@@ -42,7 +42,7 @@ export async function collectivesView() {
     ),
     ...runsColumns(),
     shapeColumn(shape, 1.3),
-    textColumn("Argument", (each) => each.argument ?? "", 1.3),
+    optional(1, textColumn("Argument", (each) => each.argument ?? "", 1.3)),
     optional(4, { ...textColumn("Groups", (each) => each.groups, 1, "mono"), fits: 100 }),
     optional(
       5,

@@ -31,9 +31,9 @@ class Report:
 
         return report_text(self)
 
-    def _repr_pretty_(self, printer: Any, _is_cycle: bool) -> None:
+    def _repr_mimebundle_(self, **_wanted: object) -> dict[str, str]:
         """Give IPython the text too. It would otherwise store every field in the notebook."""
-        printer.text(str(self))
+        return {"text/plain": str(self)}
 
     def _repr_html_(self) -> str:
         """Return the same digest as a notebook shows it."""

@@ -1,0 +1,1 @@
+from support.browser import visit, window  # noqa: F401
