@@ -167,7 +167,7 @@ def test_measured_time_has_its_view_and_its_place_on_the_roofline(visit, timed):
     )
     height = (below - box["y"] - box["height"] / 2) / (below - above)
     assert 10 ** (12 + height) == pytest.approx(rate, rel=0.05)
-    line = tab(page, "Source").locator(".row.selected")
+    line = jump(page, "#view=source&line=model.py:9").locator(".row.selected")
     expect(line).to_contain_text(human_seconds(report.by_source[0].seconds))
 
 

@@ -10,6 +10,7 @@ const SMALLEST_SCALE = 0.72;
 const TITLE_LENGTH = 24;
 const DETAIL_LENGTH = 30;
 const LABEL_LENGTH = 11;
+const LEAN = 8; // pixels that a label follows its edge, up or down
 const SLIP = 4; // pixels that the pointer may move during a click
 
 /**
@@ -96,7 +97,7 @@ function drawEdge({ from, to, points, label, classes = [] }) {
   const [[x, y], [, nextY]] = isAtStart ? points : points.slice(-2).reverse();
   const spot = {
     x: isAtStart ? x + 5 : x - 8,
-    y: y + (nextY - y) / 6 + 3,
+    y: y + Math.max(-LEAN, Math.min(LEAN, (nextY - y) / 6)) + 3,
     "text-anchor": isAtStart ? "start" : "end",
   };
   return svg(
