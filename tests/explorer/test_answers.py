@@ -74,6 +74,11 @@ def test_the_overview_of_an_unoptimized_module_promises_nothing(visit):
     expect(overview.locator(".tile", has_text="Peak")).to_contain_text(re.compile("about.*rough"))
 
 
+def test_the_overview_of_an_excerpt_does_not_guess_its_stage(visit):
+    overview = view(visit(SOURCES["excerpt"](None)), "overview")
+    expect(overview.locator(".tile", has_text="Copies")).to_contain_text("in what is there")
+
+
 def test_an_exact_peak_says_what_it_rests_on(visit):
     peak = view(visit(MLP), "overview").locator(".tile", has_text="Peak")
     expect(peak.locator(".detail")).to_have_text("exact: XLA's buffer assignment")
@@ -169,6 +174,9 @@ def test_measured_time_has_its_view_and_its_place_on_the_roofline(visit, timed):
     assert 10 ** (12 + height) == pytest.approx(rate, rel=0.05)
     line = jump(page, "#view=source&line=model.py:9").locator(".row.selected")
     expect(line).to_contain_text(human_seconds(report.by_source[0].seconds))
+    expect(view(page, "source").locator(".caveats")).to_contain_text("may hold many executions")
+    jump(page, "#view=instruction&at=inner").get_by_text("took 5.00 us").click()
+    expect(slowest.locator(".selected")).to_be_in_viewport()
 
 
 def test_each_line_has_its_figures_and_with_the_flag_its_text(visit, attention):

@@ -70,6 +70,38 @@ def test_a_list_starts_from_its_top_when_its_contents_change_and_only_then(visit
     assert scrolled(rows) == 0
 
 
+def test_code_stays_where_it_was_scrolled_to_and_keys_start_there(visit):
+    page = visit(MLP, "#view=code")
+    lines = view(page, "code").locator(".rows")
+    lines.evaluate("(element) => { element.scrollTop = 2200 }")
+    tab(page, "Code")
+    painted(page)
+    page.keyboard.press("ArrowDown")
+    expect(lines.locator(".selected")).to_be_in_viewport()
+    assert abs(scrolled(lines) - 2200) < 50
+    lines.evaluate("(element) => { element.scrollTop = 0 }")
+    tab(page, "Memory")
+    assert scrolled(tab(page, "Code").locator(".rows")) == 0
+
+
+def test_back_returns_to_the_same_list_and_the_same_height(visit):
+    page = visit(MLP, "#view=memory")
+    rows = card(view(page, "memory"), "Alive then").locator(".rows")
+    rows.focus()
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    shown = view(page, "instruction")
+    user = first_cells(card(shown, "Users")).first.get_by_role("link")
+    user.scroll_into_view_if_needed()
+    height = scrolled(shown)
+    user.click()
+    assert scrolled(shown) == 0 < height
+    page.go_back()
+    assert scrolled(shown) == height
+    page.go_back()
+    expect(rows).to_be_focused()
+
+
 def test_ctrl_k_in_code_only_goes_to_the_search_and_escape_comes_back(visit):
     page = visit(SHARDED, "#view=code&at=loop")
     lines = view(page, "code").locator(".rows")

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 from support.browser import card, column, first_cells, jump, tab, view
-from support.pages import BRANCHING, MLP, ON_TPU
+from support.pages import BRANCHING, MLP, ON_TPU, SHARDED
 
 import hloscope
 from hloscope.wording import counted, human_bytes
@@ -81,6 +81,34 @@ def test_a_live_range_leads_to_the_space_that_holds_the_value(visit):
     page = visit(ON_TPU, "#view=instruction&at=inner&space=main")
     column(card(view(page, "instruction"), "Values"), "Live range").get_by_role("link").click()
     expect(view(page, "memory").locator(".row.selected")).to_contain_text("%inner")
+
+
+def test_the_live_range_of_a_phi_leads_to_its_buffer(visit):
+    page = visit(SHARDED, "#view=instruction&at=state{2}")
+    column(card(view(page, "instruction"), "Values"), "Live range").get_by_role("link").click()
+    expect(view(page, "memory").locator(".row.selected")).to_contain_text("f32[512]")
+
+
+def test_all_that_runs_beside_a_collective_is_one_click_away(visit):
+    steps = "\n".join(f"v{n + 1} = f32[8] abs(v{n})" for n in range(5))
+    text = f"""HloModule m, is_scheduled=true
+    ENTRY e {{ v0 = f32[8] parameter(0)
+      go = (f32[8], f32[8]) collective-permute-start(v0), source_target_pairs={{{{0,1}}}}
+      {steps}
+      there = f32[8] collective-permute-done(go)
+      ROOT y = f32[8] add(there, v5) }}"""
+    meanwhile = view(visit(text, "#view=collectives"), "collectives").locator(".causes")
+    meanwhile.get_by_role("button", name="and 2 more").click()
+    expect(meanwhile.get_by_role("link")).to_have_text([f"%v{n}" for n in range(1, 6)])
+
+
+def test_a_link_does_not_scroll_the_notebook_around_the_page(visit):
+    filler = '<div style="height: 2000px"></div>'
+    page = visit(html=hloscope.explore(MLP)._repr_html_() + filler)
+    frame = page.frame_locator("iframe")
+    frame.locator(".share a").first.dispatch_event("click")
+    assert view(frame, "memory").evaluate("(view) => view.scrollTop") > 0
+    assert page.evaluate("scrollY") == 0
 
 
 def test_an_element_has_its_own_neighbours_and_indices_on_its_edges(visit):

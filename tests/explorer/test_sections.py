@@ -7,7 +7,7 @@ import jax
 import pytest
 from support.pages import MARKED_UP, MARKUP, MISSHAPEN, MLP, SHARDED, section, unpacked
 from support.random_modules import random_module
-from support.samples import hloscope_command
+from support.samples import CALLS, hloscope_command
 from support.traces import one_kernel
 
 import hloscope
@@ -168,11 +168,28 @@ def test_warnings_are_in_the_page_without_the_folder(tmp_path):
     assert str(tmp_path) not in banner
 
 
-def test_an_error_is_in_the_page_without_the_folder(tmp_path):
-    (tmp_path / "m.hlo").write_text(MISSHAPEN)
-    page = explore(tmp_path / "m.hlo")
-    assert str(tmp_path) in page.missing["findings"]
-    assert [name for name in page.missing if str(tmp_path) in section(page, name)["error"]] == []
+@pytest.mark.parametrize("form", ["HERE/secret/m.hlo", "./secret/m.hlo", "secret//", "./secret/."])
+def test_an_error_is_in_the_page_without_the_folder(tmp_path, monkeypatch, form):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "secret").mkdir()
+    (tmp_path / "secret" / "m.hlo").write_text(MISSHAPEN)
+    page = explore(form.replace("HERE", str(tmp_path)))
+    assert "secret" in page.missing["findings"]
+    assert [name for name in page.missing if "secret" in section(page, name)["error"]] == []
+
+
+def test_with_a_trace_the_default_module_is_the_one_that_ran(tmp_path):
+    trace = one_kernel(tmp_path, "calls", "x", calls=CALLS, sharded=SHARDED)
+    assert hloscope.load(trace).name == "sharded"
+    (tmp_path / "dump").mkdir()
+    for name in ("calls", "sharded"):
+        text = hloscope.dumps(hloscope.load(trace, module=name))
+        (tmp_path / "dump" / f"module_0007.{name}.after_optimizations.txt").write_text(text)
+    for page in (explore(trace), explore(tmp_path / "dump", profile=trace)):
+        assert (page.module, page.missing) == ("calls", {})
+    result = hloscope_command("html", trace, "-o", tmp_path / "out")
+    assert result.stderr.startswith("using calls at ")
+    assert "the profile has calls" in explore(trace, module="sharded").missing["time"]
 
 
 def test_source_text_goes_in_only_with_the_flag(tmp_path):

@@ -92,7 +92,7 @@ def test_a_summary_says_how_to_choose_its_module_again():
     assert f"memory {EXAMPLE.name} --stage before" in str(
         hloscope.summary(EXAMPLE, stage="before")
     ).replace(f"{EXAMPLE.parent}/", "")
-    assert "memory SOURCE" in str(hloscope.summary(CALLS))
+    assert "hloscope.memory(source)" in str(hloscope.summary(CALLS))
 
 
 @pytest.mark.parametrize("call", ["diff SHARDED CALLS", "graph_history HISTORY"])

@@ -32,6 +32,7 @@ CELLS = [
     "compiled = jax.jit(jax.grad(f)).lower(jnp.ones((512, 8))).compile()\n"
     "hloscope.memory(compiled)",
     "print(hloscope.cost(compiled))",
+    "[hloscope.memory(compiled), hloscope.cost(compiled)]",
     "hloscope.explore(compiled, source_text=True)",
     "assert hloscope.diff(compiled, compiled)",
 ]
@@ -40,8 +41,8 @@ CELLS = [
 def test_a_real_kernel_shows_digests_and_names_its_cells():
     notebook = nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, CELLS)])
     nbclient.NotebookClient(notebook, timeout=300).execute()
-    shown, printed, explored, warned = (cell.outputs[-1] for cell in notebook.cells[2:])
-    for text in (shown.data["text/html"], shown.data["text/plain"], printed.text):
+    shown, printed, listed, explored, warned = (cell.outputs[-1] for cell in notebook.cells[2:])
+    for text in (*shown.data.values(), printed.text, listed.data["text/plain"]):
         assert "Cell In[2]:2" in text
         assert "y = jnp.tanh(x @ x.T)" in text
         assert "ipykernel_" not in text

@@ -51,7 +51,7 @@ class Input:
             partial=self.partial,
             own=self.own,
         )
-        if options := [f"--{each}" for each in module.origin.defaulted + self.defaulted]:
+        if options := [f"--{each}" for each in sorted(module.origin.defaulted + self.defaulted)]:
             stage = f" at {module.origin.stage}" if module.origin.stage else ""
             verb = "choose" if len(options) > 1 else "chooses"
             print_to_stderr(f"using {module.name}{stage}; {' and '.join(options)} {verb} another")

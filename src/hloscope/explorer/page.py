@@ -13,7 +13,7 @@ import html
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.resources import files
@@ -25,14 +25,13 @@ from hloscope.collector import collector_paused
 from hloscope.errors import noted_warnings
 from hloscope.explorer.columns import Section
 from hloscope.explorer.sections import Extras, sections
+from hloscope.explorer.timing import Timing
 from hloscope.formats.saving import write_atomically
 from hloscope.ir.partial import partial_note
 from hloscope.render.cells import cell_names_in
 from hloscope.reports.common.subject import analyses_of
 from hloscope.reports.cost import cost
 from hloscope.reports.cost.chips import chosen_chip
-from hloscope.reports.profile import ProfileReport
-from hloscope.reports.profile import profile as profiled
 from hloscope.wording import partial_warning, printable
 
 _STATIC = files(__package__) / "static"
@@ -85,26 +84,38 @@ def explore(
     """Build a module's explorer: one HTML page that opens offline. The module is not changed.
 
     `profile` is a trace of the module, which adds the measured time. A source that is a trace
-    needs none. `chip` and the two rates are as for `cost`. With `source_text`, the page holds
-    the text of the user's files, so whoever gets the page can read them.
+    needs none. With either, the default module is the slowest. `chip` and the two rates are as for
+    `cost`. With `source_text`, the page holds the user's files, for whoever gets the page.
     """
+
+    def load(slowest: str | None) -> Analyses:
+        return analyses_of(source, slowest if module is None else module, stage)
+
     rates = Rates(chip, flops_per_second, bytes_per_second)
-    return page_of(lambda: analyses_of(source, module, stage), source, profile, rates, source_text)
+    return page_of(load, source, profile, rates, source_text)
 
 
 def page_of(
-    load: Callable[[], Analyses], source: object, trace: object, rates: Rates, source_text: bool
+    load: Callable[[str | None], Analyses],
+    source: object,
+    trace: object,
+    rates: Rates,
+    source_text: bool,
 ) -> Explorer:
-    """Return what `explore` does, for the module that `load` reads from `source`."""
+    """Return what `explore` does, for the module that `load` reads from `source`.
+
+    `load` is told which module to take if the user chose none: the slowest in the trace, if any.
+    """
     chosen_chip(*rates)  # refuses a mistake before any reading
     blocks: list[str] = []
     missing: dict[str, str] = {}
     with noted_warnings() as warnings, collector_paused():
-        analyses = load()
+        timing = Timing(source, trace)
+        analyses = load(timing.slowest_module())
         module = analyses.module
-        private = _folders((source, trace, module.origin.file))
+        private = _folders(module.origin.file, source, trace)
         work = partial(cost, analyses, **rates._asdict())
-        extras = Extras(work, _timing(analyses, source, trace), source_text)
+        extras = Extras(work, timing.report_for(analyses), source_text)
         for name, section in sections(analyses, extras):
             if "error" in section:
                 missing[name] = section["error"]
@@ -118,21 +129,11 @@ def page_of(
     return Explorer(module.name, _page(module.name, "\n".join(blocks)), missing, note is not None)
 
 
-def _timing(
-    analyses: Analyses, source: object, trace: object
-) -> Callable[[], ProfileReport] | None:
-    """Return what gives the measured time. A trace that was asked for must fit, and is read now."""
-    if trace is not None:
-        report = profiled(trace, analyses)
-        return lambda: report
-    is_trace = analyses.module.origin.is_from_profile and isinstance(source, str | os.PathLike)
-    return partial(profiled, source, analyses) if is_trace and source != "-" else None
-
-
-def _folders(sources: Iterable[object]) -> re.Pattern[str]:
-    """Return a pattern for the folders of some sources in a message, which the page leaves out."""
+def _folders(file: str | None, *sources: object) -> re.Pattern[str]:
+    """Return a pattern for the folders of a module's file and its sources, which the page omits."""
     paths = [os.fsdecode(each) for each in sources if isinstance(each, str | os.PathLike)]
-    parents = {os.path.dirname(os.path.normpath(each)) for each in paths if os.path.exists(each)}
+    paths = [file or "", *(each.rstrip("/") for each in paths if os.path.exists(each))]
+    parents = {os.path.dirname(form) for each in paths for form in (each, os.path.normpath(each))}
     folders = sorted(parents - {""}, key=lambda each: (-len(each), each))
     return re.compile(rf"(?<![\w./])({'|'.join(map(re.escape, folders)) or '(?!)'})[/\\]")
 

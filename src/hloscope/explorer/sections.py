@@ -31,7 +31,6 @@ from hloscope.reports.cost import CostReport, chips
 from hloscope.reports.profile import ProfileReport
 from hloscope.reports.summary import summary
 
-_MOST_NAMED_BETWEEN = 8
 _MOST_DEVICES_LISTED = 64
 _NOTABLE_SHARE = 0.02
 
@@ -89,7 +88,7 @@ def _collectives(analyses: Analyses) -> Section:
     report = collectives(analyses)
     records = [
         {
-            **plain_data(replace(each, groups=[], between=each.between[:_MOST_NAMED_BETWEEN])),
+            **plain_data(replace(each, groups=[])),
             "groups": groups_text(each),
             "all_groups": groups_text(each, sum(map(len, each.groups)) <= _MOST_DEVICES_LISTED),
             "total_bytes": bytes_moved(each),

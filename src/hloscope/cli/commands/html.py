@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from typing import Any
 
 import click
@@ -13,6 +12,7 @@ from hloscope.cli.options import PATH, Input, reads_source, takes_chip, writes_f
 from hloscope.cli.terminal import Terminal
 from hloscope.cli.writing import messages_kept_out_of
 from hloscope.explorer.page import Rates, page_of
+from hloscope.ir.module import Module
 from hloscope.render.output import Output
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.subject import marked
@@ -47,13 +47,23 @@ class WrittenPage(Report):
 def command(
     source: Input, output: str, trace: str | None, source_text: bool, as_json: bool, **rates: Any
 ) -> None:
-    """Write an explorer: one web page that opens offline."""
-    load = cache(lambda: Analyses(source.load()))
+    """Write an explorer: one web page that opens offline.
+
+    With a profile, the default module is the slowest.
+    """
+    loaded: list[Module] = []
+
+    def load(slowest: str | None) -> Analyses:
+        is_open = source.module is None and slowest is not None
+        chosen = replace(source, module=slowest, defaulted=("module",)) if is_open else source
+        loaded.append(chosen.load())
+        return Analyses(loaded[0])
+
     page = page_of(load, source.path, trace, Rates(**rates), source_text)
     page.save(output)
     report = WrittenPage(page.module, output, len(page.html.encode()), page.missing)
     with messages_kept_out_of(output):
-        Terminal(as_json=as_json).show(marked(report, load().module), _render)
+        Terminal(as_json=as_json).show(marked(report, *loaded), _render)
 
 
 def _render(report: WrittenPage, out: Output) -> None:

@@ -25,7 +25,7 @@ const TINTS = { control_flow: "tint-0", embedded: "tint-2", both: "tint-1" };
 
 export async function callsView() {
   const [module, { calls }] = await Promise.all([loadModule(), sections(["calls"])]);
-  if (calls.error) failedView("Calls", calls);
+  if (calls.error) return failedView("Calls", calls);
   const tree = new CallTree(module, calls);
   const at = (item) => !item.isGroup && module.rootName(item.computation);
   const name = { title: "Computation", cell: nameCell, width: 2.4, fits: Infinity };

@@ -24,6 +24,7 @@ export async function codeView() {
   const where = h(".where");
   let selected;
   let described;
+  let firstInSight = 0;
 
   function renderLine(line) {
     const computation = computationAt(line);
@@ -35,6 +36,7 @@ export async function codeView() {
 
   const lines = new Rows(LINE_HEIGHT, renderLine, (top) => {
     const inSight = computationAt(top + 2);
+    firstInSight = Math.max(firstRows[inSight], top - FRAME_LINES * inSight - 1);
     const own = selected === undefined ? inSight : module.computationOf(selected);
     const isNear =
       own > inSight && headingLine(own) < top + lines.element.clientHeight / LINE_HEIGHT;
@@ -44,7 +46,11 @@ export async function codeView() {
   });
   lines.count = headingLine(names.length);
   lines.element.addEventListener("keydown", (event) => {
-    const next = rowAfter(event, module.find(currentState().at)?.row ?? -1, module.name.length);
+    const next = rowAfter(
+      event,
+      module.find(currentState().at)?.row ?? firstInSight - 1,
+      module.name.length,
+    );
     const isEnter = plainKey(event) === "Enter" && event.target === lines.element;
     if (next !== null) nudge({ at: module.name[next] });
     else if (isEnter) go({ view: "instruction" });
@@ -53,9 +59,10 @@ export async function codeView() {
     lines.element.focus({ preventScroll: true });
   });
 
-  function show(state) {
+  function show(state, changes) {
+    const before = selected;
     selected = module.find(state.at)?.row;
-    if (selected === undefined) return lines.redraw();
+    if (selected === undefined || (selected === before && !changes.at)) return lines.redraw();
     const computation = module.computationOf(selected);
     const isOpened = state.in === names[computation];
     lines.redraw(headingLine(computation) + (isOpened ? 0 : 1 + selected - firstRows[computation]));

@@ -14,7 +14,7 @@ import { sections } from "./data.js";
 import { h, joined } from "./dom.js";
 import { bytes, counted, number } from "./format.js";
 import { listing } from "./listing.js";
-import { card, failedView, lead, note, positionLink, sourceLink, tile } from "./parts.js";
+import { card, failedView, firstFew, lead, note, positionLink, sourceLink, tile } from "./parts.js";
 
 export async function collectivesView() {
   const { collectives: report } = await sections(["collectives"]);
@@ -42,7 +42,10 @@ export async function collectivesView() {
     ),
     ...runsColumns(),
     shapeColumn(shape, 1.3),
-    optional(1, textColumn("Argument", (each) => each.argument ?? "", 1.3)),
+    optional(
+      1,
+      textColumn("Argument", (each) => each.argument ?? "", 1.3),
+    ),
     optional(4, { ...textColumn("Groups", (each) => each.groups, 1, "mono"), fits: 100 }),
     optional(
       5,
@@ -61,15 +64,13 @@ function explain(each) {
     each.used_at && ["first used at ", sourceLink(each.used_at)],
     ["groups ", h("span.mono", each.all_groups)],
   ];
-  const unnamed = each.between_count - each.between.length;
-  const between = [
-    ...each.between.map((name) => positionLink(name)),
-    ...(unnamed > 0 ? [`and ${number(unnamed)} more`] : []),
-  ];
+  const isCut = each.between_count > each.between.length;
+  const count = isCut ? `, the first ${each.between.length} of ${number(each.between_count)}` : "";
+  const between = firstFew(each.between.map((name) => positionLink(name)));
   return card(
     `What %${each.name} sends`,
     each.done && ["until", positionLink(each.done)],
     note(joined([h("span.mono", each.shape), ...route.filter(Boolean)], " · ")),
-    each.done && note("Meanwhile: ", between.length ? joined(between, ", ") : "nothing"),
+    each.done && h(".note.causes", `Meanwhile${count}:`, each.between_count ? between : " nothing"),
   );
 }

@@ -38,12 +38,14 @@ export async function instructionView() {
     sections(["values", "copies", "calls", "peak", "time"]),
   ]);
   const element = h(".page");
+  const scrolled = new Map(); // how far down each position was left
   let shown;
 
-  function show(state, changes) {
+  function show(state, changes, isBack) {
     const place = module.find(state.at) ?? module.find(module.rootName(0));
     const { row } = place;
-    if (place.position !== shown) element.scrollTop = 0;
+    scrolled.set(shown, element.scrollTop);
+    const top = isBack || place.position === shown ? scrolled.get(place.position) : 0;
     shown = place.position;
     const copy = copyAt(found.copies, place.position);
     const [why, isDead] = [whyCard(module, place), module.isDead(place.position)];
@@ -65,6 +67,7 @@ export async function instructionView() {
       callers,
       stackCard(module, row),
     );
+    element.scrollTop = top ?? 0;
     const lists = new Map(Object.entries({ values: values[0], operands, callers }));
     if (changes.more) reveal(rest ?? lists.get(changes.more));
   }

@@ -17,8 +17,8 @@ import { sourceView } from "./source.js";
 import { refreshTablesIn } from "./table.js";
 import { timeView } from "./time.js";
 
-// A view's `make` gives `{element, show, keys}`. `show(state, changes)`, if there is one, is called
-// on each visit. `keys` is the element that takes the focus, if that is not the whole view.
+// A view's `make` gives `{element, show, keys}`. `show(state, changes, isBack)`, if there is one, is
+// called on each visit. `keys` is the element that first takes the focus, if not the whole view.
 const VIEWS = new Map([
   ["overview", { tab: "Overview", make: overviewView }],
   ["memory", { tab: "Memory", make: memoryView }],
@@ -46,34 +46,38 @@ function made(name) {
   const entry = VIEWS.get(name);
   entry.made ??= entry.make().then((view) => {
     Object.assign(view.element, { hidden: true, id: `view-${name}`, tabIndex: -1 });
+    view.element.addEventListener("focusin", ({ target }) => {
+      if (target !== view.element) view.focused = target.closest(".rows") ?? target;
+    });
     main.append(view.element);
     return view;
   });
   return entry.made;
 }
 
-async function visit(changes) {
+async function visit(changes, isBack) {
   const visitNumber = ++visits;
   const state = currentState();
   const name = VIEWS.has(state.view) ? state.view : "overview";
   const [view] = await Promise.all([made(name), showSelection({ ...state, view: name })]);
   if (visitNumber !== visits) return;
-  const isNew = view.element.hidden;
+  const isOpened = view.element.hidden || "view" in changes;
   for (const each of main.children) each.hidden = each !== view.element;
   for (const [each, tab] of tabs) tab.setAttribute("aria-current", each === name);
   refreshTablesIn(view.element);
-  view.show?.(state, changes);
-  keepFocus(view, isNew);
+  view.show?.(state, changes, isBack);
+  keepFocus(view, isOpened);
   main.dataset.shown = address();
 }
 
-/** Keys go to a view that was just opened, or that has lost the element with the focus. */
-function keepFocus({ element, keys = element }, isNew) {
+/** Keys go to a view that was just opened, or that has lost its focus, and go where they were. */
+function keepFocus({ element, keys = element, focused }, isOpened) {
   const active = document.activeElement;
   // In a notebook, the page must not take the focus away from a cell.
   if (!document.hasFocus() || active.matches("input")) return;
   const isLost = active === document.body || !active.checkVisibility();
-  if (isLost || (isNew && !element.contains(active))) keys.focus({ preventScroll: true });
+  const target = focused?.checkVisibility() ? focused : keys;
+  if (isLost || (isOpened && !element.contains(active))) target.focus({ preventScroll: true });
 }
 
 const brand = h("a.brand", leadsTo({ view: "overview" }), "hloscope");

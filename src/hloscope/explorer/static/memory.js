@@ -16,10 +16,20 @@ import { drawFlame, treeOfPaths, zoomIn } from "./flame.js";
 import { bareShape, bytes, capitalized, counted, groupName, number } from "./format.js";
 import { plainKey } from "./keys.js";
 import { loadModule } from "./module.js";
-import { card, choice, failedView, lead, link, positionLink, sourceLink } from "./parts.js";
+import {
+  card,
+  choice,
+  failedView,
+  lead,
+  link,
+  positionLink,
+  scrollToTop,
+  sourceLink,
+} from "./parts.js";
 import { extraCards, peakHedge, savingsCard, spacesCard, spacesOf } from "./peak.js";
 import { currentState, go, nudge, numberIn, optionIn } from "./route.js";
 import { Table } from "./table.js";
+import { aliasesOf } from "./values.js";
 
 const GROUPINGS = ["source", "function", "stack", "scope"].map((each) => [each, each]);
 const SUBSETS = [
@@ -34,9 +44,9 @@ const MOST_SHADED = 8;
 const TABLE_ROWS = 14;
 
 export async function memoryView() {
-  const [module, { memory, peak }] = await Promise.all([
+  const [module, { memory, peak, values }] = await Promise.all([
     loadModule(),
-    sections(["memory", "peak"]),
+    sections(["memory", "peak", "values"]),
   ]);
   if (memory.error) return failedView("Memory", memory);
   const { buffers } = memory;
@@ -54,7 +64,9 @@ export async function memoryView() {
   const chartCard = card(title, "click the chart, then ← →", plot, moment);
 
   function show(state, changes) {
-    const own = all.filter((each) => isFilledBy(buffers.name.at(each), state.at));
+    const aliases = aliasesOf(module, values, module.find(state.at));
+    const isOwn = (name) => aliases.has(name) || isFilledBy(name, state.at);
+    const own = all.filter((each) => isOwn(buffers.name.at(each)));
     const space = chosenSpace(
       spaces,
       state,
@@ -90,9 +102,10 @@ export async function memoryView() {
     const within = zoom.length > 0 && ` in ${groupName(zoom.at(-1), by)}`;
     replace(tally, `${counted(listed.length, "buffer")}, ${bytes(total)}`, within);
     list.items = listed;
-    list.select(state.at);
+    const names = listed.map((each) => buffers.name.at(each));
+    list.select(names.includes(state.at) ? state.at : names.find(isOwn));
     // A link from elsewhere promised a step or a group, which may lie below the savings.
-    if (changes.view && (changes.zoom || (changes.t ?? null) !== null)) chartCard.scrollIntoView();
+    if (changes.view && (changes.zoom || (changes.t ?? null) !== null)) scrollToTop(chartCard);
   }
 
   const element = h(

@@ -109,11 +109,12 @@ function answerTiles({ peak, cost, time }) {
 function countTiles({ summary, copies, collectives }) {
   const count = (label, value, detail, view) =>
     tile({ label, value: number(value), detail, changes: { view } });
-  const moved = (total, size) =>
-    `${total.unknown_runs ? "at least " : ""}${bytes(size)} in one run`;
-  const sent = collectives.is_partitioned ? "in the code" : "so far: not partitioned yet";
+  const hedge = copies.total?.unknown_runs ? "at least " : "";
+  const detail = (isDone, stage, text) =>
+    summary.partial ? "in what is there" : isDone ? text : `so far: not ${stage} yet`;
+  const sent = detail(collectives.is_partitioned, "partitioned", "in the code");
   const copied = () =>
-    copies.is_optimized ? moved(copies.total, copies.total.bytes) : "so far: not compiled yet";
+    detail(copies.is_optimized, "compiled", `${hedge}${bytes(copies.total.bytes)} in one run`);
   return [
     count("Instructions", summary.instructions, counted(summary.fusions, "fusion"), "code"),
     count("Computations", summary.computations, counted(summary.loops, "loop"), "calls"),

@@ -4,7 +4,8 @@ import { h } from "./dom.js";
 import { baseName, number, place } from "./format.js";
 import { leadsTo } from "./route.js";
 
-const FIRST_CAUSES = 3;
+const FEW = 3;
+const GAP = 14; // pixels between cards
 
 export function link(changes, ...content) {
   return h("a", leadsTo(changes), content);
@@ -67,10 +68,21 @@ export function card(title, aside, ...content) {
   return h("section.card", h("header", h("h2", title), h(".aside", aside)), content);
 }
 
-/** Scrolls to a card and gives the focus to its list, if it has one. */
+/** Scrolls to a card, just far enough, and gives the focus to its list if it has one. */
 export function reveal(element) {
-  element?.scrollIntoView({ block: "nearest" });
-  if (document.hasFocus()) element?.querySelector(".rows")?.focus({ preventScroll: true });
+  if (!element) return;
+  const [own, view] = [element, element.closest(".page")].map((e) => e.getBoundingClientRect());
+  if (own.top < view.top) scrollToTop(element);
+  else if (own.bottom > view.bottom)
+    scrollToTop(element, Math.max(0, view.height - own.height - 2 * GAP));
+  if (document.hasFocus()) element.querySelector(".rows")?.focus({ preventScroll: true });
+}
+
+/** Scrolls only the view. `scrollIntoView` would also scroll a notebook around the page. */
+export function scrollToTop(element, offset = 0) {
+  const view = element.closest(".page");
+  const below = element.getBoundingClientRect().top - view.getBoundingClientRect().top;
+  view.scrollTop += below - GAP - offset;
 }
 
 /** `hedge` is a word such as "about", for a figure that is not exact. */
@@ -98,19 +110,22 @@ export function failedView(title, section) {
   return { element: h(".page", card(title, null, problem(section))) };
 }
 
-/** A finding or a saving: a figure and a kind, beside what it says and where that comes from. */
-export function advice(figure, kind, content, { positions, sources }, linkTo = positionLink) {
-  const links = positions.map((name) => linkTo(name));
-  const rest = links.splice(FIRST_CAUSES);
+/** The first few of some links, and a button that shows the others. */
+export function firstFew(links) {
+  const rest = links.slice(FEW);
   const unfold = ({ target }) => {
     target.replaceWith(...rest);
-    rest[0].focus();
+    rest[0].focus({ preventScroll: true });
   };
-  const causes = [
-    sources.map((each) => sourceLink(each)),
-    links,
-    rest.length > 0 && h("button", { onclick: unfold }, `and ${number(rest.length)} more`),
-  ];
+  const more =
+    rest.length > 0 && h("button", { onclick: unfold }, `and ${number(rest.length)} more`);
+  return [links.slice(0, FEW), more];
+}
+
+/** A finding or a saving: a figure and a kind, beside what it says and where that comes from. */
+export function advice(figure, kind, content, { positions, sources }, linkTo = positionLink) {
+  const links = firstFew(positions.map((name) => linkTo(name)));
+  const causes = [sources.map((each) => sourceLink(each)), links];
   return h(".finding", h("b.number", figure), h("", kind), h("", content, h(".causes", causes)));
 }
 

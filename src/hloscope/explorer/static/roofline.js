@@ -17,8 +17,8 @@ const NO_CHIP =
  * the time that each takes, which is part of `total`.
  */
 export function rooflineCard(cost, instructions, timeOf, total, aside) {
-  const drawable = instructions.filter((each) => each.flops && timeOf(each));
-  const dots = drawable.slice(0, MOST_DOTS).map((each) => ({
+  const drawable = instructions.slice(0, MOST_DOTS).filter((each) => each.flops && timeOf(each));
+  const dots = drawable.map((each) => ({
     name: each.name,
     time: timeOf(each),
     x: each.flops / each.bytes_accessed,
@@ -29,15 +29,15 @@ export function rooflineCard(cost, instructions, timeOf, total, aside) {
     return card(
       "Roofline",
       null,
-      warning || note("None of the listed instructions does arithmetic that is counted."),
+      warning || note("None of the slowest instructions does arithmetic that is counted."),
     );
   const share = percent(
     dots.reduce((sum, dot) => sum + dot.time, 0),
     total,
   );
   const coverage = note(
-    `It shows ${counted(dots.length, "instruction")}, with ${share} of the time. `,
-    "One that does no arithmetic, or whose work is not counted, has no place on it.",
+    `It shows ${counted(dots.length, "instruction")}, with ${share} of the time: `,
+    `those of the ${MOST_DOTS} slowest that do arithmetic, and whose work is counted.`,
   );
   return card("Roofline", aside, warning, plot(dots, cost), coverage);
 }

@@ -15,13 +15,15 @@ export function currentState() {
   return state;
 }
 
-/** `visit(changes)` is called after each move. After Back, everything counts as changed. */
+/** `visit(changes, isBack)` is called after each move. Forward counts as Back. */
 export function onMove(visit) {
   listener = visit;
   window.addEventListener("popstate", () => {
+    const before = state;
     state = stateInAddress();
     isUnwritten = false;
-    visit(state);
+    const changes = Object.entries(state).filter(([key, value]) => before[key] !== value);
+    visit(Object.fromEntries(changes), true);
   });
 }
 

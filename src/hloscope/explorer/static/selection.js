@@ -23,7 +23,7 @@ export async function showSelection({ view, at }) {
   const links = [
     sourceLink(module.source.at(place.row)),
     link({ view: "instruction" }, "Inspect"),
-    view !== "code" && link({ view: "code" }, "Code"),
+    view !== "code" && link({ view: "code", at }, "Code"),
     clear,
   ];
   replace(selectionStrip, h("pre.hlo", text), h("nav", links));

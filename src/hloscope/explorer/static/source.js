@@ -5,13 +5,16 @@ import { range, sections } from "./data.js";
 import { h, replace } from "./dom.js";
 import { baseName, bytes, counted, flops, percent, place, seconds } from "./format.js";
 import { loadMatcher } from "./matching.js";
-import { card, caveats, link, note, toMemoryOf } from "./parts.js";
+import { card, caveats, link, note, reveal, toMemoryOf } from "./parts.js";
 import { Table } from "./table.js";
 
 const FILE_ROWS = 4;
 const LINE_ROWS = 18;
 const LINE_HEIGHT = 21;
 const MADE_ROWS = 8;
+const WHOLE_TRACE =
+  "The measured time is that of the whole trace, which may hold many executions. " +
+  "The other figures are those of one.";
 const NOT_ASKED = "The page leaves the text out, unless it is made with --source-text.";
 const NOT_TRUSTED = "The text is left out: the file was not at hand, or not as it was traced.";
 const NOT_USERS = "The text is left out: this is not one of your files.";
@@ -41,9 +44,10 @@ export async function sourceView() {
   ];
   const made = new Table("made", columns, [], { most: MADE_ROWS, at: (row) => module.name[row] });
   const [fileName, remark, lineName, count] = range(4).map(() => h("span"));
+  const linesCard = card(fileName, remark, lineList.element);
   let shown;
 
-  function show(state) {
+  function show(state, changes) {
     const chosen = lineIn(state.line) ?? lineIn(files.values().next().value.heaviest);
     const file = files.get(chosen.file);
     const text = texts?.get(chosen.file) ?? [];
@@ -62,6 +66,7 @@ export async function sourceView() {
     replace(count, `${counted(rows.length, "instruction")}, on that line or in what it calls`);
     made.items = rows;
     made.select(state.at);
+    if (changes.view && changes.line) reveal(linesCard);
   }
 
   if (!files.size) {
@@ -75,9 +80,11 @@ export async function sourceView() {
       h("h1", counted(files.size, "source file")),
       digests.map(({ headline }) => h("p", headline)),
     ),
-    caveats(...digests, { caveats: unplaced(measures) }),
+    caveats(...digests, {
+      caveats: [...(found.time?.digest ? [WHOLE_TRACE] : []), ...unplaced(measures)],
+    }),
     files.size > 1 && h("section.card", fileList.element),
-    card(fileName, remark, lineList.element),
+    linesCard,
     card(lineName, count, made.element),
   );
   return { element, show, keys: lineList.keys };
@@ -91,7 +98,7 @@ function measuresOf({ peak, cost, time }) {
     return total > 0 && { title, groups, field, format, total, isMemory: report === peak };
   };
   return [
-    measure("Measured time", time, "seconds", seconds),
+    measure("Time in trace", time, "seconds", seconds),
     measure("At the peak", peak, "bytes", bytes),
     measure("FLOPs", cost, "flops", flops),
     measure("Bytes moved", cost, "bytes_accessed", bytes),

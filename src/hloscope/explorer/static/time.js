@@ -11,7 +11,7 @@ import {
 import { sections } from "./data.js";
 import { h } from "./dom.js";
 import { amount, counted, number, percent, seconds } from "./format.js";
-import { card, failedView, lead, legend, stackedBar } from "./parts.js";
+import { card, failedView, lead, legend, reveal, stackedBar } from "./parts.js";
 import { rooflineCard } from "./roofline.js";
 import { Table, table } from "./table.js";
 import { groupCards } from "./work.js";
@@ -57,6 +57,11 @@ export async function timeView() {
   const list = new Table("slowest", columns, time.instructions, options);
   const aside = "measured; a dot's area is its time";
   const unmatched = `Unmatched: ${seconds(time.unmatched_seconds)} is in no instruction`;
+  const slowest = card(
+    "Slowest instructions",
+    counted(time.instructions.length, "instruction"),
+    list.element,
+  );
   const element = h(
     ".page",
     lead(time),
@@ -64,14 +69,15 @@ export async function timeView() {
     groups,
     flame,
     rooflineCard(cost, time.instructions, (each) => each.seconds, time.seconds, aside),
-    card("Slowest instructions", counted(time.instructions.length, "instruction"), list.element),
+    slowest,
     time.unmatched.length > 0 && timesCard("Kernel", unmatched, time.unmatched),
     time.programs.length > 1 && timesCard("Program", "All that ran", time.programs),
   );
 
-  function show(state) {
+  function show(state, changes) {
     showGroups(state);
     list.select(state.at);
+    if (changes.view && changes.at) reveal(slowest);
   }
 
   return { element, show };

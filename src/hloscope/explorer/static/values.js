@@ -36,6 +36,14 @@ export function valueCards(module, values, place, peak) {
   ];
 }
 
+/** The positions that define the values of a place's buffers. Memory names a buffer after one. */
+export function aliasesOf(module, values, place) {
+  const own = place && !values.error ? valuesIn(values, values.set_at[place.position]) : [];
+  const buffers = new Set(own.map((value) => values.buffer[value]));
+  const members = [...buffers].flatMap((buffer) => values.members.at(buffer));
+  return new Set(members.map((value) => module.placeAt(values.position[value]).text));
+}
+
 /** A set of one value has that value's id. The others count on from there. */
 function valuesIn(values, set) {
   const count = values.position.length;

@@ -78,7 +78,8 @@ def render(report: SummaryReport, out: Output) -> None:
     out.line()
     for note in report.notes:
         out.caveat(note)
-    out.note(f"Next: hloscope memory {shlex.join(surroundings_of(report).words) or 'SOURCE'}")
+    words = shlex.join(surroundings_of(report).words)  # none for what only Python can name
+    out.note(f"Next: hloscope memory {words}" if words else "Next: hloscope.memory(source)")
     out.note(f"Also worth asking here: {', '.join(_other_commands(report))}")
 
 

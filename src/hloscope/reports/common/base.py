@@ -31,9 +31,14 @@ class Report:
 
         return report_text(self)
 
-    def _repr_mimebundle_(self, **_wanted: object) -> dict[str, str]:
-        """Give IPython the text too. It would otherwise store every field in the notebook."""
-        return {"text/plain": str(self)}
+    def __init_subclass__(cls, **options: Any) -> None:
+        # IPython prefers a class's own `__repr__`, which each dataclass has, to an inherited hook.
+        super().__init_subclass__(**options)
+        cls._repr_pretty_ = cls._repr_pretty_  # type: ignore[method-assign]
+
+    def _repr_pretty_(self, printer: Any, _is_cycle: bool) -> None:
+        """Give IPython the text. It would otherwise store every field in the notebook."""
+        printer.text(str(self))
 
     def _repr_html_(self) -> str:
         """Return the same digest as a notebook shows it."""

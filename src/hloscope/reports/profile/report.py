@@ -63,7 +63,18 @@ def profile(
     installed packages that count as the user's code.
     """
     with collector_paused():
-        traced = Trace(trace)
+        return profile_of(Trace(trace), dump, module, device, own)
+
+
+def profile_of(
+    traced: Trace,
+    dump: object,
+    module: str | int | None = None,
+    device: str | int | None = None,
+    own: Packages = (),
+) -> ProfileReport:
+    """Return what `profile` does, for a trace that has been read."""
+    with collector_paused():
         program, analyses = traced.subject(dump, module)
         analyses = analyses_of(analyses, None, None, own)
         joiner = Joiner(analyses, program)
