@@ -27,7 +27,7 @@ def test_the_chart_marks_the_peak():
 
 
 CELLS = [
-    "import jax, jax.numpy as jnp, hloscope",
+    "%env JAX_PLATFORMS=cpu\nimport jax, jax.numpy as jnp, hloscope",
     "def f(x):\n    y = jnp.tanh(x @ x.T)\n    return ((y * y.T) @ x).sum()",
     "compiled = jax.jit(jax.grad(f)).lower(jnp.ones((512, 8))).compile()\n"
     "hloscope.memory(compiled)",

@@ -9,22 +9,22 @@ import linecache
 import re
 import sys
 
-_CELL_FILE = re.compile(r"ipykernel_\d|<ipython-input-\d")
-
-
-def cell_name(file: str) -> str | None:
-    """Return the name of the cell that a file stands for, if it is one of this kernel's."""
-    ipython = sys.modules.get("IPython")
-    shell = ipython and ipython.get_ipython()
-    label = shell and shell.compile.format_code_name(file)
-    return " ".join(label) if label else None
+_CELL_FILE = re.compile(r"ipykernel_\d|ipython-input-\d")
 
 
 def cell_names_in(text: str) -> dict[str, str]:
-    """Return the names of the cells by their files, unless the text clearly has no such file."""
-    if "IPython" not in sys.modules or not _CELL_FILE.search(text):
+    """Return the names of the cells by their files, unless the text clearly has no such file.
+
+    A cell is recognized by its code, since IPython 7 has no public way to name a file.
+    """
+    ipython = sys.modules.get("IPython")
+    shell = ipython and _CELL_FILE.search(text) and ipython.get_ipython()
+    if not shell:
         return {}
-    return {file: name for file in list(linecache.cache) if (name := cell_name(file))}
+    numbers = {code.strip(): n for n, code in enumerate(shell.history_manager.input_hist_parsed)}
+    files = filter(_CELL_FILE.search, list(linecache.cache))
+    codes = {file: "".join(linecache.getlines(file)).strip() for file in files}
+    return {file: f"Cell In[{numbers[code]}]" for file, code in codes.items() if code in numbers}
 
 
 def with_cell_names(text: str) -> str:

@@ -16,7 +16,7 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from hloscope.analysis.sources import SourceLine
-from hloscope.render.cells import cell_name
+from hloscope.render.cells import cell_names_in
 from hloscope.reports.common.surroundings import Surroundings
 
 _LARGEST_FILE = 1 << 20
@@ -41,7 +41,7 @@ class SourceText:
 
     def lines_of(self, file: str) -> list[str]:
         """Return the lines of a file, or none if they cannot be trusted."""
-        if cell_name(file):  # Its file is named after its text, so it cannot have changed.
+        if file in cell_names_in(file):  # It is named after its text, so it cannot have changed.
             return [line.removesuffix("\n") for line in linecache.getlines(file)]
         path = Path(file)
         try:
