@@ -36,6 +36,12 @@ def test_reports_give_the_json_that_they_gave(stored):
         assert includes(report.to_json(), json), type(report)
 
 
+def test_reports_can_be_shown(stored):
+    for report, _ in stored["reports"]:
+        assert 0 < len(str(report)) < 10_000
+        assert report._repr_html_().endswith("</div>")
+
+
 def test_values_are_what_they_were(stored):
     assert [(type(value).__name__, repr(value)) for value, _, _ in stored["values"]] == [
         (name, text) for _, name, text in stored["values"]
