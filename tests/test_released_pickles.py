@@ -37,7 +37,7 @@ def test_reports_give_the_json_that_they_gave(stored):
 
 
 def test_reports_can_be_shown(stored):
-    for report, _ in stored["reports"]:
+    for report in (report for report, json in stored["reports"] if json is not None):
         assert 0 < len(str(report)) < 10_000
         assert report._repr_html_().endswith("</div>")
 

@@ -1,7 +1,6 @@
 // The Calls view: the call tree, foldable, and a picture of what is open.
 
 import { CallTree } from "./call-tree.js";
-import { optional } from "./columns.js";
 import { sections } from "./data.js";
 import { h, replace } from "./dom.js";
 import { number, runs, spaced } from "./format.js";
@@ -115,27 +114,23 @@ function factColumns(module, calls) {
   const count = (title, cell) => ({ title, cell, width: 92, isNumber: true });
   return [
     { title: "Called as", cell: (item) => item.calledAs ?? opcode(item), fits: 170 },
-    optional(1, {
+    {
       title: "By",
       cell: ofSite((row) => positionLink(module.name[row])),
       width: 1.4,
       fits: Infinity,
-    }),
-    optional(3, { title: "Context", cell: context, width: 96 }),
+      optional: 1,
+    },
+    { title: "Context", cell: context, width: 96, optional: 3 },
     { ...count("Runs", times), width: 72 },
-    optional(
-      2,
-      count("Instructions", (item) => number(item.size)),
-    ),
-    optional(
-      4,
-      count("With callees", (item) => !item.isMember && number(item.weight)),
-    ),
-    optional(5, {
+    { ...count("Instructions", (item) => number(item.size)), optional: 2 },
+    { ...count("With callees", (item) => !item.isMember && number(item.weight)), optional: 4 },
+    {
       title: "",
       cell: (item) => bar(item.weight ?? item.size, module.name.length),
       width: 60,
-    }),
+      optional: 5,
+    },
     {
       title: "Source",
       cell: ofSite((row) => sourceLink(module.source.at(row))),

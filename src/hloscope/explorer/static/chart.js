@@ -10,8 +10,9 @@ const HEADROOM = 1.16;
 const NEAR = 1.5; // a capacity of more than this many peaks would flatten the chart
 
 /**
- * `levels` divide the run's `steps` evenly. The highest is at `peakTime`, where a dot leads `toPeak`.
- * `hedge` is a word such as "about", for a peak that is not exact. `capacity` may be `null`.
+ * `levels` divide the run's `steps` evenly. The highest is at `peakTime`, where a dot leads
+ * `toPeak`. `hedge` is a word such as "about", for a peak that is not exact. `capacity` may be
+ * `null`.
  */
 export class Chart {
   #levels;
@@ -58,7 +59,9 @@ export class Chart {
     });
   }
 
-  /** The step under the pointer. Where several share its pixel, the one that is drawn: the highest. */
+  /**
+   * The step under the pointer. Where several share its pixel, the one that is drawn: the highest.
+   */
   timeAt(event) {
     const { left, width } = this.plot.getBoundingClientRect();
     const [first, next] = [0, 1].map((pixels) => {

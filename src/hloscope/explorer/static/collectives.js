@@ -3,7 +3,6 @@
 import {
   bytesColumn,
   figureColumn,
-  optional,
   positionColumn,
   recordSourceColumn,
   runsColumns,
@@ -28,29 +27,14 @@ export async function collectivesView() {
   const shape = (each) => each.shape + (each.arrays > 1 ? ` +${number(each.arrays - 1)}` : "");
   const columns = [
     positionColumn("Collective", (each) => each.name, 1),
-    optional(
-      3,
-      textColumn("Kind", (each) => each.kind, 84),
-    ),
-    optional(
-      2,
-      bytesColumn("In", (each) => each.bytes_in, 76),
-    ),
-    optional(
-      1,
-      bytesColumn("Out", (each) => each.bytes_out, 76),
-    ),
+    { ...textColumn("Kind", (each) => each.kind, 84), optional: 3 },
+    { ...bytesColumn("In", (each) => each.bytes_in, 76), optional: 2 },
+    { ...bytesColumn("Out", (each) => each.bytes_out, 76), optional: 1 },
     ...runsColumns(),
     shapeColumn(shape, 1.3),
-    optional(
-      1,
-      textColumn("Argument", (each) => each.argument ?? "", 1.3),
-    ),
-    optional(4, { ...textColumn("Groups", (each) => each.groups, 1, "mono"), fits: 100 }),
-    optional(
-      5,
-      figureColumn("Meanwhile", (each) => each.between_count, number, 84),
-    ),
+    { ...textColumn("Argument", (each) => each.argument ?? "", 1.3), optional: 1 },
+    { ...textColumn("Groups", (each) => each.groups, 1, "mono"), fits: 100, optional: 4 },
+    { ...figureColumn("Meanwhile", (each) => each.between_count, number, 84), optional: 5 },
     recordSourceColumn(0.7),
   ];
   const top = [lead(report), kinds.length > 0 && h(".tiles", kinds)];

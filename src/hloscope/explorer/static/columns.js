@@ -11,11 +11,6 @@ export function textColumn(title, value, width, look) {
   return { title, value, width, look, fits: SHORT_TEXT };
 }
 
-/** A column that a narrow table may drop. The higher its `rank`, the sooner. */
-export function optional(rank, column) {
-  return { ...column, optional: rank };
-}
-
 /** `show(value, item)` formats a number. */
 export function numberColumn(title, value, show, width = 76) {
   // What is unknown, such as the runs of an open-ended loop, may be the greatest of all.
@@ -76,14 +71,8 @@ export function instructionColumns(module, rowOf = (row) => row) {
   const argument = (item) => module.arguments[rowOf(item)];
   return [
     positionColumn("Instruction", (item) => module.name[rowOf(item)], 1.5),
-    optional(
-      2,
-      textColumn("Opcode", (item) => module.opcode.at(rowOf(item)), 0.9),
-    ),
-    optional(
-      1,
-      shapeColumn((item) => module.briefly(module.shapeOf(rowOf(item))), 1.2),
-    ),
+    { ...textColumn("Opcode", (item) => module.opcode.at(rowOf(item)), 0.9), optional: 2 },
+    { ...shapeColumn((item) => module.briefly(module.shapeOf(rowOf(item))), 1.2), optional: 1 },
     { ...source, cell: (item) => source.cell(item) ?? h("span.source", argument(item)) },
   ];
 }

@@ -2,7 +2,6 @@
 
 import {
   bytesColumn,
-  optional,
   positionColumn,
   recordSourceColumn,
   runsColumns,
@@ -28,20 +27,11 @@ export async function copiesView() {
   );
   const columns = [
     positionColumn("Copy", (each) => each.name, 1.2),
-    optional(
-      2,
-      shapeColumn((each) => each.shape, 1.6),
-    ),
-    optional(
-      1,
-      bytesColumn("Size", (each) => each.bytes),
-    ),
+    { ...shapeColumn((each) => each.shape, 1.6), optional: 2 },
+    { ...bytesColumn("Size", (each) => each.bytes), optional: 1 },
     ...runsColumns(),
     textColumn("Cause", (each) => spaced(each.cause), 0.8),
-    optional(
-      3,
-      positionColumn("Of", (each) => each.original),
-    ),
+    { ...positionColumn("Of", (each) => each.original), optional: 3 },
     recordSourceColumn(0.8),
   ];
   const top = [lead(report), causes.length > 0 && h(".tiles", causes)];

@@ -4,7 +4,6 @@ import {
   bytesColumn,
   figureColumn,
   numberColumn,
-  optional,
   positionColumn,
   recordSourceColumn,
   textColumn,
@@ -32,25 +31,22 @@ export async function costView() {
   const backward = (part, group) => percent(part, group.flops);
   const groupFigures = [
     ...figures,
-    optional(
-      4,
-      figureColumn("Backward", (g) => g.backward_flops, backward),
-    ),
+    { ...figureColumn("Backward", (g) => g.backward_flops, backward), optional: 4 },
   ];
   const { groups, flame, show: showGroups } = groupCards("cost", cost, groupFigures, measures);
   const columns = [
     positionColumn("Instruction", (each) => each.name, 1.6),
     recordSourceColumn(),
     ...figures,
-    optional(
-      4,
-      numberColumn(
+    {
+      ...numberColumn(
         "Counted",
         (each) => each.runs,
         (runs) => `${number(runs)} ×`,
         80,
       ),
-    ),
+      optional: 4,
+    },
   ];
   const options = { most: TABLE_ROWS, at: (each) => each.name };
   const list = new Table("costliest", columns, cost.instructions, options);
@@ -78,19 +74,13 @@ export async function costView() {
 function figureColumns(cost) {
   const times = [
     figureColumn("Least time", (each) => each.least_seconds, seconds),
-    optional(
-      2,
-      textColumn("Bound by", (each) => each.bound ?? "", 92),
-    ),
+    { ...textColumn("Bound by", (each) => each.bound ?? "", 92), optional: 2 },
   ];
   const share = (part) => percent(part, cost.flops);
   return [
     ...(cost.chip ? times : []),
     numberColumn("FLOPs", (each) => each.flops, flops, 104),
-    optional(
-      3,
-      numberColumn("Share", (each) => each.flops, share, 64),
-    ),
+    { ...numberColumn("Share", (each) => each.flops, share, 64), optional: 3 },
     bytesColumn("Bytes", (each) => each.bytes_accessed),
   ];
 }

@@ -7,7 +7,8 @@ import { leadsTo } from "./route.js";
 
 const ROW_HEIGHT = 23;
 const DOMINANT = 0.6;
-// Shares of the width: what a frame needs to be drawn, to be named and divided, and to say its size.
+// Shares of the width: what a frame needs to be drawn, to be named and divided, and to say its
+// size.
 const THINNEST = 0.0025;
 const NAMED = 0.025;
 const SIZED = 0.08;

@@ -82,7 +82,9 @@ export function bareShape(shape) {
   return shape.replace(/\{[^}]*\}/g, "");
 }
 
-/** A group of a grouping `by` something: without its folders, and without a place after a newline. */
+/**
+ * A group of a grouping `by` something: without its folders, and without a place after a newline.
+ */
 export function groupName(name, by) {
   const [own] = name.split("\n");
   return /(:\d+|\.py)$/.test(own) ? baseName(own) : own || (NAMELESS[by] ?? "(no line)");

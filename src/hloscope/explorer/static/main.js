@@ -17,8 +17,8 @@ import { sourceView } from "./source.js";
 import { refreshTablesIn } from "./table.js";
 import { timeView } from "./time.js";
 
-// A view's `make` gives `{element, show, keys}`. `show(state, changes, isBack)`, if there is one, is
-// called on each visit. `keys` is the element that first takes the focus, if not the whole view.
+// A view's `make` gives `{element, show, keys}`. `show(state, changes, isBack)`, if there is one,
+// is called on each visit. `keys` is the element that first takes the focus, if not the whole view.
 const VIEWS = new Map([
   ["overview", { tab: "Overview", make: overviewView }],
   ["memory", { tab: "Memory", make: memoryView }],

@@ -1,5 +1,6 @@
 // Finds what a query names. Each word must match an instruction's name, opcode, shape, argument,
-// source line or stack. The whole query may also name a position, or be part of a computation's name.
+// source line or stack. The whole query may also name a position, or be part of a computation's
+// name.
 
 import { range } from "./data.js";
 import { place } from "./format.js";
@@ -45,8 +46,9 @@ class Matcher {
   }
 
   /**
-   * Gives the `element` of a tuple that the query names, and the `rows` and `computations` that match,
-   * the best first. `isRowNamed` and `isComputationNamed` say that the first has just that name.
+   * Gives the `element` of a tuple that the query names, and the `rows` and `computations` that
+   * match, the best first. `isRowNamed` and `isComputationNamed` say that the first has just that
+   * name.
    */
   find(query) {
     const joined = query.trim().replace(/,\s+/g, ",");
@@ -115,7 +117,8 @@ class Matcher {
     const lines = this.#sources.map(([line, name]) =>
       isLine ? EXACT * line.endsWith(word) : +(line.includes(word) || name.includes(word)),
     );
-    // Further up the stack, only a whole line, file or function counts. A part would match everything.
+    // Further up the stack, only a whole line, file or function counts. A part would match
+    // everything.
     const whole = isLine ? `${word}\n` : word.endsWith(".py") ? `${word}:` : `\n${word}\n`;
     const stacks = this.#stacks.map((text) => +text.includes(whole));
     return (row) =>

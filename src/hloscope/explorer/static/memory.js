@@ -4,7 +4,6 @@ import { Chart } from "./chart.js";
 import {
   bytesColumn,
   numberColumn,
-  optional,
   positionColumn,
   shapeColumn,
   sourceColumn,
@@ -183,18 +182,15 @@ function bufferColumns(buffers, linkTo) {
   return [
     bytesColumn("Size", of("bytes")),
     positionColumn("Buffer", of("name"), 1.2, linkTo),
-    optional(
-      1,
-      shapeColumn((buffer) => bareShape(buffers.shape.at(buffer)), 1.2),
-    ),
+    { ...shapeColumn((buffer) => bareShape(buffers.shape.at(buffer)), 1.2), optional: 1 },
     textColumn("What", of("label"), 1.4),
-    optional(2, textColumn("Kind", kind, 88)),
+    { ...textColumn("Kind", kind, 88), optional: 2 },
     sourceColumn((buffer) => buffers.sources.at(buffer)[0], 0.8, of("is_source_inferred")),
-    optional(3, numberColumn("From", of("start"), step, 60)),
-    optional(3, numberColumn("To", of("end"), step, 48)),
-    optional(
-      4,
-      positionColumn("Kept by", (buffer) => buffers.kept_by.at(buffer)?.name, 1, linkTo),
-    ),
+    { ...numberColumn("From", of("start"), step, 60), optional: 3 },
+    { ...numberColumn("To", of("end"), step, 48), optional: 3 },
+    {
+      ...positionColumn("Kept by", (buffer) => buffers.kept_by.at(buffer)?.name, 1, linkTo),
+      optional: 4,
+    },
   ];
 }

@@ -13,10 +13,10 @@ const BUSY = 5; // with more neighbours on one side than this, one step fills th
 const BY_NUMBERS = new Intl.Collator("en", { numeric: true });
 
 /**
- * Inputs and users up to `reach` steps from `focus`, or as far as suits it. With `folds`, tuples and
- * their elements become labels on edges. What is left out beside a hub is drawn as one box that
- * counts it. Returns the `element`, the `reach`, and the `rests`: `{key, title, rows}` for each such
- * box, whose link puts that key under `more` in the address.
+ * Inputs and users up to `reach` steps from `focus`, or as far as suits it. With `folds`, tuples
+ * and their elements become labels on edges. What is left out beside a hub is drawn as one box that
+ * counts it. Returns the `element`, the `reach`, and the `rests`: `{key, title, rows}` for each
+ * such box, whose link puts that key under `more` in the address.
  */
 export function drawNeighbourhood(module, focus, { reach: asked, folds }) {
   const isFolded = (row) => folds && row !== focus.row && module.folds[row] === 1;

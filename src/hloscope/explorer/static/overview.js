@@ -4,7 +4,6 @@ import { Chart } from "./chart.js";
 import {
   bytesColumn,
   numberColumn,
-  optional,
   positionColumn,
   recordSourceColumn,
   shapeColumn,
@@ -177,10 +176,7 @@ function memoryCards(peak) {
 function largestCard({ largest }) {
   const columns = [
     bytesColumn("Size", (group) => group.bytes),
-    optional(
-      1,
-      numberColumn("Alike", (group) => group.count, number, 60),
-    ),
+    { ...numberColumn("Alike", (group) => group.count, number, 60), optional: 1 },
     shapeColumn((group) => group.shape, 1.1),
     positionColumn("First", (group) => group.name, 1.4),
     recordSourceColumn(0.8),

@@ -3,7 +3,6 @@
 import {
   bytesColumn,
   figureColumn,
-  optional,
   positionColumn,
   recordSourceColumn,
   shapeColumn,
@@ -95,12 +94,9 @@ export function extraCards(peak, spaces, linkTo) {
     listed("padding", "Heavy tile padding", counted(peak.padding.length, "buffer"), peak.padding, [
       bytesColumn("Data", (each) => each.data_bytes),
       name("Buffer"),
-      optional(
-        1,
-        shapeColumn((each) => each.shape, 1.6),
-      ),
+      { ...shapeColumn((each) => each.shape, 1.6), optional: 1 },
       { ...textColumn("Padding", paddingText, 2), fits: 400 },
-      optional(2, textColumn("In", spaceOf, 0.5)),
+      { ...textColumn("In", spaceOf, 0.5), optional: 2 },
     ]),
     listed("remat", "Rematerialized by XLA", "to save memory", peak.rematerialized, [
       name("Array"),

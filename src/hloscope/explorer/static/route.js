@@ -74,7 +74,9 @@ export function numberIn(text, least, most, otherwise) {
   return Number.isNaN(value) ? otherwise : Math.max(least, Math.min(most, value));
 }
 
-/** The value from the address if it is among `options`, which are `[value, label]`, or the first. */
+/**
+ * The value from the address if it is among `options`, which are `[value, label]`, or the first.
+ */
 export function optionIn(text, options) {
   return (options.find(([value]) => value === text) ?? options[0])[0];
 }

@@ -1,6 +1,6 @@
 // The search box with its suggestions, and the view that lists every match.
 
-import { bytesColumn, instructionColumns, numberColumn, optional, textColumn } from "./columns.js";
+import { bytesColumn, instructionColumns, numberColumn, textColumn } from "./columns.js";
 import { h, replace } from "./dom.js";
 import { baseName, counted, number, place } from "./format.js";
 import { loadMatcher } from "./matching.js";
@@ -133,10 +133,10 @@ export async function searchView() {
   const columns = [
     ...instructionColumns(module),
     bytesColumn("Size", (row) => module.shapeOf(row).bytes),
-    optional(
-      3,
-      textColumn("In", (row) => `%${names[module.computationOf(row)]}`, 1.4, "mono"),
-    ),
+    {
+      ...textColumn("In", (row) => `%${names[module.computationOf(row)]}`, 1.4, "mono"),
+      optional: 3,
+    },
   ];
   const list = new Table("matches", columns, [], { at: (row) => module.name[row] });
   const computationColumns = [

@@ -3,7 +3,6 @@
 import {
   figureColumn,
   numberColumn,
-  optional,
   positionColumn,
   recordSourceColumn,
   textColumn,
@@ -32,26 +31,17 @@ export async function timeView() {
   const share = (part) => percent(part, time.seconds);
   const figures = [
     numberColumn("Time", (each) => each.seconds, seconds),
-    optional(
-      3,
-      numberColumn("Share", (each) => each.seconds, share, 64),
-    ),
+    { ...numberColumn("Share", (each) => each.seconds, share, 64), optional: 3 },
     rate("Computes", "flops_per_second", "FLOP/s"),
-    optional(1, rate("Moves", "bytes_per_second", "B/s")),
+    { ...rate("Moves", "bytes_per_second", "B/s"), optional: 1 },
   ];
   const { groups, flame, show: showGroups } = groupCards("time", time, figures, MEASURES);
   const columns = [
     positionColumn("Instruction", (each) => each.name, 1.6),
     recordSourceColumn(),
-    optional(
-      4,
-      textColumn("Kind", (each) => each.category, 100),
-    ),
+    { ...textColumn("Kind", (each) => each.category, 100), optional: 4 },
     ...figures,
-    optional(
-      2,
-      numberColumn("Runs", (each) => each.runs, number, 60),
-    ),
+    { ...numberColumn("Runs", (each) => each.runs, number, 60), optional: 2 },
   ];
   const options = { most: TABLE_ROWS, at: (each) => each.name };
   const list = new Table("slowest", columns, time.instructions, options);

@@ -4,7 +4,6 @@ import {
   bytesColumn,
   instructionColumns,
   numberColumn,
-  optional,
   positionColumn,
   shapeColumn,
 } from "./columns.js";
@@ -61,17 +60,11 @@ function valueColumns(module, values, ranges) {
       width: 1.3,
       fits: Infinity,
     },
-    optional(
-      2,
-      shapeColumn((item) => module.briefly(at(item).shape)),
-    ),
+    { ...shapeColumn((item) => module.briefly(at(item).shape)), optional: 2 },
     bytesColumn("Size", (item) => at(item).shape.bytes),
     ...ownColumns(module, values, "Made by"),
     ...ranges,
-    optional(
-      4,
-      numberColumn("Buffer", ({ value }) => values.buffer[value], number),
-    ),
+    { ...numberColumn("Buffer", ({ value }) => values.buffer[value], number), optional: 4 },
   ];
 }
 
@@ -82,7 +75,7 @@ function ownColumns(module, values, title) {
     values.is_phi[value] === 1 && chip("phi"),
     values.live_out[value] === 1 && chip("output"),
   ];
-  return [positionColumn(title, maker), optional(1, { title: "", cell: marks, width: 112 })];
+  return [positionColumn(title, maker), { title: "", cell: marks, width: 112, optional: 1 }];
 }
 
 function rangeColumns(values, hasStepsOfMemory) {
@@ -105,7 +98,7 @@ function rangeColumns(values, hasStepsOfMemory) {
       width: 124,
       fits: Infinity,
     },
-    optional(3, { title: "", cell: stretch, width: 1 }),
+    { title: "", cell: stretch, width: 1, optional: 3 },
   ];
 }
 

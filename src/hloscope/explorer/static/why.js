@@ -1,4 +1,5 @@
-// The card that says why a position is live or dead. `reasons.py` stores the chains and the readers.
+// The card that says why a position is live or dead. `reasons.py` stores the chains and the
+// readers.
 
 import { instructionColumns, positionColumn, textColumn, unsortable } from "./columns.js";
 import { range } from "./data.js";

@@ -1,5 +1,6 @@
 // The widths of a table's columns. Users copy names and line numbers, so those are never cut off.
-// As in the terminal, a table that is too wide drops its optional columns. Then it scrolls sideways.
+// As in the terminal, a table that is too wide drops its optional columns. Then it scrolls
+// sideways.
 
 // In pixels.
 const CELL_PADDING = 16;
@@ -9,7 +10,8 @@ const LARGEST_SHARE = 9;
 
 /**
  * A column's `width` is a share if it is small, and otherwise pixels. It grows to fit what it has
- * shown, up to `fits` pixels; a number always does. `optional` columns go from the highest down.
+ * shown, up to `fits` pixels; a number always does. An `optional` one has a rank: the highest goes
+ * first.
  */
 export class Widths {
   #table;
