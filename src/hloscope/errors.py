@@ -78,8 +78,8 @@ def warn(message: str) -> None:
 
 @contextmanager
 def noted_warnings() -> Iterator[list[str]]:
-    """List this thread's warnings, which are issued as usual. Nested blocks share one list."""
-    noted = _NOTED.get([])
+    """List this thread's warnings, which are issued as usual."""
+    noted: list[str] = []
     token = _NOTED.set(noted)
     try:
         yield noted

@@ -13,6 +13,7 @@ from support.traces import one_kernel
 import hloscope
 from hloscope.explorer import explore
 from hloscope.explorer.numbering import Numbering
+from hloscope.render.source_text import SourceText
 
 
 def positions(module):
@@ -222,3 +223,12 @@ def test_a_chip_is_chosen_as_for_cost(tmp_path):
     roofs = section(explore(MLP, chip="h100"), "cost")["roofs"]
     assert roofs == [{"types": ["f32"], "rate": pytest.approx(494.6e12)}]
     assert hloscope_command("html", MLP, "--chip", "h10", "-o", tmp_path / "out").exit_code == 2
+
+
+def test_without_the_flag_no_file_of_the_users_is_read(monkeypatch):
+    read = []
+    monkeypatch.setattr(SourceText, "lines_of", lambda _, file: read.append(file) or [])
+    explore(MLP)
+    assert read == []
+    str(hloscope.cost(MLP))
+    assert len(read) == len(set(read)) > 0

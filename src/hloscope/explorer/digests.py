@@ -52,6 +52,9 @@ class _Lead(Output):
     def verbatim(self, text: str) -> None:
         """The page has no commands to copy."""
 
+    def table(self, *_: object, **__: object) -> None:
+        """Its rows are never made, so no file of the user's is read for them."""
+
     def whole_table(
         self, columns: Sequence[Column | str], rows: Iterable[Sequence[object]]
     ) -> None:

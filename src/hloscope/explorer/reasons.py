@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from hloscope.analysis.liveness.edges import ValueSteps
+from hloscope.analysis.liveness.edges import follow_values
 from hloscope.analysis.liveness.liveness import chain_forest
 from hloscope.analysis.position import Position
 from hloscope.explorer.columns import Section, interned, ragged
 from hloscope.explorer.numbering import Numbering
-from hloscope.ir.instruction import Instruction
 from hloscope.reports.why import NOT_READ, READ_IN_VAIN, DeadReasons, describe_end, describe_link
 
 _NO_STEP = -1  # how the page's columns of numbers say "none"
@@ -52,23 +51,12 @@ def _passing(numbering: Numbering, dead: Sequence[Position], reasons: DeadReason
     The readers themselves would be quadratic on a chain. Each `position` passes its value to the
     `next` ones, and has some `readers`. Each `reader` has a reason `why` it does not count.
     """
-    steps = ValueSteps(numbering.analyses.liveness())
-    reached = list(dead)
-    seen = set(reached)
-    next_positions: list[list[int]] = []
-    readers: list[list[Instruction]] = []
-    for position in reached:  # grows as positions are reached
-        targets = list(steps.of(position))
-        passed = dict.fromkeys(each for each in targets if isinstance(each, Position))
-        reached += (each for each in passed if each not in seen)
-        seen.update(passed)
-        next_positions.append([numbering.position(*each) for each in passed])
-        readers.append([each for each in targets if isinstance(each, Instruction)])
-    distinct = dict.fromkeys(each for found in readers for each in found)
+    steps = follow_values(dead, numbering.analyses.liveness())
+    distinct = dict.fromkeys(reader for step in steps for reader in step.readers)
     return {
-        "position": [numbering.position(*each) for each in reached],
-        "next": ragged(next_positions),
-        "readers": ragged([[numbering.rows[each] for each in found] for found in readers]),
+        "position": [numbering.position(*step.position) for step in steps],
+        "next": ragged([[numbering.position(*each) for each in step.passed_to] for step in steps]),
+        "readers": ragged([[numbering.rows[each] for each in step.readers] for step in steps]),
         "reader": [numbering.rows[each] for each in distinct],
         "why": interned(map(reasons.why_unneeded, distinct)),
     }

@@ -17,8 +17,8 @@ A step costs the size of its answer.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeAlias
 
 from hloscope.analysis import provenance
 from hloscope.analysis.liveness.liveness import Liveness
@@ -73,22 +73,40 @@ def readers_of(start: Position, liveness: Liveness) -> list[Instruction]:
     For a tuple, they are those that compute with any part of it. A call that does not run
     counts as a reader, since its callee may be live for the sake of other calls.
     """
-    steps = ValueSteps(liveness)
-    readers: dict[Instruction, None] = {}
-    reached = [Position(start.instruction, start.index + each) for each in start.shape.indices]
+    starts = [Position(start.instruction, start.index + each) for each in start.shape.indices]
+    steps = follow_values(starts, liveness)
+    return list(dict.fromkeys(reader for step in steps for reader in step.readers))
+
+
+class ValueStep(NamedTuple):
+    """A position, the positions that its value is `passed_to` next, and its own `readers`."""
+
+    position: Position
+    passed_to: list[Position]
+    readers: list[Instruction]
+
+
+def follow_values(starts: Iterable[Position], liveness: Liveness) -> list[ValueStep]:
+    """Return a step for each position that values reach from `starts`, breadth first.
+
+    However many the starts, the answer is linear in the module.
+    """
+    finder = _TargetFinder(liveness)
+    reached = list(starts)
     seen = set(reached)
+    steps: list[ValueStep] = []
     for position in reached:  # grows as positions are reached
-        for target in steps.of(position):
-            if isinstance(target, Instruction):
-                readers[target] = None
-            elif target not in seen:
-                seen.add(target)
-                reached.append(target)
-    return list(readers)
+        targets = list(finder.of(position))
+        passed_to = list(dict.fromkeys(each for each in targets if isinstance(each, Position)))
+        readers = [each for each in targets if isinstance(each, Instruction)]
+        steps.append(ValueStep(position, passed_to, readers))
+        reached += [each for each in passed_to if each not in seen]
+        seen.update(passed_to)
+    return steps
 
 
-class ValueSteps:
-    """The single steps of `readers_of`. Those of all positions are linear in the module."""
+class _TargetFinder:
+    """Finds where the value of one position goes next."""
 
     def __init__(self, liveness: Liveness) -> None:
         self._liveness = liveness

@@ -37,7 +37,8 @@ def render(report: CostReport, out: Output, by: str = "source") -> None:
     """Write the totals, the groups of one kind, and what the figures rest on."""
     _render_totals(report, out)
     groups: tuple[CostGroup, ...] = getattr(report, f"by_{by}")
-    tables = GroupTables(_FIGURES, partial(_figures, report), _weight)
+    text = SourceText(surroundings_of(report))
+    tables = GroupTables(_FIGURES, partial(_figures, report), _weight, text)
     tables.render(
         report, by, f"By {{}}, {'slowest' if report.chip else 'most arithmetic'} first", out
     )
@@ -45,7 +46,7 @@ def render(report: CostReport, out: Output, by: str = "source") -> None:
     shown = groups[: out.row_limit()]
     if not report.chip and by != "stack" and any(each not in shown for each in by_bytes[:3]):
         out.heading(f"By {by}, most bytes first")
-        tables.table(by_bytes, by, SourceText(surroundings_of(report)), out, FEW_ROWS)
+        tables.table(by_bytes, by, out, FEW_ROWS)
     _render_caveats("Not counted, so the figures are a lower bound", report.uncounted, out)
     _render_caveats("Estimated", report.estimated, out)
     render_notes(report.notes, [*_hints(report)], out)

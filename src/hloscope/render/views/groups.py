@@ -10,7 +10,6 @@ from hloscope.render.layout import Column
 from hloscope.render.output import DEFAULT_ROWS, Output, sources_text
 from hloscope.render.source_text import SourceText
 from hloscope.reports.common.groups import Named, is_one_line
-from hloscope.reports.common.surroundings import surroundings_of
 from hloscope.wording import listing, percent
 
 FEW_ROWS = 5
@@ -44,24 +43,20 @@ class GroupTables(Generic[_Group]):
     columns: Sequence[Column | str]
     figures: Callable[[_Group], Sequence[object]]
     weight: Callable[[_Group], float]
+    text: SourceText
     least: float = 0
 
     def render(self, report: Any, by: str, title: str, out: Output) -> None:
         """Write one grouping under a title with `{}` in it, and by function if lines say little."""
-        groups, text = getattr(report, f"by_{by}"), SourceText(surroundings_of(report))
+        groups = getattr(report, f"by_{by}")
         out.heading(title.format(by))
-        self.table(groups, by, text, out, _TREE_ROWS if by == "stack" else DEFAULT_ROWS)
+        self.table(groups, by, out, _TREE_ROWS if by == "stack" else DEFAULT_ROWS)
         if by == "source" and is_one_line(groups, functions := report.by_function, self.weight):
             out.heading(title.format("function"))
-            self.table(functions, "function", text, out)
+            self.table(functions, "function", out)
 
     def table(
-        self,
-        groups: Sequence[_Group],
-        by: str,
-        text: SourceText,
-        out: Output,
-        default_rows: int = DEFAULT_ROWS,
+        self, groups: Sequence[_Group], by: str, out: Output, default_rows: int = DEFAULT_ROWS
     ) -> None:
         """Write the first groups or, of a tree, the heaviest, which include their callers."""
         least = self.least if out.top is None and not out.is_full else 0
@@ -69,7 +64,7 @@ class GroupTables(Generic[_Group]):
         if by == "stack":
             chosen.sort(key=lambda number: -self.weight(groups[number]))
             chosen = sorted(chosen[: out.row_limit(default_rows)])
-        rows = ((*self.figures(groups[n]), *_names(groups[n], by, text)) for n in chosen)
+        rows = ((*self.figures(groups[n]), *_names(groups[n], by, self.text)) for n in chosen)
         columns = (*self.columns, *name_columns(by), Column("code", optional=True))
         out.table(columns, rows, len(groups), default_rows=default_rows)
 

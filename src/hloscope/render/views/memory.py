@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from hloscope.ir.opcodes import WHILE
 from hloscope.render.layout import Column
 from hloscope.render.output import BOLD, DEFAULT_ROWS, WARNING, Output, sources_text
+from hloscope.render.source_text import SourceText
 from hloscope.render.views.buffer_rows import bare_shape, render_buffers
 from hloscope.render.views.groups import GroupTables
+from hloscope.reports.common.surroundings import surroundings_of
 from hloscope.reports.memory.capacity import capacity_text
 from hloscope.reports.memory.model import (
     Group,
@@ -182,7 +184,8 @@ def render_groups(report: MemoryReport, by: str, out: Output) -> None:
     groups: tuple[Group, ...] = getattr(report, f"by_{by}")
     if len(groups) > 1:
         least = _LEAST_SHARE * groups[0].bytes
-        tables = GroupTables(_GROUP_COLUMNS, figures, lambda group: group.bytes, least)
+        text = SourceText(surroundings_of(report))
+        tables = GroupTables(_GROUP_COLUMNS, figures, lambda group: group.bytes, text, least)
         tables.render(report, by, "The peak by {}", out)
 
 

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from hloscope.render.layout import Column
 from hloscope.render.output import Output, sources_text
+from hloscope.render.source_text import SourceText
 from hloscope.render.views.groups import FEW_ROWS, GroupTables, render_notes, shares_text
+from hloscope.reports.common.surroundings import surroundings_of
 from hloscope.reports.profile import ProfileReport
 from hloscope.reports.profile.model import TimedInstruction, TimeGroup, Timeline
 from hloscope.wording import counted, human_count, human_seconds, listing, percent
@@ -33,8 +35,9 @@ def render(report: ProfileReport, out: Output, by: str = "source") -> None:
     if any(name == "backward" for name, _ in directions):
         out.line(f"  by direction: {shares_text(directions)}")
     if report.instructions:
+        text = SourceText(surroundings_of(report))
         tables = GroupTables[TimeGroup](
-            _FIGURES, lambda each: _figures(each, report), lambda each: each.seconds
+            _FIGURES, lambda each: _figures(each, report), lambda each: each.seconds, text
         )
         tables.render(report, by, "By {}, slowest first", out)
         out.heading("Slowest instructions")
