@@ -223,6 +223,11 @@ def set_literal(constant: Instruction, text: str | Callable[[], str]) -> None:
         constant._literal_source = text
 
 
+def texts_of(attributes: Attributes) -> dict[str, str]:
+    """Return each attribute's text, without copying. Do not change the result."""
+    return attributes._texts
+
+
 def attributes_with_callees(texts: dict[str, str], key: str, gaps: tuple[str, ...]) -> Attributes:
     """Make attributes whose unknown `key` names callees, with `gaps` as the text around them."""
     attributes = Attributes(texts, True)

@@ -9,11 +9,11 @@ from __future__ import annotations
 from typing import Final, final
 
 from hloscope.errors import HloError
-from hloscope.formats.proto.fields import Corrupt, take_unknown_fields
+from hloscope.formats.proto.fields import Corrupt
 from hloscope.formats.proto.forms import FormDecoder
 from hloscope.formats.proto.literals import ELIDED, DecodedLiteral
+from hloscope.formats.proto.messages import ComputationMessage, InstructionMessage
 from hloscope.formats.proto.metadata import metadata_text
-from hloscope.formats.proto.schema import Message
 from hloscope.formats.proto.shapes import ShapeDecoder
 from hloscope.ir import unchecked
 from hloscope.ir.attributes import Attributes
@@ -22,18 +22,11 @@ from hloscope.ir.editing import links
 from hloscope.ir.editing.names import legal_name
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_UPDATE, CONSTANT, PARAMETER, Opcode
-from hloscope.ir.semantics.problems import Level, problems, reader_level
+from hloscope.ir.semantics.problems import Level, Violation, collect_problems, reader_level
 from hloscope.ir.walks import MAIN_THREAD, prerequisites
 
 # Recent versions put the computation's id in the upper half of an instruction's.
 _LOCAL_ID: Final = (1 << 32) - 1
-_USUAL_FIELDS: Final = ["name", "id", "shape", "metadata", "operand_ids"]
-_OWN_FIELDS: Final = [
-    *_USUAL_FIELDS,
-    "literal",
-    "control_predecessor_ids",
-    "called_computation_ids",
-]
 _SMALL_LITERAL_BYTES: Final = 128
 
 
@@ -42,11 +35,17 @@ class Builder:
     """Builds the computations of one module, callees first."""
 
     def __init__(
-        self, shapes: ShapeDecoder, forms: FormDecoder, payloads: list[bytes], strict: bool
+        self,
+        shapes: ShapeDecoder,
+        forms: FormDecoder,
+        payloads: list[bytes],
+        schedules: dict[int, list[int]],
+        strict: bool,
     ) -> None:
         self._shapes = shapes
         self._forms = forms
         self._payloads = payloads
+        self._schedules = schedules  # by the computation's id
         self._metadata: dict[bytes, str] = {}
         self._literals: dict[tuple[bytes, str], str] = {}
         self._instructions: dict[int, Instruction] = {}  # of the current computation, by id
@@ -54,58 +53,52 @@ class Builder:
         self._level = reader_level(strict)
         self.shape_error = ""  # the first, which `verify` will report
 
-    def computation(self, proto: Message, schedule: list[int] | None) -> Computation:
-        """Build the next computation, in the order of `schedule` if it has one."""
+    def computation(self, data: bytes) -> Computation:
+        """Build the next computation, in the order of its schedule if it has one."""
+        proto = ComputationMessage(data)
         name = legal_name(proto.name)
-        computation = Computation(name, thread=proto.execution_thread or MAIN_THREAD)
+        computation = Computation(name, thread=proto.thread or MAIN_THREAD)
         self._instructions = {}
-        for message in proto.instructions:
+        order: list[Instruction] = []
+        for fields in proto.instructions:
+            message = InstructionMessage(fields)
             instruction_name = legal_name(message.name)
             try:
-                self._add(instruction_name, message)
+                order.append(self._add(instruction_name, message))
             except Corrupt as damage:
                 raise Corrupt(f"at %{instruction_name} in %{name}, {damage}") from None
             except HloError as error:
                 raise HloError(f"at %{instruction_name} in %{name}, {error}") from None
-        order = list(self._instructions.values())
+        schedule = self._schedules.get(proto.id)
         self._link(computation, order if schedule is None else self._scheduled(name, schedule))
         parameters = _parameters_in_order(name, order)
         root = self._instruction(proto.root_id, f"the root of %{name}")
         unchecked.finish_computation(computation, parameters, root)
         if self.computations.setdefault(proto.id, computation) is not computation:
             raise Corrupt(f"two computations have the id {proto.id}")
-        proto.ClearField("instructions")
-        proto.ClearField("program_shape")
-        if proto.backend_config or take_unknown_fields(proto):
+        if proto.lost_fields:
             self._forms.note_unknown("attribute of a computation (dropped)")
         return computation
 
-    def _add(self, name: str, message: Message) -> None:
-        number: int = message.id
+    def _add(self, name: str, message: InstructionMessage) -> Instruction:
         shape = self._shapes.shape(message.shape)
-        metadata: bytes = message.metadata
-        literal: bytes = message.literal
-        operand_ids: list[int] = message.operand_ids[:]
-        predecessor_ids: list[int] = message.control_predecessor_ids[:]
-        callee_ids: list[int] = message.called_computation_ids[:]
-        operands = [self._instruction(each, "an operand") for each in operand_ids]
-        form_bytes = _form_bytes(message, bool(literal or predecessor_ids or callee_ids))
-        form = self._forms.form(form_bytes, operands, literal)
-
+        operands = [self._instruction(each, "an operand") for each in message.operand_ids]
+        form = self._forms.form(message.form, operands, message.literal)
         opcode, attributes = form.opcode, form.attributes
-        labels = self._metadata_text(metadata) if metadata else ""
-        callees = self._callees(opcode, callee_ids) if callee_ids else ()
+        labels = self._metadata_text(message.metadata) if message.metadata else ""
+        callees = self._callees(opcode, message.callee_ids) if message.callee_ids else ()
         if callees and not opcode.is_known:
             attributes = _naming_callees(attributes, callees)
         instruction = unchecked.new_instruction(
             name, opcode, shape, operands, attributes, form.number, labels, callees
         )
         if opcode is CONSTANT:
-            self._set_literal(instruction, literal)
-        for each in predecessor_ids:
+            self._set_literal(instruction, message.literal)
+        for each in message.predecessor_ids:
             links.add_control_edge(self._instruction(each, "a predecessor"), instruction)
-        if self._instructions.setdefault(number & _LOCAL_ID, instruction) is not instruction:
-            raise Corrupt(f"the id {number} is used again")
+        if self._instructions.setdefault(message.id & _LOCAL_ID, instruction) is not instruction:
+            raise Corrupt(f"the id {message.id} is used again")
+        return instruction
 
     def _instruction(self, number: int, role: str) -> Instruction:
         instruction = self._instructions.get(number & _LOCAL_ID)
@@ -139,15 +132,18 @@ class Builder:
         return tuple([self.computations[number] for number in numbers])
 
     def _link(self, computation: Computation, order: list[Instruction]) -> None:
+        found: list[Violation] = []
         for instruction in order:
             for needed in prerequisites(instruction):
                 if not unchecked.is_placed(needed):
                     raise HloError(f"the schedule runs %{instruction.name} before %{needed.name}")
-            for problem in problems(instruction, self._level):
+            collect_problems(instruction, self._level, found)
+            for problem in found:
                 error = f"%{instruction.name} in %{computation.name} {problem.message}"
                 if problem.level != Level.SHAPES:
                     raise HloError(error)
                 self.shape_error = self.shape_error or error
+            found.clear()
             unchecked.append(computation, instruction)
 
     def _scheduled(self, name: str, schedule: list[int]) -> list[Instruction]:
@@ -158,18 +154,9 @@ class Builder:
         return order
 
 
-def _form_bytes(message: Message, has_rare_fields: bool) -> bytes:
-    """Clear an instruction's own fields, and return the `InstructionForm` that is left."""
-    clear = message.ClearField
-    for field in _OWN_FIELDS if has_rare_fields else _USUAL_FIELDS:
-        clear(field)
-    data: bytes = message.SerializeToString()
-    return data
-
-
 def _naming_callees(attributes: Attributes, callees: tuple[Computation, ...]) -> Attributes:
     """Return the attributes of an unknown opcode, with one more in which to print its callees."""
-    texts = {key: attributes.text(key) or "" for key in attributes}
+    texts = unchecked.texts_of(attributes)
     names = ", ".join([f"%{callee.name}" for callee in callees])
     if len(callees) == 1:
         return unchecked.attributes_with_callees({**texts, "to_apply": names}, "to_apply", ("", ""))

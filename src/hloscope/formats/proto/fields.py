@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Final
 
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -13,6 +14,8 @@ from hloscope.formats.proto.schema import Message, message_class
 from hloscope.formats.proto.sniff import is_cut_short
 from hloscope.ir.syntax.enums import Names
 from hloscope.ir.syntax.scanner import Scanner, TextError, quote
+
+FOREIGN_FIELD: Final = "it has a field of a kind that XLA does not use"
 
 
 @mypyc_attr(native_class=False)  # as for `TextError`
@@ -60,7 +63,7 @@ def _by_number(data: bytes) -> dict[int, bytes]:
     fields: Message = UnknownFieldSet(decode("Nothing", data))
     for field in fields:
         if not isinstance(field.data, bytes | int):
-            raise Corrupt("it has a field of a kind that XLA does not use")
+            raise Corrupt(FOREIGN_FIELD)
         value = field.data if isinstance(field.data, bytes) else b"%d" % field.data
         values.setdefault(field.field_number, []).append(value)
     return {number: b"".join(parts) for number, parts in values.items()}

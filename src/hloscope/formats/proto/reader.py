@@ -38,7 +38,7 @@ def read_proto(data: bytes, *, file: str | None = None, strict: bool = False) ->
     """
     with _as_parse_errors(file), collector_paused():
         contents = _unwrap(data)
-        module, unknown = _read_module(decode("HloModuleProto", contents.module), file, strict)
+        module, unknown = _read_module(contents.module, file, strict)
     if unknown:
         message = (
             f"{file or module.name}: hloscope does not know the {listing(unknown, most=8)}. "
@@ -108,18 +108,26 @@ def _unwrap(data: bytes) -> _Contents:
     return _Contents(proto.hlo_module, proto.buffer_assignment, platform)
 
 
-def _read_module(proto: Message, file: str | None, strict: bool) -> tuple[Module, list[str]]:
+def _read_module(data: bytes, file: str | None, strict: bool) -> tuple[Module, list[str]]:
     """Return the module, and a description of each thing in it that hloscope does not know."""
+    try:
+        return _build(decode("ModuleHeader", data), file, strict)
+    except HloError:
+        decode("HloModuleProto", data)  # If the encoding is damaged anywhere, that is the cause.
+        raise
+
+
+def _build(proto: Message, file: str | None, strict: bool) -> tuple[Module, list[str]]:
     if not proto.HasField("host_program_shape"):  # it follows the computations
         raise CutShort
     shapes = ShapeDecoder()
     payloads = list(proto.payloads)
     forms = FormDecoder(shapes, payloads, strict)
-    builder = Builder(shapes, forms, payloads, strict)
     schedules = {entry.key: entry.value.instruction_ids[:] for entry in proto.schedule.sequences}
+    builder = Builder(shapes, forms, payloads, schedules, strict)
     module = Module(legal_name(proto.name))
     for computation in proto.computations:
-        unchecked.adopt(module, builder.computation(computation, schedules.get(computation.id)))
+        unchecked.adopt(module, builder.computation(computation))
     entry = builder.computations.get(proto.entry_computation_id)
     if entry is None:
         if not proto.entry_computation_id:
@@ -143,7 +151,6 @@ def _read_module(proto: Message, file: str | None, strict: bool) -> tuple[Module
 def _recovery_text(data: bytes) -> str:
     from hloscope.formats.text.printer import print_module
 
-    proto = decode("HloModuleProto", data)
-    if proto.original_value_recovery_table.entries:
+    if decode("HloModuleProto", data).original_value_recovery_table.entries:
         raise Corrupt("a module in its recovery table has such a table too")
-    return print_module(_read_module(proto, None, strict=False)[0])
+    return print_module(_read_module(data, None, strict=False)[0])

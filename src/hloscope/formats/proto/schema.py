@@ -45,6 +45,9 @@ _CONTAINERS: Final = {
         called_computation_ids=38*""",
 }
 
+# The reader walks the computations itself, in `messages`.
+_CONTAINERS["ModuleHeader"] = _CONTAINERS["HloModuleProto"].replace("HloComputationProto", "bytes")
+
 _HEADER: Final = {
     "ProgramShape": "parameters=1:bytes* result=2:bytes parameter_names=3:bytes*",
     "Schedule": "sequences=1:ScheduleEntry*",
