@@ -3,7 +3,6 @@
 import pytest
 
 import hloscope
-from hloscope.reports.facts.structure import structure
 
 
 @pytest.mark.parametrize("transfer", ["send(x, t)", "recv(t)"])
@@ -18,5 +17,6 @@ def test_a_context_keeps_the_memory_space_that_a_tpu_gave_it(transfer, written, 
         ROOT start = (f32[8], {written}, token[]) {transfer}, channel_id=1, is_host_transfer=true
     }}""")
     assert str(module.entry.root.shape.elements[1]) == read
-    facts = structure(hloscope.Analyses(module), "xla")["computations"]["main"]["instructions"]
-    assert facts["start"]["shape"] == "(f32[8]{0}, u32[], token[])"
+    facts = hloscope.facts(module, only="structure", rules="xla")["structure"]
+    start = facts["computations"]["main"]["instructions"]["start"]
+    assert start["shape"] == "(f32[8]{0}, u32[], token[])"

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-import json
+import sys
+from itertools import chain
 
 import click
 
 from hloscope.analysis.base import Rules
+from hloscope.analysis.cache import Analyses
 from hloscope.cli.options import BAD_INPUT, PATH, Input, chooses_module, takes_partial
 from hloscope.cli.terminal import print_to_stderr
+from hloscope.collector import collector_paused
 from hloscope.errors import HloError
-from hloscope.reports.facts import SECTIONS, checked_sections, facts
+from hloscope.reports.facts import SECTIONS, checked_sections, document
+from hloscope.reports.facts.members import Members, json_pieces
 
 
 @click.command("facts")
@@ -43,13 +47,17 @@ def command(
     sections = checked_sections(only)
     has_failed = False
     for path in sources:
+        members: Members
         try:
             loaded = Input(path, module, stage, strict, partial).load()
-            document = facts(loaded, only=sections, rules=rules)
+            members = document(Analyses(loaded), sections, rules)
         except HloError as error:
-            document = {"error": str(error)}
+            members = iter([("error", str(error))])
             print_to_stderr(f"error: {error}")
             has_failed = True
-        click.echo(json.dumps({"file": path, **document}, check_circular=False))
+        # A failure from here on ends the program, and leaves the line's braces open.
+        with collector_paused():
+            sys.stdout.writelines(json_pieces(chain([("file", path)], members)))
+        click.echo()
     if has_failed:
         raise SystemExit(BAD_INPUT)

@@ -13,6 +13,7 @@ from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
 from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.facts import flow, graph, structure
+from hloscope.reports.facts.members import Members, as_dict
 
 SECTIONS: dict[str, Callable[[Analyses, Rules], Any]] = {
     "structure": structure.structure,
@@ -46,19 +47,25 @@ def facts(
     wanted = checked_sections(only)
     is_sound(rules)
     analyses = analyses_of(source, module, stage)
-    loaded = analyses.module
-    document: dict[str, Any] = {"module": loaded.name}
-    if loaded.is_partial:
-        document |= marked(Report(), loaded).to_json()
-    omitted: dict[str, str] = {}
     with collector_paused():
-        for name in wanted:
-            if loaded.is_scheduled or name not in _NEED_A_SCHEDULE:
-                try:
-                    document[name] = SECTIONS[name](analyses, rules)
-                except HloError as error:
-                    omitted[name] = str(error)
-    return {**document, "omitted": omitted} if omitted else document
+        return as_dict(document(analyses, wanted, rules))
+
+
+def document(analyses: Analyses, sections: list[str], rules: Rules) -> Members:
+    """Yield the members of `facts`. A section raises any error before it gives a member."""
+    module = analyses.module
+    yield "module", module.name
+    if module.is_partial:
+        yield from marked(Report(), module).to_json().items()
+    omitted: dict[str, str] = {}
+    for name in sections:
+        if module.is_scheduled or name not in _NEED_A_SCHEDULE:
+            try:
+                yield name, SECTIONS[name](analyses, rules)
+            except HloError as error:
+                omitted[name] = str(error)
+    if omitted:
+        yield "omitted", omitted
 
 
 def checked_sections(only: Iterable[str] | None) -> list[str]:

@@ -1,4 +1,4 @@
-"""The sections of the facts document that are built on the dataflow, as plain JSON data."""
+"""The sections of the facts document that are built on the dataflow."""
 
 from __future__ import annotations
 
@@ -8,17 +8,18 @@ from hloscope.analysis.base import Rules
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.values.dataflow import Value
 from hloscope.buffers.heap import minimum_bytes
+from hloscope.reports.facts.members import Members
 
 
-def values(analyses: Analyses, rules: Rules) -> dict[str, Any]:
+def values(analyses: Analyses, rules: Rules) -> Members:
     """Describe each value of the dataflow without phis: its positions and its uses."""
-    return {str(value): _value(value) for value in analyses.dataflow(rules=rules).values}
+    return ((str(value), _value(value)) for value in analyses.dataflow(rules=rules).values)
 
 
-def values_ssa(analyses: Analyses, rules: Rules) -> dict[str, Any]:
+def values_ssa(analyses: Analyses, rules: Rules) -> Members:
     """Describe each value of the dataflow in SSA form, and say whether it is a phi."""
     dataflow = analyses.dataflow(ssa=True, rules=rules)
-    return {str(value): {**_value(value), "is_phi": value.is_phi} for value in dataflow.values}
+    return ((str(value), {**_value(value), "is_phi": value.is_phi}) for value in dataflow.values)
 
 
 def _value(value: Value) -> dict[str, Any]:

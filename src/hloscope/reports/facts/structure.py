@@ -10,25 +10,22 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONSTANT, RECV, SEND
 from hloscope.ir.shape import array_shape, tuple_shape, with_element_bits
+from hloscope.reports.facts.members import Members
 
 
-def structure(analyses: Analyses, rules: Rules) -> dict[str, Any]:
+def structure(analyses: Analyses, rules: Rules) -> Members:
     """Describe every computation and instruction by name, with its operands and callees."""
     module = analyses.module
-    return {
-        "entry": module.entry.name,
-        "is_scheduled": module.is_scheduled,
-        "computations": {each.name: _computation(each, rules) for each in module.computations},
-    }
+    yield "entry", module.entry.name
+    yield "is_scheduled", module.is_scheduled
+    yield "computations", ((each.name, _computation(each, rules)) for each in module.computations)
 
 
-def _computation(computation: Computation, rules: Rules) -> dict[str, Any]:
-    return {
-        "root": computation.root.name,
-        "parameters": [parameter.name for parameter in computation.parameters],
-        "thread": computation.thread,
-        "instructions": {each.name: _instruction(each, rules) for each in computation.instructions},
-    }
+def _computation(computation: Computation, rules: Rules) -> Members:
+    yield "root", computation.root.name
+    yield "parameters", [parameter.name for parameter in computation.parameters]
+    yield "thread", computation.thread
+    yield "instructions", ((i.name, _instruction(i, rules)) for i in computation.instructions)
 
 
 def _instruction(instruction: Instruction, rules: Rules) -> dict[str, Any]:
