@@ -14,7 +14,7 @@ removed %y
 A round works out what is live, given the `Restrictions` on what may be narrowed, and then
 edits each computation once, in linear time. It can leave unused tuples for the next round
 to remove, so rounds repeat until one changes nothing. That takes two or three rounds, and
-two more each time that removing one loop shows that another can go.
+as many again if that leaves loops that only hand back their input, which all go at once.
 """
 
 from __future__ import annotations
@@ -23,15 +23,14 @@ from hloscope.analysis.cache import Analyses
 from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import CONDITIONAL, TUPLE, WHILE
+from hloscope.ir.opcodes import CONDITIONAL, WHILE
 from hloscope.ir.semantics.control_flow import owns_callee
-from hloscope.ir.walks import sites_in
 from hloscope.passes.changes import Changes, Log
 from hloscope.passes.common.guards import GROWTH_LIMIT, requires_consistent_shapes
 from hloscope.passes.dead_code.narrowing import Narrowing
+from hloscope.passes.dead_code.redundant_loops import bypass_redundant_loops
 from hloscope.passes.dead_code.restrictions import Restrictions
 from hloscope.passes.flatten import unshare_callees, unsharing_growth
-from hloscope.passes.tuples import try_to_fold
 
 
 @requires_consistent_shapes
@@ -94,34 +93,5 @@ def _run_round(restrictions: Restrictions, log: Log) -> bool:
     revision = module.revision
     Narrowing(restrictions, log).apply()
     if restrictions.across_calls and module.revision == revision:
-        for loop in _redundant_loops(restrictions):
-            for user in loop.users:
-                log.change("replaced", user.name, f"with what went into %{loop.name}")
-                user.replace_operand(0, loop.operand(0))
-                try_to_fold(user, log)
+        bypass_redundant_loops(restrictions, log)
     return module.revision != revision
-
-
-def _redundant_loops(restrictions: Restrictions) -> list[Instruction]:
-    """Return the loops without effects whose users read only state that they never change."""
-    effects = restrictions.analyses.side_effects()
-    return [
-        site
-        for computation in restrictions.analyses.module.computations
-        for site in sites_in(computation)
-        if site.opcode is WHILE
-        and site is not computation.root
-        and restrictions.may_narrow(site)
-        and not effects.has_side_effect(site)
-        and site.shape.compatible(site.operand(0).shape)
-        and all(_reads_invariant(user, site) for user in site.users)
-    ]
-
-
-def _reads_invariant(user: Instruction, loop: Instruction) -> bool:
-    """Return whether `user` only picks an element that the loop's body passes on unchanged."""
-    body, index = loop.while_body, user.tuple_index
-    if index is None or user.has_side_effect or body.root.opcode is not TUPLE:
-        return False
-    update = body.root.operand(index)
-    return update.tuple_index == index and update.operand(0) is body.parameter(0)
