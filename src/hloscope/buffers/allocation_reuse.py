@@ -21,7 +21,6 @@ free. `Occupancy` rules out most allocations without their being tried.
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
 from typing import Final, final
 
 from hloscope.analysis.graphs.post_order import instruction_post_order
@@ -31,6 +30,7 @@ from hloscope.analysis.values.buffer_sharing import BufferSharing
 from hloscope.analysis.values.dataflow import Value
 from hloscope.analysis.values.flattened_schedule import NO_TIME
 from hloscope.analysis.values.live_ranges import LiveRanges, end_time, start_time
+from hloscope.buffers.assigned_ranges import AssignedRanges
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.occupancy import Occupancy
 from hloscope.ir.opcodes import COPY
@@ -94,15 +94,13 @@ def _first_in(order: list[int], values: list[Value]) -> int:
 class _OutputAllocation:
     """An output's memory and the values assigned to it so far: XLA's `BufferAllocation`.
 
-    `bit` stands for it in sets of allocations. `values` and `bounds` are parallel, and sorted
-    by `bounds`, which has each live range as `(end, start)`.
+    `bit` stands for it in sets of allocations.
     """
 
     def __init__(self, interval: BufferInterval, bit: int) -> None:
         self.interval: Final = interval
         self.bit: Final = bit
-        self.bounds: Final[list[tuple[int, int]]] = []
-        self.values: Final[list[Value]] = []
+        self.assigned: Final = AssignedRanges()
 
 
 @final
@@ -144,9 +142,7 @@ class _Assigner:
         for value in values:
             start = start_time(self._ranges, value)
             end = end_time(self._ranges, value)
-            place = bisect_right(allocation.bounds, (end, start))
-            allocation.bounds.insert(place, (end, start))
-            allocation.values.insert(place, value)
+            allocation.assigned.add(start, end, value.id)
             self._allocation_of[value.id] = allocation
             self._occupancy.occupy(allocation.bit, start, end)
 
@@ -187,17 +183,15 @@ class _Assigner:
         Two live ranges may share one step if the later value can overwrite the earlier.
         """
         for value in values:
-            start = start_time(self._ranges, value)
             end = end_time(self._ranges, value)
-            place = bisect_left(allocation.bounds, (start, 0))
-            while place < len(allocation.bounds) and allocation.bounds[place][1] <= end:
-                other_end, other_start = allocation.bounds[place]
-                if end == other_start:
-                    if not self._can_overwrite(value, allocation.values[place]):
-                        return False
-                elif other_end != start or not self._can_overwrite(allocation.values[place], value):
+            touching = allocation.assigned.touching(start_time(self._ranges, value), end)
+            if touching is None:
+                return False
+            for _, other_start, other_id in touching:
+                other = self._ranges.dataflow._values[other_id]
+                earlier, later = (value, other) if other_start == end else (other, value)
+                if not self._can_overwrite(earlier, later):
                     return False
-                place += 1
             if value.instruction.opcode is COPY and allocation in self._operand_allocations(value):
                 return False
         return True
