@@ -18,6 +18,7 @@ Every search is bounded, so an interval costs its own values and a constant.
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -70,6 +71,7 @@ class Attribution:
         self._trails = Trails(footprint.ranges)
         self._labels = Labels(footprint, self._trails)
         self._sources = cached_sources(analyses)
+        self.main_source = cache(main_source)  # Each result of a wide fusion asks about it.
 
     def contents(self, interval: BufferInterval) -> Contents:
         """Return the value that fills an interval, with a label for it and its source lines."""
@@ -84,7 +86,7 @@ class Attribution:
         near = [] if is_placed else self._nearest_with_line(trail.instructions)
         makers += near
         lines = dict.fromkeys([*filter(None, map(user_line, makers)), *inside])
-        source = main_source(makers[0] if makers else value.instruction)
+        source = self.main_source(makers[0] if makers else value.instruction)
         caller = self._trails.context_of(trail.origin.instruction)
         return Contents(
             value=value,

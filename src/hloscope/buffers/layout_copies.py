@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache
+from heapq import nlargest
 from typing import NamedTuple
 
 from hloscope.analysis.cache import Analyses
@@ -43,6 +46,7 @@ def layout_copies(found: Footprint) -> list[LayoutCopy]:
     """Return those that are held at the peak, largest first."""
     sizes, space = _argument_sizes(found.scheduled), target_of(found.scheduled).memory_space
     at_peak = sorted(found.device.live_at(found.device.peak_time), key=lambda each: -each.size)
+    largest_arrays = cache(_largest_arrays)  # One step may read thousands of the copies.
     return [
         LayoutCopy(each, copy, argument)
         for each in at_peak
@@ -51,25 +55,33 @@ def layout_copies(found: Footprint) -> list[LayoutCopy]:
         and (argument := _original(copy))
         and argument.shape.element_type == copy.shape.element_type
         and space(argument.shape.memory_space).is_main
-        and _serves_as_weights(each)
+        and _serves_as_weights(each, largest_arrays)
     ]
 
 
-def _serves_as_weights(copy: BufferInterval) -> bool:
+def _serves_as_weights(
+    copy: BufferInterval, largest_arrays: Callable[[Instruction], list[tuple[int, int]]]
+) -> bool:
     """Whether some step reads an array with far smaller ones, and not as a convolution's input.
 
     That leaves out batches and activations, and a matrix that is copied to be factorized in place.
     """
     count = copy.values[0].shape.element_count
     for step, number, _ in copy.values[0].uses:
-        others = [each for at, each in enumerate(operands_of(step)) if at != number]
-        is_largest = all(
-            2 * each.shape.element_count <= count for each in positions_in([step, *others])
-        )
-        convolved = (each.operand(0) for each in fused_or_itself(step) if is_convolution(each))
-        if is_largest and all(each.shape.element_count != count for each in convolved):
-            return True
+        if all(2 * size <= count for size, at in largest_arrays(step) if at != number):
+            convolved = (each.operand(0) for each in fused_or_itself(step) if is_convolution(each))
+            if all(each.shape.element_count != count for each in convolved):
+                return True
     return False
+
+
+def _largest_arrays(step: Instruction) -> list[tuple[int, int]]:
+    """Return the two largest element counts of a step, by operand number or -1 for its result."""
+    sizes = (
+        (max(each.shape.element_count for each in positions_in([part])), number)
+        for number, part in enumerate([step, *operands_of(step)], -1)
+    )
+    return nlargest(2, sizes)
 
 
 def _argument_sizes(analyses: Analyses) -> set[int]:

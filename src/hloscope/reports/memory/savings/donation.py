@@ -21,7 +21,7 @@ from hloscope.frameworks import Framework
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory.model import Saving, SavingKind
 from hloscope.reports.memory.savings.records import saving
-from hloscope.reports.memory.savings.run import Run, only_moves
+from hloscope.reports.memory.savings.run import Run
 from hloscope.wording import listing
 
 _COPIES = NO_WORK | {EdgeKind.COPY, EdgeKind.PARAMETER}
@@ -66,7 +66,7 @@ def _overlap(run: Run, old: BufferInterval, new: BufferInterval) -> list[Stretch
     """
     values = sorted(new.values, key=lambda value: start_time(run.ranges, value))
     writer = values[0].instruction
-    if only_moves(writer, _COPIES) and old in run.operands(writer):
+    if run.only_moves(writer, _COPIES) and old in run.operands(writer):
         del values[0]
     if not values:
         return []

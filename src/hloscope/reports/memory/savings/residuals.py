@@ -10,13 +10,12 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
 from hloscope import frameworks
-from hloscope.analysis.sources import main_source
 from hloscope.analysis.stacks import Stack, stack_of
 from hloscope.buffers.intervals import BufferInterval, bytes_over_time, total_size
 from hloscope.ir.source import Frame
@@ -137,9 +136,11 @@ class ForwardPass:
         least = run.what_if.usage.peak_bytes // _SMALLEST_SHARE
         self._arrays = [a for a in run.what_if.temporaries if a.size > least and not is_carried(a)]
         op_names = {each: each.values[0].instruction.metadata.op_name for each in self._arrays}
-        self._forward = {a: name for a, name in op_names.items() if frameworks.is_forward(name)}
-        self._recomputed = [a for a, n in self._forward.items() if frameworks.is_recomputed(n)]
-        held = bytes_over_time(list(self._forward), len(run.ranges.sequence))
+        forward = {a: name for a, name in op_names.items() if frameworks.is_forward(name)}
+        self._forward = forward
+        self._reads_forward = cache(lambda step: not forward.keys().isdisjoint(run.operands(step)))
+        self._recomputed = [a for a, n in forward.items() if frameworks.is_recomputed(n)]
+        held = bytes_over_time(list(forward), len(run.ranges.sequence))
         self.held_bytes = max(held)
         self.turn = held.index(self.held_bytes)
 
@@ -152,7 +153,7 @@ class ForwardPass:
             contents = run.contents(array)
             stack, source = contents.stack, contents.value.instruction.source
             operation = contents.label, source and (source.line, source.column)
-            reads = (main_source(step) for time, step in run.readers(array) if time <= self.turn)
+            reads = (run.main_source(step) for t, step in run.readers(array) if t <= self.turn)
             readers = [set(map(_function, each)) for each in map(stack_of, reads) if each]
             for function, depth in {_function(call): n for n, call in enumerate(stack)}.items():
                 is_result = not all(function in each for each in readers)
@@ -183,8 +184,7 @@ class ForwardPass:
         if self._recomputed and frameworks.is_in_checkpoint(run.last_op_name(array)):
             return False
         # XLA makes other arrays ahead of the backward pass. A checkpoint delays those that need it.
-        inputs = run.operands(array.values[0].instruction)
-        return frameworks.is_forward(scope) or any(each in self._forward for each in inputs)
+        return frameworks.is_forward(scope) or self._reads_forward(array.values[0].instruction)
 
     @cached_property
     def _recomputes_at_once(self) -> bool:

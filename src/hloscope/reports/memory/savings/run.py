@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 
 from hloscope import frameworks
 from hloscope.analysis.arguments import framework_of
@@ -16,6 +16,7 @@ from hloscope.buffers.footprint import Footprint
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.buffers.what_if import WhatIf
 from hloscope.ir.instruction import Instruction
+from hloscope.ir.opcodes import Opcode
 from hloscope.ir.walks import fused_or_itself, operands_of
 
 MOST_TRIED = 8
@@ -25,7 +26,8 @@ MOST_TRIED = 8
 class Run:
     """A footprint that changes can be tried on, and what its arrays are in the user's terms.
 
-    `analyses` are those of the footprint, which may be of a clone of `module`.
+    `analyses` are those of the footprint, which may be of a clone of `module`. What `operands`,
+    `opcodes` and `main_source` say of a step is remembered, since each of its arrays may ask.
     """
 
     def __init__(self, analyses: Analyses, found: Footprint) -> None:
@@ -38,6 +40,9 @@ class Run:
         attribution = analyses.get(Attribution, found)
         self.contents = cache(attribution.contents)
         self.last_op_name = attribution.last_op_name
+        self.main_source = attribution.main_source
+        self.operands = cache(partial(_operands, self.what_if))
+        self.opcodes = cache(_opcodes)
 
     def readers(self, interval: BufferInterval) -> Iterator[tuple[int, Instruction]]:
         """Yield each step that reads an interval, with its time. Fused readers are no steps."""
@@ -46,10 +51,9 @@ class Run:
                 if (time := self.ranges.time_of(use.instruction)) is not None:
                     yield time, use.instruction
 
-    def operands(self, step: Instruction) -> Iterator[BufferInterval]:
-        """Yield the intervals that a step reads."""
-        for position in positions_in(operands_of(step)):
-            yield from self.what_if.holding(position)
+    def only_moves(self, step: Instruction, through: EdgeKinds) -> bool:
+        """Whether a step, or all that is fused in it, passes data on along edges of these kinds."""
+        return all(passes_on(each, through) for each in self.opcodes(step))
 
     def checkpoint_name(self, intervals: Iterable[BufferInterval]) -> str:
         """Return what a checkpoint is called in the code that makes some intervals."""
@@ -65,9 +69,15 @@ class Run:
         return (line for each in intervals for line in self.contents(each).sources[:1])
 
 
-def only_moves(step: Instruction, through: EdgeKinds) -> bool:
-    """Whether a step, or all that is fused in it, passes data on along edges of these kinds."""
-    return all(passes_on(each.opcode, through) for each in fused_or_itself(step))
+def _operands(what_if: WhatIf, step: Instruction) -> dict[BufferInterval, None]:
+    """Return the intervals that a step reads, as an ordered set."""
+    positions = positions_in(operands_of(step))
+    return dict.fromkeys(each for position in positions for each in what_if.holding(position))
+
+
+def _opcodes(step: Instruction) -> set[Opcode]:
+    """Return the opcodes that are fused in a step, or else its own."""
+    return {each.opcode for each in fused_or_itself(step)}
 
 
 def is_carried(interval: BufferInterval) -> bool:

@@ -23,11 +23,11 @@ from hloscope.buffers.what_if import Stretch
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CALL, DYNAMIC_UPDATE_SLICE, WHILE, Reads
 from hloscope.ir.shape import Shape
-from hloscope.ir.walks import control_flow_callees, fused_or_itself
+from hloscope.ir.walks import control_flow_callees
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory.model import Saving, SavingKind
 from hloscope.reports.memory.savings.records import at, saving
-from hloscope.reports.memory.savings.run import MOST_TRIED, Run, largest_first, only_moves
+from hloscope.reports.memory.savings.run import MOST_TRIED, Run, largest_first
 from hloscope.wording import human_bytes
 
 _LEAST_TRIPS_TO_NEST = 32
@@ -58,7 +58,7 @@ class _Scan:
             if values_at(body.root, index) == values_at(body.parameter(0), index):
                 continue
             arrays = run.what_if.holding(Position(loop, index))
-            if shape.dimensions[:1] != (self._trips,) or not any(map(_is_filled_by_rows, arrays)):
+            if shape.dimensions[:1] != (self._trips,) or not _is_filled_by_rows(run, arrays):
                 self._carry.append(shape)
             elif self._is_residual(versions := self._versions(arrays[0])):
                 self.stacks[arrays[0]] = versions
@@ -111,7 +111,8 @@ class _Scan:
     def _versions(self, stack: BufferInterval) -> list[BufferInterval]:
         run, count = self._run, stack.values[0].shape.element_count
         steps = (step for _, step in run.readers(stack) if step.parent is self._loop.parent)
-        moves = (i for i in steps if i.shape.element_count == count and only_moves(i, SAME_DATA))
+        whole = (step for step in steps if step.shape.element_count == count)
+        moves = (step for step in whole if run.only_moves(step, SAME_DATA))
         copies = (each for step in moves for each in run.what_if.holding(Position(step)))
         return list(dict.fromkeys([stack, *copies]))
 
@@ -122,7 +123,7 @@ class _Scan:
         later = [step for each in versions for time, step in run.readers(each) if time > done]
         users = [step for step in later if _reads_data(step)]
         between = [step for step in users if step.parent is self._loop.parent]
-        if between == users or not all(only_moves(step, SAME_DATA) for step in between):
+        if between == users or not all(run.only_moves(step, SAME_DATA) for step in between):
             return False
         names = [step.metadata.op_name for step in later if step.opcode is not CALL]
         passes = set(map(frameworks.is_backward, filter(frameworks.is_differentiated, names)))
@@ -156,9 +157,9 @@ class _Scan:
         return "" if is_lambda else frameworks.short_name(name)
 
 
-def _is_filled_by_rows(array: BufferInterval) -> bool:
-    writers = chain.from_iterable(fused_or_itself(value.instruction) for value in array.values)
-    return any(each.opcode is DYNAMIC_UPDATE_SLICE for each in writers)
+def _is_filled_by_rows(run: Run, arrays: list[BufferInterval]) -> bool:
+    writers = (value.instruction for each in arrays for value in each.values)
+    return any(DYNAMIC_UPDATE_SLICE in run.opcodes(each) for each in writers)
 
 
 def _reads_data(step: Instruction) -> bool:
