@@ -10,6 +10,7 @@ from hloscope.analysis.liveness.causes import DeadCause, DeadEnd
 from hloscope.analysis.liveness.edges import flow_of, only_refers, readers_of
 from hloscope.analysis.position import Position, position_text
 from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources
+from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import COPY_DONE, Flow
 from hloscope.ir.partial import is_stand_in, knows_result
@@ -95,7 +96,12 @@ def why(
 ) -> WhyReport:
     """Report why a position, such as `"while.3{1}"`, is live or dead under the sound rules."""
     analyses = analyses_of(source, module, stage)
-    start = find_position(analyses.module, position)
+    with collector_paused():
+        report = _report(analyses, find_position(analyses.module, position))
+    return marked(report, analyses.module)
+
+
+def _report(analyses: Analyses, start: Position) -> WhyReport:
     liveness = analyses.liveness()
     chain = liveness.why_live(start.instruction, start.index)
     readers: tuple[Step, ...] = ()
@@ -105,7 +111,7 @@ def why(
         reason, readers = DeadReasons(analyses).of(start)
     reasons = ["", *map(describe_link, chain, chain[1:])] if chain else []
     sources = cached_sources(analyses)
-    report = WhyReport(
+    return WhyReport(
         position=position_text(start),
         opcode=start.instruction.opcode.name,
         computation=start.instruction.parent.name,
@@ -118,7 +124,6 @@ def why(
         readers=readers,
         copy=copy_at(analyses, start),
     )
-    return marked(report, analyses.module)
 
 
 def _step(position: Position, reason: str, sources: SourceFinder) -> Step:

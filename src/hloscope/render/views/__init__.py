@@ -6,6 +6,7 @@ import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeAlias
 
+from hloscope.collector import collector_paused
 from hloscope.render.output import WARNING, Output
 from hloscope.wording import partial_warning
 
@@ -55,4 +56,5 @@ def render(report: Report, out: Output, view: View | None = None, **options: str
     """Write a report by its usual view or by `view`, after a warning if it is partial."""
     if report.partial_note is not None:
         out.caveat(partial_warning(report.partial_note), WARNING)
-    (view or view_of(report))(report, out, **options)
+    with collector_paused():  # which halves the time of a large call tree
+        (view or view_of(report))(report, out, **options)
