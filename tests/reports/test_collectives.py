@@ -232,3 +232,21 @@ def test_command():
     early = run("-", text=module(SPLIT))
     assert "not partitioned yet" in early.stderr
     assert "no collectives yet" in early.stdout
+
+
+def test_groups_past_the_limits_are_left_empty_with_a_warning(monkeypatch):
+    monkeypatch.setattr("hloscope.reports.collectives.MAX_LISTED_DEVICES", 6)
+    monkeypatch.setattr("hloscope.reports.collectives._MOST_WITH_REPEATS", 10)
+    iotas = [f"[1,{2**50}]<=[{2**50}]", "[2,2]<=[4]", "[1,4]<=[4]", *["[2,2]<=[4]"] * 2, "{{0,1}}"]
+    lines = [
+        f"b{n} = f32[8] collective-broadcast(x), replica_groups={iota}"
+        for n, iota in enumerate(iotas)
+    ]
+    text = "\n".join(
+        ["HloModule m, is_scheduled=true", "e {", "x = f32[8] parameter(0)", *lines, "}"]
+    )
+    with pytest.warns(HloWarning, match="groups of 3 collectives are left empty"):
+        report = collectives(text)
+    pairs = [[0, 1], [2, 3]]
+    assert [each.groups for each in report.collectives] == [[], pairs, [], pairs, [], [[0, 1]]]
+    assert (report.unlisted, report.total.bytes_in) == (3, 6 * 32)

@@ -30,11 +30,27 @@ class ReplicaGroups:
         self._groups = listed
 
     @property
+    def is_listed(self) -> bool:
+        """Whether the text names each id, as opposed to giving an iota."""
+        return not self._order.size or bool(self._order.listed)
+
+    @property
     def groups(self) -> tuple[tuple[int, ...], ...]:
         """The ids in each group. Raises `HloError` beyond `MAX_LISTED_DEVICES` devices."""
         if self._order.size and not self._groups:
             self._groups = devices.in_groups(devices.device_ids(self._order), self.group_size)
         return self._groups
+
+    @property
+    def groups_key(self) -> tuple[object, ...]:
+        """Plain data that is equal exactly when `groups` is, and that is small for an iota."""
+        order = self._order
+        if not order.size:
+            ids = tuple([each for group in self._groups for each in group])
+            if not ids or len(ids) != self.group_count * self.group_size:
+                return self._groups
+            order = DeviceOrder(len(ids), ids)
+        return self.group_size, devices.devices_key(order)
 
     def __str__(self) -> str:
         return self._text
@@ -47,7 +63,7 @@ class ReplicaGroups:
             return False
         if self.group_count != other.group_count or self.group_size != other.group_size:
             return False
-        return self._text == other._text or self.groups == other.groups
+        return self._text == other._text or self.groups_key == other.groups_key
 
     def __hash__(self) -> int:
         return hash((self.group_count, self.group_size))

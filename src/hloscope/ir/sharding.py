@@ -1,7 +1,7 @@
 """How a value is spread over devices: XLA's `HloSharding`.
 
 A sharding is normalised as XLA normalises it, so one placement is equal to itself
-however it is written. Devices are listed only when asked for or compared.
+however it is written. Devices are listed only when asked for.
 """
 
 from __future__ import annotations
@@ -9,13 +9,14 @@ from __future__ import annotations
 import math
 from typing import Final, NamedTuple, final
 
+from hloscope.errors import HloError
 from hloscope.ir.devices import (
     Axis,
     DeviceOrder,
     Mesh,
     axes_size,
     device_ids,
-    in_groups,
+    devices_key,
     same_devices,
     transposed,
     with_axes_moved,
@@ -25,8 +26,6 @@ from hloscope.ir.shape import Shape
 SUBGROUP_KINDS: Final = ("maximal", "manual", "unreduced", "replicated")
 """What a trailing tile dimension can stand for, in the order that XLA sorts them."""
 
-_MOST_HASHED_DEVICES: Final = 1 << 16
-
 
 class Placement(NamedTuple):
     """A sharding in terms of tiles. The last `len(subgroups)` dimensions do not split the data."""
@@ -35,6 +34,11 @@ class Placement(NamedTuple):
     dimensions: tuple[int, ...] = ()
     subgroups: tuple[str, ...] = ()
     order: DeviceOrder = DeviceOrder(0)
+
+    @property
+    def copies(self) -> int:
+        """How many devices in a row hold the same data, which makes them interchangeable."""
+        return self.dimensions[-1] if "replicated" in self.subgroups else 1
 
 
 class MeshAxes(NamedTuple):
@@ -122,6 +126,7 @@ class Sharding:
         self._placement: Final = placement
         self._axes: Final = axes
         self._devices: tuple[int, ...] = ()
+        self._devices_key: tuple[object, ...] = ()
         self._hash = 0
 
     @property
@@ -139,15 +144,16 @@ class Sharding:
     @property
     def devices(self) -> tuple[int, ...]:
         """The devices of a tiled or maximal sharding, tile by tile in row-major order."""
-        placement = self._placement
         if not self._devices:
-            ids = device_ids(placement.order)
-            if "replicated" in placement.subgroups:
-                # Devices that hold the same data are interchangeable.
-                groups = in_groups(ids, placement.dimensions[-1])
-                ids = tuple([device for group in groups for device in sorted(group)])
-            self._devices = ids
+            self._devices = device_ids(self._placement.order, self._placement.copies)
         return self._devices
+
+    @property
+    def devices_key(self) -> tuple[object, ...]:
+        """Plain data that is equal exactly when `devices` is, and that is small for an iota."""
+        if not self._devices_key:
+            self._devices_key = devices_key(self._placement.order, self._placement.copies)
+        return self._devices_key
 
     @property
     def mesh_axes(self) -> tuple[tuple[str, ...], ...] | None:
@@ -204,12 +210,16 @@ class Sharding:
             return False
         if self._axes is not None and other._axes is not None and self.kind != "replicated":
             return _same_axes(self._axes, other._axes)
-        return self._placement.order == other._placement.order or self.devices == other.devices
+        return (
+            self._placement.order == other._placement.order or self.devices_key == other.devices_key
+        )
 
     def __hash__(self) -> int:
         if not self._hash:
-            is_small = self._placement.order.size <= _MOST_HASHED_DEVICES
-            self._hash = hash((self._outline(), self.devices if is_small else ()))
+            try:
+                self._hash = hash((self._outline(), self.devices_key))
+            except HloError:  # Then it can be found equal only to one that is written alike.
+                self._hash = hash((self._outline(), self._placement.order))
         return self._hash
 
     def __reduce__(self) -> tuple[object, ...]:

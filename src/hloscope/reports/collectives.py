@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.collectives.device_groups import DeviceGroups
+from hloscope.analysis.collectives.device_groups import DeviceGroups, Groups
 from hloscope.analysis.collectives.endpoints import Endpoints
 from hloscope.analysis.collectives.find import KINDS, CollectiveOp, collectives_in
 from hloscope.analysis.collectives.overlap import Overlap
@@ -22,15 +23,19 @@ from hloscope.analysis.sources import (
     sources_of,
 )
 from hloscope.analysis.target import target_of
+from hloscope.collector import collector_paused
 from hloscope.errors import warn
+from hloscope.ir.devices import MAX_LISTED_DEVICES
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.walks import enclosing_fusion
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.choices import one_of
 from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.common.totals import counted_runs, grouped
+from hloscope.wording import counted
 
 _MOST_NAMED_BETWEEN = 100
+_MOST_WITH_REPEATS = 1 << 25
 
 
 @dataclass(frozen=True)
@@ -82,7 +87,10 @@ class CollectiveTotal:
 
 @dataclass(frozen=True)
 class CollectivesReport(Report):
-    """The collectives in the order they first start, and their `totals` by kind, largest first."""
+    """The collectives in the order they first start, and their `totals` by kind, largest first.
+
+    The `groups` of `unlisted` of them are empty only because they have too many devices to list.
+    """
 
     module: str
     is_partitioned: bool
@@ -91,6 +99,15 @@ class CollectivesReport(Report):
     totals: dict[str, CollectiveTotal]
     total: CollectiveTotal
     is_optimized: bool = True
+    unlisted: int = 0
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what `--json` prints. It shares the lists of devices, which can be very long."""
+        bare = tuple(replace(each, groups=[]) for each in self.collectives)
+        data = Report.to_json(replace(self, collectives=bare))
+        for record, each in zip(data["collectives"], self.collectives, strict=True):
+            record["groups"] = each.groups
+        return data
 
     def of_kind(self, kind: str) -> tuple[Collective, ...]:
         """Return those of one kind, such as `"all-gather"`. An unknown kind is an error."""
@@ -102,23 +119,47 @@ def collectives(
     source: object, *, module: str | int | None = None, stage: str | int | None = None
 ) -> CollectivesReport:
     """List every collective of a module, with a warning unless it is known to be partitioned."""
-    report = analyses_of(source, module, stage).get(collectives_report)
+    analyses = analyses_of(source, module, stage)
+    report = analyses.get(collectives_report)
     if not report.is_partitioned:
         warn(
             f"{report.module} is not partitioned yet, so the collectives that XLA will add are"
             " missing; use the compiled module (after_optimizations)"
         )
+    groups = _listed(analyses)
+    pairs = zip(report.collectives, groups, strict=True)
+    records = tuple(replace(each, groups=listed or []) for each, listed in pairs)
+    if unlisted := groups.count(None):
+        warn(
+            f"the groups of {counted(unlisted, 'collective')} are left empty, since a report lists"
+            f" at most {MAX_LISTED_DEVICES:,} devices, or {_MOST_WITH_REPEATS:,} with repeats"
+        )
     # The cached report serves later questions, which must not see what a caller does to this one.
-    copies: dict[int, list[list[int]]] = {}  # many collectives have the same groups
-    for each in report.collectives:
-        if id(each.groups) not in copies:
-            copies[id(each.groups)] = [list(group) for group in each.groups]
-    records = tuple(replace(each, groups=copies[id(each.groups)]) for each in report.collectives)
-    return replace(report, collectives=records, totals=dict(report.totals))
+    return replace(report, collectives=records, totals=dict(report.totals), unlisted=unlisted)
+
+
+def _listed(analyses: Analyses) -> list[list[list[int]] | None]:
+    """List the groups of each collective, or give `None` for those that would pass a limit."""
+    lists: dict[Groups, list[list[int]]] = {}  # many collectives have the same groups
+    found: list[list[list[int]] | None] = []
+    room, room_for_repeats = MAX_LISTED_DEVICES, _MOST_WITH_REPEATS
+    with collector_paused():
+        for groups, _ in map(analyses.get(_device_groups).of, collectives_in(analyses)):
+            fits = groups.total <= room_for_repeats and (groups in lists or groups.total <= room)
+            if fits and groups not in lists:
+                lists[groups] = groups.listed()
+                room -= groups.total
+            room_for_repeats -= groups.total if fits else 0
+            found.append(lists[groups] if fits else None)
+    return found
+
+
+def _device_groups(analyses: Analyses) -> DeviceGroups:
+    return DeviceGroups(analyses.module, collectives_in(analyses))
 
 
 def collectives_report(analyses: Analyses) -> CollectivesReport:
-    """Build the report, with no warning. Other reports share it through `analyses.get`."""
+    """Build the report, with no warning and no `groups`. Others share it by `analyses.get`."""
     records = tuple(map(_Describer(analyses).describe, collectives_in(analyses)))
     by_kind = grouped(records, lambda each: each.kind)
     totals = [(kind, _total(group)) for kind, group in by_kind.items()]
@@ -158,7 +199,7 @@ class _Describer:
         self._counts = analyses.run_counts()
         self._lines = cached_sources(analyses)
         self._endpoints = Endpoints()
-        self._groups = DeviceGroups(analyses.module, collectives_in(analyses))
+        self._groups = analyses.get(_device_groups)
         self._overlap = Overlap()
 
     def describe(self, collective: CollectiveOp) -> Collective:
@@ -174,13 +215,13 @@ class _Describer:
         argument, made_at = self._endpoints.origin(largest)
         used_at = self._endpoints.first_use(collective.result)
         sources = _sources(self._lines, instruction, start, done)
-        groups, is_local = self._groups.of(collective)
+        is_local = self._groups.of(collective).is_local
         return Collective(
             name=instruction.name,
             kind=collective.kind,
             bytes_in=0 if is_local else sum(operand.shape.data_bytes for operand in sent),
             bytes_out=0 if is_local else sum(each.data_bytes for each in received),
-            groups=groups,
+            groups=[],
             runs=self._counts.runs(start or instruction),
             sources=sources or few_lines(filter(None, (used_at, made_at))),
             computation=instruction.parent.name,

@@ -11,7 +11,7 @@
 
 The ids in `replica_groups` count replicas, partitions or devices, depending on
 the other attributes. Here they all become devices, numbered
-`replica * num_partitions + partition`. The cost is that of the answer.
+`replica * num_partitions + partition`. The cost is that of the text, until groups are listed.
 
 A header without `replica_count` and `num_partitions` need not mean one device: PyTorch/XLA and
 old versions of XLA write neither. Groups that depend on such a count take it from the shapes and
@@ -21,17 +21,17 @@ groups of the module's collectives, and are unknown if none of those tells.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import cached_property
 from typing import Final, NamedTuple
 
 from hloscope.analysis.collectives.custom_calls import config_of
 from hloscope.analysis.collectives.find import CollectiveOp
-from hloscope.errors import HloError
-from hloscope.ir.devices import MAX_LISTED_DEVICES
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CUSTOM_CALL, FUSION, OPCODES, Opcode
+from hloscope.ir.replica_groups import ReplicaGroups
 from hloscope.ir.shape import total_elements
 from hloscope.ir.syntax import attribute_table
 
@@ -56,11 +56,23 @@ class _Mode(Enum):
     FLATTENED_ID = auto()
 
 
+class Groups(NamedTuple):
+    """Groups that hold `total` ids, `largest` of them in one. Only `listed` costs that much."""
+
+    total: int
+    largest: int
+    listed: Callable[[], list[list[int]]]
+
+
+_NONE: Final = Groups(0, 0, list)
+
+
 class _Written(NamedTuple):
-    """The ids that a collective lists, or `None` if they are missing. No groups means all ids."""
+    """The ids that a collective lists, or `None` if they are missing. `_NONE` means all ids."""
 
     mode: _Mode
-    ids: list[list[int]] | None
+    ids: Groups | None
+    highest: int = 0
     are_pairs: bool = False
 
 
@@ -78,12 +90,12 @@ class Participants(NamedTuple):
     There are none if they are unknown. `is_local` says that no data leaves any device.
     """
 
-    groups: list[list[int]]
+    groups: Groups
     is_local: bool
 
 
 class DeviceGroups:
-    """The groups of one module's collectives. Those that are written alike share one list."""
+    """The groups of one module's collectives. Those that are written alike share one answer."""
 
     def __init__(self, module: Module, collectives: Sequence[CollectiveOp]) -> None:
         self._module = module
@@ -99,61 +111,51 @@ class DeviceGroups:
         return self._known[key]
 
     def _participants(self, collective: CollectiveOp) -> Participants:
-        mode, ids, are_pairs = _as_written(collective)
+        mode, ids, highest, are_pairs = _as_written(collective)
         if ids is None:
-            return Participants([], is_local=False)
+            return Participants(_NONE, is_local=False)
         if are_pairs:
-            pairs = self._as_devices(mode, ids)
-            return Participants(pairs, all(len(set(pair)) == 1 for pair in pairs))
+            is_local = all(len(set(pair)) == 1 for pair in ids.listed())
+            return Participants(self._as_devices(mode, ids, highest), is_local)
         size = _size_by_shapes(collective)
-        if not ids:
+        if ids is _NONE:
             groups = self._everyone(mode, size)
         elif mode is _Mode.CROSS_REPLICA_AND_PARTITION and not self._has_counts:
             groups = self._with_every_partition(ids, size)
         else:
-            groups = self._as_devices(mode, ids)
-        return Participants(groups, size <= 1 and max(map(len, groups), default=0) == 1)
+            groups = self._as_devices(mode, ids, highest)
+        return Participants(groups, size <= 1 and groups.largest == 1)
 
-    def _everyone(self, mode: _Mode, size: int) -> list[list[int]]:
+    def _everyone(self, mode: _Mode, size: int) -> Groups:
         """Return the groups that an empty list stands for, given the size that shapes show."""
         replicas, partitions = self._module.replica_count, self._module.num_partitions
         stated = _members(mode, _Counts(replicas, partitions, replicas * partitions))
         count = stated if stated > 1 else size or _members(mode, self._inferred)
         if not count and not self._has_counts:
-            return []
+            return _NONE
         if mode is _Mode.CROSS_REPLICA_AND_PARTITION:
             mode = _Mode.FLATTENED_ID
-        return self._as_devices(mode, [list(range(self._listable(count or 1)))])
+        count = count or 1
+        return self._as_devices(mode, Groups(count, count, lambda: [[*range(count)]]), count - 1)
 
-    def _with_every_partition(self, replicas: list[list[int]], size: int) -> list[list[int]]:
+    def _with_every_partition(self, replicas: Groups, size: int) -> Groups:
         """Widen groups of replicas to all of their partitions, which the header does not count."""
-        largest = max(map(len, replicas)) or 1
+        largest = replicas.largest or 1
         # `{{0}}` is how a partitioned program says all devices. Larger groups can stand as written.
         partitions = size // largest or (1 if largest > 1 else self._inferred.partitions)
-        if not partitions:
-            return []
-        self._listable(partitions * sum(map(len, replicas)))
-        return _across_both(replicas, partitions)
+        return _across_both(replicas, partitions) if partitions else _NONE
 
-    def _as_devices(self, mode: _Mode, groups: list[list[int]]) -> list[list[int]]:
+    def _as_devices(self, mode: _Mode, groups: Groups, highest: int) -> Groups:
         replicas, partitions = self._module.replica_count, self._module.num_partitions
-        self._listable(replicas * partitions)
         count = partitions if mode is _Mode.CROSS_PARTITION else replicas
         # Old and pasted text lacks the counts. Ids beyond them can only be meant as they stand.
-        if mode is _Mode.FLATTENED_ID or any(max(group, default=0) >= count for group in groups):
+        if mode is _Mode.FLATTENED_ID or highest >= count or not groups.total:
             return groups
         if mode is _Mode.CROSS_PARTITION:
-            return [[r * partitions + p for p in each] for r in range(replicas) for each in groups]
+            return _in_each_replica(groups, replicas, partitions)
         if mode is _Mode.CROSS_REPLICA:
-            return [
-                [r * partitions + p for r in each] for each in groups for p in range(partitions)
-            ]
+            return _in_each_partition(groups, partitions)
         return _across_both(groups, partitions)
-
-    def _listable(self, devices: int) -> int:
-        if devices > MAX_LISTED_DEVICES:
-            raise HloError(f"{self._module.name} has too many devices to list: {devices:,}")
-        return devices
 
     @cached_property
     def _inferred(self) -> _Counts:
@@ -175,8 +177,28 @@ def _key(collective: CollectiveOp) -> tuple[object, ...]:
     return (instruction.opcode, collective.kind, has_channel, _size_by_shapes(collective), *texts)
 
 
-def _across_both(replicas: list[list[int]], partitions: int) -> list[list[int]]:
-    return [[r * partitions + p for r in group for p in range(partitions)] for group in replicas]
+def _in_each_replica(groups: Groups, replicas: int, partitions: int) -> Groups:
+    def listed() -> list[list[int]]:
+        ids = groups.listed()
+        return [[r * partitions + p for p in each] for r in range(replicas) for each in ids]
+
+    return Groups(groups.total * replicas, groups.largest, listed)
+
+
+def _in_each_partition(groups: Groups, partitions: int) -> Groups:
+    def listed() -> list[list[int]]:
+        ids = groups.listed()
+        return [[r * partitions + p for r in each] for each in ids for p in range(partitions)]
+
+    return Groups(groups.total * partitions, groups.largest, listed)
+
+
+def _across_both(groups: Groups, partitions: int) -> Groups:
+    def listed() -> list[list[int]]:
+        ids = groups.listed()
+        return [[r * partitions + p for r in each for p in range(partitions)] for each in ids]
+
+    return Groups(groups.total * partitions, groups.largest * partitions, listed)
 
 
 def _members(mode: _Mode, counts: _Counts) -> int:
@@ -188,16 +210,16 @@ def _members(mode: _Mode, counts: _Counts) -> int:
 
 def _counts_shown_by(collective: CollectiveOp) -> _Counts:
     """Return what one collective shows. Groups list every id once, but pairs may leave some out."""
-    mode, ids, are_pairs = _as_written(collective)
+    mode, ids, _, are_pairs = _as_written(collective)
     if ids is None or are_pairs:
         return _Counts()
-    listed, size = sum(map(len, ids)), _size_by_shapes(collective)
+    listed, size = ids.total, _size_by_shapes(collective)
     if mode is _Mode.CROSS_REPLICA:
         return _Counts(replicas=listed or size)
     if mode is _Mode.CROSS_PARTITION:
         return _Counts(partitions=listed or size)
     if mode is _Mode.CROSS_REPLICA_AND_PARTITION and listed:
-        return _Counts(listed, size // max(map(len, ids)))
+        return _Counts(listed, size // ids.largest)
     return _Counts(devices=listed or size)
 
 
@@ -225,19 +247,31 @@ def _as_written(collective: CollectiveOp) -> _Written:
         is_global = config.get("use_global_device_ids") is True
         mode = _mode(OPCODES[collective.kind], "channel_id" in config, is_global)
         are_pairs = "permutation" in config
-        return _Written(mode, config.get("permutation", config.get("replica_groups")), are_pairs)
+        return _from_lists(mode, config.get("permutation", config.get("replica_groups")), are_pairs)
     is_global = attributes.get("use_global_device_ids") is True
     mode = _mode(opcode, "channel_id" in attributes, is_global)
     if "source_target_pairs" in attributes:
-        return _Written(mode, [list(pair) for pair in attributes["source_target_pairs"]], True)
+        return _from_lists(mode, attributes["source_target_pairs"], True)
     if attribute_table.takes(opcode, "is_host_transfer"):
         text = attributes.get("frontend_attributes", {}).get(_SEND_PAIRS, "")
         pairs = [[int(source), int(target)] for source, target in _PAIR.findall(text)]
-        return _Written(mode, pairs or None, True)
+        return _from_lists(mode, pairs or None, True)
     if attribute_table.takes(opcode, "source_target_pairs"):  # which an excerpt may have lost
-        return _Written(mode, None, True)
-    groups = attributes["replica_groups"].groups if "replica_groups" in attributes else ()
-    return _Written(mode, [list(group) for group in groups])
+        return _Written(mode, None)
+    groups: ReplicaGroups | None = attributes.get("replica_groups")
+    if groups is None or groups.is_listed:
+        return _from_lists(mode, groups.groups if groups else (), False)
+    total = groups.group_count * groups.group_size
+    ids = Groups(total, groups.group_size, lambda: [*map(list, groups.groups)])
+    return _Written(mode, ids, total - 1)
+
+
+def _from_lists(mode: _Mode, lists: Sequence[Sequence[int]] | None, are_pairs: bool) -> _Written:
+    if not lists:
+        return _Written(mode, None if lists is None else _NONE, 0, are_pairs)
+    ids = Groups(sum(map(len, lists)), max(map(len, lists)), lambda: [*map(list, lists)])
+    # An empty group is invalid, and leaves the ids as they stand.
+    return _Written(mode, ids, max(max(each, default=sys.maxsize) for each in lists), are_pairs)
 
 
 def _mode(opcode: Opcode, has_channel: bool, uses_global_ids: bool) -> _Mode:

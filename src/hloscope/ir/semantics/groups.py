@@ -74,8 +74,8 @@ def check_groups(collective: Instruction) -> str | None:
             return "needs replica_groups to go with use_global_device_ids=true"
     if groups is None:
         return None
-    total = groups._order.size
-    if not total or groups._order.listed:  # an iota is right as it is written
+    total = groups.group_count * groups.group_size
+    if groups.is_listed:  # an iota is right as it is written
         total = sum(map(len, groups.groups))
         may_differ = collective.opcode.collective == ALL_REDUCE.name
         if problem := _listed_problem(groups.groups, total, may_differ):
