@@ -184,11 +184,6 @@ def test_index_comments_that_markdown_rendered():
     assert loads(LONE.replace("add(p, p)", "add(p, /index=1/p)")).instruction_count == 2
 
 
-def test_the_limit_on_lines():
-    with pytest.raises(ParseError, match="limit of 5,000,000 lines"):
-        loads("log" + "\n" * 5_000_001 + MODULE)
-
-
 def test_mangled_text_gives_a_module_or_an_error():
     chance = random.Random(4)
     texts = [change(MODULE) for change in CHANGES.values()]

@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from hloscope.collector import collector_paused
-from hloscope.errors import HloError, ParseError
+from hloscope.errors import HloError
 from hloscope.formats.dump.model import DumpedModule, Stage
 from hloscope.formats.dump_names import Lookup, find_companions, split_format
 from hloscope.formats.files.stored import StoredFile
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from hloscope.formats.pasted.lines import Line
 
 _SNIFFED_BYTES = 1 << 16
-_MOST_LINES = 5_000_000
 _HEADER = re.compile(r"\nHloModule ")
 _STAGE = "as_saved"
 _DEVICE_ORDINAL = re.compile(r"\.\d+$")  # PyTorch/XLA appends it: graphs.txt.0
@@ -88,18 +87,14 @@ def _modules_in(text: str, file: str | None) -> Iterator[tuple[str, list[Line]]]
 
     A header always starts a module, so a long file is searched from one header to the next.
     """
-    from hloscope.formats.pasted.blocks import find_blocks
-    from hloscope.formats.pasted.lines import Line, split_lines
-    from hloscope.formats.pasted.reader import repaired
+    from hloscope.formats.pasted.reader import hlo_in
     from hloscope.formats.pasted.sections import group
 
     starts = [0, *(header.start() + 1 for header in _HEADER.finditer(text)), len(text)]
-    skipped = 0
+    first = 1
     for start, stop in pairwise(starts):
-        if text.count("\n", start, stop) > _MOST_LINES:
-            raise ParseError(f"this is over the limit of {_MOST_LINES:,} lines for a log", file)
-        given = [Line(each.text, each.number + skipped) for each in split_lines(text[start:stop])]
-        skipped += len(given) - 1
-        for section in group(find_blocks(repaired(given)))[0]:
+        lines, blocks = hlo_in(text[start:stop], file, first)
+        first = lines[-1].number
+        for section in group(blocks)[0]:
             if section.has_header or section.has_entry:
                 yield section.name, section.lines

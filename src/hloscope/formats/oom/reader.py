@@ -16,6 +16,7 @@ from typing import Final, NamedTuple
 
 from hloscope.formats.oom.entries import read_field, read_instruction
 from hloscope.formats.oom.model import Extent, ListedBuffer, OutOfMemory, Reporter
+from hloscope.formats.oom.signs import has_sign
 from hloscope.formats.oom.statements import (
     ALLOCATOR_LIMIT,
     STATEMENTS,
@@ -25,7 +26,8 @@ from hloscope.formats.oom.statements import (
     Weight,
 )
 from hloscope.formats.pasted.characters import plain_characters
-from hloscope.formats.pasted.lines import Line, joined, split_lines
+from hloscope.formats.pasted.lines import Line, joined
+from hloscope.formats.pasted.long_logs import lines_near
 from hloscope.formats.sizes import parse_size
 
 _LONGEST_VALUE: Final = 20_000
@@ -33,11 +35,17 @@ _LONGEST_PREFIX: Final = 500
 _TIME: Final = re.compile(r"\d++:\d\d:\d\d[.,\d]*+")
 _DETAILS: Final = (Field.OPERATOR, Field.SHAPE, Field.ARGUMENT_SHAPE, Field.INSTRUCTION)
 _ONLY_IN_ERRORS: Final = (Field.ARGUMENT_SHAPE, Field.DATA_SIZE, Field.INSTRUCTION, Field.KIND)
+_TELLING: Final = (  # the rest of an error stands close to one of these
+    *(each.pattern for each in STATEMENTS if each.weight in (Weight.PROVES, Weight.DESCRIBES)),
+    Field.SIZE.value,
+    Field.INSTRUCTION.value,
+    ALLOCATOR_LIMIT,
+)
 
 
-def find_errors(text: str) -> list[OutOfMemory]:
+def find_errors(text: str, file: str | None) -> list[OutOfMemory]:
     """Return the distinct errors of a log: the most telling first, and else the earliest."""
-    lines = plain_characters(split_lines(text))
+    lines = plain_characters(lines_near(text, file, _may_hold_error))
     plain = joined(lines)
     reader = _Reader(plain)
     for mark, following in pairwise([*_marks(plain, lines), None]):
@@ -46,6 +54,13 @@ def find_errors(text: str) -> list[OutOfMemory]:
     errors = _distinct(reader.proven)
     _add_allocator_limit(errors, plain)
     return sorted(errors, key=lambda error: (_rank(error), error.line))
+
+
+def _may_hold_error(text: str) -> bool:
+    if not has_sign(text) and "InUse:" not in text:
+        return False
+    plain = joined(plain_characters([Line(text, 0)]))
+    return any(pattern.search(plain) for pattern in _TELLING)
 
 
 class _Mark(NamedTuple):

@@ -12,24 +12,11 @@ from hloscope.errors import ParseError
 from hloscope.formats.files.choosing import Option, pick
 from hloscope.formats.files.streams import decoded, encoded
 from hloscope.formats.oom.model import DUMP_FLAGS, OutOfMemory, OutOfMemoryText
+from hloscope.formats.oom.signs import has_sign
 from hloscope.ir import unchecked
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion
 
-# One of these is in every error. Looking for them is far quicker than reading a log.
-_SIGNS: Final = (
-    "ut of",
-    "Size:",
-    "exceed",
-    "Scoped",
-    "Used ",
-    "Attempting",
-    "Failed to",
-    "OOM",
-    "usage >=",
-    "Largest",
-    "XLA label",
-)
 _MODULE: Final = re.compile(r"HloModule\s|ENTRY\s|module @|func\.func ")
 
 
@@ -42,7 +29,7 @@ def read_unless_error(
     Words that give no size and quote no instruction only mention an error, so any HLO is read.
     `wanted` chooses among several errors, by their module's name or their number in the log.
     """
-    errors = _errors_in(text)
+    errors = _errors_in(text, file)
     if not errors:
         return read()
     has_module = _MODULE.search(text) is not None
@@ -70,15 +57,16 @@ def read_unless_error(
 def error_beside(module: Module) -> OutOfMemoryText | None:
     """Return the error in the log that a module was read from, if there was one."""
     log = module.origin.companions.get(Companion.ERROR_LOG)
-    return _exception(_errors_in(decoded(log())), module.origin.file, None) if log else None
+    file = module.origin.file
+    return _exception(_errors_in(decoded(log()), file), file, None) if log else None
 
 
-def _errors_in(text: str) -> list[OutOfMemory]:
-    if not any(sign in text for sign in _SIGNS):
+def _errors_in(text: str, file: str | None) -> list[OutOfMemory]:
+    if not has_sign(text):
         return []
     from hloscope.formats.oom.reader import find_errors
 
-    return find_errors(text)
+    return find_errors(text, file)
 
 
 def _exception(

@@ -35,10 +35,18 @@ class Line(NamedTuple):
         return Line(self.text[offset:], self.number, self.start + offset, self.wrap)
 
 
-def split_lines(text: str) -> list[Line]:
-    """Split text into lines, numbered as an editor numbers them."""
-    pieces = text.split("\n" if "\n" in text else "\r")
-    return [Line(piece.rstrip("\r"), number) for number, piece in enumerate(pieces, 1)]
+_PADDING = Line("", 0)
+
+
+def line_break(text: str) -> str:
+    """Return the character at which the lines of a text end."""
+    return "\n" if "\n" in text else "\r"
+
+
+def split_lines(text: str, separator: str, first: int) -> list[Line]:
+    """Split text into lines, numbered from `first` as an editor numbers them."""
+    pieces = enumerate(text.split(separator), first)
+    return [Line(piece.rstrip("\r"), number) for number, piece in pieces]
 
 
 def joined(lines: Sequence[Line]) -> str:
@@ -50,7 +58,8 @@ def in_place(lines: Sequence[Line]) -> list[Line]:
     """Insert blank lines, so that each of `lines` has its old number wherever it can."""
     placed: list[Line] = []
     for line in lines:
-        placed.extend(Line("", number) for number in range(len(placed) + 1, line.number))
+        if line.number > len(placed) + 1:
+            placed += [_PADDING] * (line.number - len(placed) - 1)
         placed.append(line)
     return placed
 
@@ -59,7 +68,8 @@ def line_starts(lines: Sequence[Line], last: int) -> list[tuple[int, int]]:
     """Return where each line starts in their `joined` text, and in a file of `last` lines."""
     starts, offset = [], 0
     for line in lines:
-        starts.append((offset, min(line.first_number, last)))
+        if line is not _PADDING:
+            starts.append((offset, min(line.first_number, last)))
         offset += len(line.text) + 1
     return starts
 
@@ -70,7 +80,7 @@ def relocated(error: ParseError, parsed: Sequence[Line], given: Sequence[Line]) 
         return error
     line = parsed[min(error.line, len(parsed)) - 1]
     offset = (error.column or 1) - 1
-    number, column = line.number, line.start + offset
+    number, column = line.number or error.line, line.start + offset
     if line.wrap:
         number, column = min(number + column // line.wrap, len(given)), column % line.wrap
     original = given[number - 1].text

@@ -20,8 +20,8 @@ from hloscope.formats.pasted.lines import (
     joined,
     line_starts,
     relocated,
-    split_lines,
 )
+from hloscope.formats.pasted.long_logs import GAP, lines_near
 from hloscope.formats.pasted.loose import are_buffer_labels, companions_of, newer_side, with_names
 from hloscope.formats.pasted.old_syntax import modernized
 from hloscope.formats.pasted.patterns import (
@@ -39,7 +39,9 @@ from hloscope.formats.text.parser import parse_module
 from hloscope.ir.module import Module
 
 _DEEPEST_QUOTING = 4
-_MOST_LINES = 5_000_000
+_HLO_WORDS = ("HloModule", "ENTRY", "ROOT", "Names", "{file_", "*/")
+# An element type before its dimensions, or before whatever a highlighter puts between the two.
+_TYPE = re.compile(r"(?:pred|token|opaque|bf16|[sufc]\d\w{0,15}+)(?:[\[<\\^]|[^ -~\n])")
 _MLIR_START = re.compile(
     r"^[ \t]*+(?:#loc\d*+ = |(?:builtin\.)?module (?:@|attributes |\{)"
     r'|"builtin\.module"|func\.func )',
@@ -65,12 +67,13 @@ def read_pasted(
     """
     if "HloModule" not in text and ("=" not in text or "(" not in text):
         return None
-    if max(text.count("\n"), text.count("\\n"), text.count("\r") // 2) > _MOST_LINES:
-        cause = f"this is over the limit of {_MOST_LINES:,} lines for a log; cut the HLO out of it"
-        raise failure if failure and text.startswith("HloModule") else ParseError(cause, file)
     with collector_paused():
-        given = split_lines(text)
-        sections, strays = group(find_blocks(with_names(repaired(given))))
+        try:
+            lines, found = hlo_in(text, file)
+        except ParseError as too_long:
+            raise failure if failure and text.startswith("HloModule") else too_long from None
+        given = in_place(lines)
+        sections, strays = group(found)
         blocks = _chosen_blocks(sections, strays, given, text, file, wanted, partial)
         if not blocks:
             return None
@@ -130,7 +133,7 @@ def _read_part(
         by_kind.get(block.kind, code).extend(block.lines)
     kept = newer_side(code, given)
     remarks = ("the lines that the diff removes were left out",) * (len(kept) < len(code))
-    is_warning = not partial and any(WARNING.search(line.text) for line in given)
+    is_warning = not partial and WARNING.search(joined(given)) is not None
     excerpt = Excerpt(_tidied(header), tables, _tidied(kept), len(given), remarks, is_warning)
     return read_excerpt(excerpt, file, partial=partial)
 
@@ -163,7 +166,21 @@ def _with_hint(error: ParseError, text: str) -> ParseError:
     return ParseError(cause, error.file, error.line, error.column, error.excerpt, error.length)
 
 
-def repaired(given: list[Line]) -> list[Line]:
+def hlo_in(text: str, file: str | None, first: int = 1) -> tuple[list[Line], list[Block]]:
+    """Return the lines that were searched, numbered from `first`, and the repaired HLO in them."""
+    for has_sign in (_may_hold_hlo, bool):  # Nothing is skipped if some HLO ran on into a gap.
+        lines = lines_near(text, file, has_sign, first)
+        blocks = find_blocks(with_names(_repaired(lines)))
+        if not any(GAP in line.text for block in blocks for line in block.lines):
+            break
+    return lines, blocks
+
+
+def _may_hold_hlo(text: str) -> bool:
+    return any(word in text for word in _HLO_WORDS) or bool("=" in text and _TYPE.search(text))
+
+
+def _repaired(given: list[Line]) -> list[Line]:
     """Return the lines in plain characters, unwrapped, and out of any strings that held them."""
     lines = unwrapped(plain_characters(given))
     for _ in range(_DEEPEST_QUOTING):
