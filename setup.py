@@ -19,6 +19,7 @@ LIBRARY = "hloscope._compiled"
 
 UNIX_FLAGS = [
     "-fno-semantic-interposition",  # lets the compiler inline one function of ours into another
+    "-funswitch-loops",  # takes the test of a string's width out of the scanner's loops
     "-Wno-misleading-indentation",  # this one warning takes gcc 50 s on the generated C
     "-Wno-unknown-attributes",  # clang ignores `NOT_OPTIMIZED`
 ]

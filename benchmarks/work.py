@@ -33,3 +33,20 @@ def xla_liveness(module: Module) -> object:
 
 def aliasing(module: Module) -> object:
     return hloscope.Aliasing(module).buffers
+
+
+def verifier(module: Module) -> object:
+    return hloscope.problems(module)
+
+
+def cost(module: Module) -> object:
+    return hloscope.CostAnalysis(module).total
+
+
+def xla_cost(module: Module) -> object:
+    return hloscope.CostAnalysis(module, rules="xla").total
+
+
+def reachability(module: Module) -> None:
+    for computation in module.computations:
+        hloscope.Reachability(computation)

@@ -10,53 +10,49 @@ import hloscope
 from benchmarks import timing, work
 from benchmarks.peer import Peer, scheduled_by_xla
 
-# The column, what we run on a module, and the stage of XLA's that it is divided by.
-STAGES = [
-    ("print", hloscope.dumps, "print"),
-    ("call graph", work.call_graph, "call_graph"),
-    ("domains", work.domains, "domains"),
-    ("dataflow", work.dataflow, "dataflow_with_uses"),
-    ("liveness", work.liveness, "dataflow_with_uses"),
-    ("liveness, XLA's rules", work.xla_liveness, "dataflow_with_uses"),
-    ("aliasing", work.aliasing, "alias"),
-]
+Ratio = Callable[[Path], float | None]
 
 
 def run(files: list[Path]) -> None:
-    ratios = {file.stem: _ratios(file) for file in files}
-    columns = [
-        [r for r in column if r is not None] for column in zip(*ratios.values(), strict=True)
-    ]
-    means = [geometric_mean(column) if column else None for column in columns]
-    timing.print_table(
-        ["module", "strict parse", *(name for name, _, _ in STAGES), "live ranges"],
-        [*([name, *row] for name, row in ratios.items()), ["geometric mean", *means]],
-    )
+    columns = ["stage", *(file.stem for file in files), "geometric mean"]
+    timing.print_table(columns, (_row(name, files) for name in STAGES))
 
 
-def _ratios(file: Path) -> list[float | None]:
-    text = file.read_text()
-    ratios = [_ratio(file, "parse", lambda: hloscope.loads(text, strict=True), frees=False)]
-    module = hloscope.loads(text)
-    ratios += [_ratio(file, theirs, partial(ours, module)) for _, ours, theirs in STAGES]
-    del module
-    return [*ratios, _live_range_ratio(file)]
+def _row(name: str, files: list[Path]) -> list[object]:
+    ratios = [STAGES[name](file) for file in files]
+    known = [ratio for ratio in ratios if ratio is not None]
+    return [name, *ratios, geometric_mean(known) if known else None]
 
 
-def _live_range_ratio(file: Path) -> float | None:
+def _parse(file: Path) -> float | None:
+    read = partial(hloscope.loads, file.read_text(), strict=True)
+    return _ratio(file, "parse", lambda: timing.once(read, frees=False))
+
+
+def _analysis(ours: Callable[[hloscope.Module], object], theirs: str, file: Path) -> float | None:
+    job = partial(ours, hloscope.loads(file.read_text()))
+    return _ratio(file, theirs, lambda: timing.once(job))
+
+
+def _live_ranges(file: Path) -> float | None:
     """On XLA's schedule, with the aliasing already built on both sides."""
     text = scheduled_by_xla(file)
     if text is None:
         return None
     module = hloscope.loads(text)
-    aliasing = hloscope.Aliasing(module)
+    job = partial(hloscope.LiveRanges, module, aliasing=hloscope.Aliasing(module))
     with tempfile.NamedTemporaryFile("w") as scheduled:
         print(text, file=scheduled, flush=True)
-        ours = partial(hloscope.LiveRanges, module, aliasing=aliasing)
-        return _ratio(Path(scheduled.name), "live_ranges", ours)
+        return _ratio(Path(scheduled.name), "live_ranges", lambda: timing.once(job))
 
 
-def _ratio(file: Path, stage: str, ours: Callable[[], object], frees: bool = True) -> float | None:
+def _verifier(file: Path) -> float | None:
+    """Both sides read the module again for each turn, so no attribute has been decoded yet."""
+    text = file.read_text()
+    return _ratio(file, "verify", lambda: timing.once(partial(work.verifier, hloscope.loads(text))))
+
+
+def _ratio(file: Path, stage: str, our_seconds: Callable[[], float]) -> float | None:
     our_times, their_times = [], []
     with Peer(file) as peer:
         for _ in range(timing.REPEATS):
@@ -64,5 +60,22 @@ def _ratio(file: Path, stage: str, ours: Callable[[], object], frees: bool = Tru
             if not seconds:
                 return None
             their_times.append(seconds)
-            our_times.append(timing.once(ours, frees=frees))
+            our_times.append(our_seconds())
     return min(our_times) / min(their_times)
+
+
+STAGES: dict[str, Ratio] = {
+    "strict parse": _parse,
+    "print": partial(_analysis, hloscope.dumps, "print"),
+    "call graph": partial(_analysis, work.call_graph, "call_graph"),
+    "domains": partial(_analysis, work.domains, "domains"),
+    "dataflow": partial(_analysis, work.dataflow, "dataflow_with_uses"),
+    "liveness": partial(_analysis, work.liveness, "dataflow_with_uses"),
+    "liveness, XLA's rules": partial(_analysis, work.xla_liveness, "dataflow_with_uses"),
+    "aliasing": partial(_analysis, work.aliasing, "alias"),
+    "live ranges": _live_ranges,
+    "full verifier": _verifier,
+    "cost": partial(_analysis, work.cost, "cost"),
+    "cost, XLA's rules": partial(_analysis, work.xla_cost, "cost"),
+    "reachability": partial(_analysis, work.reachability, "reachability"),
+}

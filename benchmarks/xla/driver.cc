@@ -19,12 +19,15 @@
 #include "xla/hlo/analysis/alias_info.h"
 #include "xla/hlo/analysis/hlo_alias_analysis.h"
 #include "xla/hlo/analysis/hlo_dataflow_analysis.h"
+#include "xla/hlo/analysis/hlo_reachability.h"
 #include "xla/hlo/parser/hlo_parser.h"
 #include "xla/hlo/transforms/simplifiers/flatten_call_graph.h"
 #include "xla/hlo/transforms/simplifiers/hlo_memory_scheduler.h"
 #include "xla/hlo/utils/hlo_live_range.h"
 #include "xla/service/call_graph.h"
+#include "xla/service/hlo_cost_analysis.h"
 #include "xla/service/hlo_domain_map.h"
+#include "xla/service/hlo_verifier.h"
 
 namespace {
 
@@ -66,6 +69,29 @@ void Serve(const std::string& text, xla::HloModule& module, const xla::AliasInfo
          auto alias = xla::HloAliasAnalysis::Run(&module, &info).value();
          return Seconds([&] {
            xla::HloLiveRange::Run(module.schedule(), *alias, module.entry_computation()).value();
+         });
+       }},
+      {"verify",
+       [&] {
+         auto fresh = xla::ParseAndReturnUnverifiedModule(text).value();
+         return Seconds([&] {
+           xla::HloVerifier verifier(/*layout_sensitive=*/false, /*allow_mixed_precision=*/true);
+           verifier.Run(fresh.get()).value();
+         });
+       }},
+      {"cost",
+       [&] {
+         return Seconds([&] {
+           xla::HloCostAnalysis analysis;
+           CHECK_OK(module.entry_computation()->Accept(&analysis));
+         });
+       }},
+      {"reachability",
+       [&] {
+         return Seconds([&] {
+           for (const xla::HloComputation* each : module.computations()) {
+             xla::HloReachabilityMap::Build(each);
+           }
          });
        }},
   };

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
-from typing import Any, Final, final
+from typing import Any, Final, TypeAlias, final
 
 from hloscope.errors import HloError
 from hloscope.ir.syntax import attribute_table
 from hloscope.ir.syntax.scanner import TextError
+
+Decoded: TypeAlias = dict[str, dict[str, Any]]
+"""Decoded values, by the attribute's name and then by the value's text."""
 
 
 @final
 class Attributes:
     """An immutable mapping from attribute names to decoded values.
 
-    Instructions that are written alike share one of these, so each distinct
-    value is decoded once. An unknown attribute decodes to its own text. Callees,
-    control edges and metadata are not here: the instruction holds them.
+    Instructions that are written alike share one of these, and all from one text share their
+    decoded values, so each distinct value is decoded once. An unknown attribute decodes to its
+    own text. Callees, control edges and metadata are not here: the instruction holds them.
     """
 
     def __init__(self, texts: dict[str, str], has_unknown: bool = False) -> None:
@@ -24,19 +27,17 @@ class Attributes:
         self._has_unknown: Final = has_unknown
         # For unknown attributes that name computations: the text around the names.
         self._callee_gaps: dict[str, tuple[str, ...]] = {}
-        self._values: dict[str, Any] = {}
+        self._decoded: Decoded = {}
         self._printed: tuple[str, str, str] | None = None  # the printer's cache
 
     def __getitem__(self, key: str) -> Any:
-        if key not in self._values:
-            text = self._texts[key]
-            if key in self._callee_gaps:  # it names computations, so it cannot be copied as text
-                return text
-            try:
-                self._values[key] = attribute_table.decode(key, text)
-            except TextError as error:
-                raise HloError(f"cannot read {key}={text[:80]}: {error.cause}") from None
-        return self._values[key]
+        text = self._texts[key]
+        if key in self._callee_gaps:  # it names computations, so it cannot be copied as text
+            return text
+        try:
+            return decode_once(self._decoded, key, text)
+        except TextError as error:
+            raise HloError(f"cannot read {key}={text[:80]}: {error.cause}") from None
 
     def __contains__(self, key: object) -> bool:
         return key in self._texts
@@ -83,6 +84,17 @@ class Attributes:
     def items(self) -> ItemsView[str, Any]:
         """Return every name with its decoded value."""
         return {key: self[key] for key in self._texts}.items()
+
+
+def decode_once(decoded: Decoded, key: str, text: str) -> Any:
+    """Return the value that an attribute's text stands for, and keep it in `decoded`."""
+    values = decoded.get(key)
+    if values is None:
+        values = decoded[key] = {}
+    value = values.get(text)
+    if value is None:
+        value = values[text] = attribute_table.decode(key, text)
+    return value
 
 
 Mapping.register(Attributes)

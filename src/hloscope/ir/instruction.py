@@ -53,27 +53,28 @@ class Instruction:
         operands: list[Instruction],
         attributes: Attributes,
     ) -> None:
-        self._name = name
+        # Compiled fields lie in this order. Those that every walk reads share a cache line.
+        self._next: Instruction | None = None
         self._opcode = opcode
         self._shape = shape
         self._operands = operands
+        self._id: i64 = -1  # dense in the module: an index for side tables
         self._attributes = attributes
         self._callees: tuple[Computation, ...] = ()
+        self._parent: Computation | None = None
+        self._name = name
         self._metadata = ""  # its text, braces included
+        self._predecessors: dict[Instruction, None] | None = None
+        self._rank: i64 = 0
+        self._number: i64 = -1  # a parameter's number, or the index of a get-tuple-element
         self._literal = ""  # the text of a constant's value
         self._literal_source: Callable[[], str] | None = None  # or what writes it when asked
-        self._number: i64 = -1  # a parameter's number, or the index of a get-tuple-element
-        self._id: i64 = -1  # dense in the module: an index for side tables
-        self._rank: i64 = 0
         self._line: i64 = 0  # where it was in the text that it was read from, or 0
-        self._parent: Computation | None = None
         self._previous: Instruction | None = None
-        self._next: Instruction | None = None
         self._only_user: Instruction | None = None
         self._use_counts: dict[Instruction, int] | None = None
         # An index of the operands, which `links.operand_numbers` builds for a wide instruction.
         self._operand_numbers: dict[Instruction, set[int]] | None = None
-        self._predecessors: dict[Instruction, None] | None = None
         self._successors: dict[Instruction, None] | None = None
 
     def __repr__(self) -> str:

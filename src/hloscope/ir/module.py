@@ -167,6 +167,10 @@ class Module:
 
     def post_order(self) -> list[Computation]:
         """Return every computation after all that it calls, and otherwise in the module's order."""
+        if all(
+            _follows_its_callees(each) for each in self._computations
+        ):  # as in every module just read
+            return list(self._computations)
         order: list[Computation] = []
         placed: set[Computation] = set()
         pending = list(self._computations)
@@ -365,6 +369,10 @@ class Module:
         instruction._name = self._instruction_names.claim(instruction._name, instruction)
         instruction._id = self._instruction_ids
         self._instruction_ids += 1
+
+
+def _follows_its_callees(computation: Computation) -> bool:
+    return all(callee._id < computation._id for callee in computation._callees)
 
 
 def _latest_first(computation: Computation) -> int:

@@ -13,7 +13,7 @@ marks are frontend attributes, because those survive text, protos and pickles, a
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from hloscope.errors import HloError
 from hloscope.ir.walks import all_instructions
@@ -23,16 +23,16 @@ if TYPE_CHECKING:
     from hloscope.ir.instruction import Instruction
     from hloscope.ir.module import Module
 
-PARTIAL_MARK = "hloscope_partial"
+PARTIAL_MARK: Final = "hloscope_partial"
 """In the header. Its value says what is missing."""
 
-NO_ENTRY_MARK = "hloscope_entry_unknown"
+NO_ENTRY_MARK: Final = "hloscope_entry_unknown"
 """In the header: the module's entry is not known to be the program's."""
 
-STAND_IN_MARK = "hloscope_stand_in"
+STAND_IN_MARK: Final = "hloscope_stand_in"
 """On an instruction that the text did not have."""
 
-_KEY = "frontend_attributes"
+_KEY: Final = "frontend_attributes"
 
 
 def partial_note(module: Module) -> str | None:

@@ -70,6 +70,9 @@ class Layout(NamedTuple):
     metadata_prefix_bytes: int = 0
 
 
+_NO_EXTRAS: Final[tuple[object, ...]] = Layout()[1:]
+
+
 def default_layout(rank: int) -> Layout:
     """Return the row-major layout, which XLA assumes where the text gives none."""
     return Layout(tuple(range(rank - 1, -1, -1)))
@@ -93,6 +96,8 @@ def _commas(numbers: tuple[int, ...]) -> str:
 
 
 def _layout_text(layout: Layout) -> str:
+    if layout[1:] == _NO_EXTRAS:
+        return "{" + _commas(layout.minor_to_major) + "}" if layout.minor_to_major else ""
     tiles = "".join(
         ["(" + ",".join(["*" if n < 0 else str(n) for n in tile]) + ")" for tile in layout.tiles]
     )
@@ -148,23 +153,28 @@ class Shape:
         offsets: list[int] = []
         nodes = 1
         depth = 0
+        is_unbounded, has_buffer = UNBOUNDED in dimensions, self.is_buffer
         for element in elements:
             offsets.append(nodes)
             nodes += element.node_count
             depth = max(depth, element._depth + 1)
+            is_unbounded = is_unbounded or element._is_unbounded
+            has_buffer = has_buffer or element._has_buffer
         if depth > MAX_NESTING:
             raise HloError(f"tuples may nest at most {MAX_NESTING} deep")
         self.node_count: Final[int] = nodes
         self._offsets: Final = offsets
         self._depth: Final[int] = depth
+        self._is_unbounded: Final[bool] = is_unbounded
+        self._has_buffer: Final[bool] = has_buffer
 
         if element_type == "tuple":
             text = "(" + join_numbered([element._text for element in elements]) + ")"
             bare = "(" + ", ".join([element._bare for element in elements]) + ")"
         else:
             sizes = [
-                "?" if size == UNBOUNDED else f"<={size}" if bounded else str(size)
-                for size, bounded in zip(dimensions, dynamic, strict=True)
+                "?" if size == UNBOUNDED else f"<={size}" if dynamic[axis] else str(size)
+                for axis, size in enumerate(dimensions)
             ]
             bare = f"{element_type}[{','.join(sizes)}]"
             text = bare + _layout_text(layout) if layout is not None else bare
@@ -205,7 +215,7 @@ class Shape:
     @property
     def is_unbounded(self) -> bool:
         """Whether any array in the shape has a dimension with no bound, written `?`."""
-        return "?" in self._bare
+        return self._is_unbounded
 
     @property
     def without_layout(self) -> str:
@@ -366,7 +376,7 @@ def _checked_layout(
         raise HloError(f"the dimensions must be ints, not {sizes!r:.80}")
     if len(flags) != len(sizes):
         raise HloError(f"there are {len(sizes)} dimensions but {len(flags)} dynamic flags")
-    if any(size < (UNBOUNDED if flag else 0) for size, flag in zip(sizes, flags, strict=True)):
+    if any(size < (UNBOUNDED if flags[axis] else 0) for axis, size in enumerate(sizes)):
         raise HloError("a dimension cannot be negative")
     if element_type in ("token", "opaque"):
         if sizes:

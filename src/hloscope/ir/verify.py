@@ -56,7 +56,8 @@ def problems(module: Module | Mistake) -> list[Problem]:
     from hloscope.ir.verifier.walk import first_causes
 
     module = _as_module(module)
-    _check_links(module)
+    if module._revision != module._origin.revision:  # only an edit could have broken a link
+        _check_links(module)
     return [as_problem(fault, module) for fault in first_causes(module)]
 
 

@@ -153,7 +153,7 @@ class CallGraph(Analysis):
         self._reachability: DepthFirstWalk | None = None
         with collector_paused():
             nodes: list[CallGraphNode] = []
-            for computation in module.computations:
+            for computation in module._computations:
                 if not included or computation._thread in included:
                     node = self._by_id[computation._id] = CallGraphNode(computation, len(nodes))
                     nodes.append(node)

@@ -20,13 +20,15 @@
 Each computation is visited once, after its callees, so the time is linear in the module.
 """
 
-# ruff: noqa: C419, SLF001
+# ruff: noqa: SLF001
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Final, TypeAlias, final
+from typing import Final, final
+
+from mypy_extensions import mypyc_attr
 
 from hloscope.analysis.base import Analysis, Rules, is_sound
 from hloscope.analysis.cache import Analyses
@@ -40,14 +42,28 @@ from hloscope.analysis.target import Target
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
+from hloscope.ir.lookalikes import Lookalikes
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import CONDITIONAL, CUSTOM_CALL, FUSION, WHILE, opcodes
+from hloscope.ir.opcodes import CONDITIONAL, CUSTOM_CALL, FUSION, WHILE, Flow, opcodes
 from hloscope.ir.partial import is_stand_in
-from hloscope.ir.walks import control_flow_callees, offloaded_callee, sites_calling, sites_in
+from hloscope.ir.walks import control_flow_callees, offloaded_callee
 
-_Figures: TypeAlias = tuple[int, int, int]  # those of a `Cost`, which is slower to make
 
-_NOTHING: Final[_Figures] = (0, 0, 0)
+@final
+@mypyc_attr(acyclic=True)
+class _Figures:
+    """The fields of a `Cost`, which is slower to make and to read."""
+
+    def __init__(self, flops: int, transcendentals: int, size: int) -> None:
+        self.flops: Final = flops
+        self.transcendentals: Final = transcendentals
+        self.size: Final = size
+
+    def as_tuple(self) -> tuple[int, int, int]:
+        return self.flops, self.transcendentals, self.size
+
+
+_NOTHING: Final = _Figures(0, 0, 0)
 _STANDS_FOR_ITS_FUSION: Final = opcodes("gather scatter")
 
 
@@ -66,8 +82,10 @@ class CostAnalysis(Analysis):
         self._is_partial: Final = module.is_partial
         self._traffic: Final = Traffic(Target(module))
         self._fusion_bytes: Final = FusionBytes()
-        self._costs: Final[dict[Instruction, _Figures]] = {}
-        self._sums: Final[dict[Computation, _Figures]] = {}
+        self._costs: Final = [_NOTHING] * module._instruction_ids
+        self._sums: Final = [_NOTHING] * module._computation_ids
+        # Instructions that stand for their lookalikes, outside fusions and inside them.
+        self._counted: Final = (Lookalikes(), Lookalikes())
         self._calls: Final[dict[Instruction, list[tuple[Computation, int]]]] = {}
         self._uncounted: Final[dict[Instruction, str]] = {}
         self._estimated: Final[dict[Instruction, str]] = {}
@@ -81,7 +99,7 @@ class CostAnalysis(Analysis):
     def total(self) -> Cost:
         """The cost of one execution. It is a lower bound if anything is `uncounted`."""
         self._check_fresh()
-        return Cost(*self._sums[self._module.entry])
+        return Cost(*self._sums[self._module.entry._id].as_tuple())
 
     @property
     def uncounted(self) -> Mapping[Instruction, str]:
@@ -101,16 +119,16 @@ class CostAnalysis(Analysis):
         By the sound rules an instruction inside a fusion has no bytes of its own. By XLA's,
         one that its analysis never visits, such as in a comparator, costs nothing.
         """
-        self._instruction_id(instruction)
-        return Cost(*self._costs.get(instruction, _NOTHING))
+        return Cost(*self._costs[self._instruction_id(instruction)].as_tuple())
 
     def _find_visited(self, order: list[Computation]) -> set[Computation]:
         """Return the computations whose cost can reach the total."""
         visited = {self._module.entry}
         for computation in reversed(order):
             if computation in visited:
-                for site in sites_in(computation):
-                    visited.update(self._counted_callees(site))
+                for site in computation._sites:
+                    for callee in self._counted_callees(site):
+                        visited.add(callee)
         return visited
 
     def _counted_callees(self, site: Instruction) -> tuple[Computation, ...]:
@@ -126,17 +144,15 @@ class CostAnalysis(Analysis):
         return control_flow_callees(site)
 
     def _count(self, computation: Computation) -> None:
-        is_fused = any([site._opcode is FUSION for site in sites_calling(computation)])
+        is_fused = any(site._opcode is FUSION for site in computation._caller_sites)
         flops = transcendentals = size = 0
         instruction = computation._first
         try:
             while instruction is not None:
-                cost = self._try_to_count(instruction, is_fused)
-                if cost != _NOTHING:
-                    self._costs[instruction] = cost
-                    flops += cost[0]
-                    transcendentals += cost[1]
-                    size += cost[2]
+                cost = self._costs[instruction._id] = self._cost_of(instruction, is_fused)
+                flops += cost.flops
+                transcendentals += cost.transcendentals
+                size += cost.size
                 instruction = instruction._next
             if self._sound and is_fused:
                 self._traffic.enter(computation)
@@ -146,21 +162,40 @@ class CostAnalysis(Analysis):
                 f"cannot count the cost of %{place}: its shapes and attributes do not agree."
                 " `hloscope check` says how"
             ) from None
-        self._sums[computation] = (flops, transcendentals, size)
+        self._sums[computation._id] = _Figures(flops, transcendentals, size)
 
-    def _try_to_count(self, instruction: Instruction, is_fused: bool) -> _Figures:
+    def _cost_of(self, instruction: Instruction, is_fused: bool) -> _Figures:
+        """Count an instruction, or take the figures of one that looks like it."""
+        flow = instruction._opcode.flow
+        if flow is Flow.PARAMETER or (flow is Flow.ELEMENT and not instruction._shape.is_unbounded):
+            return _NOTHING
+        counted = self._counted[1] if is_fused else self._counted[0]
+        is_plain = _costs_what_it_looks(instruction)
+        alike = counted.find(instruction) if is_plain else None
+        if alike is not None:
+            return self._costs[alike._id]
         try:
-            if self._sound:
-                return self._sound_cost(instruction, is_fused)
-            return self._xla_cost(instruction)
+            cost = (
+                self._sound_cost(instruction, is_fused)
+                if self._sound
+                else self._xla_cost(instruction)
+            )
         except UncountableError as reason:
-            if not self._sound:
-                raise HloError(f"cannot count %{instruction._name}: it has {reason}") from None
-            self._note(self._uncounted, instruction, str(reason))
+            return self._uncountable(instruction, is_fused, str(reason))
+        if is_plain:
+            counted.add(instruction)
+        return cost
+
+    def _uncountable(self, instruction: Instruction, is_fused: bool, reason: str) -> _Figures:
+        """Note why an instruction cannot be counted, and return the bytes that it surely writes."""
+        if not self._sound:
+            raise HloError(f"cannot count %{instruction._name}: it has {reason}") from None
+        self._note(self._uncounted, instruction, reason)
         if is_fused:
             return _NOTHING
         aliases = instruction.attributes.get("output_to_operand_aliasing", ())
-        return 0, 0, self._traffic.written_by(instruction, tuple([a.output_index for a in aliases]))
+        skipped = tuple([alias.output_index for alias in aliases])
+        return _Figures(0, 0, self._traffic.written_by(instruction, skipped))
 
     def _sound_cost(self, instruction: Instruction, is_fused: bool) -> _Figures:
         opcode = instruction._opcode
@@ -181,8 +216,9 @@ class CostAnalysis(Analysis):
         else:
             flops, transcendentals = self._operations(instruction)
         if is_fused:
-            return flops, transcendentals, 0
-        return flops, transcendentals, self._traffic.of(instruction) if stated is None else stated
+            return _Figures(flops, transcendentals, 0)
+        size = self._traffic.of(instruction) if stated is None else stated
+        return _Figures(flops, transcendentals, size)
 
     def _sound_calls(self, site: Instruction) -> list[tuple[Computation, int]]:
         if site._opcode is WHILE:
@@ -193,7 +229,7 @@ class CostAnalysis(Analysis):
             return [(site.while_body, trips), (site.while_condition, trips + 1)]
         callees = self._counted_callees(site)
         if site._opcode is CONDITIONAL:
-            costs = [self._sums[callee] for callee in callees]
+            costs = [self._sums[callee._id].as_tuple() for callee in callees]
             if min(costs) != max(costs):
                 self._note(self._estimated, site, "a conditional, counted as its costliest branch")
             return [(callees[costs.index(max(costs))], 1)]
@@ -202,17 +238,17 @@ class CostAnalysis(Analysis):
     def _xla_cost(self, instruction: Instruction) -> _Figures:
         opcode = instruction._opcode
         if opcode is CUSTOM_CALL or not opcode.is_known:
-            return -1, 0, -1
+            return _Figures(-1, 0, -1)
         callees = control_flow_callees(instruction)
         if opcode is CONDITIONAL:
-            costs = [self._sums[callee] for callee in callees]
-            return _xla_most(costs, 0), _xla_most(costs, 1), _xla_most(costs, 2)
+            costs = [self._sums[callee._id].as_tuple() for callee in callees]
+            return _Figures(_xla_most(costs, 0), _xla_most(costs, 1), _xla_most(costs, 2))
         if callees:
             return self._sum_of([(callee, 1) for callee in callees], instruction)
         hero = _gather_or_scatter_in(instruction) if opcode is FUSION else instruction
         flops, transcendentals = self._operations(hero or instruction)
         size = self._fusion_bytes.of(instruction) if hero is None else xla_bytes(hero)
-        return flops, transcendentals, size
+        return _Figures(flops, transcendentals, size)
 
     def _operations(self, instruction: Instruction) -> tuple[int, int]:
         """Return the flops and transcendentals, with those of a fusion's body or a reducer."""
@@ -222,20 +258,21 @@ class CostAnalysis(Analysis):
             times = applications(instruction, self._sound)
         else:
             return own_operations(instruction, self._sound)
-        calls = list(zip(instruction._callees, times, strict=False))
-        flops, transcendentals, _ = self._sum_of(calls, instruction)
-        return flops, transcendentals
+        calls = [(instruction._callees[number], count) for number, count in enumerate(times)]
+        cost = self._sum_of(calls, instruction)
+        return cost.flops, cost.transcendentals
 
     def _sum_of(self, calls: list[tuple[Computation, int]], site: Instruction) -> _Figures:
         flops = transcendentals = size = 0
         for callee, times in calls:
-            cost = self._sums[callee]
-            flops += cost[0] * times
-            transcendentals += cost[1] * times
-            size += cost[2] * times
-        if max(flops, transcendentals, size) > MOST:
-            self._note(self._uncounted, site, "a cost of more than 2^256")
-        return min(flops, MOST), min(transcendentals, MOST), min(size, MOST)
+            cost = self._sums[callee._id]
+            flops += cost.flops * times
+            transcendentals += cost.transcendentals * times
+            size += cost.size * times
+        if max(flops, max(transcendentals, size)) <= MOST:
+            return _Figures(flops, transcendentals, size)
+        self._note(self._uncounted, site, "a cost of more than 2^256")
+        return _Figures(min(flops, MOST), min(transcendentals, MOST), min(size, MOST))
 
     def _note(self, notes: dict[Instruction, str], instruction: Instruction, reason: str) -> None:
         if self._sound and instruction.parent in self._visited:
@@ -257,11 +294,18 @@ def counted_calls(costs: CostAnalysis, site: Instruction) -> list[tuple[Computat
 
 def has_cost(costs: CostAnalysis, instruction: Instruction) -> bool:
     """Return whether any figure of an instruction is above 0. It is quicker than `of`."""
-    return instruction in costs._costs
+    cost = costs._costs[instruction._id]
+    return bool(cost.flops or cost.transcendentals or cost.size)
 
 
 def _cost_analysis(analyses: Analyses) -> CostAnalysis:
     return CostAnalysis(analyses.module)
+
+
+def _costs_what_it_looks(instruction: Instruction) -> bool:
+    """Return whether the cost depends on no callee's body, and on no neighbouring instruction."""
+    opcode = instruction._opcode
+    return not (instruction._callees or opcode.collective or opcode is CUSTOM_CALL)
 
 
 def _gather_or_scatter_in(fusion: Instruction) -> Instruction | None:
@@ -273,7 +317,7 @@ def _gather_or_scatter_in(fusion: Instruction) -> Instruction | None:
     return None
 
 
-def _xla_most(branches: list[_Figures], figure: int) -> int:
+def _xla_most(branches: list[tuple[int, int, int]], figure: int) -> int:
     """XLA does not see a 0 in any branch but the first, which matters beside a -1."""
     values = [list(cost)[figure] for cost in branches]
     return max([values[0], *[value for value in values[1:] if value]])

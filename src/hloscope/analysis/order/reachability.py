@@ -22,10 +22,13 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from mypy_extensions import i64
+
 from hloscope.analysis.base import Analysis
-from hloscope.analysis.graphs.paths import PathIndex
+from hloscope.analysis.graphs.paths import Edges, PathIndex
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
+from hloscope.ir.editing import ordering
 from hloscope.ir.editing.expect import Mistake
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.walks import prerequisites
@@ -39,12 +42,15 @@ class Reachability(Analysis):
         computation = _checked(computation)
         super().__init__(computation.module)
         self._computation: Final = computation
-        instructions = computation.instructions
-        self._numbers: Final = {each: number for number, each in enumerate(instructions)}
-        self._paths: Final = PathIndex(map(self._needed_by, instructions))
-
-    def _needed_by(self, instruction: Instruction) -> list[int]:
-        return [self._numbers[needed] for needed in prerequisites(instruction)]
+        self._ranks: Final = ordering.ranks_in(computation)
+        edges = Edges(computation._size)
+        instruction = computation._first
+        while instruction is not None:
+            for needed in prerequisites(instruction):
+                edges.add(ordering.place_of(needed, self._ranks))
+            edges.end_node()
+            instruction = instruction._next
+        self._paths: Final = PathIndex(edges)
 
     def is_reachable(self, a: Instruction | Mistake, b: Instruction | Mistake) -> bool:
         """Return whether `b` is `a` or depends on it, however indirectly.
@@ -55,7 +61,7 @@ class Reachability(Analysis):
         self._check_fresh()
         return self._paths.exists(self._number(a), self._number(b))
 
-    def _number(self, given: object) -> int:
+    def _number(self, given: object) -> i64:
         instruction = require_instruction(given)
         parent = instruction.parent
         if parent is not self._computation:
@@ -64,7 +70,7 @@ class Reachability(Analysis):
                 f"%{instruction._name} is in %{parent._name}, not in %{self._computation._name}. "
                 "An Ordering compares instructions of different computations."
             )
-        return self._numbers[instruction]
+        return ordering.place_of(instruction, self._ranks)
 
 
 def _checked(computation: object) -> Computation:

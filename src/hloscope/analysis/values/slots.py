@@ -26,6 +26,7 @@ from __future__ import annotations
 
 from typing import Final, TypeAlias, final
 
+from librt.vecs import append, vec
 from mypy_extensions import i64, mypyc_attr
 
 from hloscope.analysis import async_chains
@@ -86,8 +87,10 @@ class SlotTable:
         self._chains: Final = async_chains.AsyncChains()
         self._in_both_contexts: Final[set[Computation]] = set()
         self.computations: Final[list[Computation]] = []  # those analysed, callees first
-        self.first_slots: Final[list[int]] = [NO_SLOT] * module._instruction_ids
-        self.refs: Final[list[Ref]] = []  # by slot
+        self.first_slots: Final = vec[i64]([NO_SLOT] * module._instruction_ids)
+        self.refs = vec[i64](capacity=module._instruction_ids)  # a `Ref` for each slot
+        # The instructions that may hold values which they do not define, callees first.
+        self.holders: Final[list[Instruction]] = []
         self.merges: Final = [Merge(None, (), False)]
         # The instruction and the index at which each value is defined, by its id.
         self.definers: Final[list[Instruction]] = []
@@ -108,12 +111,11 @@ class SlotTable:
         instruction = computation._first
         while instruction is not None:
             flow = instruction._opcode.flow
-            if defines_every_position(instruction):
+            if defines_every_position(instruction) or (flow is Flow.PARAMETER and not is_called):
                 self._define_all(instruction)
-            elif flow is Flow.PARAMETER and is_called:
-                self._add_called_parameter(instruction, context is CallContext.BOTH)
             else:
-                self._add_instruction(instruction, flow)
+                self.holders.append(instruction)
+                self._add_holder(instruction, flow)
             instruction = instruction._next
 
     def _is_called(self, computation: Computation) -> bool:
@@ -123,10 +125,10 @@ class SlotTable:
                 return True
         return False
 
-    def _add_instruction(self, instruction: Instruction, flow: Flow) -> None:
-        """Give slots to an instruction of any flow that `_add_computation` does not handle."""
+    def _add_holder(self, instruction: Instruction, flow: Flow) -> None:
+        """Give slots to an instruction that values flow through."""
         if flow is Flow.PARAMETER:
-            self._define_all(instruction)
+            self._add_called_parameter(instruction, instruction._parent in self._in_both_contexts)
         elif flow is Flow.ELEMENT:
             operand = instruction._operands[0]
             offset = operand._shape._offsets[instruction._number]
@@ -146,6 +148,9 @@ class SlotTable:
         else:
             self._add_async(instruction)
 
+    def _add_slot(self, ref: i64) -> None:
+        self.refs = append(self.refs, ref)
+
     def _define_value(self, instruction: Instruction, index: Index) -> i64:
         """Create the value that is defined at a position, and return its id."""
         self.definers.append(instruction)
@@ -156,10 +161,10 @@ class SlotTable:
         """Define a new value at every position of `instruction`."""
         self.first_slots[instruction._id] = len(self.refs)
         if instruction._shape.node_count == 1:
-            self.refs.append(self._define_value(instruction, ()))
+            self._add_slot(self._define_value(instruction, ()))
         else:
             for index in instruction._shape.indices:
-                self.refs.append(self._define_value(instruction, index))
+                self._add_slot(self._define_value(instruction, index))
 
     def _forward(self, instruction: Instruction, source: Instruction) -> None:
         """Let `instruction` hold what `source` holds, by pointing it at the same slots."""
@@ -173,19 +178,18 @@ class SlotTable:
     def _add_tuple_or_copy(self, instruction: Instruction, is_copy: bool) -> None:
         """Define a new value at the top level, and forward the operands' values below it."""
         skipped: i64 = 1 if is_copy else 0
-        refs = self.refs
-        self.first_slots[instruction._id] = len(refs)
-        refs.append(self._define_value(instruction, ()))
+        self.first_slots[instruction._id] = len(self.refs)
+        self._add_slot(self._define_value(instruction, ()))
         for operand in instruction._operands:
             start: i64 = self.first_slots[operand._id]
             for node in range(skipped, operand._shape.node_count):
-                refs.append(refs[start + node])
+                self._add_slot(self.refs[start + node])
 
     def _add_merges(self, instruction: Instruction, may_be_phi: bool) -> None:
         """Give each position of `instruction` a merge that has no inputs yet."""
         self.first_slots[instruction._id] = len(self.refs)
         for index in instruction._shape.indices:
-            self.refs.append(~len(self.merges))
+            self._add_slot(~len(self.merges))
             self.merges.append(Merge(instruction, index, may_be_phi))
 
     def _add_called_parameter(self, parameter: Instruction, also_embedded: bool) -> None:
@@ -259,7 +263,7 @@ class SlotTable:
         self.first_slots[instruction._id] = len(self.refs)
         for index in instruction._shape.indices:
             source = self._chains.source_of(instruction, index, is_opaque)
-            self.refs.append(self._async_ref(instruction, index, source))
+            self._add_slot(self._async_ref(instruction, index, source))
 
     def _async_ref(self, instruction: Instruction, index: Index, source: Position | None) -> Ref:
         """Return what one position of an async instruction holds, given what it forwards."""

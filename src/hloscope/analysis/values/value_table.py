@@ -8,7 +8,7 @@ names one of `merged_sets`, which all the positions that hold it share.
 | --- | --- |
 | The values at a position | `members(set_ids[first_slots[instruction.id] + node])` |
 | Where a value is defined | `definers[value]` and `defined_at[value]` |
-| A value's positions or uses | The rows of its own id, and of each merged set that contains it |
+| A value's positions or uses | The lists of its own id, and of each merged set that contains it |
 
 Positions and uses are indexed by set id and not by value, in one pass each on first use. That
 keeps the tables linear in the module even where the full answer is quadratic, as for a loop that
@@ -19,7 +19,7 @@ rotates its state. Listing the positions or uses of one value costs the length o
 
 from __future__ import annotations
 
-from typing import Final, Generic, TypeVar, final
+from typing import Final, final
 
 from mypy_extensions import i64
 
@@ -27,47 +27,14 @@ from hloscope.analysis.base import Analysis
 from hloscope.analysis.position import Position
 from hloscope.analysis.use import Use
 from hloscope.analysis.values.merges import ValueSet, resolve_merges
-from hloscope.analysis.values.slots import NO_SLOT, SlotTable, defines_every_position
-from hloscope.collector import collector_paused
+from hloscope.analysis.values.occurrences import NO_ENTRY, Occurrences
+from hloscope.analysis.values.slots import NO_SLOT, SlotTable
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import Reads
+from hloscope.ir.opcodes import TUPLE, Reads
 from hloscope.ir.shape import Index
 
-_Item = TypeVar("_Item")
-
-
-@final
-class _Rows(Generic[_Item]):
-    """A list of items for each number from 0 to `count`.
-
-    Most rows hold one item, which is stored without a list around it. A list for each would
-    double the memory, and give the cycle collector that many more objects to visit.
-    """
-
-    def __init__(self, count: int) -> None:
-        self._rows: Final[list[_Item | list[_Item] | None]] = [None] * count
-
-    def add(self, number: i64, item: _Item) -> None:
-        """Append an item to a row."""
-        row = self._rows[number]
-        if row is None:
-            self._rows[number] = item
-        elif isinstance(row, list):
-            row.append(item)
-        else:
-            self._rows[number] = [row, item]
-
-    def has(self, number: i64) -> bool:
-        """Return whether a row has any item."""
-        return self._rows[number] is not None
-
-    def row(self, number: i64) -> tuple[_Item, ...]:
-        """Return the items of a row, in the order in which they were added."""
-        row = self._rows[number]
-        if row is None:
-            return ()
-        return tuple(row) if isinstance(row, list) else (row,)
+_TOP: Final[Index] = ()
 
 
 @final
@@ -84,6 +51,7 @@ class ValueTable(Analysis):
         self.first_phi: Final[i64] = len(slots.definers)  # phis have the highest ids
         merge_sets = resolve_merges(slots, ssa)
         self.computations: Final = slots.computations
+        self._holders: Final = slots.holders
         self.definers: Final = slots.definers
         self.defined_at: Final = slots.defined_at
         self.value_count: Final[i64] = len(slots.definers)
@@ -91,9 +59,9 @@ class ValueTable(Analysis):
         self.set_ids: Final = slots.refs  # by slot, once the loop below has replaced the merges
         # The sets that are empty or have several values. Their ids count on from `value_count`.
         self.merged_sets: Final[list[ValueSet]] = []
-        # By set id, built on first use. The row of a single value omits its defining position.
-        self._positions: _Rows[Position] | None = None
-        self._uses: _Rows[Use] | None = None
+        # By set id, built on first use.
+        self._positions: Occurrences | None = None
+        self._uses: Occurrences | None = None
 
         set_id_of_merge = self._assign_set_ids(merge_sets)
         set_ids = self.set_ids
@@ -101,7 +69,9 @@ class ValueTable(Analysis):
             ref: i64 = set_ids[slot]
             if ref < 0:
                 set_ids[slot] = set_id_of_merge[~ref]
-        self._sets_with: Final = self._index_merged_sets()
+        # For each value, the ids of the merged sets that contain it. Most values are in none.
+        self._sets_with: Final[list[list[int] | None]] = [None] * self.value_count
+        self._index_merged_sets()
         entry = module._entry
         self.live_out: Final = self.values_in(entry.root) if entry is not None else set()
 
@@ -119,13 +89,14 @@ class ValueTable(Analysis):
             set_ids.append(known[id(values)])
         return set_ids
 
-    def _index_merged_sets(self) -> _Rows[int]:
-        """Return the ids of the merged sets that contain each value."""
-        rows: _Rows[int] = _Rows(self.value_count)
+    def _index_merged_sets(self) -> None:
         for set_id, values in enumerate(self.merged_sets, self.value_count):
             for value in values:
-                rows.add(value, set_id)
-        return rows
+                sets = self._sets_with[value]
+                if sets is None:
+                    self._sets_with[value] = [set_id]
+                else:
+                    sets.append(set_id)
 
     @property
     def set_count(self) -> i64:
@@ -148,7 +119,7 @@ class ValueTable(Analysis):
         first = self.first_slots[instruction._id]
         if first == NO_SLOT:
             return []
-        return self.set_ids[first : first + instruction._shape.node_count]
+        return [self.set_ids[first + node] for node in range(instruction._shape.node_count)]
 
     def values_in(self, instruction: Instruction) -> set[int]:
         """Return the ids of the values at any position of `instruction`."""
@@ -160,18 +131,28 @@ class ValueTable(Analysis):
     def positions_of(self, value: i64) -> tuple[Position, ...]:
         """Return every position that may hold a value, beginning with the defining one."""
         self._check_fresh()
-        rows = self._positions if self._positions is not None else self._index_positions()
-        positions: tuple[Position, ...] = (Position(self.definers[value], self.defined_at[value]),)
-        if rows.has(value):
-            positions += rows.row(value)
-        if not self._sets_with.has(value):
-            return positions
-        found = list(positions)
-        for set_id in self._sets_with.row(value):
-            for position in rows.row(set_id):
-                if self._is_later_position(value, position.instruction, position.index):
-                    found.append(position)
+        listed = self._positions if self._positions is not None else self._index_positions()
+        own = Position(self.definers[value], self.defined_at[value])
+        sets = self._sets_with[value]
+        if sets is None and listed.first[value] == NO_ENTRY:
+            return (own,)
+        found = [own]
+        self._collect_positions(listed, value, value, found)
+        if sets is not None:
+            for set_id in sets:
+                self._collect_positions(listed, set_id, value, found)
         return tuple(found)
+
+    def _collect_positions(
+        self, listed: Occurrences, set_id: i64, value: i64, found: list[Position]
+    ) -> None:
+        entry = listed.first[set_id]
+        while entry != NO_ENTRY:
+            holder = listed.instructions[entry]
+            index = _index_of(holder, listed.nodes[entry])
+            if self._is_later_position(value, holder, index):
+                found.append(Position(holder, index))
+            entry = listed.following[entry]
 
     def _is_later_position(self, value: i64, instruction: Instruction, index: Index) -> bool:
         """Return whether a position that holds `value` is listed after its defining position.
@@ -186,18 +167,24 @@ class ValueTable(Analysis):
     def uses_of_set(self, set_id: i64) -> tuple[Use, ...]:
         """Return the uses at the positions that hold just this set, under the sound rules."""
         self._check_fresh()
-        rows = self._uses if self._uses is not None else self._index_uses()
-        return rows.row(set_id)
+        listed = self._uses if self._uses is not None else self._index_uses()
+        entry = listed.first[set_id]
+        if entry == NO_ENTRY:
+            return ()
+        if listed.following[entry] == NO_ENTRY:  # as for most values, which then need no list
+            return (_use(listed, entry),)
+        found: list[Use] = []
+        _collect_uses(listed, set_id, found)
+        return tuple(found)
 
     def uses_of(self, value: i64) -> tuple[Use, ...]:
         """Return every use of a value."""
-        self._check_fresh()
-        rows = self._uses if self._uses is not None else self._index_uses()
-        uses = rows.row(value)
-        if self._sets_with.has(value):
+        uses = self.uses_of_set(value)
+        sets = self._sets_with[value]
+        if sets is not None and self._uses is not None:
             found = list(uses)
-            for set_id in self._sets_with.row(value):
-                found.extend(rows.row(set_id))
+            for set_id in sets:
+                _collect_uses(self._uses, set_id, found)
             uses = tuple(found)
         if not self.sound and self.definers[value]._shape.is_tuple:
             return tuple([use for use in uses if self._is_seen_by_xla(value, use)])
@@ -208,55 +195,42 @@ class ValueTable(Analysis):
         operand = use.instruction._operands[use.operand_number]
         return operand is not self.definers[value] or use.operand_index == self.defined_at[value]
 
-    def _index_positions(self) -> _Rows[Position]:
-        rows: _Rows[Position] = _Rows(self.set_count)
-        with collector_paused():
-            for computation in self.computations:
-                instruction = computation._first
-                while instruction is not None:
-                    if not defines_every_position(instruction):
-                        self._add_positions(rows, instruction)
-                    instruction = instruction._next
-        self._positions = rows
-        return rows
+    def _index_positions(self) -> Occurrences:
+        listed = self._positions = Occurrences(self.set_count, len(self._holders))
+        for holder in self._holders:
+            first = self.first_slots[holder._id]
+            node: i64
+            for node in range(holder._shape.node_count):
+                listed.add(self.set_ids[first + node], holder, 0, node)
+        return listed
 
-    def _add_positions(self, rows: _Rows[Position], instruction: Instruction) -> None:
-        slot: i64 = self.first_slots[instruction._id]
-        for index in instruction._shape.indices:
-            set_id: i64 = self.set_ids[slot]
-            if set_id >= self.value_count or self._is_later_position(set_id, instruction, index):
-                rows.add(set_id, Position(instruction, index))
-            slot += 1
+    def _index_uses(self) -> Occurrences:
+        listed = self._uses = Occurrences(self.set_count, 2 * len(self.first_slots))
+        for computation in self.computations:
+            user = computation._first
+            while user is not None:
+                if user._opcode.reads is not Reads.NOTHING:
+                    self._add_uses(listed, user, user._opcode.reads is Reads.ALL)
+                user = user._next
+            root = computation.root
+            if root._opcode is TUPLE:  # it holds all that its operands hold
+                self._add_uses(listed, root, True)
+            elif root._opcode.reads is not Reads.ALL:
+                self._add_root_uses(listed, root)
+        return listed
 
-    def _index_uses(self) -> _Rows[Use]:
-        rows: _Rows[Use] = _Rows(self.set_count)
-        with collector_paused():
-            for computation in self.computations:
-                user = computation._first
-                while user is not None:
-                    self._add_uses(rows, user)
-                    user = user._next
-                if computation.root._opcode.reads is not Reads.ALL:
-                    self._add_root_uses(rows, computation.root)
-        self._uses = rows
-        return rows
+    def _add_uses(self, listed: Occurrences, user: Instruction, reads_all: bool) -> None:
+        """Record a use at the top of each operand and, with `reads_all`, at all its positions."""
+        number: i64
+        node: i64
+        for number in range(len(user._operands)):
+            operand = user._operands[number]
+            first = self.first_slots[operand._id]
+            for node in range(operand._shape.node_count if reads_all else 1):
+                listed.add(self.set_ids[first + node], user, number, node)
 
-    def _add_uses(self, rows: _Rows[Use], user: Instruction) -> None:
-        """Record a use at each position of an operand that the opcode of `user` reads."""
-        reads = user._opcode.reads
-        if reads is Reads.NOTHING:
-            return
-        for number, operand in enumerate(user._operands):
-            slot: i64 = self.first_slots[operand._id]
-            if reads is Reads.TOP or not operand._shape.is_tuple:
-                rows.add(self.set_ids[slot], Use(user, number, ()))
-            else:
-                for index in operand._shape.indices:
-                    rows.add(self.set_ids[slot], Use(user, number, index))
-                    slot += 1
-
-    def _add_root_uses(self, rows: _Rows[Use], root: Instruction) -> None:
-        """Record the further uses by a root, such as a `tuple`, that does not read everything.
+    def _add_root_uses(self, listed: Occurrences, root: Instruction) -> None:
+        """Record the further uses by a root that does not read everything.
 
         In XLA a root uses each value that it holds, wherever that value is in its operands.
         """
@@ -268,11 +242,27 @@ class ValueTable(Analysis):
             first_slot = self.first_slots[operand._id]
             for node in range(first_node, operand._shape.node_count):
                 set_id = self.set_ids[first_slot + node]
-                use = Use(root, number, operand._shape.indices[node])
                 if set_id in root_sets:
-                    rows.add(set_id, use)
+                    listed.add(set_id, root, number, node)
                     continue
                 if set_id not in in_root:
                     in_root[set_id] = [each for each in self.members(set_id) if each in values]
                 for value in in_root[set_id]:
-                    rows.add(value, use)
+                    listed.add(value, root, number, node)
+
+
+def _collect_uses(listed: Occurrences, set_id: i64, found: list[Use]) -> None:
+    entry = listed.first[set_id]
+    while entry != NO_ENTRY:
+        found.append(_use(listed, entry))
+        entry = listed.following[entry]
+
+
+def _use(listed: Occurrences, entry: i64) -> Use:
+    user, number = listed.instructions[entry], listed.operand_numbers[entry]
+    node = listed.nodes[entry]
+    return Use(user, number, _index_of(user._operands[number], node) if node else _TOP)
+
+
+def _index_of(instruction: Instruction, node: i64) -> Index:
+    return instruction._shape.indices[node] if node else _TOP

@@ -14,7 +14,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
+from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes, Decoded, decode_once
 from hloscope.ir.computation import Computation
 from hloscope.ir.opcodes import Opcode
 from hloscope.ir.syntax import attribute_table
@@ -72,6 +72,7 @@ class AttributeReader:
         self._computations = computations
         self._strict = strict
         self._values: dict[str, str] = {}  # by the text of the whole pair
+        self._decoded: Decoded = {}
         self._metadata: dict[str, str] = {}
         self.unknown: dict[str, int] = {}  # where each unknown attribute first stands
 
@@ -109,14 +110,20 @@ class AttributeReader:
             longer = shorter.longer[pair] = self._new_list(shorter, key, value, start)
         return longer
 
-    def metadata(self) -> str:
-        """Read the metadata at the cursor, as text."""
+    def metadata(self, line_end: i64) -> str:
+        """Read the metadata at the cursor, as text. `line_end` is a guess at where it ends."""
         scanner = self._scanner
         if scanner.peek() != OPEN_BRACE:
             raise scanner.expected("'{' to open the metadata")
         start = scanner.position
+        text = scanner.text[start:line_end] if 0 < line_end - start < _LONGEST_LINE else ""
+        shared = self._metadata.get(text)
+        if shared is not None:
+            scanner.position = line_end
+            return shared
         scanner.position = scanner.group_end(start)
-        text = scanner.text[start : scanner.position]
+        if scanner.position - start != len(text):
+            text = scanner.text[start : scanner.position]
         shared = self._metadata.setdefault(text, text)
         if self._strict and shared is text:
             try:
@@ -137,6 +144,7 @@ class AttributeReader:
         if pairs.texts:
             attributes = Attributes(pairs.texts, pairs.has_unknown)
             attributes._callee_gaps = pairs.callee_gaps
+            attributes._decoded = self._decoded
         pairs.finished = attributes
         return attributes
 
@@ -160,7 +168,7 @@ class AttributeReader:
         value = scanner.text[start:stop]
         if self._strict:
             try:
-                attribute_table.decode(key, value)
+                decode_once(self._decoded, key, value)
             except TextError as error:
                 cause = f"cannot read {key}: {error.cause}"
                 raise TextError(cause, start + error.offset, error.length) from None

@@ -201,15 +201,16 @@ class ComputationReader:
         word = head.word
         opcode = word.opcode
         name = name or f"{opcode.name}.anon"
-        operands = _NO_OPERANDS if opcode is PARAMETER or opcode is CONSTANT else []
-        instruction = Instruction(name, opcode, head.shape, operands, NO_ATTRIBUTES)
+        # The list of operands is made after its instruction. The collector would otherwise take
+        # it for garbage at first, and have to come back to it.
+        instruction = Instruction(name, opcode, head.shape, _NO_OPERANDS, NO_ATTRIBUTES)
         instruction._line = self._lines.line_at(start)
         if opcode is PARAMETER:
             self._parameter_number(scope, instruction)
         elif opcode is CONSTANT:
             self._literal(instruction)
         else:
-            self._operands(scope, operands)
+            instruction._operands = self._operands(scope)
         if opcode.collective and opcode.phase is not Phase.WHOLE:
             word = self._native_or_wrapped(instruction, word)
         predecessors = self._attributes(scope, instruction, word, start, has_attributes)
@@ -335,15 +336,21 @@ class ComputationReader:
         elif not constant._literal:
             raise TextError("this constant has no value", start)
 
-    def _operands(self, scope: Scope, operands: list[Instruction]) -> None:
+    def _operands(self, scope: Scope) -> list[Instruction]:
+        """Read up to the closing parenthesis. A list made whole has no spare room to pay for."""
         scanner = self._scanner
         if scanner.accept_code(CLOSE_PAREN):
-            return
-        operands.append(self._operand(scope))
-        while scanner.accept_code(COMMA) and scanner.peek() != CLOSE_PAREN:
+            return _NO_OPERANDS
+        first = self._operand(scope)
+        operands = [first, self._operand(scope)] if self._has_more_operands() else [first]
+        while len(operands) > 1 and self._has_more_operands():
             operands.append(self._operand(scope))
         if not scanner.accept_code(CLOSE_PAREN):
             raise scanner.expected("',' or ')' after an operand")
+        return operands
+
+    def _has_more_operands(self) -> bool:
+        return self._scanner.accept_code(COMMA) and self._scanner.peek() != CLOSE_PAREN
 
     def _operand(self, scope: Scope) -> Instruction:
         """Read a name, with or without a shape before it, or an instruction written inline."""
@@ -385,7 +392,7 @@ class ComputationReader:
             if longer is not None:
                 pairs = longer
                 continue
-            key = scanner.word("an attribute")
+            key = "metadata" if scanner.accept_word("metadata") else scanner.word("an attribute")
             key_start = scanner.position - len(key)
             if not scanner.accept_code(EQUALS):
                 raise scanner.expected(f"'=' after '{key}'")
@@ -393,7 +400,7 @@ class ComputationReader:
                 raise scanner.expected(f"a value for '{key}'")
             if key == "metadata":
                 is_repeat = bool(instruction._metadata)
-                instruction._metadata = self.attributes.metadata()
+                instruction._metadata = self.attributes.metadata(self._lines.line_end)
             elif key == "control-predecessors":
                 is_repeat = predecessors is not None
                 predecessors = self.operands.listed(scope)

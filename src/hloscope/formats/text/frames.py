@@ -4,8 +4,19 @@ from __future__ import annotations
 
 from typing import Final
 
+from librt.strings import StringWriter
+from mypy_extensions import i64
+
 from hloscope.ir.source import FrameTable
-from hloscope.ir.syntax.scanner import CLOSE_BRACE, COMMA, Scanner, TextError, is_digit, quote
+from hloscope.ir.syntax.scanner import (
+    CLOSE_BRACE,
+    COMMA,
+    EQUALS,
+    Scanner,
+    TextError,
+    is_digit,
+    quote,
+)
 
 _LOCATION: Final = ("file_name_id", "function_name_id", "line", "end_line", "column", "end_column")
 _FRAME: Final = ("file_location_id", "parent_frame_id")
@@ -55,33 +66,46 @@ def _records(scanner: Scanner, keys: tuple[str, ...]) -> list[list[int]]:
         row = [0] * len(keys)
         scanner.expect("{")
         while not scanner.accept_code(CLOSE_BRACE):
-            start = scanner.position
-            key = scanner.word("a field")
-            if key not in keys:
+            place = scanner.accept_one_of(keys)
+            if place < 0:
+                start = scanner.position
+                key = scanner.word("a field")
                 raise TextError(f"this table has no field '{key}'", start, len(key))
-            scanner.expect("=")
-            row[keys.index(key)] = scanner.integer()
+            if not scanner.accept_code(EQUALS):
+                raise scanner.expected("'='")
+            row[place] = scanner.integer()
             scanner.accept_code(COMMA)
         rows.append(row)
     return rows
 
 
-def frames_text(table: FrameTable) -> str:
-    """Return the tables as XLA prints them, each followed by a blank line."""
+def print_frames(table: FrameTable, out: StringWriter) -> None:
+    """Write the tables as XLA prints them, each followed by a blank line."""
     if table.own and not table.frames:  # It is only there to say which packages are the user's.
-        return ""
-    frames = [(location, parent + _PARENT_OFFSET) for location, parent in table.frames]
-    sections = {
-        "FileNames": [quote(name) for name in table.files],
-        "FunctionNames": [quote(name) for name in table.functions],
-        "FileLocations": [_record_text(_LOCATION, row) for row in table.locations],
-        "StackFrames": [_record_text(_FRAME, row) for row in frames],
-    }
-    lines: list[str] = []
-    for heading, rows in sections.items():
-        lines += [heading, *[f"{number} {row}" for number, row in enumerate(rows, 1)], ""]
-    return "\n".join(lines) + "\n"
+        return
+    for heading, names in (("FileNames", table.files), ("FunctionNames", table.functions)):
+        out.write(heading)
+        for number, name in enumerate(names, 1):
+            out.write(f"\n{number} {quote(name)}")
+        out.write("\n\n")
+    out.write("FileLocations")
+    for number, location in enumerate(table.locations, 1):
+        _print_record(number, _LOCATION, location, out)
+    out.write("\n\nStackFrames")
+    for number, (place, parent) in enumerate(table.frames, 1):
+        _print_record(number, _FRAME, (place, parent + _PARENT_OFFSET), out)
+    out.write("\n\n")
 
 
-def _record_text(keys: tuple[str, ...], row: tuple[int, ...]) -> str:
-    return "{" + " ".join([f"{key}={row[n]}" for n, key in enumerate(keys)]) + "}"
+def _print_record(
+    number: int, keys: tuple[str, ...], row: tuple[int, ...], out: StringWriter
+) -> None:
+    out.write("\n")
+    out.write(str(number))
+    place: i64
+    for place in range(len(keys)):
+        out.write(" " if place else " {")
+        out.write(keys[place])
+        out.write("=")
+        out.write(str(row[place]))
+    out.write("}")

@@ -27,6 +27,11 @@ class LineCounter:
         self._passed: i64 = 0  # how many lines start before `_next`
         self._next: i64 = 0
 
+    @property
+    def line_end(self) -> i64:
+        """Where the line last asked about ends, or -1 if that is not known."""
+        return self._next - 1
+
     def line_at(self, offset: i64) -> i64:
         """Return the line, from 1, at an offset that is not before the last one asked about."""
         starts = self._starts

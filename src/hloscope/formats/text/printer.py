@@ -7,7 +7,9 @@ Callees come before their callers, and asynchronous operations are written out i
 
 from __future__ import annotations
 
-from hloscope.formats.text.frames import frames_text
+from librt.strings import StringWriter
+
+from hloscope.formats.text.frames import print_frames
 from hloscope.ir.editing.names import legal_name
 from hloscope.ir.module import Module
 from hloscope.ir.printing import print_computation
@@ -15,18 +17,16 @@ from hloscope.ir.printing import print_computation
 
 def print_module(module: Module) -> str:
     """Return the text of a whole module, with its header and its stack-frame tables."""
-    out = ["HloModule ", legal_name(module._name)]
-    chunks: list[str] = []
+    _ = module.entry  # a module without one has no text
+    out = StringWriter()
+    out.write(f"HloModule {legal_name(module._name)}")
     if module._is_scheduled:
-        out.append(", is_scheduled=true")
-    out += [f", {key}={text}" for key, text in module._attributes._texts.items()]
-    out.append("\n\n")
+        out.write(", is_scheduled=true")
+    for key, text in module._attributes._texts.items():
+        out.write(f", {key}={text}")
+    out.write("\n\n")
     if module._frames is not None:
-        out.append(frames_text(module._frames))
-    entry = module.entry
+        print_frames(module._frames, out)
     for computation in module.post_order():
-        if computation is entry:
-            out.append("ENTRY ")
-        print_computation(computation, out, chunks)
-    chunks.append("".join(out))
-    return "".join(chunks)
+        print_computation(computation, out)
+    return out.getvalue()

@@ -14,6 +14,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
+from librt.vecs import vec
 from mypy_extensions import i64
 
 from hloscope.ir.walks import prerequisites
@@ -32,6 +33,38 @@ def in_order(instructions: list[Instruction]) -> list[Instruction]:
 
 def _rank(instruction: Instruction) -> int:
     return instruction._rank
+
+
+def ranks_in(computation: Computation) -> vec[i64]:
+    """Return the ranks of a computation's instructions, in order."""
+    ranks = vec[i64]([0] * computation._size)
+    place: i64 = 0
+    instruction = computation._first
+    while instruction is not None:
+        ranks[place] = instruction._rank
+        place += 1
+        instruction = instruction._next
+    return ranks
+
+
+def place_of(instruction: Instruction, ranks: vec[i64]) -> i64:
+    """Return how many instructions stand before this one, given the `ranks_in` its computation.
+
+    It takes constant time while the gaps are as appending left them, and otherwise logarithmic.
+    """
+    rank = instruction._rank
+    guess = (rank - ranks[0]) // _GAP
+    if guess < len(ranks) and ranks[guess] == rank:
+        return guess
+    low: i64 = 0
+    high: i64 = len(ranks) - 1
+    while low < high:
+        middle = (low + high) >> 1
+        if ranks[middle] < rank:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 def append(computation: Computation, instruction: Instruction) -> None:

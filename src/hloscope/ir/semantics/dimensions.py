@@ -34,7 +34,7 @@ def extents(shape: Shape) -> list[Extent]:
     """Return the extent of each dimension of `shape`, which must be an array."""
     if not shape.is_array:
         raise InferenceError(f"{shown(shape)} is not an array")
-    return list(zip(shape.dimensions, shape.dynamic, strict=True))
+    return [(size, shape.dynamic[axis]) for axis, size in enumerate(shape.dimensions)]
 
 
 def array_of(
@@ -85,6 +85,8 @@ def merged(
     first: Sequence[Extent], second: Sequence[Extent], what: str = "dimensions"
 ) -> list[Extent]:
     """Return the better known of each pair of extents, which must agree."""
+    if first == second:
+        return list(first)
     pairs = list(zip(first, second, strict=False))
     if len(first) != len(second) or any(a != b and min(a, b) >= 0 for (a, _), (b, _) in pairs):
         both = " and ".join([sizes_text([size for size, _ in each]) for each in (first, second)])

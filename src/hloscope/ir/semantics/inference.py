@@ -66,4 +66,5 @@ def is_known_form(instruction: Instruction) -> bool:
     variants = rules_of(instruction.opcode).uncertain_with
     if attributes.has_unknown or any(key in attributes for key in variants):
         return False
-    return not any(each.shape.is_unbounded for each in (instruction, *instruction.operands))
+    is_given_unbounded = any(operand.shape.is_unbounded for operand in instruction.operands)
+    return not (is_given_unbounded or instruction.shape.is_unbounded)

@@ -269,5 +269,5 @@ def _result_problem(instruction: Instruction, rules: Rules) -> str | None:
 
 def _is_certain(instruction: Instruction) -> bool:
     """Return whether the instruction has nothing for which XLA has rules that hloscope lacks."""
-    has_buffer = any(each._shape.is_buffer for each in (instruction, *instruction._operands))
-    return is_known_form(instruction) and not has_buffer
+    has_buffer = any(operand._shape.is_buffer for operand in instruction._operands)
+    return is_known_form(instruction) and not (has_buffer or instruction._shape.is_buffer)

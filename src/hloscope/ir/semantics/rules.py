@@ -1,5 +1,7 @@
 """The terms in which an opcode's meaning is written: `Rules` is one row of the table."""
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
 from collections.abc import Callable
@@ -60,9 +62,9 @@ def inputs_of(instruction: Instruction) -> Inputs:
     """Return what an instruction's shape is inferred from."""
     callees = instruction.called_computations
     return Inputs(
-        [operand.shape for operand in instruction.operands],
+        [operand.shape for operand in instruction._operands],
         instruction.attributes,
-        [[parameter.shape for parameter in callee.parameters] for callee in callees],
+        [[parameter.shape for parameter in callee._parameters] for callee in callees],
         [callee.root.shape for callee in callees],
         instruction.shape,
     )

@@ -15,9 +15,8 @@ from hloscope.wording import did_you_mean
 _EMPTY: Final = Metadata()
 
 _DEFAULTS: Final[dict[str, object]] = dict(zip(Metadata._fields, _EMPTY, strict=True))
-_BITS: Final = {key: 1 << number for number, key in enumerate(_DEFAULTS)}
-
-_STRING_BITS: Final[int] = sum([_BITS[key] for key, value in _DEFAULTS.items() if value == ""])
+_FIELDS: Final[tuple[str, ...]] = Metadata._fields
+_IS_STRING: Final = bytes([default == "" for default in _DEFAULTS.values()])
 
 
 @lru_cache(maxsize=4096)
@@ -53,19 +52,20 @@ def check_metadata(text: str, allows_newer: bool = False) -> None:
     scanner.expect("{")
     while not scanner.accept_code(CLOSE_BRACE):
         start = scanner.position
-        key = scanner.word("a metadata field")
-        bit: i64 = _BITS.get(key, 0)
-        if not bit and not allows_newer:
-            advice = did_you_mean(key, _BITS, prefix="")
+        place = scanner.accept_one_of(_FIELDS)
+        key = _FIELDS[place] if place >= 0 else scanner.word("a metadata field")
+        if place >= 0:
+            if seen >> place & 1:
+                raise TextError(f"the field '{key}' is given twice", start, len(key))
+            seen |= 1 << place
+        elif not allows_newer:
+            advice = did_you_mean(key, _FIELDS, prefix="")
             raise TextError(f"metadata has no field '{key}'.{advice}", start, len(key))
-        if seen & bit:
-            raise TextError(f"the field '{key}' is given twice", start, len(key))
-        seen |= bit
         if not scanner.accept_code(EQUALS):
             raise scanner.expected("'='")
-        if not bit:
+        if place < 0:
             scanner.position = scanner.value_end(scanner.position)
-        elif bit & _STRING_BITS and not has_escapes and scanner.peek() == QUOTE:
+        elif _IS_STRING[place] and not has_escapes and scanner.peek() == QUOTE:
             scanner.position = scanner.string_end(scanner.position)
         else:
             _field(scanner, key)

@@ -186,6 +186,21 @@ class Scanner:
         self.position += len(word)
         return True
 
+    def accept_one_of(self, words: tuple[str, ...]) -> i64:
+        """Step over one of `words`, and return its place among them, or -1 if none comes next.
+
+        It makes no string of the word, and so takes half the time of reading it and looking it up.
+        """
+        self.peek()
+        stop = self.word_end(self.position)
+        place: i64
+        for place in range(len(words)):
+            word = words[place]
+            if len(word) == stop - self.position and self.sees(word):
+                self.position = stop
+                return place
+        return -1
+
     def expect(self, token: str, purpose: str = "") -> None:
         """Step over `token`, or fail. `purpose` ends the message: "to close the operands"."""
         if not self.accept(token):

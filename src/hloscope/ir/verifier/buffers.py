@@ -54,7 +54,7 @@ def buffer_faults(computation: Computation) -> Iterator[Fault]:
 
 def has_buffer(shape: Shape) -> bool:
     """Return whether a shape is a buffer or holds one."""
-    return "b(" in shape._bare
+    return shape._has_buffer
 
 
 def _buffers(shape: Shape) -> list[Index]:

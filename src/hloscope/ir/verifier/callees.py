@@ -9,7 +9,7 @@ from typing import Final
 
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import ASYNC_START, CONDITIONAL, FUSION, WHILE, opcodes
+from hloscope.ir.opcodes import ASYNC_START, CONDITIONAL, FUSION, WHILE, Opcode, opcodes
 from hloscope.ir.verifier.faults import Fault, is_judged
 from hloscope.ir.verifier.shardings import have_same_sharding
 from hloscope.ir.walks import MAIN_THREAD, sites_calling, users_of
@@ -18,12 +18,16 @@ _IN_A_GROUP_OF_TRANSFERS: Final = opcodes("bitcast parameter recv send tuple")
 _BESIDE_A_BARRIER: Final = opcodes("get-tuple-element parameter")
 
 
+def looks_inside(opcode: Opcode) -> bool:
+    """Return whether the opcode demands more of its callees than a signature."""
+    return opcode is FUSION or opcode is WHILE or opcode is CONDITIONAL or opcode is ASYNC_START
+
+
 def callee_faults(site: Instruction) -> Iterator[Fault]:
-    """Check the callees of an instruction that has the right number of them."""
+    """Check the callees of a site that `looks_inside` them, and has the right number of them."""
     opcode = site._opcode
     if opcode is ASYNC_START:
         yield from _wrapped_faults(site, site._callees[0])
-    if opcode not in (FUSION, WHILE, CONDITIONAL):
         return
     thread = site.parent._thread
     for callee in dict.fromkeys(site._callees):
@@ -49,9 +53,11 @@ def _fused_faults(fusion: Instruction, body: Computation) -> Iterator[Fault]:
         user = next(iter(users_of(root)))
         yield Fault(root, f"is the root of a fusion, so nothing may use it, but %{user._name} does")
         return
-    for each in body.instructions:
+    each = body._first
+    while each is not None:
         if not each.user_count and each is not root and not each.has_side_effect:
             yield Fault(each, "is unused, but in a fusion all but the root needs a user")
+        each = each._next
 
 
 def _sharding_faults(site: Instruction) -> Iterator[Fault]:

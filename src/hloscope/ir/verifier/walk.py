@@ -13,6 +13,7 @@ from hloscope.collector import collector_paused
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
+from hloscope.ir.lookalikes import Lookalikes
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_START, ASYNC_UPDATE, CONSTANT, Phase
 from hloscope.ir.partial import knows_entry, open_computations
@@ -21,7 +22,7 @@ from hloscope.ir.semantics.inference import infer
 from hloscope.ir.semantics.problems import Level, is_tolerated, problems
 from hloscope.ir.verifier.annotations import annotation_problems, bound_problem, literal_problem
 from hloscope.ir.verifier.buffers import BUFFER_TARGETS, buffer_faults, has_buffer
-from hloscope.ir.verifier.callees import callee_faults
+from hloscope.ir.verifier.callees import callee_faults, looks_inside
 from hloscope.ir.verifier.faults import Fault, is_judged
 from hloscope.ir.verifier.pairs import channel_faults, pairing_problem
 from hloscope.ir.verifier.signature import signature_faults
@@ -79,10 +80,10 @@ class _Walk:
         self._to_mend = to_mend
         # A partial module may lack any user or caller, so no rule that needs those applies.
         self._is_whole = not module.is_partial
-        self._unbound = {each for each in module.computations if _awaits_result(each)}
+        self._unbound = {each for each in module._computations if _awaits_result(each)}
         self._open = set(open_computations(module)) | self._unbound
         self._faults: list[Fault] = []
-        self._passed: set[tuple[int, ...]] = set()
+        self._passed = Lookalikes()  # those that broke none of their own rules
         self._literals: set[tuple[int, str]] = set()
         self._wrapped: dict[Instruction, Computation] = {}
         self._communicating: list[Instruction] = []
@@ -91,9 +92,12 @@ class _Walk:
     def run(self) -> list[Fault]:
         for computation in self._module.post_order():
             is_cut_short = not self._is_whole and _is_wrapped(computation)  # as its chain may be
-            if not is_cut_short and computation not in self._unbound:
-                for instruction in computation.instructions:
-                    self._visit(instruction)
+            instruction = (
+                None if is_cut_short or computation in self._unbound else computation._first
+            )
+            while instruction is not None:
+                self._visit(instruction)
+                instruction = instruction._next
         for computation in self._with_buffers:
             self._extend(buffer_faults(computation))
         self._extend(channel_faults(self._communicating))
@@ -102,10 +106,12 @@ class _Walk:
         return self._faults
 
     def _extend(self, faults: Iterator[Fault]) -> None:
-        with suppress(HloError):  # an attribute cannot be read, and a newer XLA may have written it
+        try:
             for fault in faults:
                 if fault.instruction is None or is_judged(fault.instruction):
                     self._faults.append(fault)
+        except HloError:  # an attribute cannot be read, and a newer XLA may have written it
+            return
 
     def _visit(self, instruction: Instruction) -> None:
         opcode = instruction._opcode
@@ -114,29 +120,35 @@ class _Walk:
             self._follow_chain(instruction)
         elif opcode is CONSTANT:
             self._check_literal(instruction)
-        # Most instructions are written like an earlier one, and the readers then share their parts.
-        is_shared = not (is_paired or instruction._callees or opcode.collective)
-        key = _parts(instruction) if is_shared else ()
-        if key in self._passed or not self._is_judged(instruction):
+        # The rules of one half of a pair look at the other half, which its look does not show.
+        has_passed = not is_paired and self._passed.find(instruction) is not None
+        if not has_passed and not (self._is_judged(instruction) and self._check(instruction)):
             return
+        if (is_paired or instruction._callees or opcode.collective) and self._is_judged(
+            instruction
+        ):
+            self._check_neighbours(instruction)
+
+    def _check(self, instruction: Instruction) -> bool:
+        """Apply the instruction's own rules. Return whether its form is right."""
         count = len(self._faults)
-        for malformed in problems(instruction, Level.FORM):  # the other rules assume the form
+        for malformed in problems(instruction, Level.FORM):
             self._faults.append(Fault(instruction, malformed.message))
-            return
+            return False
         self._extend(self._own_faults(instruction))
         if self._to_mend and len(self._faults) > count and instruction._name in self._to_mend:
             self._mend(instruction)
         if instruction._attributes._texts:
             self._faults += [Fault(instruction, m) for m in annotation_problems(instruction)]
-        if not is_shared:
-            self._check_neighbours(instruction)
         if _touches_buffers(instruction):
             self._with_buffers[instruction.parent] = None
-        elif is_shared and len(self._faults) == count:
-            self._passed.add(key)
+        elif len(self._faults) == count:
+            self._passed.add(instruction)
+        return True
 
     def _is_judged(self, instruction: Instruction) -> bool:
-        return is_judged(instruction) and self._open.isdisjoint(instruction._callees)
+        calls_open = bool(self._open) and not self._open.isdisjoint(instruction._callees)
+        return is_judged(instruction) and not calls_open
 
     def _follow_chain(self, step: Instruction) -> None:
         if step._opcode is ASYNC_START and step._callees:
@@ -176,21 +188,13 @@ class _Walk:
 
     def _check_neighbours(self, instruction: Instruction) -> None:
         self._communicating.append(instruction)
-        if instruction._callees:
+        if instruction._callees and looks_inside(instruction._opcode):
             self._extend(callee_faults(instruction))
         if self._is_whole and instruction._opcode.phase is not Phase.WHOLE:
             with suppress(HloError):
                 problem = pairing_problem(instruction)
                 if problem is not None:
                     self._faults.append(Fault(instruction, problem))
-
-
-def _parts(instruction: Instruction) -> tuple[int, ...]:
-    """Return the identities of all that the rules of an instruction without callees look at."""
-    parts = [id(instruction._opcode), id(instruction._shape), id(instruction._attributes)]
-    for operand in instruction._operands:
-        parts.append(id(operand._shape))
-    return tuple(parts)
 
 
 def _is_step(instruction: Instruction) -> bool:
