@@ -19,7 +19,6 @@ LIBRARY = "hloscope._compiled"
 
 UNIX_FLAGS = [
     "-fno-semantic-interposition",  # lets the compiler inline one function of ours into another
-    "-funswitch-loops",  # takes the test of a string's width out of the scanner's loops
     "-Wno-misleading-indentation",  # this one warning takes gcc 50 s on the generated C
     "-Wno-unknown-attributes",  # clang ignores `NOT_OPTIMIZED`
 ]
@@ -28,6 +27,11 @@ PARALLEL_FLAG = "-flto=auto"
 # A module's top level runs once, on import. It is a quarter of the C, and not worth optimizing.
 TOP_LEVEL = re.compile(r"^(?=char CPyDef_\w+__top_level__\(void\) \{)", re.MULTILINE)
 NOT_OPTIMIZED = '__attribute__((optimize("O0"))) '
+# The parser makes dozens of these calls for each line, and compilers think them too long to inline.
+SCANNER_STEP = re.compile(
+    r"^(?=\w+ CPyDef_\w+Scanner___(?:at|peek|accept_code)\(.*\) \{)", re.MULTILINE
+)
+INLINED = "__attribute__((always_inline)) inline "
 
 
 def hot_files() -> list[str]:
@@ -46,7 +50,7 @@ class BuildInParallel(build_ext):
             extension.extra_compile_args = [*extension.extra_compile_args, *UNIX_FLAGS, *parallel]
             extension.extra_link_args = [*extension.extra_link_args, *UNIX_FLAGS, *parallel]
             for source in map(Path, extension.sources):
-                text = source.read_text(encoding="utf-8")
+                text = SCANNER_STEP.sub(INLINED, source.read_text(encoding="utf-8"))
                 source.write_text(TOP_LEVEL.sub(NOT_OPTIMIZED, text), encoding="utf-8")
         super().build_extension(extension)
 

@@ -54,6 +54,7 @@ class AttributeList:
         self.callees: tuple[Computation, ...] = ()
         self.callee_gaps: dict[str, tuple[str, ...]] = {}
         self.finished: Attributes | None = None
+        self.level: i64 = 0  # the `applicable` rules of an instruction with just these pairs
 
 
 @final

@@ -13,7 +13,7 @@ from mypy_extensions import i64
 
 from hloscope.errors import HloError
 from hloscope.formats.text import shorthand
-from hloscope.formats.text.attribute_reader import AttributeReader
+from hloscope.formats.text.attribute_reader import AttributeList, AttributeReader
 from hloscope.formats.text.line_counter import LineCounter
 from hloscope.formats.text.opcode_word import OpcodeWord
 from hloscope.formats.text.operand_reader import OperandReader
@@ -41,6 +41,7 @@ from hloscope.ir.semantics.inference import infer
 from hloscope.ir.semantics.problems import (
     Level,
     Violation,
+    applicable,
     collect_problems,
     problems,
     reader_level,
@@ -175,15 +176,18 @@ class ComputationReader:
     def _instruction(self, scope: Scope) -> None:
         """Read `ROOT %name = ...`."""
         scanner = self._scanner
-        is_root = scanner.peek() == ord("R") and scanner.accept_word("ROOT")
-        scanner.peek()
+        is_root = scanner.accept_word("ROOT")
+        if is_root:
+            scanner.peek()
         start = scanner.position
         name = scanner.name("an instruction")
         if not scanner.accept_code(EQUALS):
             raise scanner.expected(f"'=' after %{name}")
         instruction = self._definition(scope, name, start, True)
         computation = scope.computation
-        if scope.names.setdefault(name, instruction) is not instruction:
+        count = len(scope.names)
+        scope.names[name] = instruction
+        if len(scope.names) == count:
             raise TextError(f"%{name} is defined twice in %{computation._name}", start, len(name))
         if self._strict and is_reserved(name):
             raise TextError(
@@ -213,18 +217,17 @@ class ComputationReader:
             instruction._operands = self._operands(scope)
         if opcode.collective and opcode.phase is not Phase.WHOLE:
             word = self._native_or_wrapped(instruction, word)
-        predecessors = self._attributes(scope, instruction, word, start, has_attributes)
+        pairs = self._attributes(scope, instruction, word, start, has_attributes)
+        if not pairs.level:
+            pairs.level = applicable(self._level, instruction._opcode, instruction._attributes)
         try:
-            self._complete(instruction, word, start)
+            self._complete(instruction, word, pairs.level, start)
         except HloError as error:
             raise TextError(f"%{name} {error}", start, len(name)) from None
         scope.computation._insert(instruction, None)
-        if predecessors is not None:
-            for predecessor in predecessors:
-                links.add_control_edge(predecessor, instruction)
         return instruction
 
-    def _complete(self, instruction: Instruction, word: OpcodeWord, start: i64) -> None:
+    def _complete(self, instruction: Instruction, word: OpcodeWord, level: i64, start: i64) -> None:
         """Work out what the text leaves implicit, and apply the opcode's rules.
 
         An error continues a sentence that starts with the instruction's name.
@@ -237,7 +240,7 @@ class ComputationReader:
             instruction._number = min(max(instruction._attributes["index"], -1), 1 << 62)
         if instruction._shape is _NOT_YET_INFERRED or word.has_fixed_shape:
             _infer_shape(instruction, word)
-        collect_problems(instruction, self._level, self._problems)
+        collect_problems(instruction, level, self._problems)
         while self._problems:
             problem = self._problems.pop(0)
             if problem.level != Level.SHAPES:
@@ -381,11 +384,11 @@ class ComputationReader:
 
     def _attributes(
         self, scope: Scope, instruction: Instruction, word: OpcodeWord, start: i64, written: bool
-    ) -> list[Instruction] | None:
-        """Set the attributes, metadata and callees, and return the control predecessors."""
+    ) -> AttributeList:
+        """Set the attributes, the metadata, the callees and the control predecessors."""
         scanner = self._scanner
         pairs = word.no_attributes
-        predecessors: list[Instruction] | None = None
+        has_predecessors = False
         callees: dict[str, list[Computation]] | None = None
         while written and scanner.accept_code(COMMA):
             longer = self.attributes.extended_as_before(pairs)
@@ -402,8 +405,9 @@ class ComputationReader:
                 is_repeat = bool(instruction._metadata)
                 instruction._metadata = self.attributes.metadata(self._lines.line_end)
             elif key == "control-predecessors":
-                is_repeat = predecessors is not None
-                predecessors = self.operands.listed(scope)
+                is_repeat, has_predecessors = has_predecessors, True
+                for predecessor in self.operands.listed(scope):
+                    links.add_control_edge(predecessor, instruction)
             elif key in word.callee_numbers:
                 callees = callees or {}
                 is_repeat = key in callees
@@ -418,7 +422,7 @@ class ComputationReader:
             instruction._callees = _in_callee_order(instruction, word, callees, start)
         if pairs.has_unknown:
             instruction._callees = (*instruction._callees, *pairs.callees)
-        return predecessors
+        return pairs
 
     def _callees(self, scope: Scope, key: str) -> list[Computation]:
         if key not in CALLEE_LISTS:

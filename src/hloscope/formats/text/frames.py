@@ -62,11 +62,12 @@ def _names(scanner: Scanner) -> list[str]:
 
 def _records(scanner: Scanner, keys: tuple[str, ...]) -> list[list[int]]:
     rows: list[list[int]] = []
+    words = tuple([key.encode() for key in keys])
     while _next_row(scanner, len(rows) + 1):
         row = [0] * len(keys)
         scanner.expect("{")
         while not scanner.accept_code(CLOSE_BRACE):
-            place = scanner.accept_one_of(keys)
+            place = scanner.accept_one_of(words)
             if place < 0:
                 start = scanner.position
                 key = scanner.word("a field")

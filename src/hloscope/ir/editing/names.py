@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 import re
-from typing import Final, Generic, TypeVar, final
+from typing import Any, Final, Generic, TypeVar, final
 
 from mypy_extensions import i64
 
 from hloscope.errors import EditError
 from hloscope.ir.editing import expect
 from hloscope.ir.shape import ELEMENT_BITS
-from hloscope.ir.syntax.scanner import DOT, MINUS, ZERO, continues_word, is_digit, starts_word
+from hloscope.ir.syntax.scanner import (
+    DOT,
+    MINUS,
+    UNDERSCORE,
+    ZERO,
+    continues_word,
+    is_digit,
+    starts_word,
+)
 
 _Named = TypeVar("_Named")
 
@@ -39,7 +47,9 @@ def legal_name(name: str) -> str:
 
 def is_reserved(name: str) -> bool:
     """Return whether XLA forbids this name for instructions and computations."""
-    return name in ELEMENT_BITS or (name.startswith("__") and not name.startswith("__xla_"))
+    if name and ord(name[0]) == UNDERSCORE:
+        return name.startswith("__") and not name.startswith("__xla_")
+    return name in ELEMENT_BITS
 
 
 def unreserved(name: str) -> str:
@@ -69,18 +79,30 @@ def _has_odd_number(name: str) -> bool:
     return code == DOT and ord(name[position + 1]) == ZERO
 
 
+def name_table() -> dict[str, Any]:
+    """Return an empty dict that keeps its keys' hashes, for a table of very many names.
+
+    A dict that has only ever held strings keeps none, and so reads another string from memory at
+    each collision and for each entry as it grows. That is a twentieth of a parse.
+    """
+    table: dict[Any, Any] = {None: None}
+    del table[None]
+    return table
+
+
 @final
 class Names(Generic[_Named]):
     """One namespace. A name is a stem and a number; `x` and `x.0` both hold number 0."""
 
     def __init__(self) -> None:
-        self.owners: dict[str, _Named] = {}
+        self.owners: dict[str, _Named] = name_table()
         self._stems_with_zero: set[str] = set()
         self._lowest_free: dict[str, int] = {}
 
     def claim(self, name: str, owner: _Named) -> str:
         """Give `owner` this name or, if it is taken, the stem's lowest unused number; return it."""
-        plain = not _has_odd_number(name) and name not in self._stems_with_zero
+        is_stem = bool(self._stems_with_zero) and name in self._stems_with_zero
+        plain = not is_stem and not _has_odd_number(name)
         if plain and self.owners.setdefault(name, owner) is owner:
             return name
         match = _NUMBERED.fullmatch(name)

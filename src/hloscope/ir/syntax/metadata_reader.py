@@ -16,6 +16,7 @@ _EMPTY: Final = Metadata()
 
 _DEFAULTS: Final[dict[str, object]] = dict(zip(Metadata._fields, _EMPTY, strict=True))
 _FIELDS: Final[tuple[str, ...]] = Metadata._fields
+_WORDS: Final[tuple[bytes, ...]] = tuple([field.encode() for field in _FIELDS])
 _IS_STRING: Final = bytes([default == "" for default in _DEFAULTS.values()])
 
 
@@ -52,7 +53,7 @@ def check_metadata(text: str, allows_newer: bool = False) -> None:
     scanner.expect("{")
     while not scanner.accept_code(CLOSE_BRACE):
         start = scanner.position
-        place = scanner.accept_one_of(_FIELDS)
+        place = scanner.accept_one_of(_WORDS)
         key = _FIELDS[place] if place >= 0 else scanner.word("a metadata field")
         if place >= 0:
             if seen >> place & 1:

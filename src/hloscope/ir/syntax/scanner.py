@@ -2,6 +2,10 @@
 
 It follows XLA's `HloLexer` but makes no tokens: each reader asks for what it
 expects next. Characters are compared as codes, which mypyc turns into plain C.
+
+The codes come from a *window*: a stretch of the text as bytes, which follows the cursor. Indexing
+bytes takes under half the time that indexing a string does, and a window needs no second copy of
+a large text. In it, every character beyond ASCII has the code 128.
 """
 
 # ruff: noqa: SIM109, SIM114
@@ -46,8 +50,12 @@ OPEN_BRACE: Final = 123
 CLOSE_BRACE: Final = 125
 
 # Looking a code up in a table avoids branches that the processor cannot predict.
-_IN_WORD: Final = bytes([chr(code).isalnum() or chr(code) in "_.-" for code in range(128)])
-_IN_GROUP: Final = bytes([chr(code) not in "{}()[]\"'/" for code in range(128)])
+_IN_WORD: Final = bytes([chr(code).isalnum() or chr(code) in "_.-" for code in range(129)])
+_IN_GROUP: Final = bytes([chr(code) not in "{}()[]\"'/" for code in range(129)])
+
+WINDOW: Final = 1 << 14
+"""How many characters a scanner holds as bytes."""
+_BEYOND_ASCII: Final = re.compile(r"[^\x00-\x7f]")
 
 _MOST_DIGITS: Final = 20
 _ESCAPE: Final = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]+)|u([0-9a-fA-F]{4})|(.))", re.S)
@@ -128,29 +136,45 @@ class Scanner:
     """A cursor at `position` in `text`. Every reading method first skips spaces and comments."""
 
     def __init__(self, text: str, position: i64 = 0) -> None:
-        self.text = text
+        self.text: Final = text
         self.position: i64 = position
-        self.end: i64 = len(text)
+        self.end: Final[i64] = len(text)
+        self._window = b""
+        self._window_start: i64 = 0
+        self._window_end: i64 = 0
 
     def at(self, position: i64) -> i64:
         """Return the character code at `position`, or `END`."""
-        return ord(self.text[position]) if position < self.end else END
+        if position < self._window_start or position >= self._window_end:
+            return self._move_window(position)
+        return self._window[position - self._window_start]
+
+    def _move_window(self, position: i64) -> i64:
+        """Make the window start at `position`, and return the code there."""
+        if position >= self.end:
+            return END
+        piece = self.text[position : position + WINDOW]
+        if not piece.isascii():
+            piece = _BEYOND_ASCII.sub("\x80", piece)
+        self._window = piece.encode("latin-1")
+        self._window_start = position
+        self._window_end = position + len(piece)
+        return self._window[0]
 
     def peek(self) -> i64:
         """Skip spaces and comments, and return the code of the next character, or `END`."""
-        text = self.text
-        position = self.position
-        while position < self.end:
-            code: i64 = ord(text[position])
+        code = self.at(self.position)
+        return code if code > SPACE and code != SLASH else self._skip_blanks(code)
+
+    def _skip_blanks(self, code: i64) -> i64:
+        while True:
             if is_space(code):
-                position += 1
-            elif code == SLASH and self._starts_comment(position):
-                position = self._comment_end(position)
+                self.position += 1
+            elif code == SLASH and self._starts_comment(self.position):
+                self.position = self._comment_end(self.position)
             else:
-                self.position = position
                 return code
-        self.position = position
-        return END
+            code = self.at(self.position)
 
     def accept_code(self, code: i64) -> bool:
         """Step over the one character `code`, if it comes next."""
@@ -180,24 +204,28 @@ class Scanner:
 
     def accept_word(self, word: str) -> bool:
         """Step over `word`, if it comes next and is not just the start of a longer one."""
-        self.peek()
-        if not self.sees(word) or continues_word(self.at(self.position + len(word))):
+        if (
+            self.peek() != ord(word[0])
+            or not self.sees(word)
+            or continues_word(self.at(self.position + len(word)))
+        ):
             return False
         self.position += len(word)
         return True
 
-    def accept_one_of(self, words: tuple[str, ...]) -> i64:
+    def accept_one_of(self, words: tuple[bytes, ...]) -> i64:
         """Step over one of `words`, and return its place among them, or -1 if none comes next.
 
         It makes no string of the word, and so takes half the time of reading it and looking it up.
         """
         self.peek()
-        stop = self.word_end(self.position)
+        start = self.position
+        length = self.word_end(start) - start
         place: i64
         for place in range(len(words)):
             word = words[place]
-            if len(word) == stop - self.position and self.sees(word):
-                self.position = stop
+            if len(word) == length and all(word[n] == self.at(start + n) for n in range(length)):
+                self.position += length
                 return place
         return -1
 
@@ -213,14 +241,19 @@ class Scanner:
 
     def word_end(self, position: i64) -> i64:
         """Return where the run of name characters at `position` ends."""
-        text = self.text
-        table = _IN_WORD
-        end = self.end
-        while position < end:
-            code: i64 = ord(text[position])
-            if code >= 128 or not table[code]:
-                break
-            position += 1
+        return self._run_end(position, _IN_WORD)
+
+    def _run_end(self, position: i64, table: bytes) -> i64:
+        """Return where the run of characters that are true in `table` ends."""
+        while position < self.end:
+            if position < self._window_start or position >= self._window_end:
+                self._move_window(position)
+            window, start = self._window, self._window_start
+            for offset in range(position - start, self._window_end - start):
+                code: i64 = window[offset]
+                if not table[code]:
+                    return start + offset
+            position = self._window_end
         return position
 
     def word(self, what: str = "a name") -> str:
@@ -234,7 +267,9 @@ class Scanner:
     def name(self, what: str = "a name") -> str:
         """Read the name of an instruction or computation, and drop its optional `%`."""
         if self.peek() == PERCENT and starts_word(self.at(self.position + 1)):
-            self.position += 1
+            start = self.position + 1
+            self.position = self.word_end(start)
+            return self.text[start : self.position]
         return self.word(what)
 
     def skip_name(self, what: str) -> None:
@@ -251,10 +286,10 @@ class Scanner:
         first = self.position + 1 if negative else self.position
         position = first
         value = 0
-        while is_digit(self.at(position)):
+        while is_digit(code := self.at(position)):
             if position - first >= _MOST_DIGITS:
                 raise self.error("this integer does not fit in 64 bits")
-            value = value * 10 + int(self.at(position) - ZERO)
+            value = value * 10 + int(code - ZERO)
             position += 1
         if position == first:
             raise self.expected(what)
@@ -304,16 +339,11 @@ class Scanner:
 
         Brackets inside strings and comments do not count.
         """
-        text = self.text
         position = start
         depth: i64 = 0
-        table = _IN_GROUP
-        end = self.end
-        while position < end:
-            code: i64 = ord(text[position])
+        while position < self.end:
+            code = self.at(position)
             position += 1
-            if code >= 128 or table[code]:
-                continue
             if code == OPEN_BRACE or code == OPEN_PAREN or code == OPEN_BRACKET:
                 depth += 1
             elif code == CLOSE_BRACE or code == CLOSE_PAREN or code == CLOSE_BRACKET:
@@ -324,7 +354,8 @@ class Scanner:
                 position = self.string_end(position - 1)
             elif code == SLASH and self._starts_comment(position - 1):
                 position = self._comment_end(position - 1)
-        raise TextError(f"this '{text[start]}' is never closed; is the text cut short?", start)
+            position = self._run_end(position, _IN_GROUP)
+        raise TextError(f"this '{self.text[start]}' is never closed; is the text cut short?", start)
 
     def value_end(self, position: i64) -> i64:
         """Return where the attribute value at `position` ends, whatever its grammar.
@@ -366,7 +397,7 @@ class Scanner:
         code = self.peek()
         if code == END:
             return self.error(f"expected {what}, but the text ends here; is it cut short?")
-        if self.sees("...") or self.sees("\u2026"):
+        if self.sees("...") or self.text.startswith("\u2026", self.position):
             return self.error(f"expected {what}, found '...'; the text looks shortened")
         start = self.position
         stop = self.word_end(start + 1) if continues_word(code) or code == PERCENT else start + 1
