@@ -20,7 +20,7 @@ from hloscope.ir.opcodes import PARAMETER, Opcode
 from hloscope.ir.printing import computation_text
 from hloscope.ir.shape import Shape, array_shape
 from hloscope.ir.source import FrameTable
-from hloscope.ir.walks import MAIN_THREAD, module_order
+from hloscope.ir.walks import MAIN_THREAD, instructions_in, module_order
 from hloscope.wording import listing
 
 if TYPE_CHECKING:
@@ -147,12 +147,7 @@ class Computation:
         may edit. What is added later is not in it, and what is removed drops out of it.
         """
         if self._snapshot is None:
-            found: list[Instruction] = []
-            instruction = self._first
-            while instruction is not None:
-                found.append(instruction)
-                instruction = instruction._next
-            snapshot = self._snapshot = Snapshot(found)
+            snapshot = self._snapshot = Snapshot(instructions_in(self))
             snapshot.is_present = self._holds
             snapshot.count_removals = self._count_removals
         return self._snapshot

@@ -234,7 +234,7 @@ class Instruction:
     def source(self) -> Source | None:
         """The line of the user's program that made this, and the stack around it."""
         frames = self.parent._frame_table()
-        return source_of(self.metadata, frames) if self._metadata else None
+        return source_of(self._metadata, frames) if self._metadata else None
 
     @property
     def parameter_number(self) -> int | None:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import Final, NamedTuple, final
 
 from hloscope import frameworks
-from hloscope.ir.metadata import Metadata
-from hloscope.ir.syntax.metadata_reader import parse_metadata
+from hloscope.ir.syntax.metadata_reader import frame_id_in, parse_metadata
 from hloscope.ir.syntax.scanner import quote
 
 # Each frame gets a stack of its own, so without a limit one long chain would take quadratic space.
@@ -98,15 +98,17 @@ class FrameTable:
         return stack
 
 
-def source_of(metadata: Metadata, frames: FrameTable | None) -> Source | None:
-    """Return the source from the frame table or, failing that, from the older inline fields."""
-    source = frames.source(metadata.stack_frame_id) if frames is not None else None
-    if source is not None:
+def source_of(text: str, frames: FrameTable | None) -> Source | None:
+    """Return the source in metadata text: from the table or, failing that, the older fields."""
+    source = frames.source(frame_id_in(text)) if frames is not None else None
+    if source is not None or "source_file" not in text:
         return source
+    metadata = parse_metadata(text)
     own = frames.own if frames is not None else ()
     return inline_source(metadata.source_file, metadata.source_line, metadata.source_column, own)
 
 
+@lru_cache(maxsize=4096)
 def inline_source(
     source_file: str, line: int, column: int = 0, own: tuple[str, ...] = ()
 ) -> Source | None:

@@ -13,6 +13,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Final
 
 from hloscope.ir.opcodes import CUSTOM_CALL, FUSION, PARAMETER, CallContext
+from hloscope.ir.syntax.metadata_reader import op_name_in
 
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
@@ -33,6 +34,19 @@ def all_instructions(module: Module) -> Iterator[Instruction]:
 
 def _instructions(computation: Computation) -> tuple[Instruction, ...]:
     return computation.instructions
+
+
+def instructions_in(computation: Computation) -> list[Instruction]:
+    """Return `computation.instructions` as a plain list, which takes no notice of later edits.
+
+    A loop over it is several times as fast, and the computation keeps no copy.
+    """
+    found: list[Instruction] = []
+    instruction = computation._first
+    while instruction is not None:
+        found.append(instruction)
+        instruction = instruction._next
+    return found
 
 
 def distinct_instructions(module: Module) -> list[Instruction]:
@@ -84,6 +98,11 @@ def sites_calling(computation: Computation) -> Collection[Instruction]:
 def sites_in(computation: Computation) -> Collection[Instruction]:
     """Return the computation's instructions that call something, without looking at the others."""
     return computation._sites
+
+
+def op_name_of(instruction: Instruction) -> str:
+    """Return `instruction.metadata.op_name` without decoding the other fields."""
+    return op_name_in(instruction._metadata)
 
 
 def module_order(instruction: Instruction) -> tuple[int, int]:

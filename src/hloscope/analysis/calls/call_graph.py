@@ -87,7 +87,9 @@ class CallGraphNode:
         self._depth: i64 = 0
         self._call_sites: tuple[CallSite, ...] = ()
         self._callees: tuple[Computation, ...] = ()
-        self._caller_sites: tuple[CallSite, ...] = ()
+        # Most computations have one call site. A tuple for each would be a fifth of the work.
+        self._first_site: CallSite | None = None
+        self._all_sites: tuple[CallSite, ...] | None = None  # if there are several
         self._callers: tuple[Computation, ...] = ()
         # These two serve only while the graph is built, where they save a set for each node.
         self._pending_calls: i64 = 0  # calls from nodes whose context and depth are not final
@@ -123,7 +125,9 @@ class CallGraphNode:
     @property
     def caller_sites(self) -> tuple[CallSite, ...]:
         """The calls of this computation, in the module's order, once for each time it is named."""
-        return self._caller_sites
+        if self._all_sites is not None:
+            return self._all_sites
+        return () if self._first_site is None else (self._first_site,)
 
     @property
     def callers(self) -> tuple[Computation, ...]:
@@ -138,7 +142,7 @@ class CallGraphNode:
 
     def _is_async(self) -> bool:
         """Return whether an `async-start` calls this computation."""
-        return any(site.instruction._opcode is ASYNC_START for site in self._caller_sites)
+        return any(site.instruction._opcode is ASYNC_START for site in self.caller_sites)
 
 
 @final
@@ -163,19 +167,19 @@ class CallGraph(Analysis):
 
     def _link(self) -> None:
         """Fill in the call sites, callees and callers of every node."""
-        # Most computations have one call site, so only the others get a list to grow.
         shared: dict[CallGraphNode, list[CallSite]] = {}
         for node in self._nodes:
             if node.computation._sites:
                 self._link_calls_from(node, shared)
         for node, sites in shared.items():
-            node._caller_sites = tuple(sites)
-            node._callers = tuple({site.instruction.parent: None for site in sites})
+            node._all_sites = tuple(sites)
+            if sites[0].instruction._parent is not sites[-1].instruction._parent:
+                node._callers = tuple({site.instruction.parent: None for site in sites})
 
     def _link_calls_from(
         self, caller: CallGraphNode, shared: dict[CallGraphNode, list[CallSite]]
     ) -> None:
-        sites = [CallSite(instruction) for instruction in _sites_in_order(caller.computation)]
+        sites = tuple([CallSite(each) for each in _sites_in_order(caller.computation)])
         only_caller: tuple[Computation, ...] = (caller.computation,)
         callees: list[Computation] = []
         for site in sites:
@@ -187,12 +191,14 @@ class CallGraph(Analysis):
                     callee._latest_caller = caller._index
                     callees.append(called)
                 callee._pending_calls += 1
-                if callee._pending_calls == 1:
-                    callee._caller_sites = (site,)
+                if callee._first_site is None:
+                    callee._first_site = site
                     callee._callers = only_caller
+                elif callee._pending_calls == 2:
+                    shared[callee] = [callee._first_site, site]
                 else:
-                    shared.setdefault(callee, [callee._caller_sites[0]]).append(site)
-        caller._call_sites = tuple(sites)
+                    shared[callee].append(site)
+        caller._call_sites = sites
         caller._callees = tuple(callees)
 
     def _set_contexts_and_depths(self) -> list[CallGraphNode]:
@@ -260,7 +266,7 @@ class CallGraph(Analysis):
 
     def calling_instructions(self, computation: Computation) -> tuple[Instruction, ...]:
         """Return the instructions that call `computation`, once for each time that they name it."""
-        return tuple([site.instruction for site in self.node(computation)._caller_sites])
+        return tuple([site.instruction for site in self.node(computation).caller_sites])
 
     @property
     def is_flattened(self) -> bool:
@@ -271,7 +277,7 @@ class CallGraph(Analysis):
         for node in self.nodes:
             if node._context is CallContext.BOTH:
                 return False
-            shared = node._context is CallContext.CONTROL_FLOW and len(node._caller_sites) > 1
+            shared = node._context is CallContext.CONTROL_FLOW and len(node.caller_sites) > 1
             if shared and not node._is_async():
                 return False
         return True
@@ -361,8 +367,8 @@ class CallGraph(Analysis):
     def _sole_caller(self, instruction: Instruction) -> Instruction | None:
         """Return the call site that runs `instruction`, or `None` unless that is unambiguous."""
         node = self.node(instruction.parent)
-        if len(node._caller_sites) == 1 or node._is_async():
-            return node._caller_sites[0].instruction
+        if len(node.caller_sites) == 1 or node._is_async():
+            return node.caller_sites[0].instruction
         return None
 
     def _indices(self, computations: Iterable[Computation]) -> list[int]:

@@ -22,6 +22,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from librt.vecs import append, vec
 from mypy_extensions import i64
 
 from hloscope.analysis.base import Analysis
@@ -42,14 +43,16 @@ class Reachability(Analysis):
         computation = _checked(computation)
         super().__init__(computation.module)
         self._computation: Final = computation
-        self._ranks: Final = ordering.ranks_in(computation)
+        ranks = vec[i64](capacity=computation._size)
         edges = Edges(computation._size)
         instruction = computation._first
         while instruction is not None:
             for needed in prerequisites(instruction):
-                edges.add(ordering.place_of(needed, self._ranks))
+                edges.add(ordering.place_of(needed, ranks))
             edges.end_node()
+            ranks = append(ranks, instruction._rank)
             instruction = instruction._next
+        self._ranks: Final = ranks
         self._paths: Final = PathIndex(edges)
 
     def is_reachable(self, a: Instruction | Mistake, b: Instruction | Mistake) -> bool:

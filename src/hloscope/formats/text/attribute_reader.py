@@ -36,6 +36,9 @@ MAX_ATTRIBUTES: Final = 200
 """How many attributes one instruction may have. The most that any opcode takes is about 25."""
 
 _LONGEST_LINE: Final = 4096
+# A GPU's scheduler writes each instruction's name into its metadata. No two are then alike, and
+# looking for repeats would be a tenth of the parse.
+_OWN_NAME: Final = "scheduling_name="
 _STRING_OR_NAME: Final = re.compile(
     r""""(?:[^"\\]|\\.)*"|'[^']*'|%?(?<![\w.-])([A-Za-z_][\w.-]*)(?![\w.=\[-])""", re.ASCII
 )
@@ -74,7 +77,8 @@ class AttributeReader:
         self._strict = strict
         self._values: dict[str, str] = {}  # by the text of the whole pair
         self._decoded: Decoded = {}
-        self._metadata: dict[str, str] = {}
+        self._metadata: dict[str, str] = {}  # one object for each text
+        self._may_repeat = True
         self.unknown: dict[str, int] = {}  # where each unknown attribute first stands
 
     def extended_as_before(self, shorter: AttributeList) -> AttributeList | None:
@@ -117,21 +121,26 @@ class AttributeReader:
         if scanner.peek() != OPEN_BRACE:
             raise scanner.expected("'{' to open the metadata")
         start = scanner.position
-        text = scanner.text[start:line_end] if 0 < line_end - start < _LONGEST_LINE else ""
-        shared = self._metadata.get(text)
-        if shared is not None:
+        is_guessed = self._may_repeat and 0 < line_end - start < _LONGEST_LINE
+        text = scanner.text[start:line_end] if is_guessed else ""
+        known = self._metadata.get(text)
+        if known is not None:
             scanner.position = line_end
-            return shared
+            return known
         scanner.position = scanner.group_end(start)
         if scanner.position - start != len(text):
             text = scanner.text[start : scanner.position]
-        shared = self._metadata.setdefault(text, text)
-        if self._strict and shared is text:
+        if self._may_repeat:
+            known = self._metadata.setdefault(text, text)
+            if known is not text:
+                return known
+            self._may_repeat = _OWN_NAME not in text
+        if self._strict:
             try:
                 check_metadata(text)
             except TextError as error:
                 raise TextError(error.cause, start + error.offset, error.length) from None
-        return shared
+        return text
 
     def finish(self, pairs: AttributeList, name_start: i64) -> Attributes:
         """Return the `Attributes` of a whole list. A strict read demands the required keys."""

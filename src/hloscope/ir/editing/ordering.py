@@ -35,20 +35,8 @@ def _rank(instruction: Instruction) -> int:
     return instruction._rank
 
 
-def ranks_in(computation: Computation) -> vec[i64]:
-    """Return the ranks of a computation's instructions, in order."""
-    ranks = vec[i64]([0] * computation._size)
-    place: i64 = 0
-    instruction = computation._first
-    while instruction is not None:
-        ranks[place] = instruction._rank
-        place += 1
-        instruction = instruction._next
-    return ranks
-
-
 def place_of(instruction: Instruction, ranks: vec[i64]) -> i64:
-    """Return how many instructions stand before this one, given the `ranks_in` its computation.
+    """Return how many instructions stand before this one, given the ranks up to its own or beyond.
 
     It takes constant time while the gaps are as appending left them, and otherwise logarithmic.
     """

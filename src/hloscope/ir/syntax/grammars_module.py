@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, Final, NamedTuple, TypeVar
 
+from mypy_extensions import mypyc_attr
+
 from hloscope.ir.shape import Shape
 from hloscope.ir.syntax import grammars
 from hloscope.ir.syntax.grammars import Choice, Grammar, error_since, next_offset
@@ -63,6 +65,7 @@ class OriginalArray(NamedTuple):
     shape_index: tuple[int, ...]
 
 
+@mypyc_attr(native_class=False)  # a compiled class cannot inherit from `tuple`
 class NestedLeaves(tuple[OriginalArray, ...]):
     """The leaves of an origin that is neither one array nor a flat tuple of several.
 

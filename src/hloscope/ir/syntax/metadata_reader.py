@@ -14,10 +14,11 @@ from hloscope.wording import did_you_mean
 
 _EMPTY: Final = Metadata()
 
-_DEFAULTS: Final[dict[str, object]] = dict(zip(Metadata._fields, _EMPTY, strict=True))
 _FIELDS: Final[tuple[str, ...]] = Metadata._fields
 _WORDS: Final[tuple[bytes, ...]] = tuple([field.encode() for field in _FIELDS])
-_IS_STRING: Final = bytes([default == "" for default in _DEFAULTS.values()])
+_DEFAULTS: Final[list[object]] = list(_EMPTY)
+_OP_NAME: Final = '{op_name="'
+_FRAME_ID: Final = " stack_frame_id="
 
 
 @lru_cache(maxsize=4096)
@@ -25,21 +26,42 @@ def parse_metadata(text: str) -> Metadata:
     """Decode text such as `{op_name="f/add"}`. Fields that hloscope does not know are skipped."""
     if not text:
         return _EMPTY
-    fields: dict[str, Any] = {}
+    values: list[Any] = list(_EMPTY)
     scanner = Scanner(text)
     try:
         scanner.expect("{")
         while not scanner.accept_code(CLOSE_BRACE):
-            key = scanner.word("a metadata field")
+            place = scanner.accept_one_of(_WORDS)
+            if place < 0:
+                scanner.word("a metadata field")
             scanner.expect("=")
-            if key in _DEFAULTS:
-                fields[key] = _field(scanner, key)
-            else:
+            if place < 0:
                 scanner.position = scanner.value_end(scanner.position)
+            else:
+                values[place] = _field(scanner, place)
             scanner.accept_code(COMMA)
     except TextError as error:
         raise HloError(f"cannot read metadata={text[:80]}: {error.cause}") from None
-    return Metadata(**fields)
+    return Metadata._make(values)
+
+
+def op_name_in(text: str) -> str:
+    """Return `parse_metadata(text).op_name`, in a tenth of the time where that field is first."""
+    if text.startswith(_OP_NAME):
+        name = text[len(_OP_NAME) : text.find('"', len(_OP_NAME))]
+        if "\\" not in name:
+            return name
+    return parse_metadata(text).op_name if "op_name" in text else ""
+
+
+def frame_id_in(text: str) -> int:
+    """Return `parse_metadata(text).stack_frame_id`, in a tenth of the time where that is last."""
+    start: i64 = text.rfind(_FRAME_ID)
+    if start < 0:
+        return parse_metadata(text).stack_frame_id if "stack_frame_id" in text else 0
+    digits = text[start + len(_FRAME_ID) : -1]
+    is_last = digits.isascii() and digits.isdigit() and len(digits) < 10
+    return int(digits) if is_last else parse_metadata(text).stack_frame_id
 
 
 def check_metadata(text: str, allows_newer: bool = False) -> None:
@@ -66,16 +88,16 @@ def check_metadata(text: str, allows_newer: bool = False) -> None:
             raise scanner.expected("'='")
         if place < 0:
             scanner.position = scanner.value_end(scanner.position)
-        elif _IS_STRING[place] and not has_escapes and scanner.peek() == QUOTE:
+        elif isinstance(_DEFAULTS[place], str) and not has_escapes and scanner.peek() == QUOTE:
             scanner.position = scanner.string_end(scanner.position)
         else:
-            _field(scanner, key)
+            _field(scanner, place)
         scanner.accept_code(COMMA)
     scanner.expect_end()
 
 
-def _field(scanner: Scanner, key: str) -> object:
-    default = _DEFAULTS[key]
+def _field(scanner: Scanner, place: i64) -> object:
+    default = _DEFAULTS[place]
     if isinstance(default, str):
         return scanner.string()
     return scanner.integer() if isinstance(default, int) else scanner.integers()
