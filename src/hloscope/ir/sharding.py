@@ -218,8 +218,8 @@ class Sharding:
         if not self._hash:
             try:
                 self._hash = hash((self._outline(), self.devices_key))
-            except HloError:  # Then it can be found equal only to one that is written alike.
-                self._hash = hash((self._outline(), self._placement.order))
+            except HloError:  # too many devices to compare
+                self._hash = hash(self._outline())
         return self._hash
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -1,7 +1,7 @@
 """Skips the long stretches of a log in which there is nothing to read.
 
 Repairing and classifying a line takes 10 microseconds, so millions would take a minute.
-Searching a whole chunk of them for a few signs takes about as long as one of those lines.
+Searching chunks of them for a few signs is ten to a hundred times as fast.
 """
 
 from __future__ import annotations

@@ -40,6 +40,8 @@ from hloscope.ir.module import Module
 
 _DEEPEST_QUOTING = 4
 _HLO_WORDS = ("HloModule", "ENTRY", "ROOT", "Names", "{file_", "*/")
+# Looking for this first spares most logs the search for `_TYPE`, which takes 30 ms a megabyte.
+_DIMENSIONS = re.compile(r"\[(?<=[\w>]\[)")
 # An element type before its dimensions, or before whatever a highlighter puts between the two.
 _TYPE = re.compile(r"(?:pred|token|opaque|bf16|[sufc]\d\w{0,15}+)(?:[\[<\\^]|[^ -~\n])")
 _MLIR_START = re.compile(
@@ -177,7 +179,9 @@ def hlo_in(text: str, file: str | None, first: int = 1) -> tuple[list[Line], lis
 
 
 def _may_hold_hlo(text: str) -> bool:
-    return any(word in text for word in _HLO_WORDS) or bool("=" in text and _TYPE.search(text))
+    if "=" in text and _DIMENSIONS.search(text) and _TYPE.search(text):
+        return True
+    return any(word in text for word in _HLO_WORDS)
 
 
 def _repaired(given: list[Line]) -> list[Line]:

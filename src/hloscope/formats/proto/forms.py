@@ -110,7 +110,7 @@ class FormDecoder:
     def _renumbered(self, data: bytes, operands: list[Instruction], literal: bytes) -> Form | None:
         """Derive a form from the one that has 1 in place of its counter, if that is higher.
 
-        Nine in ten of a model's forms differ in nothing else. Deriving takes a fifth as long.
+        Nine in ten of a model's forms differ in nothing else, and deriving is far quicker.
         """
         fields = fields_of("InstructionForm", data)
         counter = count = start = end = 0
@@ -143,6 +143,5 @@ class FormDecoder:
         elif opcode is GET_TUPLE_ELEMENT:
             number = proto.tuple_index
         attributes = self.attributes(opcode, attribute_texts(context))
-        return Form(
-            opcode, attributes, number, literal_text is not None or depends_on_operand(proto)
-        )
+        needs_context = literal_text is not None or depends_on_operand(proto)
+        return Form(opcode, attributes, number, needs_context)

@@ -19,7 +19,7 @@ _FIXED64: Final = 1
 _FIXED32: Final = 5
 
 _MOST_TAGS: Final = 1 << 32
-_SIGN: Final = 1 << 62  # half of it, since the whole does not fit an `i64`
+_HALF_SIGN_BIT: Final = 1 << 62  # the whole does not fit an `i64`
 
 
 @final
@@ -114,7 +114,7 @@ class Fields:
             if shift < 63:
                 value |= (byte & 0x7F) << shift
             elif byte & 1:
-                value = value - _SIGN - _SIGN
+                value = value - _HALF_SIGN_BIT - _HALF_SIGN_BIT
             if byte < 0x80:
                 self.position = position
                 return value
