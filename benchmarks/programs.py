@@ -287,8 +287,9 @@ def ladder(depth: int) -> str:
     return _module(entry + _returning("top"), rungs)
 
 
-def literal(elements: int) -> str:
-    """One constant with many elements."""
+def literal(hundreds: int) -> str:
+    """One constant with so many hundred elements."""
+    elements = 100 * hundreds
     shape = f"f32[{elements}]{{0}}"
     values = ", ".join(str(n * 37 % 1009 / 8) for n in range(elements))
     constant = f"table = {shape} constant({{{values}}})"
