@@ -19,6 +19,11 @@ def calls_made(text):
     return Counter({each.code: each.callcount for each in profiler.getstats()})
 
 
+def called_too_often(form):
+    small, large = calls_made(form(25)), calls_made(form(100))
+    return [each for each, count in large.items() if count > 6 * small[each] + 2_000]
+
+
 def not_returned(text, last_lines=("end = f32[] constant(0)",)):
     return text.partition("  result = ")[0] + "\n".join([*last_lines, "}"])
 
@@ -48,8 +53,17 @@ def fused_scan(count):
     "form", [programs.combined, without_lines, with_layout_copies, in_a_forward_pass, fused_scan]
 )
 def test_a_wide_step_is_read_once_for_all_its_arrays(form):
-    small, large = calls_made(form(25)), calls_made(form(100))
-    assert not [each for each, count in large.items() if count > 6 * small[each] + 2_000]
+    assert not called_too_often(form)
+
+
+def updating_loops(count):
+    update = r"dynamic-update-slice(x\1, w\1, trip.\1, trip.\1)"
+    return re.sub(r"add\(x(\d+), w\d+\)", update, programs.loops(count))
+
+
+@pytest.mark.parametrize("form", [programs.loops, updating_loops])
+def test_an_array_is_read_once_for_all_the_loops_that_carry_it(form):
+    assert not called_too_often(form)
 
 
 def test_an_output_lends_its_allocation_to_thousands_of_values():

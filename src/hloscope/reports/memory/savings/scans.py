@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import chain
 from operator import itemgetter
 
@@ -36,7 +37,8 @@ _MOSTLY_PERCENT = 75
 
 def scan_checkpoints(run: Run) -> Iterator[Saving]:
     """Predict the savings of the loops that hold most for the backward pass."""
-    scans = [_Scan(run, each) for each in run.ranges.sequence if each.opcode is WHILE]
+    is_filled = cache(partial(_is_filled_by_rows, run))  # One array may pass through every loop.
+    scans = [_Scan(run, each, is_filled) for each in run.ranges.sequence if each.opcode is WHILE]
     scans.sort(key=lambda each: -total_size(each.stacks))
     return (each.saving() for each in scans[:MOST_TRIED] if each.stacks)
 
@@ -47,7 +49,9 @@ class _Scan:
     Each stack comes with its versions: itself, and what XLA casts or reorders it to between loops.
     """
 
-    def __init__(self, run: Run, loop: Instruction) -> None:
+    def __init__(
+        self, run: Run, loop: Instruction, is_filled: Callable[[BufferInterval], bool]
+    ) -> None:
         self._run = run
         self._loop = loop
         self._trips = run.analyses.run_counts().trip_count(loop) or 0
@@ -58,10 +62,12 @@ class _Scan:
             if values_at(body.root, index) == values_at(body.parameter(0), index):
                 continue
             arrays = run.what_if.holding(Position(loop, index))
-            if shape.dimensions[:1] != (self._trips,) or not _is_filled_by_rows(run, arrays):
+            if shape.dimensions[:1] != (self._trips,) or not any(map(is_filled, arrays)):
                 self._carry.append(shape)
-            elif self._is_residual(versions := self._versions(arrays[0])):
-                self.stacks[arrays[0]] = versions
+            elif frameworks.is_forward(run.contents(arrays[0]).scope):
+                versions = self._versions(arrays[0])
+                if self._is_residual(versions):
+                    self.stacks[arrays[0]] = versions
 
     def saving(self) -> Saving:
         """Predict the saving of a checkpoint around the body, or else of a scan of scans."""
@@ -117,7 +123,7 @@ class _Scan:
         return list(dict.fromkeys([stack, *copies]))
 
     def _is_residual(self, versions: list[BufferInterval]) -> bool:
-        """Whether the forward pass fills a stack, and only a backward loop then reads it."""
+        """Whether only a backward loop reads a stack once the forward pass has filled it."""
         run = self._run
         done = run.ranges.time_of(self._loop) or 0
         later = [step for each in versions for time, step in run.readers(each) if time > done]
@@ -128,8 +134,7 @@ class _Scan:
         names = [step.metadata.op_name for step in later if step.opcode is not CALL]
         passes = set(map(frameworks.is_backward, filter(frameworks.is_differentiated, names)))
         is_temporary = all(each.kind == "temporary" for each in versions)
-        is_forward = frameworks.is_forward(run.contents(versions[0]).scope)
-        return passes == {True} and is_temporary and is_forward
+        return passes == {True} and is_temporary
 
     def _reads(self, stack: BufferInterval) -> Iterator[tuple[int, Instruction]]:
         reads = chain.from_iterable(map(self._run.readers, self.stacks[stack]))
@@ -157,9 +162,8 @@ class _Scan:
         return "" if is_lambda else frameworks.short_name(name)
 
 
-def _is_filled_by_rows(run: Run, arrays: list[BufferInterval]) -> bool:
-    writers = (value.instruction for each in arrays for value in each.values)
-    return any(DYNAMIC_UPDATE_SLICE in run.opcodes(each) for each in writers)
+def _is_filled_by_rows(run: Run, array: BufferInterval) -> bool:
+    return any(DYNAMIC_UPDATE_SLICE in run.opcodes(each.instruction) for each in array.values)
 
 
 def _reads_data(step: Instruction) -> bool:
