@@ -35,9 +35,10 @@ INLINED = "__attribute__((always_inline)) inline "
 
 
 def hot_files() -> list[str]:
-    """The files to compile: all those below the hot folders in pyproject.toml, less the cold."""
+    """The files to compile: the hot ones in pyproject.toml and those below them, less the cold."""
     layers = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["tool"]["hloscope"]
-    found = {path for folder in layers["hot"] for path in (PACKAGE / folder).rglob("[!_]*.py")}
+    hot = [PACKAGE / name for name in layers["hot"]]
+    found = {path for path in PACKAGE.rglob("[!_]*.py") if any(map(path.is_relative_to, hot))}
     return sorted(map(str, found - {PACKAGE / name for name in layers["cold"]}))
 
 

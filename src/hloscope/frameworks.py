@@ -228,6 +228,7 @@ def combined_op_names(op_name: str) -> tuple[str, ...]:
     return tuple(op_name[: match.start()] + each for each in match[1].split(":"))
 
 
+@lru_cache(maxsize=4096)
 def scope_and_operation(op_name: str) -> tuple[str, str]:
     """Split an op name at its last slash: `jit(f)/layer` and `tanh` for `jit(f)/layer/tanh`."""
     # Merged instructions list several names, and old versions end a name in its parameters.

@@ -62,7 +62,10 @@ def test_the_sets_give_the_values_and_uses_of_the_dataflow(seed):
     module = random_module(seed)
     values = section(explore(module), "values")
     analyses = hloscope.Analyses(module)
-    dataflow, rows = analyses.aliasing().dataflow, Numbering(analyses).rows
+    dataflow, rows = (
+        analyses.aliasing().dataflow,
+        {each: n for n, each in enumerate(Numbering(analyses).instructions)},
+    )
     sets = [[each.id] for each in dataflow.values] + unpacked(values["merged"])
     for place, number in zip(positions(module), values["set_at"], strict=True):
         assert sets[number] == [each.id for each in dataflow.values_at(*place)]

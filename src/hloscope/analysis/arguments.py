@@ -19,7 +19,7 @@ from hloscope import frameworks
 from hloscope.analysis.position import Position, position_text
 from hloscope.analysis.sources import nearest_first
 from hloscope.ir.partial import knows_entry
-from hloscope.ir.walks import is_entry_parameter, users_of
+from hloscope.ir.walks import is_entry_parameter, op_name_of, users_of
 
 if TYPE_CHECKING:
     from hloscope.analysis.cache import Analyses
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 def python_name(argument: Position) -> str | None:
     """Return an argument's Python expression, such as `params['w']`, if the module records it."""
-    name = frameworks.argument_name(argument.instruction.metadata.op_name)
+    name = frameworks.argument_name(op_name_of(argument.instruction))
     if name is None:
         return None
     return name + "".join(f"[{step}]" for step in argument.index)
@@ -42,7 +42,7 @@ def is_captured(argument: Position) -> bool:
     In a partial module, a name may merely be lost.
     """
     parameter, entry = argument.instruction, argument.instruction.parent
-    is_nameless_array = argument.shape.element_count > 1 and not parameter.metadata.op_name
+    is_nameless_array = argument.shape.element_count > 1 and not op_name_of(parameter)
     if not is_nameless_array or not frameworks.is_jitted(entry.module.name):
         return False
     if entry.module.is_partial:
@@ -50,10 +50,10 @@ def is_captured(argument: Position) -> bool:
     last = entry.parameter(entry.parameter_count - 1)
     # Text without metadata still shows the names in those of the instructions.
     is_numbered = frameworks.is_numbered_parameter
-    if not last.metadata.op_name and (is_numbered(last.name) or not is_numbered(parameter.name)):
+    if not op_name_of(last) and (is_numbered(last.name) or not is_numbered(parameter.name)):
         return False
     readers = nearest_first(parameter, users_of)
-    return not any(frameworks.predates_captures(each.metadata.op_name) for each in readers)
+    return not any(frameworks.predates_captures(op_name_of(each)) for each in readers)
 
 
 def framework_of(analyses: Analyses) -> frameworks.Framework:
@@ -63,7 +63,7 @@ def framework_of(analyses: Analyses) -> frameworks.Framework:
 
 def _framework(analyses: Analyses) -> frameworks.Framework:
     module = analyses.module
-    op_names = (each.metadata.op_name for each in module.entry.parameters)
+    op_names = (op_name_of(each) for each in module.entry.parameters)
     return frameworks.framework_of(module.name, op_names)
 
 

@@ -21,26 +21,30 @@ JAX puts the line on the call of a jitted function such as `jnp.sort`, and none 
 from __future__ import annotations
 
 import dataclasses
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final, final
+
+from mypy_extensions import mypyc_attr
 
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import Flow
+from hloscope.ir.opcodes import ASYNC_START, FUSION, Flow
 from hloscope.ir.source import Source
-from hloscope.ir.walks import sites_calling
+from hloscope.ir.walks import instructions_in, sites_calling
 
 if TYPE_CHECKING:
     from hloscope.analysis.cache import Analyses
 
-_MOST_SOURCES = 8
-_MOST_ASKED = 24
-_MOST_LINES = 4
-_MOST_NEIGHBOURS = 48
+_MOST_SOURCES: Final = 8
+_MOST_ASKED: Final = 24
+_MOST_LINES: Final = 4
+_MOST_NEIGHBOURS: Final = 48
 
 
+@mypyc_attr(native_class=False)  # so that it is a dataclass like those of the reports
 @dataclasses.dataclass(frozen=True)
 class SourceLine:
     """A line of the user's program. It prints as `file:line`."""
@@ -66,18 +70,18 @@ def sources_of(instruction: Instruction) -> tuple[SourceLine, ...]:
 def _own_sources(instruction: Instruction) -> list[Source]:
     own = instruction.source
     found = [own] if own is not None else []
-    if instruction.opcode.flow in (Flow.FUSION, Flow.ASYNC_START):
+    if instruction.opcode is FUSION or instruction.opcode is ASYNC_START:
         found += _sources_inside(instruction)
     return found
 
 
 def _most_relevant(found: list[Source]) -> tuple[SourceLine, ...]:
     if len(found) <= 1:
-        return tuple(map(_line, found))
-    found = [source for source in found if source.is_user] or found
-    lines = {(s.file, s.line): _line(s) for s in reversed(found)}
-    order = dict.fromkeys((source.file, source.line) for source in found)
-    return tuple(lines[place] for place in order)[:_MOST_SOURCES]
+        return (_line(found[0]),) if found else ()
+    first: dict[tuple[str, int], Source] = {}
+    for source in [source for source in found if source.is_user] or found:
+        first.setdefault((source.file, source.line), source)
+    return tuple([_line(source) for source in first.values()])[:_MOST_SOURCES]
 
 
 def main_source(instruction: Instruction) -> Source | None:
@@ -103,7 +107,12 @@ def line_if_users(source: Source | None) -> SourceLine | None:
 
 
 def _line(source: Source) -> SourceLine:
-    return SourceLine(source.file, source.line, source.function)
+    return _shared_line(source.file, source.line, source.function)
+
+
+@lru_cache(maxsize=4096)  # A dict compares one object with itself without calling `__eq__`.
+def _shared_line(file: str, line: int, function: str) -> SourceLine:
+    return SourceLine(file, line, function)
 
 
 def _sources_inside(wrapper: Instruction) -> list[Source]:
@@ -112,8 +121,13 @@ def _sources_inside(wrapper: Instruction) -> list[Source]:
     root = bodies[0].root
     if root.opcode.flow is Flow.FUSION:  # an asynchronous fusion
         bodies.append(root.fused_computation)
-    counts = Counter(each.source for body in bodies for each in body.instructions)
-    ranked = [*(body.root.source for body in bodies), *(s for s, _ in counts.most_common())]
+    counts: dict[Source | None, int] = {}
+    for body in bodies:
+        for each in instructions_in(body):
+            source = each.source
+            counts[source] = counts.get(source, 0) + 1
+    ranked = [body.root.source for body in bodies]
+    ranked += sorted(counts, key=counts.__getitem__, reverse=True)
     return [source for source in ranked if source is not None]
 
 
@@ -149,6 +163,7 @@ def nearest_first(
                 pending.append(neighbour)
 
 
+@final
 class SourceFinder:
     """`sources_of`, with the line of the call for an instruction that has none of the user's.
 
@@ -163,12 +178,13 @@ class SourceFinder:
 
     def __call__(self, instruction: Instruction) -> tuple[SourceLine, ...]:
         """Return the lines that made an instruction, the most relevant first."""
-        if instruction not in self._lines:
+        lines = self._lines.get(instruction)
+        if lines is None:
             own = _own_sources(instruction)
             has_line = any(source.is_user for source in own)
             call = None if has_line else self.call_line(instruction.parent)
-            self._lines[instruction] = _most_relevant(own) if call is None else (call,)
-        return self._lines[instruction]
+            lines = self._lines[instruction] = _most_relevant(own) if call is None else (call,)
+        return lines
 
     def first_of(self, instructions: Iterable[Instruction]) -> tuple[SourceLine, ...]:
         """Return `first_sources`, or the lines of the calls if no instruction has its own."""
@@ -195,9 +211,9 @@ class SourceFinder:
 
 def _common_line(callee: Computation, lines: list[SourceLine | None]) -> SourceLine | None:
     """Return the line that all the calls of a computation are on, if it may stand for it."""
-    if len(set(map(str, lines))) != 1 or lines[0] is None:
+    if not lines or lines[0] is None or (len(lines) > 1 and len(set(map(str, lines))) > 1):
         return None
-    flows = {site.opcode.flow for site in sites_calling(callee)}
+    flows = [site.opcode.flow for site in sites_calling(callee)]
     is_block = Flow.WHILE in flows or Flow.CONDITIONAL in flows
     return None if is_block and any(map(user_line, callee.instructions)) else lines[0]
 

@@ -40,7 +40,7 @@ from hloscope.buffers.labels import Labels
 from hloscope.buffers.trails import Content, Trail, Trails
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Reads
-from hloscope.ir.walks import operands_of, sites_calling, users_of
+from hloscope.ir.walks import op_name_of, operands_of, sites_calling, users_of
 
 _MOST_OVERWRITTEN = 3
 _MOST_SOURCES = 4
@@ -134,7 +134,7 @@ class Attribution:
 
     def last_op_name(self, temporary: BufferInterval) -> str:
         """Return the op name of the step at `last_use_time`."""
-        return self.ranges.sequence[self.last_use_time(temporary)].metadata.op_name
+        return op_name_of(self.ranges.sequence[self.last_use_time(temporary)])
 
     def _trails_of(self, interval: BufferInterval, writers: list[Value]) -> list[Trail]:
         """Return the trails of an interval's writers, and then of what it overwrote."""

@@ -31,6 +31,7 @@ from hloscope.buffers.trails import Content, Trail, Trails
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import PARAMETER
 from hloscope.ir.partial import is_stand_in, knows_entry
+from hloscope.ir.walks import op_name_of
 
 CAPTURED = "captured array"
 """The label of an argument that stands for an array that the function closes over."""
@@ -118,7 +119,7 @@ def _scope_and_operation(trail: Trail) -> tuple[str, str]:
     """Split the op name of the earliest instruction that has one, or else use the opcode."""
     earliest = trail.instructions[-1]
     for instruction in reversed(trail.instructions):
-        op_name = instruction.metadata.op_name
+        op_name = op_name_of(instruction)
         if op_name and instruction.opcode is not PARAMETER:
             names, index = frameworks.combined_op_names(op_name), trail.origin.index
             is_own = index and len(names) == instruction.operand_count > index[-1]

@@ -37,6 +37,7 @@ from hloscope.buffers.intervals import BufferInterval
 from hloscope.ir import opcodes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Flow
+from hloscope.ir.walks import op_name_of
 
 _LONGEST_TRAIL = 32
 _MOST_WRITERS = 3
@@ -161,7 +162,7 @@ class Trails:
         The updates that stack the results of a `scan` have the line of the loop itself, or of
         an earlier one for which JAX traced the same update.
         """
-        source, op_name = update.source, update.metadata.op_name
+        source, op_name = update.source, op_name_of(update)
         if frameworks.is_scans_update(op_name):
             return False
         if None in self._loop_lines and frameworks.is_in_loop(op_name):
@@ -170,7 +171,7 @@ class Trails:
 
     def _stacking(self, update: Instruction) -> str:
         """Return the whole op name of an update, if it is in a loop and writes one whole slice."""
-        op_name = frameworks.within(self.context_of(update).op_name, update.metadata.op_name)
+        op_name = frameworks.within(self.context_of(update).op_name, op_name_of(update))
         sizes = zip(update.operand(1).shape.dimensions, update.shape.dimensions, strict=False)
         is_slice = [part for part, whole in sizes if part != whole] == [1]
         return op_name if is_slice and frameworks.updates_in_loop(op_name) else ""

@@ -1,74 +1,88 @@
 """The module's instructions as a table, for the code view, the graph and the search."""
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Final, final
 
 from hloscope.analysis.arguments import python_name
 from hloscope.analysis.position import Position
 from hloscope.analysis.provenance import TUPLES, passes_on
-from hloscope.analysis.sources import SourceFinder, SourceLine, cached_sources, first_line
-from hloscope.explorer.columns import Section, interned, ragged
+from hloscope.analysis.sources import cached_sources, first_line
+from hloscope.explorer.columns import Ragged, Section, interned, ragged
 from hloscope.explorer.numbering import Numbering
-from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.metadata import Metadata
 from hloscope.ir.opcodes import CallContext, Flow
+from hloscope.ir.printing import text_after_operands
 from hloscope.ir.shape import Shape
 from hloscope.ir.source import Frame
-from hloscope.reports.domains import domains
+from hloscope.ir.walks import op_name_of
+from hloscope.reports.domains import domains, has_domains
 
-_LONGEST_TEXT = 4000  # a constant or a kernel's source can run to megabytes
+_LONGEST_TEXT: Final = 4000  # a constant or a kernel's source can run to megabytes
 
 
 def code_section(numbering: Numbering) -> Section:
     """Return a table with one row per instruction, and tables of computations and shapes."""
-    instructions, rows = numbering.instructions, numbering.rows
-    numbers = numbering.computation_numbers
-    shapes = _Shapes()
-    sources = list(_source_infos(instructions, cached_sources(numbering.analyses)))
+    instructions = numbering.instructions
+    shapes, finder = _Shapes(), cached_sources(numbering.analyses)
     return {
         "computations": _computations(numbering),
         "name": [each.name for each in instructions],
-        "opcode": interned(each.opcode.name for each in instructions),
+        "opcode": interned([each.opcode.name for each in instructions]),
         "shape": [shapes.number(each.shape) for each in instructions],
         "shapes": shapes.table,
-        "operands": ragged([[rows[o] for o in each.operands] for each in instructions]),
-        "users": ragged([[rows[user] for user in each.users] for each in instructions]),
-        "callees": ragged([[numbers[c] for c in i.called_computations] for i in instructions]),
+        **_links(numbering),
         "rest": interned(map(_after_operands, instructions)),
-        "passing": interned(map(_passing, instructions)),
-        "folds": [int(_folds(each)) for each in instructions],
+        "passing": interned([_passing(each) for each in instructions]),
+        "folds": [1 if _folds(each) else 0 for each in instructions],
         "arguments": _arguments(numbering),
-        "source": interned(each.line for each in sources),
-        "op_name": interned(each.op_name for each in sources),
-        "stack": interned(each.stack for each in sources),
+        "source": interned([first_line(finder(each)) for each in instructions]),
+        "op_name": interned(map(op_name_of, instructions)),
+        "stack": interned([_stack(each) for each in instructions]),
         "first_position": numbering.first_positions,
     }
 
 
+def _links(numbering: Numbering) -> Section:
+    operands, users, callees = Ragged(), Ragged(), Ragged()
+    for instruction in numbering.instructions:
+        for operand in instruction._operands:
+            operands.add(numbering.row(operand))
+        for user in instruction.users:
+            users.add(numbering.row(user))
+        for callee in instruction.called_computations:
+            callees.add(numbering.computation_numbers[callee])
+        operands.end_row()
+        users.end_row()
+        callees.end_row()
+    return {"operands": operands.section(), "users": users.section(), "callees": callees.section()}
+
+
 def domains_section(numbering: Numbering) -> Section:
     """Return a label for each instruction's domain: its sharding or other metadata, if any."""
-    regions = domains(numbering.analyses).regions
+    regions = domains(numbering.analyses).regions if has_domains(numbering.module) else ()
     labels = {
         name: f"{region.kind} {region.sharding}"
         for region in regions
         if region.sharding is not None
         for name in region.instructions
     }
-    return {"label": interned(labels.get(each.name) for each in numbering.instructions)}
+    return {"label": interned([labels.get(each.name) for each in numbering.instructions])}
 
 
 def _computations(numbering: Numbering) -> Section:
-    computations, rows = numbering.computations, numbering.rows
+    computations = numbering.computations
     counts = numbering.analyses.run_counts()
     return {
         "name": [each.name for each in computations],
         "first_row": [*accumulate((each.instruction_count for each in computations), initial=0)],
-        "root": [rows[each.root] for each in computations],
-        "sites": ragged([[rows[site] for site in each.call_sites] for each in computations]),
+        "root": [numbering.row(each.root) for each in computations],
+        "sites": ragged(
+            [[numbering.row(site) for site in each.call_sites] for each in computations]
+        ),
         "runs": [counts.runs(each) for each in computations],
         "in_branch": [counts.in_branch(each) for each in computations],
         "is_embedded": [
@@ -78,6 +92,7 @@ def _computations(numbering: Numbering) -> Section:
     }
 
 
+@final
 class _Shapes:
     """A table of distinct shapes. A tuple has `elements`, and an array `text` and `layout`."""
 
@@ -103,12 +118,8 @@ class _Shapes:
 
 def _after_operands(instruction: Instruction) -> str:
     """Return the text after the operands: any literal, the parenthesis and the attributes."""
-    text = instruction.to_text(metadata=False)
-    start = len(f"%{instruction.name} = {instruction.shape} {instruction.opcode.name}(")
-    if instruction.operand_count:
-        last = instruction.operand(instruction.operand_count - 1).name
-        start = text.index(f"%{last})", start) + len(last) + 1
-    return text[start : start + _LONGEST_TEXT] + ("…" if len(text) > start + _LONGEST_TEXT else "")
+    text = text_after_operands(instruction)
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…"
 
 
 def _passing(instruction: Instruction) -> int | str | None:
@@ -121,7 +132,7 @@ def _passing(instruction: Instruction) -> int | str | None:
         return instruction.tuple_index
     if flow is Flow.TUPLE:
         return "packs"
-    return "keeps" if flow in (Flow.WHILE, Flow.FORWARD, Flow.COPY) else None
+    return "keeps" if flow is Flow.WHILE or flow is Flow.FORWARD or flow is Flow.COPY else None
 
 
 def _folds(instruction: Instruction) -> bool:
@@ -129,7 +140,9 @@ def _folds(instruction: Instruction) -> bool:
 
     A tuple that is taken apart again must be drawn, or each input would seem to reach each reader.
     """
-    if not passes_on(instruction.opcode, TUPLES) or instruction is instruction.parent.root:
+    if instruction.opcode.flow is Flow.COMPUTE or not passes_on(instruction.opcode, TUPLES):
+        return False
+    if instruction is instruction.parent.root:
         return False
     if not instruction.user_count or not instruction.operand_count:
         return False
@@ -140,34 +153,9 @@ def _folds(instruction: Instruction) -> bool:
 def _arguments(numbering: Numbering) -> Section:
     """Return the Python name of each of the entry's parameters that has one, by its row."""
     names = {each: python_name(Position(each)) for each in numbering.module.entry.parameters}
-    return {str(numbering.rows[each]): name for each, name in names.items() if name}
+    return {str(numbering.row(each)): name for each, name in names.items() if name}
 
 
-class _SourceInfo(NamedTuple):
-    """Where an instruction comes from in the user's program."""
-
-    line: SourceLine | None
-    op_name: str
-    stack: tuple[Frame, ...]
-
-
-def _source_infos(
-    instructions: Iterable[Instruction], sources: SourceFinder
-) -> Iterator[_SourceInfo]:
-    """Yield each instruction's source. Those with no callees share one if they are alike.
-
-    The computation matters, since an instruction with no line has that of its call.
-    """
-    known: dict[tuple[Metadata, Computation], _SourceInfo] = {}
-    for instruction in instructions:
-        key = instruction.metadata, instruction.parent
-        if instruction.called_computations:  # the lines inside a fusion count too
-            yield _source_info(instruction, sources)
-        else:
-            yield known.get(key) or known.setdefault(key, _source_info(instruction, sources))
-
-
-def _source_info(instruction: Instruction, sources: SourceFinder) -> _SourceInfo:
+def _stack(instruction: Instruction) -> tuple[Frame, ...]:
     source = instruction.source
-    stack = () if source is None else source.stack
-    return _SourceInfo(first_line(sources(instruction)), instruction.metadata.op_name, stack)
+    return () if source is None else source.stack

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias, final
 
 from hloscope.reports.common.base import plain_data
 
@@ -15,7 +15,12 @@ Section: TypeAlias = dict[str, Any]
 def interned(items: Iterable[Hashable]) -> Section:
     """Encode a column as its `distinct` values and, in `picks`, each row's index among them."""
     numbers: dict[Hashable, int] = {}
-    picks = [numbers.setdefault(item, len(numbers)) for item in items]
+    picks: list[int] = []
+    previous: object = numbers  # which no item is
+    for item in items:
+        # Neighbours are often one object, and a line or a stack takes long to hash.
+        picks.append(picks[-1] if item is previous else numbers.setdefault(item, len(numbers)))
+        previous = item
     return {"distinct": plain_data(list(numbers)), "picks": picks}
 
 
@@ -25,6 +30,34 @@ def fields_of(kind: Any, records: Sequence[object]) -> Section:
     return {name: interned(getattr(record, name) for record in records) for name in names}
 
 
-def ragged(lists: Sequence[Sequence[int]]) -> Section:
+def ragged(lists: Iterable[Iterable[int]]) -> Section:
     """Encode many short lists as two long ones, which a browser parses several times faster."""
-    return {"lengths": [*map(len, lists)], "items": [item for each in lists for item in each]}
+    column = Ragged()
+    for each in lists:
+        for item in each:
+            column.add(item)
+        column.end_row()
+    return column.section()
+
+
+@final
+class Ragged:
+    """Builds what `ragged` returns an item at a time, where a list for each row would cost more."""
+
+    def __init__(self) -> None:
+        self._lengths: Final[list[int]] = []
+        self._items: Final[list[int]] = []
+        self._row_start = 0
+
+    def add(self, item: int) -> None:
+        """Append an item to the present row."""
+        self._items.append(item)
+
+    def end_row(self) -> None:
+        """Go on to the next row."""
+        self._lengths.append(len(self._items) - self._row_start)
+        self._row_start = len(self._items)
+
+    def section(self) -> Section:
+        """Return the rows that have been ended."""
+        return {"lengths": self._lengths, "items": self._items}

@@ -1,14 +1,18 @@
 """The numbers by which the page's sections refer to instructions and positions."""
 
+# ruff: noqa: SLF001
+
 from __future__ import annotations
 
-from itertools import accumulate
+from typing import Final, final
 
 from hloscope.analysis.cache import Analyses
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.shape import Index
+from hloscope.ir.walks import instructions_in
 
 
+@final
 class Numbering:
     """Numbers the computations, instructions and positions of a module from zero.
 
@@ -17,22 +21,28 @@ class Numbering:
     """
 
     def __init__(self, analyses: Analyses) -> None:
-        self.analyses = analyses
-        module = self.module = analyses.module
-        callers_first = reversed(module.post_order())
-        self.computations = sorted(callers_first, key=lambda each: each is not module.entry)
-        self.computation_numbers = {each: n for n, each in enumerate(self.computations)}
-        self.instructions = [i for each in self.computations for i in each.instructions]
-        self.rows = {instruction: row for row, instruction in enumerate(self.instructions)}
-        sizes = (instruction.shape.node_count for instruction in self.instructions)
-        self.first_positions = list(accumulate(sizes, initial=0))
+        module = analyses.module
+        others = [each for each in reversed(module.post_order()) if each is not module.entry]
+        self.analyses: Final = analyses
+        self.module: Final = module
+        self.computations: Final = [module.entry, *others]
+        self.computation_numbers: Final = {each: n for n, each in enumerate(self.computations)}
+        self.instructions: Final = [i for each in self.computations for i in instructions_in(each)]
+        self._rows: Final = [-1] * module._instruction_ids
+        self.first_positions: Final = [0]
+        for row, instruction in enumerate(self.instructions):
+            self._rows[instruction.id] = row
+            self.first_positions.append(self.first_positions[-1] + instruction.shape.node_count)
 
     @property
     def position_count(self) -> int:
         """The number of positions in the whole module."""
         return self.first_positions[-1]
 
+    def row(self, instruction: Instruction) -> int:
+        """Return the number of an instruction."""
+        return self._rows[instruction.id]
+
     def position(self, instruction: Instruction, index: Index = ()) -> int:
         """Return the number of the position at `index` in the instruction's result."""
-        first = self.first_positions[self.rows[instruction]]
-        return first + instruction.shape.node_number(index) if index else first
+        return self.first_positions[self.row(instruction)] + instruction.shape.node_number(index)

@@ -24,6 +24,7 @@ from hloscope.analysis.cache import Analyses
 from hloscope.collector import collector_paused
 from hloscope.errors import noted_warnings
 from hloscope.explorer.columns import Section
+from hloscope.explorer.packing import json_of
 from hloscope.explorer.sections import Extras, sections
 from hloscope.explorer.timing import Timing
 from hloscope.formats.saving import write_atomically
@@ -139,7 +140,7 @@ def _folders(file: str | None, *sources: object) -> re.Pattern[str]:
 
 
 def _packed(section: Section) -> str:
-    text = json.dumps(section, separators=(",", ":"), check_circular=False)
+    text = json_of(section)
     for file, name in cell_names_in(text).items():
         text = text.replace(json.dumps(file)[1:-1], name)
     return _base64(gzip.compress(text.encode(), _COMPRESSION_LEVEL, mtime=0))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Final
 
 from hloscope.analysis.liveness.edges import follow_values
 from hloscope.analysis.liveness.liveness import chain_forest
@@ -11,7 +12,7 @@ from hloscope.explorer.columns import Section, interned, ragged
 from hloscope.explorer.numbering import Numbering
 from hloscope.reports.why import NOT_READ, READ_IN_VAIN, DeadReasons, describe_end, describe_link
 
-_NO_STEP = -1  # how the page's columns of numbers say "none"
+_NO_STEP: Final = -1  # how the page's columns of numbers say "none"
 
 
 def reasons_section(numbering: Numbering) -> Section:
@@ -26,7 +27,7 @@ def reasons_section(numbering: Numbering) -> Section:
     positions, next_steps = chain_forest(liveness)
     numbers = [numbering.position(each.instruction, each.index) for each in positions]
     first_step = [_NO_STEP] * numbering.position_count
-    for step in reversed(range(len(positions))):
+    for step in range(len(positions) - 1, -1, -1):
         first_step[numbers[step]] = step
     reasons = DeadReasons(numbering.analyses)
     dead = liveness.dead_positions()
@@ -35,8 +36,12 @@ def reasons_section(numbering: Numbering) -> Section:
         "position": numbers,
         "next": [_NO_STEP if step is None else step for step in next_steps],
         "phrase": interned(
-            describe_end((position,)) if step is None else describe_link(position, positions[step])
-            for position, step in zip(positions, next_steps, strict=True)
+            [
+                describe_end((positions[number],))
+                if step is None
+                else describe_link(positions[number], positions[step])
+                for number, step in enumerate(next_steps)
+            ]
         ),
         "dead": [numbering.position(*each) for each in dead],
         "background": interned(map(reasons.background, dead)),
@@ -56,7 +61,7 @@ def _passing(numbering: Numbering, dead: Sequence[Position], reasons: DeadReason
     return {
         "position": [numbering.position(*step.position) for step in steps],
         "next": ragged([[numbering.position(*each) for each in step.passed_to] for step in steps]),
-        "readers": ragged([[numbering.rows[each] for each in step.readers] for step in steps]),
-        "reader": [numbering.rows[each] for each in distinct],
+        "readers": ragged([[numbering.row(each) for each in step.readers] for step in steps]),
+        "reader": [numbering.row(each) for each in distinct],
         "why": interned(map(reasons.why_unneeded, distinct)),
     }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from hloscope.analysis.values.dataflow import table_of
 from hloscope.analysis.values.live_ranges import LiveRanges
-from hloscope.explorer.columns import Section, ragged
+from hloscope.explorer.columns import Ragged, Section, ragged
 from hloscope.explorer.numbering import Numbering
 
 
@@ -18,17 +18,27 @@ def values_section(numbering: Numbering) -> Section:
     analyses = numbering.analyses
     aliasing = analyses.aliasing()
     values, table = aliasing.dataflow.values, table_of(aliasing.dataflow)
-    uses = [table.uses_of_set(set_id) for set_id in range(table.set_count)]
+    use_rows, use_operands, members = Ragged(), Ragged(), Ragged()
+    for set_id in range(table.set_count):
+        for use in table.uses_of_set(set_id):
+            use_rows.add(numbering.row(use.instruction))
+            use_operands.add(use.operand_number)
+        use_rows.end_row()
+        use_operands.end_row()
+    for buffer in aliasing.buffers:
+        for value in buffer.values:
+            members.add(value.id)
+        members.end_row()
     return {
         "set_at": [set_id for each in numbering.instructions for set_id in table.set_ids_in(each)],
         "merged": ragged(table.merged_sets),
         "position": [numbering.position(value.instruction, value.index) for value in values],
-        "is_phi": [int(value.is_phi) for value in values],
-        "live_out": [int(value.live_out) for value in values],
-        "use_rows": ragged([[numbering.rows[use.instruction] for use in each] for each in uses]),
-        "use_operands": ragged([[use.operand_number for use in each] for each in uses]),
+        "is_phi": [1 if value.is_phi else 0 for value in values],
+        "live_out": [1 if value.live_out else 0 for value in values],
+        "use_rows": use_rows.section(),
+        "use_operands": use_operands.section(),
         "buffer": [aliasing.buffer_of(value).id for value in values],
-        "members": ragged([[value.id for value in buffer.values] for buffer in aliasing.buffers]),
+        "members": members.section(),
         **(_ranges(analyses.live_ranges()) if analyses.module.is_scheduled else {}),
     }
 

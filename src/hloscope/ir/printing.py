@@ -35,6 +35,13 @@ def instruction_text(instruction: Instruction, *, metadata: bool = True) -> str:
     return out.getvalue()
 
 
+def text_after_operands(instruction: Instruction) -> str:
+    """Return the rest of a line, without metadata: any literal, the `)` and the attributes."""
+    out = StringWriter()
+    _after_operands(instruction, False, out)
+    return out.getvalue()
+
+
 def computation_text(computation: Computation) -> str:
     """Return one computation, from its name to its closing brace."""
     out = StringWriter()
@@ -69,18 +76,21 @@ def print_computation(computation: Computation, out: StringWriter) -> None:
 
 
 def _instruction(instruction: Instruction, with_metadata: bool, out: StringWriter) -> None:
-    opcode = instruction._opcode
     out.write(instruction._name)
     out.write(instruction._shape._printed or _printed_shape(instruction._shape))
-    out.write(opcode.name)
+    out.write(instruction._opcode.name)
     if instruction._operands:
         _operands(instruction._operands, out)
     else:
         out.write("(")
-        if opcode is PARAMETER:
-            out.write(str(instruction._number))
-        elif opcode is CONSTANT:
-            out.write(instruction.literal or "")
+    _after_operands(instruction, with_metadata, out)
+
+
+def _after_operands(instruction: Instruction, with_metadata: bool, out: StringWriter) -> None:
+    if instruction._opcode is PARAMETER:
+        out.write(str(instruction._number))
+    elif instruction._opcode is CONSTANT:
+        out.write(instruction.literal or "")
     early, middle, last = instruction._attributes._printed or _printed(instruction._attributes)
     out.write(early)
     if instruction._callees:

@@ -113,13 +113,21 @@ def domains(
     return marked(report, loaded)
 
 
+def has_domains(module: Module) -> bool:
+    """Return whether anything has a sharding or is a `domain`. If not, no region has metadata."""
+    return any(each.opcode is DOMAIN or _is_sharded(each) for each in distinct_instructions(module))
+
+
 def _boundaries(module: Module) -> list[Instruction]:
     return [each for each in all_instructions(module) if each.opcode is DOMAIN]
 
 
 def _has_shardings(module: Module) -> bool:
-    distinct = distinct_instructions(module)
-    return any("sharding" in each.attributes or has_shardy_sharding(each) for each in distinct)
+    return any(map(_is_sharded, distinct_instructions(module)))
+
+
+def _is_sharded(instruction: Instruction) -> bool:
+    return "sharding" in instruction.attributes or has_shardy_sharding(instruction)
 
 
 def _restate_shardy(module: Module) -> _Taken:

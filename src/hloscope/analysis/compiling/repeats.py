@@ -28,7 +28,7 @@ from hloscope.analysis.sources import SourceLine, few_lines
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.source import Frame, Source
-from hloscope.ir.walks import sites_calling
+from hloscope.ir.walks import op_name_of, sites_calling
 
 _FEWEST_TIMES = 4
 _FEWEST_SPARED = 100
@@ -108,7 +108,7 @@ def _tree_of(computation: Computation, sizes: InlinedSizes) -> _Node:
 
 
 def _kind_of(instruction: Instruction) -> _Kind:
-    op_name = instruction.metadata.op_name
+    op_name = op_name_of(instruction)
     return _Kind(
         instruction.opcode.name,
         instruction.shape.without_layout,

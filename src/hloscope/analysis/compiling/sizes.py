@@ -13,7 +13,7 @@ from hloscope.analysis.stacks import Stack, stack_of, stack_within
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import FUSION
-from hloscope.ir.walks import control_flow_callees, sites_in
+from hloscope.ir.walks import control_flow_callees, instructions_in, sites_in
 
 
 class TracedAt(NamedTuple):
@@ -44,7 +44,7 @@ class InlinedSizes:
         counts: Counter[TracedAt] = Counter()
         for computation, contexts in self.contexts.of.items():
             own: Counter[TracedAt] = Counter()
-            for each in computation.instructions:
+            for each in instructions_in(computation):
                 elsewhere = sum(self._sizes[callee] for callee in control_flow_callees(each))
                 is_fusion = each.opcode is FUSION
                 line = first_line(self._sources(each)) if is_fusion else user_line(each)

@@ -298,6 +298,12 @@ def has_cost(costs: CostAnalysis, instruction: Instruction) -> bool:
     return bool(cost.flops or cost.transcendentals or cost.size)
 
 
+def operations_of(costs: CostAnalysis, instruction: Instruction) -> tuple[int, int]:
+    """Return the flops and the transcendentals that `of` has, without making a `Cost`."""
+    cost = costs._costs[instruction._id]
+    return cost.flops, cost.transcendentals
+
+
 def _cost_analysis(analyses: Analyses) -> CostAnalysis:
     return CostAnalysis(analyses.module)
 

@@ -20,15 +20,14 @@ cannot be, so they go to its *main* place: the line with most of the arithmetic,
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, Final, NamedTuple, final
 
 from hloscope import frameworks
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.cost.analysis import cost_analysis_of, counted_calls, has_cost
+from hloscope.analysis.cost.analysis import cost_analysis_of, counted_calls, has_cost, operations_of
 from hloscope.analysis.cost.contexts import Context, Contexts, find_contexts
 from hloscope.analysis.cost.libraries.table import is_product
 from hloscope.analysis.position import Position
@@ -48,22 +47,40 @@ from hloscope.ir.shape import ELEMENT_BITS
 from hloscope.ir.walks import (
     all_instructions,
     fusion_bodies_inside_out,
+    instructions_in,
+    op_name_of,
     operands_of,
     users_of,
 )
 
-FORWARD, BACKWARD, RECOMPUTED, OTHER = "forward", "backward", "recomputed", "other"
+FORWARD: Final = "forward"
+BACKWARD: Final = "backward"
+RECOMPUTED: Final = "recomputed"
+OTHER: Final = "other"
 
 
-class Place(NamedTuple):
-    """Where some work belongs. A line `is_inferred` if it is only that of a neighbour."""
+@final
+class Place:
+    """Where some work belongs. A line `is_inferred` if it is only that of a neighbour.
 
-    line: SourceLine | None
-    stack: Stack
-    scope: str
-    direction: str
-    element_type: str
-    is_inferred: bool
+    An attribution makes each place once, so places are compared and hashed by identity.
+    """
+
+    def __init__(
+        self,
+        line: SourceLine | None,
+        stack: Stack,
+        scope: str,
+        direction: str,
+        element_type: str,
+        is_inferred: bool,
+    ) -> None:
+        self.line: Final = line
+        self.stack: Final = stack
+        self.scope: Final = scope
+        self.direction: Final = direction
+        self.element_type: Final = element_type
+        self.is_inferred: Final = is_inferred
 
 
 class Share(NamedTuple):
@@ -85,13 +102,21 @@ class _Label(NamedTuple):
     is_inferred: bool = False
 
 
-class _Parts(NamedTuple):
-    """The arithmetic inside a fusion, by label."""
+@final
+class _Part:
+    """The arithmetic of those instructions in a fusion that have one label."""
 
-    flops: Counter[_Label]
-    transcendentals: Counter[_Label]
+    def __init__(self, label: _Label) -> None:
+        self.label: Final = label
+        self.flops = 0
+        self.transcendentals = 0
+
+    @property
+    def weight(self) -> int:
+        return self.flops + self.transcendentals
 
 
+@final
 class CostAttribution:
     """The places of one module's instructions. Get it from `Analyses.get`."""
 
@@ -99,21 +124,26 @@ class CostAttribution:
         self._module = analyses.module
         self._sources = cached_sources(analyses)
         self.costs = cost_analysis_of(analyses)
-        self._bodies: dict[Computation, _Parts] = {}
+        self._bodies: dict[Computation, list[_Part]] = {}
         self._labels: dict[Instruction, _Label] = {}
         self._inferred: dict[Instruction, _Label] = {}
         self._has_lines: dict[Computation, bool] = {}
         self._places: dict[tuple[_Label, Context], Place] = {}
+        self._by_fields: dict[tuple[Any, ...], Place] = {}
+        self._contexts: Contexts | None = None
+        self._all_forward: bool | None = None
 
-    @cached_property
+    @property
     def contexts(self) -> Contexts:
         """The runs of each computation that the cost counts."""
-        return find_contexts(self._module, partial(counted_calls, self.costs))
+        if self._contexts is None:
+            self._contexts = find_contexts(self._module, partial(counted_calls, self.costs))
+        return self._contexts
 
     def work(self) -> Iterator[tuple[Instruction, dict[Context, int]]]:
         """Yield each instruction that does work itself, with its runs in each context."""
         for computation, contexts in self.contexts.of.items():
-            for each in computation.instructions:
+            for each in instructions_in(computation):
                 if has_cost(self.costs, each) and not counted_calls(self.costs, each):
                     yield each, contexts
 
@@ -124,13 +154,13 @@ class CostAttribution:
     def shares(self, instruction: Instruction, context: Context) -> Iterator[Share]:
         """Yield the parts of the arithmetic of one run."""
         if instruction.opcode is not FUSION:
-            cost = self.costs.of(instruction)
-            yield Share(self.main_place(instruction, context), cost.flops, cost.transcendentals)
+            flops, transcendentals = operations_of(self.costs, instruction)
+            yield Share(self.main_place(instruction, context), flops, transcendentals)
             return
         parts, main = self._parts(instruction.fused_computation), self._main_label(instruction)
-        for label, flops in parts.flops.items():
-            place = self._place(_completed(label, main), context)
-            yield Share(place, flops, parts.transcendentals[label])
+        for part in parts:
+            place = self._place(_completed(part.label, main), context)
+            yield Share(place, part.flops, part.transcendentals)
 
     def sources(self, instruction: Instruction, place: Place) -> tuple[SourceLine, ...]:
         """Return an instruction's lines, with that of its main place first."""
@@ -139,31 +169,39 @@ class CostAttribution:
 
     def _place(self, label: _Label, context: Context) -> Place:
         key = label, context
-        if key not in self._places:
-            op_name = frameworks.within(context.op_name, label.op_name)
-            self._places[key] = Place(
-                line=label.line or context.line,
-                stack=stack_within(context.stack, label.stack),
-                scope=frameworks.scope_and_operation(op_name)[0],
-                direction=RECOMPUTED if label.is_remat else self._direction(op_name),
-                element_type=label.element_type,
-                is_inferred=label.is_inferred,
-            )
-        return self._places[key]
+        place = self._places.get(key)
+        if place is None:
+            place = self._places[key] = self._shared_place(label, context)
+        return place
+
+    def _shared_place(self, label: _Label, context: Context) -> Place:
+        op_name = frameworks.within(context.op_name, label.op_name)
+        fields = (
+            label.line or context.line,
+            stack_within(context.stack, label.stack),
+            frameworks.scope_and_operation(op_name)[0],
+            RECOMPUTED if label.is_remat else self._direction(op_name),
+            label.element_type,
+            label.is_inferred,
+        )
+        return self._by_fields.setdefault(fields, Place(*fields))
 
     def _direction(self, op_name: str) -> str:
         if frameworks.is_recomputed(op_name):
             return RECOMPUTED
         if frameworks.is_backward(op_name):
             return BACKWARD
-        return FORWARD if frameworks.is_differentiated(op_name) or self._is_all_forward else OTHER
+        if frameworks.is_differentiated(op_name):
+            return FORWARD
+        if self._all_forward is None:
+            self._all_forward = self._is_all_forward()
+        return FORWARD if self._all_forward else OTHER
 
-    @cached_property
     def _is_all_forward(self) -> bool:
         """Whether JAX named the instructions, and none for a backward pass. No other says which."""
         is_named = False
         for each in all_instructions(self._module):
-            op_name = each.metadata.op_name
+            op_name = op_name_of(each)
             if frameworks.is_backward(op_name):
                 return False
             is_named = is_named or frameworks.is_named_by_jax(op_name)
@@ -203,47 +241,51 @@ class CostAttribution:
     def _fusion_label(self, fusion: Instruction, own: _Label) -> _Label:
         body = fusion.fused_computation
         own = _completed(own, _label_of(body.root))
-        if own.line is None and (
-            last := next(filter(user_line, reversed(body.instructions)), None)
-        ):
+        last = None if own.line else next(filter(user_line, instructions_in(body)[::-1]), None)
+        if last is not None:
             own = own._replace(line=user_line(last), stack=stack_of(last.source))
-        parts = self._parts(body)
-        weights = parts.flops + parts.transcendentals
-        if not weights:
-            return own
-        by_line: Counter[SourceLine | None] = Counter()
-        for label, weight in weights.items():
-            by_line[label.line] += weight
-        line, most = by_line.most_common(1)[0]
-        if 2 * most <= by_line.total():
-            return own
-        heaviest = next(label for label, _ in weights.most_common() if label.line == line)
-        return _completed(heaviest, own)
+        parts = [part for part in self._parts(body) if part.weight > 0]
+        by_line: dict[SourceLine | None, int] = {}
+        for part in parts:
+            by_line[part.label.line] = by_line.get(part.label.line, 0) + part.weight
+        total = sum(by_line.values())
+        for line, weight in by_line.items():
+            if 2 * weight > total:
+                on_line = [part for part in parts if part.label.line == line]
+                return _completed(max(on_line, key=_weight).label, own)
+        return own
 
-    def _parts(self, body: Computation) -> _Parts:
+    def _parts(self, body: Computation) -> list[_Part]:
+        """Return the arithmetic inside a fusion, by label."""
         for inner in fusion_bodies_inside_out(body, self._bodies):
-            parts = self._bodies[inner] = _Parts(Counter(), Counter())
-            for each in inner.instructions:
+            parts: dict[_Label, _Part] = {}
+            for each in instructions_in(inner):
                 if each.opcode is FUSION:
-                    nested, outer = self._bodies[each.fused_computation], _label_of(each)
-                    for label, flops in nested.flops.items():
-                        _add(parts, _completed(label, outer), flops, nested.transcendentals[label])
+                    outer = _label_of(each)
+                    for part in self._bodies[each.fused_computation]:
+                        _add(parts, _completed(part.label, outer), part.flops, part.transcendentals)
                 elif has_cost(self.costs, each):
-                    cost = self.costs.of(each)
-                    _add(parts, _label_of(each), cost.flops, cost.transcendentals)
+                    flops, transcendentals = operations_of(self.costs, each)
+                    _add(parts, _label_of(each), flops, transcendentals)
+            self._bodies[inner] = list(parts.values())
         return self._bodies[body]
 
 
-def _add(parts: _Parts, label: _Label, flops: int, transcendentals: int) -> None:
-    parts.flops[label] += flops
-    parts.transcendentals[label] += transcendentals
+def _weight(part: _Part) -> int:
+    return part.weight
+
+
+def _add(parts: dict[_Label, _Part], label: _Label, flops: int, transcendentals: int) -> None:
+    part = parts.setdefault(label, _Part(label))
+    part.flops += flops
+    part.transcendentals += transcendentals
 
 
 def _label_of(instruction: Instruction) -> _Label:
     is_remat = frameworks.rematerialization(instruction.name) == RECOMPUTED
     source = instruction.source
     line, stack = line_if_users(source), stack_of(source)
-    return _Label(line, stack, instruction.metadata.op_name, _element_type(instruction), is_remat)
+    return _Label(line, stack, op_name_of(instruction), _element_type(instruction), is_remat)
 
 
 def _completed(label: _Label, outer: _Label) -> _Label:

@@ -18,7 +18,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import ASYNC_START, CALL
-from hloscope.ir.walks import control_flow_callees, sites_in
+from hloscope.ir.walks import control_flow_callees, op_name_of, sites_in
 
 # Nested calls can double the number of contexts at each level, so this bounds the work.
 _MOST_INLINED = 500_000
@@ -92,8 +92,8 @@ def find_contexts(
 def _inside(site: Instruction, context: Context) -> Context:
     """Op names inside a loop or a branch carry on from the caller's. Only a call starts afresh."""
     op_name = context.op_name
-    if site.opcode is CALL and site.metadata.op_name and len(op_name) < _LONGEST_OP_NAME:
-        op_name = frameworks.within(op_name, site.metadata.op_name)
+    if site.opcode is CALL and op_name_of(site) and len(op_name) < _LONGEST_OP_NAME:
+        op_name = frameworks.within(op_name, op_name_of(site))
     is_async = context.is_async or site.opcode is ASYNC_START
     stack = stack_within(context.stack, stack_of(site.source))
     return Context(user_line(site) or context.line, op_name, is_async, stack)

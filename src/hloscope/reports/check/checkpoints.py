@@ -19,7 +19,7 @@ from hloscope.buffers.footprint import MemoryUsage, footprint
 from hloscope.buffers.intervals import BufferInterval, bytes_over_time, total_size
 from hloscope.frameworks import is_recomputed_per_trip
 from hloscope.ir.computation import Computation
-from hloscope.ir.walks import all_instructions, enclosing_fusion
+from hloscope.ir.walks import all_instructions, enclosing_fusion, op_name_of
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
 from hloscope.wording import human_bytes
@@ -101,7 +101,7 @@ def _finding(attribution: Attribution, held: list[BufferInterval], message: str)
 
 def why_checkpoints_are_unknown(analyses: Analyses) -> str | None:
     """Return what hides the arrays that a checkpoint recomputes, if anything does."""
-    names = (each.metadata.op_name for each in all_instructions(analyses.module))
+    names = (op_name_of(each) for each in all_instructions(analyses.module))
     return None if any(map(frameworks.is_named_by_jax, names)) else "it has no op names of JAX's"
 
 
@@ -110,7 +110,7 @@ def _backward_op_names(computation: Computation) -> list[str]:
     if enclosing_fusion(computation.root):
         return []
     steps = computation.instructions[:: computation.instruction_count // _MOST_SAMPLES + 1]
-    return list(filter(frameworks.is_backward, (each.metadata.op_name for each in steps)))
+    return list(filter(frameworks.is_backward, (op_name_of(each) for each in steps)))
 
 
 def _recomputes_nothing(names: list[str]) -> bool:
@@ -139,7 +139,7 @@ def _peak_without(attribution: Attribution, usage: MemoryUsage) -> int:
     # XLA may start on the backward pass while the forward one still holds its temporaries.
     kept = [each for each in usage.intervals if not _ends_in_forward_pass(attribution, each)]
     totals = bytes_over_time(kept + waiting, len(sequence))
-    steps = zip(totals, (each.metadata.op_name for each in sequence), strict=True)
+    steps = zip(totals, (op_name_of(each) for each in sequence), strict=True)
     backward = (
         total
         for total, op_name in steps

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import Final, final
 
 from hloscope.reports.cost.model import Bound, Chip
 
-_ROUNDING = 1 + 1e-9
+_ROUNDING: Final = 1 + 1e-9
 
 
-@dataclass(slots=True)
+@final
 class Tally:
     """Sums over some instructions. The times are of those that each resource binds."""
 
-    flops: int = 0
-    transcendentals: int = 0
-    bytes_accessed: int = 0
-    arithmetic_seconds: float = 0.0
-    memory_seconds: float = 0.0
+    def __init__(self, flops: int = 0, transcendentals: int = 0, bytes_accessed: int = 0) -> None:
+        self.flops = flops
+        self.transcendentals = transcendentals
+        self.bytes_accessed = bytes_accessed
+        self.arithmetic_seconds = 0.0
+        self.memory_seconds = 0.0
 
     def add(self, other: Tally) -> None:
         """Add the figures of another to these."""

@@ -8,6 +8,7 @@ from hloscope.analysis.stacks import Stack, innermost_function
 from hloscope.analysis.values.dataflow import Value
 from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.intervals import BufferInterval
+from hloscope.ir.walks import op_name_of
 from hloscope.reports.memory.model import MemoryBuffer, Step
 
 
@@ -48,7 +49,7 @@ def describe_step(attribution: Attribution, time: int) -> Step:
         opcode=instruction.opcode.name,
         time=time,
         sources=() if line is None else (line,),
-        is_backward=frameworks.is_backward(instruction.metadata.op_name),
+        is_backward=frameworks.is_backward(op_name_of(instruction)),
     )
 
 

@@ -15,6 +15,7 @@ from hloscope.analysis.cost.libraries.config import Config
 from hloscope.analysis.target import MOSAIC_KERNEL
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONVOLUTION
+from hloscope.ir.walks import op_name_of
 
 _Rule = Callable[[Instruction], Arithmetic]
 
@@ -123,7 +124,7 @@ def is_product(instruction: Instruction) -> bool:
 
 def is_convolution(instruction: Instruction) -> bool:
     """Return whether the user wrote this as a convolution. A TPU makes one of every product."""
-    op_name = instruction.metadata.op_name if is_product(instruction) else ""
+    op_name = op_name_of(instruction) if is_product(instruction) else ""
     return frameworks.is_convolution(op_name) if op_name else instruction.opcode is CONVOLUTION
 
 
