@@ -134,14 +134,16 @@ class _Matcher:
         """Return our value for one of XLA's, and note that its buffer is assigned."""
         instruction, index = self._instruction(assigned.instruction), assigned.shape_index
         shape = None if instruction is None else shape_at(instruction.shape, index)
-        where = f"%{assigned.instruction}{index_text(index) if index else ''}"
         if instruction is None or shape is None:
-            raise HloError(f"it names {where}, which the module does not have")
+            raise HloError(f"it names {_named(assigned)}, which the module does not have")
         values = self._ranges.dataflow.values_at(instruction, index)
         if not values or not _is_same(assigned.shape, shape):
             theirs = assigned.shape or "a tuple"
-            raise HloError(f"its {where} is {theirs}, but the module's is {str(shape)[:80]}")
-        self._assigned_buffers.update(self._ranges.aliasing.buffer_of(value).id for value in values)
+            raise HloError(
+                f"its {_named(assigned)} is {theirs}, but the module's is {str(shape)[:80]}"
+            )
+        for value in values:
+            self._assigned_buffers.add(self._ranges.aliasing.buffer_of(value).id)
         return values[0]
 
     def _add_whole_run(self, allocation: Allocation) -> None:
@@ -227,6 +229,11 @@ class _Matcher:
             needs_place = value.shape.is_array and value.instruction.opcode is not CONSTANT
             if needs_place and buffer.id not in self._assigned_buffers:
                 raise HloError(f"it has no place for %{position_text(value.defining_position)}")
+
+
+def _named(assigned: AssignedValue) -> str:
+    index = assigned.shape_index
+    return f"%{assigned.instruction}{index_text(index) if index else ''}"
 
 
 def _is_same(assigned: Shape | None, ours: Shape) -> bool:

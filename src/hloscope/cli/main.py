@@ -118,6 +118,8 @@ def run() -> NoReturn:
     A short-lived process need not collect cycles often, nor free its modules at the end.
     """
     gc.set_threshold(1_000_000, 10, 10)
+    if sys.argv[1:2] == ["html"]:  # It makes no garbage, and looking for some costs a twentieth.
+        gc.disable()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Final, TypeAlias, final
 
@@ -24,10 +23,9 @@ def interned(items: Iterable[Hashable]) -> Section:
     return {"distinct": plain_data(list(numbers)), "picks": picks}
 
 
-def fields_of(kind: Any, records: Sequence[object]) -> Section:
-    """Encode records of the frozen dataclass `kind` as one interned column per field."""
-    names = [field.name for field in dataclasses.fields(kind)]
-    return {name: interned(getattr(record, name) for record in records) for name in names}
+def fields_of(records: Sequence[object], names: Iterable[str]) -> Section:
+    """Encode some fields of each record, as one interned column per field."""
+    return {name: interned([getattr(record, name) for record in records]) for name in names}
 
 
 def ragged(lists: Iterable[Iterable[int]]) -> Section:

@@ -20,6 +20,9 @@ from hloscope.reports.memory.report import lifetimes_with_stacks
 _Path: TypeAlias = tuple[str, ...]
 """A buffer's frames in a flame graph, outermost first. A newline parts a name from its place."""
 
+_SHOWN_FIELDS = """name shape bytes sources kind label memory_space start end kept_by is_donated
+    is_source_inferred"""
+
 
 def peak_section(analyses: Analyses) -> Section:
     """Return the memory report without its buffers, so that the overview need not wait for them."""
@@ -51,7 +54,7 @@ def memory_section(analyses: Analyses) -> Section:
             for number, each in usages
         ],
         "buffers": {
-            **fields_of(MemoryBuffer, buffers),
+            **fields_of(buffers, _SHOWN_FIELDS.split()),
             "by_source": paths((source_key(each),) for each in buffers),
             "by_function": paths((_function_name(shorter[each][-1]),) for each in stacks),
             "by_stack": paths(map(calls.__getitem__, stacks)),

@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+_WIDEST_PADDED = 1000  # or one cell that lists a million devices makes every row as long
 _WIDEST_CELL = 72
 _GAP = "  "
 _FOLD = "    "
@@ -46,7 +47,8 @@ class _FilledColumn:
         return max(map(len, self.cells))
 
     def aligned(self) -> list[str]:
-        align, width = str.rjust if self.column.right else str.ljust, self.width
+        align = str.rjust if self.column.right else str.ljust
+        width = min(self.width, _WIDEST_PADDED)
         return [align(cell, width) for cell in self.cells]
 
 

@@ -218,7 +218,7 @@ def _differ(before: DomainMetadata, after: DomainMetadata) -> bool:
 
 
 def _placement(sharding: Sharding) -> tuple[object, ...]:
-    return sharding.kind, sharding.tile_dimensions, sharding.subgroups, sharding.devices
+    return sharding.kind, sharding.tile_dimensions, sharding.subgroups, sharding.devices_key
 
 
 def _via(

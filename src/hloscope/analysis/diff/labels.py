@@ -50,6 +50,7 @@ _STRINGS: Final = re.compile(_STRING, re.DOTALL)
 _STRING_OR_SPACE: Final = re.compile(rf"({_STRING})|/\*[^*]*\*/|\s+", re.DOTALL)
 _MIN_PAYLOAD_LENGTH: Final = 256
 _MAX_PRINTED_ELEMENTS: Final = 10  # XLA's dumps leave out the values of larger constants
+_MAX_LISTED: Final = 1 << 16
 _MAX_DECODED_LENGTH: Final = 1 << 16
 
 
@@ -58,10 +59,13 @@ class Labels:
     """Makes the labels of instructions, and the canonical text of module headers.
 
     Without `payloads`, embedded kernels and the values of large constants are left out.
+    A label that `is_stored` lists every device, as the format of fingerprints demands. Any other
+    names a large iota by its dimensions, since listing a million devices takes a while.
     """
 
-    def __init__(self, *, payloads: bool = True) -> None:
+    def __init__(self, *, payloads: bool = True, is_stored: bool = False) -> None:
         self._payloads: Final = payloads
+        self._is_stored: Final = is_stored
         self._attribute_texts: Final[dict[tuple[str, str], str]] = {}
         self._values: Final[dict[tuple[str, str], str]] = {}
         # Keyed by `id()`, which is far cheaper than the hash of `Attributes`. Each entry keeps
@@ -128,7 +132,9 @@ class Labels:
             elif key not in _IGNORED:
                 pair = (key, attributes._texts[key])
                 if pair not in self._attribute_texts:
-                    self._attribute_texts[pair] = _canonical_attribute(attributes, key)
+                    self._attribute_texts[pair] = _canonical_attribute(
+                        attributes, key, self._is_stored
+                    )
                 if self._attribute_texts[pair]:
                     texts[key] = self._attribute_texts[pair]
         return texts
@@ -147,7 +153,7 @@ def _hide_payload(string: re.Match[str]) -> str:
     return string.group() if len(string.group()) < _MIN_PAYLOAD_LENGTH else PAYLOAD
 
 
-def _canonical_attribute(attributes: Attributes, key: str) -> str:
+def _canonical_attribute(attributes: Attributes, key: str, is_stored: bool) -> str:
     """Return the canonical text of one attribute, which is empty if it says nothing."""
     text = attributes._texts[key]
     try:
@@ -155,9 +161,11 @@ def _canonical_attribute(attributes: Attributes, key: str) -> str:
         if key == "backend_config":
             return _canonical_config(value)
         if key == "sharding":
-            return _canonical_sharding(value)
+            return _canonical_sharding(value, is_stored)
         if key == "replica_groups":
-            return _digest(json.dumps(value.groups)) if value.group_count else ""
+            is_small = value.group_count * value.group_size <= _MAX_LISTED
+            groups = value.groups if is_small or is_stored else value.groups_key
+            return _digest(json.dumps(groups)) if value.group_count else ""
     except HloError:  # what cannot be read can still be compared as it is written
         return _compact(text)
     if key == "frontend_attributes":
@@ -179,12 +187,14 @@ def _canonical_config(config: str) -> str:
         return json.dumps(config) if config else ""
 
 
-def _canonical_sharding(sharding: Sharding) -> str:
+def _canonical_sharding(sharding: Sharding, is_stored: bool) -> str:
     if sharding.kind == "tuple":
-        leaves = [_canonical_sharding(leaf) for leaf in sharding.elements]
+        leaves = [_canonical_sharding(leaf, is_stored) for leaf in sharding.elements]
         return leaves[0] if len(set(leaves)) == 1 else f"({','.join(leaves)})"
     open_dimensions = sharding._axes.open_dimensions if sharding._axes is not None else ()
-    tiles = [sharding.tile_dimensions, sharding.subgroups, sharding.devices, open_dimensions]
+    is_small = sharding._placement.order.size <= _MAX_LISTED
+    devices = sharding.devices if is_small or is_stored else sharding.devices_key
+    tiles = [sharding.tile_dimensions, sharding.subgroups, devices, open_dimensions]
     return _digest(json.dumps([sharding.kind, tiles, sharding.shard_group, sharding.reduction]))
 
 

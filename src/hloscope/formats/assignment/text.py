@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import TypeAlias
+from typing import Final, TypeAlias
 
 from hloscope.errors import HloError, ParseError
 from hloscope.formats.assignment.model import Allocation, AssignedValue, Assignment
@@ -19,18 +19,21 @@ from hloscope.ir.syntax.shape_reader import parse_shape
 
 _Ticks: TypeAlias = dict[tuple[str, Index], tuple[int, int]]
 
-_NUMBER = r"\d{1,19}"
-_INDEX = rf"\{{((?:{_NUMBER}(?:,{_NUMBER})*)?)\}}"
-_ALLOCATION = re.compile(rf"allocation ({_NUMBER}): (?:0x\w+, )?size ({_NUMBER})(.*):")
-_COLOR = re.compile(rf", color ({_NUMBER})")
-_VALUE = re.compile(
-    rf" value: <\d+ ([^\s{{>]+) ?(?:{_INDEX})?[^>]*> \(size=({_NUMBER}),offset=({_NUMBER})\): "
-    r"(\(|(?:b\()?\w+\[[^\]]*\]\S*)"
+# These run on every line. ASCII classes and possessive repeats halve their time.
+_NUMBER: Final = r"\d{1,19}+"
+_INDEX: Final = rf"\{{((?:{_NUMBER}(?:,{_NUMBER})*)?)\}}"
+_ALLOCATION: Final = re.compile(
+    rf"allocation ({_NUMBER}): (?:0x\w+, )?size ({_NUMBER})(.*):", re.ASCII
 )
-_HEADER = re.compile(rf"^HloLiveRange \(max ({_NUMBER})\):", re.MULTILINE)
-_STEP = re.compile(rf" +({_NUMBER}):(\S+)")
-_RANGE = re.compile(rf" +([^\s{{]+){_INDEX}:({_NUMBER})-({_NUMBER})")
-_DIGITS = re.compile(_NUMBER)
+_COLOR: Final = re.compile(rf", color ({_NUMBER})", re.ASCII)
+_VALUE: Final = re.compile(
+    rf" value: <\d++ ([^\s{{>]++) ?(?:{_INDEX})?[^>]*+> \(size=({_NUMBER}),offset=({_NUMBER})\): "
+    r"(\(|(?:b\()?\w++\[[^\]]*+\]\S*+)",
+    re.ASCII,
+)
+_HEADER: Final = re.compile(rf"^HloLiveRange \(max ({_NUMBER})\):", re.ASCII | re.MULTILINE)
+_STEP: Final = re.compile(rf" ++({_NUMBER}):(\S++)", re.ASCII)
+_RANGE: Final = re.compile(rf" ++([^\s{{]++){_INDEX}:({_NUMBER})-({_NUMBER})", re.ASCII)
 _NO_LIVE_RANGES = "HloLiveRange not available"  # all that the file says of a finalized assignment
 
 
@@ -108,10 +111,11 @@ def _read_live_ranges(text: str, file: Companion) -> tuple[list[str], _Ticks]:
     ticks: _Ticks = {}
     for number, line in _lines(text, header.end()):
         if match := _RANGE.fullmatch(line):
-            first, last = int(match[3]), int(match[4])
+            name, index, start, end = match.groups()
+            first, last = int(start), int(end)
             if not first <= last <= len(clock) or first == len(clock):
                 raise _error("this range is outside the instruction sequence", file, number)
-            ticks[match[1], _numbers(match[2])] = first, last
+            ticks[name, _numbers(index)] = first, last
         elif (match := _STEP.fullmatch(line)) and int(match[1]) == len(clock):
             clock.append(match[2])
         elif line.lstrip().startswith("Live ranges at"):
@@ -130,7 +134,7 @@ def _lines(text: str, start: int = 0) -> Iterator[tuple[int, str]]:
 
 
 def _numbers(text: str) -> tuple[int, ...]:
-    return tuple(map(int, _DIGITS.findall(text))) if text else ()
+    return tuple([int(each) for each in text.split(",")]) if text else ()
 
 
 def _error(cause: str, file: Companion, line: int | None = None) -> ParseError:

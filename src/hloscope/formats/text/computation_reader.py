@@ -70,6 +70,9 @@ from hloscope.wording import did_you_mean
 MAX_INLINE_DEPTH: Final = 50
 """How deep instructions and computations may be written inside one another."""
 
+MAX_INFERRED_ELEMENTS: Final = 1_000_000
+"""How many tuple elements the shapes that a text leaves out may have in all."""
+
 _NOT_YET_INFERRED: Final = tuple_shape([])
 _NO_OPERANDS: Final[list[Instruction]] = []  # shared, since no edit makes a list longer
 _LONGEST_HEAD: Final = 200
@@ -101,6 +104,7 @@ class ComputationReader:
         self._opcode_words: Final[dict[str, OpcodeWord]] = {}
         self._heads: Final[dict[str, _Head]] = {}
         self._literals: Final[dict[str, Shape]] = {}  # those checked so far
+        self._inferred_elements: i64 = 0
         self.shapes: Final = ShapeReader(scanner)
         self.operands: Final = OperandReader(scanner)
         self.attributes: Final = AttributeReader(scanner, self.shapes, self._computations, strict)
@@ -239,7 +243,12 @@ class ComputationReader:
                 raise HloError("needs the attribute 'index'")
             instruction._number = min(max(instruction._attributes["index"], -1), 1 << 62)
         if instruction._shape is _NOT_YET_INFERRED or word.has_fixed_shape:
+            is_left_out = instruction._shape is _NOT_YET_INFERRED
             _infer_shape(instruction, word)
+            self._inferred_elements += instruction._shape.node_count - 1 if is_left_out else 0
+            if self._inferred_elements > MAX_INFERRED_ELEMENTS:
+                most = f"over {MAX_INFERRED_ELEMENTS:,} tuple elements"
+                raise HloError(f"brings the shapes that are left out to {most}; write them out")
         collect_problems(instruction, level, self._problems)
         while self._problems:
             problem = self._problems.pop(0)

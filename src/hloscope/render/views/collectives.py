@@ -48,6 +48,8 @@ def render(report: CollectivesReport, out: Output) -> None:
     out.heading("Costliest first, with the sizes of one run")
     ranked = sorted(report.collectives, key=bytes_moved, reverse=True)
     out.table(_COLUMNS, (_row(each, out.is_full) for each in ranked), len(ranked))
+    if report.unlisted:
+        out.caveat(f"  {report.unlisted:,} of the unknown groups have too many devices to list.")
     if any(each.done for each in ranked) and not (report.is_scheduled and report.is_optimized):
         state = "is not compiled" if report.is_scheduled else "has no schedule"
         out.caveat(f"  The module {state} yet, so 'meanwhile' is only the order of its text.")

@@ -6,7 +6,10 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from enum import Enum
+from functools import cache
 from typing import Any
+
+_PLAIN = frozenset([str, int, bool, type(None)])
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -49,21 +52,28 @@ class Report:
 
 def plain_data(value: Any) -> Any:
     """Convert a value to the dicts, lists, strings and numbers that JSON can hold."""
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    if value is None or isinstance(value, (str, int)):
+    if isinstance(value, (str, int)):
         return value
-    if fields := fields_in(value):
-        return {name: plain_data(item) for name, item in fields.items()}
+    if names := _field_names(value.__class__):
+        return {name: plain_data(getattr(value, name)) for name in names}
     if isinstance(value, Mapping):
         return {str(plain_data(key)): plain_data(item) for key, item in value.items()}
-    return [plain_data(item) for item in value]
+    return [item if type(item) in _PLAIN else plain_data(item) for item in value]
 
 
 def fields_in(record: Any) -> dict[str, Any]:
     """Return the fields of a dataclass or a named tuple, by name. Anything else has none."""
-    if dataclasses.is_dataclass(record):
-        return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
-    return record._asdict() if hasattr(record, "_asdict") else {}
+    return {name: getattr(record, name) for name in _field_names(record.__class__)}
+
+
+@cache
+def _field_names(kind: Any) -> tuple[str, ...]:
+    if dataclasses.is_dataclass(kind):
+        return tuple(field.name for field in dataclasses.fields(kind))
+    return kind._fields if hasattr(kind, "_asdict") else ()

@@ -120,7 +120,7 @@ def fingerprint(
     string starts with the version of its format.
     """
     loaded = analyses_of(source, module, stage).module
-    return ModuleDigests(loaded, Labels(payloads=payloads)).fingerprint()
+    return ModuleDigests(loaded, Labels(payloads=payloads, is_stored=True)).fingerprint()
 
 
 def diff(

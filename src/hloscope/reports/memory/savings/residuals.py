@@ -19,6 +19,7 @@ from hloscope import frameworks
 from hloscope.analysis.stacks import Stack, stack_of
 from hloscope.buffers.intervals import BufferInterval, bytes_over_time, total_size
 from hloscope.ir.source import Frame
+from hloscope.ir.walks import op_name_of
 from hloscope.reports.memory.savings.run import Run, is_carried
 
 _SMALLEST_SHARE = 20_000  # An array of less than the peak over this is not worth attributing.
@@ -135,7 +136,7 @@ class ForwardPass:
         self._run = run
         least = run.what_if.usage.peak_bytes // _SMALLEST_SHARE
         self._arrays = [a for a in run.what_if.temporaries if a.size > least and not is_carried(a)]
-        op_names = {each: each.values[0].instruction.metadata.op_name for each in self._arrays}
+        op_names = {each: op_name_of(each.values[0].instruction) for each in self._arrays}
         forward = {a: name for a, name in op_names.items() if frameworks.is_forward(name)}
         self._forward = forward
         self._reads_forward = cache(lambda step: not forward.keys().isdisjoint(run.operands(step)))
