@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 
 import hloscope
-from benchmarks import generate, suites
+from benchmarks import generate, load, suites
 
 SUITES = [module.name for module in pkgutil.iter_modules(suites.__path__)]
 
@@ -27,7 +27,8 @@ def main(files: tuple[Path, ...], chosen: tuple[str, ...]) -> None:
         paths = list(files) or [_generated(Path(folder), layers) for layers in (200, 1000)]
         for name in chosen or SUITES:
             print(f"\n## {name}\n", flush=True)
-            importlib.import_module(f"benchmarks.suites.{name}").run(paths)
+            with load.watched():
+                importlib.import_module(f"benchmarks.suites.{name}").run(paths)
 
 
 def _generated(folder: Path, layers: int) -> Path:

@@ -390,6 +390,8 @@ class Computation:
 
     def _insert(self, instruction: Instruction, before: Instruction | None) -> None:
         """Link in a new instruction, unchecked. The caller keeps `_parameters` right."""
+        if self._module is not None:
+            self._module._register(instruction)
         instruction._parent = self
         self._size += 1
         if before is None:
@@ -400,11 +402,11 @@ class Computation:
             links.add_use(operand, instruction)
         if instruction._callees:
             links.add_calls(instruction, self)
-        if self._module is not None:
-            self._module._register(instruction)
 
     def _erase(self, instruction: Instruction) -> None:
         """Unlink an instruction that has no users, unchecked."""
+        if self._module is not None:
+            self._module._instruction_names.release(instruction._name)
         for predecessor in instruction.control_predecessors:
             links.drop_control_edge(predecessor, instruction)
         for successor in instruction.control_successors:
@@ -419,8 +421,6 @@ class Computation:
         instruction._parent = None
         self._size -= 1
         self._removals += 1
-        if self._module is not None:
-            self._module._instruction_names.release(instruction._name)
         self._touch()
 
     def _touch(self) -> None:

@@ -17,7 +17,7 @@ from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import adoption, arguments, expect, links, preconditions
 from hloscope.ir.editing.expect import Mistake
-from hloscope.ir.editing.names import Names, checked_name
+from hloscope.ir.editing.names import NameHashes, Names, checked_name
 from hloscope.ir.editing.views import Snapshot
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.origin import OUTDATED, Origin
@@ -25,6 +25,7 @@ from hloscope.ir.partial import partial_note
 from hloscope.ir.semantics.control_flow import owns_callee
 from hloscope.ir.semantics.header import SIGNATURE_ATTRIBUTES
 from hloscope.ir.source import FrameTable, with_inline_source
+from hloscope.ir.walks import instructions_in
 from hloscope.wording import did_you_mean, listing
 
 
@@ -50,7 +51,7 @@ class Module:
         self._computations: dict[Computation, None] = {}
         self._snapshot: tuple[Computation, ...] | None = None
         self._computation_names: Names[Computation] = Names()
-        self._instruction_names: Names[Instruction] = Names()
+        self._names: Names[Instruction] | NameHashes = NameHashes()
         # Ids are never reused, so these are the sizes that side tables need.
         self._computation_ids: i64 = 0
         self._instruction_ids: i64 = 0
@@ -142,7 +143,8 @@ class Module:
     @property
     def instruction_count(self) -> int:
         """The number of instructions in all computations, in constant time."""
-        return len(self._instruction_names.owners)
+        names = self._names
+        return self._instruction_ids if isinstance(names, NameHashes) else len(names.owners)
 
     def computation(self, name: str) -> Computation:
         """Return the computation of this name, with or without its `%`."""
@@ -353,17 +355,44 @@ class Module:
         computation._name = self._computation_names.claim(computation._name, computation)
         computation._id = self._computation_ids
         self._computation_ids += 1
+        if not self._register_new_names(computation):
+            for instruction in instructions_in(computation):
+                self._register(instruction)
         self._computations[computation] = None
-        instruction = computation._first
-        while instruction is not None:
-            self._register(instruction)
-            instruction = instruction._next
         for site in computation._sites:
             for callee in site._callees:
                 links.add_caller(site, computation, callee)
         self._snapshot = None
         self._call_edits += 1
         self._revision += 1
+
+    @property
+    def _instruction_names(self) -> Names[Instruction]:
+        """The instructions by name. Ask for it before an instruction is put in or taken out."""
+        if not isinstance(self._names, NameHashes):
+            return self._names
+        names: Names[Instruction] = Names()
+        for computation in self._computations:
+            for instruction in instructions_in(computation):
+                names.claim(instruction._name, instruction)
+        self._names = names
+        return names
+
+    def _register_new_names(self, computation: Computation) -> bool:
+        """Number a computation's instructions, if the hashes show that each keeps its name."""
+        hashes = self._names
+        if not isinstance(hashes, NameHashes):
+            return False
+        number = self._instruction_ids
+        instruction = computation._first
+        while instruction is not None:
+            if not hashes.add(instruction._name):
+                return False
+            instruction._id = number
+            number += 1
+            instruction = instruction._next
+        self._instruction_ids = number
+        return True
 
     def _register(self, instruction: Instruction) -> None:
         instruction._name = self._instruction_names.claim(instruction._name, instruction)

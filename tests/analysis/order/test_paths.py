@@ -3,6 +3,7 @@ import random
 import pytest
 
 from hloscope.analysis.graphs import paths
+from hloscope.analysis.graphs.edges import edges_from
 from hloscope.analysis.graphs.reachability import DepthFirstWalk
 
 
@@ -53,9 +54,9 @@ def _closure(graph):
 @pytest.mark.parametrize("seed", range(8))
 def test_the_index_agrees_with_a_full_matrix(form, seed):
     rng = random.Random(seed)
-    size = [40, 300, 3000, 6000, 63, 64, paths.LANDMARKS, paths.LANDMARKS + 1][seed]
+    size = [40, 300, 3000, 6000, 63, 64, paths.LARGEST_CLOSURE, paths.LARGEST_CLOSURE + 1][seed]
     graph = form(rng, size)
-    index, rows = paths.PathIndex(paths.edges_from(graph)), _closure(graph)
+    index, rows = paths.PathIndex(edges_from(graph)), _closure(graph)
     turned_round = DepthFirstWalk(list(reversed(range(size))), graph)
     for _ in range(4000):
         target = rng.randrange(size)
@@ -68,11 +69,11 @@ def test_the_index_agrees_with_a_full_matrix(form, seed):
 @pytest.mark.parametrize("form", [_window, _layers, _grid, _hubs])
 def test_the_labels_settle_nearly_every_random_question(form):
     rng = random.Random(0)
-    index = paths.PathIndex(paths.edges_from(form(rng, 20_000)))
+    index = paths.PathIndex(edges_from(form(rng, 20_000)))
     pairs = [sorted(rng.sample(range(20_000), 2)) for _ in range(2000)]
     assert sum(index._index.settle(*pair) is None for pair in pairs) < 200  # noqa: SLF001
 
 
 def test_the_smallest_graphs():
-    paths.PathIndex(paths.edges_from([]))
-    assert paths.PathIndex(paths.edges_from([[]])).exists(0, 0)
+    paths.PathIndex(edges_from([]))
+    assert paths.PathIndex(edges_from([[]])).exists(0, 0)

@@ -2,12 +2,14 @@
 
 Nodes are numbered in a topological order. Below, 1 and 2 follow 0, and 3 follows both.
 
->>> from hloscope.analysis.graphs.paths import PathIndex, edges_from
+>>> from hloscope.analysis.graphs.edges import edges_from
+>>> from hloscope.analysis.graphs.paths import PathIndex
 >>> paths = PathIndex(edges_from([[], [0], [0], [1, 2]]))
 >>> paths.exists(0, 3), paths.exists(1, 2), paths.exists(3, 0)
 (True, False, False)
 
-Each node gets a few labels in each direction, after Hanauer, Schulz and Trummer, "O'Reach":
+A small graph keeps a bit for each pair of nodes. In a larger one each node gets a few labels in
+each direction, after Hanauer, Schulz and Trummer, "O'Reach":
 
 | Label | There is a path if | There is none if |
 | --- | --- | --- |
@@ -21,79 +23,61 @@ known that avoids every search, so the worst case is still to visit the nodes be
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from heapq import heappop, heappush
 from typing import Final, final
 
-from librt.vecs import append, vec
+from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
-_WORD_BITS: Final = 63  # all but the sign
+from hloscope.analysis.graphs.edges import Edges
 
-LANDMARKS: Final = 4 * _WORD_BITS
-"""Each costs two bits a node. A graph of no more nodes needs no other label, and no search."""
+_WORD_BITS: Final = 63  # all but the sign
+_LANDMARK_WORDS: Final = 4
+
+LANDMARKS: Final = _LANDMARK_WORDS * _WORD_BITS
+"""Each costs two bits a node."""
+
+LARGEST_CLOSURE: Final = 40 * _WORD_BITS
+"""Up to this size, a bit for each pair takes less time than labels, and little more memory."""
 
 _UNVISITED: Final = -1
 _SCRAMBLE: Final = 2654435761  # Knuth's multiplicative hash
 
 
+def _bit(number: i64) -> i64:
+    """Return the bit that stands for a number in its word."""
+    one: i64 = 1
+    return one << number % _WORD_BITS
+
+
 @final
 @mypyc_attr(acyclic=True)
-class Edges:
-    """The neighbours of each node, in two flat vectors. Fill it one node after another."""
+class _Closure:
+    """For each node a row of bits, which has those of the nodes up to itself that lead to it."""
 
-    def __init__(self, expected_nodes: i64) -> None:
-        # Where each node's neighbours begin in `targets`, and then where the last node's end.
-        self.offsets = append(vec[i64](capacity=expected_nodes + 1), 0)
-        self.targets = vec[i64](capacity=2 * expected_nodes)
+    def __init__(self, predecessors: Edges) -> None:
+        offsets, targets = predecessors.offsets, predecessors.targets
+        words = vec[i64]([0] * _row_start(predecessors.size))
+        for node in range(predecessors.size):
+            row = _row_start(node)
+            words[row + node // _WORD_BITS] = _bit(node)
+            for edge in range(offsets[node], offsets[node + 1]):
+                theirs = _row_start(targets[edge])
+                for word in range(targets[edge] // _WORD_BITS + 1):
+                    words[row + word] |= words[theirs + word]
+        self._words: Final = words
 
-    @property
-    def size(self) -> i64:
-        """The number of nodes."""
-        return len(self.offsets) - 1
-
-    def add(self, neighbour: i64) -> None:
-        """Give the present node a neighbour."""
-        self.targets = append(self.targets, neighbour)
-
-    def end_node(self) -> None:
-        """Go on to the next node."""
-        self.offsets = append(self.offsets, len(self.targets))
-
-    def neighbours(self, node: i64) -> vec[i64]:
-        """Return a copy of the nodes one edge away."""
-        return self.targets[self.offsets[node] : self.offsets[node + 1]]
-
-    def degree(self, node: i64) -> i64:
-        """Return how many edges leave a node."""
-        return self.offsets[node + 1] - self.offsets[node]
-
-    def opposite(self) -> Edges:
-        """Return the edges turned round, with each node's in rising order, by a counting sort."""
-        offsets = vec[i64]([0] * (self.size + 1))
-        for target in self.targets:
-            offsets[target] += 1
-        for node in range(self.size):
-            offsets[node + 1] += offsets[node]
-        sources = vec[i64]([0] * len(self.targets))
-        for node in range(self.size - 1, -1, -1):
-            for edge in range(self.offsets[node], self.offsets[node + 1]):
-                target = self.targets[edge]
-                offsets[target] -= 1
-                sources[offsets[target]] = node
-        turned = Edges(0)
-        turned.offsets, turned.targets = offsets, sources
-        return turned
+    def has_path(self, source: i64, target: i64) -> bool:
+        """Return whether `source` is `target` or leads to it."""
+        if source > target:
+            return False
+        return self._words[_row_start(target) + source // _WORD_BITS] & _bit(source) != 0
 
 
-def edges_from(neighbours: Iterable[Iterable[int]]) -> Edges:
-    """Return the edges that lead from each node to its `neighbours`."""
-    edges = Edges(0)
-    for row in neighbours:
-        for neighbour in row:
-            edges.add(neighbour)
-        edges.end_node()
-    return edges
+def _row_start(node: i64) -> i64:
+    """The rows form a triangle: the first nodes have one word each, the next two, and so on."""
+    width = node // _WORD_BITS + 1
+    return width * node - _WORD_BITS * (width * (width - 1) >> 1)
 
 
 @final
@@ -101,37 +85,32 @@ def edges_from(neighbours: Iterable[Iterable[int]]) -> Edges:
 class _Landmarks:
     """The landmarks that each node reaches, as a few words of bits."""
 
-    def __init__(self, size: i64, count: i64) -> None:
-        self._width: Final[i64] = (count + _WORD_BITS - 1) // _WORD_BITS
-        self._words: Final = vec[i64]([0] * (size * self._width))
+    def __init__(self, size: i64) -> None:
+        self._words: Final = vec[i64]([0] * (size * _LANDMARK_WORDS))
 
     def place(self, landmark: i64, node: i64) -> None:
         """Make a node the landmark with this number."""
-        one: i64 = 1
-        self._words[node * self._width + landmark // _WORD_BITS] = one << landmark % _WORD_BITS
+        self._words[node * _LANDMARK_WORDS + landmark // _WORD_BITS] = _bit(landmark)
 
     def inherit(self, node: i64, edges: Edges) -> None:
         """Let a node reach all that its neighbours reach."""
-        words, width = self._words, self._width
+        words = self._words
+        word: i64
         for edge in range(edges.offsets[node], edges.offsets[node + 1]):
-            theirs = edges.targets[edge] * width
-            for word in range(width):
-                words[node * width + word] |= words[theirs + word]
-
-    def reaches(self, node: i64, landmark: i64) -> bool:
-        """Return whether a node reaches the landmark with this number."""
-        word = self._words[node * self._width + landmark // _WORD_BITS]
-        return word >> landmark % _WORD_BITS & 1 != 0
+            theirs = edges.targets[edge] * _LANDMARK_WORDS
+            for word in range(_LANDMARK_WORDS):
+                words[node * _LANDMARK_WORDS + word] |= words[theirs + word]
 
     def share_one(self, node: i64, others: _Landmarks, other: i64) -> bool:
         """Return whether `node` reaches a landmark that `other` reaches in `others`."""
-        ours, theirs = node * self._width, other * self._width
-        return any(self._words[ours + n] & others._words[theirs + n] for n in range(self._width))
+        return any(self._word(node, n) & others._word(other, n) for n in range(_LANDMARK_WORDS))
 
     def reaches_more(self, node: i64, other: i64) -> bool:
         """Return whether `node` reaches a landmark that `other` does not."""
-        ours, theirs = node * self._width, other * self._width
-        return any(self._words[ours + n] & ~self._words[theirs + n] for n in range(self._width))
+        return any(self._word(node, n) & ~self._word(other, n) for n in range(_LANDMARK_WORDS))
+
+    def _word(self, node: i64, number: i64) -> i64:
+        return self._words[node * _LANDMARK_WORDS + number]
 
 
 @final
@@ -144,7 +123,7 @@ class _Direction:
         # A node's subtree finishes from its `entered` up to its own `finished`.
         self.entered: Final = vec[i64]([_UNVISITED] * size)
         self.finished: Final = vec[i64]([_UNVISITED] * size)
-        self.landmarks: Final = _Landmarks(size, len(landmarks))
+        self.landmarks: Final = _Landmarks(size)
         for number, node in enumerate(landmarks):
             self.landmarks.place(number, node)
         for step in range(size):
@@ -205,25 +184,16 @@ class PathIndex:
     """The paths of a graph, given each node's predecessors, which must have lower numbers."""
 
     def __init__(self, predecessors: Edges) -> None:
-        size = predecessors.size
-        self._index: Final = _closure(predecessors) if size <= LANDMARKS else _Labels(predecessors)
+        is_small = predecessors.size <= LARGEST_CLOSURE
+        self._index: Final = _Closure(predecessors) if is_small else _Labels(predecessors)
 
     def exists(self, source: i64, target: i64) -> bool:
         """Return whether `source` is `target` or leads to it."""
         index = self._index
-        if isinstance(index, _Landmarks):
-            return index.reaches(target, source)
+        if isinstance(index, _Closure):
+            return index.has_path(source, target)
         answer = index.settle(source, target)
         return index.search(source, target) if answer is None else answer
-
-
-def _closure(predecessors: Edges) -> _Landmarks:
-    """Return the labels of a small graph, in which every node is a landmark."""
-    reached = _Landmarks(predecessors.size, predecessors.size)
-    for node in range(predecessors.size):
-        reached.place(node, node)
-        reached.inherit(node, predecessors)
-    return reached
 
 
 def _choose_landmarks(forward: Edges, backward: Edges) -> list[int]:

@@ -19,7 +19,8 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from hloscope.analysis.graphs.paths import PathIndex, edges_from
+from hloscope.analysis.graphs.edges import edges_from
+from hloscope.analysis.graphs.paths import PathIndex
 
 _UNVISITED: Final = -1
 
@@ -68,7 +69,7 @@ class DepthFirstWalk:
         if self._subtree_start[source] <= goal:
             return True
         if self._paths is None:  # of the graph turned round, for which post order is topological
-            self._paths = PathIndex(edges_from(map(self._successor_numbers, self.post_order)))
+            self._paths = PathIndex(edges_from([*map(self._successor_numbers, self.post_order)]))
         return self._paths.exists(goal, self._number[source])
 
     def _successor_numbers(self, node: int) -> list[int]:

@@ -12,8 +12,8 @@
 >>> reachability.is_reachable(x, y), reachability.is_reachable(left, right)
 (True, False)
 
-XLA keeps a bit for each pair of instructions. This keeps a `PathIndex`, which takes time and
-memory linear in the instructions and their operands.
+XLA keeps a bit for each pair of instructions. This keeps a `PathIndex`, which does so only for a
+small computation, and so takes time and memory linear in the instructions and their operands.
 """
 
 # ruff: noqa: SLF001
@@ -26,7 +26,8 @@ from librt.vecs import append, vec
 from mypy_extensions import i64
 
 from hloscope.analysis.base import Analysis
-from hloscope.analysis.graphs.paths import Edges, PathIndex
+from hloscope.analysis.graphs.edges import Edges
+from hloscope.analysis.graphs.paths import PathIndex
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import ordering
@@ -49,7 +50,7 @@ class Reachability(Analysis):
         while instruction is not None:
             for needed in prerequisites(instruction):
                 edges.add(ordering.place_of(needed, ranks))
-            edges.end_node()
+            edges.end_node(len(ranks))
             ranks = append(ranks, instruction._rank)
             instruction = instruction._next
         self._ranks: Final = ranks

@@ -18,10 +18,9 @@ from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes, Decoded, decode_on
 from hloscope.ir.computation import Computation
 from hloscope.ir.opcodes import Opcode
 from hloscope.ir.syntax import attribute_table
-from hloscope.ir.syntax.metadata_reader import check_metadata
+from hloscope.ir.syntax.metadata_reader import check_metadata, is_plain_metadata
 from hloscope.ir.syntax.scanner import (
     COMMA,
-    END,
     EQUALS,
     NEWLINE,
     OPEN_BRACE,
@@ -93,8 +92,7 @@ class AttributeReader:
             stop = scanner.word_end(start)
             is_list = scanner.at(stop) == EQUALS and scanner.at(stop + 1) == OPEN_BRACE
             stop = scanner.group_end(stop + 1) if is_list else scanner.word_end(stop + 1)
-        after = scanner.at(stop) if stop > 0 else END
-        if after != COMMA and after != NEWLINE:
+        if stop <= 0 or (scanner.at(stop) != COMMA and scanner.at(stop) != NEWLINE):
             return None
         longer = shorter.longer.get(scanner.text[start:stop])
         if longer is not None:
@@ -127,7 +125,8 @@ class AttributeReader:
         if known is not None:
             scanner.position = line_end
             return known
-        scanner.position = scanner.group_end(start)
+        is_checked = self._strict and is_plain_metadata(text)
+        scanner.position = line_end if is_checked else scanner.group_end(start)
         if scanner.position - start != len(text):
             text = scanner.text[start : scanner.position]
         if self._may_repeat:
@@ -135,7 +134,7 @@ class AttributeReader:
             if known is not text:
                 return known
             self._may_repeat = _OWN_NAME not in text
-        if self._strict:
+        if self._strict and not is_checked:
             try:
                 check_metadata(text)
             except TextError as error:

@@ -274,7 +274,8 @@ class ComputationReader:
         stop: i64 = 0
         if not is_tuple:  # where it ends if it is written as XLA writes it
             space: i64 = scanner.text.find(" ", start, start + _LONGEST_HEAD)
-            stop = scanner.word_end(space + 1) + 1 if space > 0 else 0
+            if space > 0:
+                stop = scanner.word_end(space + 1) + 1
         text = scanner.text[start:stop]
         head = self._heads.get(text)
         if head is not None:

@@ -40,7 +40,7 @@ class LineCounter:
                 self._passed += 1
             return starts[self._passed - 1][1]
         while self._next <= offset:
-            end: i64 = self._text.find(self._break, self._next)
+            end = self._text.find(self._break, self._next)
             self._next = (end if end >= 0 else len(self._text)) + 1
             self._passed += 1
         return self._passed

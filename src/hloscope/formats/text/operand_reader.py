@@ -69,8 +69,8 @@ class OperandReader:
 
     def name_elements(self, module: Module) -> None:
         """Name the made-up instructions last, so that no written name has to change."""
-        names = module._instruction_names
         for (operand, index), element in self._elements.items():
+            names = module._instruction_names
             names.release(element._name)
             element._name = names.claim(f"{operand._name}_{index}", element)
 

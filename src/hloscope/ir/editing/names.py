@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Final, Generic, TypeVar, final
 
+from librt.vecs import vec
 from mypy_extensions import i64
 
 from hloscope.errors import EditError
@@ -91,11 +92,50 @@ def name_table() -> dict[str, Any]:
 
 
 @final
+class NameHashes:
+    """The hashes of a namespace in which nothing has had to be renamed.
+
+    They show that a name is new for an eighth less of a parse than `Names` takes, which the cycle
+    collector must also walk. A module builds its `Names` when something first needs them.
+    """
+
+    def __init__(self) -> None:
+        self._slots = vec[i64]([0] * 16)  # open addressing; no hash is 0
+        self._count: i64 = 0
+
+    def add(self, name: str) -> bool:
+        """Note a name. Return `False` if `Names.claim` might not leave it as it is."""
+        self._count += 1
+        if 2 * self._count > len(self._slots):
+            known = self._slots
+            self._slots = vec[i64]([0] * (4 * len(known)))
+            for each in known:
+                if each:
+                    self._insert(each)
+        if _has_odd_number(name):
+            if not name.endswith(".0"):
+                return False
+            name = name if _NUMBERED.fullmatch(name[:-2]) else name[:-2]
+        return self._insert(hash(name) >> 2 or 1)
+
+    def _insert(self, digest: i64) -> bool:
+        slots = self._slots
+        mask: i64 = len(slots) - 1
+        slot = digest & mask
+        while slots[slot]:
+            if slots[slot] == digest:
+                return False
+            slot = (slot + 1) & mask
+        slots[slot] = digest
+        return True
+
+
+@final
 class Names(Generic[_Named]):
     """One namespace. A name is a stem and a number; `x` and `x.0` both hold number 0."""
 
     def __init__(self) -> None:
-        self.owners: dict[str, _Named] = name_table()
+        self.owners: dict[str, _Named] = {}
         self._stems_with_zero: set[str] = set()
         self._lowest_free: dict[str, int] = {}
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import final
 
+from mypy_extensions import i64
+
 from hloscope.errors import HloError, ParseError
 from hloscope.ir.shape import (
     COMBINED,
@@ -84,7 +86,7 @@ class ShapeReader:
             self._known[text] = shape
         return shape
 
-    def _array_end(self) -> int:
+    def _array_end(self) -> i64:
         """Return where an array shape ends if it is written without spaces, as XLA writes it."""
         scanner = self._scanner
         stop = scanner.word_end(scanner.position)
