@@ -18,7 +18,7 @@ from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes, Decoded, decode_on
 from hloscope.ir.computation import Computation
 from hloscope.ir.opcodes import Opcode
 from hloscope.ir.syntax import attribute_table
-from hloscope.ir.syntax.metadata_reader import check_metadata, is_plain_metadata
+from hloscope.ir.syntax.metadata_reader import check_metadata
 from hloscope.ir.syntax.scanner import (
     COMMA,
     EQUALS,
@@ -125,8 +125,7 @@ class AttributeReader:
         if known is not None:
             scanner.position = line_end
             return known
-        is_checked = self._strict and is_plain_metadata(text)
-        scanner.position = line_end if is_checked else scanner.group_end(start)
+        scanner.position = scanner.group_end(start)
         if scanner.position - start != len(text):
             text = scanner.text[start : scanner.position]
         if self._may_repeat:
@@ -134,7 +133,7 @@ class AttributeReader:
             if known is not text:
                 return known
             self._may_repeat = _OWN_NAME not in text
-        if self._strict and not is_checked:
+        if self._strict:
             try:
                 check_metadata(text)
             except TextError as error:

@@ -209,8 +209,6 @@ class ComputationReader:
         word = head.word
         opcode = word.opcode
         name = name or f"{opcode.name}.anon"
-        # The list of operands is made after its instruction. The collector would otherwise take
-        # it for garbage at first, and have to come back to it.
         instruction = Instruction(name, opcode, head.shape, _NO_OPERANDS, NO_ATTRIBUTES)
         instruction._line = self._lines.line_at(start)
         if opcode is PARAMETER:

@@ -9,7 +9,6 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from hloscope.ir.computation import Computation
-from hloscope.ir.editing.names import name_table
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.syntax.scanner import TextError
 from hloscope.wording import did_you_mean
@@ -25,9 +24,7 @@ class Scope:
     def __init__(self, name: str, depth: i64) -> None:
         self.computation: Final = Computation(name)
         self.depth: i64 = depth
-        self.names: Final[dict[str, Instruction]] = (
-            name_table()
-        )  # as written, before they are made unique
+        self.names: Final[dict[str, Instruction]] = {}  # as written, before they are made unique
         self.parameters: Final[dict[int, Instruction]] = {}
         self.is_open = False  # an undefined operand with a shape becomes a parameter
 

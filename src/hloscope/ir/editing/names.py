@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Final, Generic, TypeVar, final
+from typing import Final, Generic, TypeVar, final
 
 from librt.vecs import vec
 from mypy_extensions import i64
@@ -78,17 +78,6 @@ def _has_odd_number(name: str) -> bool:
     if code == MINUS:
         return position > 0 and ord(name[position - 1]) == DOT
     return code == DOT and ord(name[position + 1]) == ZERO
-
-
-def name_table() -> dict[str, Any]:
-    """Return an empty dict that keeps its keys' hashes, for a table of very many names.
-
-    A dict that has only ever held strings keeps none, and so reads another string from memory at
-    each collision and for each entry as it grows. That is a twentieth of a parse.
-    """
-    table: dict[Any, Any] = {None: None}
-    del table[None]
-    return table
 
 
 @final

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import lru_cache
 from typing import Any, Final
 
@@ -20,29 +19,6 @@ _WORDS: Final[tuple[bytes, ...]] = tuple([field.encode() for field in _FIELDS])
 _DEFAULTS: Final[list[object]] = list(_EMPTY)
 _OP_NAME: Final = '{op_name="'
 _FRAME_ID: Final = " stack_frame_id="
-
-# XLA's own spelling: the fields in its order, with plain strings and small numbers.
-_AS_XLA_WRITES: Final = re.compile(
-    r"\{"
-    + "".join(
-        [
-            rf'(?:{field}="[^"]*+" ?)?+'
-            if default == ""
-            else rf"(?:{field}=[0-9]{{1,9}}+(?: |(?=\}})))?+"
-            for field, default in Metadata._field_defaults.items()
-            if default != ()
-        ]
-    )
-    + r"\}"
-)
-
-
-def is_plain_metadata(text: str) -> bool:
-    """Return whether this is one whole metadata that `check_metadata` would accept.
-
-    It knows only the usual spelling, and takes a third of the time of finding the end and checking.
-    """
-    return "\\" not in text and _AS_XLA_WRITES.fullmatch(text) is not None
 
 
 @lru_cache(maxsize=4096)
