@@ -14,7 +14,7 @@ from hloscope.ir.shape import Index, Shape, index_text
 
 
 @final
-@mypyc_attr(acyclic=True, free_list_len=1)
+@mypyc_attr(acyclic=True)
 class Position:
     """An instruction and an index into its shape.
 

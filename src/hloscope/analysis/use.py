@@ -13,7 +13,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.shape import Index, index_text
 
 
-@mypyc_attr(acyclic=True, free_list_len=1)
+@mypyc_attr(acyclic=True)
 @final
 class Use:
     """A user, the number of the operand that holds the value, and the index within that operand.

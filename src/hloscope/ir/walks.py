@@ -39,7 +39,7 @@ def _instructions(computation: Computation) -> tuple[Instruction, ...]:
 def instructions_in(computation: Computation) -> list[Instruction]:
     """Return `computation.instructions` as a plain list, which takes no notice of later edits.
 
-    A loop over it is several times as fast, and the computation keeps no copy.
+    A loop over it checks for no removals, and the computation keeps no copy.
     """
     found: list[Instruction] = []
     instruction = computation._first

@@ -75,6 +75,9 @@ def _needed(instruction):
 @pytest.mark.parametrize("seed", range(20))
 def test_reachability_agrees_with_a_plain_search(seed):
     for computation in random_module(seed, communication=True).computations:
+        for each in computation.instructions[:: seed + 2]:  # so that the ranks are uneven
+            if not each.called_computations and each.opcode in ("add", "negate", "tuple"):
+                each.clone(before=each)
         reachability = Reachability(computation)
         for b in computation.instructions:
             found = {a for a in computation.instructions if reachability.is_reachable(a, b)}

@@ -200,3 +200,12 @@ def test_reserved_names():
     assert parse_module(text).entry.name == "a_inference_f"
     with pytest.raises(ParseError, match="to be named s2"):
         parse_module(text, strict=True)
+
+
+def test_short_lines_cannot_stand_for_millions_of_tuple_elements():
+    doubled = [f"t{n + 1} = tuple(t{n}, t{n})" for n in range(13)]
+    copies = [f"c{n} = copy(t13)" for n in range(100)]
+    lines = ["ENTRY main {", "t0 = f32[] parameter(0)", *doubled, *copies, "}"]
+    assert hloscope.loads("\n".join([*lines[:20], "}"])).entry.root.shape.node_count == 16_383
+    with pytest.raises(hloscope.ParseError, match="over 1,000,000 tuple elements"):
+        hloscope.loads("\n".join(lines))

@@ -358,3 +358,12 @@ def test_beside_a_loaded_module_the_choice_is_for_the_dump():
     assert diff(loaded, MLP, stage="before").same
     with pytest.raises(HloError, match="cannot choose the stage 'before'"):
         diff(loaded, loaded, stage="before")
+
+
+def test_a_fingerprint_over_very_many_devices_is_the_released_one():
+    module = hloscope.loads("""HloModule m, num_partitions=131072
+    ENTRY main {
+      x = f32[2,65536] parameter(0), sharding={devices=[2,65536]<=[65536,2]T(1,0)}
+      y = f32[2,65536] collective-broadcast(x), channel_id=1, replica_groups=[2,65536]<=[131072]
+    }""")
+    assert fingerprint(module) == "hlo1-73537109a491d9bebc6e95e0b13b737c"

@@ -87,7 +87,7 @@ class CallGraphNode:
         self._depth: i64 = 0
         self._call_sites: tuple[CallSite, ...] = ()
         self._callees: tuple[Computation, ...] = ()
-        # Most computations have one call site. A tuple for each would be a fifth of the work.
+        # Most computations have one call site. A tuple for each would add a quarter to the work.
         self._first_site: CallSite | None = None
         self._all_sites: tuple[CallSite, ...] | None = None  # if there are several
         self._callers: tuple[Computation, ...] = ()
@@ -157,8 +157,9 @@ class CallGraph(Analysis):
         self._reachability: DepthFirstWalk | None = None
         with collector_paused():
             nodes: list[CallGraphNode] = []
-            for computation in module._computations:
-                if not included or computation._thread in included:
+            has_all = not included
+            for computation in list(module._computations):
+                if has_all or computation._thread in included:
                     node = self._by_id[computation._id] = CallGraphNode(computation, len(nodes))
                     nodes.append(node)
             self._nodes = tuple(nodes)

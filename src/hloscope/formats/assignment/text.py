@@ -19,7 +19,7 @@ from hloscope.ir.syntax.shape_reader import parse_shape
 
 _Ticks: TypeAlias = dict[tuple[str, Index], tuple[int, int]]
 
-# These run on every line. ASCII classes and possessive repeats halve their time.
+# These run on every line, so their repeats are possessive and never backtrack.
 _NUMBER: Final = r"\d{1,19}+"
 _INDEX: Final = rf"\{{((?:{_NUMBER}(?:,{_NUMBER})*)?)\}}"
 _ALLOCATION: Final = re.compile(

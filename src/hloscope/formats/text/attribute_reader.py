@@ -36,7 +36,7 @@ MAX_ATTRIBUTES: Final = 200
 
 _LONGEST_LINE: Final = 4096
 # A GPU's scheduler writes each instruction's name into its metadata. No two are then alike, and
-# looking for repeats would be a tenth of the parse.
+# looking for repeats would only fill a table as large as the module.
 _OWN_NAME: Final = "scheduling_name="
 _STRING_OR_NAME: Final = re.compile(
     r""""(?:[^"\\]|\\.)*"|'[^']*'|%?(?<![\w.-])([A-Za-z_][\w.-]*)(?![\w.=\[-])""", re.ASCII

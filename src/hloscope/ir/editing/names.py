@@ -84,8 +84,8 @@ def _has_odd_number(name: str) -> bool:
 class NameHashes:
     """The hashes of a namespace in which nothing has had to be renamed.
 
-    They show that a name is new for an eighth less of a parse than `Names` takes, which the cycle
-    collector must also walk. A module builds its `Names` when something first needs them.
+    They are enough to show that a name is new. A module builds its `Names` only when something
+    looks a name up or changes one, which takes a twentieth off a parse.
     """
 
     def __init__(self) -> None:

@@ -46,7 +46,7 @@ def parse_metadata(text: str) -> Metadata:
 
 
 def op_name_in(text: str) -> str:
-    """Return `parse_metadata(text).op_name`, in a tenth of the time where that field is first."""
+    """Return `parse_metadata(text).op_name`, without decoding the rest if it is first."""
     if text.startswith(_OP_NAME):
         name = text[len(_OP_NAME) : text.find('"', len(_OP_NAME))]
         if "\\" not in name:
@@ -55,7 +55,7 @@ def op_name_in(text: str) -> str:
 
 
 def frame_id_in(text: str) -> int:
-    """Return `parse_metadata(text).stack_frame_id`, in a tenth of the time where that is last."""
+    """Return `parse_metadata(text).stack_frame_id`, without decoding the rest if it is last."""
     start: i64 = text.rfind(_FRAME_ID)
     if start < 0:
         return parse_metadata(text).stack_frame_id if "stack_frame_id" in text else 0
