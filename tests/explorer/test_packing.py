@@ -4,7 +4,7 @@ from hloscope.explorer.packing import json_of
 
 
 def test_a_section_is_written_as_the_library_writes_it():
-    numbers = [0, -1, 9, 10, -10, 12345, (1 << 62) - 1, *range(200)]
+    numbers = [0, -1, 9, 10, -10, 12345, 1 << 53, *range(200)]
     section = {
         "numbers": numbers,
         "nested": {'a "key"': numbers, 3: {}, "é": [[1], None, 1.5]},

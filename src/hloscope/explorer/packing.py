@@ -15,7 +15,7 @@ from mypy_extensions import i64
 from hloscope.explorer.columns import Section
 
 _LONG: Final = 100
-_LIMIT: Final = 1 << 62
+_LIMIT: Final = 1 << 53
 
 
 def json_of(section: Section) -> str:
@@ -31,27 +31,29 @@ def _write(value: object, out: StringWriter) -> None:
             out.write(f"{',' if number else '{'}{json.dumps(str(key))}:")
             _write(item, out)
         out.write("}")
-    elif (
-        isinstance(value, list)
-        and len(value) > _LONG
-        and all(_is_small_integer(each) for each in value)
-    ):
-        for number, item in enumerate(value):
-            out.write("," if number else "[")
-            _write_integer(item, out)
-        out.write("]")
     else:
-        out.write(json.dumps(value, separators=(",", ":"), check_circular=False))
+        text = _integers(value) if isinstance(value, list) and len(value) > _LONG else None
+        out.write(text or json.dumps(value, separators=(",", ":"), check_circular=False))
 
 
-def _is_small_integer(item: object) -> bool:
-    return isinstance(item, int) and not isinstance(item, bool) and -_LIMIT < item < _LIMIT
+def _integers(items: list[object]) -> str | None:
+    """Return the JSON of a list, or `None` unless it has only integers of a usual size."""
+    out = StringWriter()
+    for item in items:
+        if not isinstance(item, int) or isinstance(item, bool):
+            return None
+        number: int = item
+        if number < -_LIMIT or number > _LIMIT:
+            return None
+        out.append(ord(",") if len(out) else ord("["))
+        if number < 0:
+            out.append(ord("-"))
+        _write_digits(abs(number), out)
+    out.write("]")
+    return out.getvalue()
 
 
-def _write_integer(number: i64, out: StringWriter) -> None:
-    if number < 0:
-        out.write("-")
-        number = -number
+def _write_digits(number: i64, out: StringWriter) -> None:
     if number >= 10:
-        _write_integer(number // 10, out)
+        _write_digits(number // 10, out)
     out.append(ord("0") + number % 10)

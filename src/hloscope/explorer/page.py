@@ -36,7 +36,7 @@ from hloscope.reports.cost.chips import chosen_chip
 from hloscope.wording import partial_warning, printable
 
 _STATIC = files(__package__) / "static"
-_COMPRESSION_LEVEL = 4  # higher ones take twice as long to save a twentieth
+_COMPRESSION_LEVEL = 2  # 4 takes over half as long again, and saves a hundredth
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Final
 
-from hloscope.ir.opcodes import CUSTOM_CALL, FUSION, PARAMETER, CallContext
+from hloscope.ir.opcodes import CUSTOM_CALL, FUSION, PARAMETER, CallContext, Opcode
 from hloscope.ir.syntax.metadata_reader import op_name_in
 
 if TYPE_CHECKING:
@@ -47,6 +47,13 @@ def instructions_in(computation: Computation) -> list[Instruction]:
         found.append(instruction)
         instruction = instruction._next
     return found
+
+
+def instructions_with(module: Module, opcode: Opcode) -> list[Instruction]:
+    """Return the instructions of one opcode, in the module's order."""
+    return [
+        i for each in module._computations for i in instructions_in(each) if i._opcode is opcode
+    ]
 
 
 def distinct_instructions(module: Module) -> list[Instruction]:

@@ -21,7 +21,12 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import DOMAIN, GET_TUPLE_ELEMENT, TUPLE
 from hloscope.ir.shape import Shape
 from hloscope.ir.sharding import Sharding, tuple_sharding
-from hloscope.ir.walks import all_instructions, distinct_instructions, operands_of
+from hloscope.ir.walks import (
+    all_instructions,
+    distinct_instructions,
+    instructions_with,
+    operands_of,
+)
 from hloscope.passes.domains import isolate_domains
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.subject import analyses_of, marked
@@ -119,7 +124,7 @@ def has_domains(module: Module) -> bool:
 
 
 def _boundaries(module: Module) -> list[Instruction]:
-    return [each for each in all_instructions(module) if each.opcode is DOMAIN]
+    return instructions_with(module, DOMAIN)
 
 
 def _has_shardings(module: Module) -> bool:

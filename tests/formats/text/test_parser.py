@@ -3,7 +3,7 @@ import gc
 import pytest
 from support.samples import CALLS
 
-from hloscope import HloError, HloWarning, ParseError, verify
+from hloscope import HloError, HloWarning, ParseError, loads, verify
 from hloscope.formats.text.parser import parse_module
 from hloscope.formats.text.printer import print_module
 
@@ -206,6 +206,6 @@ def test_short_lines_cannot_stand_for_millions_of_tuple_elements():
     doubled = [f"t{n + 1} = tuple(t{n}, t{n})" for n in range(13)]
     copies = [f"c{n} = copy(t13)" for n in range(100)]
     lines = ["ENTRY main {", "t0 = f32[] parameter(0)", *doubled, *copies, "}"]
-    assert hloscope.loads("\n".join([*lines[:20], "}"])).entry.root.shape.node_count == 16_383
-    with pytest.raises(hloscope.ParseError, match="over 1,000,000 tuple elements"):
-        hloscope.loads("\n".join(lines))
+    assert loads("\n".join([*lines[:20], "}"])).entry.root.shape.node_count == 16_383
+    with pytest.raises(ParseError, match="over 1,000,000 tuple elements"):
+        loads("\n".join(lines))

@@ -361,7 +361,7 @@ def test_beside_a_loaded_module_the_choice_is_for_the_dump():
 
 
 def test_a_fingerprint_over_very_many_devices_is_the_released_one():
-    module = hloscope.loads("""HloModule m, num_partitions=131072
+    module = loads("""HloModule m, num_partitions=131072
     ENTRY main {
       x = f32[2,65536] parameter(0), sharding={devices=[2,65536]<=[65536,2]T(1,0)}
       y = f32[2,65536] collective-broadcast(x), channel_id=1, replica_groups=[2,65536]<=[131072]

@@ -29,7 +29,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import BROADCAST, CALL, CONSTANT, DOT, OPCODES, Flow, opcodes
-from hloscope.ir.walks import all_instructions, control_flow_callees, operands_of
+from hloscope.ir.walks import control_flow_callees, instructions_with, operands_of
 
 _FEWEST_OPERATIONS = 1_000_000
 _MOST_ELEMENTS = 45_000_000  # XLA folds nothing larger
@@ -75,7 +75,7 @@ def folds_in(analyses: Analyses) -> list[Fold]:
 
 def large_constants(module: Module) -> list[Instruction]:
     """Return the constants on which any work would be large, the largest first."""
-    constants = (each for each in all_instructions(module) if each.opcode is CONSTANT)
+    constants = instructions_with(module, CONSTANT)
     found = [each for each in constants if each.shape.element_count >= _FEWEST_OPERATIONS]
     return sorted(found, key=lambda each: -each.shape.data_bytes)
 

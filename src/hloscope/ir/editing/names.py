@@ -23,6 +23,8 @@ from hloscope.ir.syntax.scanner import (
 
 _Named = TypeVar("_Named")
 
+_MOST_HASHES: Final = 1 << 16  # More would leave the cache, and add to the peak of a large load.
+
 _AS_LETTERS: Final = b"".join([b"a" if continues_word(code) else b" " for code in range(256)])
 _NOT_IN_NAME: Final = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9_.-]")
 _NUMBERED: Final = re.compile(r"(.+)\.(-?[0-9]{1,18})")
@@ -89,12 +91,14 @@ class NameHashes:
     """
 
     def __init__(self) -> None:
-        self._slots = vec[i64]([0] * 16)  # open addressing; no hash is 0
+        self._slots = vec[i64]([0] * 32)  # open addressing; no hash is 0
         self._count: i64 = 0
 
     def add(self, name: str) -> bool:
-        """Note a name. Return `False` if `Names.claim` might not leave it as it is."""
+        """Note a name. Return `False` if it takes `Names` to tell whether it stays as it is."""
         self._count += 1
+        if self._count > _MOST_HASHES:
+            return False
         if 2 * self._count > len(self._slots):
             known = self._slots
             self._slots = vec[i64]([0] * (4 * len(known)))

@@ -114,8 +114,9 @@ def _unescape(match: re.Match[bytes]) -> bytes:
 
 def unquote(literal: str) -> str:
     """Return the text of a quoted string. Bytes that are not UTF-8 survive as lone surrogates."""
-    if "\\" not in literal:
-        return literal[1:-1]
+    plain = literal[1:-1].replace("\\'", "'")  # the one escape in an argument's name, `w[\'a\']`
+    if "\\" not in plain:
+        return plain
     return unquote_bytes(literal).decode("utf-8", "surrogateescape")
 
 

@@ -16,7 +16,7 @@ from hloscope.frameworks import EQUINOX_ARGUMENTS, Framework, tree_name
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONSTANT
 from hloscope.ir.partial import program_arguments
-from hloscope.ir.walks import all_instructions, users_of
+from hloscope.ir.walks import instructions_with, users_of
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
 from hloscope.reports.check.thresholds import SEVERAL_UNUSED_LEAVES, SMALL_REPLICATED_LEAVES
@@ -171,9 +171,8 @@ def large_constants(analyses: Analyses) -> Iterator[Candidate]:
     """Find large arrays that are compiled into the program, or that JAX passes for a closure."""
     counts, kind = analyses.run_counts(), FindingKind.LARGE_CONSTANT
     advice = _ON_CONSTANT[framework_of(analyses)]
-    for constant in all_instructions(analyses.module):
-        is_large = constant.opcode is CONSTANT and constant.shape.bytes >= _SMALLEST_CONSTANT
-        if is_large and counts.runs(constant) != 0:
+    for constant in instructions_with(analyses.module, CONSTANT):
+        if constant.shape.bytes >= _SMALLEST_CONSTANT and counts.runs(constant) != 0:
             shape = constant.shape
             message = f"The constant %{constant.name} holds {shape.without_layout}."
             sources = cached_sources(analyses).first_of(_with_users(constant))
