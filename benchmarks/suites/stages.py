@@ -1,7 +1,8 @@
 """Each stage's CPU time over XLA's. The two take turns, and the least time of each counts."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
@@ -14,12 +15,19 @@ Ratio = Callable[[Path], float | None]
 
 
 def run(files: list[Path]) -> None:
+    # Each module gets a process of its own, as it does in XLA. One whose heap earlier modules
+    # have cut up takes up to half as long again to walk a module.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        by_stage = zip(*pool.map(_ratios, files), strict=True)
     columns = ["stage", *(file.stem for file in files), "geometric mean"]
-    timing.print_table(columns, (_row(name, files) for name in STAGES))
+    timing.print_table(columns, map(_row, STAGES, by_stage))
 
 
-def _row(name: str, files: list[Path]) -> list[object]:
-    ratios = [STAGES[name](file) for file in files]
+def _ratios(file: Path) -> list[float | None]:
+    return [ratio(file) for ratio in STAGES.values()]
+
+
+def _row(name: str, ratios: Sequence[float | None]) -> list[object]:
     known = [ratio for ratio in ratios if ratio is not None]
     return [name, *ratios, geometric_mean(known) if known else None]
 
