@@ -132,7 +132,7 @@ def _passing(instruction: Instruction) -> int | str | None:
         return instruction.tuple_index
     if flow is Flow.TUPLE:
         return "packs"
-    return "keeps" if flow is Flow.WHILE or flow is Flow.FORWARD or flow is Flow.COPY else None
+    return "keeps" if flow in (Flow.WHILE, Flow.FORWARD, Flow.COPY) else None
 
 
 def _folds(instruction: Instruction) -> bool:
@@ -140,9 +140,7 @@ def _folds(instruction: Instruction) -> bool:
 
     A tuple that is taken apart again must be drawn, or each input would seem to reach each reader.
     """
-    if instruction.opcode.flow is Flow.COMPUTE or not passes_on(instruction.opcode, TUPLES):
-        return False
-    if instruction is instruction.parent.root:
+    if not passes_on(instruction.opcode, TUPLES) or instruction is instruction.parent.root:
         return False
     if not instruction.user_count or not instruction.operand_count:
         return False

@@ -1,19 +1,21 @@
 """Writes a section as JSON.
 
 The page of a large module has millions of integers in its columns. `json.dumps` makes a string of
-each, which was a tenth of the time that the whole page took, so those are written here instead.
+each. Writing their digits directly takes a twentieth off the time of the whole page.
 """
 
 from __future__ import annotations
 
 import json
-from typing import Final
+from typing import Final, cast
 
 from librt.strings import StringWriter
 from mypy_extensions import i64
 
+from hloscope.build import is_compiled
 from hloscope.explorer.columns import Section
 
+_IS_COMPILED: Final = is_compiled()  # As plain Python, this is the slower way.
 _LONG: Final = 100
 _LIMIT: Final = 1 << 53
 
@@ -32,7 +34,8 @@ def _write(value: object, out: StringWriter) -> None:
             _write(item, out)
         out.write("}")
     else:
-        text = _integers(value) if isinstance(value, list) and len(value) > _LONG else None
+        is_worth_it = _IS_COMPILED and isinstance(value, list) and len(value) > _LONG
+        text = _integers(cast("list[object]", value)) if is_worth_it else None
         out.write(text or json.dumps(value, separators=(",", ":"), check_circular=False))
 
 

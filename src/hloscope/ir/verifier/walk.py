@@ -92,9 +92,9 @@ class _Walk:
     def run(self) -> list[Fault]:
         for computation in self._module.post_order():
             is_cut_short = not self._is_whole and _is_wrapped(computation)  # as its chain may be
-            instruction = (
-                None if is_cut_short or computation in self._unbound else computation._first
-            )
+            if is_cut_short or computation in self._unbound:
+                continue
+            instruction = computation._first
             while instruction is not None:
                 self._visit(instruction)
                 instruction = instruction._next
@@ -124,9 +124,8 @@ class _Walk:
         has_passed = not is_paired and self._passed.find(instruction) is not None
         if not has_passed and not (self._is_judged(instruction) and self._check(instruction)):
             return
-        if (is_paired or instruction._callees or opcode.collective) and self._is_judged(
-            instruction
-        ):
+        has_neighbours = is_paired or bool(instruction._callees) or bool(opcode.collective)
+        if has_neighbours and self._is_judged(instruction):
             self._check_neighbours(instruction)
 
     def _check(self, instruction: Instruction) -> bool:
