@@ -20,15 +20,13 @@ JAX puts the line on the call of a jitted function such as `jnp.sort`, and none 
 
 from __future__ import annotations
 
-import dataclasses
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Final, final
 
-from mypy_extensions import mypyc_attr
-
+from hloscope.analysis.source_line import SourceLine as SourceLine
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ASYNC_START, FUSION, Flow
@@ -42,19 +40,6 @@ _MOST_SOURCES: Final = 8
 _MOST_ASKED: Final = 24
 _MOST_LINES: Final = 4
 _MOST_NEIGHBOURS: Final = 48
-
-
-@mypyc_attr(native_class=False)  # so that it is a dataclass like those of the reports
-@dataclasses.dataclass(frozen=True)
-class SourceLine:
-    """A line of the user's program. It prints as `file:line`."""
-
-    file: str
-    line: int
-    function: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
 
 
 def sources_of(instruction: Instruction) -> tuple[SourceLine, ...]:
@@ -174,6 +159,7 @@ class SourceFinder:
 
     def __init__(self) -> None:
         self._lines: dict[Instruction, tuple[SourceLine, ...]] = {}
+        self._borrowing: set[Instruction] = set()  # those that have the line of their call
         self._call_lines: dict[Computation, SourceLine | None] = {}
 
     def __call__(self, instruction: Instruction) -> tuple[SourceLine, ...]:
@@ -184,13 +170,15 @@ class SourceFinder:
             has_line = any(source.is_user for source in own)
             call = None if has_line else self.call_line(instruction.parent)
             lines = self._lines[instruction] = _most_relevant(own) if call is None else (call,)
+            if call is not None:
+                self._borrowing.add(instruction)
         return lines
 
     def first_of(self, instructions: Iterable[Instruction]) -> tuple[SourceLine, ...]:
         """Return `first_sources`, or the lines of the calls if no instruction has its own."""
         asked = list(islice(instructions, _MOST_ASKED))
-        pairs = [(line, self._call_lines.get(i.parent)) for i in asked for line in self(i)[:1]]
-        own = few_lines(line for line, call in pairs if line is not call)
+        pairs = [(line, each) for each in asked for line in self(each)[:1]]
+        own = few_lines(line for line, each in pairs if each not in self._borrowing)
         return own or few_lines(line for line, _ in pairs)
 
     def call_line(self, computation: Computation) -> SourceLine | None:

@@ -101,7 +101,7 @@ class FrameTable:
 def source_of(text: str, frames: FrameTable | None) -> Source | None:
     """Return the source in metadata text: from the table or, failing that, the older fields."""
     source = frames.source(frame_id_in(text)) if frames is not None else None
-    if source is not None or "source_file" not in text:
+    if source is not None or "source_" not in text:
         return source
     metadata = parse_metadata(text)
     own = frames.own if frames is not None else ()

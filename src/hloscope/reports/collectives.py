@@ -102,11 +102,13 @@ class CollectivesReport(Report):
     unlisted: int = 0
 
     def to_json(self) -> dict[str, Any]:
-        """Return what `--json` prints. It shares the lists of devices, which can be very long."""
+        """Return what `--json` prints. Equal `groups`, which can be very long, are one list."""
         bare = tuple(replace(each, groups=[]) for each in self.collectives)
         data = Report.to_json(replace(self, collectives=bare))
+        distinct = {id(each.groups): each.groups for each in self.collectives}
+        copies = {key: [list(group) for group in groups] for key, groups in distinct.items()}
         for record, each in zip(data["collectives"], self.collectives, strict=True):
-            record["groups"] = each.groups
+            record["groups"] = copies[id(each.groups)]
         return data
 
     def of_kind(self, kind: str) -> tuple[Collective, ...]:

@@ -1,6 +1,7 @@
 """Skipping the long stretches of a log changes no answer and no line number."""
 
 import textwrap
+import warnings
 from pathlib import Path
 
 import pytest
@@ -55,3 +56,14 @@ def test_the_limits(line, limit, monkeypatch):
     monkeypatch.setattr(long_logs, "MOST_LINES", 2 * LINES)
     with pytest.raises(ParseError, match=f"over the limit of {limit}"):
         hloscope.loads("log\n" + line * LINES + MODULE)
+
+
+@pytest.mark.parametrize(
+    "parts", [["%a = () tuple()"], ["add (a: f32[]) -> f32[] {", "ROOT a = f32[] parameter(0)\n}"]]
+)
+def test_hlo_without_a_typed_assignment_is_still_found(parts):
+    noise = "I0412 08:15:03.44 a.py:8] working\n" * 1500
+    with warnings.catch_warnings(action="ignore", category=hloscope.HloWarning):
+        module = hloscope.loads(noise + noise.join(f"{part}\n" for part in parts) + noise)
+    assert module.entry.root.name == "a"
+    assert len(parts) == 1 or module.entry.name == "add"

@@ -15,6 +15,7 @@ from hloscope.ir.syntax.metadata_reader import frame_id_in, op_name_in, parse_me
         '{op_name="x stack_frame_id=7"}',
         '{op_name="x stack_frame_id=7}" stack_frame_id=8}',
         "{stack_frame_id=4}",
+        '{op_name="first" op_name="last"}',
         '{stack_frame_id=4 op_name="late"}',
         '{op_type="op_name" stack_frame_id=-1}',
         "{op_name='single',stack_frame_id = 5}",

@@ -39,7 +39,7 @@ from hloscope.formats.text.parser import parse_module
 from hloscope.ir.module import Module
 
 _DEEPEST_QUOTING = 4
-_HLO_WORDS = ("HloModule", "ENTRY", "ROOT", "Names", "{file_", "*/")
+_HLO_WORDS = ("HloModule", "ENTRY", "ROOT", "Names", "{file_", "*/", ") -> ", " = ()")
 # Looking for this first spares most logs the search for `_TYPE`, which takes 30 ms a megabyte.
 _DIMENSIONS = re.compile(r"\[(?<=[\w>]\[)")
 # An element type before its dimensions, or before whatever a highlighter puts between the two.

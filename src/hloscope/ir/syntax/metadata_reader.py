@@ -48,8 +48,9 @@ def parse_metadata(text: str) -> Metadata:
 def op_name_in(text: str) -> str:
     """Return `parse_metadata(text).op_name`, without decoding the rest if it is first."""
     if text.startswith(_OP_NAME):
-        name = text[len(_OP_NAME) : text.find('"', len(_OP_NAME))]
-        if "\\" not in name:
+        end = text.find('"', len(_OP_NAME))
+        name = text[len(_OP_NAME) : end]
+        if "\\" not in name and text.find("op_name", end) < 0:
             return name
     return parse_metadata(text).op_name if "op_name" in text else ""
 

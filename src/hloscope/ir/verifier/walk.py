@@ -120,8 +120,9 @@ class _Walk:
             self._follow_chain(instruction)
         elif opcode is CONSTANT:
             self._check_literal(instruction)
-        # The rules of one half of a pair look at the other half, which its look does not show.
-        has_passed = not is_paired and self._passed.find(instruction) is not None
+        # The rules of a pair and of a collective read more than an instruction's look shows.
+        goes_by_look = not (is_paired or opcode.collective)
+        has_passed = goes_by_look and self._passed.find(instruction) is not None
         if not has_passed and not (self._is_judged(instruction) and self._check(instruction)):
             return
         has_neighbours = is_paired or bool(instruction._callees) or bool(opcode.collective)
