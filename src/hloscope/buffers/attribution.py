@@ -159,4 +159,5 @@ class Attribution:
 
 def _makers(trails: Iterable[Trail]) -> Iterator[Instruction]:
     """Yield what has a line of the user's on each trail, from where its data was computed."""
-    return filter(user_line, chain.from_iterable(reversed(each.instructions) for each in trails))
+    for trail in trails:
+        yield from filter(user_line, reversed(trail.instructions))

@@ -213,8 +213,8 @@ class CostAttribution:
         if label.line is not None or not self._has_any_line(instruction.parent):
             return label
         if instruction not in self._inferred:
-            nearby = (nearest_first(instruction, step) for step in (users_of, operands_of))
-            labels = (self._own_label(each) for each in chain(*nearby))
+            users = nearest_first(instruction, users_of)
+            labels = map(self._own_label, chain(users, nearest_first(instruction, operands_of)))
             near = next((each for each in labels if each.line), label)
             self._inferred[instruction] = label._replace(
                 line=near.line,
