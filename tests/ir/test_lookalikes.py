@@ -61,3 +61,14 @@ def test_a_cost_depends_on_the_callee_and_on_being_fused():
 def test_each_uncountable_instruction_is_listed():
     module = module_of("u = f32[?] parameter(1)", "v = f32[?] negate(u)", "w = f32[?] negate(u)")
     assert [each.name for each in hloscope.CostAnalysis(module).uncounted] == ["v", "w"]
+
+
+def test_xla_sizes_a_packed_constant_otherwise_than_another_operand():
+    module = module_of(
+        "k = s4[2]{0:E(4)} constant({1, 2})",
+        "first = s4[2]{0:E(4)} negate(k)",
+        "second = s4[2]{0:E(4)} negate(first)",
+    )
+    costs = hloscope.CostAnalysis(module, rules="xla")
+    sizes = [costs.of(module.instruction(name)).bytes_accessed for name in ("first", "second")]
+    assert sizes == [3, 2]

@@ -182,7 +182,7 @@ class CostAnalysis(Analysis):
             )
         except UncountableError as reason:
             return self._uncountable(instruction, is_fused, str(reason))
-        if is_plain:
+        if is_plain and not _reads_packed_array(instruction):
             counted.add(instruction)
         return cost
 
@@ -312,6 +312,12 @@ def _costs_what_it_looks(instruction: Instruction) -> bool:
     """Return whether the cost depends on no callee's body, and on no neighbouring instruction."""
     opcode = instruction._opcode
     return not (instruction._callees or opcode.collective or opcode is CUSTOM_CALL)
+
+
+def _reads_packed_array(instruction: Instruction) -> bool:
+    """XLA sizes an operand with `E(4)` by whether it is a constant, which a look does not show."""
+    layouts = [operand._shape.layout for operand in instruction._operands]
+    return any(layout is not None and layout.element_bits for layout in layouts)
 
 
 def _gather_or_scatter_in(fusion: Instruction) -> Instruction | None:
