@@ -1,11 +1,11 @@
-"""The pytest guard of docs/guards.md passes as written, and fails after each edit that it names."""
+"""The pytest guard of docs/changes/pytest.md passes as written, and fails after each edit that it names."""
 
 import re
 from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[1] / "docs" / "guards.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[1] / "docs" / "changes" / "pytest.md").read_text("utf-8")
 GUARD = re.search(r"^```python\n(.*?)^```$", PAGE, re.MULTILINE | re.DOTALL)[1]
 
 
