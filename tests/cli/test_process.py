@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+import re
 import signal
 import subprocess
 import sys
@@ -16,23 +17,64 @@ PROGRAM = [sys.executable, "-m", "hloscope"]
 PIPE = subprocess.PIPE
 
 
-def test_a_closed_pipe_ends_it_quietly():
+def run_after(setup, *arguments, unbuffered="", **options):
+    """Run the program in a process that has first run `setup`."""
+    command = [sys.executable, "-B", "-c", f"import hloscope.cli.main as m; {setup}; m.run()"]
+    environment = {**os.environ, "PYTHONUNBUFFERED": unbuffered}
+    options = {"input": CALLS.encode(), "stderr": PIPE, "env": environment, **options}
+    return subprocess.run([*command, *arguments], **options)
+
+
+SMALL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20))"
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_closed_pipe_ends_it_quietly(unbuffered):
     reading, writing = os.pipe()
     os.close(reading)
-    done = subprocess.run(
-        [*PROGRAM, "facts", "-"], input=CALLS.encode(), stdout=writing, stderr=PIPE
-    )
+    as_on_windows = "import signal; del signal.SIGPIPE"
+    done = run_after(as_on_windows, "facts", "-", unbuffered=unbuffered, stdout=writing)
     os.close(writing)
     assert (done.returncode, done.stderr) == (-signal.SIGPIPE, b"")
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
-def test_a_full_disk_is_one_line():
-    with open("/dev/full", "w") as full:
-        done = subprocess.run(
-            [*PROGRAM, "summary", "-"], input=CALLS.encode(), stdout=full, stderr=PIPE
-        )
-    assert (done.returncode, done.stderr) == (2, b"error: cannot write: No space left on device\n")
+@pytest.mark.parametrize(
+    ("words", "unbuffered"),
+    [
+        ("summary -", ""),
+        ("summary - --json", "1"),
+        ("facts -", "1"),
+        ("calls - --dot", "1"),
+        ("rewrite - -o -", "1"),
+        ("--help", ""),
+        ("--version", "1"),
+    ],
+)
+def test_a_full_disk_is_one_line(words, unbuffered, tmp_path):
+    with open(tmp_path / "out", "w") as out:
+        done = run_after(SMALL_DISK, *words.split(), unbuffered=unbuffered, stdout=out)
+    assert done.returncode == 2
+    assert re.fullmatch(rb"error: cannot write( -)?: File too large\n", done.stderr)
+
+
+def test_a_full_disk_has_status_2_though_the_message_cannot_be_written(tmp_path):
+    with open(tmp_path / "out", "w") as out:
+        assert run_after(SMALL_DISK, "summary", "-", stdout=out, stderr=out).returncode == 2
+
+
+@pytest.mark.parametrize("words", ["rewrite - -o", "check - --update --baseline"])
+def test_a_full_disk_leaves_the_old_file(words, tmp_path):
+    path = tmp_path / "old"
+    assert hloscope_command(*words.split(), path, stdin=CALLS).exit_code == 0
+    old, other = path.read_bytes(), CALLS.replace("f32[]", "f32[2]").encode()
+    done = run_after(SMALL_DISK, *words.split(), path, unbuffered="1", input=other, stdout=PIPE)
+    assert (done.returncode, b"File too large" in done.stderr) == (2, True)
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [old]
+
+
+def test_a_closed_standard_output_is_an_error():
+    done = run_after("import sys; sys.stdout = None", "summary", "-")
+    assert (done.returncode, done.stderr) == (2, b"error: standard output is closed\n")
 
 
 def test_ctrl_c_ends_it_quietly(tmp_path):
@@ -84,7 +126,14 @@ def test_help_imports_no_command_and_no_ir():
 def test_the_list_of_commands_agrees_with_their_files():
     files = sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
     own = {name: main.get_command(None, name).help.splitlines()[0] for name in files}
-    assert list(commands.SUMMARIES.items()) == list(own.items())
+    assert own == commands.SUMMARIES
+
+
+def test_help_lists_each_command_once_under_its_job():
+    text = hloscope_command("--help").stdout
+    assert "\nStart here:\n  summary      What is in this module" in text
+    listed = re.findall(r"^  ([a-z]+)  ", text, re.MULTILINE)
+    assert sorted(listed) == sorted(commands.SUMMARIES)
 
 
 def test_summary_imports_nothing_heavy():

@@ -24,6 +24,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from hloscope.batch.workers import Workers, usable_cores
 from hloscope.errors import HloError, HloWarning, warn
 from hloscope.formats.folder import Stage, list_dump
+from hloscope.formats.workload import add_to_workload, measured_workload
 from hloscope.ir.module import Module
 from hloscope.reports.common.subject import marked
 from hloscope.reports.sweep import Answer
@@ -45,6 +46,13 @@ class Task(NamedTuple):
     def answer(self, **outcome: Any) -> Answer[Any]:
         """Return this task's answer, with the given `report`, `error` and `warnings`."""
         return Answer(self.module, self.stage.name, self.stage.file.name, **outcome)
+
+
+class _Outcome(NamedTuple):
+    """What a worker sends back for a batch: the answers, and how many instructions it read."""
+
+    answers: list[Answer[Any]]
+    instructions: int
 
 
 def sweep(
@@ -123,7 +131,7 @@ class _Sweep(Generic[R]):
         self._workers = workers
         self._function = function
         self._strict = strict
-        self._pending: deque[tuple[list[Task], Future[list[Answer[R]]]]] = deque()
+        self._pending: deque[tuple[list[Task], Future[_Outcome]]] = deque()
         self._unexplained: BaseException | None = None  # a failure that no single file repeated
 
     def answers(self, batches: Iterator[list[Task]]) -> Generator[Answer[R], None, None]:
@@ -137,13 +145,13 @@ class _Sweep(Generic[R]):
                         break
                     failure = _failure(pending[0][1])
                     batch, future = pending.popleft()
-                    yield from future.result() if failure is None else self._redo(batch, failure)
+                    yield from _received(future) if failure is None else self._redo(batch, failure)
             finally:
                 self._workers.cancel([future for _, future in pending])
         if self._unexplained is not None:
             warn(f"{_describe(self._unexplained)}; its files were run again")
 
-    def _submit(self, batch: list[Task]) -> Future[list[Answer[R]]]:
+    def _submit(self, batch: list[Task]) -> Future[_Outcome]:
         # Dask takes calls with equal arguments for one, and would hand back the old outcome.
         attempt = uuid.uuid4().hex
         return self._workers.submit(_answer_all, batch, self._function, self._strict, attempt)
@@ -163,10 +171,16 @@ class _Sweep(Generic[R]):
         future = self._submit([task])
         failure = _failure(future)
         if failure is None:
-            return future.result()[0]
+            return _received(future)[0]
         self._workers.replace_if_broken()
         self._unexplained = None
         return task.answer(error=_describe(failure))
+
+
+def _received(future: Future[_Outcome]) -> list[Answer[Any]]:
+    answers, instructions = future.result()
+    add_to_workload(instructions)
+    return answers
 
 
 def _failure(future: Future[Any]) -> BaseException | None:
@@ -187,11 +201,12 @@ def _describe(error: BaseException) -> str:
 
 def _answer_all(
     batch: list[Task], function: Callable[[Module], R], strict: bool, _attempt: str
-) -> list[Answer[R]]:
-    answers = [_answer(task, function, strict) for task in batch]
+) -> _Outcome:
+    with measured_workload() as workload:
+        answers = [_answer(task, function, strict) for task in batch]
     if sum(task.stage.size for task in batch) >= _BATCH_BYTES:
         gc.collect()  # a module is full of cycles; free it before the next one is loaded
-    return answers
+    return _Outcome(answers, workload.instructions)
 
 
 def _answer(task: Task, function: Callable[[Module], R], strict: bool) -> Answer[R]:

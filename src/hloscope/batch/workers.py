@@ -23,6 +23,8 @@ from hloscope.errors import HloError, warn
 
 R = TypeVar("R")
 
+_MOST_WORKERS_ON_WINDOWS = 61  # `ProcessPoolExecutor` refuses more
+
 
 def usable_cores() -> int:
     """Return the number of cores that this process may run on."""
@@ -104,6 +106,8 @@ class _KillablePool(ProcessPoolExecutor):
         # A fork starts at once, but is safe only with no other thread, and JAX starts many.
         can_fork = os.path.isdir("/proc/self/task") and len(os.listdir("/proc/self/task")) == 1
         self._recorder = _RecordingContext("fork" if can_fork else "spawn")
+        if sys.platform == "win32":
+            count = min(count, _MOST_WORKERS_ON_WINDOWS)
         super().__init__(count, cast("BaseContext", self._recorder), _prepare_worker)
 
     def kill(self) -> None:

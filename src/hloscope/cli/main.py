@@ -1,44 +1,47 @@
-"""The `hloscope` program: finds the command, and turns failures into one line and a status."""
+"""The `hloscope` program: lists the commands, and finds and runs one."""
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import importlib
-import io
 import os
-import signal
 import sys
-import warnings
-from typing import TYPE_CHECKING, Any, NoReturn
+from contextlib import suppress
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 import hloscope
-from hloscope.cli.commands import SUMMARIES
-from hloscope.cli.options import BAD_INPUT
+from hloscope.cli.commands import GROUPS, SUMMARIES
+from hloscope.cli.options import OWN_PROCESS
+from hloscope.cli.process import checked_streams, failures_reported
 from hloscope.cli.terminal import print_to_stderr
-from hloscope.errors import HloError, HloWarning
+from hloscope.errors import HloError
+from hloscope.formats.workload import Workload, measured_workload
 from hloscope.wording import did_you_mean
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
+
+_SLOW_UNCOMPILED = 20_000  # instructions, which plain Python takes about a second to read
 
 
 class _Commands(click.Group):
     """The group of all commands. To start quickly, it imports only the one that is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(SUMMARIES)
+        return sorted(SUMMARIES)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(SUMMARIES.items()))
+        width = max(map(len, SUMMARIES))
+        for job, summaries in GROUPS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), text) for name, text in summaries.items()])
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
         from click.shell_completion import CompletionItem  # only completion needs it
 
-        names = [name for name in SUMMARIES if name.startswith(incomplete)]
+        names = [name for name in sorted(SUMMARIES) if name.startswith(incomplete)]
         options = click.Command.shell_complete(self, ctx, incomplete)
         return [CompletionItem(name, help=SUMMARIES[name]) for name in names] + options
 
@@ -54,36 +57,26 @@ class _Commands(click.Group):
             ctx.fail(f"No such command {cmd_name!r}.{advice}")
         return None
 
-    def invoke(self, ctx: click.Context) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("default", HloWarning)
-            warnings.showwarning = _show_warning
+    def invoke(self, ctx: click.Context) -> None:
+        with failures_reported(), measured_workload() as workload:
             try:
-                return super().invoke(ctx)
-            except HloError as error:
-                print_to_stderr(f"error: {error}")
-            except MemoryError:
-                print_to_stderr("error: there is not enough memory for this module")
-            except BrokenPipeError:
-                _end_by(signal.SIGPIPE)
-            except KeyboardInterrupt:
-                _end_by(signal.SIGINT)
-            except OSError as error:
-                print_to_stderr(
-                    f"error: {error.filename or 'cannot write'}: {error.strerror or error}"
-                )
-        raise SystemExit(BAD_INPUT)
+                super().invoke(ctx)
+            except SystemExit:  # a failed check or a difference, which is an answer too
+                _explain_if_slow(workload)
+                raise
+            _explain_if_slow(workload)
 
 
-def _show_warning(message: Warning | str, *_where: object, **_more: object) -> None:
-    print_to_stderr(f"warning: {message}")
-
-
-def _end_by(number: int) -> NoReturn:
-    """End the process by the signal, as other programs do, so that a shell loop stops too."""
-    signal.signal(number, signal.SIG_DFL)
-    signal.raise_signal(number)
-    os._exit(128 + number)
+def _explain_if_slow(workload: Workload) -> None:
+    """Say so if much work was done in plain Python, since pip hides a failure to compile."""
+    if workload.instructions >= _SLOW_UNCOMPILED and not hloscope.is_compiled():
+        with suppress(OSError):  # advice must not change the exit status
+            print_to_stderr(
+                f"note: hloscope is not compiled, so reading {workload.instructions:,} instructions"
+                " was several times slower. Install a C compiler and Python's"
+                " headers, and reinstall with `pip install -v --no-cache-dir --force-reinstall`."
+                " With -v, pip shows why compiling fails."
+            )
 
 
 def _print_version(ctx: click.Context, _option: click.Parameter, wanted: bool) -> None:
@@ -105,10 +98,13 @@ def _print_version(ctx: click.Context, _option: click.Parameter, wanted: bool) -
 def main() -> None:
     """Answer questions about XLA's HLO.
 
-    SOURCE is a file, a dump folder, an archive of one, or - for standard input.
-    Start with: hloscope summary SOURCE
+    \b
+    Have XLA dump the HLO of your program, and then ask about it:
+      XLA_FLAGS=--xla_dump_to=dump python train.py
+      hloscope summary dump
 
-    The exit status is 0 for fine, 1 for a failed check or a difference, and 2 for bad input.
+    Each command has its own --help, and takes --json. The exit status is 0 for success, 1 for
+    a failed check or a difference, and 2 for bad input or output that cannot be written.
     """
 
 
@@ -118,18 +114,12 @@ def run() -> NoReturn:
     A short-lived process need not collect cycles often, nor free its modules at the end.
     """
     gc.set_threshold(1_000_000, 10, 10)
-    if sys.argv[1:2] == ["html"]:  # It makes no garbage, and looking for some costs a twentieth.
-        gc.disable()
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    try:
-        main(prog_name="hloscope")
-    finally:
-        gc.freeze()
+    # Commands report their own failures, but --help, --version and usage errors write too.
+    with checked_streams(), failures_reported():
+        if sys.stdout is None:
+            raise HloError("standard output is closed")
         try:
-            sys.stdout.flush()
-        except OSError:  # already reported; keep the interpreter from reporting it again
-            with contextlib.suppress(OSError):
-                sys.stdout.close()
+            main(prog_name="hloscope", obj=OWN_PROCESS)
+        finally:
+            gc.freeze()
     sys.exit(0)

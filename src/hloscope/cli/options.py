@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,14 @@ FAILED = 1
 
 BAD_INPUT = 2
 """The exit status for bad input or usage."""
+
+OWN_PROCESS = "own process"
+"""The `obj` of click's context if the process ends with the command, which need not tidy up."""
+
+SOURCE_HELP = (
+    "SOURCE is a file of HLO or StableHLO, a log that holds some, a folder that XLA or the profiler"
+    " wrote, an archive of such a folder, or - for standard input."
+)
 
 PATH = click.Path(allow_dash=True, readable=False)
 """The type of a source or an output. Shells complete it; `load` and `save` check it."""
@@ -61,20 +70,25 @@ class Input:
 def chooses_module(command: Command) -> Command:
     """Add `--module`, `--stage` and `--strict`."""
     command = click.option(
-        "--strict", is_flag=True, help="Refuse unknown syntax, check every value, repair nothing."
+        "--strict",
+        is_flag=True,
+        help="Refuse unknown opcodes, bad attribute values and text that needs repair.",
     )(command)
     command = click.option(
         "--stage",
         metavar="NAME",
-        help="The stage to take from a dump. [default: after_optimizations, or else the last]",
+        help="The stage of compilation to take from a dump, such as before_optimizations."
+        " [default: after_optimizations, or else the last]",
     )(command)
     return click.option(
-        "--module", metavar="NAME", help="The module to take from a dump. [default: the largest]"
+        "--module",
+        metavar="NAME",
+        help="The module to take from a dump, by its number or name. [default: the largest]",
     )(command)
 
 
 takes_partial = click.option(
-    "--partial", is_flag=True, help="Read a text that was cut short as far as it goes."
+    "--partial", is_flag=True, help="Accept a text that was cut short, and read what is there."
 )
 """Add `--partial`."""
 
@@ -83,7 +97,7 @@ takes_own = click.option(
     "--own",
     multiple=True,
     metavar="PACKAGE",
-    help="Count an installed package as your code, and give its lines. May be repeated.",
+    help="Show source lines inside this installed package, as for your own code. May be repeated.",
 )
 """Add `--own`."""
 
@@ -103,13 +117,17 @@ def takes_chip(command: Command) -> Command:
     from hloscope.reports.cost.chips import CHIPS  # most commands need no cost
 
     command = click.option(
-        "--bytes-per-second", metavar="RATE", help="The rate of its memory, as 3.35TB."
+        "--bytes-per-second",
+        metavar="RATE",
+        help="The memory bandwidth of your chip, such as 3.35TB.",
     )(command)
     command = click.option(
-        "--flops-per-second", metavar="RATE", help="The rate of another chip, as 989T."
+        "--flops-per-second", metavar="RATE", help="The peak speed of your chip, such as 989T."
     )(command)
     return click.option(
-        "--chip", metavar="NAME", help=f"One of {', '.join(CHIPS)}. [default: the dump's]"
+        "--chip",
+        metavar="NAME",
+        help=f"The chip to estimate times for: {', '.join(CHIPS)}. [default: that of the dump]",
     )(command)
 
 
@@ -130,6 +148,7 @@ def reads_source(command: Command) -> Command:
             raise click.UsageError("--own is for one module, so it cannot go with --all")
         command(source=Input(source, module, stage, strict, partial, own), **others)
 
+    with_input.__doc__ = f"{inspect.getdoc(command)}\n\n{SOURCE_HELP}"
     return click.argument("source", type=PATH)(chooses_module(takes_partial(takes_own(with_input))))
 
 

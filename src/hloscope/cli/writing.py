@@ -15,7 +15,7 @@ from hloscope.ir.verify import verify
 from hloscope.reports.rewrite import PassRun, written_module
 
 writes_module = writes_file(
-    "Where to write: text, a proto if it ends in .pb, or - for standard output."
+    "The file to write, or - for standard output. It gets a proto if it ends in .pb, or else text."
 )
 
 

@@ -13,6 +13,7 @@ from hloscope.formats.files.streams import decoded
 from hloscope.formats.pasted.signs import check_not_cut, lacks_entry, needs_repair
 from hloscope.formats.single import confirm_module
 from hloscope.formats.text.parser import parse_module
+from hloscope.formats.workload import add_to_workload
 from hloscope.ir import unchecked
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion, Origin
@@ -46,8 +47,11 @@ def to_module(
 ) -> Module:
     """Parse `content` if it is text. `wanted` chooses among several modules, or confirms one."""
     if isinstance(content, str):
-        return _read_text(content, file, strict, partial and not strict, wanted)
-    return confirm_module(content, wanted, file)
+        module = _read_text(content, file, strict, partial and not strict, wanted)
+    else:
+        module = confirm_module(content, wanted, file)
+    add_to_workload(module.instruction_count)
+    return module
 
 
 def _read_stablehlo(source: str | bytes, file: str | None) -> Module:

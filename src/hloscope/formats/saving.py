@@ -54,7 +54,7 @@ def write_atomically(path: str | os.PathLike[str], data: str | bytes) -> None:
     try:
         if name in STANDARD_OUTPUT:
             _write_standard_output(content)
-        elif name.startswith(_DESCRIPTORS) or (os.path.exists(name) and not os.path.isfile(name)):
+        elif is_stream(name):
             with open(name, "ab") as stream:
                 stream.write(content)
         else:
@@ -64,6 +64,13 @@ def write_atomically(path: str | os.PathLike[str], data: str | bytes) -> None:
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise HloError(printable(f"cannot write {name}: {reason}")) from None
+
+
+def is_stream(name: str) -> bool:
+    """Return whether `name` is a descriptor, a device or a pipe, which cannot be replaced."""
+    if name in STANDARD_OUTPUT or name.startswith(_DESCRIPTORS):
+        return True
+    return os.path.exists(name) and not (os.path.isfile(name) or os.path.isdir(name))
 
 
 def _write_standard_output(content: bytes) -> None:
@@ -78,7 +85,7 @@ def _write_standard_output(content: bytes) -> None:
 
 
 def _replace(name: str, content: bytes) -> None:
-    if not os.path.basename(name):
+    if not os.path.basename(name) and not os.path.isdir(name):
         raise ValueError("it is not the name of a file")
     target = os.path.realpath(name)
     old = None

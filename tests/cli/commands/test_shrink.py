@@ -269,6 +269,13 @@ F0612 09:14:02.2 7 fusion.cc:88] Check failed: ok
     assert message_lines("compiling\n", stderr) == [stderr.splitlines()[1]]
 
 
+def test_a_traceback_from_windows_names_its_file():
+    trace = (
+        'Traceback:\r\n  File "C:\\a\\t.py", line 3, in f\r\n    assert ok\r\nAssertionError\r\n'
+    )
+    assert message_lines("", trace) == ["AssertionError", "raised at t.py:3"]
+
+
 def test_two_asserts_differ_by_their_lines():
     trace = 'Traceback:\n  File "/a/t.py", line {}, in f\n    assert ok\nAssertionError\n'
     assert message_lines("", trace.format(3)) == ["AssertionError", "raised at t.py:3"]

@@ -18,10 +18,10 @@ from hloscope.wording import partial_warning
 @click.option("--dot", is_flag=True, help="Print the graph for Graphviz.")
 @shows_report
 def command(source: Input, name: str | None, dot: bool, out: Terminal) -> None:
-    """Who calls what, in which context?
+    """Which computation calls which, and in what context?
 
-    With the NAME of a computation, or of an instruction in it, show its callers and
-    what lies below it. Fusions and reducers are grouped unless --full is given.
+    With the NAME of a computation, or of an instruction in it, show only its callers and
+    what it calls. Fusions and reducers are grouped unless --full is given.
     """
     if dot and out.as_json:
         raise click.UsageError("choose either --dot or --json")

@@ -18,39 +18,54 @@ from hloscope.reports.check.limits import Limits
 
 @click.command("check")
 @reads_source
-@click.option("--max-peak", metavar="SIZE", help="Fail above this much device memory, as 14GiB.")
 @click.option(
-    "--max-allocated", metavar="SIZE", help="Fail if XLA allocates more, with its fragmentation."
+    "--max-peak",
+    metavar="SIZE",
+    help="Fail if the peak of device memory is above this, such as 14GiB.",
+)
+@click.option(
+    "--max-allocated",
+    metavar="SIZE",
+    help="Fail if XLA allocates more than this, fragmentation included.",
 )
 @click.option(
     "--forbid",
     metavar="NAME",
     multiple=True,
-    help="Fail on this opcode, collective or custom call's target, however it is wrapped.",
+    help="Fail if the module has this opcode, collective or custom-call target.",
 )
 @click.option("--fail-on", metavar="KIND", multiple=True, help="Fail on a finding of this kind.")
 @click.option(
-    "--max-collective-bytes", metavar="SIZE", help="Fail if collectives move more per execution."
+    "--max-collective-bytes",
+    metavar="SIZE",
+    help="Fail if collectives move more than this in one run.",
 )
-@click.option("--max-flops", metavar="COUNT", help="Fail above this many per execution, as 2.5T.")
-@click.option("--min-size", metavar="SIZE", help="List just the findings of at least this size.")
+@click.option(
+    "--max-flops", metavar="COUNT", help="Fail if one run takes more FLOPs than this, such as 2.5T."
+)
+@click.option("--min-size", metavar="SIZE", help="List only the findings of at least this size.")
 @click.option(
     "--baseline",
     type=PATH,
     metavar="FILE",
     help="Fail if the peak, collective bytes, copies or FLOPs are above those in this file.",
 )
-@click.option("--update", is_flag=True, help="Write the baseline, and compare nothing.")
 @click.option(
-    "--tolerance", metavar="SHARE", help="How far above the baseline is fine, as 5%. [default: 0]"
+    "--update", is_flag=True, help="Write the file of --baseline instead of comparing with it."
+)
+@click.option(
+    "--tolerance",
+    metavar="SHARE",
+    help="How far a figure may exceed the baseline, such as 5%. [default: 0]",
 )
 @sweeps
 @shows_report
 def command(source: Input, every: bool, jobs: int | None, out: Terminal, **asked: Any) -> None:
-    """Is it valid, wasteful or over budget?
+    """Is the module valid? Is it wasteful, or over a budget?
 
-    Findings alone exit 0. An invalid module exits 1, as does a rule that is broken or
-    cannot be decided. --forbid and --fail-on may be repeated, or take a list with commas.
+    The exit status is 1 if the module is invalid, or if a limit that you set is broken or
+    cannot be checked. Signs of waste are listed as findings, which fail only with --fail-on.
+    --forbid and --fail-on may be repeated, or take a list with commas.
 
     \b
     The kinds of finding:

@@ -1,4 +1,4 @@
-"""`hloscope collectives`: what is sent, between whom and how often."""
+"""`hloscope collectives`."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import click
 
 from hloscope.cli.options import Input, reads_source, shows_report
 from hloscope.cli.terminal import Terminal
-from hloscope.reports.collectives import (
-    collectives,
-)
+from hloscope.reports.collectives import collectives
 
 
 @click.command("collectives")
 @reads_source
 @shows_report
 def command(source: Input, out: Terminal) -> None:
-    """What is sent, between whom, how often?"""
+    """What do the devices send each other, and how often?
+
+    Lists each all-reduce, all-gather and other collective, with its bytes, its groups of
+    devices and its source line.
+    """
     out.show(collectives(source.load()))

@@ -19,7 +19,12 @@ from hloscope.reports.cost.chips import chosen_chip
 @reads_source
 @groups_work
 @takes_chip
-@click.option("--compile", "compiles", is_flag=True, help="Say why compiling is slow instead.")
+@click.option(
+    "--compile",
+    "compiles",
+    is_flag=True,
+    help="Show why compiling is slow, not why running is.",
+)
 @shows_report
 def command(
     source: Input,
@@ -30,9 +35,10 @@ def command(
     compiles: bool,
     out: Terminal,
 ) -> None:
-    """Where do the arithmetic, the bytes and the compile time go?
+    """Where do the FLOPs, the bytes and the compile time go?
 
-    With --compile, the default stage of a dump is before_optimizations.
+    The figures are counted from the HLO, and nothing is run. For measured times, use
+    hloscope profile. With --compile, the default stage of a dump is before_optimizations.
     """
     chosen_chip(chip, flops_per_second, bytes_per_second)  # refuses a mistake before any reading
     if compiles and by not in ("source", "function"):

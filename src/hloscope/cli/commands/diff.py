@@ -1,4 +1,4 @@
-"""`hloscope diff`: what changed between two modules, from graph to graph or from pass to pass."""
+"""`hloscope diff`."""
 
 from __future__ import annotations
 
@@ -35,14 +35,18 @@ if TYPE_CHECKING:
 @chooses_module
 @takes_partial
 @takes_own
-@click.option("--to", metavar="NAME", help="The module to compare with, if not that of --module.")
+@click.option(
+    "--to",
+    metavar="NAME",
+    help="The second module, if it is not the same as --module. One dump may hold both.",
+)
 @click.option(
     "--all", "every", is_flag=True, help="Compare the compilations of each function in a dump."
 )
 @click.option(
     "--payloads/--no-payloads",
     default=True,
-    help="Whether embedded kernels and the values of large constants count. [default: they do]",
+    help="Compare embedded kernels and the values of large constants too. [default: yes]",
 )
 @takes_jobs
 @shows_report
@@ -60,11 +64,15 @@ def command(
     jobs: int | None,
     out: Terminal,
 ) -> None:
-    """What changed, whatever the names and numbering?
+    """What changed, apart from names and numbering?
 
-    With two sources, the exit status is 1 if they differ. So it is with one file of several
-    graphs, where each is compared with the one before, to show why a step compiled again.
-    With one dump folder, show how size, copies and collectives move from pass to pass.
+    BEFORE and AFTER are files, dump folders or archives. The exit status is 1 if they differ.
+
+    Given only a file of several graphs, it compares each with the one before, to show why a
+    step compiled again. The exit status is then 1 if any differs.
+
+    Given only a dump folder, it shows how the size, the copies and the collectives of one
+    module change from pass to pass.
     """
     first = Input(before, module, stage, strict, partial, own)
     if own and after is None and to is None:

@@ -13,5 +13,9 @@ from hloscope.reports.donation import donation
 @reads_source
 @shows_report
 def command(source: Input, out: Terminal) -> None:
-    """Which arguments are donated, and which could be?"""
+    """Which arguments are donated, and which could be?
+
+    XLA may reuse the memory of a donated argument for an output. In JAX, donate one with
+    jax.jit(f, donate_argnums=...).
+    """
     out.show(donation(source.load()))

@@ -28,7 +28,9 @@ def _depth(_context: click.Context, _option: click.Parameter, text: str) -> int 
     metavar="N|all",
     help="How many levels of an instruction's operands to take too. [default: 0]",
 )
-@click.option("--instruction", is_flag=True, help="Take NAME as an instruction's, if it is both.")
+@click.option(
+    "--instruction", is_flag=True, help="Take the instruction, if a computation has the same NAME."
+)
 @click.option("--strip-metadata", is_flag=True, help="Leave out op names, paths and stack frames.")
 @writes_module
 @shows_report
@@ -41,9 +43,10 @@ def command(
     output: str,
     out: Terminal,
 ) -> None:
-    """Cut out a module that XLA accepts.
+    """Cut out a computation or an instruction as a new module.
 
-    NAME is a computation, or an instruction whose inputs become parameters.
+    NAME is a computation, or an instruction whose operands become parameters. The result is a
+    module that XLA accepts.
     """
     module = source.load()
     target = module.instruction(name) if instruction else name

@@ -19,13 +19,13 @@ from hloscope.reports.facts.members import Members, json_pieces
 
 @click.command("facts")
 @click.argument("sources", metavar="SOURCE...", type=PATH, nargs=-1, required=True)
-@click.option("--only", metavar="A,B", help=f"Sections to print, of: {', '.join(SECTIONS)}.")
+@click.option("--only", metavar="A,B", help=f"Print only these sections: {', '.join(SECTIONS)}.")
 @click.option(
     "--rules",
     type=click.Choice(["sound", "xla"]),
     default="sound",
     show_default=True,
-    help="With xla, give XLA's answers even where they are wrong.",
+    help="The rules of liveness and dataflow. xla gives XLA's answers, even its wrong ones.",
 )
 @chooses_module
 @takes_partial
@@ -39,10 +39,10 @@ def command(
     strict: bool,
     partial: bool,
 ) -> None:
-    """All of the analyses, for other programs.
+    """Print the graph analyses as JSON, for other programs.
 
-    Prints one line of JSON per source. One that cannot be read gets an "error",
-    and the others are still handled.
+    Prints one line of JSON for each SOURCE, which is a file, a dump folder, an archive or - for
+    standard input. One that cannot be read gets an "error", and the others are still handled.
     """
     sections = checked_sections(only)
     has_failed = False

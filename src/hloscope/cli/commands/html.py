@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 from dataclasses import dataclass, replace
 from typing import Any
 
 import click
 
 from hloscope.analysis.cache import Analyses
-from hloscope.cli.options import PATH, Input, reads_source, takes_chip, writes_file
+from hloscope.cli.options import OWN_PROCESS, PATH, Input, reads_source, takes_chip, writes_file
 from hloscope.cli.terminal import Terminal
 from hloscope.cli.writing import messages_kept_out_of
 from hloscope.explorer.page import Rates, page_of
@@ -37,20 +38,24 @@ class WrittenPage(Report):
     "trace",
     type=PATH,
     metavar="TRACE",
-    help="Add the time that this profile measured. A SOURCE that is a profile needs none.",
+    help="Add the times from this profile. Not needed if SOURCE is a profile.",
 )
 @takes_chip
 @click.option(
-    "--source-text", is_flag=True, help="Put in the text of your files, for all who get the page."
+    "--source-text",
+    is_flag=True,
+    help="Include your source files. Anyone who gets the page can read them.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Say what was written as JSON.")
 def command(
     source: Input, output: str, trace: str | None, source_text: bool, as_json: bool, **rates: Any
 ) -> None:
-    """Write an explorer: one web page that opens offline.
+    """Write one web page on which to explore a module offline.
 
-    With a profile, the default module is the slowest.
+    With a profile, the default module is the one that took the most time.
     """
+    if click.get_current_context().obj == OWN_PROCESS:
+        gc.disable()  # This makes no garbage, and looking for some takes a twentieth of the time.
     loaded: list[Module] = []
 
     def load(slowest: str | None) -> Analyses:

@@ -14,7 +14,11 @@ from hloscope.reports.profile.report import profile
 @click.argument("trace", type=PATH)
 @click.argument("dump", type=PATH, required=False)
 @click.option("--module", metavar="NAME", help="The program to show. [default: the slowest]")
-@click.option("--device", metavar="NAME", help="One device, as 3 or GPU:3. [default: the mean]")
+@click.option(
+    "--device",
+    metavar="NAME",
+    help="The device to show, such as 3 or GPU:3. [default: the mean of all]",
+)
 @takes_partial
 @takes_own
 @groups_work
@@ -29,10 +33,10 @@ def command(
     by: str,
     out: Terminal,
 ) -> None:
-    """Which lines take the measured time?
+    """Which lines of my program take the measured time?
 
-    TRACE is an .xplane.pb, or the folder that jax.profiler.trace wrote. The HLO is taken from
-    it, unless DUMP is given.
+    TRACE is the folder that jax.profiler.trace wrote, or an .xplane.pb file. The HLO is taken
+    from it, unless you also name a DUMP of the same program.
     """
     hlo = load(dump, module=module, partial=True) if dump and partial else dump
     out.show(profile(trace, hlo, module=module, device=device, own=own), by=by)

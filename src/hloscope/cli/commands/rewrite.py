@@ -34,10 +34,10 @@ def _pass_names(_context: click.Context, _option: click.Parameter, lists: list[s
 @writes_module
 @shows_report
 def command(source: Input, names: list[str], output: str, out: Terminal) -> None:
-    """Run passes, or with none convert or tidy.
+    """Run passes on a module, or convert it to text or a proto.
 
-    A result with a problem that the input did not have is refused.
-    OUT is replaced whole or not at all.
+    Without --passes, the module is only read and written again. Nothing is written if a pass
+    makes it invalid. OUT is replaced whole or not at all.
     """
     module = source.load()
     runs = run_passes(names, module)

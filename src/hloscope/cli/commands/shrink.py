@@ -16,7 +16,7 @@ from hloscope.cli.trials.stopping import Stopped, Stopper
 from hloscope.cli.writing import messages_kept_out_of, writes_module
 from hloscope.errors import HloError
 from hloscope.formats.files.streams import without_compression_suffix
-from hloscope.formats.saving import STANDARD_OUTPUT, save
+from hloscope.formats.saving import is_stream, save
 from hloscope.ir.module import Module
 from hloscope.render.views.written import outcome_text
 from hloscope.reports.common.subject import marked
@@ -41,14 +41,16 @@ def _seconds(
 @click.option(
     "--match",
     metavar="TEXT",
-    help="Keep any failure with the same exit status that prints TEXT. [default: the same message]",
+    help="Count any failure that has the same exit status and prints TEXT."
+    " [default: the error message must be the same]",
 )
 @click.option(
     "--timeout",
     type=float,
     callback=_seconds,
     metavar="SECONDS",
-    help="Kill a run after this long. [default: 5 times that on the input, and at least 10]",
+    help="Kill a run after this long. "
+    "[default: 5 times as long as the input took, and at least 10]",
 )
 @click.option(
     "--time-limit",
@@ -70,8 +72,12 @@ def command(
 ) -> None:
     """Find a small module on which a command fails in the same way.
 
-    The path of each candidate replaces {} in COMMAND, or else is added at its end. No shell
-    runs it. To keep a hang, give --timeout. Ctrl-C saves the best result so far.
+    \b
+      hloscope shrink big.hlo -o small.hlo -- python compile.py {}
+
+    COMMAND is run, without a shell, on smaller and smaller modules. The path of each replaces
+    {}, or else is added at the end. If the fault is a hang, give --timeout. Ctrl-C saves the
+    best result so far.
     """
     if match == "":
         raise HloError("--match needs a text to look for")
@@ -108,10 +114,7 @@ class _Session:
         self._search = Search(module, self._test, stopper.poll)
         self._tries = 0
         self._shown = time.monotonic()
-        # A stream can take only one module.
-        is_special = output in STANDARD_OUTPUT or output.startswith(("/dev/", "/proc/"))
-        is_device = os.path.exists(output) and not (os.path.isfile(output) or os.path.isdir(output))
-        self._is_file = not (is_special or is_device)
+        self._is_file = not is_stream(output)  # a stream can take only one module
 
     def run(self, failure: Failure) -> ShrinkReport:
         """Search until the end or until stopped, save the result, and describe it."""

@@ -21,7 +21,11 @@ from hloscope.reports.summary import (
 @sweeps
 @shows_report
 def command(source: Input, every: bool, jobs: int | None, out: Terminal) -> None:
-    """What is in here, and where should I look?"""
+    """What is in this module, and where should I look?
+
+    Shows the module's size, its largest arrays and its most common opcodes. For a dump, it
+    also lists the modules that --module can choose.
+    """
     if every:
         each_summary = summary if out.as_json else summary_without_arrays  # the table shows none
         show_sweep(source, each_summary, jobs, out, render_all)

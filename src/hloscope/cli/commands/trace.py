@@ -14,7 +14,7 @@ from hloscope.reports.trace import trace
 @click.argument("position")
 @shows_report
 def command(source: Input, position: str, out: Terminal) -> None:
-    """Where does this value come from, and who reads it?
+    """Where does this value come from, and what reads it?
 
     POSITION is an instruction's name, or name{1,0} for an element of a tuple.
     """

@@ -14,7 +14,7 @@ from hloscope.reports.why import why
 @click.argument("position")
 @shows_report
 def command(source: Input, position: str, out: Terminal) -> None:
-    """Why is POSITION alive, dead or copied?
+    """Why is this value alive, dead or copied?
 
     POSITION is an instruction's name, or name{1,0} for an element of a tuple.
     """

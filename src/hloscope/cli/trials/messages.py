@@ -10,6 +10,7 @@ stops early, but one that takes two for the same ends at another fault than the 
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Container
 
@@ -31,13 +32,13 @@ _CHATTER = re.compile(
     r"|\d+ [\"{]|[\W\d]*$"
 )
 _PYTHON_SOURCE = re.compile(r'^(  File ".*\n)(?:    .*\n)+', re.MULTILINE)
-_PYTHON_FRAME = re.compile(r'File "(?:[^"]*/)?([^"/]*)", line (\d+)')
+_PYTHON_FRAME = re.compile(r'File "(?:[^"]*[/\\])?([^"/\\]*)", line (\d+)')
 
 _TOKEN = re.compile(
     r"(?P<place>(?<![\w.-])[\w.-]+\.(?:cc|cpp|cu|c|h|rs|go|py):\d+)"
     r"|(?P<code>\b[A-Z]\d{3,4}\b(?! \d\d:)"  # but not the date in a log's prefix
     r"|\b(?i:code|errno|signal|status)[ :=]+-?\d{1,5}\b(?![.:]\d))"
-    r"|(?P<folder>(?<![\w.~+-])[\w.~+-]*/)"
+    rf"|(?P<folder>(?<![\w.~+-])[\w.~+-]*[/{re.escape(os.sep)}])"
     r"|(?P<shape>\b[a-z]\w*\[[\d,<=? ]*\](?:\{[^{}]*\})?)"
     r"|(?P<word>%?\w(?:[\w.-]*\w)?)"
 )

@@ -43,8 +43,8 @@ class Stopper:
     def holding_signals(self) -> Iterator[None]:
         """Hold back Ctrl-C, `kill` and a hang-up for the block, and then deliver any that came."""
         held = [signal.SIGINT, signal.SIGTERM]
-        if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under `nohup`
-            held.append(signal.SIGHUP)
+        if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+            held.append(signal.SIGHUP)  # unless it is ignored, as it is under `nohup`
         handlers = {number: signal.signal(number, self._note) for number in held}
         try:
             yield

@@ -53,7 +53,7 @@ def traced_files(root: StoredFile) -> dict[str, StoredFile]:
         elif root.is_archive():
             found = files_in_archive(root, in_hidden_folders=False)
         elif root.is_profile():
-            return {posixpath.basename(root.name or ""): root}
+            return {os.path.basename(root.name or ""): root}
         else:
             found = {}
     files = {path: each.file for path, each in sorted(found.items()) if has_profile_name(path)}
