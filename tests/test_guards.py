@@ -1,4 +1,4 @@
-"""The pytest guard of docs/changes/pytest.md passes as written, and fails after each edit that it names."""
+"""The guard in docs/changes/pytest.md passes as written, and fails after each edit it names."""
 
 import re
 from pathlib import Path
