@@ -196,7 +196,9 @@ def test_reports_choose_within_a_dump(name):
 
 
 def test_every_exported_name_loads_and_is_in_the_manual():
-    code = re.findall(r"`([^`\n]+)`", (ROOT / "docs" / "api" / "index.md").read_text(encoding="utf-8"))
+    code = re.findall(
+        r"`([^`\n]+)`", (ROOT / "docs" / "api" / "index.md").read_text(encoding="utf-8")
+    )
     documented = set(re.findall(r"\w+", " ".join(code)))
     assert all(getattr(hloscope, name) for name in hloscope.__all__)
     assert [name for _, name in surface.exported() if name not in documented] == []

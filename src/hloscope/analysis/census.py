@@ -17,9 +17,10 @@ from __future__ import annotations
 
 from typing import Final, final
 
+from hloscope.analysis.provenance import writes_result
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import CallContext, Flow, Opcode, Phase
+from hloscope.ir.opcodes import PARAMETER, CallContext, Opcode, Phase
 
 
 @final
@@ -55,8 +56,7 @@ class Census:
 
 def _defines_array(instruction: Instruction, is_in_entry: bool) -> bool:
     """Return whether an instruction's result is new. An async pair counts at its done."""
-    flow = instruction._opcode.flow
-    if flow is Flow.PARAMETER:
+    opcode = instruction._opcode
+    if opcode is PARAMETER:
         return is_in_entry
-    computes = flow is Flow.COMPUTE or flow is Flow.FUSION or flow is Flow.COPY
-    return computes and instruction._opcode.phase is not Phase.START
+    return writes_result(opcode) and opcode.phase is not Phase.START

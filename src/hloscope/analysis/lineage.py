@@ -13,7 +13,7 @@
 
 The search goes back from the output through whatever keeps the number of elements. It stops
 at matrix products and convolutions: a gradient has the shape of its weight, but is not a
-version of it. It takes a bounded number of steps for each output.
+version of it. It visits the 256 nearest positions, and misses an argument that is farther away.
 """
 
 from __future__ import annotations

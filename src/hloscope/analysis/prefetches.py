@@ -35,12 +35,13 @@ from hloscope.ir.opcodes import (
 )
 from hloscope.ir.walks import operands_of
 
-_JOINS_SLICES: Final = "ConcatBitcast"
+CONCAT_BITCAST: Final = "ConcatBitcast"
+"""The target of the custom call that views the slices of a prefetch as one array."""
 
 
 def sliced_array(join: Instruction) -> Instruction | None:
     """Return the array that a sliced prefetch fetches, or `None` if this does not end one."""
-    if join.opcode is not CUSTOM_CALL or join.custom_call_target != _JOINS_SLICES:
+    if join.opcode is not CUSTOM_CALL or join.custom_call_target != CONCAT_BITCAST:
         return None
     arrays = {_sliced_by(done) for done in operands_of(join)}
     return arrays.pop() if len(arrays) == 1 else None

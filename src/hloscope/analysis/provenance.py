@@ -42,7 +42,7 @@ from hloscope.analysis.position import Position
 from hloscope.analysis.prefetches import sliced_array
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import COPY_START, CUSTOM_CALL, OPCODES, Flow, Opcode, Phase
+from hloscope.ir.opcodes import BITCAST, COPY_START, CUSTOM_CALL, OPCODES, Flow, Opcode, Phase
 from hloscope.ir.shape import Index, shape_at
 from hloscope.ir.walks import own_callee_count
 
@@ -160,6 +160,19 @@ def passes_on(opcode: Opcode, through: EdgeKinds) -> bool:
     """
     kinds = _KINDS_BY_OPCODE.get(opcode.name)
     return kinds is not None and kinds <= through
+
+
+def writes_result(opcode: Opcode) -> bool:
+    """Return whether an opcode writes its own result: it is no view, parameter or control flow."""
+    flow = opcode.flow
+    return flow is Flow.COMPUTE or flow is Flow.FUSION or flow is Flow.COPY
+
+
+def behind_bitcasts(instruction: Instruction) -> Instruction:
+    """Return what a chain of bitcasts is a view of, or the instruction if it is no bitcast."""
+    while instruction._opcode is BITCAST:
+        instruction = instruction._operands[0]
+    return instruction
 
 
 def sources(

@@ -116,12 +116,6 @@ def _sources_inside(wrapper: Instruction) -> list[Source]:
     return [source for source in ranked if source is not None]
 
 
-def first_sources(instructions: Iterable[Instruction]) -> tuple[SourceLine, ...]:
-    """Return a few distinct lines: the most relevant one of each of the first instructions."""
-    asked = islice(instructions, _MOST_ASKED)
-    return few_lines(line for each in asked for line in sources_of(each)[:1])
-
-
 def few_lines(lines: Iterable[SourceLine]) -> tuple[SourceLine, ...]:
     """Return the first few of the lines that differ in file or line number."""
     distinct: dict[str, SourceLine] = {}
@@ -175,7 +169,10 @@ class SourceFinder:
         return lines
 
     def first_of(self, instructions: Iterable[Instruction]) -> tuple[SourceLine, ...]:
-        """Return `first_sources`, or the lines of the calls if no instruction has its own."""
+        """Return a few distinct lines: the most relevant one of each of the first instructions.
+
+        The lines of the calls count only if no instruction has a line of its own.
+        """
         asked = list(islice(instructions, _MOST_ASKED))
         pairs = [(line, each) for each in asked for line in self(each)[:1]]
         own = few_lines(line for line, each in pairs if each not in self._borrowing)

@@ -146,7 +146,10 @@ class Attribution:
         return trails
 
     def _nearest_with_line(self, trail: list[Instruction]) -> list[Instruction]:
-        """Return the one with a line that is nearest among operands, users or callers, if any."""
+        """Return the one with a line that is nearest among operands, users or callers, if any.
+
+        Operands come first, since a buffer is known by where its data comes from.
+        """
         unfused = [each for each in trail if self.ranges.time_of(each) is not None] or trail
         nearby = chain(
             nearest_first(trail[-1], operands_of),

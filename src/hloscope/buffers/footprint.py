@@ -23,6 +23,7 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 from hloscope.analysis.cache import Analyses
+from hloscope.analysis.provenance import writes_result
 from hloscope.analysis.target import MemorySpace, target_of
 from hloscope.buffers.from_assignment import match_assignment
 from hloscope.buffers.intervals import BufferInterval, bytes_over_time
@@ -34,7 +35,7 @@ from hloscope.errors import HloError, warn
 from hloscope.formats.assignment.companions import assignment_readers
 from hloscope.formats.device_files import device_of
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CONSTANT, Flow
+from hloscope.ir.opcodes import CONSTANT
 from hloscope.ir.verify import require_well_formed
 from hloscope.wording import listing
 
@@ -63,7 +64,7 @@ class MemoryUsage:
         best = time = totals.index(self.peak_bytes)
         while time < len(totals) and totals[time] == self.peak_bytes:
             opcode = self._sequence[time].opcode
-            if opcode.flow in (Flow.COMPUTE, Flow.FUSION, Flow.COPY) and opcode is not CONSTANT:
+            if writes_result(opcode) and opcode is not CONSTANT:
                 best = time
             time += 1
         return best

@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from hloscope.analysis.arguments import is_argument
 from hloscope.analysis.position import position_text
+from hloscope.analysis.provenance import writes_result
 from hloscope.analysis.scratch import is_sparse_core_scratch
 from hloscope.analysis.target import Target
 from hloscope.analysis.values.dataflow import Value
@@ -39,7 +40,6 @@ from hloscope.ir.opcodes import (
     CUSTOM_CALL,
     GET_TUPLE_ELEMENT,
     PARAMETER,
-    Flow,
     Phase,
 )
 from hloscope.ir.shape import Shape, index_text, shape_at
@@ -246,8 +246,7 @@ def _is_same(assigned: Shape | None, ours: Shape) -> bool:
 def _only_computes(instruction: Instruction) -> bool:
     """Whether an instruction reads its operands and writes its result within its one step."""
     opcode = instruction.opcode
-    is_plain = opcode.flow in (Flow.COMPUTE, Flow.FUSION, Flow.COPY) and opcode.phase is Phase.WHOLE
-    return is_plain and opcode is not CUSTOM_CALL
+    return writes_result(opcode) and opcode.phase is Phase.WHOLE and opcode is not CUSTOM_CALL
 
 
 class _Clock:

@@ -30,7 +30,7 @@ from hloscope.buffers.intervals import AllocationKind
 from hloscope.buffers.trails import Content, Trail, Trails
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import PARAMETER
-from hloscope.ir.partial import is_stand_in, knows_entry
+from hloscope.ir.partial import is_stand_in
 from hloscope.ir.walks import op_name_of
 
 CAPTURED = "captured array"
@@ -64,7 +64,7 @@ class Labels:
         is_copy = trail.content is Content.COPIED
         scope, label = _scope_and_operation(trail)
         direction = " (backward)" if frameworks.is_backward(scope) else ""
-        if _stands_in(trail.origin if is_copy else value):
+        if is_stand_in((trail.origin if is_copy else value).instruction):
             label = STAND_IN
         elif kind == "argument" or (is_copy and is_argument(trail.origin)):
             label = _argument_label(trail.origin)
@@ -97,12 +97,6 @@ class Labels:
         argument, _ = self._endpoints.origin(shard)
         trail = self._trails.of(self._dataflow.values_at(shard)[0])
         return argument or _scope_and_operation(trail)[1]
-
-
-def _stands_in(value: Value) -> bool:
-    instruction = value.instruction
-    is_input = is_argument(value) and not knows_entry(instruction.parent.module)
-    return is_input or is_stand_in(instruction)
 
 
 def _argument_label(argument: Value) -> str:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Final
 
+from hloscope.analysis.prefetches import CONCAT_BITCAST
 from hloscope.analysis.scratch import is_sparse_core_scratch
 from hloscope.analysis.values.live_ranges import LiveRanges
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.ir.opcodes import CONSTANT, FUSION
-from hloscope.ir.walks import sites_calling
+from hloscope.ir.walks import MAIN_THREAD, sites_calling
 
-_CONCAT_BITCAST: Final = "ConcatBitcast"
 _TABLE_ENTRY_BYTES: Final = 4
 _LARGEST_GRANULE: Final = 512
 
@@ -18,7 +18,7 @@ _LARGEST_GRANULE: Final = 512
 def join_slices(intervals: list[BufferInterval], ranges: LiveRanges) -> None:
     """End the slices of a prefetch as `ConcatBitcast` starts: its result lies where they do."""
     for interval in intervals:
-        is_joined = ranges.sequence[interval.end].custom_call_target == _CONCAT_BITCAST
+        is_joined = ranges.sequence[interval.end].custom_call_target == CONCAT_BITCAST
         if is_joined and interval.kind == "temporary" and interval.start < interval.end:
             interval.end -= 1
 
@@ -48,7 +48,7 @@ def _embedded_constants(ranges: LiveRanges) -> list[BufferInterval]:
     steps, last = ranges.spans, len(ranges.sequence) - 1
     for computation in ranges.module.computations:
         is_applied = any(site.opcode is not FUSION for site in sites_calling(computation))
-        if computation in steps or not is_applied or computation.thread != "main":
+        if computation in steps or not is_applied or computation.thread != MAIN_THREAD:
             continue
         for each in computation.instructions:
             if each.opcode is CONSTANT and each.shape.is_array:

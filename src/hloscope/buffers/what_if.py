@@ -62,16 +62,16 @@ class WhatIf:
         self.ranges = found.ranges
         self.usage = found.device
         lasting = [each for each in self.usage.intervals if each.kind != "temporary"]
-        self._guests = {
-            host: merge_colocated(
-                self.ranges, [value_interval(self.ranges, v) for v in host.reused_by]
+        self._temporaries_in = {
+            output: merge_colocated(
+                self.ranges, [value_interval(self.ranges, v) for v in output.reused_by]
             )
-            for host in lasting
-            if host.reused_by
+            for output in lasting
+            if output.reused_by
         }
-        self._hosts = {guest: host for host, guests in self._guests.items() for guest in guests}
+        self._in_outputs = dict.fromkeys(chain.from_iterable(self._temporaries_in.values()))
         own = (each for each in self.usage.intervals if each.kind == "temporary")
-        self.temporaries = [*own, *self._hosts]
+        self.temporaries = [*own, *self._in_outputs]
         self.arrays = lasting + self.temporaries
 
     def holding(self, position: Position) -> list[BufferInterval]:
@@ -82,7 +82,7 @@ class WhatIf:
     def is_at_peak(self, interval: BufferInterval) -> bool:
         """Whether an interval is a part of the peak."""
         is_live = interval.start <= self.usage.peak_time <= interval.end
-        return is_live and interval not in self._hosts
+        return is_live and interval not in self._in_outputs
 
     def fall(self, change: Change, added: Iterable[Stretch] = ()) -> int:
         """Return by how many bytes a change lowers the peak, which is 0 if it does not."""
@@ -98,12 +98,12 @@ class WhatIf:
     def _differences(self, change: Change) -> Iterable[Stretch]:
         """Yield the bytes that come into use, and with a negative size those that go."""
         for interval, stretches in change.items():
-            if interval not in self._hosts:
+            if interval not in self._in_outputs:
                 yield from resized(interval, -interval.size)
                 yield from stretches
             room = max((each.size for each in stretches), default=0)
-            for guest in self._guests.get(interval, ()):
-                needs = change.get(guest, resized(guest, guest.size))
+            for temporary in self._temporaries_in.get(interval, ()):
+                needs = change.get(temporary, resized(temporary, temporary.size))
                 yield from (each for each in needs if each.size > room)
 
     @cached_property

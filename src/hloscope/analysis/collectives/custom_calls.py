@@ -21,9 +21,19 @@ import json
 from typing import Any, Final
 
 from hloscope import frameworks
+from hloscope.analysis.position import Position
+from hloscope.analysis.provenance import (
+    VIEWS,
+    CallStack,
+    EdgeKind,
+    FlowEdge,
+    passes_on,
+    sources,
+    walk_back,
+)
 from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import OPCODES, TUPLE, Flow
+from hloscope.ir.opcodes import OPCODES
 
 _KINDS: Final = [name for name, row in OPCODES.items() if row.collective == name]
 _CONFIG: Final = "async_collective_config"
@@ -37,22 +47,18 @@ DONE_TARGETS: Final = frozenset([f"{kind}-done" for kind in _KINDS])
 
 def awaited_by(done: Instruction) -> Instruction:
     """Return what a done waits for, looking back through barriers and sharding annotations."""
-    value, index = done, list[int]()
-    while value.operand_count:
-        if value.tuple_index is not None:
-            index.append(value.tuple_index)
-        elif value.opcode is TUPLE and index and index[-1] < value.operand_count:
-            value = value.operand(index.pop())
-            continue
-        elif value is not done and not _forwards(value):
-            break
-        value = value.operand(0)
-    return value
 
+    def step(position: Position, call_stack: CallStack) -> list[FlowEdge]:
+        each = position.instruction
+        if passes_on(each.opcode, VIEWS):
+            return sources(position, call_stack)
+        if each is done or frameworks.is_sharding_annotation(each.custom_call_target or ""):
+            behind = [Position(operand, position.index) for operand in each.operands[:1]]
+            return [FlowEdge(EdgeKind.FORWARD, source, call_stack) for source in behind]
+        return []
 
-def _forwards(instruction: Instruction) -> bool:
-    is_annotation = frameworks.is_sharding_annotation(instruction.custom_call_target or "")
-    return is_annotation or instruction.opcode.flow is Flow.FORWARD
+    walk = walk_back(Position(done), follow=VIEWS, limit=done.parent.instruction_count, step=step)
+    return walk.ends[0].position.instruction
 
 
 def config_of(start: Instruction) -> dict[str, Any]:

@@ -26,13 +26,7 @@ from hloscope.analysis.arguments import python_name
 from hloscope.analysis.async_chains import AsyncChains
 from hloscope.analysis.position import Position
 from hloscope.analysis.provenance import NO_WORK, EdgeKind, passes_on
-from hloscope.analysis.sources import (
-    SourceLine,
-    first_line,
-    first_sources,
-    nearest_first,
-    sources_of,
-)
+from hloscope.analysis.sources import SourceLine, first_line, nearest_first, sources_of
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, FUSION, PARAMETER
 from hloscope.ir.partial import knows_entry
@@ -70,8 +64,8 @@ class Endpoints:
         instruction = position.instruction
         if is_entry_parameter(instruction) and knows_entry(instruction.parent.module):
             return python_name(position), None
-        candidates = filter(None, (instruction, enclosing_fusion(instruction)))
-        return None, first_line(first_sources(candidates))
+        fusion = enclosing_fusion(instruction) or instruction
+        return None, first_line(sources_of(instruction) or sources_of(fusion))
 
     def first_use(self, result: Instruction) -> SourceLine | None:
         """Return the line of the nearest user in its computation that does more than move it."""

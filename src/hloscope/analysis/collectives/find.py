@@ -158,14 +158,10 @@ def _follow_chain(
 def _done_of(start: Instruction) -> Instruction | None:
     """Return the done opcode that waits for a start opcode, if it is in the same computation."""
     phase = start._opcode.phase
-    pending = [start] if phase is Phase.START else []
-    while pending:
-        link = pending.pop()
+    for link in links_from(start) if phase is Phase.START else []:
         for user in users_of(link):
             if user.opcode.phase is Phase.DONE:
                 return user
-            if user.opcode.phase is Phase.UPDATE and user.operand(0) is link:
-                pending.append(user)
     return None
 
 

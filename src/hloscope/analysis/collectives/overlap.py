@@ -21,6 +21,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 
 from hloscope.analysis.collectives.custom_calls import DONE_TARGETS
+from hloscope.analysis.prefetches import CONCAT_BITCAST
 from hloscope.analysis.provenance import NO_WORK, passes_on
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -28,7 +29,7 @@ from hloscope.ir.opcodes import ASYNC_START, ASYNC_UPDATE, CONSTANT, CUSTOM_CALL
 from hloscope.ir.walks import module_order
 
 # Custom calls that only wait, reserve memory, or view several slices as one array.
-_IDLE_TARGETS = DONE_TARGETS | {"AllocateBuffer", "ConcatBitcast"}
+_IDLE_TARGETS = DONE_TARGETS | {"AllocateBuffer", CONCAT_BITCAST}
 
 
 class Overlap:

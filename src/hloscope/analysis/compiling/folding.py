@@ -13,7 +13,8 @@
 
 XLA folds an instruction if one operand is a constant and the rest are constants, broadcasts of
 constants or iotas. It does so with an interpreter, which is far slower than compiled code.
-Calls are inlined first, so a callee is walked once for each way in which its arguments are known.
+Calls are inlined first, so a callee is walked once for each way in which its arguments are known,
+up to eight. Any further call is taken to fold nothing.
 """
 
 from __future__ import annotations
@@ -81,6 +82,8 @@ def large_constants(module: Module) -> list[Instruction]:
 
 
 class _Folder:
+    """Works out what is known of each value, and keeps the large folds in `found`."""
+
     def __init__(self, analyses: Analyses) -> None:
         self.found: dict[Instruction, int] = {}
         self._effects = analyses.side_effects()
@@ -137,7 +140,7 @@ class _Folder:
         return not self._effects.has_side_effect(instruction)
 
     def _operations(self, instruction: Instruction) -> int:
-        """The interpreter has a fast path for a dot."""
+        """Return the interpreter's work. It has a fast path for a dot, which counts as a move."""
         if instruction.opcode in _ELEMENT_BY_ELEMENT or instruction.opcode is DOT:
             return instruction.shape.element_count
         cost = self._costs.of(instruction)

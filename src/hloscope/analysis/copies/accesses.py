@@ -25,11 +25,12 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.copies.find import copies_in, only_call, prefetches_in
-from hloscope.analysis.graphs.reachability import DepthFirstWalk
+from hloscope.analysis.order.reachability import Reachability
 from hloscope.analysis.position import Position
 from hloscope.analysis.provenance import NO_WORK, passes_on
 from hloscope.analysis.values.aliasing import Buffer
@@ -38,7 +39,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import FUSION, PARAMETER, InPlace
 from hloscope.ir.shape import Index
-from hloscope.ir.walks import module_order, operands_of, prerequisites
+from hloscope.ir.walks import module_order, operands_of
 
 MOST_READERS = 8
 """How many of an array's latest readers are examined. An earlier one is seldom the conflict."""
@@ -90,7 +91,7 @@ class BufferAccesses:
         self._writes: dict[Buffer, dict[Computation, list[Write]]] = {}
         self._readers: dict[Buffer, dict[Computation, list[Instruction]]] = {}
         self._operands: dict[Instruction, dict[Value | Buffer, Instruction]] = {}
-        self._orders: dict[Computation, tuple[dict[Instruction, int], DepthFirstWalk]] = {}
+        self._reachability = cache(Reachability)
 
     def unique_value(self, position: Position) -> Value | None:
         """Return the value at a position, or `None` if a shared callee brings several there."""
@@ -192,14 +193,7 @@ class BufferAccesses:
         """Whether every schedule runs `first` before `second`: XLA's dependency ordering."""
         if second.comes_before(first):
             return False
-        computation = first.parent
-        if computation not in self._orders:
-            numbers = {each: number for number, each in enumerate(computation.instructions)}
-            needs = [[numbers[needed] for needed in prerequisites(each)] for each in numbers]
-            starts = list(reversed(numbers.values()))
-            self._orders[computation] = numbers, DepthFirstWalk(starts, needs)
-        numbers, order = self._orders[computation]
-        return order.reaches(numbers[second], numbers[first])
+        return self._reachability(first.parent).is_reachable(first, second)
 
     def _collect_uses(self, original: Value) -> dict[Computation, ArrayUses]:
         values = [original]

@@ -49,7 +49,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, CONSTANT, FUSION, PARAMETER, WHILE
 from hloscope.ir.partial import is_stand_in
 from hloscope.ir.shape import Index, Shape, index_text
-from hloscope.ir.walks import first_site, module_order, sites_calling, users_of
+from hloscope.ir.walks import first_site, module_order, op_name_of, sites_calling, users_of
 
 
 class CopyExplanation(NamedTuple):
@@ -84,7 +84,7 @@ def explain_copy(analyses: Analyses, copy: BufferCopy) -> tuple[CopyExplanation,
     if not copy.is_plain:
         return _layout_change(copy, target_of(analyses)), source
     # XLA turns a sharding constraint into a copy, which keeps the constraint's name.
-    op_name, name = copy.instruction.metadata.op_name, copy.instruction.name
+    op_name, name = op_name_of(copy.instruction), copy.instruction.name
     fallback = _CONSTRAINT if frameworks.is_sharding_constraint(op_name, name) else _UNKNOWN
     if fallback is _CONSTRAINT and not target_of(analyses).is_optimized:
         return fallback, source

@@ -28,12 +28,12 @@ dataflow analysis, for `moves` to tell them from the copies that the program for
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.position import Position, positions_in
 from hloscope.analysis.prefetches import sliced_array
-from hloscope.analysis.provenance import EdgeKind, passes_on
+from hloscope.analysis.provenance import behind_bitcasts
 from hloscope.analysis.target import Target, target_of
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -41,8 +41,6 @@ from hloscope.ir.opcodes import COPY, COPY_START, CUSTOM_CALL, FUSION, PARAMETER
 from hloscope.ir.shape import Index, Layout, Shape
 from hloscope.ir.verify import is_well_formed
 from hloscope.ir.walks import enclosing_fusion, only_site, sites_calling
-
-_BITCASTS: Final = frozenset([EdgeKind.BITCAST])
 
 
 class BufferCopy(NamedTuple):
@@ -236,8 +234,8 @@ def _results(body: Computation) -> dict[Instruction, Index]:
     """Map the instruction that computes each result of a fusion to that result's index."""
     root = body.root
     if root.opcode is not TUPLE:
-        return {_skip_bitcasts(root): ()}
-    return {_skip_bitcasts(operand): (number,) for number, operand in enumerate(root._operands)}
+        return {behind_bitcasts(root): ()}
+    return {behind_bitcasts(operand): (number,) for number, operand in enumerate(root._operands)}
 
 
 def _skip_plain_copies(
@@ -248,18 +246,12 @@ def _skip_plain_copies(
     If none changes it, this is the first copy of the chain. A chain ends at another result.
     """
     while True:
-        operand = _skip_bitcasts(copy.operand(0))
+        operand = behind_bitcasts(copy.operand(0))
         before, after = copy.operand(0).shape, copy.shape
         is_plain = _layouts(before) == _layouts(after) and _spaces(before) == _spaces(after)
         if not is_plain or operand.opcode is not COPY or operand in results:
             return copy, operand
         copy = operand
-
-
-def _skip_bitcasts(instruction: Instruction) -> Instruction:
-    while passes_on(instruction.opcode, _BITCASTS):
-        instruction = instruction.operand(0)
-    return instruction
 
 
 def _layouts(shape: Shape) -> list[object]:

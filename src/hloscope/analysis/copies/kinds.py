@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class CopyCause(StrEnum):
-    """Why a copy is there. The values are the names that reports use: see docs/copies.md."""
+    """Why a copy is there. The values are the names that reports use."""
 
     LAYOUT = "layout"
     MEMORY_SPACE = "memory-space"

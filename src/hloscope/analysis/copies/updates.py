@@ -24,15 +24,10 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.copies.causes import CopyExplanation
 from hloscope.analysis.copies.find import BufferCopy
 from hloscope.analysis.copies.kinds import CopyCause
+from hloscope.analysis.provenance import behind_bitcasts
 from hloscope.analysis.values.in_place import InPlaceRules
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import (
-    BITCAST,
-    DYNAMIC_UPDATE_SLICE,
-    PARAMETER,
-    SCATTER,
-    SELECT,
-)
+from hloscope.ir.opcodes import DYNAMIC_UPDATE_SLICE, PARAMETER, SCATTER, SELECT
 from hloscope.ir.walks import fused_or_itself, operands_of
 
 _OF_AN_UPDATE = (CopyCause.CONFLICT, CopyCause.DUPLICATE, CopyCause.OWN_OPERAND)
@@ -74,7 +69,7 @@ def _selected_sizes(instruction: Instruction) -> set[int]:
 
 
 def _is_operand(fused: Instruction) -> bool:
-    return (fused.operand(0) if fused.opcode is BITCAST else fused).opcode is PARAMETER
+    return behind_bitcasts(fused).opcode is PARAMETER
 
 
 def _updated_sizes(instruction: Instruction) -> set[int]:

@@ -37,8 +37,8 @@ from hloscope.analysis.cost.arithmetic import applications, applies_callees, own
 from hloscope.analysis.cost.figures import MOST, Cost, UncountableError
 from hloscope.analysis.cost.libraries.table import custom_call_arithmetic
 from hloscope.analysis.cost.traffic import Traffic
-from hloscope.analysis.cost.xla_bytes import FusionBytes, xla_bytes
-from hloscope.analysis.target import Target
+from hloscope.analysis.cost.xla_bytes import FusionBytes, reads_packed_array, xla_bytes
+from hloscope.analysis.target import Target, target_of
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
@@ -76,11 +76,13 @@ class CostAnalysis(Analysis):
     a custom call as -1.
     """
 
-    def __init__(self, module: Module, *, rules: Rules = "sound") -> None:
+    def __init__(
+        self, module: Module, *, rules: Rules = "sound", _target: Target | None = None
+    ) -> None:
         super().__init__(module)
         self._sound: Final = is_sound(rules)
         self._is_partial: Final = module.is_partial
-        self._traffic: Final = Traffic(Target(module))
+        self._traffic: Final = Traffic(_target or Target(module))
         self._fusion_bytes: Final = FusionBytes()
         self._costs: Final = [_NOTHING] * module._instruction_ids
         self._sums: Final = [_NOTHING] * module._computation_ids
@@ -182,7 +184,7 @@ class CostAnalysis(Analysis):
             )
         except UncountableError as reason:
             return self._uncountable(instruction, is_fused, str(reason))
-        if is_plain and not _reads_packed_array(instruction):
+        if is_plain and (self._sound or not reads_packed_array(instruction)):
             counted.add(instruction)
         return cost
 
@@ -305,19 +307,13 @@ def operations_of(costs: CostAnalysis, instruction: Instruction) -> tuple[int, i
 
 
 def _cost_analysis(analyses: Analyses) -> CostAnalysis:
-    return CostAnalysis(analyses.module)
+    return CostAnalysis(analyses.module, _target=target_of(analyses))
 
 
 def _costs_what_it_looks(instruction: Instruction) -> bool:
     """Return whether the cost depends on no callee's body, and on no neighbouring instruction."""
     opcode = instruction._opcode
     return not (instruction._callees or opcode.collective or opcode is CUSTOM_CALL)
-
-
-def _reads_packed_array(instruction: Instruction) -> bool:
-    """XLA sizes an operand with `E(4)` by whether it is a constant, which a look does not show."""
-    layouts = [operand._shape.layout for operand in instruction._operands]
-    return any(layout is not None and layout.element_bits for layout in layouts)
 
 
 def _gather_or_scatter_in(fusion: Instruction) -> Instruction | None:
@@ -330,6 +326,9 @@ def _gather_or_scatter_in(fusion: Instruction) -> Instruction | None:
 
 
 def _xla_most(branches: list[tuple[int, int, int]], figure: int) -> int:
-    """XLA does not see a 0 in any branch but the first, which matters beside a -1."""
+    """Return the greatest of one figure over the branches of a conditional.
+
+    XLA does not see a 0 in any branch but the first, which matters beside a -1.
+    """
     values = [list(cost)[figure] for cost in branches]
     return max([values[0], *[value for value in values[1:] if value]])

@@ -77,7 +77,7 @@ def _dot(dot: Instruction, sound: bool) -> int:
 
 
 def _ragged_dot(dot: Instruction, sound: bool) -> int:
-    """Each element of the left side is in one group, and meets each free column of the right."""
+    """Count a ragged dot, in which each element on the left meets the columns of one group."""
     left, right, attributes = dot.operand(0).shape, dot.operand(1).shape, dot.attributes
     groups = attributes.get("rhs_group_dims", ())
     if not sound:
@@ -97,7 +97,7 @@ def _convolution(convolution: Instruction, sound: bool) -> int:
 
 
 def _fft(fft: Instruction, sound: bool) -> int:
-    """The usual count is 5 n log2(n), and half of that for real data."""
+    """Count an FFT. The sound rules take the usual 5 n log2(n), or half of that for real data."""
     operand, lengths = _first(fft.operand(0).shape), fft.attributes["fft_length"]
     if not sound:
         return 8 * operand.element_count * math.prod([int(n).bit_length() - 1 for n in lengths])
@@ -176,7 +176,7 @@ def _select_and_scatter(instruction: Instruction, sound: bool) -> list[int]:
 
 
 def _reduce_window(reduce: Instruction, sound: bool) -> list[int]:
-    """Two kinds of window stand for less work: a running total, and a reduce with a broadcast."""
+    """Count a reducer's calls. A running total and a broadcast reduce need far fewer."""
     window: Sequence[WindowDimension] = reduce.attributes.get("window", ())
     result = _first(reduce.shape)
     elements = result.element_count

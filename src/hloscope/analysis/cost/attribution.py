@@ -198,7 +198,7 @@ class CostAttribution:
         return FORWARD if self._all_forward else OTHER
 
     def _is_all_forward(self) -> bool:
-        """Whether JAX named the instructions, and none for a backward pass. No other says which."""
+        """Whether the op names are JAX's, which alone show gradients, and none is backward."""
         is_named = False
         for each in all_instructions(self._module):
             op_name = op_name_of(each)
@@ -208,7 +208,10 @@ class CostAttribution:
         return is_named
 
     def _main_label(self, instruction: Instruction) -> _Label:
-        """Return an instruction's label. What the compiler added takes that of a neighbour."""
+        """Return an instruction's label. What the compiler added takes that of a neighbour.
+
+        Users come before operands, since the work is done for the sake of a user.
+        """
         label = self._own_label(instruction)
         if label.line is not None or not self._has_any_line(instruction.parent):
             return label
@@ -276,7 +279,9 @@ def _weight(part: _Part) -> int:
 
 
 def _add(parts: dict[_Label, _Part], label: _Label, flops: int, transcendentals: int) -> None:
-    part = parts.setdefault(label, _Part(label))
+    part = parts.get(label)
+    if part is None:
+        part = parts[label] = _Part(label)
     part.flops += flops
     part.transcendentals += transcendentals
 

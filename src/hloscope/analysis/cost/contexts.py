@@ -90,10 +90,11 @@ def find_contexts(
 
 
 def _inside(site: Instruction, context: Context) -> Context:
-    """Op names inside a loop or a branch carry on from the caller's. Only a call starts afresh."""
+    """Return the context of the callees of a site that runs in `context`."""
     op_name = context.op_name
-    if site.opcode is CALL and op_name_of(site) and len(op_name) < _LONGEST_OP_NAME:
-        op_name = frameworks.within(op_name, op_name_of(site))
+    # Op names inside a loop or a branch are whole already. Only those in a call start afresh.
+    if site.opcode is CALL and len(op_name) < _LONGEST_OP_NAME and (own := op_name_of(site)):
+        op_name = frameworks.within(op_name, own)
     is_async = context.is_async or site.opcode is ASYNC_START
     stack = stack_within(context.stack, stack_of(site.source))
     return Context(user_line(site) or context.line, op_name, is_async, stack)

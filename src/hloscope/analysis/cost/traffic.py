@@ -28,7 +28,14 @@ from hloscope.analysis.collectives.fused import is_part_of_chain
 from hloscope.analysis.cost.arithmetic import scatter_updates
 from hloscope.analysis.cost.xla_bytes import keeps_order
 from hloscope.analysis.position import Position
-from hloscope.analysis.provenance import NO_WORK, VIEWS, EdgeKind, passes_on, walk_back
+from hloscope.analysis.provenance import (
+    NO_WORK,
+    VIEWS,
+    EdgeKind,
+    behind_bitcasts,
+    passes_on,
+    walk_back,
+)
 from hloscope.analysis.scratch import looks_like_scratch
 from hloscope.analysis.target import Target
 from hloscope.ir.computation import Computation
@@ -185,10 +192,7 @@ def _updates_operand(writer: Instruction) -> bool:
     """Return whether a result is a fusion's operand with a part overwritten."""
     if writer.opcode is not DYNAMIC_UPDATE_SLICE and writer.opcode is not SCATTER:
         return False
-    target = writer.operand(0)
-    while target.opcode is BITCAST:
-        target = target.operand(0)
-    return target.opcode is PARAMETER
+    return behind_bitcasts(writer.operand(0)).opcode is PARAMETER
 
 
 def _is_handed_on(result: Instruction, root: Instruction) -> bool:

@@ -41,12 +41,21 @@ def xla_bytes(instruction: Instruction) -> int:
     return _RULES.get(instruction.opcode, _in_and_out)(instruction)
 
 
+def reads_packed_array(instruction: Instruction) -> bool:
+    """Return whether an operand has `E(4)` or the like, so that its shape does not give its bytes.
+
+    XLA drops that part of the layout if the operand is a constant.
+    """
+    layouts = [operand.shape.layout for operand in operands_of(instruction)]
+    return any(layout is not None and layout.element_bits for layout in layouts)
+
+
 def _size(shape: Shape) -> int:
     return POINTER_BYTES if shape.element_type == "opaque" else dense_bytes(shape)
 
 
 def _result(instruction: Instruction) -> int:
-    """XLA drops the `E(4)` from the shape of a constant."""
+    """Return the bytes of a result. XLA drops the `E(4)` from the shape of a constant."""
     shape = instruction.shape
     return _size(with_element_bits(shape, 0) if instruction.opcode is CONSTANT else shape)
 
@@ -126,7 +135,10 @@ class FusionBytes:
         return total + (_result(value) if is_read_whole else 0)
 
     def _read_by_nested(self, value: Instruction, nested: Instruction) -> int:
-        """XLA takes a fusion that works on its parameter directly to pass that on to its users."""
+        """Return the bytes that a nested fusion reads of one of its operands.
+
+        If its root works directly on the parameter, XLA counts what the fusion's users read.
+        """
         body = nested.fused_computation
         total = 0
         for number, operand in enumerate(operands_of(nested)):

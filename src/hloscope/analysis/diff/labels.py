@@ -50,8 +50,7 @@ _STRINGS: Final = re.compile(_STRING, re.DOTALL)
 _STRING_OR_SPACE: Final = re.compile(rf"({_STRING})|/\*[^*]*\*/|\s+", re.DOTALL)
 _MIN_PAYLOAD_LENGTH: Final = 256
 _MAX_PRINTED_ELEMENTS: Final = 10  # XLA's dumps leave out the values of larger constants
-_MAX_LISTED: Final = 1 << 16
-_MAX_DECODED_LENGTH: Final = 1 << 16
+_MAX_DECODED_LENGTH: Final = 1 << 16  # a longer literal is compared as written, without spaces
 
 
 @final
@@ -60,7 +59,7 @@ class Labels:
 
     Without `payloads`, embedded kernels and the values of large constants are left out.
     A label that `is_stored` lists every device, as the format of fingerprints demands. Any other
-    names a large iota by its dimensions, since listing a million devices takes a while.
+    names an iota by its dimensions, since listing a million devices takes a while.
     """
 
     def __init__(self, *, payloads: bool = True, is_stored: bool = False) -> None:
@@ -163,8 +162,7 @@ def _canonical_attribute(attributes: Attributes, key: str, is_stored: bool) -> s
         if key == "sharding":
             return _canonical_sharding(value, is_stored)
         if key == "replica_groups":
-            is_small = value.group_count * value.group_size <= _MAX_LISTED
-            groups = value.groups if is_small or is_stored else value.groups_key
+            groups = value.groups if is_stored else value.groups_key
             return _digest(json.dumps(groups)) if value.group_count else ""
     except HloError:  # what cannot be read can still be compared as it is written
         return _compact(text)
@@ -192,8 +190,7 @@ def _canonical_sharding(sharding: Sharding, is_stored: bool) -> str:
         leaves = [_canonical_sharding(leaf, is_stored) for leaf in sharding.elements]
         return leaves[0] if len(set(leaves)) == 1 else f"({','.join(leaves)})"
     open_dimensions = sharding._axes.open_dimensions if sharding._axes is not None else ()
-    is_small = sharding._placement.order.size <= _MAX_LISTED
-    devices = sharding.devices if is_small or is_stored else sharding.devices_key
+    devices = sharding.devices if is_stored else sharding.devices_key
     tiles = [sharding.tile_dimensions, sharding.subgroups, devices, open_dimensions]
     return _digest(json.dumps([sharding.kind, tiles, sharding.shard_group, sharding.reduction]))
 
