@@ -19,6 +19,10 @@ class Position:
     """An instruction and an index into its shape.
 
     It prints as `name{1,0}`. It unpacks, hashes and compares like the pair `(instruction, index)`.
+
+    Attributes:
+        instruction: The instruction whose result this is a part of.
+        index: The element to take at each level of tuples. `()` is the whole result.
     """
 
     # The tuple protocol is written out because mypyc drops the methods of a `NamedTuple`, and

@@ -7,7 +7,10 @@ import dataclasses
 
 @dataclasses.dataclass(frozen=True)
 class SourceLine:
-    """A line of the user's program. It prints as `file:line`."""
+    """A line of the user's program. It prints as `file:line`.
+
+    `function` is the function that the line is in, and is empty if the module does not record it.
+    """
 
     file: str
     line: int

@@ -16,9 +16,14 @@ from hloscope.ir.shape import Index, index_text
 @mypyc_attr(acyclic=True)
 @final
 class Use:
-    """A user, the number of the operand that holds the value, and the index within that operand.
+    """One place where an instruction reads a value: XLA's `HloUse`.
 
     It unpacks, hashes and compares like the tuple `(instruction, operand_number, operand_index)`.
+
+    Attributes:
+        instruction: The instruction that reads the value.
+        operand_number: Which of its operands holds the value.
+        operand_index: Where the value is in that operand's shape.
     """
 
     # It is not a `NamedTuple`, for the reasons that `Position` gives.

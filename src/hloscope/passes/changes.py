@@ -12,7 +12,13 @@ Action: TypeAlias = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """One edit. `name` is the name that the instruction or computation had at the time."""
+    """One edit that a pass made.
+
+    Attributes:
+        action: What was done, such as `"removed"`.
+        name: The name that the instruction or computation had at the time.
+        detail: Any further words on what was done, such as `with %x`.
+    """
 
     action: Action
     name: str
@@ -24,7 +30,10 @@ class Change:
 
 @dataclass(frozen=True, slots=True)
 class Skip:
-    """Something that a pass left alone, because the result would be invalid or lose meaning."""
+    """Something that a pass left alone, since the result would be invalid or lose meaning.
+
+    `name` is that of the instruction, computation or module, and `reason` is a phrase.
+    """
 
     name: str
     reason: str
@@ -38,6 +47,10 @@ class Changes:
     """What a pass changed and what it left alone. It is true if the module changed.
 
     It holds names and no IR objects, so it can be pickled and later edits do not affect it.
+
+    Attributes:
+        changed: The edits, in the order in which they were made.
+        skipped: What the pass would have changed but could not, each with the reason.
     """
 
     changed: tuple[Change, ...] = ()

@@ -14,7 +14,11 @@ _CHEAP |= {"get-tuple-element", "tuple"}
 
 
 def hoist_loop_invariants(module: Module) -> Changes:
-    """Compute before each loop, just once, what its body computes alike in every iteration."""
+    """Move what a loop's body computes alike in every iteration to before the loop.
+
+    The results come in as new loop state. Constants, broadcasts and other cheap instructions move
+    only for the sake of a user. A loop that shares its body is skipped.
+    """
     movable = edits.movable_instructions(module)
     changed: list[Change] = []
     skipped: list[Skip] = []

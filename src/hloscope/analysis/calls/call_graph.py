@@ -58,7 +58,13 @@ Item = TypeVar("Item", bound="Instruction | Computation")
 @final
 @mypyc_attr(acyclic=True)
 class CallSite:
-    """An instruction that calls computations, and the context in which it calls them."""
+    """An instruction that calls computations: XLA's `CallSite`.
+
+    Attributes:
+        instruction: The instruction that makes the calls.
+        called_computations: What it calls, in XLA's order. A `while` has its body first.
+        context: Whether it calls them as control flow or embedded.
+    """
 
     def __init__(self, instruction: Instruction) -> None:
         context = instruction._opcode.call_context
@@ -78,7 +84,7 @@ class CallSite:
 @final
 @mypyc_attr(acyclic=True)
 class CallGraphNode:
-    """One computation, with the calls that it makes and receives."""
+    """One `computation`, with the calls that it makes and receives: XLA's `CallGraphNode`."""
 
     def __init__(self, computation: Computation, index: i64) -> None:
         self.computation: Final = computation

@@ -11,7 +11,11 @@ MOST: Final = 1 << 256
 
 @dataclass(frozen=True)
 class Cost:
-    """Operations and bytes. A multiply-add is two `flops`, and an `exp` is one transcendental."""
+    """What an instruction or a module computes, and how many bytes it reads and writes.
+
+    A multiply-add is two `flops`. An `exp`, a `sqrt` or the like is one of the `transcendentals`,
+    and no flop.
+    """
 
     flops: int
     transcendentals: int

@@ -44,6 +44,10 @@ class Domain:
 
     As in XLA, a domain without instructions lies between two adjacent boundaries, and after a
     boundary that is a root.
+
+    Attributes:
+        computation: The computation that the domain is in.
+        id: Its index in `DomainMap.domains`.
     """
 
     def __init__(self, computation: Computation, number: int) -> None:
@@ -107,7 +111,7 @@ class _Component:
 
 @final
 class DomainMap(Analysis):
-    """The domains of a module or of one computation.
+    """The regions that `domain` instructions separate, in a module or in one computation.
 
     With a `kind`, a `domain` instruction of any other kind is an ordinary member.
     """

@@ -24,6 +24,10 @@ class DomainMetadata:
     To add a kind, subclass this and set `kind`. Two sides of one kind are equal if their `key()`
     is, which by default is their text. A subclass with a constructor of its own must override
     `__str__` and `from_text` to match.
+
+    Attributes:
+        kind: The name that the `domain` attribute gives this kind of boundary.
+        text: What the attribute says of this side.
     """
 
     kind: ClassVar[str] = ""
@@ -60,7 +64,11 @@ class DomainMetadata:
 
 
 class ShardingMetadata(DomainMetadata):
-    """The built-in kind, `sharding`. A tuple sharding whose leaves are alike equals that leaf."""
+    """The built-in kind, `sharding`. A tuple sharding whose leaves are alike equals that leaf.
+
+    Attributes:
+        sharding: The sharding on this side of the boundary, or `None` if there is none.
+    """
 
     kind: ClassVar[str] = "sharding"
 

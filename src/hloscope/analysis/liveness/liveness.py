@@ -100,8 +100,9 @@ class Liveness(Analysis):
 
         Each position in it is needed by the next. The chain is empty for a dead position. It
         leaves a shared computation by the call that it entered by, where that call needs the
-        result, even if another call would give a shorter chain. The first question repeats the
-        search, and later ones cost the length of their chain.
+        result, even if another call would give a shorter chain. Past 10,000 steps it may leave by
+        any call. The first question repeats the search, and later ones cost the length of their
+        chain.
         """
         if not self.is_live(inst, index):
             return ()

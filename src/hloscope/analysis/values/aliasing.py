@@ -50,10 +50,15 @@ _HAS_FOLLOWERS: Final = -1
 @mypyc_attr(acyclic=True)
 @final
 class Buffer:
-    """Values that occupy the same memory, one after another: XLA's `HloBuffer`."""
+    """Values that occupy the same memory, one after another: XLA's `HloBuffer`.
+
+    Attributes:
+        id: Its index in `Aliasing.buffers`.
+        values: The values, by rising id. Iterating over the buffer gives them too.
+    """
 
     def __init__(self, number: i64, values: tuple[Value, ...]) -> None:
-        self.id: Final[i64] = number  # its index in `Aliasing.buffers`
+        self.id: Final[i64] = number
         self.values: Final = values
 
     @property
@@ -74,10 +79,14 @@ class Buffer:
 
 @final
 class Aliasing(Analysis):
-    """The buffers of a module. Pass `dataflow` to build on an SSA dataflow that you have.
+    """Which values of a module must be in the same buffer: XLA's `HloAliasAnalysis`.
 
     A computation has one set of buffers however many sites call it, so loops that share a body
-    also share the buffers of their state.
+    also share the buffers of their state. Pass `dataflow` to build on one that you have.
+
+    Attributes:
+        dataflow: The SSA dataflow whose values the buffers hold.
+        rules: Whether the rules are the sound ones or XLA's.
     """
 
     def __init__(

@@ -65,11 +65,14 @@ class Value:
 
     A value is named by its defining position. Two with the same defining position are equal, so
     a value from one analysis of a module can be looked up in another.
+
+    Attributes:
+        id: Its index in `Dataflow.values`.
     """
 
     def __init__(self, table: ValueTable, number: i64) -> None:
         self._table: Final = table
-        self.id: Final[i64] = number  # its index in `Dataflow.values`
+        self.id: Final[i64] = number
 
     @property
     def instruction(self) -> Instruction:
@@ -132,12 +135,13 @@ class Value:
 
 @final
 class Dataflow(Analysis):
-    """The values of a module, and the positions that may hold each of them.
+    """The values of a module, and the positions that may hold each: XLA's `HloDataflowAnalysis`.
 
-    With `ssa`, values that meet at a loop or conditional become one phi. With
-    `bitcast_defines_value`, a bitcast defines a value instead of forwarding its operand's.
-    `threads` limits the analysis to the computations on those execution threads.
-    `rules="xla"` gives XLA's answer in the few cases where XLA loses a value.
+    Attributes:
+        ssa: Whether values that meet at a loop or conditional become one phi.
+        bitcast_defines_value: Whether a bitcast defines a value, or forwards its operand's.
+        threads: The execution threads whose computations are analysed. It is empty for all.
+        rules: `"sound"`, or `"xla"` for XLA's answer in the few cases where XLA loses a value.
     """
 
     def __init__(

@@ -46,11 +46,16 @@ from hloscope.ir.opcodes import CALL, PARAMETER, WHILE, Reads
 
 @final
 class LiveRanges(Analysis):
-    """The live range of each SSA value of a scheduled module.
+    """The live range of each SSA value of a scheduled module: XLA's `HloLiveRange`.
 
     A time is an index into `sequence`, and a range includes both of its ends. The ranges in one
     buffer are trimmed so that each ends no later than the next starts. Pass `aliasing` to build
     on one that you have.
+
+    Attributes:
+        aliasing: The buffers within which the ranges are trimmed.
+        dataflow: The SSA dataflow whose values have the ranges.
+        rules: Whether the rules are the sound ones or XLA's.
     """
 
     def __init__(
