@@ -109,3 +109,10 @@ def test_anything_in_a_random_module_can_be_cut_out(seed):
     module = program(seed, runnable=False)
     for target in (*module.computations, *module.entry.instructions):
         verify(parse_module(print_module(extract(module, target, depth=seed))))
+
+
+def test_stripping_metadata_leaves_the_text_of_another_kind_of_domain():
+    sides = '{kind="tone", entry="metadata=a b", exit="c"}'
+    module = parse_module(f"e {{ x = f32[] parameter(0)\n d = f32[] domain(x), domain={sides} }}")
+    cut = extract(module, "e", strip_metadata=True)
+    assert cut.entry.root.attributes.text("domain") == sides

@@ -173,12 +173,14 @@ def _strip_metadata(module: Module) -> None:
         module.set_attribute(key, None)
 
 
-def _without_metadata(instruction: Instruction, key: str) -> str:
+def _without_metadata(instruction: Instruction, key: str) -> str | None:
     """Return the text of a `sharding` or `domain`, less the metadata that shardings can carry."""
     value = instruction.attributes[key]
     if key == "sharding":
         return str(value)
-    return f'{{kind="{value.kind}", entry={value.entry}, exit={value.exit}}}'
+    if value.kind != "sharding":  # Its sides are any text, which is the user's own.
+        return instruction.attributes.text(key)
+    return f'{{kind="sharding", entry={value.entry}, exit={value.exit}}}'
 
 
 def _warn_of_elided_constants(module: Module) -> None:

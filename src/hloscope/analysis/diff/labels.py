@@ -2,6 +2,7 @@
 
 Spacing, the order of keys, the notation for devices and the digits of a number make no difference
 to it, nor does whatever only records names or history. Each distinct text is converted once.
+Only in a literal of over 65,536 characters do the digits count, since decoding it would be slow.
 Labels are hashed into fingerprints, so they are part of that stored format.
 """
 
@@ -50,7 +51,7 @@ _STRINGS: Final = re.compile(_STRING, re.DOTALL)
 _STRING_OR_SPACE: Final = re.compile(rf"({_STRING})|/\*[^*]*\*/|\s+", re.DOTALL)
 _MIN_PAYLOAD_LENGTH: Final = 256
 _MAX_PRINTED_ELEMENTS: Final = 10  # XLA's dumps leave out the values of larger constants
-_MAX_DECODED_LENGTH: Final = 1 << 16  # a longer literal is compared as written, without spaces
+_MAX_DECODED_LENGTH: Final = 1 << 16
 
 
 @final
