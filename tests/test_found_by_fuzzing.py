@@ -67,3 +67,8 @@ def test_a_tar_entry_of_negative_size(form, kind):
     entry.size, entry.type = -(2**80), kind
     with pytest.raises(ParseError, match="damaged"):
         hloscope.loads(entry.tobuf(form) + bytes(2048))
+
+
+def test_an_excerpt_of_a_scan_with_an_endless_number():
+    line = f"%y = f32[8] scan(f32[8] %x), dimensions={{0}}, num_carries={'9' * 5000}, to_apply=%f"
+    assert hloscope.loads(line).is_partial

@@ -136,6 +136,13 @@ def test_scoped_vmem_is_not_called_hbm():
             "Out of host memory while trying to allocate 70.00GiB with allocator xla_gpu_host_bfc",
             *(70 * GIB, None, "host memory", "allocation"),
         ),
+        (
+            "Out of memory while trying to allocate 2\nGiB",
+            2 * GIB,
+            None,
+            "device memory",
+            "allocation",
+        ),
         ("Out of memory allocating 4096 bytes.", 4096, None, "device memory", "allocation"),
         (TPU[TPU.index("Total hbm") :], 22.75 * GIB, None, "HBM", "program"),
         (TPU[TPU.index("Program hbm") :], 21 * GIB, None, "HBM", "temporaries"),
@@ -303,7 +310,7 @@ def test_a_list_without_its_top_does_not_tell_the_memory():
 
 def test_words_of_an_error_in_other_text_make_no_error():
     prose = "Shard Size: 4.00G\nShape: f32[8]\nreserved 2.00G\n total allocation: 3.00GiB\n"
-    prose += "Used 3.00G of 16.00G hbm, which is fine.\n"
+    prose += "Used 3.00G of 16.00G hbm, which is fine.\nUsed \u0663G of 1G hbm\n"
     assert answer(prose + MODULE).evidence == "unscheduled"
 
 

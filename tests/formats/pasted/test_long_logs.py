@@ -58,6 +58,13 @@ def test_the_limits(line, limit, monkeypatch):
         hloscope.loads("log\n" + line * LINES + MODULE)
 
 
+def test_the_search_stops_at_the_limit():
+    searched = []
+    with pytest.raises(ParseError, match="over the limit"):
+        long_logs.lines_near("x\n" * 100 * LINES, None, lambda chunk: not searched.append(chunk))
+    assert sum(chunk.count("\n") for chunk in searched) < LINES
+
+
 @pytest.mark.parametrize(
     "parts", [["%a = () tuple()"], ["add (a: f32[]) -> f32[] {", "ROOT a = f32[] parameter(0)\n}"]]
 )

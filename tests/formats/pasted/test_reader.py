@@ -219,3 +219,10 @@ def test_more_ways_to_paste(change):
 def test_a_second_module_cut_in_its_header_still_counts():
     with pytest.raises(ParseError, match="2 modules"):
         loads(OTHER + "HloModule next, entry")
+
+
+def test_the_limit_on_strings_inside_strings():
+    deepest = repr(repr(repr(repr(MODULE))))
+    assert loads(deepest).name == "jit_norm"
+    with pytest.raises(ParseError, match="strings that nest over 4 deep"):
+        loads(repr(deepest))

@@ -104,8 +104,9 @@ def test_a_constant_without_elements_has_no_known_value():
         (with_literal("(f32[], f32[])"), "has 0 parts"),
         (with_literal("s32[<=2]", s32s=[1, 2], dynamic_sizes=[3]), r"has the sizes \[3\]"),
         (with_literal("f32[1000000000,0]"), "at most 16,777,216 rows"),
+        (with_literal("f32[16000000,1,1,1,0]"), "at most 16,777,216 rows"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_bad_value_is_refused_at_once(data, cause):
     with pytest.raises(ParseError, match=cause):

@@ -250,8 +250,9 @@ def test_a_damaged_baseline_is_refused_and_can_be_written_again(old, new, cause,
         ('{"version": 1}', "not a baseline"),
         (f"[{RELEASED.read_text()}]", "not a baseline"),
         (RELEASED.read_text().replace('"version": 1', '"version": 2'), "upgrade hloscope"),
+        (RELEASED.read_text() + " " * (1 << 20), "over the limit of 1.00 MiB for a baseline"),
     ],
-    ids=["hlo", "json", "nested", "newer"],
+    ids=["hlo", "json", "nested", "newer", "huge"],
 )
 def test_another_file_is_left_alone(text, cause, update, tmp_path):
     file = tmp_path / "other.json"

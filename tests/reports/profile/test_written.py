@@ -3,11 +3,8 @@
 import dataclasses
 import gzip
 import pickle
-import random
-import warnings
 
 import pytest
-from support.mutations import damage_bytes
 from support.samples import EXAMPLE, hloscope_command
 from support.traces import Event, kernel, plane, trace
 
@@ -258,21 +255,24 @@ def test_other_things_than_profiles():
         profile(hloscope.loads(STEP))
 
 
-def test_damage_gives_a_result_or_an_error():
-    rng, outcomes = random.Random(0), set()
-    threads = {"t": [kernel("gemm", 0, 9, device_ordinal=0, run_id=1, _p=1)]}
-    tpu = {"XLA Modules": [Event("jit_step(7)", 0, 9)], "XLA Ops": [Event("gemm", 0, 9)]}
-    seeds = [
-        trace(each) for each in (gpu(), plane("/host:CPU", threads), plane("/device:TPU:0", tpu))
-    ]
-    module = hloscope.loads(STEP)
-    for _ in range(600):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                outcomes.add(bool(profile(damage_bytes(rng.choice(seeds), rng), module).to_json()))
-        except HloError:
-            outcomes.add(False)
-    assert outcomes == {True, False}
+def test_events_that_name_their_program_only_by_its_id():
+    def product(run, name):
+        return kernel("gemm", 9 * run, 9 * run + 2, program=(name, 7), device_ordinal=0, run_id=run)
+
+    thread = {"main": [product(1, "jit_step"), product(2, ""), product(3, "")]}
+    (gemm,) = profile(trace(plane("/host:CPU", thread), jit_step=STEP)).instructions
+    assert (gemm.seconds, gemm.count, gemm.runs) == (6e-6, 3, 3)
+
+
+def test_a_device_with_an_endless_number():
+    with pytest.raises(HloError, match="has no device"):
+        profile(trace(LAUNCHES, gpu("9" * 5000), jit_step=STEP), device=0)
+
+
+def test_every_kind_of_field_counts_towards_the_limit(monkeypatch):
+    monkeypatch.setenv("HLOSCOPE_MAX_BYTES", "1000")
+    with pytest.raises(ParseError, match="limit of 16,000 bytes"):
+        profile(gzip.compress(trace(plane("/device:GPU:0")) + b"\x28\0" * 9000))
 
 
 def test_the_command(tmp_path):

@@ -24,14 +24,15 @@ from hloscope.formats.oom.statements import (
     Field,
     Statement,
     Weight,
+    stated_bytes,
 )
 from hloscope.formats.pasted.characters import plain_characters
 from hloscope.formats.pasted.lines import Line, joined
 from hloscope.formats.pasted.long_logs import lines_near
-from hloscope.formats.sizes import parse_size
 
 _LONGEST_VALUE: Final = 20_000
 _LONGEST_PREFIX: Final = 500
+_SAMPLE: Final = 400  # In a flood of errors the start of each chunk is enough, and far quicker.
 _TIME: Final = re.compile(r"\d++:\d\d:\d\d[.,\d]*+")
 _DETAILS: Final = (Field.OPERATOR, Field.SHAPE, Field.ARGUMENT_SHAPE, Field.INSTRUCTION)
 _ONLY_IN_ERRORS: Final = (Field.ARGUMENT_SHAPE, Field.DATA_SIZE, Field.INSTRUCTION, Field.KIND)
@@ -59,6 +60,10 @@ def find_errors(text: str, file: str | None) -> list[OutOfMemory]:
 def _may_hold_error(text: str) -> bool:
     if not has_sign(text) and "InUse:" not in text:
         return False
+    return _tells_of_error(text[:_SAMPLE]) or _tells_of_error(text)
+
+
+def _tells_of_error(text: str) -> bool:
     plain = joined(plain_characters([Line(text, 0)]))
     return any(pattern.search(plain) for pattern in _TELLING)
 
@@ -133,7 +138,7 @@ class _Reader:
         words = {name: stated.pop(name) for name in WORD_GROUPS if name in stated}
         if "space" in words:
             words["space"] = words["space"].lower()
-        sizes = {name: parse_size(text) for name, text in stated.items()}
+        sizes = {name: stated_bytes(text) for name, text in stated.items()}
         if "used" in sizes and sizes["used"] < sizes["capacity"] and not self._error:
             return  # Someone says how much was used, and it fits.
         error = self._error
@@ -184,7 +189,7 @@ class _Reader:
 
     def _open_entry(self, mark: _Mark) -> None:
         number = self._numbers.pop(mark.prefix, self._last_number + 1)
-        size = parse_size(mark.match["size"])
+        size = stated_bytes(mark.match["size"])
         is_gpu = mark.match["size"].endswith("iB")
         error = self._error
         if error is None or error.buffers.get(number, ListedBuffer(size)).bytes != size:
@@ -198,7 +203,7 @@ class _Reader:
 
     def _read_field(self, entry: ListedBuffer, mark: _Mark, field: Field, value: str) -> None:
         if field is Field.DATA_SIZE:
-            entry.data_bytes = parse_size(mark.match["size"])
+            entry.data_bytes = stated_bytes(mark.match["size"])
         else:
             read_field(entry, field, value)
         if self._error is not None and field in _ONLY_IN_ERRORS:
@@ -222,7 +227,8 @@ def _distinct(errors: list[OutOfMemory]) -> list[OutOfMemory]:
 
 def _add_allocator_limit(errors: list[OutOfMemory], text: str) -> None:
     """Give a GPU's errors the size of its pool as their capacity, if the log has just one."""
-    limits = {parse_size(each["limit"] or each["bytes"]) for each in ALLOCATOR_LIMIT.finditer(text)}
+    logged = ALLOCATOR_LIMIT.finditer(text)
+    limits = {stated_bytes(each["limit"] or each["bytes"]) for each in logged}
     for error in errors:
         is_on_gpu = error.reporter is Reporter.GPU_RUNTIME and "space" not in error.words
         if is_on_gpu and len(limits) == 1:

@@ -11,12 +11,13 @@ from enum import Enum, auto
 from typing import Final, NamedTuple
 
 from hloscope.formats.oom.model import Reporter
+from hloscope.formats.sizes import parse_size
 
 _GAP: Final = r"(?:\s|\\{1,8}[nrt]){1,200}+"
 _WORD_START: Final = r"(?:(?<![\w.])|(?<=\\[nt]))"
 _GROUPS: Final = {
-    "": r"\d{1,20}(?:\.\d{1,9})?(?:\s?[KMGTP]iB|[BKMGTP](?![A-Za-z]))",
-    "#": r"\d{1,20}+",
+    "": r"[0-9]{1,20}(?:\.[0-9]{1,9})?(?:\s?[KMGTP]iB|[BKMGTP](?![A-Za-z]))",
+    "#": r"[0-9]{1,20}+",
     ":": r"[\w.-]{0,200}\w",
 }
 
@@ -31,6 +32,11 @@ def _pattern(text: str) -> re.Pattern[str]:
     """
     text = re.sub(r"<([#:]?)(\w+)>", lambda name: f"(?P<{name[2]}>{_GROUPS[name[1]]})", text)
     return re.compile(text.replace(" ", _GAP))
+
+
+def stated_bytes(group: str) -> int:
+    """Return the bytes in a group that holds a size. A line may break before its unit."""
+    return parse_size("".join(group.split()))
 
 
 class Weight(Enum):

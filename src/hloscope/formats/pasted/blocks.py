@@ -142,7 +142,7 @@ class _Finder:
             self._after_prose = True
             return
         block = self._begin(Kind.MENTION if in_sentence else Kind.HEADER)
-        block.name = "".join(re.findall(NAME, line.text[:1000])[1:2])
+        block.name = "".join(patterns.WORD.findall(line.text[:1000])[1:2])
         self._prefix = None if in_sentence else prefix_like(lead)
         if opener := OPENER.search(line.text, len("HloModule ")):
             self._push_rest(line, opener.start())

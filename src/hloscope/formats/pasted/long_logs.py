@@ -1,6 +1,6 @@
 """Skips the long stretches of a log in which there is nothing to read.
 
-Repairing and classifying a line takes 10 microseconds, so millions would take a minute.
+Repairing and classifying a line takes 10 to 30 microseconds, so millions would take a minute.
 Searching chunks of them for a few signs is ten to a hundred times as fast.
 """
 
@@ -32,38 +32,51 @@ def lines_near(
     """
     separator = line_break(text)
     kept: list[tuple[str, int]] = []
-    for piece, is_near in _pieces(text, separator, has_sign):
+    for piece, is_near in _pieces(text, separator, has_sign, file):
         count = piece.count(separator) + 1
         if is_near or count < _FEWEST_SKIPPED:
             kept.append((piece, first))
         elif not piece.isspace():
             kept.append((GAP, first))
         first += count
-    _check_size([piece for piece, _ in kept], separator, file)
+    lines = sum(_line_count(piece, separator) for piece, _ in kept)
+    _check_size(lines, sum(piece.count(" = ") for piece, _ in kept), file)
     return [line for piece, number in kept for line in split_lines(piece, separator, number)]
 
 
 def _pieces(
-    text: str, separator: str, has_sign: Callable[[str], bool]
+    text: str, separator: str, has_sign: Callable[[str], bool], file: str | None
 ) -> Iterator[tuple[str, bool]]:
-    """Cut the text at line breaks, and say of each piece whether it is within a chunk of a sign."""
+    """Cut the text at line breaks, and say of each piece whether it is within a chunk of a sign.
+
+    The search stops with an error once the chunks that have a sign are over the limit themselves.
+    """
     chunks: list[tuple[int, int]] = []
-    start = 0
+    signs = [False]
+    start, lines, instructions = 0, 0, text.count(" = ")
     while (stop := text.find(separator, start + _CHUNK)) >= 0:
         chunks.append((start, stop))
+        signs.append(has_sign(text[start : stop + _OVERLAP]))
+        if signs[-1]:
+            lines += text.count(separator, start, stop)
+            _check_size(lines, instructions, file)
         start = stop + 1
-    signs = [False, *(has_sign(text[begin : end + _OVERLAP]) for begin, end in chunks), True]
+    signs.append(True)
     for is_near, group in groupby(range(len(chunks)), lambda n: any(signs[n : n + 3])):
         run = list(group)
         yield text[chunks[run[0]][0] : chunks[run[-1]][1]], is_near
     yield text[start:], True
 
 
-def _check_size(pieces: list[str], separator: str, file: str | None) -> None:
-    lines = sum(max(map(piece.count, (separator, "\\n", "<br"))) for piece in pieces)
+def _line_count(piece: str, separator: str) -> int:
+    """Count the line breaks, or those of a string or a web page if there are more of them."""
+    return max(map(piece.count, (separator, "\\n", "<br")))
+
+
+def _check_size(lines: int, instructions: int, file: str | None) -> None:
     if lines > MOST_LINES:
         limit = f"{MOST_LINES:,} lines for a log"
-    elif lines > MOST_OTHER_LINES + 2 * sum(piece.count(" = ") for piece in pieces):
+    elif lines > MOST_OTHER_LINES + 2 * instructions:
         limit = f"{MOST_OTHER_LINES:,} lines of other text among the HLO and errors of a log"
     else:
         return

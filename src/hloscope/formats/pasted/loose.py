@@ -6,12 +6,11 @@ import re
 
 from hloscope.formats.pasted.blocks import Block, Kind
 from hloscope.formats.pasted.lines import Line
-from hloscope.formats.pasted.patterns import INSTRUCTION, NAME
+from hloscope.formats.pasted.patterns import INSTRUCTION, WORD
 from hloscope.formats.pasted.sections import Section, quotation_key
 
 _OLD_SIDE = re.compile(r"\s*+[-<]\s*+$")
 _NEW_SIDE = re.compile(r"\s*+[+>]\s*+$")
-_WORD = re.compile(NAME)
 _NAMELESS = re.compile(r"(?: for conv| Conv:) (?=\(\w++\[[^=]{0,500}?\) custom-call\()")
 
 
@@ -43,7 +42,7 @@ def companions_of(section: Section, strays: list[Block], partial: bool) -> list[
         for block in strays
         if (lines := [each for each in block.lines if quotation_key(each.text) not in known])
     ]
-    words = (word for block in new for line in block.lines for word in _WORD.findall(line.text))
+    words = (word for block in new for line in block.lines for word in WORD.findall(line.text))
     has_tail = any(block.kind is Kind.TAIL for block in section.blocks)
     return new if partial or has_tail or not section.computations.isdisjoint(words) else None
 

@@ -18,6 +18,7 @@ _WORD_START = r"(?<![\w.%-])"
 _SHAPE_START = r"[(\s]{0,200}?(?:(?:pred|token|opaque|bf16|[sufc]\d\w{0,15})\[|\(\)|b\()"
 _INSTRUCTION = rf"(?P<root>ROOT\s++)?%?(?P<instruction>{NAME})\s++=(?(root)|{_SHAPE_START})"
 
+WORD = re.compile(NAME)
 INSTRUCTION = re.compile(_WORD_START + _INSTRUCTION)
 HEADER = re.compile(
     rf"^\s*+HloModule(?=\s*+\S*+\s*+$|[^=]*+=|\s++[\w.-]++,\s*+\w*+$)"

@@ -72,8 +72,8 @@ def read_pasted(
     with collector_paused():
         try:
             lines, found = hlo_in(text, file)
-        except ParseError as too_long:
-            raise failure if failure and text.startswith("HloModule") else too_long from None
+        except ParseError as over_limit:
+            raise failure if failure and text.startswith("HloModule") else over_limit from None
         given = in_place(lines)
         sections, strays = group(found)
         blocks = _chosen_blocks(sections, strays, given, text, file, wanted, partial)
@@ -172,7 +172,7 @@ def hlo_in(text: str, file: str | None, first: int = 1) -> tuple[list[Line], lis
     """Return the lines that were searched, numbered from `first`, and the repaired HLO in them."""
     for has_sign in (_may_hold_hlo, bool):  # Nothing is skipped if some HLO ran on into a gap.
         lines = lines_near(text, file, has_sign, first)
-        blocks = find_blocks(with_names(_repaired(lines)))
+        blocks = find_blocks(with_names(_repaired(lines, file)))
         if not any(GAP in line.text for block in blocks for line in block.lines):
             break
     return lines, blocks
@@ -184,15 +184,16 @@ def _may_hold_hlo(text: str) -> bool:
     return any(word in text for word in _HLO_WORDS)
 
 
-def _repaired(given: list[Line]) -> list[Line]:
+def _repaired(given: list[Line], file: str | None) -> list[Line]:
     """Return the lines in plain characters, unwrapped, and out of any strings that held them."""
     lines = unwrapped(plain_characters(given))
-    for _ in range(_DEEPEST_QUOTING):
+    for _ in range(_DEEPEST_QUOTING + 1):
         inner = unquoted(lines)
-        if inner is None:
-            break
+        if inner is None or inner == lines:
+            return lines
         lines = plain_characters(inner)
-    return lines
+    cause = f"this HLO is in strings that nest over {_DEEPEST_QUOTING} deep; save it as plain text"
+    raise ParseError(cause, file)
 
 
 def _chosen_blocks(

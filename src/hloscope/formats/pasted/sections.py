@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 
 from hloscope.errors import ParseError, warn
 from hloscope.formats.files.choosing import Option, pick
 from hloscope.formats.pasted.blocks import Block, Kind
 from hloscope.formats.pasted.lines import Line
-from hloscope.formats.pasted.patterns import INSTRUCTION, NAME
+from hloscope.formats.pasted.patterns import INSTRUCTION, WORD
 from hloscope.wording import listing, printable
-
-_WORD = re.compile(NAME)
 
 
 @dataclass
@@ -64,7 +61,7 @@ class Section:
     def _mentions(self, name: str) -> bool:
         for block in self.blocks[self._blocks_in_words :]:
             for line in block.lines:
-                self._words.update(_WORD.findall(line.text))
+                self._words.update(WORD.findall(line.text))
         self._blocks_in_words = len(self.blocks)
         return name in self._words
 

@@ -7,7 +7,6 @@ left until somebody asks.
 from __future__ import annotations
 
 import itertools
-import math
 from typing import Final, final
 
 from hloscope.errors import HloError
@@ -18,7 +17,7 @@ from hloscope.ir.shape import Shape
 
 ELIDED: Final = "{...}"
 
-_MOST_EMPTY_ROWS: Final = 1 << 24
+_MOST_EMPTY_ROWS: Final = 1 << 24  # Each is written as a pair of braces, though it takes no bytes.
 
 
 @final
@@ -65,7 +64,7 @@ class DecodedLiteral:
             )
         if len(set(_order(self._shape))) != len(bounds):
             raise Corrupt(f"the layout of a value of shape {self._shape} repeats a dimension")
-        if 0 in sizes and math.prod(sizes[: sizes.index(0)]) > _MOST_EMPTY_ROWS:
+        if 0 in sizes and sum(_group_counts(sizes)) > _MOST_EMPTY_ROWS:
             raise HloError(f"an empty constant may have at most {_MOST_EMPTY_ROWS:,} rows")
         return sizes
 
@@ -107,10 +106,15 @@ def _row_major(stored: list[str], shape: Shape, sizes: tuple[int, ...]) -> list[
     return [stored[offset] for offset in offsets]
 
 
+def _group_counts(sizes: tuple[int, ...]) -> list[int]:
+    """Return how many items there are in all, one level of braces in, then two, and so on."""
+    return list(itertools.accumulate(sizes, lambda count, size: count * size))
+
+
 def _nested(texts: list[str], sizes: tuple[int, ...]) -> str:
     """Put the elements in braces, from the innermost dimension outwards."""
     rank = len(sizes)
-    counts = [1, *itertools.accumulate(sizes, lambda count, size: count * size)]
+    counts = [1, *_group_counts(sizes)]
     for axis in reversed(range(rank)):
         size = sizes[axis]
         is_row = axis == rank - 1

@@ -40,6 +40,12 @@ class Events:
         """The time of all the events, less that of the events inside them."""
         return max(sum(self.ends) - sum(self.starts) - self.nested, 0)
 
+    def extend(self, other: Events) -> None:
+        """Add the events of `other` to these."""
+        self.starts += other.starts
+        self.ends += other.ends
+        self.nested += other.nested
+
 
 @dataclass
 class Device:

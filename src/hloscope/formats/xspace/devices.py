@@ -74,7 +74,7 @@ def _read_tpu(plane: Plane, device: Device) -> None:
     runs.sort()
     found.sort()
     programs = {kind: ProgramKey(*name_and_id(reader.kinds[kind].name)) for _, _, kind in runs}
-    by_id = {each.id: each for each in programs.values()}
+    by_id = {each.id: each for each in programs.values() if each.id is not None}
     operations = [_tpu_operation(kind, by_id) for kind in reader.kinds]
     nesting = Nesting()
     for start, negated_end, kind, on_host in found:
@@ -97,8 +97,10 @@ def _on_device_clock(event: Event) -> tuple[int, int, int, int]:
     return begun, -begun - max(numbers[_DEVICE_DURATION], 0), kind, start
 
 
-def _tpu_operation(kind: Kind, programs: dict[int | None, ProgramKey]) -> Operation:
+def _tpu_operation(kind: Kind, programs: dict[int, ProgramKey]) -> Operation:
     """An event is named by its instruction's whole text, and has the bare name to display."""
     program, hlo_op, _ = kind.operation()
     name = hlo_op or kind.display_name or kind.name.partition(" = ")[0].removeprefix("%")
-    return Operation(program and programs.get(program.id, program), name, name)
+    if program is not None and program.id is not None:
+        program = programs.get(program.id, program)
+    return Operation(program, name, name)

@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeAlias
 
 from hloscope.formats.proto.schema import Message, message_class
 from hloscope.formats.xspace.activity import Operation, ProgramKey
-from hloscope.formats.xspace.planes import Plane, StatValue, text
+from hloscope.formats.xspace.planes import Plane, StatValue
+from hloscope.formats.xspace.wire import text
 
 _BATCH = 4096
 _NAMING_STATS = ("hlo_op", "hlo_module", "program_id", "device_ordinal")
@@ -22,10 +23,13 @@ class Kind(NamedTuple):
 
     def operation(self) -> Operation:
         """Return the operation that the stats name. Of nested annotations, the last is meant."""
-        name, number = str(self.stats.get("hlo_module", "")), self.stats.get("program_id")
+        name, number = self._text("hlo_module"), self.stats.get("program_id")
         program = ProgramKey(name, number % 2**64 if isinstance(number, int) else None)
-        hlo_op = str(self.stats.get("hlo_op", "")).rpartition("::")[2]
+        hlo_op = self._text("hlo_op").rpartition("::")[2]
         return Operation(program if name or program.id is not None else None, hlo_op, self.name)
+
+    def _text(self, stat: str) -> str:
+        return str(self.stats.get(stat) or "")  # The value of a stat that is empty reads as 0.
 
 
 Event: TypeAlias = tuple[int, int, int, dict[str, int]]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from hloscope.formats.proto.schema import Message
-from hloscope.formats.xspace.wire import EVENT_METADATA, LINES, STAT_METADATA, STATS, Wire
+from hloscope.formats.xspace.wire import EVENT_METADATA, LINES, STAT_METADATA, STATS, Wire, text
 
 StatValue: TypeAlias = str | int | bytes
 
@@ -51,8 +51,3 @@ class Plane:
             return self.stat_names.get(stat.ref_value, "")
         value: StatValue = text(stat.str_value) or stat.bytes_value
         return value or stat.uint64_value or stat.int64_value
-
-
-def text(data: bytes) -> str:
-    """Decode a name. Those of threads and kernels need not be UTF-8."""
-    return data.decode(errors="replace")

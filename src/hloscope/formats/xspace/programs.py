@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hloscope.formats.files.stored import StoredFile
-from hloscope.formats.xspace.planes import Plane, text
+from hloscope.formats.xspace.planes import Plane
 from hloscope.formats.xspace.wire import (
     DEVICE_PLANES,
     EVENT_METADATA,
     HOST_PLANE,
     LINES,
     open_profile,
+    text,
 )
 
 _METADATA_PLANE = "/host:metadata"

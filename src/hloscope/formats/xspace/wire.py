@@ -42,6 +42,11 @@ def open_profile(file: StoredFile) -> Iterator[Wire]:
         yield Wire(stream, file.name, size if stream is stored else None)
 
 
+def text(data: bytes) -> str:
+    """Decode a name. Those of threads and kernels need not be UTF-8."""
+    return data.decode(errors="replace")
+
+
 class Wire:
     """A stream in protobuf's wire format. It only moves forwards, as decompressors do best."""
 
@@ -57,9 +62,9 @@ class Wire:
         return ((self.name(end), end) for number, end in self.fields(None) if number == _PLANES)
 
     def fields(self, end: int | None) -> Iterator[tuple[int, int]]:
-        """Yield the number and value of each field up to the position `end`, or to the last.
+        """Yield each string or message up to the position `end`, or up to the last.
 
-        The value of a string or a message is the position at which it ends. Whatever the
+        It is given as its field's number and the position at which it ends. Whatever the
         caller has not read of it by the next field is skipped.
         """
         while end is None or self._position < end:
@@ -67,13 +72,10 @@ class Wire:
             if not first and end is None:
                 return
             number, kind = divmod(self._varint(first), 8)
-            if kind == _VARINT:
-                yield number, self._varint(self._stream.read(1))
-                continue
-            if not number or (kind != _DELIMITED and kind not in _FIXED_SIZES):
+            if not number or (kind not in (_VARINT, _DELIMITED) and kind not in _FIXED_SIZES):
                 raise self.error("damaged")
-            size = _FIXED_SIZES.get(kind) or self._varint(self._stream.read(1))
-            stop = self._position + size
+            value = _FIXED_SIZES.get(kind) or self._varint(self._stream.read(1))
+            stop = self._position + (0 if kind == _VARINT else value)
             if end is not None and stop > end:
                 raise self.error("damaged")
             if self._size is not None and stop > self._size:
@@ -85,14 +87,12 @@ class Wire:
 
     def name(self, end: int) -> str:
         """Read a message as far as its name, which only its id comes before."""
-        stop = next((value for number, value in self.fields(end) if number == _NAME), None)
-        return "" if stop is None else self.take(stop).decode(errors="replace")
+        stop = next((stop for number, stop in self.fields(end) if number == _NAME), None)
+        return "" if stop is None else text(self.take(stop))
 
     def take(self, end: int) -> bytes:
         """Return the bytes up to the position `end`."""
         size = end - self._position
-        if size < 0:
-            raise self.error("damaged")
         self._taken += size
         streams.check_size(self._taken, self._file)
         data = self._stream.read(size)
@@ -109,10 +109,9 @@ class Wire:
             raise self.error("damaged") from None
 
     def _skip_to(self, end: int) -> None:
-        if end != self._position:  # A file lets one seek past its end, so the last byte is read.
-            if end > self._position:
-                self._position = end - 1
-                self._stream.seek(self._position)
+        if end > self._position:  # A file lets one seek past its end, so the last byte is read.
+            self._position = end - 1
+            self._stream.seek(self._position)
             self.take(end)
 
     def _varint(self, byte: bytes) -> int:

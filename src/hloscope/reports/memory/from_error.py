@@ -54,19 +54,23 @@ _KINDS: Final[dict[str, AllocationKind]] = {ARGUMENT: "argument", "global": "con
 
 @dataclass(frozen=True, kw_only=True)
 class ErrorReport(MemoryReport):
-    """The report with `evidence` "error", for the error that begins on `line`.
+    """What `memory` gives for an out-of-memory error. Its `evidence` is "error".
 
-    `peak_bytes`, `capacity_bytes` and `buffers` are as stated, and are about `space`, which may
-    be VMEM. `extent` says what the figure covers, and `stated` has the error's other figures.
-    The buffers are only those listed, so they need not add up. An error has no schedule:
-    times are 0, and `peak_at` is blank unless one instruction is to blame.
+    `peak_bytes`, `capacity_bytes` and `buffers` are as the error states them. It lists only some
+    buffers, so they need not add up to the peak. An error has no schedule: times are 0, and
+    `peak_at` is blank unless one instruction is to blame.
     """
 
     line: int
+    """The line of the log on which the error begins."""
     space: str
+    """The memory that ran out, such as "HBM" or "VMEM". All the sizes are of that one."""
     extent: str
+    """What the peak covers: "program", "kernel", "temporaries", "listed buffers", "allocation"."""
     stated: dict[str, int]
+    """The error's other figures in bytes, such as "arguments" and "fragmentation"."""
     dump_commands: tuple[str, ...]
+    """The shell commands that write a dump of the program and give the whole answer from it."""
 
     @property
     def headline(self) -> str:

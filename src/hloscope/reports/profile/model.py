@@ -13,10 +13,14 @@ Category: TypeAlias = Literal["compute", "collective", "copy", "control-flow"]
 
 @dataclass(frozen=True)
 class TimedInstruction:
-    """One instruction. `count` is its kernels or events, of which each of its `runs` has some.
+    """The measured time of one instruction, and the rates that it achieved.
 
-    A loop's `seconds` leave its body out. The figures of the cost are for all of the runs, and
-    `None` where they are not known.
+    `runs` is how often it ran. `count` is its kernels or events, of which one run may have
+    several. A loop's `seconds` leave its body out. `flops` and `bytes_accessed` are for all of
+    the runs. They and their rates are `None` where the cost is not known.
+
+    `category` is "compute", "collective", "copy" or "control-flow". `is_source_inferred` says that
+    the instruction has no source line of its own, so that `sources` has the nearest.
     """
 
     name: str
@@ -35,10 +39,11 @@ class TimedInstruction:
 
 @dataclass(frozen=True)
 class TimeGroup:
-    """The instructions of one line, function, call, scope, element type or direction.
+    """The measured time of one source line, function, call, scope, element type or direction.
 
-    The rates are over all of the `seconds`. The figures of the cost are `None` if more than 5% of
-    that time is work that is not counted. Only the groups of `by_stack` have a `depth`.
+    The rates are over all of the `seconds`. They, `flops` and `bytes_accessed` are `None` if more
+    than 5% of that time is work whose cost is not known. `depth` is the level in the tree of
+    `ProfileReport.by_stack`, and is 0 in the other groupings.
     """
 
     name: str
@@ -53,11 +58,11 @@ class TimeGroup:
 
 @dataclass(frozen=True)
 class Timeline:
-    """The `seconds` from the module's first event to its last, counting each moment once.
+    """How a device spent the `seconds` from the module's first event to its last.
 
     They are the sum of compute, exposed collectives, exposed copies, other and idle. A collective
-    is exposed while nothing computes, and a copy while nothing else of those two runs. Other is
-    the overhead of loops, other programs, and work that matches no instruction.
+    is exposed while nothing computes, and a copy while nothing computes and no collective runs.
+    `other_seconds` is the overhead of loops, other programs, and work that matches no instruction.
     """
 
     seconds: float
@@ -89,12 +94,13 @@ class DeviceTime:
 
 @dataclass(frozen=True)
 class ProfileReport(Report):
-    """One program of a profile. Each figure is the mean over the `devices` that ran it.
+    """Where the time of one program went. Each figure is the mean over the `devices` that ran it.
 
-    `seconds` is the sum of the `instructions`, which may overlap, and each grouping adds up to it.
-    `unmatched` is the work that belongs to no instruction and to no other program. `programs`
-    are all that ran. Each list but that of the devices is slowest first. `by_stack` is a tree in
-    pre-order, which adds up at depth 0.
+    `seconds` is the sum of the `instructions`, which may overlap. The lists named `by_...` group
+    those instructions, and each adds up to `seconds`. `by_stack` is the tree of Python calls in
+    pre-order, and adds up at depth 0. `unmatched` has the kernels that belong to no instruction
+    and to no other program, and `programs` all the programs in the profile. The lists of times are
+    slowest first, apart from `devices`. `notes` say what the figures rest on.
     """
 
     module: str

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import NoReturn
 
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.target import target_of
@@ -17,7 +18,7 @@ from hloscope.formats.files.choosing import Option, pick
 from hloscope.formats.files.locating import locate
 from hloscope.formats.files.stored import is_dump
 from hloscope.formats.folder import list_dump
-from hloscope.formats.xspace.activity import Device, Events, Operation, ProgramKey
+from hloscope.formats.xspace.activity import Device, Events, ProgramKey
 from hloscope.formats.xspace.devices import read_devices
 from hloscope.reports.common.subject import analyses_of
 from hloscope.reports.diff.modules import fingerprint
@@ -66,11 +67,7 @@ class Trace:
         found = self._devices[program]
         if wanted is None:
             return found
-        numbers = (each.name.rpartition(":")[2] for each in found)
-        options = [
-            Option(each.name, (each.name,), int(number) if number.isdecimal() else None)
-            for each, number in zip(found, numbers, strict=True)
-        ]
+        options = [Option(each.name, (each.name,), _ordinal(each)) for each in found]
         return [found[pick(wanted, options, "device", program.label)]]
 
     def subject(self, dump: object, wanted: str | int | None) -> tuple[ProgramKey, Analyses]:
@@ -103,7 +100,7 @@ class Trace:
             warn(printable(f"{program.label} may be any of {labels}; taking the first"))
         return Analyses(found[0].stage().load()) if found else None
 
-    def _refuse(self, program: ProgramKey) -> Analyses:
+    def _refuse(self, program: ProgramKey) -> NoReturn:
         raise ParseError(
             printable(
                 f"this profile has the times of {program.label} but not its HLO. Pass as well the"
@@ -156,12 +153,23 @@ class Trace:
         return {each.hlo_op for each in operations if each.program == program}
 
 
+def _ordinal(device: Device) -> int | None:
+    number = re.search(r":(\d{1,9})$", device.name)
+    return int(number[1]) if number else None
+
+
 def _named(device: Device, host: str, names: dict[int | None, str]) -> Device:
     """Return a device with its host in its name, and with names for programs that have only ids."""
-    operations: dict[Operation, Events] = {}
+
+    def with_name(program: ProgramKey) -> ProgramKey:
+        return program._replace(name=program.name or names.get(program.id, ""))
+
+    named = Device(host + device.name, device.platform)
     for operation, events in device.operations.items():
-        program = operation.program
-        if program is not None and not program.name:
-            operation = operation._replace(program=program._replace(name=names.get(program.id, "")))
-        operations[operation] = events
-    return replace(device, name=host + device.name, operations=operations)
+        program = operation.program and with_name(operation.program)
+        known = named.operations.setdefault(operation._replace(program=program), events)
+        if known is not events:
+            known.extend(events)
+    for program, runs in device.runs.items():
+        named.runs[with_name(program)] |= runs
+    return named

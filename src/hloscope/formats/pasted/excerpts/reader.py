@@ -183,12 +183,12 @@ def _parsed(lines: list[Line], file: str | None) -> Module:
         parts.append("\n" * max(line.number - number, 0) + f"{line.text} ")
         number = max(number, line.number) + line.text.count("\n")
     text = "".join(parts)
-    offsets = accumulate(map(len, parts), initial=0)
+    offsets = list(accumulate(map(len, parts), initial=0))
     starts = list(zip(offsets, [line.first_number for line in lines], strict=False))
     try:
         return parse_module(text, file=file, starts=starts)
     except ParseError as error:
         before = text.split("\n")[: (error.line or 1) - 1]
         offset = sum(map(len, before)) + len(before) + (error.column or 1) - 1
-        index = bisect_right(list(accumulate(map(len, parts))), offset)
+        index = bisect_right(offsets, offset) - 1
         raise ParseError(error.cause, file, lines[min(index, len(lines) - 1)].number) from None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from hloscope.formats.pasted.excerpts.pieces import Signature
 from hloscope.formats.pasted.excerpts.statements import Statement
 from hloscope.ir.opcodes import (
@@ -17,6 +19,7 @@ from hloscope.ir.opcodes import (
 from hloscope.ir.semantics.control_flow import is_async_shape
 from hloscope.ir.shape import Shape, array_shape, tuple_shape
 
+_NUMBER = re.compile(r"\d{1,9}")
 _PREDICATE = array_shape("pred")
 _NOTHING = Signature((), tuple_shape([]))
 
@@ -73,7 +76,7 @@ def chain_signatures(statements: list[Statement]) -> dict[Statement, Signature]:
 def _scan_step(site: Statement, operands: tuple[Shape, ...]) -> Signature:
     """Return the signature of one step, where only the carries keep the scanned dimension."""
     axis, carries = (site.attributes[key].strip("{ }") for key in ("dimensions", "num_carries"))
-    if not (axis.isdecimal() and carries.isdecimal()):
+    if not (_NUMBER.fullmatch(axis) and _NUMBER.fullmatch(carries)):
         return _NOTHING
 
     def sliced(shapes: tuple[Shape, ...]) -> tuple[Shape, ...]:

@@ -18,7 +18,7 @@ from hloscope.formats.saving import STANDARD_OUTPUT, write_atomically
 from hloscope.reports.check.baselines import model
 from hloscope.reports.check.baselines.model import FIGURES, Baseline
 from hloscope.reports.diff.lines import Line
-from hloscope.wording import listing
+from hloscope.wording import human_bytes, listing
 
 _T = TypeVar("_T")
 
@@ -71,9 +71,12 @@ def _own_text(path: str) -> str:
     text = decoded(data)
     if not text.strip():
         return ""
-    version = None if len(data) > _MOST_BYTES else _version_of(text)
+    version = _version_of(text)
     if version is None:
         raise ParseError("this is not a baseline, and is left as it is; name another file", path)
+    if len(data) > _MOST_BYTES:
+        cause = f"this is over the limit of {human_bytes(_MOST_BYTES)} for a baseline"
+        raise ParseError(f"{cause}, and is left as it is; restore it or delete it", path)
     if version > _VERSION:
         raise ParseError(
             f"this baseline has version {version} of the format, and this release knows only"
