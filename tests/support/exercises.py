@@ -35,7 +35,7 @@ def library_steps(module, rng):
     yield partial(hloscope.verify, module)
     for rules in ("sound", "xla"):
         yield partial(hloscope.facts, module, rules=rules)
-    for name in REPORTS:
+    for name in [*REPORTS, "lifetimes"]:
         yield partial(_report, getattr(hloscope, name), module)
     for name in ("why", "trace"):
         yield partial(_report, getattr(hloscope, name), module, _some_position(module, rng))
@@ -72,8 +72,15 @@ def run_command(arguments, color=False):
     return result
 
 
+def show(report):
+    """Give a report as JSON, as text and as a notebook's HTML."""
+    json.dumps(report.to_json(), allow_nan=False)
+    str(report)
+    report._repr_html_()
+
+
 def _report(function, *arguments):
-    json.dumps(function(*arguments).to_json(), allow_nan=False)
+    show(function(*arguments))
 
 
 def _rewrite(run, module, compare):

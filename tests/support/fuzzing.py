@@ -1,33 +1,28 @@
 """A mutation fuzzer for the readers, and for all that can be done with what they accept.
 
-A case is a number, from which its input follows. Cases run in a child process under
-caps on memory and time, so that a crash or a hang is recorded and the run goes on.
+A case is a number, from which its input follows. Each kind of case has a function that makes the
+input, and one that asks of it what a user would.
 """
 
 import bz2
-import ctypes
 import gzip
 import io
 import lzma
-import multiprocessing
-import os
 import random
 import re
-import resource
-import signal
 import tarfile
 import tempfile
-import traceback
-import warnings
 import zipfile
-from collections import Counter
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
-from support import excerpts, exercises, pastes, samples
+from support import excerpts, exercises, pastes
+from support import fuzz_seeds as seeds
 from support.mutations import (
     damage_bytes,
+    damage_json,
+    damage_message,
     damage_structure,
     damage_text,
     misused_opcode,
@@ -36,97 +31,115 @@ from support.mutations import (
 
 import hloscope
 from hloscope.formats.assignment.text import read_assignment_text
-from hloscope.formats.files.streams import encoded
+from hloscope.formats.files.streams import decoded, encoded
+from hloscope.formats.text.opcode_word import OpcodeWord
+from hloscope.ir.walks import all_instructions
 
-_TESTS = Path(__file__).parents[1]
-_SEEDS = Path(__file__).parent / "seeds"
-_MOST_BYTES = 2 << 30
-_MOST_SECONDS = 10
-_LARGEST_SEED = 2500
-
-
-@cache
-def _modules():
-    """Our own fixtures, and the small files under HLOSCOPE_FUZZ_SEEDS if that is set."""
-    folders = [_TESTS, *map(Path, os.environ.get("HLOSCOPE_FUZZ_SEEDS", "").split())]
-    paths = [path for folder in folders for path in sorted(folder.rglob("*.hlo"))]
-    texts = [path.read_text() for path in paths if path.stat().st_size <= _LARGEST_SEED]
-    return [samples.CALLS, pastes.MODULE, *(re.sub(r"(?m)^//.*\n", "", text) for text in texts)]
-
-
-@cache
-def _dump():
-    return {path.name: path.read_bytes() for path in sorted(_SEEDS.iterdir())}
-
-
-def _dumped(ending):
-    return next(data for name, data in _dump().items() if name.endswith(ending))
-
-
-def _module(rng):
-    """Short modules are preferred: they try as much syntax in less time."""
-    return min(rng.choices(_modules(), k=rng.choice([1, 3])), key=len)
+_CHANGES = list(pastes.CHANGES.values())
 
 
 def _text(rng):
-    return repeatedly(damage_text, _module(rng), rng)
+    return repeatedly(damage_text, seeds.module(rng), rng)
 
 
 def _structure(rng):
-    return repeatedly(damage_structure, _module(rng), rng)
+    return repeatedly(damage_structure, seeds.module(rng), rng)
 
 
 def _either(rng):
     return rng.choice([_text, _structure])(rng)
 
 
-def _pasted(rng):
-    text = rng.choice([pastes.MODULE, _module(rng)])
-    for change in rng.choices(list(pastes.CHANGES.values()), k=rng.choice([1, 1, 2])):
-        with suppress(IndexError):  # one change quotes a line, which another may have joined
+def _as_pasted(text, rng, counts):
+    for change in rng.choices(_CHANGES, k=rng.choice(counts)):
+        with suppress(IndexError, UnicodeError):  # Not every change suits every text.
             text = change(text)
+    return text
+
+
+def _pasted(rng):
+    text = _as_pasted(rng.choice([pastes.MODULE, seeds.module(rng)]), rng, [1, 1, 2])
     return repeatedly(damage_text, text, rng)
 
 
 def _excerpt(rng):
-    text = rng.choice(list(excerpts.FORMS.values()))(excerpts.LINES)
-    return repeatedly(damage_text, text, rng)
+    damage = rng.choice([damage_text, damage_structure])
+    return _as_pasted(repeatedly(damage, seeds.excerpt(rng), rng), rng, [0, 0, 1])
 
 
 def _cut(rng):
-    return excerpts.cut(rng.choice([_module, _module, _either])(rng), rng)
+    return excerpts.cut(rng.choice([seeds.module, seeds.module, _either])(rng), rng)
+
+
+def _error(rng):
+    """A log with an error, and perhaps with a second one or with some HLO."""
+    other = rng.choice([seeds.error, seeds.error, seeds.module, seeds.excerpt])
+    parts = [seeds.error(rng), other(rng) if rng.random() < 0.3 else ""]
+    rng.shuffle(parts)
+    damage = rng.choice([damage_text, damage_text, damage_structure, excerpts.cut])
+    return encoded(_as_pasted(repeatedly(damage, "".join(parts), rng), rng, [0, 0, 1]))
 
 
 def _encoded(rng):
-    data = _module(rng).encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "utf-32"]))
+    data = seeds.module(rng).encode(
+        rng.choice(["utf-8", "utf-8-sig", "utf-16", "utf-32"]), "replace"
+    )
     data = _compressed(data, rng)
     # Damaged bytes so rarely load that a short run might otherwise never get past the decoder.
     return data if rng.random() < 0.25 else repeatedly(damage_bytes, data, rng)
 
 
+def _damaged_proto(data, rng):
+    return repeatedly(damage_bytes if rng.random() < 0.25 else damage_message, data, rng)
+
+
 def _proto(rng):
-    return repeatedly(damage_bytes, _dumped(".hlo.pb"), rng)
+    return _damaged_proto(seeds.proto(rng), rng)
+
+
+def _profile(rng):
+    return _compressed(_damaged_proto(seeds.profile(rng), rng), rng)
 
 
 def _assignment(rng):
-    texts = [_dumped(end).decode() for end in ("-buffer-assignment.txt", "-live-range.txt")]
+    files = rng.choice([seeds.dump, seeds.tpu_dump])(rng)
+    texts = [decoded(seeds.file_of(files, end)) for end in ("assignment.txt", "live-range.txt")]
     texts = rng.choice([texts, ["\n".join(texts)]])
     which = rng.randrange(len(texts))
     texts[which] = repeatedly(damage_text, texts[which], rng)
     return texts
 
 
-def _files(rng):
-    """A dump with a file missing, renamed or damaged."""
-    files = {name: data for name, data in _dump().items() if rng.random() < 0.8}
-    name, data = rng.choice(list(_dump().items()))
-    if rng.random() < 0.3:
-        name = re.sub("[\0/\udcff]", "_", repeatedly(damage_text, name, rng))[:60] or "x"
+def _folder(seed, rng):
+    """A dump with some files missing, and one renamed or damaged."""
+    whole = seed(rng)
+    files = {name: data for name, data in whole.items() if rng.random() < 0.8}
+    # Most of the reports read only the optimized stage and what XLA wrote beside it.
+    weights = [4 if re.search(r"after_optimizations[.-]", name) else 1 for name in whole]
+    ((name, data),) = rng.choices(list(whole.items()), weights)
+    if rng.random() < 0.15:
+        name = re.sub(r"[^ -~]|[/\\]", "_", repeatedly(damage_text, name, rng))[:120].strip(".")
     elif name.endswith(".pb"):
-        data = damage_bytes(data, rng)
+        data = _damaged_proto(data, rng)
     else:
-        data = encoded(rng.choice([damage_text, damage_structure])(data.decode(), rng))
-    return {**files, name.strip(".") or "x": data}
+        data = encoded(repeatedly(rng.choice([damage_text, damage_structure]), decoded(data), rng))
+    return {**files, name or "x": data}
+
+
+def _baseline(rng):
+    """A module, and a baseline that was written for it or for another."""
+    text = seeds.module(rng)
+    baseline = (rng.random() < 0.9 and _baseline_of(text)) or seeds.baseline(rng)
+    baseline = repeatedly(rng.choice([damage_json, damage_json, damage_text]), baseline, rng)
+    return rng.choice([text, text, damage_structure(text, rng)]), encoded(baseline)
+
+
+@lru_cache(maxsize=10_000)
+def _baseline_of(text):
+    with tempfile.TemporaryDirectory() as folder, suppress(hloscope.HloError, FileNotFoundError):
+        file = Path(folder, "baseline.json")
+        hloscope.check(hloscope.loads(text), baseline=file, update=True)
+        return file.read_text("utf-8")
 
 
 def _archive(rng):
@@ -170,47 +183,89 @@ def _compressed(data, rng):
     return gzip.compress(data, mtime=0) if kind < 0.3 else data
 
 
-def _read(source, **options):
+def _read(source, rng, **options):
     module = hloscope.loads(source, **options)
     exercises.prints_what_it_reads(module)
     return module
 
 
-def _read_folder(files):
-    with tempfile.TemporaryDirectory() as folder:
-        for name, data in files.items():
-            Path(folder, name).write_bytes(data)
-        hloscope.memory(folder)
-        # A whole file stands in for a damaged one, so each is also read by itself.
-        for file in hloscope.list_dump(folder).choose().files.values():
-            hloscope.load(file.name)
+def _read_proto(data, rng):
+    """Text cannot hold all that a proto can: the parser sets some shapes, and reads shorthand."""
+    module = hloscope.loads(data)
+    opcodes = {each.opcode for each in all_instructions(module)}
+    if any(OpcodeWord(each).has_fixed_shape or not each.is_known for each in opcodes):
+        hloscope.dumps(module)
+    else:
+        exercises.prints_what_it_reads(module)
+    return module
 
 
-def _use(source, **options):
-    module = _read(source, **options)
-    for step in exercises.library_steps(module, random.Random(0)):
+def _use(source, rng, count=None, read=_read, **options):
+    """Read a module, and run `count` of the analyses, reports and passes on it, or else all."""
+    steps = list(exercises.library_steps(read(source, rng, **options), rng))
+    for step in rng.sample(steps, count or len(steps)):
         with suppress(hloscope.HloError):
             step()
 
 
+def _ask_memory(log, rng):
+    exercises.show(hloscope.memory(log, module=rng.choice([None, None, None, 2])))
+
+
+def _ask_profile(data, rng):
+    choice = rng.random()
+    if choice < 0.8:
+        exercises.show(hloscope.profile(data, device=rng.choice([None, None, None, 0])))
+    elif choice < 0.9:
+        exercises.show(hloscope.memory(data))
+    elif choice < 0.96:
+        exercises.show(hloscope.profile(data, hloscope.load(seeds.profile(rng))))
+    else:
+        hloscope.explore(data, profile=data)
+
+
+def _ask_folder(files, rng):
+    with tempfile.TemporaryDirectory() as folder:
+        for name, data in files.items():
+            Path(folder, name).write_bytes(data)
+        module = hloscope.load(folder)
+        exercises.show(hloscope.memory(module))
+        rng.choice(list(exercises.library_steps(module, rng)))()
+        # A whole file stands in for a damaged one, so one is also read by itself.
+        stage = rng.choice(hloscope.list_dump(folder).module().stages)
+        hloscope.load(rng.choice(list(stage.files.values())).name)
+
+
+def _ask_check(module_and_baseline, rng):
+    text, baseline = module_and_baseline
+    options = rng.choice([{}, {}, {}, {"tolerance": "5%"}, {"update": True}])
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "baseline.json")
+        file.write_bytes(baseline)
+        exercises.show(hloscope.check(hloscope.loads(text), baseline=file, **options))
+
+
 # Each kind of case: its share, how its input is made, and what is done with that.
 KINDS = {
-    "text": (150, _text, _read),
-    "structure": (150, _structure, _read),
-    "strict": (400, _either, lambda text: _read(text, strict=True)),
-    "pasted": (80, _pasted, _read),
-    "excerpt": (30, _excerpt, _read),
-    "cut": (50, _cut, lambda text: _read(text, partial=True)),
-    "everything, cut": (15, _cut, lambda text: _use(text, partial=True)),
-    "bytes": (20, _encoded, _read),
-    "proto": (20, _proto, _read),
-    "assignment": (110, _assignment, lambda texts: read_assignment_text(*texts)),
-    "archive": (50, _archive, _read),
-    "folder": (15, _files, _read_folder),
-    "everything": (10, _structure, _use),
-    "misuse": (5, misused_opcode, _use),
+    "text": (24, _text, _read),
+    "structure": (24, _structure, partial(_use, count=1)),
+    "strict": (50, _either, partial(_read, strict=True)),
+    "pasted": (12, _pasted, _read),
+    "excerpt": (10, _excerpt, partial(_use, count=1)),
+    "cut": (10, _cut, partial(_use, count=1, partial=True)),
+    "error": (12, _error, _ask_memory),
+    "bytes": (3, _encoded, _read),
+    "proto": (10, _proto, partial(_use, count=2, read=_read_proto)),
+    "profile": (8, _profile, _ask_profile),
+    "baseline": (6, _baseline, _ask_check),
+    "assignment": (12, _assignment, lambda texts, rng: read_assignment_text(*texts)),
+    "archive": (8, _archive, _read),
+    "folder": (3, partial(_folder, seeds.dump), _ask_folder),
+    "TPU folder": (4, partial(_folder, seeds.tpu_dump), _ask_folder),
+    "everything": (2, _structure, _use),
+    "misuse": (2, misused_opcode, partial(_use, count=8)),
 }
-_TURNS = [kind for kind, (share, _, _) in KINDS.items() for _ in range(share // 5)]
+_TURNS = [kind for kind, (share, _, _) in KINDS.items() for _ in range(share)]
 
 
 def kind_of(case):
@@ -222,45 +277,4 @@ def input_of(case):
 
 
 def run_case(case):
-    KINDS[kind_of(case)][2](input_of(case))
-
-
-def fuzz(cases, run=run_case):
-    """Yield each failure as (case, description), and last the count of each kind and outcome."""
-    context = multiprocessing.get_context("spawn")
-    done = context.RawValue(ctypes.c_int64, 0)
-    accepted = context.RawArray(ctypes.c_bool, len(cases))
-    while done.value < len(cases):
-        failures, sender = context.Pipe(duplex=False)
-        child = context.Process(
-            target=_work, args=(run, cases, done, accepted, sender), daemon=True
-        )
-        child.start()
-        sender.close()
-        with failures, suppress(EOFError):
-            while True:
-                yield failures.recv()
-        child.join()
-        if done.value < len(cases):
-            is_late = child.exitcode == -signal.SIGPROF
-            yield cases[done.value], "too slow" if is_late else f"crash, status {child.exitcode}"
-            done.value += 1
-    yield None, Counter(zip(map(kind_of, cases), accepted, strict=True))
-
-
-def _work(run, cases, done, accepted, failures):
-    resource.setrlimit(resource.RLIMIT_AS, (_MOST_BYTES, _MOST_BYTES))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    warnings.simplefilter("ignore", hloscope.HloWarning)
-    for case in cases[done.value :]:
-        # The signal ends the process: compiled code would not stop to run a handler.
-        signal.setitimer(signal.ITIMER_PROF, _MOST_SECONDS)
-        try:
-            try:
-                run(case)
-                accepted[done.value] = True
-            except hloscope.HloError as error:
-                str(error)
-        except Exception:
-            failures.send((case, traceback.format_exc(limit=-4)))
-        done.value += 1
+    KINDS[kind_of(case)][2](input_of(case), random.Random(f"use {case}"))

@@ -1,8 +1,13 @@
-"""Seeded damage: to any bytes, to any text, and to HLO in ways that tend to stay readable."""
+"""Seeded damage: to any bytes or text, and to protos, JSON and HLO so that they stay readable."""
 
+import copy
+import json
 import re
 from functools import lru_cache
 
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
 from support.attribute_values import DECODED
 
 from hloscope.ir.opcodes import CALLEE_LISTS, OPCODES, VARIADIC, opcode_named
@@ -18,6 +23,13 @@ _STRAYS = [
     *["ROOT ", "ENTRY ", "HloModule ", "FileNames\n", "StackFrames\n", "f32[]", "()", "{}"],
     *_NUMBERS,
 ]
+_INTEGERS = [0, 0, 1, 2, 3, 7, 255, 10**6, 2**31, 2**32, 2**62, 2**63 - 1, -1, -2, -(2**63)]
+_JSON_VALUES = [
+    *[*_INTEGERS, 2**255, 10**400, 1.5, float("inf"), None, True, [], [[]], {}, {"while": 1}],
+    *["", "\x1b[2J", "\ud800", "cpu", "tpu", "exact", "assignment", "estimate", "uncompiled"],
+    *[{"flops": {}}, {"flops": {"while": 0}}, {"peak_bytes": {"buffers": 2}}, {"novel": {"a": 1}}],
+]
+_VARINT, _DELIMITED, _FIXED_SIZES = 0, 2, {1: 8, 5: 4}
 _SHAPES = [
     *["f32[]", "s32[]", "pred[]", "token[]", "opaque[]", "()", "(())", "f32[0]", "f32[8]", "s4[3]"],
     *["f32[?]", "f32[<=8]", "f32[8]{0:S(5)}", "f32[2,3]{0,1:T(8,128)}", "b(f32[8])", "(f32[8])"],
@@ -77,6 +89,74 @@ def damage_bytes(data, rng):
     return (
         head + rng.choice([flipped, flipped, rng.randbytes(length), filled, b"", span * 2]) + tail
     )
+
+
+def damage_message(data, rng):
+    """A field of a proto, at any depth, dropped, repeated or changed. The lengths stay right."""
+    fields = list(_fields(data))
+    if not fields:
+        return damage_bytes(data, rng)
+    (at,) = rng.choices(range(len(fields)), [len(encoded) for _, _, _, encoded in fields])
+    number, kind, value, encoded = fields[at]
+    choice = rng.random()
+    if choice < (0.1 if len(encoded) < 200 else 0.02):
+        new = rng.choice([b"", b"", encoded * 2, _field(rng.randint(1, 100), kind, value)])
+    elif kind != _DELIMITED:
+        new = _field(number, kind, rng.choice([value + 1, value - 1, *rng.sample(_INTEGERS, 2)]))
+    elif value.isascii() and value.decode().isprintable():
+        new = _field(number, kind, _other_string(value.decode(), rng).encode(errors="replace"))
+    else:
+        new = _field(number, kind, damage_message(value, rng))
+    return b"".join(new if n == at else each[3] for n, each in enumerate(fields))
+
+
+def _other_string(text, rng):
+    return rng.choice(_OPCODES) if text in OPCODES else damage_text(text, rng)
+
+
+@lru_cache(maxsize=20_000)
+def _fields(data):
+    """The number, wire type, value and bytes of each field, or nothing if this is no message."""
+    try:
+        found = [
+            (f.field_number, f.wire_type, f.data) for f in UnknownFieldSet(Empty.FromString(data))
+        ]
+    except DecodeError:
+        return ()
+    is_plain = all(isinstance(value, int | bytes) for _, _, value in found)
+    return tuple((*each, _field(*each)) for each in found) if is_plain else ()
+
+
+def _field(number, kind, value):
+    tag = _varint(number << 3 | kind)
+    if kind == _DELIMITED:
+        return tag + _varint(len(value)) + value
+    if kind == _VARINT:
+        return tag + _varint(value % 2**64)
+    return tag + (value % 2**64).to_bytes(8, "little")[: _FIXED_SIZES[kind]]
+
+
+def _varint(number):
+    *low, high = (number >> shift & 0x7F for shift in range(0, number.bit_length() or 1, 7))
+    return bytes([*(each | 0x80 for each in low), high])
+
+
+def damage_json(text, rng):
+    """A value, at any depth, dropped or exchanged for another."""
+    parents = [json.loads(text)]
+    places = []
+    for parent in parents:
+        keys = parent if isinstance(parent, dict) else range(len(parent))
+        places += [(parent, key) for key in keys]
+        parents += [parent[key] for key in keys if isinstance(parent[key], dict | list)]
+    (parent, key), (other, other_key) = rng.choices(places, k=2)
+    if rng.random() < 0.15:
+        del parent[key]
+    else:
+        alike = [each for each in _JSON_VALUES if type(each) is type(parent[key])]
+        values = rng.choice([alike, alike, _JSON_VALUES, [other[other_key]]])
+        parent[key] = copy.deepcopy(rng.choice(values))
+    return json.dumps(parents[0])
 
 
 def damage_text(text, rng):
