@@ -323,9 +323,14 @@ def test_a_dynamic_size_is_not_dropped_and_scalars_are_not_sorted():
     module = hloscope.build_module(lambda b, x: b.broadcast(x, [2, 3]), "f32[<=3]")
     assert module.entry.root.shape.without_layout == "f32[2,<=3]"
     b = hloscope.Builder(module.entry)
-    with pytest.raises(hloscope.EditError, match="is dynamic"):
+    with pytest.raises(hloscope.EditError, match="has a dynamic dimension"):
         b.reshape(module.entry.root, [6])
     with pytest.raises(hloscope.EditError, match="sort takes arrays"):
         b.sort([3, 1, 2])
     with pytest.raises(hloscope.EditError, match="32 bits"):
         b.constant(1, metadata={"source_line": 2**40})
+
+
+def test_a_nested_function_cannot_add_a_parameter():
+    with pytest.raises(EditError, match="adds a parameter"):
+        build_module(lambda b, x: b.fusion(lambda b, y: b.parameter("f32[]"), x), "f32[]")

@@ -13,7 +13,7 @@ from hloscope.ir.shape import Shape, array_shape
 
 
 class Arrays(Core):
-    """Arguments are named as the attributes that they become, and as XLA's operations are."""
+    """Methods that rearrange, cut, join or contract arrays. Arguments have XLA's names."""
 
     def iota(self, shape: Shape | str, iota_dimension: int = 0, **attributes: Any) -> Instruction:
         """Return an array of this shape that counts from 0 along one dimension."""
@@ -48,7 +48,10 @@ class Arrays(Core):
         with self._one_edit():
             operand = self._operand(x)
             if any(operand.shape.dynamic) and "shape" not in attributes:
-                raise EditError(f"%{operand.name} is dynamic, so say with shape= which size is")
+                raise EditError(
+                    f"%{operand.name} has a dynamic dimension, so give shape= to say "
+                    "which dimension of the result is dynamic"
+                )
             return self._op("reshape", [operand], {"shape": _resized(operand, sizes)} | attributes)
 
     def transpose(self, x: Operand, dimensions: Iterable[int], **attributes: Any) -> Instruction:
@@ -77,7 +80,7 @@ class Arrays(Core):
     def dynamic_slice(
         self, x: Operand, starts: Sequence[Operand], sizes: Iterable[int], **attributes: Any
     ) -> Instruction:
-        """Return a part of `x` of these `sizes`, from one scalar of `starts` per dimension."""
+        """Return the part of `x` of these `sizes` at `starts`, which has a scalar per dimension."""
         with self._one_edit():
             indices = self._same_type(listed(starts))
             return self.op("dynamic-slice", x, *indices, dynamic_slice_sizes=sizes, **attributes)
@@ -162,8 +165,8 @@ class Arrays(Core):
     ) -> Instruction:
         """Convolve `lhs` with the kernel `rhs`, giving `element_type` if that is given.
 
-        `dim_labels` is such as `"b01f_01io->b01f"`, and `window` such as `[3, 3]` or
-        `"{size=3x3 pad=1_1x1_1}"`.
+        `dim_labels` says what each dimension is, as in `"b01f_01io->b01f"`. `window` is a list of
+        sizes, such as `[3, 3]`, or HLO text, such as `"{size=3x3 pad=1_1x1_1}"`.
         """
         with self._one_edit():
             keywords = {"window": window, "dim_labels": dim_labels} | attributes
@@ -174,7 +177,7 @@ class Arrays(Core):
     def custom_call(
         self, custom_call_target: str, *operands: Operand, shape: Shape | str, **attributes: Any
     ) -> Instruction:
-        """Call a function of the backend's, whose result has this shape."""
+        """Call the backend's function of this name on the operands. Its result has `shape`."""
         target = {"custom_call_target": custom_call_target, "shape": as_shape(shape)}
         return self._op("custom-call", operands, target | attributes)
 

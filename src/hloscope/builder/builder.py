@@ -16,9 +16,15 @@ from hloscope.ir.verify import verify
 class Builder(Elementwise, Arrays, Reductions, ControlFlow):
     """Adds instructions to a computation, infers their shapes, and adds their callees.
 
-    New instructions take the metadata of `like`. They go before `before`, or else last. Methods
-    are named after XLA's opcodes, and `op` takes any. A call that the full verifier would not
-    pass raises `EditError`, and one that raises has changed nothing.
+    There is a method for each common opcode, and `op` adds any other. An operand is an instruction,
+    or a number, a list or an array, which becomes a constant. In elementwise methods a number takes
+    the type of the other operands, and a scalar is broadcast to their dimensions. Further keywords
+    set the new instruction's `name`, `shape` and attributes.
+
+    A reducer, a loop's body or any other callee is a `Computation`, or a Python function that takes
+    a builder and its arguments and returns its result.
+
+    A call that XLA's verifier would not pass raises `EditError`, and changes nothing.
 
     >>> module = hloscope.loads("ENTRY main { ROOT x = f32[4,8] parameter(0) }")
     >>> b = hloscope.Builder(module.entry)

@@ -143,7 +143,10 @@ class ControlFlow(Tracing):
             if not callee.instruction_count:
                 raise EditError(f"%{callee.name} has no instructions yet")
             return Traced(callee, [])
-        return self._trace(callee, shapes, role, result)
+        traced = self._trace(callee, shapes, role, result)
+        if traced.computation.parameter_count != len(shapes) + len(traced.captured):
+            raise EditError(f"the {role} adds a parameter, for which nothing would be passed")
+        return traced
 
 
 def _require_state(body: Computation, state: Shape) -> None:

@@ -67,6 +67,10 @@ class Core:
         like: Instruction | None = None,
         before: Instruction | None = None,
     ) -> None:
+        """Make a builder that adds to `computation`.
+
+        New instructions take the metadata of `like`. They go before `before`, or else last.
+        """
         self._computation = expect.one(computation, Computation, "what a builder adds to")
         for role, given in (("like", like), ("before", before)):
             if given is not None:
@@ -101,8 +105,8 @@ class Core:
         """Add an instruction of any opcode: `b.op("cholesky", x, lower=True)`.
 
         The shape is inferred unless it is given. `attributes` are as `set_attribute` takes
-        them, `metadata` and `sharding` included. Callees that are in no module join this one's.
-        Every other method passes its further keywords on to this.
+        them, `metadata` and `sharding` included. `calls` are the computations that it calls, and
+        any that are in no module are added too. The other methods pass their keywords on to this.
         """
         return self._op(opcode, operands, dict(attributes, shape=shape, name=name, calls=calls))
 

@@ -24,6 +24,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CALL, CONDITIONAL, FUSION, TUPLE, WHILE
 from hloscope.ir.semantics.problems import Level, problems
+from hloscope.ir.shape import Shape, tuple_shape
 from hloscope.ir.walks import sites_calling
 
 _READ_BY_EDITS = (*PER_LEAF_ATTRIBUTES, "frontend_attributes", "output_to_operand_aliasing")
@@ -119,7 +120,16 @@ def passable(values: object, computation: Computation, refusal: str) -> list[Ins
             raise EditError(f"{refusal}: %{value.name} has not finished. Use its done.")
         if has_buffer_shape(value):
             raise EditError(f"{refusal}: %{value.name} is a buffer, which may have only one writer")
+        require_room_in_tuple(value.shape, refusal)
     return found
+
+
+def require_room_in_tuple(shape: Shape, refusal: str) -> None:
+    """Refuse a shape that is nested too deep to be an element of a tuple."""
+    try:
+        tuple_shape([shape])
+    except HloError as error:
+        raise EditError(f"{refusal}: {error}") from None
 
 
 def _is_unfinished(value: Instruction) -> bool:

@@ -19,7 +19,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.editing import arguments, ordering
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import TUPLE
-from hloscope.ir.shape import Shape, index_text, tuple_shape
+from hloscope.ir.shape import Shape, tuple_shape
 from hloscope.ir.sharding import Sharding, tuple_sharding
 from hloscope.ir.syntax import attribute_table
 from hloscope.ir.syntax.grammars_module import OperandAlias
@@ -135,11 +135,7 @@ def _mask(kept: Iterable[int]) -> dict[int, Mask]:
 
 def aliasing_text(aliases: Iterable[OperandAlias]) -> str | None:
     """Return the text of an `output_to_operand_aliasing`, or `None` if it would be empty."""
-    pairs = [
-        f"{index_text(output)}: ({number}, {index_text(index)})"
-        for output, number, index in aliases
-    ]
-    return f"{{{', '.join(pairs)}}}" if pairs else None
+    return arguments.attribute_text(ALIASING, list(aliases) or None)
 
 
 class Sender(NamedTuple):

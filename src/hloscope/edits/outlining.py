@@ -38,7 +38,8 @@ def outline(
         raise EditError("there are no instructions to outline")
     if opcode not in ("call", "fusion"):
         raise EditError(f"the opcode must be 'call' or 'fusion', not {opcode!r}")
-    row, texts = (FUSION, {"kind": fusion_kind}) if opcode == "fusion" else (CALL, {})
+    kind = expect.one(fusion_kind, str, "fusion_kind")
+    row, texts = (FUSION, {"kind": kind}) if opcode == "fusion" else (CALL, {})
     arguments.updated_attributes(row, NO_ATTRIBUTES, texts)
     parent = preconditions.require_parent(members[0])
     module = callers.module_of(parent)

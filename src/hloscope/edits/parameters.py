@@ -64,6 +64,7 @@ def add_parameter(
         added = element_like(source)
     else:
         added = Element(expect.shape(source))
+        callers.require_room_in_tuple(added.shape, refusal)
         roles = _way_up(computation, None, refusal)
     sites = sorted({site for each in roles for site in each.call_sites}, key=module_order)
     if isinstance(source, Instruction):

@@ -15,11 +15,11 @@ Decoded: TypeAlias = dict[str, dict[str, Any]]
 
 @final
 class Attributes:
-    """An immutable mapping from attribute names to decoded values.
+    """A read-only mapping from the names of attributes to their values.
 
-    Instructions that are written alike share one of these, and all from one text share their
-    decoded values, so each distinct value is decoded once. An unknown attribute decodes to its
-    own text. Callees, control edges and metadata are not here: the instruction holds them.
+    A value is decoded when it is first read: `dimensions={0,1}` gives `(0, 1)`. An attribute that
+    hloscope does not know gives its own text. To change one, use `set_attribute` on the instruction
+    or the module. Callees, control edges and metadata are not here: the instruction holds them.
     """
 
     def __init__(self, texts: dict[str, str], has_unknown: bool = False) -> None:
@@ -27,7 +27,7 @@ class Attributes:
         self._has_unknown: Final = has_unknown
         # For unknown attributes that name computations: the text around the names.
         self._callee_gaps: dict[str, tuple[str, ...]] = {}
-        self._decoded: Decoded = {}
+        self._decoded: Decoded = {}  # a reader has all that it makes share one table
         self._printed: tuple[str, str, str] | None = None  # the printer's cache
 
     def __getitem__(self, key: str) -> Any:

@@ -31,13 +31,23 @@ _UNDECLARED: Final = array_shape("token")  # what inference sees of a shape that
 
 @final
 class Computation:
-    """A function: instructions in an order that is a valid schedule, and a root.
+    """A function in an HLO program: XLA's `HloComputation`.
 
-    A new or cloned computation belongs to no module, and counts as nobody's
-    caller, until `Module.add_computation` takes it.
+    It takes `parameters` and returns the value of its `root`. Its `instructions` are always in an
+    order in which they could run, and edits keep it so.
+
+    >>> double = hloscope.Computation("double")
+    >>> x = double.add("parameter", "f32[8]", name="x")
+    >>> double.root = double.add("add", None, [x, x], name="sum")
+    >>> print(double.root.to_text())
+    %sum = f32[8]{0} add(%x, %x)
     """
 
     def __init__(self, name: str | Mistake, *, thread: str | Mistake = MAIN_THREAD) -> None:
+        """Make an empty computation in no module.
+
+        Until `Module.add_computation` adds it, what it calls does not count it as a caller.
+        """
         self._name = expect.one(name, str, "a name")
         self._thread = expect.one(thread, str, "a thread")
         self._module: Module | None = None
@@ -88,7 +98,7 @@ class Computation:
 
     @property
     def thread(self) -> str:
-        """The execution thread."""
+        """XLA's execution thread: `"main"`, unless the computation runs on another processor."""
         return self._thread
 
     @property
@@ -100,7 +110,10 @@ class Computation:
 
     @property
     def root(self) -> Instruction:
-        """The result. Until one is set, it is the last instruction."""
+        """The instruction whose value the computation returns. Until one is set, it is the last.
+
+        Assign to change it. While anything calls the computation, the shape must stay the same.
+        """
         root = self._root or self._last
         if root is None:
             raise HloError(f"%{self._name} has no instructions yet")
@@ -124,7 +137,7 @@ class Computation:
 
     @property
     def parameters(self) -> tuple[Instruction, ...]:
-        """The parameters, by number."""
+        """The `parameter` instructions, in the order of their numbers."""
         return tuple(self._parameters)
 
     @property
@@ -165,12 +178,12 @@ class Computation:
 
     @property
     def callees(self) -> Mapping[Computation, int]:
-        """The computations that this one calls, and how many references each has from here."""
+        """The computations that this one calls, each with the number of times that it is named."""
         return CallCounts(self._callees)
 
     @property
     def callers(self) -> Mapping[Computation, int]:
-        """The computations that call this one, and how many references each makes."""
+        """The computations that call this one, each with the number of times that it names it."""
         return CallCounts(self._callers)
 
     @property
@@ -202,8 +215,9 @@ class Computation:
         """Add an instruction and return it. A `shape` of `None` is inferred.
 
         `attributes` maps names to values, as in `{"dimensions": [0]}`, and may hold `"metadata"`.
-        `literal` is a constant's value. A parameter takes the next number. The instruction goes
-        before `before`, or else last, and moves to just before its first user when it gets one.
+        `calls` are the computations that it calls, and `literal` is a constant's value. A parameter
+        takes the next number. The instruction goes before `before`, or else last, and moves to just
+        before its first user when it gets one. `Builder` does the same with fewer words.
         """
         row = expect.opcode(opcode)
         given = (
@@ -236,8 +250,8 @@ class Computation:
     def remove(self, inst: Instruction | Mistake) -> None:
         """Remove an instruction that nothing uses.
 
-        Its control predecessors stay ahead of its control successors. Later
-        parameters move up by one, so a parameter goes only while nothing calls this.
+        Its control successors then wait for its control predecessors. A parameter can be removed
+        only if the computation is not the entry and nothing calls it. Later ones are renumbered.
         """
         inst = expect.one(inst, Instruction, "what is removed")
         preconditions.require_member(self, inst)
@@ -307,7 +321,7 @@ class Computation:
         self._touch()
 
     def rename(self, name: str | Mistake) -> None:
-        """Take a new name, or the nearest free one if it is taken."""
+        """Change the name. If the module has it already, it gets a free number, as in `body.1`."""
         new = checked_name(name)
         if self._module is not None:
             self._module._computation_names.release(self._name)
@@ -320,8 +334,8 @@ class Computation:
     ) -> Computation:
         """Return a copy that calls the same computations. `Module.add_computation` adds it.
 
-        A callee that `mapping` has is replaced by what it maps to. The computation and each of its
-        instructions are then entered in it, with their copies.
+        `mapping` is a dict from originals to copies. The copy calls what it maps each callee to,
+        and it then also maps this computation and its instructions to their copies.
         """
         known = expect.mapping(mapping)
         callees = {callee: known.get(callee, callee) for callee in self._callees}

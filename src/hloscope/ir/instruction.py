@@ -40,9 +40,15 @@ _SPARE_USERS: Final = " To leave it as it is, name it in replace_all_uses_with(.
 
 @final
 class Instruction:
-    """One operation. Make it with `Computation.add` or `clone`, never directly.
+    """One operation in a computation, and the value that it gives: XLA's `HloInstruction`.
 
-    Sequences such as `operands` and `users` are snapshots, so a loop over one may edit.
+    Make one with a `Builder`, `Computation.add` or `clone`. Sequences such as `operands` and
+    `users` are snapshots, so a loop over one may edit the module.
+
+    >>> text = "main { x = f32[8] parameter(0)  y = f32[2] slice(x), slice={[0:2]} }"
+    >>> y = hloscope.loads(text).instruction("y")
+    >>> y.opcode == "slice", y.shape.dimensions, y.operand(0).name, y.attributes["slice"][0].limit
+    (True, (2,), 'x', 2)
     """
 
     def __init__(
@@ -112,7 +118,7 @@ class Instruction:
 
     @property
     def parent(self) -> Computation:
-        """The computation that holds this instruction."""
+        """The computation that holds this instruction. It is an error once that has removed it."""
         if self._parent is None:
             raise self._removed()
         return self._parent
@@ -153,7 +159,7 @@ class Instruction:
 
     @property
     def called_computations(self) -> tuple[Computation, ...]:
-        """The callees in XLA's order: for a `while`, the body and then the condition."""
+        """The computations that this calls, in XLA's order: a `while` has its body first."""
         return self._callees
 
     @property
@@ -217,7 +223,10 @@ class Instruction:
 
     @property
     def attributes(self) -> Attributes:
-        """The attributes, apart from callees, control predecessors and metadata."""
+        """The attributes by name, decoded, as in `attributes["dimensions"]`.
+
+        Callees, control predecessors and metadata have properties of their own.
+        """
         return self._attributes
 
     @property
@@ -228,12 +237,12 @@ class Instruction:
 
     @property
     def metadata(self) -> Metadata:
-        """XLA's `OpMetadata`. Its fields are empty if the instruction has none."""
+        """What the framework recorded, such as `op_name`. Fields that it left out are empty."""
         return parse_metadata(self._metadata)
 
     @property
     def source(self) -> Source | None:
-        """The line of the user's program that made this, and the stack around it."""
+        """The line of your program that made this, with its stack, or `None` if that is unknown."""
         frames = self.parent._frame_table()
         return source_of(self._metadata, frames) if self._metadata else None
 
@@ -249,7 +258,10 @@ class Instruction:
 
     @property
     def literal(self) -> str | None:
-        """A constant's value as text. It holds `...` where the dump left the value out."""
+        """The value of a `constant` as HLO text; `None` for any other instruction.
+
+        It has `...` in it where the dump left the value out.
+        """
         source = self._literal_source
         if source is not None:
             self._literal = source()
@@ -258,9 +270,10 @@ class Instruction:
 
     @property
     def has_side_effect(self) -> bool:
-        """Whether this instruction itself has one; its callees do not count.
+        """Whether this instruction does more than give its value, as an `outfeed` does.
 
-        Unknown opcodes and attributes are assumed to.
+        What it calls does not count: `SideEffects` looks there too. An instruction with an unknown
+        opcode or attribute is assumed to have a side effect.
         """
         effect = self._opcode.effect
         attributes = self._attributes
@@ -359,7 +372,7 @@ class Instruction:
         computation._touch()
 
     def add_control_predecessor(self, predecessor: Instruction | Mistake) -> None:
-        """Make this instruction wait for `predecessor`."""
+        """Make this run after `predecessor`, which is moved ahead of it if need be."""
         computation = preconditions.require_parent(self)
         earlier = expect.one(predecessor, Instruction, "a control predecessor")
         preconditions.require_member(computation, earlier)
@@ -383,7 +396,8 @@ class Instruction:
     def set_attribute(self, key: str | Mistake, text: object) -> None:
         """Set an attribute, or with `None` remove it. The key `"metadata"` sets the metadata.
 
-        The value is HLO text, such as `"{0,1}"`, or a number, a boolean or a list.
+        The value is HLO text such as `"{0,1}"`, a number, a boolean, a list, a dict, or what
+        `attributes` gave.
         """
         computation = preconditions.require_parent(self)
         key = expect.one(key, str, "an attribute's name")
@@ -401,15 +415,17 @@ class Instruction:
         computation._touch()
 
     def rename(self, name: str | Mistake) -> None:
-        """Take a new name, or the nearest free one if it is taken."""
-        computation = preconditions.require_parent(self)
-        new = checked_name(name)
-        module = computation._module
+        """Change the name. If the module has it already, it gets a free number, as in `sum.1`."""
+        preconditions.require_parent(self)
+        self._rename(checked_name(name))
+
+    def _rename(self, name: str) -> None:
+        module = self.parent._module
         if module is not None:
             module._instruction_names.release(self._name)
-            new = module._instruction_names.claim(new, self)
-        self._name = new
-        computation._touch_labels()
+            name = module._instruction_names.claim(name, self)
+        self._name = name
+        self.parent._touch_labels()
 
     def clone(
         self,
@@ -421,11 +437,13 @@ class Instruction:
     ) -> Instruction:
         """Add a copy to this computation, or to `into`, and return it.
 
-        The copy has no users. It calls the same computations, except that a `fusion` or an
-        `async-start` gets a body of its own. A parameter's copy becomes the last parameter.
+        The copy reads `operands`, or else the same ones, and goes before `before`, or else last.
+        It calls the same computations, except that a `fusion` or an `async-start` gets a body of
+        its own. A parameter's copy becomes the last parameter.
 
-        Whatever `mapping` has among the operands, callees and control predecessors is replaced by
-        what it maps to, and the copy is entered in it. The copy has no other control edges.
+        `mapping` is a dict from originals to copies, for cloning several instructions in turn.
+        Operands, callees and control predecessors are looked up in it, and the copy is added to it.
+        The copy has only the control predecessors that it maps.
         """
         if into is None:
             computation = preconditions.require_parent(self)

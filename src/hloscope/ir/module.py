@@ -25,15 +25,27 @@ from hloscope.ir.partial import partial_note
 from hloscope.ir.semantics.control_flow import owns_callee
 from hloscope.ir.semantics.header import SIGNATURE_ATTRIBUTES
 from hloscope.ir.source import FrameTable, with_inline_source
-from hloscope.ir.walks import instructions_in
+from hloscope.ir.walks import callees_first, instructions_in
 from hloscope.wording import did_you_mean, listing
 
 
 @final
 class Module:
-    """A whole program: computations, one of them the entry, and the header's attributes."""
+    """A whole HLO program: XLA's `HloModule`.
+
+    It holds computations, of which one is the `entry`, and the attributes of the `HloModule` line.
+    Get one from `load`, `loads` or `build_module`. An edit that would break it raises `EditError`,
+    and changes nothing.
+
+    >>> module = hloscope.loads("ENTRY main { x = f32[8] parameter(0)  ROOT y = f32[8] abs(x) }")
+    >>> [each.name for each in module.entry.instructions]
+    ['x', 'y']
+    >>> module.instruction("x").users
+    (<Instruction %y = f32[8] abs>,)
+    """
 
     def __init__(self, name: str | Mistake) -> None:
+        """Make an empty module. `add_computation(..., entry=True)` gives it an entry."""
         self._name = expect.one(name, str, "a name")
         self._entry: Computation | None = None
         self._is_scheduled = False
@@ -74,7 +86,7 @@ class Module:
 
     @property
     def name(self) -> str:
-        """The name on the `HloModule` line. What that cannot hold is printed as `_`, as in XLA."""
+        """The module's name. In text, each character that a name cannot have is printed as `_`."""
         return self._name
 
     @property
@@ -116,12 +128,12 @@ class Module:
 
     @property
     def origin(self) -> Origin:
-        """Where the module was read from."""
+        """The file that the module was read from, and its stage and platform where known."""
         return self._origin
 
     @property
     def revision(self) -> int:
-        """A number that every edit raises."""
+        """A counter that rises with every edit. Analyses use it to tell that they are stale."""
         return self._revision
 
     @property
@@ -147,7 +159,7 @@ class Module:
         return self._instruction_ids if isinstance(names, NameHashes) else len(names.owners)
 
     def computation(self, name: str) -> Computation:
-        """Return the computation of this name, with or without its `%`."""
+        """Return the computation of this name, with or without its `%`, or raise `HloError`."""
         owners = self._computation_names.owners
         bare = name.removeprefix("%")
         if bare not in owners:
@@ -155,7 +167,7 @@ class Module:
         return owners[bare]
 
     def instruction(self, name: str) -> Instruction:
-        """Return the instruction of this name, with or without its `%`."""
+        """Return the instruction of this name, with or without its `%`, or raise `HloError`."""
         owners = self._instruction_names.owners
         bare = name.removeprefix("%")
         if bare not in owners:
@@ -169,34 +181,17 @@ class Module:
 
     def post_order(self) -> list[Computation]:
         """Return every computation after all that it calls, and otherwise in the module's order."""
-        if all(
-            _follows_its_callees(each) for each in self._computations
-        ):  # as in every module just read
-            return list(self._computations)
-        order: list[Computation] = []
-        placed: set[Computation] = set()
-        pending = list(self._computations)
-        pending.reverse()
-        while pending:
-            computation = pending.pop()
-            if computation in placed:
-                continue
-            waiting = [callee for callee in computation._callees if callee not in placed]
-            if waiting:
-                pending.append(computation)
-                pending.extend(sorted(waiting, key=_latest_first))
-            else:
-                placed.add(computation)
-                order.append(computation)
-        return order
+        order = list(self._computations)
+        is_sorted = all(_follows_its_callees(each) for each in order)  # true until it is edited
+        return order if is_sorted else callees_first(order, ())
 
     def add_computation(
         self, computation: Computation | Mistake, *, entry: bool = False
     ) -> Computation:
-        """Take in a new or cloned computation, renaming whatever clashes, and return it.
+        """Add a new or cloned computation, and return it. With `entry` it becomes the entry.
 
-        The callees that a builder made for it come along.
-        A `fusion` or an `async-start` in it gets a copy of a body that another has already.
+        Names that are taken get a number. Callees that a `Builder` made for it are added too.
+        No two fusions or `async-start`s may share a body, so one in it that would gets a copy.
         """
         new = expect.one(computation, Computation, "what is added")
         preconditions.require_adoptable(self, new)
@@ -306,7 +301,7 @@ class Module:
     def set_attribute(self, key: str | Mistake, text: object) -> None:
         """Set an attribute of the `HloModule` line, or with `None` remove it.
 
-        The value is HLO text, or a number, a boolean or a list.
+        The value is HLO text, a number, a boolean, a list, or what `attributes` gave.
         """
         key = expect.one(key, str, "an attribute's name")
         change = {key: arguments.attribute_text(key, text)}
@@ -320,7 +315,7 @@ class Module:
     def clone(self, *, mapping: MutableMapping[Any, Any] | None = None) -> Module:
         """Return an independent copy, with the same names, order and origin.
 
-        Each computation and instruction is entered in `mapping`, with its copy.
+        If you pass a dict as `mapping`, it then maps each computation and instruction to its copy.
         """
         known = expect.mapping(mapping)
         copy = Module(self._name)
@@ -402,7 +397,3 @@ class Module:
 
 def _follows_its_callees(computation: Computation) -> bool:
     return all(callee._id < computation._id for callee in computation._callees)
-
-
-def _latest_first(computation: Computation) -> int:
-    return -computation._id

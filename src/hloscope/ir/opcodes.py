@@ -28,7 +28,9 @@ class CallContext(Enum):
     CONTROL_FLOW = "control_flow"
     """As a program of its own: a loop, a branch, a call."""
     BOTH = "both"
+    """In one way by some callers, and in the other way by others."""
     NONE = "none"
+    """Not at all: the opcode calls nothing, or nothing calls the computation."""
 
     def __str__(self) -> str:
         return self.value
@@ -132,19 +134,23 @@ class _Columns(NamedTuple):
     is_commutative: bool = False
     is_contraction: bool = False
     rearranges: bool = False
+    has_fixed_shape: bool = False
     is_known: bool = True
 
 
 @final
 class Opcode:
-    """One row of the table. It equals its name, so `instruction.opcode == "while"` works.
+    """What an instruction does, and the facts about that operation: XLA's `HloOpcode`.
+
+    It equals its name, so `instruction.opcode == "while"` works.
 
     Attributes:
-        arity: How many operands it takes, or `VARIADIC`.
+        name: The opcode as HLO text spells it, such as `"get-tuple-element"`.
+        arity: How many operands it takes, or -1 (`VARIADIC`) if that varies.
         min_operands: How many operands a variadic opcode takes at least.
         callee_attributes: The attributes that name its callees: one for each, in XLA's
             order, or one that holds a list.
-        call_context: How it calls them.
+        call_context: How it calls other computations, if it does.
         flow: How values pass through it.
         effect: When it has a side effect of its own.
         phase: Which part of an asynchronous operation it is.
@@ -157,12 +163,14 @@ class Opcode:
         is_commutative: Whether its two operands may be swapped.
         is_contraction: Whether it sums products of its operands' elements, as a dot does.
         rearranges: Whether the result is all or part of operand 0, in another order, shape or type.
-        is_known: Whether the table has it. An opcode of a newer XLA gets a row made for it.
+        has_fixed_shape: Whether XLA's parser infers its shape, whatever the text says.
+        is_known: Whether hloscope knows it. One of a newer XLA is assumed to have side effects.
         is_continuation: Whether it is an update or a done, which goes on with what operand 0 began.
+        is_async: Whether it is an `async-start`, an `async-update` or an `async-done`.
     """
 
     def __init__(self, name: str, _columns: _Columns | None = None) -> None:
-        """`Opcode(name)` is what reading that name gives. Only the table passes `_columns`."""
+        """Make the opcode of this name, as reading it would. Only the table passes `_columns`."""
         columns = _columns_of(name) if _columns is None else _columns
         self.name: Final = name
         self.arity: Final = columns.arity
@@ -181,8 +189,10 @@ class Opcode:
         self.is_commutative: Final = columns.is_commutative
         self.is_contraction: Final = columns.is_contraction
         self.rearranges: Final = columns.rearranges
+        self.has_fixed_shape: Final = columns.has_fixed_shape
         self.is_known: Final = columns.is_known
         self.is_continuation: Final = self.phase is Phase.UPDATE or self.phase is Phase.DONE
+        self.is_async: Final = self.flow in (Flow.ASYNC_START, Flow.ASYNC_UPDATE, Flow.ASYNC_DONE)
 
     def __str__(self) -> str:
         return self.name
@@ -231,6 +241,11 @@ def _async(name: str, arity: int, flow: Flow, phase: Phase, *keys: str) -> Opcod
     return _control(name, arity, flow, *keys, phase=phase, in_place=InPlace.DECLARED)
 
 
+def _transfer(name: str, arity: int, **columns: Any) -> Opcode:
+    """Make the row of an opcode that moves data to or from another device or the host."""
+    return _row(name, arity, effect=Effect.ALWAYS, has_fixed_shape=True, **columns)
+
+
 def _collective(
     name: str, effect: Effect, arity: int = VARIADIC, reduces: bool = False, **columns: Any
 ) -> Opcode:
@@ -270,7 +285,7 @@ _PLAIN: Final = {
     2: "gather pad",
     3: "batch-norm-training",
     5: "batch-norm-grad batch-norm-inference",
-    VARIADIC: "after-all concatenate",
+    VARIADIC: "concatenate",
 }
 
 _ROWS: Final = [
@@ -300,15 +315,16 @@ _ROWS: Final = [
     _row("copy", 1, flow=Flow.COPY, reads=Reads.TOP, is_elementwise=True),
     _row("domain", 1, flow=Flow.FORWARD, reads=Reads.NOTHING),
     _row("opt-barrier", 1, flow=Flow.FORWARD),
-    _row("add-dependency", 2, flow=Flow.FORWARD),
+    _row("add-dependency", 2, flow=Flow.FORWARD, has_fixed_shape=True),
+    _row("after-all", has_fixed_shape=True),
     _row("copy-start", 1, phase=Phase.START, forwarding=Forwarding((1,), ())),
     _row("copy-done", 1, phase=Phase.DONE, forwarding=Forwarding((), (0,))),
-    _row("send", 2, effect=Effect.ALWAYS, phase=Phase.START, forwarding=Forwarding((0,), ())),
-    _row("send-done", 1, effect=Effect.ALWAYS, phase=Phase.DONE),
-    _row("recv", 1, effect=Effect.ALWAYS, phase=Phase.START),
-    _row("recv-done", 1, effect=Effect.ALWAYS, phase=Phase.DONE, forwarding=Forwarding((0,), (0,))),
-    _row("infeed", 1, effect=Effect.ALWAYS),
-    _row("outfeed", 2, effect=Effect.ALWAYS),
+    _transfer("send", 2, phase=Phase.START, forwarding=Forwarding((0,), ())),
+    _transfer("send-done", 1, phase=Phase.DONE),
+    _transfer("recv", 1, phase=Phase.START),
+    _transfer("recv-done", 1, phase=Phase.DONE, forwarding=Forwarding((0,), (0,))),
+    _transfer("infeed", 1),
+    _transfer("outfeed", 2),
     _row("rng", effect=Effect.ALWAYS),
     _row("rng-get-and-update-state", 0, effect=Effect.ALWAYS),
     _control("call", VARIADIC, Flow.CALL, "to_apply"),

@@ -37,14 +37,18 @@ class Companion(Enum):
 
 @dataclass(frozen=True)
 class Origin:
-    """The file or object behind a module.
+    """Where a module was read from.
 
-    `companions` read their bytes only when called. They describe the module as
-    it was at `revision`, so an edit leaves the buffer assignment behind, and a copy does not.
-    `platform` is "cpu", "gpu" or "tpu" where the source says so.
-    `doubt` says why the file may be left over from an earlier run, if it may be.
-    `is_from_profile` is for a module that a profiler took from its executable.
-    `defaulted` has "module" and "stage" where a dump has several and `load` was given none.
+    Attributes:
+        file: The file's path, or `None` if the module did not come from one.
+        stage: How far it was compiled, such as `"after_optimizations"`, if the source says.
+        platform: `"cpu"`, `"gpu"` or `"tpu"`, if the source says.
+        revision: The module's revision when it was read. After an edit the two differ, and its
+            buffer assignment no longer applies.
+        companions: For each kind of data that came with it, a function that reads the bytes.
+        doubt: Why the file may be left over from an earlier run, if it may be.
+        is_from_profile: Whether a profiler took the module from its executable.
+        defaulted: Which of `"module"` and `"stage"` were chosen by `load`, from among several.
     """
 
     file: str | None = None

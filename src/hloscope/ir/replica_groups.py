@@ -14,10 +14,13 @@ from hloscope.ir.devices import DeviceOrder
 
 @final
 class ReplicaGroups:
-    """The `group_count` groups of a collective, of which the largest has `group_size` devices.
+    """The `replica_groups` of a collective: which devices take part in it together.
 
-    If there are no groups, all devices take part as one. Two values are equal when their groups
-    are, however they were written.
+    Two values are equal when their groups are, however they were written.
+
+    Attributes:
+        group_count: How many groups there are. With none, all devices take part as one.
+        group_size: How many devices the largest group has.
     """
 
     def __init__(
@@ -36,14 +39,14 @@ class ReplicaGroups:
 
     @property
     def groups(self) -> tuple[tuple[int, ...], ...]:
-        """The ids in each group. Raises `HloError` beyond `MAX_LISTED_DEVICES` devices."""
+        """The ids in each group. Raises `HloError` for more than 4,194,304 devices."""
         if self._order.size and not self._groups:
             self._groups = devices.in_groups(devices.device_ids(self._order), self.group_size)
         return self._groups
 
     @property
     def groups_key(self) -> tuple[object, ...]:
-        """Plain data that is equal exactly when `groups` is, and that is small for an iota."""
+        """A hashable value to compare in place of `groups`, which need not list them all."""
         order = self._order
         if not order.size:
             ids = tuple([each for group in self._groups for each in group])

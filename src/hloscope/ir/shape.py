@@ -41,7 +41,9 @@ ELEMENT_BITS: Final[dict[str, int]] = {
 """The width of each element type."""
 
 MAX_NESTING: Final = 100
-"""How deep tuples, literals and inline instructions may nest. Real modules stay below 10."""
+"""How deep tuples and literals may nest. Real modules stay below 10."""
+
+TOO_DEEP: Final = f"tuples, literals and attributes may nest at most {MAX_NESTING} deep"
 
 UNBOUNDED: Final = -1
 """The size of a dimension written `?`."""
@@ -57,7 +59,19 @@ _TOO_MANY: Final = 1 << 63
 
 
 class Layout(NamedTuple):
-    """How an array lies in memory. The fields are those of XLA's `Layout`."""
+    """How an array lies in memory: XLA's `Layout`, written as in `{1,0:T(8,128)S(1)}`.
+
+    Attributes:
+        minor_to_major: The dimensions, from the one that varies fastest in memory to the slowest.
+        tiles: The sizes of each level of tiling, `T(8,128)(2,1)`. A `*` is -1.
+        tail_padding: The array is padded to a multiple of this many elements, `L(n)`.
+        index_type: The type of a sparse array's indices, `#(u32)`, or the empty text.
+        pointer_type: The type of a sparse array's pointers, `*(u32)`, or the empty text.
+        element_bits: The bits that each element takes, `E(n)`, or 0 if its type decides.
+        memory_space: Which memory holds it, `S(n)`: 0 is the device's main memory, 5 the host's.
+        splits: Each dimension along which it is split among memories, and where, `SC(0:4,8)`.
+        metadata_prefix_bytes: The bytes before the data that hold its dynamic sizes, `M(n)`.
+    """
 
     minor_to_major: tuple[int, ...] = ()
     tiles: tuple[tuple[int, ...], ...] = ()
@@ -127,7 +141,26 @@ def join_numbered(texts: list[str]) -> str:
 
 @final
 class Shape:
-    """An array, a token or a tuple of shapes. Make one with `parse_shape`."""
+    """The type of a value: an array, a token or a tuple of shapes. Make one with `parse_shape`.
+
+    Shapes are immutable, and equal if they print the same, layouts included. A part of a tuple is
+    found by its *index*: `(1, 0)` is element 0 of element 1, and `()` is the whole shape.
+
+    >>> shape = hloscope.parse_shape("(s32[], bf16[8,128])")
+    >>> shape.subshape((1,)).dimensions, shape.bytes
+    ((8, 128), 2052)
+
+    Attributes:
+        element_type: The type of an array's elements, such as `"f32"`, or `"tuple"` or `"token"`.
+        dimensions: The size of each dimension of an array. A dynamic one has its bound, or -1 if it
+            is written `?`.
+        dynamic: For each dimension, whether its size is known only when the program runs.
+        layout: How an array lies in memory, row-major if the text does not say. Otherwise `None`.
+        elements: The shapes in a tuple. Any other shape has none.
+        is_buffer: Whether this is a buffer type, written `b(f32[8])`.
+        is_tuple: Whether this is a tuple, even an empty one.
+        node_count: How many `subshapes` there are. An array has 1.
+    """
 
     def __init__(
         self,
@@ -161,7 +194,7 @@ class Shape:
             is_unbounded = is_unbounded or element._is_unbounded
             has_buffer = has_buffer or element._has_buffer
         if depth > MAX_NESTING:
-            raise HloError(f"tuples may nest at most {MAX_NESTING} deep")
+            raise HloError(TOO_DEEP)
         self.node_count: Final[int] = nodes
         self._offsets: Final = offsets
         self._depth: Final[int] = depth
@@ -252,7 +285,7 @@ class Shape:
 
     @property
     def indices(self) -> tuple[Index, ...]:
-        """The index of every node, in pre-order."""
+        """The index of each of the `subshapes`, starting with `()`."""
         if not self._indices:
             found: list[Index] = [()]
             for number, element in enumerate(self.elements):
@@ -262,7 +295,7 @@ class Shape:
 
     @property
     def subshapes(self) -> tuple[Shape, ...]:
-        """Every node, in the order of `indices`."""
+        """The shape itself and every shape inside it, each tuple before its elements."""
         if not self._subshapes:
             found = [self]
             for element in self.elements:
@@ -271,7 +304,7 @@ class Shape:
         return self._subshapes
 
     def leaves(self) -> tuple[tuple[Index, Shape], ...]:
-        """Return the index and shape of each node that is not a tuple, in pre-order.
+        """Return the index and shape of each part that is not a tuple, in the order written.
 
         An array is its own only leaf, and an empty tuple has none.
         """
@@ -294,7 +327,7 @@ class Shape:
         return number
 
     def subshape(self, index: Index) -> Shape:
-        """Return the node at `index`, or raise `HloError` if there is none."""
+        """Return the part of the shape at `index`, or raise `HloError` if there is none."""
         return self.subshapes[self.node_number(index)] if index else self
 
     @property
@@ -402,7 +435,7 @@ def _check_product(sizes: tuple[int, ...], what: str) -> None:
     product = 1
     for size in sizes:
         product *= abs(size)
-        if product >= _TOO_MANY:
+        if product >= _TOO_MANY or size >= _TOO_MANY:
             raise HloError(f"{what} does not fit in 64 bits")
 
 

@@ -99,10 +99,16 @@ def placement_on(axes: MeshAxes) -> Placement:
 
 @final
 class Sharding:
-    """An immutable sharding. `str()` gives its text without metadata, which equality ignores.
+    """How a value is spread over devices: XLA's `HloSharding`.
 
-    `kind` is `replicated`, `maximal`, `tiled`, `manual`, `unreduced`, `unknown` or
-    `tuple`. A tuple has one of `elements` per leaf of its shape, in pre-order.
+    Two are equal if they place the data alike, however they are written. `str()` gives the text,
+    without any metadata.
+
+    Attributes:
+        kind: `replicated`, `maximal`, `tiled`, `manual`, `unreduced`, `unknown` or `tuple`.
+        elements: For a tuple, the sharding of each leaf of its shape, in order.
+        shard_group: The group that it must be sharded as or like, such as `("shard_as", 3)`.
+        reduction: How unreduced parts are to be combined: `sum`, `max` or `min`.
     """
 
     def __init__(
@@ -117,9 +123,7 @@ class Sharding:
     ) -> None:
         self.kind: Final[str] = placement.kind
         self.elements: Final = elements
-        # ("shard_as", 3) or ("shard_like", 3).
         self.shard_group: Final = shard_group
-        # How unreduced parts are to be combined.
         self.reduction: Final = reduction
         self._text: Final = text
         self._written: Final = written  # a leaf's text with its metadata, if it has any
@@ -150,7 +154,7 @@ class Sharding:
 
     @property
     def devices_key(self) -> tuple[object, ...]:
-        """Plain data that is equal exactly when `devices` is, and that is small for an iota."""
+        """A hashable value to compare in place of `devices`, which need not list them all."""
         if not self._devices_key:
             self._devices_key = devices_key(self._placement.order, self._placement.copies)
         return self._devices_key

@@ -8,12 +8,12 @@ from typing import Final, NamedTuple, final
 
 from hloscope import frameworks
 from hloscope.ir.syntax.metadata_reader import frame_id_in, parse_metadata
-from hloscope.ir.syntax.scanner import quote
+from hloscope.ir.syntax.scanner import STRING_PATTERN, quote
 
 # Each frame gets a stack of its own, so without a limit one long chain would take quadratic space.
 MOST_FRAMES: Final = 250
 
-_STRING_OR_FRAME_ID: Final = re.compile(r'("(?:[^"\\]|\\.)*")|stack_frame_id=\d+')
+_STRING_OR_FRAME_ID: Final = re.compile(rf"({STRING_PATTERN})|stack_frame_id=\d+")
 
 
 class Frame(NamedTuple):
@@ -26,10 +26,16 @@ class Frame(NamedTuple):
 
 
 class Source(NamedTuple):
-    """The frame of a stack that is nearest to the user, and the whole `stack`, innermost first.
+    """The line of your program that made an instruction.
 
-    That is the innermost frame in the user's own files, or else in an installed
-    package other than the framework. With no such frame `is_user` is false.
+    It is the innermost frame of the stack that is in your own files, or failing that in an
+    installed package other than the framework.
+
+    Attributes:
+        function: The name of the function around the line, or the empty text if it is unknown.
+        column: The column on the line, or 0 if it is unknown.
+        stack: All the frames, innermost first.
+        is_user: False if every frame is in the framework, so that this line is the framework's.
     """
 
     file: str

@@ -22,6 +22,7 @@ from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, PARAMETER, Opcode
 from hloscope.ir.origin import Origin
 from hloscope.ir.shape import Shape
 from hloscope.ir.source import FrameTable, with_inline_source
+from hloscope.ir.syntax.literal import require_shallow
 from hloscope.ir.walks import reached_from
 
 
@@ -53,12 +54,7 @@ def inherit_name(instruction: Instruction, source: Instruction) -> None:
 
     The readers accept names, such as `%f32`, that `rename` refuses.
     """
-    name, module = source._name, instruction.parent._module
-    if module is not None:
-        module._instruction_names.release(instruction._name)
-        name = module._instruction_names.claim(name, instruction)
-    instruction._name = name
-    instruction.parent._touch_labels()
+    instruction._rename(source._name)
 
 
 def set_operands(instruction: Instruction, operands: list[Instruction]) -> None:
@@ -216,7 +212,11 @@ def new_instruction(
 
 
 def set_literal(constant: Instruction, text: str | Callable[[], str]) -> None:
-    """Give a new constant its value, as text or as a function that writes the text when asked."""
+    """Give a new constant its value, as text or as a function that writes the text when asked.
+
+    Raises `HloError` if that text would nest too deep to be read back.
+    """
+    require_shallow(constant._shape)
     if isinstance(text, str):
         constant._literal = text
     else:

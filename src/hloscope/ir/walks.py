@@ -12,7 +12,7 @@ from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Final
 
-from hloscope.ir.opcodes import CUSTOM_CALL, FUSION, PARAMETER, CallContext, Opcode
+from hloscope.ir.opcodes import ASYNC_START, CUSTOM_CALL, FUSION, PARAMETER, CallContext, Opcode
 from hloscope.ir.syntax.metadata_reader import op_name_in
 
 if TYPE_CHECKING:
@@ -135,6 +135,11 @@ def enclosing_fusion(instruction: Instruction) -> Instruction | None:
     return site if site is not None and site._opcode is FUSION else None
 
 
+def is_async_wrapped(computation: Computation) -> bool:
+    """Return whether an `async-start` calls this computation, which must stay one operation."""
+    return any(site._opcode is ASYNC_START for site in computation._caller_sites)
+
+
 def is_entry_parameter(instruction: Instruction) -> bool:
     """Return whether an instruction is a parameter of the entry computation."""
     return instruction._opcode is PARAMETER and instruction.parent.is_entry
@@ -165,19 +170,27 @@ def with_all_callers(starts: Iterable[Computation]) -> set[Computation]:
 
 
 def callees_first(starts: Iterable[Computation], done: Container[Computation]) -> list[Computation]:
-    """Return `starts` and all that they call, each after its callees, except those `done`."""
+    """Return `starts` and all that they call, except those `done`.
+
+    Each comes after its callees. Otherwise the starts keep their order, and callees the module's.
+    """
     order: dict[Computation, None] = {}
     pending = list(starts)
+    pending.reverse()
     while pending:
         computation = pending.pop()
         if computation not in order and computation not in done:
             waiting = [c for c in computation._callees if c not in order and c not in done]
             if waiting:
                 pending.append(computation)
-                pending.extend(waiting)
+                pending.extend(sorted(waiting, key=_latest_first))
             else:
                 order[computation] = None
     return list(order)
+
+
+def _latest_first(computation: Computation) -> int:
+    return -computation._id
 
 
 def fusion_bodies_inside_out(body: Computation, done: Container[Computation]) -> list[Computation]:

@@ -19,7 +19,11 @@ from hloscope.wording import listing
 
 @dataclass(frozen=True)
 class Match:
-    """An instruction that matches a pattern. Each capture is also an attribute, as in `found.x`."""
+    """An `instruction` that matches a pattern.
+
+    `captures` maps each name in the pattern to what it stands for. Each is also an attribute of
+    the match, as in `found.x`.
+    """
 
     instruction: Instruction
     captures: Mapping[str, Any]
@@ -34,9 +38,10 @@ class Match:
 def match(
     pattern: str, instruction: Instruction, *, where: Callable[..., object] | None = None
 ) -> Match | None:
-    """Return the first way in which `instruction` matches `pattern`, or `None`.
+    """Return how `instruction` matches a pattern such as `"add(x, 0)"`, or `None` if it does not.
 
-    `where` takes any of the captures by name, and may turn a way down.
+    `where` is a function that takes any of the captures by name. A match counts only if it
+    returns true.
     """
     first_match = _matcher(pattern, where)
     if not isinstance(instruction, Instruction):

@@ -12,7 +12,13 @@ from hloscope.patterns.reader import read_pattern
 
 @dataclass(frozen=True)
 class Rule:
-    """A rewrite, as the decorator `rule` makes it."""
+    """A rewrite, as the decorator `rule` makes it.
+
+    Attributes:
+        pattern: The text of the pattern that an instruction must match.
+        function: Takes a `Builder` and captures by name, and returns the replacement or `None`.
+        effects: Whether it may replace instructions that have side effects.
+    """
 
     pattern: str
     function: Callable[..., Instruction | None]

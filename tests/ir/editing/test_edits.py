@@ -256,3 +256,8 @@ def test_two_instructions_go_after_another_and_only_chosen_uses_change():
         up.replace_uses_with(x, [a, b])
     assert a.operands == (up,)
     hloscope.verify(module)
+
+
+def test_a_shape_that_xlas_parser_would_replace_is_refused(module):
+    with pytest.raises(EditError, match=r"inferred shape is token\[\]"):
+        module.entry.add("after-all", "f32[]")

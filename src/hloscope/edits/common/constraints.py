@@ -6,7 +6,8 @@ from hloscope import frameworks
 from hloscope.errors import HloError
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import ASYNC_START, FUSION, Phase
+from hloscope.ir.opcodes import FUSION, Phase
+from hloscope.ir.walks import is_async_wrapped as is_async_wrapped
 from hloscope.ir.walks import sites_calling
 
 _FUSION_HINTS = ("MUST_FUSE", "MAXIMAL_FUSE", "mosaic_fusion_group")
@@ -18,11 +19,6 @@ UNKNOWN_ATTRIBUTE = "it has an attribute that hloscope does not know"
 def is_fused(computation: Computation) -> bool:
     """Return whether this is a fusion's body, in which everything but the root must have a user."""
     return any(site.opcode is FUSION for site in sites_calling(computation))
-
-
-def is_async_wrapped(computation: Computation) -> bool:
-    """Return whether an `async-start` calls this computation, which must stay one operation."""
-    return any(site.opcode is ASYNC_START for site in sites_calling(computation))
 
 
 def has_buffer_shape(instruction: Instruction) -> bool:

@@ -18,6 +18,7 @@ from hloscope.edits.common.shardings import (
     leaf_shardings,
     sharding_of,
 )
+from hloscope.ir.editing.arguments import as_text
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import WHILE
 from hloscope.ir.shape import Index, Shape, tuple_shape
@@ -97,8 +98,7 @@ def _narrowed_replication(parameter: Instruction, mask: dict[int, Mask]) -> str 
         return None
     flags = parameter.attributes["parameter_replication"]
     leaves = _remaining_leaves(parameter.shape, mask)
-    remaining = [str(flags[leaf]).lower() for leaf in leaves if leaf < len(flags)]
-    return "{" + ",".join(remaining) + "}" if remaining else None
+    return as_text([flags[leaf] for leaf in leaves if leaf < len(flags)] or None)
 
 
 def _remaining_leaves(shape: Shape, mask: Mask, first: int = 0) -> list[int]:

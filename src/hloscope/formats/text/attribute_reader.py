@@ -25,6 +25,7 @@ from hloscope.ir.syntax.scanner import (
     NEWLINE,
     OPEN_BRACE,
     OPEN_PAREN,
+    STRING_PATTERN,
     Scanner,
     TextError,
 )
@@ -39,7 +40,7 @@ _LONGEST_LINE: Final = 4096
 # looking for repeats would only fill a table as large as the module.
 _OWN_NAME: Final = "scheduling_name="
 _STRING_OR_NAME: Final = re.compile(
-    r""""(?:[^"\\]|\\.)*"|'[^']*'|%?(?<![\w.-])([A-Za-z_][\w.-]*)(?![\w.=\[-])""", re.ASCII
+    rf"{STRING_PATTERN}|%?(?<![\w.-])([A-Za-z_][\w.-]*)(?![\w.=\[-])", re.ASCII
 )
 
 
@@ -186,7 +187,8 @@ class AttributeReader:
         if key in shorter.texts:
             raise TextError(f"the attribute '{key}' is given twice", start, len(key))
         if len(shorter.texts) >= MAX_ATTRIBUTES:
-            raise TextError(f"an instruction may have at most {MAX_ATTRIBUTES} attributes", start)
+            owner = "the header" if shorter.opcodes[0] is None else "an instruction"
+            raise TextError(f"{owner} may have at most {MAX_ATTRIBUTES} attributes", start)
         texts = shorter.texts.copy()
         texts[key] = value
         longer = AttributeList(shorter.opcodes, texts)

@@ -46,7 +46,7 @@ from hloscope.ir.semantics.problems import (
     problems,
     reader_level,
 )
-from hloscope.ir.shape import Shape, tuple_shape
+from hloscope.ir.shape import MAX_NESTING, Shape, tuple_shape
 from hloscope.ir.syntax.literal import check_literal
 from hloscope.ir.syntax.scanner import (
     CLOSE_BRACE,
@@ -335,7 +335,7 @@ class ComputationReader:
     def _literal(self, constant: Instruction) -> None:
         scanner = self._scanner
         start = scanner.position
-        scanner.position = scanner.group_end(start - 1)
+        scanner.position = scanner.group_end(start - 1, MAX_NESTING + 1)
         text = scanner.text[start : scanner.position - 1]
         constant._literal = text.strip()
         if self._strict and self._literals.get(text) is not constant._shape:

@@ -12,13 +12,7 @@ from hloscope.ir.opcodes import (
     CONDITIONAL,
     CUSTOM_CALL,
     Opcode,
-    opcodes,
 )
-
-_FIXED_SHAPES: Final = opcodes(
-    "add-dependency after-all infeed outfeed recv recv-done send send-done"
-)
-"""The opcodes whose shape XLA's parser infers, whatever the text says."""
 
 _OTHER_CALLEE_KEYS: Final[dict[Opcode, dict[str, int]]] = {
     CONDITIONAL: {"true_computation": 0, "false_computation": 1},
@@ -35,8 +29,8 @@ class OpcodeWord:
     def __init__(self, opcode: Opcode, wrapped: Opcode | None = None) -> None:
         self.opcode: Final = opcode
         self.wrapped: Final = wrapped
-        self.is_async: Final = opcode in (ASYNC_START, ASYNC_UPDATE, ASYNC_DONE)
-        self.has_fixed_shape: Final = opcode in _FIXED_SHAPES
+        self.is_async: Final = opcode.is_async
+        self.has_fixed_shape: Final = opcode.has_fixed_shape
         # The opcode whose attributes and callees are written on the line.
         owner = wrapped if wrapped is not None and opcode is ASYNC_START else opcode
         self.owner: Final = owner

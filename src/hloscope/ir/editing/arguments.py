@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, Final
 
 from hloscope.errors import EditError, HloError
 from hloscope.ir.attributes import Attributes
-from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_START, ASYNC_UPDATE, CONSTANT, Opcode
+from hloscope.ir.opcodes import ASYNC_START, CONSTANT, Opcode
 from hloscope.ir.semantics.inference import infer
 from hloscope.ir.semantics.problems import Level, problems
 from hloscope.ir.shape import Shape
 from hloscope.ir.syntax import attribute_table
 from hloscope.ir.syntax.as_read import ReadLiteral, ReadString, looks_written
-from hloscope.ir.syntax.literal import check_literal
+from hloscope.ir.syntax.literal import check_literal, require_shallow
 from hloscope.ir.syntax.metadata_reader import check_metadata, parse_metadata
 from hloscope.ir.syntax.tidying import is_one_value, is_tidy, tidied, tidied_literal
 from hloscope.ir.walks import MAIN_THREAD
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from hloscope.ir.instruction import Instruction
 
 _MAY_HOLD_JSON: Final = ("backend_config", "frontend_attributes")
-_ASYNC_STEPS: Final = (ASYNC_START, ASYNC_UPDATE, ASYNC_DONE)
 _THREAD: Final = "async_execution_thread"
 
 
@@ -104,6 +103,7 @@ def literal_text(instruction: Instruction, value: object) -> str:
         return ""
     shape = instruction._shape
     try:
+        require_shallow(shape)
         if isinstance(value, str):
             check_literal(shape, value)
             return tidied_literal(value)
@@ -132,7 +132,7 @@ def lenient_literal_text(instruction: Instruction, value: object) -> str:
 
 def require_own_thread(instruction: Instruction, attributes: Attributes) -> None:
     """Refuse attributes that put one step of an asynchronous operation on another thread."""
-    if instruction._opcode not in _ASYNC_STEPS or not instruction._operands:
+    if not instruction._opcode.is_async or not instruction._operands:
         return
     start = instruction
     while start._opcode is not ASYNC_START and start._operands:
@@ -146,7 +146,7 @@ def require_own_thread(instruction: Instruction, attributes: Attributes) -> None
                 f"%{step._name} cannot be on the thread '{own}' "
                 f"while its start, %{start._name}, is on '{thread}'"
             )
-        steps.extend([user for user in step.users if user._opcode in _ASYNC_STEPS[1:]])
+        steps.extend([u for u in step.users if u._opcode.is_async and u._opcode.is_continuation])
 
 
 def checked_metadata(text: str | None) -> str:

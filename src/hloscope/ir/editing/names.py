@@ -134,9 +134,8 @@ class Names(Generic[_Named]):
 
     def claim(self, name: str, owner: _Named) -> str:
         """Give `owner` this name or, if it is taken, the stem's lowest unused number; return it."""
-        is_stem = bool(self._stems_with_zero) and name in self._stems_with_zero
-        plain = not is_stem and not _has_odd_number(name)
-        if plain and self.owners.setdefault(name, owner) is owner:
+        is_plain = name not in self._stems_with_zero and not _has_odd_number(name)
+        if is_plain and self.owners.setdefault(name, owner) is owner:
             return name
         match = _NUMBERED.fullmatch(name)
         stem, number = (match.group(1), int(match.group(2))) if match else (name, 0)

@@ -176,7 +176,9 @@ def require_addable(
         require_free_signature(computation, _cannot_add(computation, instruction))
     if instruction._opcode is GET_TUPLE_ELEMENT and len(instruction._operands) == 1:
         instruction._number = checked_tuple_index(instruction, instruction._attributes)
-    for problem in problems(instruction, _NEW_INSTRUCTION):
+    # Text cannot hold another shape for an opcode with a fixed one.
+    level = _NEW_INSTRUCTION | (Level.RESULT if instruction._opcode.has_fixed_shape else 0)
+    for problem in problems(instruction, level):
         if problem.level == Level.CALLEES and _may_gain_parameters(computation, instruction):
             continue
         if original is None or problem.level & _STRUCTURE or not _has(original, problem):

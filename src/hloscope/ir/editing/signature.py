@@ -15,6 +15,7 @@ from hloscope.ir.attributes import Attributes
 from hloscope.ir.editing import arguments
 from hloscope.ir.opcodes import TUPLE
 from hloscope.ir.shape import Index, Shape, index_text, shape_at, tuple_shape
+from hloscope.ir.syntax.attribute_writer import write_attribute
 from hloscope.ir.syntax.grammars_module import Alias, ComputationLayout, Donor
 from hloscope.wording import listing
 
@@ -88,16 +89,15 @@ class SignatureChange:
         return _layout_text(parameters, _with_leaves(self._result, (), leaves))
 
     def _aliases(self, aliases: Iterable[Alias]) -> str | None:
-        kept: list[str] = []
+        kept: list[Alias] = []
         for alias in aliases:
             output = self._new_index(alias.output_index)
             number = self._numbers.get(alias.parameter_number)
             if output is None or number is None:
                 self._lose_donation(alias.parameter_number, alias.output_index)
             else:
-                parameter = f"{number}, {index_text(alias.parameter_index)}"
-                kept.append(f"{index_text(output)}: ({parameter}, {alias.kind})")
-        return f"{{ {', '.join(kept)} }}" if kept else None
+                kept.append(alias._replace(output_index=output, parameter_number=number))
+        return write_attribute("input_output_alias", kept) if kept else None
 
     def _new_index(self, index: Index) -> Index | None:
         """Return where an output is now. A whole tuple can only stay where it was."""
@@ -107,13 +107,13 @@ class SignatureChange:
         return self._outputs.get(index)
 
     def _donors(self, donors: Iterable[Donor]) -> str | None:
-        kept: list[str] = []
+        kept: list[Donor] = []
         for number, index in donors:
             if number in self._numbers:
-                kept.append(f"({self._numbers[number]}, {index_text(index)})")
+                kept.append(Donor(self._numbers[number], index))
             else:
                 self._lose_donation(number, None)
-        return f"{{ {', '.join(kept)} }}" if kept else None
+        return write_attribute("buffer_donor", kept) if kept else None
 
     def _lose_donation(self, number: int, output: Index | None) -> None:
         is_real = 0 <= number < self._entry.parameter_count
@@ -145,7 +145,7 @@ class SignatureChange:
 
 
 def _layout_text(parameters: Sequence[Shape], result: Shape) -> str:
-    return f"{{{tuple_shape(parameters)}->{result}}}"
+    return write_attribute(_LAYOUT, (parameters, result))
 
 
 def _with_leaves(shape: Shape, index: Index, leaves: dict[Index, Shape]) -> Shape:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final
 
 from hloscope.ir.attributes import Attributes
-from hloscope.ir.shape import index_text, tuple_shape
+from hloscope.ir.shape import Shape, index_text
 
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
@@ -39,7 +39,8 @@ def layout_problem(header: Attributes, entry: Computation) -> str | None:
     layout = header.get("entry_computation_layout")
     if layout is None:
         return None
-    actual = tuple_shape([each.shape for each in (*entry.parameters, entry.root)])
-    if actual.compatible(tuple_shape([*layout.parameters, layout.result])):
+    actual = [each.shape for each in (*entry.parameters, entry.root)]
+    stated = [*layout.parameters, layout.result]
+    if len(actual) == len(stated) and all(map(Shape.compatible, actual, stated)):
         return None
     return f"entry_computation_layout is not the signature of %{entry.name}"

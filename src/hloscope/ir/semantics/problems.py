@@ -169,10 +169,7 @@ def _form_problem(instruction: Instruction) -> str | None:
         wanted = len(opcode.callee_attributes)
         if callees != wanted:
             return f"calls {counted(callees, 'computation')}, but {opcode.name} calls {wanted}"
-    flow = opcode.flow
-    if flow is Flow.ASYNC_START or flow is Flow.ASYNC_UPDATE or flow is Flow.ASYNC_DONE:
-        return control_flow.chain_problem(instruction)
-    return None
+    return control_flow.chain_problem(instruction) if opcode.is_async else None
 
 
 def _shape_problem(instruction: Instruction, flow: Flow) -> str | None:

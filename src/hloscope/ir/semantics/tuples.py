@@ -83,10 +83,6 @@ def _check_element(instruction: Instruction) -> str | None:
     return f"has the shape {shown(shape)}, but the element that it picks is {shown(picked)}"
 
 
-def _is_compatible(declared: Shape, inferred: Shape) -> bool:
-    return declared.compatible(inferred)
-
-
 def _infer_tuple(inputs: Inputs) -> Shape:
     return tuple_shape(inputs.operands)
 
@@ -101,7 +97,7 @@ RULES: Final[dict[Opcode, Rules]] = by_opcode(
         "copy domain": Rules(infer=first_operand),
         "bitcast constant parameter": Rules(no_inference=FREE_SHAPE),
         "get-tuple-element": Rules(infer=_infer_element, verifies=(_check_element,)),
-        "opt-barrier": Rules(infer=first_operand, accepts=_is_compatible),
+        "opt-barrier": Rules(infer=first_operand, accepts=Shape.compatible),
         "tuple": Rules(infer=_infer_tuple, verifies=(_check_elements,)),
     }
 )

@@ -12,8 +12,9 @@ from typing import Any, Final, NamedTuple, final
 
 from mypy_extensions import i64
 
+from hloscope.errors import HloError
 from hloscope.ir.element_formats import COMPLEX_PARTS, FLOAT_FORMATS, integer_range, rounded
-from hloscope.ir.shape import MAX_NESTING, Shape, tuple_shape
+from hloscope.ir.shape import MAX_NESTING, TOO_DEEP, Shape, tuple_shape
 from hloscope.ir.syntax import grammars
 from hloscope.ir.syntax.grammars import error_since
 from hloscope.ir.syntax.scanner import (
@@ -48,6 +49,13 @@ class Literal(NamedTuple):
 def is_elided(text: str) -> bool:
     """Return whether the text leaves values out, as `{...}` does."""
     return "..." in text and any(_DOTS.findall(text))
+
+
+def require_shallow(shape: Shape) -> None:
+    """Refuse a shape whose values would nest deeper than the readers allow."""
+    for index, leaf in shape.leaves():
+        if len(index) + leaf.rank + (leaf.element_type in COMPLEX_PARTS) > MAX_NESTING:
+            raise HloError(TOO_DEEP)
 
 
 def check_literal(shape: Shape, text: str) -> None:
@@ -87,7 +95,7 @@ def _read_shaped(scanner: Scanner, values: list[Any], depth: int) -> Shape:
         _read(scanner, shape, values)
         return shape
     if depth >= MAX_NESTING:
-        raise scanner.error(f"tuples may nest at most {MAX_NESTING} deep")
+        raise scanner.error(TOO_DEEP)
     scanner.position += 1
     elements: list[Shape] = []
     while not scanner.accept_code(CLOSE_PAREN):

@@ -15,7 +15,7 @@ from typing import Any, Final
 
 from hloscope.errors import HloError
 from hloscope.ir.element_formats import COMPLEX_PARTS, FLOAT_FORMATS, integer_range, rounded
-from hloscope.ir.shape import ELEMENT_BITS, MAX_NESTING, Shape, array_shape
+from hloscope.ir.shape import ELEMENT_BITS, MAX_NESTING, TOO_DEEP, Shape, array_shape
 from hloscope.ir.syntax.literal import check_literal
 from hloscope.ir.syntax.tidying import tidied
 
@@ -113,7 +113,7 @@ def _flattened(value: object) -> tuple[tuple[int, ...], list[Any]]:
         if not all(map(_is_row, items)) or len(set(map(len, items))) > 1:
             raise HloError("its rows differ in length")
         if len(sizes) > MAX_NESTING:
-            raise HloError(f"lists may nest at most {MAX_NESTING} deep")
+            raise HloError(TOO_DEEP)
         sizes.append(len(items[0]))
         items = [item for row in items for item in row]
     return tuple(sizes), items

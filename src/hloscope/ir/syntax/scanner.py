@@ -18,10 +18,10 @@ from typing import Final, final
 from mypy_extensions import i64, mypyc_attr
 
 from hloscope.errors import HloError
+from hloscope.ir.shape import MAX_NESTING, TOO_DEEP
 
 END: Final = -1
 """What `peek` gives at the end of the text."""
-
 
 TAB: Final = 9
 NEWLINE: Final = 10
@@ -53,10 +53,15 @@ CLOSE_BRACE: Final = 125
 _IN_WORD: Final = bytes([chr(code).isalnum() or chr(code) in "_.-" for code in range(129)])
 _IN_GROUP: Final = bytes([chr(code) not in "{}()[]\"'/" for code in range(129)])
 
+STRING_PATTERN: Final = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+"""A regular expression for a string in double or single quotes."""
+
 WINDOW: Final = 1 << 14
 """How many characters a scanner holds as bytes."""
 _BEYOND_ASCII: Final = re.compile(r"[^\x00-\x7f]")
 
+# An attribute puts up to two brackets around a tuple, and a layout two more inside it.
+_MOST_BRACKETS: Final = MAX_NESTING + 4
 _MOST_DIGITS: Final = 20
 _ESCAPE: Final = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]+)|u([0-9a-fA-F]{4})|(.))", re.S)
 _ESCAPED_BYTES: Final = dict(zip(b"abfnrtv\\?'\"", b"\a\b\f\n\r\t\v\\?'\"", strict=True))
@@ -335,10 +340,10 @@ class Scanner:
             if (position - before) & 1:
                 return position + 1
 
-    def group_end(self, start: i64) -> i64:
+    def group_end(self, start: i64, deepest: i64 = _MOST_BRACKETS) -> i64:
         """Return the position after the bracket that closes the one at `start`.
 
-        Brackets inside strings and comments do not count.
+        Brackets inside strings and comments do not count. The rest may nest `deepest` deep.
         """
         position = start
         depth: i64 = 0
@@ -347,6 +352,8 @@ class Scanner:
             position += 1
             if code == OPEN_BRACE or code == OPEN_PAREN or code == OPEN_BRACKET:
                 depth += 1
+                if depth > deepest:
+                    raise TextError(TOO_DEEP, position - 1)
             elif code == CLOSE_BRACE or code == CLOSE_PAREN or code == CLOSE_BRACKET:
                 depth -= 1
                 if depth == 0:

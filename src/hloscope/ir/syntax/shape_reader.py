@@ -11,6 +11,7 @@ from hloscope.ir.shape import (
     COMBINED,
     ELEMENT_BITS,
     MAX_NESTING,
+    TOO_DEEP,
     UNBOUNDED,
     Layout,
     Shape,
@@ -72,7 +73,7 @@ class ShapeReader:
         is_tuple = scanner.peek() == OPEN_PAREN
         start = scanner.position
         if depth > MAX_NESTING:
-            raise scanner.error(f"tuples may nest at most {MAX_NESTING} deep")
+            raise scanner.error(TOO_DEEP)
         stop = scanner.group_end(start) if is_tuple else self._array_end()
         text = scanner.text[start:stop]
         shape = self._known.get(text)

@@ -26,6 +26,7 @@ from hloscope.ir.syntax.scanner import (
     COMMA,
     OPEN_BRACE,
     OPEN_BRACKET,
+    STRING_PATTERN,
     Scanner,
     TextError,
     starts_word,
@@ -41,7 +42,7 @@ _PART: Final = Choice(
 )
 _MESH_PART: Final = Choice("replicated unreduced manual metadata")
 
-_STRING_OR_KEY: Final = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|(\w++)(=?)""")
+_STRING_OR_KEY: Final = re.compile(rf"{STRING_PATTERN}|(\w++)(=?)")
 _KNOWN_KEYS: Final = frozenset(
     """device device_id device_ids devices last_tile_dims manual metadata replicated unreduced
     entry exit kind""".split()  # noqa: SIM905

@@ -9,12 +9,13 @@ import re
 from typing import Final
 
 from hloscope.ir.syntax import grammars
-from hloscope.ir.syntax.scanner import Scanner, TextError, quote, unquote
+from hloscope.ir.syntax.scanner import STRING_PATTERN, Scanner, TextError, quote, unquote
 
-_STRING: Final = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 _COMMENT: Final = r"/\*.*?\*/|//[^\n\r]*+"
 # XLA's own comments, such as /*index=5*/, stand after a comma inside brackets, and they stay.
-_KEPT_OR_GAP: Final = re.compile(rf"({_STRING}|, /\*index=\d+\*/)|(?:[ \t\n\r]|{_COMMENT})++", re.S)
+_KEPT_OR_GAP: Final = re.compile(
+    rf"({STRING_PATTERN}|, /\*index=\d+\*/)|(?:[ \t\n\r]|{_COMMENT})++", re.S
+)
 _STRING_OR_OTHER: Final = re.compile(r""""(?:[^"\\]|\\.)*+"|(['/])""")
 _ANY_COMMENT: Final = re.compile(_COMMENT, re.S)
 

@@ -13,13 +13,13 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.semantics.rules import shown
 from hloscope.ir.shape import Index
 from hloscope.ir.syntax.literal import check_literal, is_elided
-from hloscope.ir.syntax.scanner import TextError
+from hloscope.ir.syntax.scanner import STRING_PATTERN, TextError
 from hloscope.ir.verifier.shardings import sharding_problem
 
 NEEDS_BOUNDS: Final = "XLA needs a bound on each dimension"
 """How the problem of a dimension written `?` ends."""
 
-_STRING: Final = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""")
+_STRING: Final = re.compile(STRING_PATTERN)
 _ORIGIN_PART: Final = re.compile(r"[()]|\{[^{}]*+(?:\{[^{}]*+\}[^{}]*+)?\}")
 
 

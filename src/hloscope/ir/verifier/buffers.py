@@ -12,7 +12,6 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.editing.links import operand_numbers
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import (
-    ASYNC_START,
     CALL,
     CONSTANT,
     CUSTOM_CALL,
@@ -27,7 +26,7 @@ from hloscope.ir.semantics.calls import PIN, UNPIN, without_buffers
 from hloscope.ir.semantics.rules import shown
 from hloscope.ir.shape import Index, Shape, index_text
 from hloscope.ir.verifier.faults import Fault, is_judged
-from hloscope.ir.walks import sites_calling, users_of
+from hloscope.ir.walks import is_async_wrapped, sites_calling, users_of
 
 _CREATE: Final = "CreateBuffer"
 
@@ -44,7 +43,7 @@ _Writers: TypeAlias = dict[tuple[Instruction, Index], int]
 def buffer_faults(computation: Computation) -> Iterator[Fault]:
     """Check each use of a buffer. In an asynchronous computation, only the root counts."""
     held = computation.instructions
-    if any(site._opcode is ASYNC_START for site in sites_calling(computation)):
+    if is_async_wrapped(computation):
         held = (computation.root,) * (computation.root._opcode is CUSTOM_CALL)
     writers = _count_writers(computation)
     for each in filter(is_judged, held):

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Final
 
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import ALL_REDUCE, ASYNC_START, RECV, SEND, Opcode, Phase, by_opcode
+from hloscope.ir.opcodes import ALL_REDUCE, RECV, SEND, Opcode, Phase, by_opcode
 from hloscope.ir.verifier.faults import Fault
-from hloscope.ir.walks import sites_calling, users_of
+from hloscope.ir.walks import is_async_wrapped, users_of
 from hloscope.wording import listing
 
 # A pipelined transfer goes through a loop's state, hence the tuples. `all-gather-start` is in
@@ -58,8 +58,7 @@ def pairing_problem(half: Instruction) -> str | None:
 
 def _is_wrapped_transfer(start: Instruction) -> bool:
     parent = start.parent
-    is_root = start._opcode in (SEND, RECV) and parent.root is start
-    return is_root and any(site._opcode is ASYNC_START for site in sites_calling(parent))
+    return start._opcode in (SEND, RECV) and parent.root is start and is_async_wrapped(parent)
 
 
 def _host_problem(done: Instruction, start: Instruction) -> str | None:

@@ -15,7 +15,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.lookalikes import Lookalikes
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_START, ASYNC_UPDATE, CONSTANT, Phase
+from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_START, CONSTANT, Phase
 from hloscope.ir.partial import knows_entry, open_computations
 from hloscope.ir.semantics.asynchronous import step_problem
 from hloscope.ir.semantics.inference import infer
@@ -26,7 +26,7 @@ from hloscope.ir.verifier.callees import callee_faults, looks_inside
 from hloscope.ir.verifier.faults import Fault, is_judged
 from hloscope.ir.verifier.pairs import channel_faults, pairing_problem
 from hloscope.ir.verifier.signature import signature_faults
-from hloscope.ir.walks import SHORTHAND_CALLEE, module_order
+from hloscope.ir.walks import SHORTHAND_CALLEE, is_async_wrapped, module_order
 
 _ROW: Final = Level.ALL & ~(Level.FORM | Level.SHAPES | Level.OVERSIGHTS)
 
@@ -91,7 +91,8 @@ class _Walk:
 
     def run(self) -> list[Fault]:
         for computation in self._module.post_order():
-            is_cut_short = not self._is_whole and _is_wrapped(computation)  # as its chain may be
+            # A partial module may lack the steps that complete a wrapped computation.
+            is_cut_short = not self._is_whole and is_async_wrapped(computation)
             if is_cut_short or computation in self._unbound:
                 continue
             instruction = computation._first
@@ -153,7 +154,7 @@ class _Walk:
     def _follow_chain(self, step: Instruction) -> None:
         if step._opcode is ASYNC_START and step._callees:
             self._wrapped[step] = step._callees[0]
-        elif _is_step(step) and step._operands and step._operands[0] in self._wrapped:
+        elif step._opcode.is_async and step._operands and step._operands[0] in self._wrapped:
             self._wrapped[step] = self._wrapped[step._operands[0]]
 
     def _check_literal(self, constant: Instruction) -> None:
@@ -168,7 +169,7 @@ class _Walk:
     def _own_faults(self, instruction: Instruction) -> Iterator[Fault]:
         """Apply the rules of the instruction's opcode, each only if those before it hold."""
         problem = bound_problem(instruction) if instruction._shape.is_unbounded else None
-        if problem is None and _is_step(instruction):
+        if problem is None and instruction._opcode.is_async:
             callee = self._wrapped.get(instruction)
             if callee is None or callee in self._open:
                 return
@@ -195,15 +196,6 @@ class _Walk:
                 problem = pairing_problem(instruction)
                 if problem is not None:
                     self._faults.append(Fault(instruction, problem))
-
-
-def _is_step(instruction: Instruction) -> bool:
-    opcode = instruction._opcode
-    return opcode is ASYNC_START or opcode is ASYNC_UPDATE or opcode is ASYNC_DONE
-
-
-def _is_wrapped(computation: Computation) -> bool:
-    return any(site._opcode is ASYNC_START for site in computation._caller_sites)
 
 
 def _awaits_result(computation: Computation) -> bool:
