@@ -18,43 +18,50 @@ from hloscope.reports.common.subject import analyses_of, marked
 
 @dataclass(frozen=True)
 class Call:
-    """One reference from an instruction to a computation.
-
-    `role` is `body`, `condition`, `branch 2` or the like where there are several callees.
-    """
+    """One reference from an instruction to a computation. A `while` makes two."""
 
     caller: str
+    """The computation that holds the instruction."""
     instruction: str
     opcode: str
     role: str
+    """`body`, `condition`, `branch 2` or the like. It is empty if the opcode has no such roles."""
     context: str
+    """`control_flow`, or `embedded` if the callee is part of one operation, as a reducer is."""
     callee: str
     sources: tuple[SourceLine, ...]
 
 
 @dataclass(frozen=True)
 class CalledComputation:
-    """A node of the call graph. `is_reachable` says whether the entry leads to it."""
+    """One computation, as a node of the call graph."""
 
     name: str
     context: str
+    """How it is called: `control_flow`, `embedded` or `both`."""
     depth: int
+    """The length of the longest chain of calls to it. It is 0 if nothing calls it."""
     thread: str
+    """Its execution thread, which is usually `main`."""
     instructions: int
+    """The number of its own instructions, without those of its callees."""
     is_reachable: bool
+    """Whether it is the entry, or some chain of calls leads to it from there."""
 
 
 @dataclass(frozen=True)
 class CallsReport(Report):
-    """The call graph as flat lists, callers before callees.
-
-    With a `focus`, only the calls that lead to that computation or away from it.
-    """
+    """What `calls` returns: the call graph as flat lists, callers before callees."""
 
     module: str
     entry: str
     focus: str | None
+    """The computation that was asked about, or `None` for the whole graph.
+
+    With a focus, the lists have only what leads to it or away from it.
+    """
     is_flattened: bool
+    """Whether no computation that is called as control flow has a second call site."""
     computations: tuple[CalledComputation, ...]
     calls: tuple[Call, ...]
 

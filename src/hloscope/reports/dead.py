@@ -28,52 +28,70 @@ _WASTES_NO_ARRAY = (
 
 @dataclass(frozen=True)
 class DeadItem:
-    """One array that is not needed, or one unused result with all that leads to it.
-
-    `bytes` is the size of the array, or 0 for a cause that wastes none. For an unused result
-    it is the size of the `largest` array that is computed only for it. Loop state that is an
-    unused argument passed along unchanged names that argument in `same_array_as`, and is left
-    out of the totals. `instructions` counts those that run only for this item's sake.
-    """
+    """One array that is not needed, or one unused result with all that leads to it."""
 
     position: str
     computation: str
     opcode: str
     shape: str
     bytes: int
+    """The size of the array, or 0 if its cause wastes none.
+
+    For an unused result, it is the size of the largest array that is computed only for that.
+    """
     instructions: int
+    """The number of instructions that run only for this item's sake."""
     sources: tuple[SourceLine, ...]
     largest: str | None = None
+    """The position of the array that `bytes` is the size of, if that is not `position`."""
     parameter: int | None = None
+    """Its parameter number, or `None` if it is no parameter."""
     argument_name: str | None = None
+    """For an unused argument, its Python name, if the module records one."""
     loops: tuple[str, ...] = ()
+    """The positions of the loop state that holds the array."""
     is_updated: bool = False
+    """Whether a loop writes the array, and does not just pass it along."""
     same_array_as: str | None = None
+    """For loop state that is an unused argument passed along, the position of that argument.
+
+    Such an item is left out of the totals, which count the argument.
+    """
 
 
 @dataclass(frozen=True)
 class DeadGroup:
-    """The items that are dead for one cause, largest first."""
+    """The items that are dead for one cause."""
 
     cause: str
+    """Why they are dead.
+
+    It is one of `unused-argument`, `dead-loop-state`, `unused-output`, `scratch-output`,
+    `unused-result`, `unused-parameter`, `unused-plumbing` and `uncalled-computation`.
+    """
     bytes: int
+    """The size of the items together, with each array counted once."""
     items: tuple[DeadItem, ...]
+    """The items, largest first."""
 
 
 @dataclass(frozen=True)
 class DeadReport(Report):
-    """What a module does not need, in `groups` by cause, largest first.
-
-    `positions` lists every dead position, even those of tuples and parameters.
-    """
+    """What `dead` returns: the instructions, tuple elements and arguments that nothing needs."""
 
     module: str
     is_optimized: bool
+    """Whether the module is known to be compiled. Until then, XLA may still remove these."""
     bytes: int
+    """The size of all the groups together."""
     instructions: int
+    """The number of instructions in the module."""
     dead_instructions: int
+    """How many of those need not run. Parameters are not counted."""
     groups: tuple[DeadGroup, ...]
+    """A group for each cause that occurs, largest first."""
     positions: tuple[str, ...]
+    """Every dead position, even those of tuples and parameters."""
 
     def of_cause(self, cause: str) -> tuple[DeadItem, ...]:
         """Return the items of one cause, such as `"dead-loop-state"`. An unknown one is refused."""

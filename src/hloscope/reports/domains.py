@@ -40,52 +40,63 @@ _Taken: TypeAlias = dict[Instruction, tuple[Sharding, ...]]
 
 @dataclass(frozen=True)
 class Region:
-    """A domain that has instructions. `bytes` is the size of the `largest` one's result.
-
-    `sharding` is `None` where none is stated, and for another `kind` holds its metadata.
-    """
+    """One domain: connected instructions with no boundary between them."""
 
     id: int
+    """The id of its `Domain`."""
     computation: str
     kind: str
+    """The kind of its metadata, which is `sharding` unless the user defined another."""
     sharding: str | None
+    """Its sharding, or `None` if none is stated. For another `kind`, its metadata as text."""
     instructions: tuple[str, ...]
     largest: str
+    """The instruction with the largest result. A `tuple` counts as empty."""
     bytes: int
+    """The size of that result."""
     sources: tuple[SourceLine, ...]
 
 
 @dataclass(frozen=True)
 class Edge:
-    """A value that crosses a boundary. `boundary` is `None` unless the module has it.
-
-    `via` is a further sharding that the value is given on the way, as by a `shard_map`.
-    """
+    """A value that crosses the boundary between two domains."""
 
     value: str
+    """The instruction that gives the value."""
     readers: tuple[str, ...]
+    """The instructions that read it beyond the boundary."""
     computation: str
     boundary: str | None
+    """The `domain` instruction, or `None` if the module has none of its own."""
     kind: str
+    """The kind of its metadata, which is `sharding` unless the user defined another."""
     before: str | None
+    """The sharding on the value's side, or `None` if none is stated."""
     after: str | None
+    """The sharding on the readers' side, or `None` if none is stated."""
     shape: str
     bytes: int
     sources: tuple[SourceLine, ...]
     via: str | None = None
+    """A further sharding that the value is given on the way, as by a `shard_map`, if any."""
 
 
 @dataclass(frozen=True)
 class DomainsReport(Report):
-    """Regions and edges, largest first.
+    """What `domains` returns: the regions of equal sharding, and where the sharding changes.
 
-    `is_isolated` says that the module has no `domain` instructions, so that the
-    boundaries were put into a copy, wherever the sharding changes.
+    Regions and edges are largest first.
     """
 
     module: str
     is_isolated: bool
+    """Whether the boundaries are hloscope's own.
+
+    For a module with shardings and no `domain` instructions, they are put into a copy, wherever the
+    sharding changes.
+    """
     empty_domains: int
+    """The number of domains that have no instructions, and so are not among the `regions`."""
     regions: tuple[Region, ...]
     edges: tuple[Edge, ...]
 

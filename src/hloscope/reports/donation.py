@@ -33,23 +33,30 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Argument:
-    """One array among the arguments, under its Python `name` if the module records one.
-
-    `output` is the index of the result that takes its buffer, or could. `is_update` means
-    that this result is computed as the argument's next version, and does not merely fit.
-    `sources` are the lines that compute the result.
-    """
+    """One array among a program's arguments, and what becomes of its buffer."""
 
     name: str
+    """Its Python name, such as `params['w']`, or else its position after a `%`."""
     position: str
     parameter: int
+    """The number of the entry's parameter that holds it."""
     shape: str
     bytes: int
     status: str
+    """What becomes of its buffer.
+
+    A donated one is `reused` if an output takes it, and `in-vain` if none can. One that is not
+    donated is `could-donate` if an output could take it, and otherwise `kept`. It is `undecided` if
+    XLA has yet to pick the output, or if a partial module does not tell.
+    """
     output: Index | None
+    """The index of the result that takes its buffer or could, or `None` if there is none."""
     is_update: bool
+    """Whether that result is computed as the argument's next version, and does not merely fit."""
     reason: str
+    """Why it has this status, as a phrase."""
     sources: tuple[SourceLine, ...]
+    """The lines that compute the result."""
 
     @property
     def is_missed(self) -> bool:
@@ -63,12 +70,15 @@ class Argument:
 
 @dataclass(frozen=True)
 class DonationReport(Report):
-    """The arguments in their own order, and in `totals` their bytes by `Status`."""
+    """What `donation` returns: which arguments give their buffers to outputs, and which could."""
 
     module: str
     is_optimized: bool
+    """Whether the module is known to be compiled."""
     arguments: tuple[Argument, ...]
+    """The arrays that the program takes, in their own order."""
     totals: dict[str, int]
+    """The bytes of the arguments, for each `Argument.status`."""
 
     def with_status(self, status: str) -> tuple[Argument, ...]:
         """Return those of one status, such as `"in-vain"`. An unknown status is an error."""

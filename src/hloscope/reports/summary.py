@@ -35,57 +35,75 @@ _ON_PYTORCH_TEXT = (
 
 @dataclass(frozen=True)
 class ArrayGroup:
-    """The `count` instructions that one line makes with one shape. `name` is the first."""
+    """The instructions that have one opcode and one shape, and come from one line."""
 
     name: str
+    """The first of the instructions."""
     opcode: str
     shape: str
     bytes: int
+    """The size of one result."""
     count: int
+    """The number of instructions."""
     sources: tuple[SourceLine, ...]
 
 
 @dataclass(frozen=True)
 class ListedModule:
-    """A module of a dump folder. `bytes` is the size of its last stage's file."""
+    """One module of a dump."""
 
     id: int | None
+    """XLA's number for it, or its place in a text of several modules. Otherwise it is `None`."""
     name: str
     label: str
+    """A name that is unique in the dump, which `module=` takes."""
     bytes: int
+    """The size of its last stage's file."""
     stages: tuple[str, ...]
+    """The names of its dumped stages, in the order of compilation."""
 
 
 @dataclass(frozen=True)
 class SummaryReport(Report):
-    """Counts and sizes. `largest` holds up to 100 of the results made outside fusions.
+    """What `summary` returns: counts of what a module holds, and its largest arrays.
 
-    A TPU's `prefetches` are not among the `copies`, nor their results among the `largest`.
+    The counts are of the code, however often it runs.
     """
 
     module: str
     computations: int
     instructions: int
     file: str | None
+    """The file that the module was read from, if any."""
     stage: str | None
+    """The stage of compilation, such as `after_optimizations`, if the source tells."""
     platform: str | None
+    """`cpu`, `gpu` or `tpu`, or `None` if the source does not tell."""
     entry: str
     is_scheduled: bool
     partitions: int
     replicas: int
     arguments: int
+    """The number of the entry's parameters."""
     argument_bytes: int
     output_bytes: int
+    """The size of the result, or 0 if a partial module does not show it."""
     loops: int
     fusions: int
     copies: int
     collectives: int
     opcodes: dict[str, int]
+    """The number of instructions with each opcode, the most common first."""
     largest: tuple[ArrayGroup, ...]
+    """Up to 100 groups of the results that are made outside fusions, largest first."""
     modules: tuple[ListedModule, ...] = ()
+    """All the modules of the source, if that is a dump."""
     prefetches: int = 0
+    """The number of a TPU's prefetches and evictions, which `copies` and `largest` leave out."""
     is_optimized: bool = False
+    """Whether the module is known to be compiled."""
     notes: tuple[str, ...] = ()
+    """Sentences on how to get source lines that the module lacks."""
 
 
 def summary(

@@ -12,11 +12,16 @@ R = TypeVar("R")
 
 @dataclass(frozen=True)
 class Answer(Report, Generic[R]):
-    """The result for one module: a `report`, or else an `error` that says why there is none."""
+    """What `sweep` gives for one module of a dump: a report, or else an error."""
 
     module: str
+    """The module's label in the dump."""
     stage: str
     file: str | None
+    """The name of the file that it was read from."""
     report: R | None = None
+    """What the question returned, or `None` if there is an `error`."""
     error: str | None = None
+    """Why there is no report, or `None` if there is one."""
     warnings: tuple[str, ...] = ()
+    """The texts of the warnings that reading the module and answering gave."""

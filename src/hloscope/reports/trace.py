@@ -44,46 +44,48 @@ from hloscope.reports.common.totals import grouped
 
 @dataclass(frozen=True)
 class Origin:
-    """A position that defines a value. For an entry parameter, `argument` is its Python name."""
+    """A position that defines the traced value."""
 
     position: str
     opcode: str
     computation: str
     argument: str | None
+    """For an argument of the program, its Python name or else `argument N`. Otherwise `None`."""
     sources: tuple[SourceLine, ...]
 
 
 @dataclass(frozen=True)
 class Read:
-    """An instruction that reads the value, with the numbers of the `operands` that hold it.
-
-    There are none if it gets the value from a callee, as a loop does from its condition.
-    """
+    """An instruction that reads the traced value, and does not just pass it on."""
 
     name: str
     opcode: str
     computation: str
     operands: tuple[int, ...]
+    """The numbers of the operands that hold the value.
+
+    There are none if it gets the value from a callee, as a loop does from its condition.
+    """
     sources: tuple[SourceLine, ...]
 
 
 @dataclass(frozen=True)
 class LoopState:
-    """An element of a loop's state that carries the value.
-
-    `initial` and `updates` may name other loop state. There are no updates unless it `changes`.
-    """
+    """An element of a loop's state that carries the traced value."""
 
     position: str
     changes: bool
+    """Whether the loop's body gives it a new value, and does not just pass it along."""
     initial: tuple[Origin, ...]
+    """What it starts as, which may be other loop state."""
     updates: tuple[Origin, ...]
+    """What the body makes it, which may be other loop state. It is empty unless it `changes`."""
     sources: tuple[SourceLine, ...]
 
 
 @dataclass(frozen=True)
 class TraceReport(Report):
-    """Where the value at `position` comes from and goes. `outputs` are results that hold it."""
+    """What `trace` returns: where the value at a position comes from, and where it goes."""
 
     position: str
     shape: str
@@ -93,6 +95,7 @@ class TraceReport(Report):
     loops: tuple[LoopState, ...]
     reads: tuple[Read, ...]
     outputs: tuple[str, ...]
+    """The positions of the module's result that hold the value."""
 
 
 def trace(

@@ -51,28 +51,22 @@ _PASSED_ON = {
 
 @dataclass(frozen=True)
 class Step:
-    """One position in a chain, or one reader of a dead position.
-
-    `reason` says how it depends on the step before or, for a reader, why it does not count.
-    `is_plumbing` marks a tuple, an element of one or a parameter, which only passes a value on.
-    """
+    """One position in the chain that keeps a value alive, or one reader of a dead position."""
 
     position: str
     opcode: str
     computation: str
     shape: str
     reason: str
+    """How it depends on the step before or, for a reader, why it does not count."""
     is_plumbing: bool
+    """Whether it only passes a value on, as a tuple, an element of one or a parameter does."""
     sources: tuple[SourceLine, ...]
 
 
 @dataclass(frozen=True)
 class WhyReport(Report):
-    """Why one position is live or dead.
-
-    A live position has a `chain` from itself to a result or a side effect, and a dead one has
-    `readers`. For a copy, `copy` says what causes it.
-    """
+    """What `why` returns: why one position is live or dead."""
 
     position: str
     opcode: str
@@ -82,9 +76,13 @@ class WhyReport(Report):
     sources: tuple[SourceLine, ...]
     is_live: bool
     reason: str
+    """The answer in a sentence or two."""
     chain: tuple[Step, ...]
+    """A shortest chain from the position to a result or a side effect. It is empty if dead."""
     readers: tuple[Step, ...]
+    """For a dead position, the instructions that read it, none of which is needed."""
     copy: Copy | None
+    """If the position stands for a copy, that copy with its cause."""
 
 
 def why(

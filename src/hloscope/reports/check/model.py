@@ -40,49 +40,61 @@ def known_kind(name: str) -> str:
 
 @dataclass(frozen=True)
 class Finding:
-    """One inefficiency. `positions` name the values that it concerns, the main one first.
-
-    `saving_bytes` is how far following the advice should lower the peak, where that is predicted.
-    """
+    """One inefficiency that `check` found, with advice on removing it."""
 
     kind: str
+    """The name that `fail_on` takes.
+
+    It is one of `dead-loop-state`, `unused-argument`, `unusable-donation`, `missed-donation`,
+    `copy-in-loop`, `large-constant`, `tile-padding`, `out-of-memory`, `large-temporary`,
+    `wide-product`, `callback-in-loop`, `replicated-array`, `useless-checkpoint` and `layout-copy`.
+    """
     bytes: int
+    """The size of the arrays or the padding that it is about. For `out-of-memory`, the peak."""
     message: str
     sources: tuple[SourceLine, ...]
     advice: str
     positions: tuple[str, ...]
+    """Up to 16 of the values that it is about, the main one first."""
     saving_bytes: int | None = None
+    """How far following the advice should lower the peak, or `None` if that is not predicted."""
 
 
 @dataclass(frozen=True)
 class Rule:
-    """How the module fared against one rule, which is written as on the command line.
-
-    A rule is `undecided` where the module cannot show that it holds. That fails the check too.
-    """
+    """How a module fared against one limit that was given to `check`."""
 
     rule: str
+    """The limit, named as on the command line, such as `forbid all-gather`."""
     outcome: Outcome
+    """`passed`, `broken`, or `undecided` if the module cannot tell, which also fails the check."""
     message: str
+    """What was measured or found, or why the rule is undecided."""
     sources: tuple[SourceLine, ...] = ()
+    """The lines that do most to break the rule."""
 
 
 @dataclass(frozen=True)
 class CheckReport(Report):
-    """The verdict on a module. It is `ok`, and true, if the module is valid and every rule passed.
+    """What `check` returns: whether a module is valid and within its limits, and what it wastes.
 
-    `problems` are all the reasons why a module is not valid, and `error` is the first of them.
-    `findings` are largest first, and `trifles` counts those that were too small to list.
+    The report is true if it is `ok`.
     """
 
     module: str
     ok: bool
+    """Whether the module is valid and every rule passed."""
     error: str | None
+    """The first of the `problems` as text, or `None` if the module is valid."""
     is_optimized: bool
+    """Whether the module is known to be compiled. Some waste shows only then."""
     findings: tuple[Finding, ...]
+    """The inefficiencies, largest first."""
     trifles: int
+    """The number of findings that were too small to list."""
     rules: tuple[Rule, ...]
     problems: tuple[Problem, ...] = ()
+    """All the reasons why the module is not valid."""
 
     def __bool__(self) -> bool:
         return self.ok

@@ -14,14 +14,18 @@ _PLAIN = frozenset([str, int, bool, type(None)])
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Report:
-    """The answer to one question: a frozen dataclass of plain data.
+    """The base class of every report: the answer to one question, as frozen plain data.
 
-    It is `partial` if it rests on only a part of a module, and `partial_note` then says what
-    is missing.
+    `str(report)` is what its command prints, and a notebook shows the same as HTML. In all reports
+    and their records, sizes are in bytes, and HLO's names are given without their `%`. A position
+    is an instruction's name with any index into its shape, such as `loop{1}`. `sources` are lines
+    of the user's program, the most relevant first, and are empty if none is known.
     """
 
     partial: bool = False
+    """Whether the report rests on only a part of a module, such as an excerpt."""
     partial_note: str | None = None
+    """What is missing from the module, or `None` if it is whole."""
 
     def to_json(self) -> dict[str, Any]:
         """Return what `--json` prints, as dicts, lists, strings and numbers."""

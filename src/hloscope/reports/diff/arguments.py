@@ -32,16 +32,19 @@ _WHOLE = "{replicated}"
 
 @dataclass(frozen=True)
 class ArgumentChange:
-    """One thing that changed about an argument: its shape, or if `resharded` its sharding.
-
-    A text is empty on the side that lacks the argument. In a partitioned module, a shape is that
-    of one device's part.
-    """
+    """One thing that changed about an argument, from one module to the other."""
 
     name: str
+    """The argument's Python name, or else its position after a `%`."""
     kind: ArgumentChangeKind
+    """`added`, `removed`, `reshaped`, `retyped`, `resharded`, `donated` or `undonated`."""
     before: str
+    """Its shape in the older module, or if `resharded` its sharding. It is empty if `added`.
+
+    In a partitioned module, a shape is that of one device's part.
+    """
     after: str
+    """The same in the newer module. It is empty if `removed`."""
 
 
 @dataclass(frozen=True, eq=False)

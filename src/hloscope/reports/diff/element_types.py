@@ -26,12 +26,14 @@ from hloscope.reports.diff.lines import operation_of
 
 @dataclass(frozen=True)
 class TypeChange:
-    """How many `arrays` went from one element type to another, and the lines that have most."""
+    """The arrays that went from one element type to another, such as `bf16` to `f32`."""
 
     before: str
     after: str
     arrays: int
+    """The number of such arrays. Scalars are not counted."""
     sources: tuple[SourceLine, ...]
+    """The lines that have most of them."""
 
 
 class _Array(NamedTuple):

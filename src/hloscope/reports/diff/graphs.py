@@ -40,11 +40,14 @@ _WIRING = (
 
 @dataclass(frozen=True)
 class Change:
-    """One thing that differs. A text is empty on the side that lacks it."""
+    """One thing in which a graph differs from the one before it."""
 
     what: str
+    """The thing, such as `argument 2` or `number of dot`."""
     before: str
+    """Its text in the earlier graph, which is empty if that lacks it."""
     after: str
+    """Its text in this graph, which is empty if this lacks it."""
     sources: tuple[SourceLine, ...] = ()
 
 
@@ -53,32 +56,42 @@ class Reason:
     """One kind of difference, which is enough for a graph to be compiled again."""
 
     kind: ReasonKind
+    """What differs.
+
+    It is one of `argument-count`, `argument-shapes`, `constants`, `operations`, `shapes`,
+    `attributes` and `header`.
+    """
     changes: tuple[Change, ...]
 
 
 @dataclass(frozen=True)
 class GraphStep:
-    """One graph, held against the `previous` one. `same` is `None` if it was not compared.
-
-    `same_as` is the first graph with this structure, if that is an earlier one.
-    `uncompared` has the constants whose values the text leaves out.
-    """
+    """One graph of a source, compared with the one before it."""
 
     module: str
+    """The graph's label in the source."""
     previous: str | None = None
+    """The label of the graph that it was compared with, or `None` if there is none."""
     same: bool | None = None
+    """Whether the two have the same structure, or `None` if it was not compared."""
     same_as: str | None = None
+    """The label of the first graph with this structure, if that is an earlier one."""
     reasons: tuple[Reason, ...] = ()
+    """How it differs from `previous`, the likeliest cause first."""
     uncompared: tuple[str, ...] = ()
+    """The instructions that may differ unseen, such as constants whose values are left out."""
     error: str | None = None
+    """Why the graph could not be read, or `None` if it was."""
 
 
 @dataclass(frozen=True)
 class GraphHistoryReport(Report):
-    """The graphs of a source in order. They are the `same` if each was read and none differs."""
+    """What `graph_history` returns: why each graph of a source had to be compiled."""
 
     same: bool
+    """Whether every graph was read, and none differs from the one before it."""
     steps: tuple[GraphStep, ...]
+    """The graphs, in the source's order."""
 
     def __bool__(self) -> bool:
         warn("a history of graphs is always true, whatever it found; test its `.same`")

@@ -12,18 +12,21 @@ from hloscope.reports.diff.lines import Line
 
 @dataclass(frozen=True)
 class Growth:
-    """The `change` in what one line, function or argument has of a figure. It may be negative.
+    """How much one line, function or argument adds to a figure, in each of two modules.
 
-    `name` is as in `memory` and `cost`, and empty for what has no line. A line is at `source` in
-    the newer module and at `old_source` in the older, if they have it.
+    The figure is the peak in bytes or the FLOPs, as the field of `DiffReport` says.
     """
 
     name: str
+    """Its group's name in `memory` or `cost`. It is empty for all that has no line."""
     before: int
     after: int
     change: int
+    """`after` less `before`, which may be negative."""
     source: SourceLine | None = None
+    """The line in the newer module. It is `None` if the line is gone, or if this is no line."""
     old_source: SourceLine | None = None
+    """The line in the older module. It is `None` if the line is new, or if this is no line."""
 
 
 def summed(parts: Iterable[tuple[str, int]]) -> Counter[str]:

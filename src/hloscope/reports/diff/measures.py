@@ -16,10 +16,9 @@ from hloscope.reports.copies.report import bytes_copied
 
 @dataclass(frozen=True)
 class Measures:
-    """Sizes of one module. Bytes are per execution, with loops of unknown length counted once.
+    """The figures by which one module is compared with another.
 
-    `flops` is that of `cost`, and `None` if it cannot be counted. It is a lower bound if any
-    instructions are `uncounted`, and not exact if any are `estimated`.
+    Bytes and FLOPs are those of one execution, with loops of unknown length counted once.
     """
 
     module: str
@@ -27,13 +26,19 @@ class Measures:
     instructions: int
     copies: int
     copy_bytes: int
+    """The size that all the runs of its copies write."""
     collectives: int
     collective_bytes: int
+    """The sum, over all runs of its collectives, of the larger of operands and results."""
     collectives_by_kind: dict[str, CollectiveTotal]
     is_partitioned: bool
+    """Whether the module is known to be partitioned. Until then, most collectives are missing."""
     flops: int | None = None
+    """The FLOPs that `cost` gives, or `None` if they cannot be counted."""
     uncounted: int = 0
+    """The number of instructions whose cost is left out. Any makes `flops` a lower bound."""
     estimated: int = 0
+    """The number of instructions whose cost is only an estimate."""
 
 
 def measure(source: Module | Analyses) -> Measures:

@@ -31,19 +31,19 @@ from hloscope.reports.memory import Peak, peak
 
 @dataclass(frozen=True)
 class Detail:
-    """One thing that differs. A text is empty on the side that lacks it."""
+    """One thing that differs in an instruction or in the header of two modules."""
 
     what: str
+    """The thing, such as `shape`, `operand 1` or the key of an attribute."""
     before: str
+    """Its text in the older module, which is empty if that lacks it."""
     after: str
+    """Its text in the newer module, which is empty if that lacks it."""
 
 
 @dataclass(frozen=True)
 class Item:
-    """An instruction that differs. If both modules have it, it is described as in the newer one.
-
-    The line of one that was removed may have `moved_to` another place in the newer module.
-    """
+    """An instruction that differs. If both modules have it, it is described as in the newer one."""
 
     name: str
     computation: str
@@ -51,21 +51,24 @@ class Item:
     shape: str
     sources: tuple[SourceLine, ...]
     moved_to: SourceLine | None = field(default=None, kw_only=True)
+    """For a removed instruction, the place of its line in the newer module, if that has moved."""
 
 
 @dataclass(frozen=True)
 class ChangedItem(Item):
-    """An instruction that both modules have, with its name in the older one and what differs."""
+    """An instruction that both modules have, but that differs between them."""
 
     old_name: str
+    """Its name in the older module."""
     details: tuple[Detail, ...]
 
 
 @dataclass(frozen=True)
 class LineChanges:
-    """How many of the differences come from one line. `source` is `None` for the rest."""
+    """How many of the added, removed and changed instructions come from one line."""
 
     source: SourceLine | None
+    """The line, or `None` for all the instructions that have none."""
     added: int
     removed: int
     changed: int
@@ -73,33 +76,42 @@ class LineChanges:
 
 @dataclass(frozen=True)
 class DiffReport(Report):
-    """The differences between two modules.
-
-    `header` has what changed on the `HloModule` line, donations among it. Two things
-    leave modules `same`: instructions that are `uncompared` because a text left their
-    values or attributes out, and computations that are only `rescheduled`.
-
-    If the peak or the FLOPs changed, the changes by source and by function each add up to that.
-    """
+    """What `diff` returns: how two modules differ, and what that does to their figures."""
 
     same: bool
+    """Whether nothing is added, removed or changed, and the headers agree.
+
+    What is `uncompared` or `rescheduled` does not count.
+    """
     peak_before: Peak | None
+    """The peak of the older module, or `None` if the two cannot be compared."""
     peak_after: Peak | None
+    """The peak of the newer module. The two are either both exact or both not."""
     before: Measures
     after: Measures
     header: tuple[Detail, ...]
+    """What changed on the `HloModule` line, donations among it."""
     by_source: tuple[LineChanges, ...]
+    """The differences counted by line, most first."""
     added: tuple[Item, ...]
     removed: tuple[Item, ...]
     changed: tuple[ChangedItem, ...]
     uncompared: tuple[str, ...]
+    """The instructions that may differ unseen, since a text left values or attributes out."""
     rescheduled: tuple[str, ...]
+    """The computations whose instructions come in another order."""
     peak_by_source: tuple[Growth, ...] = ()
+    """The change in the peak by line, largest first. It is empty if the peak is the same.
+
+    The changes add up to that of the peak. The next three fields work alike.
+    """
     peak_by_function: tuple[Growth, ...] = ()
     flops_by_source: tuple[Growth, ...] = ()
     flops_by_function: tuple[Growth, ...] = ()
     element_types: tuple[TypeChange, ...] = ()
+    """The changes of element type, with the one that has most arrays first."""
     arguments: tuple[ArgumentChange, ...] = ()
+    """The changes to the arguments, in the newer module's order and with removals last."""
 
     def __bool__(self) -> bool:
         warn("a diff is always true, whatever it found; test its `.same`")
