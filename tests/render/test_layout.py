@@ -40,6 +40,12 @@ def test_paths_start_at_the_working_directory_or_the_package(tmp_path, monkeypat
     assert with_short_paths(text) == f"(a/b.py:1), flax/c.py:2, {tmp_path}x/d.py:3"
 
 
+def test_paths_are_shortened_whichever_system_wrote_them():
+    assert with_short_paths("/usr/lib/dist-packages/flax/c.py:2") == "flax/c.py:2"
+    assert with_short_paths(r"C:\env\site-packages\flax\c.py:2") == r"flax\c.py:2"
+    assert laid_out(24, [["1", "%a", "", r"C:\Users\me\net.py:3"]])[1].endswith("  net.py:3")
+
+
 def test_prose_wraps_between_words():
     assert wrapped("it takes 32.0 MiB", 14) == ["it takes", "  32.0 MiB"]
     assert wrapped("  see %dynamic-update-slice now", 12) == [

@@ -250,3 +250,11 @@ def test_groups_past_the_limits_are_left_empty_with_a_warning(monkeypatch):
     pairs = [[0, 1], [2, 3]]
     assert [each.groups for each in report.collectives] == [[], pairs, [], pairs, [], [[0, 1]]]
     assert (report.unlisted, report.total.bytes_in) == (3, 6 * 32)
+
+
+def test_uneven_groups_are_not_described_by_the_first():
+    text = module(
+        "r = f32[8] all-reduce(x), replica_groups={{0},{1,2,3,4,5,6,7,8}}, to_apply=sum",
+        ", replica_count=9, is_scheduled=true",
+    )
+    assert "2 of 1 to 8, from {0}" in str(collectives(text))

@@ -6,6 +6,7 @@ from hloscope.explorer.columns import Section, interned, ragged
 from hloscope.explorer.digests import digest_of
 from hloscope.explorer.numbering import Numbering
 from hloscope.render.call_tree import CallTree, roots_of
+from hloscope.render.views.calls import render_counts
 from hloscope.reports.calls import calls
 
 
@@ -22,7 +23,7 @@ def calls_section(numbering: Numbering) -> Section:
     numbers = {each.name: number for number, each in enumerate(numbering.computations)}
     computations = sorted(report.computations, key=lambda each: numbers[each.name])
     return {
-        "digest": digest_of(report),
+        "digest": digest_of(report, render_counts),
         "roles": [[c.instruction, numbers[c.callee], c.role] for c in report.calls if c.role],
         "context": interned(each.context for each in computations),
         "is_reachable": [each.is_reachable for each in computations],

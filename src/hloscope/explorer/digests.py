@@ -7,14 +7,14 @@ from collections.abc import Iterable, Sequence
 from hloscope.explorer.columns import Section
 from hloscope.render.layout import Column
 from hloscope.render.output import DIM, PLAIN, Output, Style
-from hloscope.render.views import view_of
+from hloscope.render.views import View, view_of
 from hloscope.reports.common.base import Report, fields_in, plain_data
 
 
-def digest_of(report: Report) -> Section:
+def digest_of(report: Report, view: View | None = None) -> Section:
     """Return the `headline` of a report's view, the `facts` under that, and all its `caveats`."""
     out = _Lead()
-    view_of(report)(report, out)
+    (view or view_of(report))(report, out)
     headline, *facts = out.lines
     return {"headline": headline, "facts": facts, "caveats": out.caveats}
 

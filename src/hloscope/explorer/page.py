@@ -41,15 +41,15 @@ _COMPRESSION_LEVEL = 2  # 4 takes over half as long again, and saves a hundredth
 
 @dataclass(frozen=True)
 class Explorer:
-    """A finished page. A notebook shows it inline.
-
-    `missing` gives the reason for each section that could not be computed.
-    """
+    """What `explore` returns: a finished web page. A notebook shows it inline."""
 
     module: str
     html: str = field(repr=False)
+    """The whole page, with its scripts and its data."""
     missing: dict[str, str]
+    """The reason for each section that could not be computed, by the section's name."""
     partial: bool = False
+    """Whether the page rests on only a part of a module."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the page. A failed write leaves the old file."""
@@ -133,7 +133,7 @@ def page_of(
 def _folders(file: str | None, *sources: object) -> re.Pattern[str]:
     """Return a pattern for the folders of a module's file and its sources, which the page omits."""
     paths = [os.fsdecode(each) for each in sources if isinstance(each, str | os.PathLike)]
-    paths = [file or "", *(each.rstrip("/") for each in paths if os.path.exists(each))]
+    paths = [file or "", *(each.rstrip("/" + os.sep) for each in paths if os.path.exists(each))]
     parents = {os.path.dirname(form) for each in paths for form in (each, os.path.normpath(each))}
     folders = sorted(parents - {""}, key=lambda each: (-len(each), each))
     return re.compile(rf"(?<![\w./])({'|'.join(map(re.escape, folders)) or '(?!)'})[/\\]")

@@ -19,7 +19,8 @@ _WIDEST_CELL = 72
 _GAP = "  "
 _FOLD = "    "
 _AFTER_COUNT = re.compile(r"( [\d.,]*\d) (?=[A-Za-z])")
-_SOURCE_LINE = re.compile(r"(?<![^\s(])(?P<path>[^\s(]*/(?P<name>[^\s/:]+))(?=:\d)")
+_SOURCE_LINE = re.compile(r"(?<![^\s(])(?P<path>[^\s(]*[/\\](?P<name>[^\s/\\:]+))(?=:\d)")
+_INSTALLED = re.compile(r"[/\\](?:site|dist)-packages[/\\]")
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,9 @@ def with_short_paths(text: str) -> str:
 
 
 def _short_path(match: re.Match[str]) -> str:
-    path = match["path"].rpartition("/site-packages/")[2]
+    path = _INSTALLED.split(match["path"])[-1]
     with contextlib.suppress(OSError):  # the directory may have been removed
-        path = path.removeprefix(f"{os.getcwd()}/")
+        path = path.removeprefix(os.getcwd() + os.sep)
     return path
 
 

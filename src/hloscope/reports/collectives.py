@@ -40,75 +40,92 @@ _MOST_WITH_REPEATS = 1 << 25
 
 @dataclass(frozen=True)
 class Collective:
-    """One collective. Sizes are those of one run on one device.
-
-    They are 0 if no data leaves any device. `groups` is empty if the module does not show them.
-    `runs` is `None` under a loop of unknown length, and an upper bound `in_branch`.
-    `start` and `done` name the ends of an asynchronous one. `between` names the
-    first hundred of the `between_count` instructions that work while it is in flight.
-    `shape` is the largest of the `arrays` that arrive. The largest that it sends is part
-    of an `argument` or was `made_at` a line, and the result is first `used_at` another.
-    """
+    """One collective, however it is wrapped. Sizes are those of one run on one device."""
 
     name: str
     kind: str
+    """The operation, such as `all-gather`, with no `-start` or `-done`."""
     bytes_in: int
+    """The size of its operands, without padding. It is 0 if no data leaves any device."""
     bytes_out: int
+    """The size of its results, without padding. It is 0 if no data leaves any device."""
     groups: list[list[int]]
+    """The ids of the devices in each group, or for a permute its `[source, target]` pairs.
+
+    It is empty if the module does not show them, or if there are too many to list.
+    """
     runs: int | None
+    """How often it runs in one execution, or `None` under a loop of unknown length."""
     sources: tuple[SourceLine, ...]
     computation: str
     in_branch: bool
+    """Whether it is under a conditional, which makes `runs` an upper bound."""
     start: str | None
+    """The instruction that begins it, or `None` if it is synchronous."""
     done: str | None
+    """The instruction that waits for it.
+
+    It is `None` if there is no `start`, or if a later trip of a loop waits.
+    """
     between: tuple[str, ...]
+    """The first hundred of the instructions that do work while it is in flight."""
     between_count: int
+    """The number of all those instructions."""
     shape: str
+    """The shape of the largest array that arrives, without its layout."""
     arrays: int
+    """The number of arrays that arrive."""
     argument: str | None
+    """The Python name of the argument that its largest operand is part of, if there is one."""
     made_at: SourceLine | None
+    """The line that computes its largest operand, if that is known and is no argument."""
     used_at: SourceLine | None
+    """The line that first does more with its result than move it, if that is known."""
 
 
 @dataclass(frozen=True)
 class CollectiveTotal:
-    """The sums of `count` collectives over one execution of the module.
-
-    `unknown_runs` of them run an unknown number of times. Those count once, which makes
-    the sums lower bounds.
-    """
+    """The sums of some collectives on one device, over one execution of the module."""
 
     count: int
+    """The number of collectives in the code."""
     runs: int
+    """How often they run in all."""
     bytes_in: int
+    """The size of their operands, over all runs."""
     bytes_out: int
+    """The size of their results, over all runs."""
     unknown_runs: int
+    """How many of them run an unknown number of times.
+
+    Those count once, which makes the sums lower bounds.
+    """
 
 
 @dataclass(frozen=True)
 class CollectivesReport(Report):
-    """The collectives in the order they first start, and their `totals` by kind, largest first.
-
-    The `groups` of `unlisted` of them are empty only because they have too many devices to list.
-    """
+    """What `collectives` returns: what is sent between devices, and how often."""
 
     module: str
     is_partitioned: bool
+    """Whether the module is known to be partitioned. Until then, most collectives are missing."""
     is_scheduled: bool
     collectives: tuple[Collective, ...]
+    """The collectives, in the order in which they first start."""
     totals: dict[str, CollectiveTotal]
+    """The sums by kind, largest first."""
     total: CollectiveTotal
     is_optimized: bool = True
+    """Whether the module is known to be compiled. Until then, `between` is not XLA's schedule."""
     unlisted: int = 0
+    """The number of collectives whose `groups` are empty because they have too many devices."""
 
     def to_json(self) -> dict[str, Any]:
-        """Return what `--json` prints. Equal `groups`, which can be very long, are one list."""
+        """Return what `--json` prints. It shares the report's `groups`, which can be very long."""
         bare = tuple(replace(each, groups=[]) for each in self.collectives)
         data = Report.to_json(replace(self, collectives=bare))
-        distinct = {id(each.groups): each.groups for each in self.collectives}
-        copies = {key: [list(group) for group in groups] for key, groups in distinct.items()}
         for record, each in zip(data["collectives"], self.collectives, strict=True):
-            record["groups"] = copies[id(each.groups)]
+            record["groups"] = each.groups
         return data
 
     def of_kind(self, kind: str) -> tuple[Collective, ...]:

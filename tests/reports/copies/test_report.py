@@ -26,3 +26,9 @@ def test_a_loop_of_unknown_length_counts_once_and_says_so():
 def test_a_misspelt_cause_is_refused():
     with pytest.raises(hloscope.HloError, match="Did you mean layout"):
         hloscope.copies(CASES / "changes.hlo").of_cause("layuot")
+
+
+def test_a_copied_tuple_is_shown_as_one():
+    pair = "(f32[8]{0}, f32[4]{0})"
+    report = hloscope.copies(f"ENTRY e {{ x = {pair} parameter(0)  ROOT y = {pair} copy(x) }}")
+    assert "%y    tuple  unknown" in str(report)

@@ -142,3 +142,12 @@ def test_an_excerpt_has_stand_ins_and_no_outputs():
     assert whole.report.basis.startswith("partial")
     assert {each.name: each.label for each in whole.buffers}["x"] == "stand-in"
     assert "output" not in {each.kind for each in whole.buffers}
+
+
+def test_a_share_is_not_rounded_to_all_or_nothing():
+    text = """HloModule m, is_scheduled=true
+    ENTRY e {
+      x = f32[99400] parameter(0)
+      ROOT y = f32[600] slice(x), slice={[0:600]}
+    }"""
+    assert [word for word in str(memory(text)).split() if word.endswith("%")] == [">99%", "<1%"]

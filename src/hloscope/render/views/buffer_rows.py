@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from hloscope.render.layout import Column
 from hloscope.render.output import DEFAULT_ROWS, Output, sources_text
+from hloscope.reports.common.phrases import bare_shape
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory.model import MemoryBuffer
 from hloscope.wording import human_bytes
@@ -46,11 +47,6 @@ def render_buffers(
         out.heading(f"{title}: {human_bytes(sum(buffer.bytes for buffer in buffers))}")
         rows = (_row(alike, cells) for alike in ranked)
         out.table(_COLUMNS, rows, len(ranked), default_rows=default_rows)
-
-
-def bare_shape(shape: str) -> str:
-    """Return a shape as short as a table needs it: with no layout, or just `tuple`."""
-    return "tuple" if shape.startswith("(") else shape.partition("{")[0]
 
 
 def _row(alike: list[MemoryBuffer], cells: Cells) -> list[object]:

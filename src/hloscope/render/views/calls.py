@@ -26,7 +26,8 @@ def render(report: CallsReport, out: Output) -> None:
     (_render_all if report.focus is None else _render_one)(report, out)
 
 
-def _render_all(report: CallsReport, out: Output) -> None:
+def render_counts(report: CallsReport, out: Output) -> None:
+    """Write how many computations and calls the whole graph has, and whether it is flat."""
     computations = report.computations
     out.heading(
         f"{report.module}: {counted(len(computations), 'computation')}, "
@@ -38,6 +39,10 @@ def _render_all(report: CallsReport, out: Output) -> None:
     facts += [f"{unreachable:,} never called from the entry"] if unreachable else []
     flat = "flat" if report.is_flattened else "not flat: some control flow is shared"
     out.note(f"{', '.join(facts)}. The graph is {flat}.")
+
+
+def _render_all(report: CallsReport, out: Output) -> None:
+    render_counts(report, out)
     out.line()
     _render_tree(report, roots_of(report), out)
 

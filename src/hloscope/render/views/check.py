@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from hloscope.render.layout import Column
 from hloscope.render.output import Output, Style, sources_text
-from hloscope.reports.check import CheckReport, Finding, Rule
+from hloscope.reports.check import CheckReport, Finding
+from hloscope.reports.common.phrases import at
 from hloscope.wording import counted, human_bytes
 
 _FAILURE = Style("red", bold=True)
@@ -25,7 +26,8 @@ def render(report: CheckReport, out: Output) -> None:
     advised: set[str] = set()
     shown = report.findings[: out.row_limit()]
     for finding in shown:
-        out.heading(f"{finding.kind}: {human_bytes(finding.bytes)}{_saving(finding)}{_at(finding)}")
+        size = human_bytes(finding.bytes) + _saving(finding)
+        out.heading(f"{finding.kind}: {size}{at(finding.sources, 2)}")
         out.line(f"  {finding.message}")
         if finding.advice not in advised:
             advised.add(finding.advice)
@@ -37,7 +39,7 @@ def render(report: CheckReport, out: Output) -> None:
         out.heading(f"Rules: {'passed' if report.ok else 'failed'}")
     for rule in report.rules:
         names_its_lines = sources_text(rule.sources) in rule.message
-        text = f"{rule.rule}: {rule.message}{'' if names_its_lines else _at(rule)}"
+        text = f"{rule.rule}: {rule.message}{'' if names_its_lines else at(rule.sources, 2)}"
         out.line(f"  {rule.outcome:9}  {text}", _STYLES[rule.outcome])
     if any(each.rule.startswith("baseline") and each.outcome == "broken" for each in report.rules):
         out.note("If that is intended, --update writes the new figures to the baseline.")
@@ -60,10 +62,6 @@ def _saving(finding: Finding) -> str:
         return ""
     size = human_bytes(finding.saving_bytes) if finding.saving_bytes else "nothing"
     return f" (saves {size} at the peak)"
-
-
-def _at(item: Finding | Rule) -> str:
-    return f" at {sources_text(item.sources, 2)}" if item.sources else ""
 
 
 def render_all(reports: dict[str, CheckReport], out: Output) -> None:

@@ -100,7 +100,9 @@ def groups_text(collective: Collective, full: bool = False) -> str:
     if full or sum(map(len, groups)) <= _MOST_DEVICES_LISTED:
         return ",".join(f"{{{','.join(map(str, group))}}}" for group in groups)
     first = ",".join(map(str, groups[0][:2])) + (",.." if len(groups[0]) > 2 else "")
-    return f"{len(groups):,} of {len(groups[0]):,}, from {{{first}}}"
+    least, most = min(map(len, groups)), max(map(len, groups))
+    size = f"{most:,}" if least == most else f"{least:,} to {most:,}"
+    return f"{len(groups):,} of {size}, from {{{first}}}"
 
 
 def _meanwhile(collective: Collective, full: bool) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from hloscope.render.layout import Column
 from hloscope.render.output import Output, runs_text, sources_text
+from hloscope.reports.common.phrases import bare_shape
 from hloscope.reports.copies import CopiesReport, Copy, CopyTotal
 from hloscope.wording import counted, human_bytes
 
@@ -61,7 +62,7 @@ def _row(copy: Copy) -> list[object]:
         human_bytes(copy.bytes),
         runs_text(copy.runs, copy.in_branch),
         f"%{copy.name}",
-        copy.shape.partition("{")[0],
+        bare_shape(copy.shape),
         copy.cause,
         sources_text(copy.sources, 2),
     ]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from hloscope.frameworks import tree_name
 from hloscope.render.layout import Column
-from hloscope.render.output import Output, sources_text
+from hloscope.render.output import Output
+from hloscope.reports.common.phrases import at, pytree_of
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.diff.arguments import ArgumentChange
 from hloscope.reports.diff.growth import Growth
@@ -31,9 +31,8 @@ def render_causes(report: DiffReport, out: Output) -> None:
     if report.element_types:
         out.heading("Element types")
         for each in report.element_types:
-            where = f" at {sources_text(each.sources, 4)}" if each.sources else ""
             arrays = counted(each.arrays, "array")
-            out.line(f"  {arrays} went from {each.before} to {each.after}{where}")
+            out.line(f"  {arrays} went from {each.before} to {each.after}{at(each.sources, 4)}")
     flops = "Counted FLOPs" if report.before.uncounted or report.after.uncounted else "FLOPs"
     for title, format, by_source, by_function in (
         ("Peak", human_bytes, report.peak_by_source, report.peak_by_function),
@@ -74,8 +73,8 @@ def _argument_rows(changes: tuple[ArgumentChange, ...], is_full: bool) -> Iterat
     """Yield one row for all the leaves of a pytree that changed alike."""
 
     def row(change: ArgumentChange) -> tuple[str, str, str]:
-        tree = change.name if is_full else tree_name(change.name)
-        return change.kind, _how(change), "" if tree.startswith("%") else tree
+        tree = pytree_of(change.name)
+        return change.kind, _how(change), change.name if tree and is_full else tree
 
     for (kind, how, _), alike in grouped(changes, row).items():
         most = len(alike) if is_full else _NAMES_IN_A_ROW

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from hloscope.render.output import Output, Style, sources_text
+from hloscope.render.output import Output, Style
 from hloscope.render.views.diff import detail_text
+from hloscope.reports.common.phrases import at
 from hloscope.reports.diff.graphs import GraphHistoryReport, GraphStep, ReasonKind
 from hloscope.reports.diff.modules import Detail
 from hloscope.wording import counted, listing
@@ -76,7 +77,6 @@ def _render_reasons(step: GraphStep, out: Output) -> None:
         shown = reason.changes[: out.row_limit(_CHANGES_PER_REASON)]
         for change in shown:
             text = detail_text(Detail(change.what, change.before, change.after), out)
-            place = f" at {sources_text(change.sources)}" if change.sources else ""
-            out.line(f"    {text}{place}")
+            out.line(f"    {text}{at(change.sources)}")
         if len(shown) < len(reason.changes):
             out.note(f"    and {len(reason.changes) - len(shown):,} more")

@@ -8,8 +8,9 @@ from hloscope.ir.opcodes import WHILE
 from hloscope.render.layout import Column
 from hloscope.render.output import BOLD, DEFAULT_ROWS, WARNING, Output, sources_text
 from hloscope.render.source_text import SourceText
-from hloscope.render.views.buffer_rows import bare_shape, render_buffers
+from hloscope.render.views.buffer_rows import render_buffers
 from hloscope.render.views.groups import GroupTables
+from hloscope.reports.common.phrases import bare_shape, name_and_line
 from hloscope.reports.common.surroundings import surroundings_of
 from hloscope.reports.memory.capacity import capacity_text
 from hloscope.reports.memory.model import (
@@ -21,10 +22,9 @@ from hloscope.reports.memory.model import (
     Rematerialized,
     ScopedMemory,
     SpaceUsage,
-    Step,
     is_notable,
 )
-from hloscope.wording import counted, human_bytes
+from hloscope.wording import counted, human_bytes, percent
 
 _DEFAULT_MINOR_ROWS = 4
 _LEAST_SHARE = 0.005
@@ -167,7 +167,8 @@ def _render_scoped(kernels: Sequence[ScopedMemory], out: Output) -> None:
 
 def _render_chart(report: MemoryReport, out: Output) -> None:
     if report.timeline and min(report.timeline) < report.peak_bytes:
-        out.heading(f"Over time: {report.steps:,} steps, the peak at {_step_text(report.peak_at)}")
+        step = name_and_line(report.peak_at.name, report.peak_at.sources)
+        out.heading(f"Over time: {report.steps:,} steps, the peak at {step}")
         out.chart(report.timeline)
 
 
@@ -175,11 +176,7 @@ def render_groups(report: MemoryReport, by: str, out: Output) -> None:
     """Write the table of the peak in one grouping, unless that has only one row."""
 
     def figures(group: Group) -> tuple[object, ...]:
-        return (
-            human_bytes(group.bytes),
-            f"{group.bytes / (report.peak_bytes or 1):.0%}",
-            group.count,
-        )
+        return human_bytes(group.bytes), percent(group.bytes, report.peak_bytes), group.count
 
     groups: tuple[Group, ...] = getattr(report, f"by_{by}")
     if len(groups) > 1:
@@ -205,10 +202,6 @@ def _lifetime_text(buffer: MemoryBuffer) -> str:
     place = f"line {line.line}" if is_same_file else str(line)
     place += " (backward)" if step.is_backward else ""
     return f"through loop, {place}" if step.opcode == WHILE.name else f"until {place}"
-
-
-def _step_text(step: Step) -> str:
-    return f"%{step.name} ({step.sources[0]})" if step.sources else f"%{step.name}"
 
 
 def _padding_row(padding: Padding) -> list[object]:

@@ -20,6 +20,7 @@ from hloscope.ir.walks import instructions_with, users_of
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
 from hloscope.reports.check.thresholds import SEVERAL_UNUSED_LEAVES, SMALL_REPLICATED_LEAVES
+from hloscope.reports.common.phrases import pytree_of
 from hloscope.reports.common.thresholds import KIB, MIB
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.dead import DeadReport
@@ -145,7 +146,7 @@ def why_replicas_are_unknown(analyses: Analyses) -> str | None:
 def _by_tree(arguments: Iterable[Argument]) -> Iterable[list[Argument]]:
     """Group arguments by pytree, each group largest first. Nameless ones count as one tree."""
     largest_first = sorted(arguments, key=lambda each: -each.bytes)
-    return grouped(largest_first, lambda a: "" if a.name[0] == "%" else tree_name(a.name)).values()
+    return grouped(largest_first, lambda each: pytree_of(each.name)).values()
 
 
 def _arguments_text(tree: list[Argument]) -> str:

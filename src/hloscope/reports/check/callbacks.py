@@ -12,7 +12,7 @@ from hloscope.frameworks import Framework, is_callback_target, is_callback_trans
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONDITIONAL, CUSTOM_CALL, RECV, SEND, WHILE
-from hloscope.ir.walks import distinct_instructions, sites_in
+from hloscope.ir.walks import distinct_instructions, op_name_of, sites_in
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
 from hloscope.reports.common.totals import grouped
@@ -39,7 +39,7 @@ def callbacks_in_loops(analyses: Analyses) -> Iterator[Candidate]:
     # On a TPU, one callback is a transfer for each argument and for each result.
     for (lines, _), parts in grouped(calls, lambda each: (sources(each), each.parent)).items():
         first = parts[0]
-        name = frameworks.scope_and_operation(first.metadata.op_name)[1] or f"%{first.name}"
+        name = frameworks.scope_and_operation(op_name_of(first))[1] or f"%{first.name}"
         message = f"The device waits for the host to run {name} in every trip of a loop"
         if runs := counts.runs(first):
             message += f", {'up to ' if counts.in_branch(first) else ''}{runs:,} times in all"

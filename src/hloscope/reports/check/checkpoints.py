@@ -12,9 +12,7 @@ from operator import not_
 
 from hloscope import frameworks
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.position import position_text
 from hloscope.analysis.target import target_of
-from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.footprint import MemoryUsage, footprint
 from hloscope.buffers.intervals import BufferInterval, bytes_over_time, total_size
 from hloscope.frameworks import is_recomputed_per_trip
@@ -22,6 +20,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.walks import all_instructions, enclosing_fusion, op_name_of
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
+from hloscope.reports.memory.savings.run import Run
 from hloscope.wording import human_bytes
 
 _PERCENT_OF_THE_PEAK = 25
@@ -42,37 +41,35 @@ def useless_checkpoints(analyses: Analyses) -> Iterator[Candidate]:
         return
     passes = [_backward_op_names(each) for each in module.computations]
     if any(map(_recomputes_ahead, passes)):
-        yield from _recomputed_together(analyses)
+        yield from _recomputed_together(analyses.get(Run, footprint(analyses)))
     elif _recomputes_nothing([name for names in passes for name in names]):
-        yield from _merged_away(analyses)
+        yield from _merged_away(analyses.get(Run, footprint(analyses)))
 
 
-def _recomputed_together(analyses: Analyses) -> Iterator[Candidate]:
-    found = footprint(analyses)
-    usage, attribution = found.device, analyses.get(Attribution, found)
-    held = _residuals(attribution, usage.live_at(usage.peak_time))
+def _recomputed_together(run: Run) -> Iterator[Candidate]:
+    usage = run.footprint.device
+    held = _residuals(run, usage.live_at(usage.peak_time))
     size = total_size(held)
     if not _is_much(size, usage):
         return
-    if 100 * (_peak_without(attribution, usage) - usage.peak_bytes) > _MOST_PERCENT_SAVED * size:
+    if 100 * (_peak_without(run, usage) - usage.peak_bytes) > _MOST_PERCENT_SAVED * size:
         return
     message = (
         f"What jax.checkpoint recomputes is all alive together, and takes {human_bytes(size)} of"
         f" the {human_bytes(usage.peak_bytes)} peak. The peak would be about as high without it."
     )
-    yield _finding(attribution, held, message)
+    yield _finding(run, held, message)
 
 
-def _merged_away(analyses: Analyses) -> Iterator[Candidate]:
+def _merged_away(run: Run) -> Iterator[Candidate]:
     """Find what a checkpoint was to recompute, where XLA uses the forward pass's arrays instead."""
-    found = footprint(analyses)
-    usage, attribution = found.device, analyses.get(Attribution, found)
+    usage = run.footprint.device
     held = [
         each
         for each in usage.live_at(usage.peak_time)
         if each.kind == "temporary"
-        and frameworks.is_in_checkpoint(attribution.last_op_name(each))
-        and frameworks.is_forward(attribution.contents(each).scope)
+        and frameworks.is_in_checkpoint(run.last_op_name(each))
+        and frameworks.is_forward(run.contents(each).scope)
     ]
     size = total_size(held)
     if _is_much(size, usage):
@@ -80,22 +77,18 @@ def _merged_away(analyses: Analyses) -> Iterator[Candidate]:
             f"Nothing is recomputed despite jax.checkpoint, and the forward pass's arrays take"
             f" {human_bytes(size)} of the {human_bytes(usage.peak_bytes)} peak."
         )
-        yield _finding(attribution, held, message)
+        yield _finding(run, held, message)
 
 
 def _is_much(size: int, usage: MemoryUsage) -> bool:
     return size > 0 and 100 * size >= _PERCENT_OF_THE_PEAK * usage.peak_bytes
 
 
-def _finding(attribution: Attribution, held: list[BufferInterval], message: str) -> Candidate:
-    largest = [attribution.contents(each) for each in sorted(held, key=lambda each: -each.size)]
+def _finding(run: Run, held: list[BufferInterval], message: str) -> Candidate:
+    largest = sorted(held, key=lambda each: -each.size)
+    lines, names = run.lines(largest), run.names(largest)
     return candidate(
-        FindingKind.USELESS_CHECKPOINT,
-        total_size(held),
-        message,
-        _ADVICE,
-        (line for each in largest for line in each.sources[:1]),
-        (position_text(each.value.defining_position) for each in largest),
+        FindingKind.USELESS_CHECKPOINT, total_size(held), message, _ADVICE, lines, names
     )
 
 
@@ -129,15 +122,15 @@ def _recomputes_ahead(names: list[str]) -> bool:
     return max(leads, default=0) >= _LEAST_LEAD
 
 
-def _peak_without(attribution: Attribution, usage: MemoryUsage) -> int:
+def _peak_without(run: Run, usage: MemoryUsage) -> int:
     """Return the most that a step of the backward pass would hold if nothing were recomputed."""
-    sequence = attribution.ranges.sequence
+    sequence = run.ranges.sequence
     waiting = [
         BufferInterval(each.kind, each.size, each.memory_space, 0, each.start - 1, [])
-        for each in _residuals(attribution, usage.intervals)
+        for each in _residuals(run, usage.intervals)
     ]
     # XLA may start on the backward pass while the forward one still holds its temporaries.
-    kept = [each for each in usage.intervals if not _ends_in_forward_pass(attribution, each)]
+    kept = [each for each in usage.intervals if not _ends_in_forward_pass(run, each)]
     totals = bytes_over_time(kept + waiting, len(sequence))
     steps = zip(totals, (op_name_of(each) for each in sequence), strict=True)
     backward = (
@@ -148,24 +141,22 @@ def _peak_without(attribution: Attribution, usage: MemoryUsage) -> int:
     return max(backward, default=max(totals))
 
 
-def _residuals(
-    attribution: Attribution, intervals: Iterable[BufferInterval]
-) -> list[BufferInterval]:
+def _residuals(run: Run, intervals: Iterable[BufferInterval]) -> list[BufferInterval]:
     """Return the temporaries that a checkpoint recomputes for the backward pass to read.
 
     Those of one trip of a loop are left out, since they take the place of one for every trip.
     """
 
     def is_residual(interval: BufferInterval) -> bool:
-        if frameworks.is_recomputed(attribution.last_op_name(interval)):
+        if frameworks.is_recomputed(run.last_op_name(interval)):
             return False
-        scope = attribution.contents(interval).scope
+        scope = run.contents(interval).scope
         is_recomputed = frameworks.is_backward(scope) and frameworks.is_recomputed(scope)
         return is_recomputed and not is_recomputed_per_trip(scope)
 
     return [each for each in intervals if each.kind == "temporary" and is_residual(each)]
 
 
-def _ends_in_forward_pass(attribution: Attribution, interval: BufferInterval) -> bool:
-    op_name = attribution.last_op_name(interval) if interval.kind == "temporary" else ""
+def _ends_in_forward_pass(run: Run, interval: BufferInterval) -> bool:
+    op_name = run.last_op_name(interval) if interval.kind == "temporary" else ""
     return frameworks.is_differentiated(op_name) and not frameworks.is_backward(op_name)

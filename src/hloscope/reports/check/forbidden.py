@@ -15,7 +15,7 @@ from hloscope.frameworks import scope_and_operation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CUSTOM_CALL, OPCODES
-from hloscope.ir.walks import all_instructions, distinct_instructions
+from hloscope.ir.walks import all_instructions, distinct_instructions, op_name_of
 from hloscope.reports.check.callbacks import is_callback
 from hloscope.wording import did_you_mean
 
@@ -66,7 +66,7 @@ def _names_of(instruction: Instruction) -> Iterator[str]:
         yield instruction.custom_call_target or ""
     if is_callback(instruction):
         yield "host_callback"
-        yield scope_and_operation(instruction.metadata.op_name)[1]
+        yield scope_and_operation(op_name_of(instruction))[1]
 
 
 def targets_in(module: Module) -> list[str]:

@@ -8,13 +8,13 @@ from hloscope.analysis.arguments import argument_text, framework_of
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.position import position_text
 from hloscope.analysis.target import target_of
-from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.footprint import footprint
+from hloscope.buffers.intervals import total_size
 from hloscope.buffers.layout_copies import layout_copies, may_copy_layouts
-from hloscope.buffers.what_if import WhatIf
 from hloscope.frameworks import Framework
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
+from hloscope.reports.memory.savings.run import Run
 from hloscope.wording import listing
 
 _ADVICE = dict.fromkeys(Framework, "Store the array with its dimensions in the copy's order.") | {
@@ -34,8 +34,9 @@ def reordered_arguments(analyses: Analyses) -> Iterator[Candidate]:
     if not may_copy_layouts(analyses):
         return
     found = footprint(analyses)
-    copies = layout_copies(found)
-    if not copies or not WhatIf(found).fall({each.interval: [] for each in copies}):
+    run, copies = analyses.get(Run, found), layout_copies(found)
+    arrays = [each.interval for each in copies]
+    if not run.what_if.fall({each: [] for each in arrays}):
         return
     _, copy, argument = copies[0]
     names = dict.fromkeys(argument_text(argument) for _, _, argument in copies)
@@ -43,12 +44,11 @@ def reordered_arguments(analyses: Analyses) -> Iterator[Candidate]:
         f"The peak holds {listing(names)} again in another layout:"
         f" {argument.shape} is copied to {copy.shape} (%{position_text(copy)})."
     )
-    attribution = analyses.get(Attribution, found)
     yield candidate(
         FindingKind.LAYOUT_COPY,
-        sum(each.size for each, _, _ in copies),
+        total_size(arrays),
         message,
         _ADVICE[framework_of(analyses)],
-        (line for each, _, _ in copies for line in attribution.contents(each).sources[:1]),
+        run.lines(arrays),
         (position_text(each) for _, *pair in copies for each in pair),
     )

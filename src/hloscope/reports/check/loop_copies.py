@@ -14,6 +14,7 @@ from hloscope.ir.opcodes import PARAMETER
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
 from hloscope.reports.check.thresholds import ROUTINE_COPY
+from hloscope.reports.common.phrases import bare_shape
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.copies.model import Copy
 from hloscope.reports.copies.report import describe_copy
@@ -62,7 +63,7 @@ def copies_in_loops(analyses: Analyses) -> Iterator[Candidate]:
 
 def _finding(alike: list[Copy]) -> Candidate:
     first = alike[0]
-    message = f"{first.shape.partition('{')[0]} is copied {_how_often(alike)}. {first.reason}"
+    message = f"{bare_shape(first.shape)} is copied {_how_often(alike)}. {first.reason}"
     advice = first.advice or "See what feeds and reads the copy, with `hloscope trace`."
     accesses = (access.name for access in (first.writer, first.reader) if access)
     positions = (*(each.name for each in alike), *accesses)

@@ -8,12 +8,13 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.sources import SourceLine, few_lines
 from hloscope.analysis.target import target_of
 from hloscope.errors import warn
-from hloscope.formats.device_files import device_of
 from hloscope.ir.origin import Companion
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
 from hloscope.reports.check.partial import least_peak_bytes
 from hloscope.reports.check.shapes import distinct_shapes
+from hloscope.reports.common.device import cached_device
+from hloscope.reports.common.phrases import bare_shape
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory import holders, peak
 from hloscope.reports.memory.model import MemoryBuffer
@@ -46,7 +47,7 @@ def tile_padding(analyses: Analyses) -> Iterator[Candidate]:
 
 def why_fit_is_unknown(analyses: Analyses) -> str | None:
     """Return what keeps the peak from being compared with the device's capacity, if anything."""
-    if device_of(analyses.module.origin).capacity_bytes is None:
+    if cached_device(analyses).capacity_bytes is None:
         return "the source does not tell the device's capacity"
     if not target_of(analyses).is_optimized:
         return "the module is not compiled yet"
@@ -71,7 +72,7 @@ def _why_kernels_may_not_fit(analyses: Analyses) -> str | None:
 
 def out_of_memory(analyses: Analyses) -> Iterator[Candidate]:
     """Find a peak that is above the capacity of the device that the module was compiled for."""
-    capacity = device_of(analyses.module.origin).capacity_bytes
+    capacity = cached_device(analyses).capacity_bytes
     if capacity is None or not target_of(analyses).is_optimized:
         return
     is_partial = analyses.module.is_partial
@@ -82,7 +83,7 @@ def out_of_memory(analyses: Analyses) -> Iterator[Candidate]:
     report, largest = holders(analyses), _largest_at_peak(analyses)
     first = largest[0]
     message = (
-        f"{report.headline}. The largest array then is {first.shape.partition('{')[0]}"
+        f"{report.headline}. The largest array then is {bare_shape(first.shape)}"
         f" (%{first.name}), of {human_bytes(first.bytes)}."
     )
     sources, names = lines_at_peak(analyses), (each.name for each in largest)

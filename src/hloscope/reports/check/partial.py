@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 
 from hloscope.analysis.cache import Analyses
-from hloscope.analysis.calls.run_counts import RunCounts
 from hloscope.analysis.values.aliasing import donations
 from hloscope.buffers.footprint import footprint
 from hloscope.buffers.intervals import BufferInterval
@@ -26,7 +25,7 @@ def least_peak_bytes(analyses: Analyses) -> int:
     largest = max((each.size for each in usage.intervals if not _is_doubtful(each)), default=0)
     if not knows_entry(module):
         return largest
-    counts = RunCounts(found.ranges.module)
+    counts = found.scheduled.run_counts()
     sizes: Counter[str] = Counter()
     for each in usage.live_at(usage.peak_time):
         has_caller = all(counts.runs(value.instruction) for value in each.values)

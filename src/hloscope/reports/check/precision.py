@@ -24,7 +24,13 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import OPCODES
 from hloscope.ir.origin import FIRST_STAGE
 from hloscope.ir.shape import ELEMENT_BITS
-from hloscope.ir.walks import all_instructions, enclosing_fusion, module_order, operands_of
+from hloscope.ir.walks import (
+    all_instructions,
+    enclosing_fusion,
+    module_order,
+    op_name_of,
+    operands_of,
+)
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
 from hloscope.reports.check.shapes import distinct_shapes
@@ -132,7 +138,7 @@ def _forward_products(analyses: Analyses, instructions: list[Instruction]) -> li
         while fusion := enclosing_fusion(site):
             site = fusion
         for context, runs in attribution.contexts.of.get(site.parent, {}).items():
-            place = attribution.main_place(product if product.metadata.op_name else site, context)
+            place = attribution.main_place(product if op_name_of(product) else site, context)
             if place.direction in found:
                 flops = runs * attribution.costs.of(product).flops
                 types = _types(analyses, product)
@@ -148,7 +154,7 @@ def _types(analyses: Analyses, product: Instruction) -> tuple[bool, str | None]:
     narrow_type = next((each for each in behind if each in _NARROW), None)
     # The CPU's compiler widens narrow products itself. For bf16 its conversions have no op name.
     # For other types they are on both inputs, and may have borrowed a name.
-    names = [each.metadata.op_name for each in widenings]
+    names = [op_name_of(each) for each in widenings]
     are_borrowed = narrow_type != "bf16" and len(names) == 2 and not all(map(is_cast, names))
     is_compilers = "" in names or are_borrowed
     is_cpus = is_compilers and _has_had_passes(analyses) and target_of(analyses).platform != "gpu"

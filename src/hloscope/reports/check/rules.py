@@ -16,7 +16,7 @@ from hloscope.errors import warn
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CUSTOM_CALL, OPCODES
 from hloscope.ir.partial import is_stand_in
-from hloscope.ir.walks import all_instructions
+from hloscope.ir.walks import instructions_with
 from hloscope.reports.check.arguments import why_replicas_are_unknown
 from hloscope.reports.check.checkpoints import why_checkpoints_are_unknown
 from hloscope.reports.check.forbidden import forbidden_calls, targets_in
@@ -138,10 +138,8 @@ class RuleChecker:
             sources = few_lines(line for each in records for line in each.sources[:1])
         else:
             found = self._instructions(name)
-            names, sources = (
-                [each.name for each in found],
-                cached_sources(self._analyses).first_of(found),
-            )
+            names = [each.name for each in found]
+            sources = cached_sources(self._analyses).first_of(found)
         if names:
             message = f"found {len(names):,}: {listing(f'%{each}' for each in names)}"
             return Rule(rule, "broken", message, sources)
@@ -157,7 +155,7 @@ class RuleChecker:
     def _instructions(self, name: str) -> list[Instruction]:
         """Return the instructions that have this opcode, or else the calls with this target."""
         if name in OPCODES:
-            found = [i for i in all_instructions(self._module) if i.opcode is OPCODES[name]]
+            found = instructions_with(self._module, OPCODES[name])
         else:
             found = forbidden_calls(name, self._module)
         return [each for each in found if not is_stand_in(each)]

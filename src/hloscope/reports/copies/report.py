@@ -15,6 +15,7 @@ from hloscope.collector import collector_paused
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.verify import require_well_formed
 from hloscope.ir.walks import sites_calling, users_of
+from hloscope.reports.common.phrases import name_and_line
 from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.common.totals import counted_runs, grouped
 from hloscope.reports.copies.advice import advice_on
@@ -117,8 +118,7 @@ def _reason(analyses: Analyses, explanation: CopyExplanation) -> str:
 def _name_and_line(analyses: Analyses, instruction: Instruction | None) -> str:
     if instruction is None:
         return ""
-    lines = cached_sources(analyses)(instruction)
-    return f"%{instruction.name} ({lines[0]})" if lines else f"%{instruction.name}"
+    return name_and_line(instruction.name, cached_sources(analyses)(instruction))
 
 
 def _lines(

@@ -17,11 +17,11 @@ from hloscope.analysis.sources import SourceLine, cached_sources
 from hloscope.analysis.target import target_of
 from hloscope.collector import collector_paused
 from hloscope.errors import warn
-from hloscope.formats.device_files import device_of
 from hloscope.formats.ownership import Packages
 from hloscope.frameworks import is_backward
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Phase
+from hloscope.reports.common.device import cached_device
 from hloscope.reports.common.groups import Grouper, Members
 from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.common.surroundings import with_surroundings
@@ -66,7 +66,7 @@ def costliest_lines(analyses: Analyses) -> tuple[SourceLine, ...]:
 
 
 def _chip_of_dump(analyses: Analyses) -> Chip | None:
-    name = device_of(analyses.module.origin).name
+    name = cached_device(analyses).name
     chip = name and chips.chip_of_device(name)
     if name and not chip:
         warn(f"the rates of the {name} are not known; give its FLOPs and its bytes per second")

@@ -17,6 +17,7 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.diff.origins import of_each_origin
 from hloscope.analysis.sources import SourceLine
 from hloscope.ir.instruction import Instruction
+from hloscope.ir.walks import op_name_of
 from hloscope.reports.common.totals import grouped
 
 _MOST_OPERATIONS = 6
@@ -55,7 +56,7 @@ class Line:
 
 def operation_of(instruction: Instruction) -> str:
     """Return the framework's name for what an instruction is part of, or else its opcode."""
-    operation = frameworks.scope_and_operation(instruction.metadata.op_name)[1]
+    operation = frameworks.scope_and_operation(op_name_of(instruction))[1]
     return operation or instruction.opcode.name
 
 

@@ -11,6 +11,7 @@ from hloscope.analysis.target import memory_space_on
 from hloscope.buffers.footprint import Evidence
 from hloscope.buffers.intervals import AllocationKind as Kind
 from hloscope.reports.common.base import Report
+from hloscope.reports.common.phrases import name_and_line
 from hloscope.reports.memory.capacity import capacity_text
 from hloscope.wording import human_bytes
 
@@ -19,54 +20,60 @@ _MOST_FLAG_BYTES = 16 << 10
 
 @dataclass(frozen=True)
 class Step:
-    """An instruction and its time in the schedule. `is_backward` puts it in the backward pass."""
+    """One step of the schedule: an instruction, and when it runs."""
 
     name: str
     opcode: str
     time: int
+    """Its place in the flattened schedule, counted from 0."""
     sources: tuple[SourceLine, ...]
     is_backward: bool
+    """Whether its op name puts it in the backward pass."""
 
 
 @dataclass(frozen=True)
 class MemoryBuffer:
-    """A piece of memory that is held from `start` to `end`, both included.
-
-    `name` is the position that fills it. `label` says what it is in the user's
-    terms: an argument's Python name, or the operation that computes it. A
-    temporary is kept alive by `kept_by`; the other kinds last the whole run.
-    `is_source_inferred` means that what fills it has no line, so the nearest was taken.
-    `guest` is the temporary that is reusing this output's allocation at the peak.
-    `function` is the innermost that made it, be that the user's or a library's layer.
-    """
+    """A piece of memory that is held for one stretch of the schedule, and what fills it."""
 
     name: str
+    """The position that fills it."""
     shape: str
+    """The shape at that position, with its layout."""
     bytes: int
+    """Its size, with any padding."""
     sources: tuple[SourceLine, ...]
     kind: Kind
+    """`argument`, `output`, `constant` or `temporary`. All but temporaries last the whole run."""
     label: str
+    """What it is in the user's terms: an argument's Python name, or the operation that makes it."""
     scope: str
+    """The scope in the op name of what makes it, such as `jit(f)/layer`. It may be empty."""
     memory_space: int
+    """The number that a layout writes as `S(1)`. The default space is 0."""
     start: int
+    """The time of the first step at which it is held."""
     end: int
+    """The time of the last step at which it is held."""
     kept_by: Step | None = None
+    """For a temporary, the step that needs it last. It is `None` for the other kinds."""
     copy_of: str | None = None
+    """The position that it is a copy of, if any."""
     is_donated: bool = False
+    """Whether it is an argument that an output takes over."""
     is_source_inferred: bool = False
+    """Whether what fills it has no line of its own, so that `sources` has a neighbour's."""
     guest: str | None = None
+    """For an output, the temporary that is reusing its allocation at the peak, if any."""
     function: str = ""
+    """The innermost function that made it, be that the user's or a library's layer, if known."""
 
 
 @dataclass(frozen=True)
 class SpaceUsage:
-    """The bytes in one memory space by kind.
-
-    A space that `is_main` is part of `peak_bytes`, and is measured at that step. Any other,
-    such as VMEM or the host's, is measured at its own peak.
-    """
+    """The bytes that one memory space holds, in all and for each kind of buffer."""
 
     memory_space: int
+    """The number that a layout writes as `S(1)`. The default space is 0."""
     is_host: bool
     bytes: int
     arguments: int
@@ -74,7 +81,12 @@ class SpaceUsage:
     constants: int
     temporaries: int
     name: str = ""
+    """What the platform calls it, such as `HBM` or `VMEM`."""
     is_main: bool = True
+    """Whether it is part of the device's main memory, and so is measured at the report's peak.
+
+    Any other space, such as VMEM or the host's, is measured at its own peak.
+    """
 
 
 def is_notable(is_host: bool, peak_bytes: int) -> bool:
@@ -84,17 +96,17 @@ def is_notable(is_host: bool, peak_bytes: int) -> bool:
 
 @dataclass(frozen=True)
 class Group:
-    """The buffers at the peak that share a line, a function, a scope or a call.
-
-    `name` is empty if that is unknown. `sources` are the lines that hold most, or in `by_stack`
-    the line of the call. There, a group lies within the last before it of a lower `depth`.
-    """
+    """The buffers at the peak that share a line, a function, a scope or a call."""
 
     name: str
+    """What they share, such as `model.py:12` or `argument params`. It is empty if unknown."""
     bytes: int
     count: int
+    """The number of buffers."""
     sources: tuple[SourceLine, ...] = ()
+    """The lines that hold most or, in `by_stack`, the line of the call."""
     depth: int = 0
+    """In `by_stack`, the number of calls above this one. Elsewhere it is 0."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +114,7 @@ class PaddedDimension:
     """A dimension whose size a tile rounds up."""
 
     dimension: int
+    """Its index among the shape's dimensions."""
     size: int
     padded_to: int
 
@@ -111,21 +124,23 @@ class PaddedDimension:
 
 @dataclass(frozen=True)
 class Padding:
-    """A buffer that takes `factor` times the memory of its data, because of its layout.
-
-    Tiles round up its `dimensions`. `element_bits` is the size to which the layout widens
-    each element, if it does.
-    """
+    """A buffer that takes much more memory than its data, because of its layout."""
 
     name: str
+    """The position that fills it."""
     shape: str
     bytes: int
+    """Its size with the padding."""
     data_bytes: int
+    """Its size without the padding."""
     factor: float
+    """`bytes` over `data_bytes`, to one decimal."""
     dimensions: tuple[PaddedDimension, ...]
+    """The dimensions that the outermost tile rounds up, the most minor first."""
     sources: tuple[SourceLine, ...]
     memory_space: int = 0
     element_bits: int | None = None
+    """The size to which the layout widens each element, or `None` if it does not."""
 
     @property
     def causes(self) -> tuple[str, ...]:
@@ -136,29 +151,30 @@ class Padding:
 
 @dataclass(frozen=True)
 class Rematerialized:
-    """An array that XLA itself computes again, or keeps `compressed`, to lower the peak."""
+    """An array that XLA itself chose to compute again or to compress, to lower the peak."""
 
     name: str
     shape: str
     bytes: int
     kind: Literal["recomputed", "compressed"]
+    """`recomputed`, or `compressed` if it is kept in a smaller layout between its uses."""
     sources: tuple[SourceLine, ...]
 
 
 @dataclass(frozen=True)
 class ScopedMemory:
-    """The VMEM that one kernel works in while it runs, which is in no buffer.
-
-    `bytes` is `None` until code is generated, and `limit_bytes` where the default limit holds.
-    """
+    """The VMEM that one TPU kernel works in while it runs, which is in no buffer."""
 
     name: str
+    """The kernel's instruction."""
     bytes: int | None
+    """What it uses, or `None` if the source is from before code was generated."""
     limit_bytes: int | None
+    """What it may use, or `None` if the default limit holds."""
     sources: tuple[SourceLine, ...]
 
     def __str__(self) -> str:
-        return f"%{self.name} ({self.sources[0]})" if self.sources else f"%{self.name}"
+        return name_and_line(self.name, self.sources)
 
 
 class SavingKind(StrEnum):
@@ -176,16 +192,21 @@ class SavingKind(StrEnum):
 
 @dataclass(frozen=True)
 class Saving:
-    """One change to the program, and the `bytes` by which it alone should lower the peak.
-
-    `positions` name some of the arrays that it affects, the main one first.
-    """
+    """One change to the program, with a prediction of how far it would lower the peak."""
 
     kind: str
+    """The kind of change.
+
+    It is one of `donate`, `rematerialize`, `chunk`, `shard`, `layout`, `padding`, `dead-loop-state`
+    and `unused-argument`.
+    """
     bytes: int
+    """How far this change alone should lower the peak. Several savings do not add up."""
     message: str
+    """What holds the memory, and what to do about it."""
     sources: tuple[SourceLine, ...]
     positions: tuple[str, ...]
+    """Up to 16 of the arrays that it affects, the main one first."""
 
 
 @dataclass(frozen=True)
@@ -193,72 +214,100 @@ class SpacePeak:
     """The peak of a memory space that is no part of the device's main memory."""
 
     memory_space: int
+    """The number that a layout writes as `S(1)`."""
     name: str
+    """What the platform calls it, such as `VMEM`."""
     peak_bytes: int
 
 
 @dataclass(frozen=True)
 class Peak:
-    """The peak of device memory and what it rests on, without the buffers that make it up.
+    """The peak of a device's main memory, without the buffers that make it up.
 
-    `other_spaces` leaves out those that hold only flags and scalars. `omissions` says what could
-    not be counted: with any, the true peak may be far higher.
+    `exact`, `evidence` and `capacity_bytes` are as in `MemoryReport`.
     """
 
     peak_bytes: int
     exact: bool
     evidence: Evidence
     memory_name: str = "device memory"
+    """What the platform calls its main memory: `HBM` on a TPU, and otherwise `device memory`."""
     other_spaces: tuple[SpacePeak, ...] = ()
+    """The peaks of the other spaces, except those that hold only flags and scalars."""
     omissions: tuple[str, ...] = ()
+    """What could not be counted. With any, the true peak may be far higher."""
     capacity_bytes: int | None = None
 
 
 @dataclass(frozen=True)
 class MemoryReport(Report):
-    """The most memory that a module holds at once on one device, and what holds it.
+    """What `memory` returns: the most that a module holds at once on a device, and what holds it.
 
-    `buffers` add up to `peak_bytes`, and so does each grouping: `by_stack`, a tree, at depth 0.
-    `exact` means that XLA's assignment and times give it. `allocated_bytes`, where the assignment
-    is at hand, adds alignment and fragmentation. `timeline` has the most bytes held in each of
-    up to 200 equal parts of the schedule. With `may_be_low`, `notes` name something that
-    could not be counted. `savings` are the changes that would lower the peak, the largest first.
-    The last two fields add up the arguments that are donated in vain, and those that could be.
-
-    All of that is about the device's main memory, which on a TPU is HBM. `spaces` and
-    `padding` have the other spaces too, after it. `host_buffers` and `on_chip_buffers` are what
-    each of those holds at its own peak.
+    The figures are those of the device's main memory, which on a TPU is HBM, unless a field says
+    otherwise. `buffers` add up to `peak_bytes`, and so does each grouping, largest first.
     """
 
     module: str
     peak_bytes: int
     exact: bool
+    """Whether XLA's own buffer assignment and times give the peak."""
     evidence: Evidence
+    """What the peak rests on.
+
+    `proto` and `text` are XLA's buffer assignment with its own times, and `assignment` is one
+    without them. `schedule` is hloscope's model on the compiler's schedule, and `unscheduled` that
+    model on any other. `error` is what an out-of-memory error states.
+    """
     basis: str
+    """The evidence in words."""
     peak_at: Step
     steps: int
+    """The length of the flattened schedule."""
     allocated_bytes: int | None
+    """All that XLA allocates, with alignment and fragmentation.
+
+    It is `None` without XLA's buffer assignment.
+    """
     host_peak_bytes: int
+    """The peak of the host's memory space."""
     spaces: tuple[SpaceUsage, ...]
+    """Each memory space that is used, those outside main memory included."""
     buffers: tuple[MemoryBuffer, ...]
+    """What is held at the peak, largest first."""
     host_buffers: tuple[MemoryBuffer, ...]
+    """What the host's memory holds at its own peak."""
     by_source: tuple[Group, ...]
     by_scope: tuple[Group, ...]
+    """The buffers by the scope in their op names. Here too, arguments go by their names."""
     padding: tuple[Padding, ...]
+    """The most heavily padded buffers of the whole run: up to 50, and then 50 of other spaces."""
     timeline: tuple[int, ...]
+    """The most bytes that are held in each of up to 200 equal parts of the schedule."""
     notes: tuple[str, ...]
+    """Sentences on what was left out or assumed."""
     platform: str | None = None
+    """`cpu`, `gpu` or `tpu`, or `None` if the source does not tell."""
     capacity_bytes: int | None = None
+    """The memory that a program may use on the device, or `None` if the source does not tell."""
     device: str | None = None
+    """The name of the chip, or `None` if the source does not tell."""
     may_be_low: bool = False
+    """Whether `notes` name something that could not be counted, so the peak may be far higher."""
     on_chip_buffers: tuple[MemoryBuffer, ...] = ()
+    """What each space that is neither main memory nor the host's holds at its own peak."""
     rematerialized: tuple[Rematerialized, ...] = ()
+    """The arrays that XLA recomputes or compresses, largest first."""
     scoped_vmem: tuple[ScopedMemory, ...] = ()
+    """Up to 50 TPU kernels, with the one that works in most VMEM first."""
     by_function: tuple[Group, ...] = ()
     by_stack: tuple[Group, ...] = ()
+    """The tree of Python calls, in pre-order. Its groups of depth 0 add up to the peak."""
     savings: tuple[Saving, ...] = ()
+    """The changes that would lower the peak, largest first. Only a compiled module has any."""
     unusable_donation_bytes: int = 0
+    """The size of the arguments that are donated in vain."""
     missed_donation_bytes: int = 0
+    """The size of the arguments that are not donated, though their next versions are returned."""
 
     @property
     def headline(self) -> str:
@@ -273,15 +322,16 @@ class MemoryReport(Report):
 
 @dataclass(frozen=True)
 class LifetimesReport(Report):
-    """Every buffer of a run, largest first, beside the report of its peak.
-
-    `schedule` names the instruction at each time, and `device_bytes` is main memory's use then.
-    """
+    """What `lifetimes` returns: every buffer of a run, and when it is held."""
 
     report: MemoryReport
+    """What `memory` says of the peak."""
     schedule: tuple[str, ...]
+    """The name of the instruction at each time."""
     device_bytes: tuple[int, ...]
+    """The bytes that main memory holds at each time."""
     buffers: tuple[MemoryBuffer, ...]
+    """The buffers of every memory space, largest first."""
 
     def alive_at(self, time: int) -> tuple[MemoryBuffer, ...]:
         """Return the buffers of every memory space that are held at `time`, largest first."""

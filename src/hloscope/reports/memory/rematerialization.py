@@ -11,8 +11,7 @@ from hloscope.reports.memory.model import Rematerialized
 
 def rematerialized(attribution: Attribution) -> tuple[Rematerialized, ...]:
     """Return the steps of the schedule that recompute or compress an array, largest first."""
-    named = (each for each in attribution.ranges.sequence if ".remat" in each.name)
-    records = filter(None, (_record(each, attribution) for each in named))
+    records = filter(None, (_record(each, attribution) for each in attribution.ranges.sequence))
     return tuple(sorted(records, key=lambda each: -each.bytes))
 
 

@@ -17,9 +17,9 @@ from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.footprint import Evidence, Footprint, MemoryUsage, footprint
 from hloscope.buffers.intervals import BufferInterval
 from hloscope.collector import collector_paused
-from hloscope.formats.device_files import Device, device_of
 from hloscope.formats.loading import load
 from hloscope.formats.ownership import Packages
+from hloscope.reports.common.device import cached_device
 from hloscope.reports.common.subject import analyses_of, marked
 from hloscope.reports.common.surroundings import with_surroundings
 from hloscope.reports.donation import lost_donation_bytes
@@ -105,7 +105,7 @@ def peak(analyses: Analyses, *, estimate: bool = False) -> Peak:
         memory_name=target_of(analyses).memory_space(0).label,
         other_spaces=tuple(others),
         omissions=tuple(found.omissions),
-        capacity_bytes=analyses.get(_device).capacity_bytes,
+        capacity_bytes=cached_device(analyses).capacity_bytes,
     )
 
 
@@ -141,10 +141,6 @@ def lifetimes_with_stacks(
         return marked(report, analyses.module), [stack for _, stack in described]
 
 
-def _device(analyses: Analyses) -> Device:
-    return device_of(analyses.module.origin)
-
-
 def _basis(analyses: Analyses, evidence: Evidence) -> str:
     if analyses.module.is_partial:
         return "partial: only the instructions that the text has, and stand-ins for their inputs"
@@ -172,7 +168,7 @@ def _report(analyses: Analyses, found: Footprint) -> MemoryReport:
     host_buffers = tuple(b for space, held in others.items() if space.is_host for b, _ in held)
     on_chip = tuple(b for space, held in others.items() if not space.is_host for b, _ in held)
     other_intervals = [each for usage in found.others.values() for each in usage.intervals]
-    target, device = target_of(analyses), analyses.get(_device)
+    target, device = target_of(analyses), cached_device(analyses)
     has_kernels = target.platform == "tpu" and found.evidence != "unscheduled"
     scoped = scoped_vmem(attribution) if has_kernels else ()
     report = MemoryReport(

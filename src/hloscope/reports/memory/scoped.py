@@ -66,5 +66,5 @@ def _vmem_bytes(config: str, field: re.Pattern[str]) -> int | None:
     try:
         entries = json.loads(match[1]) if match else []
         return sum(int(e.get("size", 0)) for e in entries if e.get("memory_space") == _VMEM) or None
-    except (ValueError, TypeError, AttributeError):  # A config may hold anything.
-        return None
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
+        return None  # A config may hold anything.

@@ -196,3 +196,11 @@ def test_no_prediction_exceeds_the_peak_and_they_are_ranked(seed):
     sizes = [each.bytes for each in predictions(analyses, found)]
     assert sizes == sorted(sizes, reverse=True)
     assert all(0 <= size <= found.device.peak_bytes for size in sizes)
+
+
+def test_a_product_may_have_an_input_with_no_array():
+    module = compiled("""x = f32[] parameter(0)
+      wide = f32[4096,2048] broadcast(x), dimensions={}
+      none = () tuple()
+      ROOT y = f32[] custom-call(wide, none), custom_call_target="__cublas$gemm" """)
+    assert listed(module) == [("chunk", 28)]

@@ -19,10 +19,11 @@ from hloscope.buffers.intervals import BufferInterval, total_size
 from hloscope.buffers.what_if import resized
 from hloscope.frameworks import Framework
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import OPCODES
-from hloscope.ir.walks import fused_or_itself, operands_of
+from hloscope.ir.opcodes import opcodes
+from hloscope.ir.walks import fused_or_itself, op_name_of, operands_of
+from hloscope.reports.common.phrases import at
 from hloscope.reports.memory.model import Saving, SavingKind
-from hloscope.reports.memory.savings.records import at, saving
+from hloscope.reports.memory.savings.records import saving
 from hloscope.reports.memory.savings.run import Run, is_carried, largest_first
 from hloscope.wording import human_bytes
 
@@ -32,7 +33,7 @@ _EXPANSION = 4  # An array belongs to an intermediate if it is within this facto
 _MOST_ARRAYS = 64
 _MOST_SHAPES = 4
 _LEAST_PERCENT = 3
-_NEED_THE_WHOLE = {OPCODES[each] for each in ("custom-call", "cholesky", "triangular-solve", "fft")}
+_NEED_THE_WHOLE = opcodes("cholesky custom-call fft triangular-solve")
 
 
 def chunks(run: Run) -> Iterator[Saving]:
@@ -110,8 +111,13 @@ def _works_on_rows(step: Instruction, least: int) -> bool:
             arrays = (*operands_of(each)[:2], each)
             if is_convolution(each):
                 return False
-            if all(array.shape.leaves()[0][1].element_count >= least for array in arrays):
+            if all(_first_array_elements(array) >= least for array in arrays):
                 return False
         elif each.opcode in _NEED_THE_WHOLE or each.opcode.collective:
-            return frameworks.works_row_by_row(each.metadata.op_name)
+            return frameworks.works_row_by_row(op_name_of(each))
     return True
+
+
+def _first_array_elements(instruction: Instruction) -> int:
+    """Return the size of a result. A library's product gives its workspace after that."""
+    return next((leaf.element_count for _, leaf in instruction.shape.leaves()), 0)

@@ -9,11 +9,11 @@ from hloscope.analysis.liveness.causes import DeadCause, DeadCauses, DeadEnd
 from hloscope.analysis.position import position_text
 from hloscope.analysis.sources import cached_sources
 from hloscope.buffers.intervals import BufferInterval
-from hloscope.frameworks import tree_name
+from hloscope.reports.common.phrases import at, pytree_of
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.dead import dead_causes, dead_end_sources
 from hloscope.reports.memory.model import Saving, SavingKind
-from hloscope.reports.memory.savings.records import at, saving
+from hloscope.reports.memory.savings.records import saving
 from hloscope.reports.memory.savings.run import MOST_TRIED, Run, is_carried, largest_first
 from hloscope.wording import listing
 
@@ -40,7 +40,8 @@ def dead_arrays(run: Run) -> Iterator[Saving]:
         states = map(position_text, [end.position, *end.loops])
         yield saving(SavingKind.DEAD_LOOP_STATE, size, message, sources, states)
     unused = (each for each in ends if each.cause is DeadCause.ARGUMENT)
-    for tree in list(grouped(unused, _tree).values())[:MOST_TRIED]:
+    trees = grouped(unused, lambda each: pytree_of(argument_text(each.position)))
+    for tree in list(trees.values())[:MOST_TRIED]:
         names = (argument_text(each.position) for each in tree)
         message = f"Nothing needs {listing(names)}. Stop passing {'them' if tree[1:] else 'it'}."
         size = run.what_if.fall({each: [] for end in tree for each in owned[end]})
@@ -58,8 +59,3 @@ def _owner(run: Run, causes: DeadCauses, interval: BufferInterval) -> DeadEnd | 
     if any(run.analyses.liveness().is_live(*each) for each in positions):
         return None
     return next(filter(None, map(causes.dead_end_of, positions)), None)
-
-
-def _tree(end: DeadEnd) -> str:
-    name = argument_text(end.position)
-    return "" if name.startswith("%") else tree_name(name)

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from itertools import islice
 
 from hloscope.buffers.what_if import resized
+from hloscope.reports.common.phrases import at
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory.model import Saving, SavingKind
 from hloscope.reports.memory.padding import is_padded, padding_of, padding_text
-from hloscope.reports.memory.savings.records import at, saving
+from hloscope.reports.memory.savings.records import saving
 from hloscope.reports.memory.savings.run import MOST_TRIED, Run, largest_first
 
 

@@ -64,6 +64,6 @@ def savings(analyses: Analyses, found: Footprint) -> tuple[Saving, ...]:
 def _predictions(analyses: Analyses, found: Footprint) -> tuple[Saving, ...]:
     if not _can_predict(analyses, found):
         return ()
-    run = Run(analyses, found)
+    run = analyses.get(Run, found)
     tried = (each for predictor in _PREDICTORS for each in predictor(run))
     return tuple(sorted(tried, key=lambda each: -each.bytes))

@@ -1,8 +1,8 @@
-"""Makes the records of savings, and the phrases that their messages share."""
+"""Makes the record of a saving."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from hloscope.analysis.sources import SourceLine, few_lines
 from hloscope.reports.common.positions import few_positions
@@ -18,8 +18,3 @@ def saving(
 ) -> Saving:
     """Return a saving with a few of its lines and positions."""
     return Saving(kind.value, size, message, few_lines(sources), few_positions(positions))
-
-
-def at(sources: Sequence[SourceLine]) -> str:
-    """Return ` at file:line` for the first of some lines, or nothing if there are none."""
-    return f" at {sources[0]}" if sources else ""

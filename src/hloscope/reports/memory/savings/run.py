@@ -1,4 +1,4 @@
-"""`Run`: what each kind of saving asks about one run of a module."""
+"""`Run`: what the savings, and the findings about the peak, ask about one run of a module."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ class Run:
 
     `analyses` are those of the footprint, which may be of a clone of `module`. What `operands`,
     `opcodes` and `main_source` say of a step is remembered, since each of its arrays may ask.
+    Get it from `Analyses.get`, so that findings and savings share it.
     """
 
     def __init__(self, analyses: Analyses, found: Footprint) -> None:

@@ -24,10 +24,11 @@ from hloscope.buffers.what_if import Stretch
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CALL, DYNAMIC_UPDATE_SLICE, WHILE, Reads
 from hloscope.ir.shape import Shape
-from hloscope.ir.walks import control_flow_callees
+from hloscope.ir.walks import control_flow_callees, op_name_of
+from hloscope.reports.common.phrases import at
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory.model import Saving, SavingKind
-from hloscope.reports.memory.savings.records import at, saving
+from hloscope.reports.memory.savings.records import saving
 from hloscope.reports.memory.savings.run import MOST_TRIED, Run, largest_first
 from hloscope.wording import human_bytes
 
@@ -131,7 +132,7 @@ class _Scan:
         between = [step for step in users if step.parent is self._loop.parent]
         if between == users or not all(run.only_moves(step, SAME_DATA) for step in between):
             return False
-        names = [step.metadata.op_name for step in later if step.opcode is not CALL]
+        names = [op_name_of(step) for step in later if step.opcode is not CALL]
         passes = set(map(frameworks.is_backward, filter(frameworks.is_differentiated, names)))
         is_temporary = all(each.kind == "temporary" for each in versions)
         return passes == {True} and is_temporary
@@ -142,7 +143,7 @@ class _Scan:
 
     def _has_checkpoint(self, stack: BufferInterval) -> bool:
         _, step = max(self._reads(stack), key=itemgetter(0))
-        names = (each.metadata.op_name for each in step.parent.instructions)
+        names = (op_name_of(each) for each in step.parent.instructions)
         return any(map(frameworks.is_in_checkpoint, names))
 
     def _has_rows_of_carry(self, stack: BufferInterval) -> bool:
