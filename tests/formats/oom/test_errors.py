@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from support.pastes import CHANGES, wrapped
 from support.traces import one_kernel
 
 import hloscope
@@ -189,6 +190,8 @@ AS_PEOPLE_HOLD_IT = {
     "repeated": lambda t: f"{t}\nThe above exception was the direct cause of:\n{t}",
     "repeated_and_cut": lambda t: f"{t}\n{t[: len(t) // 2].rpartition(' ')[0]}",
     "interleaved": interleaved,
+    **{name: CHANGES[name] for name in ("structured log", "json with escaped html")},
+    **{name: CHANGES[name] for name in ("wrapped by a terminal", "sentence about a module")},
 }
 
 
@@ -198,6 +201,16 @@ AS_PEOPLE_HOLD_IT = {
 )
 def test_the_answer_is_the_same_however_the_error_was_saved(text, form):
     assert essence(answer(AS_PEOPLE_HOLD_IT[form](text))) == essence(answer(text))
+
+
+def test_a_terminal_that_breaks_the_number_of_a_line():
+    width = len(next(line for line in TPU.splitlines() if "source_line=31" in line)) - 1
+    assert essence(answer(wrapped(width)(TPU))) == essence(answer(TPU))
+
+
+def test_errors_of_one_length_are_not_taken_for_broken_lines():
+    log = "".join(f"{SHORT.replace('fit', name)}retrying\n" for name in ("fit", "run", "try"))
+    assert answer(log).module == "jit_fit"
 
 
 def test_a_list_whose_numbers_markdown_swallowed():

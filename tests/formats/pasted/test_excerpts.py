@@ -278,3 +278,7 @@ def test_the_absent_step_of_a_scan_takes_slices_and_whole_carries():
     step = module.computation("step")
     assert [each.shape.without_layout for each in step.parameters] == ["f32[4]", "s32[4]"]
     assert step.root.shape.without_layout == "(f32[4], s32[4])"
+
+
+def test_lines_that_a_terminal_broke_before_their_operands():
+    assert dumps(loads(CHANGES["wrapped log"](LINES))) == dumps(loads(LINES))

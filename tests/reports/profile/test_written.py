@@ -237,9 +237,18 @@ def test_a_dump_of_something_else():
         (gzip.compress(trace(gpu(), jit_step=STEP))[:-30], "cut short"),
         (trace(gpu(), jit_step=STEP).decode(errors="replace").encode(), "cut short|damaged"),
         (trace(plane("/device:GPU:0", {"Stream": [kernel("gemm", 5, 1)]})), "damaged"),
+        (bytes(1000), "damaged"),
         (b"", "no program of XLA's ran"),
     ],
-    ids=["only launches", "cut", "compressed and cut", "saved as text", "ends first", "empty"],
+    ids=[
+        "only launches",
+        "cut",
+        "compressed and cut",
+        "saved as text",
+        "ends first",
+        "zeros",
+        "empty",
+    ],
 )
 def test_bad_profiles(data, message, tmp_path):
     (tmp_path / "host.xplane.pb").write_bytes(data)

@@ -14,7 +14,7 @@ from hloscope.ir.shape import Shape
 from hloscope.ir.syntax.scanner import Scanner, TextError
 from hloscope.ir.syntax.shape_reader import ShapeReader
 
-_LINE: Final = re.compile(r"(?:(?!\\[nr]|')[^\n])*+")
+_LINE: Final = re.compile(r"""(?:(?!\\[nr]|'|"(?:, ?"|\}$))[^\n])*+""", re.M)
 _NAMED: Final = re.compile(r"%?(?P<name>[\w.-]++)\s++=")
 _OPCODE: Final = re.compile(r"\s([a-z][a-z\d-]*+)\(")
 _TARGET: Final = re.compile(r'custom_call_target=\\*+"([\w.$]++)\\*+"')
@@ -24,6 +24,9 @@ _OP_NAME: Final = re.compile(r'op_name=(\\{0,8})"(?P<name>.*?)(?:(?<!\\)\1(?P<cl
 _SOURCE: Final = re.compile(
     r'source_file=\\*+"(?P<file>[^"\n]*+)"\s++source_line=(?P<line>\d{1,9})(?!\d|\.\.\.)'
 )
+
+METADATA: Final = (re.compile(r'op_name=\\*+"[^"\n]*+"'), _SOURCE)
+"""Patterns for the parts of an instruction's metadata that are read, when they are whole."""
 
 
 def read_field(buffer: ListedBuffer, field: Field, value: str) -> None:
@@ -74,6 +77,6 @@ def _shape(text: str) -> Shape | None:
 
 
 def _first_line(text: str) -> str:
-    """Return text up to a line break, which may be escaped, or to the quote that ends a tag."""
+    """Return text up to a line break, which may be escaped, or to the end of a tag or a record."""
     line = _LINE.match(text)
     return line[0].rstrip(' \t\\"') if line else ""

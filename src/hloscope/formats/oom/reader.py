@@ -14,7 +14,7 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Final, NamedTuple
 
-from hloscope.formats.oom.entries import read_field, read_instruction
+from hloscope.formats.oom.entries import METADATA, read_field, read_instruction
 from hloscope.formats.oom.model import Extent, ListedBuffer, OutOfMemory, Reporter
 from hloscope.formats.oom.signs import has_sign
 from hloscope.formats.oom.statements import (
@@ -29,6 +29,7 @@ from hloscope.formats.oom.statements import (
 from hloscope.formats.pasted.characters import plain_characters
 from hloscope.formats.pasted.lines import Line, joined
 from hloscope.formats.pasted.long_logs import lines_near
+from hloscope.formats.pasted.wrapping import unwrapped
 
 _LONGEST_VALUE: Final = 20_000
 _LONGEST_PREFIX: Final = 500
@@ -42,11 +43,14 @@ _TELLING: Final = (  # the rest of an error stands close to one of these
     Field.INSTRUCTION.value,
     ALLOCATOR_LIMIT,
 )
+_ALL_PATTERNS: Final = (*(s.pattern for s in STATEMENTS), *(f.value for f in Field), *METADATA)
+_TORN_NUMBER: Final = re.compile(r"source_line=\d++\n\d++(?:\}|$)", re.MULTILINE)
 
 
 def find_errors(text: str, file: str | None) -> list[OutOfMemory]:
     """Return the distinct errors of a log: the most telling first, and else the earliest."""
     lines = plain_characters(lines_near(text, file, _may_hold_error))
+    lines = unwrapped(lines, lambda line: has_sign(line) or "op_name=" in line, _is_torn)
     plain = joined(lines)
     reader = _Reader(plain)
     for mark, following in pairwise([*_marks(plain, lines), None]):
@@ -55,6 +59,14 @@ def find_errors(text: str, file: str | None) -> list[OutOfMemory]:
     errors = _distinct(reader.proven)
     _add_allocator_limit(errors, plain)
     return sorted(errors, key=lambda error: (_rank(error), error.line))
+
+
+def _is_torn(runs: list[list[str]]) -> bool:
+    """Return whether joining the pieces of some lines brings out more of an error."""
+    apart, together = ("\n".join(map(glue.join, runs)) for glue in ("\n", ""))
+    if _TORN_NUMBER.search(apart):
+        return True
+    return any(len(each.findall(together)) > len(each.findall(apart)) for each in _ALL_PATTERNS)
 
 
 def _may_hold_error(text: str) -> bool:

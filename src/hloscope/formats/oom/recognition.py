@@ -17,7 +17,10 @@ from hloscope.ir import unchecked
 from hloscope.ir.module import Module
 from hloscope.ir.origin import Companion
 
-_MODULE: Final = re.compile(r"HloModule\s|ENTRY\s|module @|func\.func ")
+_MODULE: Final = re.compile(  # A sentence that only has one of these words does not match.
+    r"HloModule\s++%?[\w.-]++(?<!\.)(?![ \t]*+[\w:])|ENTRY\s++%?[\w.-]++\s*+[({]"
+    r"|module @|func\.func "
+)
 
 
 def read_unless_error(

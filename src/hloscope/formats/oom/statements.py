@@ -88,7 +88,7 @@ STATEMENTS: Final = (
     *_statements(
         Reporter.TPU_COMPILER,
         Weight.DESCRIBES,
-        r"Total <:space> usage >= <total>",
+        r"Total <:space> usage (?:>|\\{1,8}u003e)= <total>",
         r"Largest program allocations in <:space>\*{0,2}:",
     ),
     *_statements(Reporter.TPU_COMPILER, Weight.CLEARS, r"XLA::TPU program [A-Z]{3,5} usage:"),

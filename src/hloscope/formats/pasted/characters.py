@@ -6,7 +6,7 @@ import html
 import re
 
 from hloscope.formats.pasted.lines import Line, joined
-from hloscope.formats.pasted.patterns import INSTRUCTION, outside_strings
+from hloscope.formats.pasted.patterns import outside_strings
 
 _TERMINAL_CODE = re.compile(
     r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b]*+(?:\x07|\x1b\\)|\([0-B]|[=>])"
@@ -16,16 +16,12 @@ _BROKEN_COLOUR = re.compile(
     r"(?:\^\[|\u241b|\ufffd|\u2190|\\(?:x1[bB]|u001[bB]|033))\[[\d;]*+[mK]|(?<!\x1b)\[\d[\d;]*+m"
 )
 _BROKEN_RESET = re.compile(r"\[(?<!\x1b\[)(?:0m|00m|39m|(?<=\^\[)\[)")
-_DIGIT = re.compile(r"\d")
 _MARKUP_SIGNS = ("-&gt;", "=&quot;", "=&#34;", "&nbsp;", "<br", "</span>", "</code>", "</pre>")
 _TAG = re.compile(r"</?(?:span|code|pre|div|p|a|b|i|em|font|td|tr)(?:\s[^<>]*+)?>")
 _BREAK = re.compile(r"<br ?/?>")
 _EATEN_STARS = re.compile(r"(?<![\w*])/index=\d++/")  # Markdown's rendering of /*index=5*/
 _LATE_FENCE = re.compile(r"(?<=\}) ?(?=```)")
-_NARROWEST_TERMINAL = 40
-_PREFIX_SAMPLE = 6
 _FRAME = "|\u2502\u2503"
-_PADDING = " " * 6
 
 _PLAIN = str.maketrans(
     dict.fromkeys("\xa0\udca0\u1680\u202f\u205f\u3000\u2028\u2029\x0c\x0b\x85", " ")
@@ -64,38 +60,3 @@ def _plain(text: str) -> str:
     if text.rstrip().endswith(tuple(_FRAME)):
         text = text.rstrip().rstrip(_FRAME + " ")
     return _EATEN_STARS.sub("", text) if "/index=" in text else text
-
-
-def unwrapped(lines: list[Line]) -> list[Line]:
-    """Return `lines` joined again, if a terminal broke them all at its right edge."""
-    width = max((len(line.text) for line in lines if INSTRUCTION.search(line.text)), default=0)
-    if width < _NARROWEST_TERMINAL:
-        return lines
-    runs: list[list[Line]] = []
-    torn = 0
-    for line in lines:
-        last = runs[-1][-1].text if runs else ""
-        is_full = len(last) == width and not last.endswith(_PADDING)
-        if is_full and not _starts_afresh(line.text, runs[-1][0].text):
-            runs[-1].append(line)
-            torn += _stops_inside_brackets(last) and not line.text[0].isspace()
-        else:
-            runs.append([line])
-    if torn < 2:
-        return lines
-    return [
-        Line("".join(line.text for line in run), run[0].number, run[0].start, width)
-        if len(run) > 1
-        else run[0]
-        for run in runs
-    ]
-
-
-def _starts_afresh(text: str, previous: str) -> bool:
-    """Return whether a line is blank, an instruction, or has the previous line's log prefix."""
-    start, previous_start = (_DIGIT.sub("0", each[:_PREFIX_SAMPLE]) for each in (text, previous))
-    return not text or start == previous_start or INSTRUCTION.match(text.lstrip()) is not None
-
-
-def _stops_inside_brackets(text: str) -> bool:
-    return max(map(text.rfind, "([{")) > max(map(text.rfind, ")]}"))

@@ -11,7 +11,7 @@ from typing import NoReturn
 from hloscope.collector import collector_paused
 from hloscope.errors import ParseError
 from hloscope.formats.pasted.blocks import Block, Kind, find_blocks
-from hloscope.formats.pasted.characters import plain_characters, unwrapped
+from hloscope.formats.pasted.characters import plain_characters
 from hloscope.formats.pasted.deletions import without_leftovers
 from hloscope.formats.pasted.diagnosis import is_other_code
 from hloscope.formats.pasted.lines import (
@@ -34,6 +34,7 @@ from hloscope.formats.pasted.patterns import (
 from hloscope.formats.pasted.quoted import string_at, unquoted
 from hloscope.formats.pasted.sections import Section, choose, group, whole_modules
 from hloscope.formats.pasted.signs import PARTIAL_ADVICE, check_not_cut, has_old_syntax
+from hloscope.formats.pasted.wrapping import unwrapped_hlo
 from hloscope.formats.single import confirm_module
 from hloscope.formats.text.parser import parse_module
 from hloscope.ir.module import Module
@@ -186,7 +187,7 @@ def _may_hold_hlo(text: str) -> bool:
 
 def _repaired(given: list[Line], file: str | None) -> list[Line]:
     """Return the lines in plain characters, unwrapped, and out of any strings that held them."""
-    lines = unwrapped(plain_characters(given))
+    lines = unwrapped_hlo(plain_characters(given))
     for _ in range(_DEEPEST_QUOTING + 1):
         inner = unquoted(lines)
         if inner is None or inner == lines:
