@@ -314,3 +314,13 @@ def test_a_condition_that_a_shared_body_calls_again_is_refused():
 def test_a_compiled_module_returns_a_copy_of_an_argument(module):
     index = edits.add_output(module.entry, module.instruction("unused"))
     assert module.entry.root.operand(index).opcode == "copy"
+
+
+def test_a_result_that_is_in_flight_gains_no_output():
+    module = loads("""ENTRY main {
+      x = f32[] parameter(0)
+      ROOT start = (f32[], f32[], u32[]) copy-start(x)
+      done = f32[] copy-done(start)
+    }""")
+    with pytest.raises(EditError, match="%start, has not finished"):
+        edits.add_output(module.entry, module.instruction("x"))

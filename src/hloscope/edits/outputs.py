@@ -7,6 +7,7 @@ from typing import SupportsIndex
 from hloscope.edits import callers
 from hloscope.edits.callers import Role
 from hloscope.edits.common.buffers import expendable
+from hloscope.edits.common.constraints import is_in_flight
 from hloscope.edits.common.tuples import add_zeros
 from hloscope.edits.elements import (
     element_like,
@@ -104,6 +105,8 @@ def _require_outputs(computation: Computation, action: str) -> str:
         raise EditError(
             f"{refusal}: it is {role.value}. Use add_loop_state() or remove_loop_state()."
         )
+    if is_in_flight(computation.root):
+        raise EditError(f"{refusal}: its result, %{computation.root.name}, has not finished")
     return refusal
 
 
