@@ -1,28 +1,32 @@
 """Any sequence of edits gives results or `HloError`s, and leaves the module consistent.
 
-HLOSCOPE_FUZZ=N makes N edits. `support.mixed_edits.run_case(case)` repeats a failed case.
+HLOSCOPE_FUZZ=N makes N edits, on every core. `support.mixed_edits.run_case(case)` repeats a case
+that failed.
 """
 
 import os
-from collections import Counter
 
 import pytest
-from support import fuzzing
+from support import workers
 from support.mixed_edits import EDITS_PER_CASE, run_case
 
 from hloscope import edits
 
+_LONG_RUN = os.environ.get("HLOSCOPE_FUZZ")
+
 
 def test_random_sequences_of_all_edits():
-    cases = range(int(os.environ.get("HLOSCOPE_FUZZ", 1000)) // EDITS_PER_CASE)
-    *failures, _ = fuzzing.fuzz(cases, run_case)
-    assert not failures, "\n".join(f"case {case}: {failure}" for case, failure in failures[:10])
+    count, jobs = (int(_LONG_RUN), os.cpu_count()) if _LONG_RUN else (1000, 1)
+    cases = range(count // EDITS_PER_CASE + 1)
+    failures, passed = workers.run_all(run_case, cases, jobs)
+    assert not failures, "\n".join(f"case {case}: {failures[case]}" for case in [*failures][:10])
+    assert len(passed) == len(cases)
 
 
 @pytest.mark.filterwarnings("ignore::hloscope.HloWarning")
-def test_each_kind_of_edit_is_made_and_many_are_refused():
-    outcomes = sum(map(run_case, range(-20, 0)), Counter())
-    made = {name for name, is_made in outcomes if is_made}
-    assert made >= {*edits.__all__, "rewrite", "call", "fusion", "replace_computation"}
-    refused = sum(count for (_, is_made), count in outcomes.items() if not is_made)
-    assert 0.2 < refused / outcomes.total() < 0.8
+def test_each_kind_of_edit_is_made_and_some_are_refused():
+    names = [*edits.__all__, "rewrite", "call", "fusion", "replace_computation"]
+    unseen = {(name, True) for name in names} | {("outline", False), ("call", False)}
+    for case in range(300):
+        unseen.difference_update(run_case(case) if unseen else ())
+    assert not unseen

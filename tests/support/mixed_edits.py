@@ -189,12 +189,9 @@ class _Choices:
         return self.rng.choice([each for each in everything if each.shape == self.one.shape])
 
     def operand(self):
-        is_constant = self.rng.random() < 0.15
-        return self.rng.choice(
-            [1, [1, 2], (0, self.one)]
-            if is_constant
-            else self.inner or [self.alike(), self.alike(), self.any()]
-        )
+        if self.rng.random() < 0.15:
+            return self.rng.choice([1, [1, 2], (0, self.one)])
+        return self.rng.choice(self.inner or [self.alike(), self.alike(), self.any()])
 
     def site(self, opcode):
         sites = [each for each in all_instructions(self.module) if each.opcode == opcode]
