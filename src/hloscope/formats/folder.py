@@ -16,7 +16,7 @@ from hloscope.formats.dump.saved import holds_module, saved_modules
 from hloscope.formats.files import streams
 from hloscope.formats.files.locating import locate, on_disk
 from hloscope.formats.files.stored import StoredFile, has_profile_name
-from hloscope.formats.files.tree import Found, files_in_archive, files_in_folder
+from hloscope.formats.files.tree import Found, files_in, files_in_archive
 
 # Stored pickles look for the three classes here.
 __all__ = ["Dump", "DumpedModule", "Stage", "list_dump"]
@@ -25,14 +25,14 @@ _PROFILE_VIEWERS_COPY = ".hlo_proto.pb"
 
 
 def list_dump(path: str | os.PathLike[str] | StoredFile) -> Dump:
-    """List the modules in a folder and its subfolders, an archive, a profile or any other file."""
+    """List the modules in a folder and its subfolders, an archive, a profile or any other file.
+
+    No module is parsed until one of its stages is loaded.
+    """
     root = path if isinstance(path, StoredFile) else locate(path)
-    with streams.reading(root.name):
-        if root.is_folder():
-            found = files_in_folder(os.fsdecode(root.place), root.name or "")
-        elif root.is_archive():
-            found = files_in_archive(root, in_hidden_folders=False)
-        else:
+    found = files_in(root)
+    if found is None:
+        with streams.reading(root.name):
             return Dump(root.name, tuple(_modules_in_file(root)))
     modules = _modules_among(found, root.name)
     if not modules and not root.is_folder():

@@ -13,9 +13,8 @@ from collections.abc import Iterator, Mapping
 
 from hloscope.errors import ParseError, warn
 from hloscope.formats.dump.model import DumpedModule, Stage
-from hloscope.formats.files import streams
 from hloscope.formats.files.stored import StoredFile, has_profile_name
-from hloscope.formats.files.tree import files_in_archive, files_in_folder
+from hloscope.formats.files.tree import files_in
 from hloscope.formats.xspace.programs import Profile, Program, read_profile
 from hloscope.ir.origin import FINAL_STAGE, Companion
 from hloscope.wording import printable
@@ -47,16 +46,10 @@ def profiled_modules(files: Mapping[str, StoredFile], shared: int) -> Iterator[D
 
 def traced_files(root: StoredFile) -> dict[str, StoredFile]:
     """Return the profile of each host, by path. Of several runs, the newest is taken."""
-    with streams.reading(root.name):
-        if root.is_folder():
-            found = files_in_folder(os.fsdecode(root.place), root.name or "")
-        elif root.is_archive():
-            found = files_in_archive(root, in_hidden_folders=False)
-        elif root.is_profile():
-            return {os.path.basename(root.name or ""): root}
-        else:
-            found = {}
-    files = {path: each.file for path, each in sorted(found.items()) if has_profile_name(path)}
+    found = files_in(root)
+    if found is None and root.is_profile():
+        return {os.path.basename(root.name or ""): root}
+    files = {path: each.file for path, each in (found or {}).items() if has_profile_name(path)}
     if not files:
         raise ParseError(
             "this is no profile. Pass the folder that jax.profiler.trace wrote, or an .xplane.pb",

@@ -19,7 +19,7 @@ _PROFILE = re.compile(
 
 @dataclass(frozen=True)
 class StoredFile:
-    """The location of some bytes. It pickles, and holds no open file.
+    """A file on disk, in an archive or in memory, to be read later. It holds no open file.
 
     `name` is for messages. `place` is a path, or the bytes themselves when they
     came through a pipe. With a `member`, the place is an archive that holds the file.

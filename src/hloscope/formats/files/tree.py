@@ -22,6 +22,14 @@ class Found(NamedTuple):
     size: int
 
 
+def files_in(root: StoredFile) -> dict[str, Found] | None:
+    """Return the files of a folder or an archive, or `None` if `root` is neither."""
+    with streams.reading(root.name):
+        if root.is_folder():
+            return files_in_folder(os.fsdecode(root.place), root.name or "")
+        return files_in_archive(root, in_hidden_folders=False) if root.is_archive() else None
+
+
 def files_in_folder(place: str, name: str) -> dict[str, Found]:
     """Return the files below the folder `place`, by their paths within it. Hidden ones are not.
 
@@ -37,7 +45,7 @@ def files_in_folder(place: str, name: str) -> dict[str, Found]:
         if real in seen or (folder and top.startswith(real)):
             continue
         seen.add(real)
-        for entry, status in _entries(place, name, folder):
+        for entry, status in _entries(place, name, folder, len(found)):
             inside = os.path.join(folder, entry.name)
             if stat.S_ISREG(status.st_mode):
                 file = StoredFile(os.path.join(name, inside), entry.path, None, status.st_mtime)
@@ -45,27 +53,34 @@ def files_in_folder(place: str, name: str) -> dict[str, Found]:
             elif stat.S_ISDIR(status.st_mode):
                 # Links come last, so that a folder goes by its own name where it has one here.
                 (pending.append if entry.is_symlink() else pending.appendleft)(inside)
-        streams.check_file_count(len(found), name)
     return dict(sorted(found.items()))
 
 
 def _entries(
-    place: str, name: str, folder: str
+    place: str, name: str, folder: str, count: int
 ) -> Iterator[tuple[os.DirEntry[str], os.stat_result]]:
-    """Yield what is in one folder. What cannot be looked at may hold modules, so it is named."""
+    """Yield what is in one folder, which is refused if it brings `count` files over the limit.
+
+    What cannot be looked at may hold modules, so a warning names it.
+    """
 
     def leave_out(inside: str, error: OSError) -> None:
         warn(printable(f"left out {os.path.join(name, inside)}: {error.strerror}"))
 
     try:
         with os.scandir(os.path.join(place, folder)) as entries:
-            visible = sorted((e for e in entries if not _is_hidden(e.name)), key=lambda e: e.name)
+            visible = []
+            for entry in entries:
+                if not _is_hidden(entry.name):
+                    visible.append(entry)
+                    count += not entry.is_dir(follow_symlinks=False)
+                    streams.check_file_count(count, name)
     except OSError as error:
         if not folder:
             raise
         leave_out(folder, error)
         return
-    for entry in visible:
+    for entry in sorted(visible, key=lambda each: each.name):
         try:
             yield entry, entry.stat()
         except OSError as error:
