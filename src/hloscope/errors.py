@@ -20,6 +20,7 @@ class HloError(Exception):
 class ParseError(HloError):
     """Input that cannot be read as HLO.
 
+    `cause` says what is wrong, and `file` names the input if it has a name.
     `line` and `column` count from 1, and are `None` where the input has no lines.
     `excerpt` is the whole offending line, and `length` is how many characters to underline.
     """

@@ -31,14 +31,13 @@ EQUINOX_ARGUMENTS: Final = "dynamic_nodonate"
 CALLBACK_TARGET: Final = r"xla_(ffi_)?(partitioned_)?python_\w+_callback"
 """A pattern for the targets of the custom calls into Python, on a CPU or a GPU."""
 
-_ANNOTATION_TARGETS: Final = (
-    SHARDING_CONSTRAINT_TARGET,
-    "SPMDFullToShardShape",
-    "SPMDShardToFullShape",
-)
+_GSPMD_BOUNDARIES: Final = ("SPMDFullToShardShape", "SPMDShardToFullShape")
+_ANNOTATION_TARGETS: Final = (SHARDING_CONSTRAINT_TARGET, *_GSPMD_BOUNDARIES)
 _SHARDY_TARGET_PREFIX: Final = "xla.sdy."
 _SHARD_MAP_BOUNDARIES: Final = ("xla.sdy.GlobalToLocalShape", "xla.sdy.LocalToGlobalShape")
 
+_BACKWARD: Final = "transpose(jvp("
+_RECOMPUTED: Final = "rematted_computation"
 _TORCH_ARGUMENT: Final = "xla__device_data"
 _TORCH_MODULES: Final = ("SyncTensorsGraph", "IrToHlo")
 _TENSORFLOW_ARGUMENT: Final = "XLA_Args"
@@ -57,7 +56,7 @@ _FRAMEWORK: Final = re.compile(
       | torch_xla/(?:_|(?:amp|core|debug|distributed|experimental|utils)/
                     |(?:runtime|stablehlo|torch_xla)\.py)
       | (?:site|dist)-packages>?/(?:jax|flax|optax|haiku|equinox|tensorflow|keras|torch|torch_xla)/
-      | lib/python3[.0-9]*/(?!site-packages|dist-packages)
+      | (?:lib/python3[.0-9]*|Python3\d+/Lib)/(?!site-packages|dist-packages)
     ) | ^<(?:frozen\ |eval_with_key>)""",
     re.VERBOSE,
 )
@@ -84,7 +83,7 @@ _REMAT_SUFFIX: Final = re.compile(r"\.remat(?:\d*|_((?:un)?compressed))(?=\.|$)"
 _COMBINED: Final = re.compile(r"(?<![^/])\((.*)\)$", re.DOTALL)
 _SCANS_UPDATE: Final = "while/body/jit(dynamic_update_index_in_dim)/dynamic_update_slice"
 _CALLBACK_HANDLER: Final = re.compile(r'_xla_host_transfer_handler_name="(pjrt|tf)_rendezvous"')
-_RECOMPUTED_PER_TRIP: Final = re.compile(r"transpose\(jvp\(.*while.*rematted_computation")
+_LOOP: Final = re.compile(r"\bwhile(?:_\d+)?\b")  # TensorFlow numbers its loops
 _CHECKPOINTS: Final = {
     "flax/nnx/": "nnx.remat",
     "flax/linen/": "nn.remat",
@@ -178,7 +177,8 @@ def layer_name(file: str, function: str) -> str | None:
 def function_and_file(source_file: str) -> tuple[str, str]:
     """Split PyTorch/XLA's `forward@model.py` in two. For other frameworks the function is empty."""
     function, _, file = source_file.partition("@")
-    return (function, file) if file and "/" not in function else ("", source_file)
+    is_folder = "/" in function or "\\" in function
+    return (function, file) if file and not is_folder else ("", source_file)
 
 
 def argument_name(op_name: str) -> str | None:
@@ -240,7 +240,7 @@ def scope_and_operation(op_name: str) -> tuple[str, str]:
 
 def is_backward(op_name: str) -> bool:
     """Whether an op name or a scope is part of the backward pass."""
-    return "transpose(jvp(" in op_name
+    return _BACKWARD in op_name
 
 
 def is_named_by_jax(op_name: str) -> bool:
@@ -255,12 +255,13 @@ def is_differentiated(op_name: str) -> bool:
 
 def is_recomputed(op_name: str) -> bool:
     """Whether an op name is part of what a `checkpoint` computes again."""
-    return "rematted_computation" in op_name
+    return _RECOMPUTED in op_name
 
 
 def is_recomputed_per_trip(op_name: str) -> bool:
     """Whether an op name is part of a `checkpoint` that lies inside a differentiated loop."""
-    return _RECOMPUTED_PER_TRIP.search(op_name) is not None
+    backward = op_name.partition(_BACKWARD)[2]
+    return is_in_loop(backward.rpartition(_RECOMPUTED)[0])
 
 
 def is_forward(op_name: str) -> bool:
@@ -325,7 +326,7 @@ def within(caller: str, op_name: str) -> str:
 
 def is_in_loop(op_name: str) -> bool:
     """Whether an op name lies in a `scan` or a `while_loop`."""
-    return "while" in op_name
+    return _LOOP.search(op_name) is not None
 
 
 def updates_in_loop(op_name: str) -> bool:
@@ -357,6 +358,11 @@ def is_sharding_annotation(target: str) -> bool:
 def is_shard_map_boundary(target: str) -> bool:
     """Whether a custom call with this target turns whole arrays into Shardy's shards, or back."""
     return target in _SHARD_MAP_BOUNDARIES
+
+
+def enters_or_leaves_shard_map(target: str) -> bool:
+    """Whether a custom call with this target is a boundary of a `shard_map`, Shardy's or not."""
+    return target in _GSPMD_BOUNDARIES or is_shard_map_boundary(target)
 
 
 def shardy_reduction(op_type: str, op_name: str) -> str | None:

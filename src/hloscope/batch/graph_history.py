@@ -40,8 +40,10 @@ def graph_history(
 ) -> GraphHistoryReport:
     """Say how each graph in a file, a dump or a profile differs from the one before it.
 
-    That is the last one of the same function, or else, in a text, the one just above. A dump's
-    modules are taken at their first stage or at `stage`. `module` keeps those that it names.
+    This shows why a step compiled again. A graph is compared with the latest one of the same
+    function or, if a text has none, with the one just above it. A dump's modules are taken at
+    their first stage or at `stage`, and `module` keeps only those that it matches. `payloads` is
+    as for `diff`, and `strict` and `partial` are as for `load`.
     """
     root = locate(source)
     pairs = _pairs(list_dump(root), module, stage, is_text=not root.is_dump())

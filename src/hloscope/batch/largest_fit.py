@@ -41,7 +41,8 @@ def largest_fit(
     in bytes or as in "14GiB", and defaults to the device's where the program tells it. A compile
     that raises RESOURCE_EXHAUSTED does not fit, and any other exception passes through.
 
-    The answer was compiled, and so was the next size. Sizes beyond that are taken not to fit.
+    Only multiples of `multiple_of` from `lowest` to `highest` are tried. The answer was compiled
+    and fits, and the next size was compiled and does not. Larger sizes are assumed not to fit.
     """
     for name, value in {"multiple_of": multiple_of, "lowest": lowest, "highest": highest}.items():
         if not isinstance(value, Integral) or value < 1:

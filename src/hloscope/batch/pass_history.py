@@ -29,9 +29,10 @@ def pass_history(
     executor: Executor | None = None,
     jobs: int | None = None,
 ) -> PassHistoryReport:
-    """Measure one module of a dump at each of its stages.
+    """Measure one module of a dump at each of its stages, to show which pass changed what.
 
-    `executor` and `jobs` mean what they do for `sweep`.
+    Dump with `--xla_dump_hlo_pass_re='.*'` to get a stage for each pass. The default `module` is
+    the largest that was dumped so. `executor` and `jobs` mean what they do for `sweep`.
     """
     tasks = stage_tasks(list_dump(source), module)
     return history_of(tasks, run_tasks(tasks, measure, executor=executor, jobs=jobs))

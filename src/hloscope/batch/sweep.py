@@ -71,6 +71,7 @@ def sweep(
     `jobs` processes do the work, one per core by default; with one, `jobs` is how
     many workers to keep busy. Answers come lazily, and closing the generator stops
     the work. A bad file or a dead worker gives an answer with an `error`.
+    `strict` and `partial` are as for `load`.
     """
     tasks = tasks_in(source, stage, partial=partial)
     return run_tasks(tasks, report_function, executor=executor, jobs=jobs, strict=strict)

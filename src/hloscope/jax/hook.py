@@ -65,8 +65,10 @@ def register(
 
     It may edit the module it is given, or return another with the same
     signature. With `only`, it sees just the modules of that name, such as
-    `"jit_step"`. Both stages come after fusion. JAX's caches are cleared, so
-    that functions which were already compiled are compiled again.
+    `"jit_step"`, and with `platforms` just those compiled for one of them, such
+    as `"cpu"`. `stage` says whether it runs before or after XLA's scheduler; both
+    come after fusion. JAX's caches are cleared, so that functions which were
+    already compiled are compiled again.
     """
     if stage not in _STAGES:
         raise HloError(f"stage must be 'before_scheduling' or 'after_scheduling', not {stage!r}")
@@ -98,6 +100,14 @@ def _hooks() -> ModuleType:
     return hooks
 
 
+def apply_pass(function: Pass, module: Module) -> Module:
+    """Run a user's pass, and return the module that it made or edited."""
+    returned = function(module)
+    if not isinstance(returned, Module | Changes | None):
+        raise HloError(f"a pass must return a Module, Changes or None, not {returned!r}")
+    return returned if isinstance(returned, Module) else module
+
+
 def _rewrite(data: bytes, function: Pass, only: str | None) -> bytes | None:
     """Run the pass on a serialized module. Return the new one, or `None` if nothing changed."""
     module = read_proto(data)
@@ -106,10 +116,7 @@ def _rewrite(data: bytes, function: Pass, only: str | None) -> bytes | None:
     if not module.is_scheduled:  # so that a pass knows that XLA has inserted its copies
         set_origin(module, replace(module.origin, stage=BEFORE_SCHEDULING))
     revision, signature, was_scheduled = module.revision, _signature(module), module.is_scheduled
-    returned = function(module)
-    if not isinstance(returned, Module | Changes | None):
-        raise HloError(f"a pass must return a Module, Changes or None, not {returned!r}")
-    result = returned if isinstance(returned, Module) else module
+    result = apply_pass(function, module)
     if result is module and module.revision == revision:
         return None
     verify(result)

@@ -8,7 +8,7 @@ loop and branch gets computations of its own, so an instruction has one `Place` 
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from hloscope.collector import collector_paused
@@ -46,6 +46,13 @@ class Place(NamedTuple):
 
     instruction: Instruction
     caller: Place | None
+
+    def callers(self) -> Iterator[Instruction]:
+        """Yield the calls, loops and branches around the instruction, innermost first."""
+        caller = self.caller
+        while caller is not None:
+            yield caller.instruction
+            caller = caller.caller
 
 
 def complete(task: Task[_Result]) -> _Result:

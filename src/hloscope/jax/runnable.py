@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 
+from hloscope import frameworks
 from hloscope.errors import HloError
+from hloscope.formats.jaxlib.bridge import lacks_value
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import BITCAST, RNG, Phase, opcodes
 from hloscope.ir.partial import partial_note
 from hloscope.ir.shape import ELEMENT_BITS
-from hloscope.ir.syntax.literal import is_elided
 from hloscope.ir.verify import verify
 from hloscope.ir.walks import reached_from
 from hloscope.wording import counted, printable
@@ -18,8 +19,7 @@ from hloscope.wording import counted, printable
 _TRANSFERS = opcodes("infeed outfeed send send-done recv recv-done")
 _DEVICE_NUMBERS = opcodes("partition-id replica-id")
 _ALONE_CHANGE_NOTHING = ("all-gather", "all-reduce", "all-to-all", "reduce-scatter")
-_PYTHON_CALLBACK = re.compile(r"xla_(ffi_)?(partitioned_)?python_\w+_callback|xla_buffer_python")
-_SHARD_MAP = re.compile(r"SPMD(FullToShard|ShardToFull)Shape|xla\.sdy\.\w+To(Local|Global)Shape")
+_PYTHON_CALLBACK = re.compile(f"{frameworks.CALLBACK_TARGET}|xla_buffer_python")
 
 
 def require_runnable(module: Module) -> None:
@@ -43,12 +43,12 @@ def require_runnable(module: Module) -> None:
 
 def changes_only_placement(instruction: Instruction) -> bool:
     """Whether this is the marker of a `shard_map`, which on one device changes nothing."""
-    return _SHARD_MAP.match(instruction.custom_call_target or "") is not None
+    return frameworks.enters_or_leaves_shard_map(instruction.custom_call_target or "")
 
 
 def _obstacle(instruction: Instruction, devices: int) -> str | None:
     opcode, target = instruction.opcode, instruction.custom_call_target or ""
-    if is_elided(instruction.literal or instruction.attributes.text("literal") or ""):
+    if lacks_value(instruction):
         return (
             "has a value that the dump left out, and XLA would make one up. Dump with "
             "--xla_dump_hlo_as_proto or --xla_dump_large_constants."

@@ -121,8 +121,7 @@ class Search:
         self._most_instructions = module.instruction_count
         self._known = KnownProblems(module)
         self._names = names_in(module)
-        text = dumps(module)
-        self._size = _Size(_weight(module), len(text))
+        self._size = _Size(_weight(module), len(dumps(module)))
         self._tried: set[bytes] = set()
 
     def run(self) -> None:
@@ -152,7 +151,7 @@ class Search:
                 breadth *= 4
 
     def _round(self, style: Style, breadth: int) -> bool:
-        """Drop all that can go and return true, or give up once over `breadth` runs wait."""
+        """Drop all that can go and return true, or give up if over `breadth` runs are left."""
         survey = Survey(self.best)
         kept = dict.fromkeys(survey.parts)
         runs: deque[list[Part]] = deque([survey.parts])

@@ -13,7 +13,10 @@ from hloscope.ir.origin import FINAL_STAGE
 
 @dataclass(frozen=True)
 class Dump:
-    """The modules of a folder, an archive, a profile or a text, by folder and then by id."""
+    """The modules in a folder, an archive, a profile or a text, listed but not yet read.
+
+    `modules` is sorted by folder and then by id. `path` is `None` if the source has no name.
+    """
 
     path: str | None
     modules: tuple[DumpedModule, ...]
@@ -23,8 +26,8 @@ class Dump:
     ) -> DumpedModule:
         """Return the module with this id, name or unique fragment.
 
-        By default the largest, among those that have `stage` if one is given.
-        Of several profiles or runs, the newest is meant.
+        The default is the largest module, among those that have `stage` if one is given.
+        If there are several profiles or runs, it is taken from the newest.
         """
         modules = [each for each in self.modules if _is_spelled(each, stage)] or self.modules
         if wanted is not None:

@@ -24,11 +24,17 @@ _WRITTEN_WITH = {
 
 @dataclass(frozen=True)
 class Stage:
-    """One module at one point of compilation. It pickles, and loads by itself.
+    """One module at one point of its compilation, not yet read. It can be sent to another process.
 
-    `files` has the formats ("proto", "text", "stablehlo") that exist, the one to
-    load first; `size` is the text's if there is one. Only pass-by-pass files have a `step`;
-    `pass_name` is the pass that ran last, or "pipeline-start".
+    Attributes:
+        name: The stage as XLA names it, such as "after_optimizations".
+        files: Its file in each format that exists: "proto", "text" or "stablehlo". The first is
+            the one that `load` prefers.
+        size: The bytes of its file, or of the text if there are several.
+        platform: "cpu", "gpu" or "tpu", if the dump tells.
+        step: Its number, if it was dumped between two passes.
+        pipeline: The pipeline that those passes belong to.
+        pass_name: The pass that ran last, or "pipeline-start".
     """
 
     name: str
@@ -39,7 +45,7 @@ class Stage:
     step: int | None = None
     pipeline: str | None = None
     pass_name: str | None = None
-    # These two show whether a file is left from an earlier run.
+    # The `.debug_options` file and another stage show whether a file is left from an earlier run.
     options: StoredFile | None = field(default=None, repr=False)
     other_stage: OtherStage | None = field(default=None, repr=False)
     # Of a module that was cut out of a longer text: where each of its lines was.
@@ -85,10 +91,10 @@ class Stage:
 
 @dataclass(frozen=True)
 class DumpedModule:
-    """One module and its stages, in the order of compilation.
+    """A module of a dump, with its `stages` in the order of compilation.
 
-    `label` is unique in the dump. The `id` is XLA's, or the position in a text of several
-    modules. Any other file that XLA did not name has none.
+    `label` is unique in the dump, while several modules may share a `name`. `id` is the number
+    that XLA gave it, or its position in a text of several modules, or else `None`.
     """
 
     id: int | None
@@ -100,7 +106,7 @@ class DumpedModule:
 
     @property
     def size(self) -> int:
-        """The size of the last stage's file."""
+        """The bytes of the last stage's file."""
         return self.stages[-1].size
 
     @property
@@ -112,6 +118,7 @@ class DumpedModule:
         """Return the stage with this name, step, pass name or unique fragment.
 
         The default is `after_optimizations`, which has the buffer assignment, or else the last.
+        "first" and "last" choose those stages.
         """
         if wanted is None:
             return next((s for s in self.stages if s.name == FINAL_STAGE), self.stages[-1])

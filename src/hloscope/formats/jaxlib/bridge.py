@@ -93,7 +93,7 @@ def to_proto_bytes(module: Module, *, isolated: bool = True) -> bytes:
             "XLA, upgrade jaxlib; or save it as text."
         )
         raise HloError(printable(message)) from None
-    elided = [each.name for each in all_instructions(module) if _lacks_value(each)]
+    elided = [each.name for each in all_instructions(module) if lacks_value(each)]
     if not elided and module.replica_count == module.num_partitions == 1:
         return data
     proto = decode("HloModuleProto", data)
@@ -102,7 +102,8 @@ def to_proto_bytes(module: Module, *, isolated: bool = True) -> bytes:
     return bytes(proto.SerializeToString())
 
 
-def _lacks_value(instruction: Instruction) -> bool:
+def lacks_value(instruction: Instruction) -> bool:
+    """Return whether the dump has `{...}` in place of an instruction's literal."""
     return is_elided(instruction.literal or instruction.attributes.text("literal") or "")
 
 

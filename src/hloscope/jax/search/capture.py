@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
+from hloscope.ir.opcodes import WHILE
 from hloscope.jax.portable import Portable
 from hloscope.jax.running import Program
 from hloscope.jax.search.graph import producer
@@ -47,10 +48,8 @@ class _Capture(Probe):
     def start(self, out: Writer) -> list[Instruction]:
         shapes = [each.shape for each in (self._target, *self.operands)]
         shapes = [array("pred"), *(array(s.element_type, s.dimensions) for s in shapes)]
-        place = self.portable.places[self._target].caller
-        while place is not None:
-            shapes += [array("s64")] if place.instruction.opcode == "while" else []
-            place = place.caller
+        callers = self.portable.places[self._target].callers()
+        shapes += [array("s64") for each in callers if each.opcode is WHILE]
         return [out.parameter(array("s64")), *map(out.blank, shapes)]
 
     def observe(self, block: Block, old: Instruction) -> None:

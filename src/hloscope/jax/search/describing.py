@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
 
@@ -56,20 +56,13 @@ def source_line(place: Place) -> SourceLine | None:
     near: Iterable[Instruction] = [own]
     if own.opcode in (CONSTANT, PARAMETER):
         near = nearest_first(own, users_of)
-    around = [each.instruction for each in _callers(place)]
-    return next(filter(None, map(user_line, [*near, *around])), first_line(sources_of(own)))
-
-
-def _callers(place: Place) -> Iterator[Place]:
-    caller = place.caller
-    while caller is not None:
-        yield caller
-        caller = caller.caller
+    lines = map(user_line, [*near, *place.callers()])
+    return next(filter(None, lines), first_line(sources_of(own)))
 
 
 def _path(place: Place, iterations: list[int]) -> tuple[Caller, ...]:
     path, callee = [], place.instruction.parent
-    for site, _ in _callers(place):
+    for site in place.callers():
         iteration = iterations.pop() if site.opcode is WHILE else None
         path.append(Caller(site.name, site.opcode.name, callee.name, user_line(site), iteration))
         callee = site.parent

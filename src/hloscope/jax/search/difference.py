@@ -1,4 +1,4 @@
-"""`first_difference`: where two ways of running part."""
+"""`first_difference`: the first value in which two runs differ."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from hloscope.formats.jaxlib.live import read_live
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.jax.arrays import widened
+from hloscope.jax.hook import apply_pass
 from hloscope.jax.running import Program
 from hloscope.jax.search.capture import Snapshot, capture
 from hloscope.jax.search.describing import observation
@@ -20,7 +21,6 @@ from hloscope.jax.search.graph import execution_order, from_outside, inputs_of, 
 from hloscope.jax.search.pairing import Pairing
 from hloscope.jax.search.scanning import Mismatch, Scan, first_mismatch
 from hloscope.jax.search.tolerance import Tolerance
-from hloscope.passes.changes import Changes
 
 _HIDDEN = (
     "With their values watched, the two runs agree, so this is only where the difference comes "
@@ -44,8 +44,9 @@ def first_difference(
 ) -> Difference | None:
     """Run two modules on the same arguments, and return the first value that differs, if any does.
 
-    `other` is a module, the same one if need be, or a pass to run on a copy of `module`. `device`
-    and `compiler_options` are as for `run`, and each may be a pair with one for each side.
+    `other` is a second module, or a pass to run on a copy of `module`. `device` and
+    `compiler_options` are as for `run`, and each may be a pair with one for each side. To compare
+    two devices or two sets of options, give the same module twice.
 
     Floats differ if `abs(b - a) > atol + rtol * abs(a)`. By default they allow for the rounding
     of each type, and giving either makes the other 0. NaN equals NaN. Integers must be equal.
@@ -88,11 +89,7 @@ def first_difference(
 def _second(first: Module, other: Any) -> object:
     if not callable(other) or read_live(other) is not None:  # what JAX compiled is callable too
         return other
-    copy = first.clone()
-    returned = other(copy)
-    if not isinstance(returned, Module | Changes | None):
-        raise HloError(f"a pass must return a Module, Changes or None, not {returned!r}")
-    return returned if isinstance(returned, Module) else copy
+    return apply_pass(other, first.clone())
 
 
 def _for_each(given: object, name: str) -> list[object]:

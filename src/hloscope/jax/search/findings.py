@@ -18,9 +18,11 @@ _REACHES = "It reaches the result."
 
 @dataclass(frozen=True)
 class Caller:
-    """A call, fusion, branch or loop around an instruction, and which `computation` it runs.
+    """A call, fusion, conditional or loop that an instruction ran inside.
 
-    `iteration` counts from 0, and is `None` unless this is a loop.
+    `instruction` and `computation` are the names of the caller and of what it called, and `source`
+    is the caller's line in your program. `iteration` counts from 0, and is `None` unless this is
+    a loop.
     """
 
     instruction: str
@@ -32,10 +34,11 @@ class Caller:
 
 @dataclass(frozen=True)
 class Operand:
-    """What an instruction read.
+    """The values that one operand had when the reported instruction ran.
 
-    `value` is the element that went into the reported one, if there is just one. `least` and
-    `greatest` are of the finite elements, and of their magnitudes if they are complex.
+    `instruction` is the operand's name. `value` is the element from which the reported one was
+    computed, if there is just one. `least` and `greatest` bound the finite elements, or their
+    magnitudes if they are complex, and `non_finite` counts the NaNs and infinities.
     """
 
     instruction: str
@@ -50,9 +53,10 @@ class Operand:
 class Observation:
     """One element of what one instruction computed, at one time.
 
-    `instruction` and `computation` are names in the module, and `text` is the instruction's line.
-    `path` leads to it from the entry. `tuple_index` picks the array of a tuple, and `index` the
-    element of that.
+    `instruction` and `computation` are names in the module, `text` is the instruction as HLO, and
+    `source` is its line in your program. `path` has the callers around it, outermost first.
+    `tuple_index` picks the array if the result is a tuple, `index` picks the element of that
+    array, and `value` is that element.
     """
 
     instruction: str
@@ -77,8 +81,9 @@ class Observation:
 class NonFinite(Observation):
     """Where a NaN or an infinity began.
 
-    `count` is how many elements of that array were not finite. `reaches_result` says whether one
-    in the module's result was traced to it, and `notes` what else bears on the answer.
+    `cause` says whether an argument held it, a constant held it, or the instruction computed it.
+    `count` is how many elements of that array were not finite. `reaches_result` says whether a
+    NaN or an infinity in the module's result comes from it. `notes` has any caveats.
     """
 
     cause: Literal["input", "constant", "computed"]
@@ -97,10 +102,11 @@ class NonFinite(Observation):
 
 @dataclass(frozen=True)
 class Difference(Observation):
-    """Where two runs part. Its own fields are the first run's, and `other` has the second's.
+    """The first value in which two runs differ.
 
-    `count` is how many elements of that array differ. `reaches_result` says whether values that
-    differ lead from it to the module's result, and `notes` what else bears on the answer.
+    Its own fields describe the first run, and `other` describes the second. `count` is how many
+    elements of that array differ. `reaches_result` says whether the difference carries through
+    to the module's result. `notes` has any caveats.
     """
 
     other: Observation
