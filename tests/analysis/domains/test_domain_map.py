@@ -5,7 +5,12 @@ from support.random_modules import random_module
 
 from hloscope import EditError, HloError, StaleAnalysisError, dumps, loads
 from hloscope.analysis.domains.domain_map import DomainMap
-from hloscope.analysis.domains.metadata import DomainMetadata, add_domain, sides_of
+from hloscope.analysis.domains.metadata import (
+    DomainMetadata,
+    ShardingMetadata,
+    add_domain,
+    sides_of,
+)
 
 TEXT = """HloModule fenced
 helper {
@@ -106,6 +111,13 @@ def test_a_kind_that_no_class_defines_compares_as_text():
     before, after = sides_of(loads(text).instruction("there"))
     assert before == after != Colour("high")
     assert after.kind == "tone"
+
+
+def test_sharding_metadata_reads_its_own_text():
+    for side in (*sides_of(loads(TEXT).instruction("there")), ShardingMetadata()):
+        assert ShardingMetadata.from_text(str(side)) == side
+    with pytest.raises(HloError, match="cannot read sharding"):
+        ShardingMetadata.from_text("{blue}")
 
 
 def test_the_sides_of_a_boundary_have_one_kind():

@@ -11,6 +11,7 @@ from collections.abc import Hashable
 from typing import ClassVar, Final
 
 from hloscope.errors import EditError, HloError
+from hloscope.ir.attributes import Attributes
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.sharding import Sharding
 from hloscope.ir.syntax.scanner import quote
@@ -78,6 +79,11 @@ class ShardingMetadata(DomainMetadata):
         self.sharding = None if is_empty else sharding
         self._key = None if sharding is None or is_empty else sharding.single or sharding
         self.text = "{}" if sharding is None else str(sharding)
+
+    @classmethod
+    def from_text(cls, text: str) -> DomainMetadata:
+        """Return the metadata of a sharding that is written as in HLO, such as `{replicated}`."""
+        return cls(Attributes({"sharding": text})["sharding"])
 
     def key(self) -> Hashable:
         """Return the sharding, or its single leaf, or `None` if there is no sharding."""
