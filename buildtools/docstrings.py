@@ -8,12 +8,9 @@ import ast
 import re
 from collections.abc import Callable
 
-# All the C of a module comes before its definition, but for the function that runs it.
-_MODULE = re.compile(
-    r'(.*?^static struct PyModuleDef \w+ = \{\s+\w+,\s+"([\w.]+)",'
-    r".*?_top_level__\(\);\s+if \(result == 2\)\s+goto fail;\n)",
-    re.MULTILINE | re.DOTALL,
-)
+# The C of each module ends with its definition.
+_MODULE = re.compile(r'^static struct PyModuleDef \w+ = \{\s+\w+,\s+"([\w.]+)",', re.MULTILINE)
+_HAS_RUN = re.compile(r"_top_level__\(\);\s+if \(result == 2\)\s+goto fail;\n")
 _TABLE = re.compile(
     r"^static Py(?:Method|GetSet)Def (\w+)_(?:methods|getseters)\[\] = \{$.*?^\};$",
     re.MULTILINE | re.DOTALL,
@@ -26,8 +23,8 @@ _CLASS = 'PyDict_GetItemString(PyModule_GetDict(module), "{}")'
 def with_docstrings(c_text: str, source_of: Callable[[str], str]) -> str:
     """Return the C text with docstrings. `source_of` gives the Python of a module, by its name."""
     parts, end = [], 0
-    while found := _MODULE.match(c_text, end):
-        parts.append(_documented(found[1], ast.parse(source_of(found[2]))))
+    for found in _MODULE.finditer(c_text):
+        parts.append(_documented(c_text[end : found.end()], ast.parse(source_of(found[1]))))
         end = found.end()
     return "".join([*parts, c_text[end:]])
 
@@ -41,13 +38,14 @@ def _documented(c_text: str, module: ast.Module) -> str:
         text = _FUNCTION.sub(lambda m: f"{m[1]}{m[3] or ''} {_c(texts.get(m[2], ''))}", table[0])
         return _PROPERTY.sub(lambda m: m[1] + _c(texts.get(m[2], "")), text)
 
-    lines = [_TABLE.sub(documented_table, c_text)]
+    lines = []
     for node in (module, *classes.values()):
         if text := ast.get_docstring(node):
             # Despite its name, this sets the `__doc__` of any object.
             owner = _CLASS.format(node.name) if isinstance(node, ast.ClassDef) else "module"
             lines.append(f"    if (PyModule_SetDocString({owner}, {_c(text)}) < 0) goto fail;\n")
-    return "".join(lines)
+    c_text = _HAS_RUN.sub(lambda m: m[0] + "".join(lines), c_text)
+    return _TABLE.sub(documented_table, c_text)
 
 
 def _docstrings(owner: ast.Module | ast.ClassDef) -> dict[str, str]:

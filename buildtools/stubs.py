@@ -6,6 +6,7 @@ Editors cannot look inside a compiled module, but they prefer a stub that lies b
 
 import ast
 from collections.abc import Iterator
+from itertools import pairwise
 
 _KEPT = (ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign, ast.If)
 
@@ -48,7 +49,9 @@ def _attributes(initializer: ast.FunctionDef) -> Iterator[ast.stmt]:
     """Declare each public attribute that `__init__` sets, with the docstring below it."""
     signature = initializer.args
     parameters = {each.arg: each.annotation for each in (*signature.args, *signature.kwonlyargs)}
-    for node, following in zip(initializer.body, [*initializer.body[1:], ast.Pass()], strict=True):
+    blocks = (node for node in ast.walk(initializer) if isinstance(node, ast.With))
+    statements = [node for block in (initializer, *blocks) for node in block.body]
+    for node, following in pairwise([*statements, ast.Pass()]):
         match node:
             case ast.AnnAssign(ast.Attribute(ast.Name("self"), name), annotation, value):
                 written = ast.unparse(annotation)
