@@ -1,4 +1,4 @@
-"""Builds instructions and whole modules from Python, inferring shapes. See docs/building.md."""
+"""Builds instructions and whole modules from Python, inferring their shapes."""
 
 from hloscope.builder.builder import Builder, build_module
 
