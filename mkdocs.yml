@@ -23,6 +23,18 @@ plugins:
       handlers:
         python:
           paths: [src]
+          options:
+            allow_inspection: false
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            members_order: source
+            separate_signature: true
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+            signature_crossrefs: true
 
 nav:
   - index.md
@@ -92,3 +104,7 @@ nav:
       - architecture.md
   - The Python API:
       - api/index.md
+      - api/modules.md
+      - api/analyses.md
+      - api/reports.md
+      - api/passes.md

@@ -40,7 +40,7 @@ STAND_IN = "stand-in"
 """The label of an array that a partial module reads, but does not say where it comes from."""
 
 _MOST_MOVES = 16
-_MOVES = NO_WORK | {EdgeKind.FUSION, EdgeKind.PARAMETER, EdgeKind.COPY, EdgeKind.REARRANGE}
+_MOVES = NO_WORK.union([EdgeKind.FUSION, EdgeKind.PARAMETER, EdgeKind.COPY, EdgeKind.REARRANGE])
 
 
 class Labels:

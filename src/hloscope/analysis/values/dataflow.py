@@ -158,7 +158,7 @@ class Dataflow(Analysis):
         sound = is_sound(rules)
         self.ssa: Final = ssa
         self.bitcast_defines_value: Final = bitcast_defines_value
-        self.threads: Final = thread_set(threads)
+        self.threads: Final[frozenset[str]] = thread_set(threads)
         self.rules: Final[Rules] = rules
         with collector_paused():
             graph = _graph or CallGraph(module)

@@ -68,7 +68,7 @@ class LiveRanges(Analysis):
                 aliasing = Aliasing(module, rules=rules)
             require_ssa_dataflow(aliasing.dataflow, module, rules)
             self.aliasing: Final = aliasing
-            self.dataflow: Final = aliasing.dataflow
+            self.dataflow: Final[Dataflow] = aliasing.dataflow
             self.rules: Final[Rules] = rules
             table = aliasing.dataflow._table
             self._schedule: Final = FlattenedSchedule(module, table.sound)
