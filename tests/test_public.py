@@ -196,12 +196,11 @@ def test_reports_choose_within_a_dump(name):
 
 
 def test_every_exported_name_loads_and_is_in_the_manual():
-    code = re.findall(
-        r"`([^`\n]+)`", (ROOT / "docs" / "api" / "index.md").read_text(encoding="utf-8")
-    )
-    documented = set(re.findall(r"\w+", " ".join(code)))
+    text = "".join(page.read_text("utf-8") for page in (ROOT / "docs" / "api").glob("*.md"))
+    listed = set(re.findall(r"^::: (.*)", text, re.MULTILINE))
     assert all(getattr(hloscope, name) for name in hloscope.__all__)
-    assert [name for _, name in surface.exported() if name not in documented] == []
+    exported = {f"{module}.{name}" for module, name in surface.exported()}
+    assert exported - listed == {"hloscope.passes.Changes"}  # which is `hloscope.Changes`
 
 
 def test_the_manual_uses_only_exported_names():

@@ -102,6 +102,7 @@ from .reports.dead import DeadReport as DeadReport
 from .reports.dead import dead as dead
 from .reports.diff.arguments import ArgumentChange as ArgumentChange
 from .reports.diff.element_types import TypeChange as TypeChange
+from .reports.diff.graphs import GraphChange as GraphChange
 from .reports.diff.graphs import GraphHistoryReport as GraphHistoryReport
 from .reports.diff.graphs import GraphStep as GraphStep
 from .reports.diff.graphs import Reason as Reason
@@ -156,9 +157,11 @@ from .reports.summary import summary as summary
 from .reports.sweep import Answer as Answer
 from .reports.trace import LoopState as LoopState
 from .reports.trace import Read as Read
+from .reports.trace import TraceOrigin as TraceOrigin
 from .reports.trace import TraceReport as TraceReport
 from .reports.trace import trace as trace
 from .reports.why import WhyReport as WhyReport
+from .reports.why import WhyStep as WhyStep
 from .reports.why import why as why
 from .shrinking import shrink as shrink
 

@@ -61,8 +61,13 @@ def exported():
 
 def python_lines():
     """The exported names, and then the classes that are only reached through what they return."""
-    lines, seen = [], set()
-    pending = [(f"{m}.{name}", *_definition(m, name)) for m, name in exported()]
+    lines, seen, pending = [], set(), []
+    for module, name in exported():
+        own_name = getattr(importlib.import_module(module), name).__name__
+        if own_name == name:
+            pending.append((f"{module}.{name}", *_definition(module, name)))
+        else:
+            lines.append(f"{module}.{name} = {own_name}")
     seen.update(node for _, _, node in pending)
     for title, module, node in pending:  # grows
         if isinstance(node, ast.FunctionDef):

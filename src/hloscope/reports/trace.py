@@ -54,6 +54,10 @@ class Origin:
     sources: tuple[SourceLine, ...]
 
 
+TraceOrigin = Origin
+"""The name under which `hloscope` exports this, to tell it from a module's origin."""
+
+
 @dataclass(frozen=True)
 class Read:
     """An instruction that reads the traced value, and does not just pass it on."""

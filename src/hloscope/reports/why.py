@@ -64,6 +64,10 @@ class Step:
     sources: tuple[SourceLine, ...]
 
 
+WhyStep = Step
+"""The name under which `hloscope` exports this, to tell it from a step of a memory report."""
+
+
 @dataclass(frozen=True)
 class WhyReport(Report):
     """What `why` returns: why one position is live or dead."""

@@ -71,7 +71,9 @@ class CallSite:
         self.instruction: Final = instruction
         self.called_computations: Final[tuple[Computation, ...]] = instruction._callees
         # An unknown attribute can give any opcode a callee, which then counts as embedded.
-        self.context: Final[CallContext] = CallContext.EMBEDDED if context is CallContext.NONE else context
+        self.context: Final[CallContext] = (
+            CallContext.EMBEDDED if context is CallContext.NONE else context
+        )
 
     def __str__(self) -> str:
         callees = ", ".join([callee._name for callee in self.called_computations])

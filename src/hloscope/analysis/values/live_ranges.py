@@ -32,7 +32,7 @@ from mypy_extensions import i64
 
 from hloscope.analysis.base import Analysis, Rules
 from hloscope.analysis.values.aliasing import Aliasing, donations, require_ssa_dataflow
-from hloscope.analysis.values.dataflow import Value
+from hloscope.analysis.values.dataflow import Dataflow, Value
 from hloscope.analysis.values.flattened_schedule import NO_TIME, FlattenedSchedule
 from hloscope.analysis.values.slots import defines_every_position
 from hloscope.analysis.values.value_table import ValueTable

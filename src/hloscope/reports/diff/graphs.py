@@ -51,6 +51,10 @@ class Change:
     sources: tuple[SourceLine, ...] = ()
 
 
+GraphChange = Change
+"""The name under which `hloscope` exports this, to tell it from the change that a pass returns."""
+
+
 @dataclass(frozen=True)
 class Reason:
     """One kind of difference, which is enough for a graph to be compiled again."""
