@@ -77,6 +77,11 @@ def test_a_closed_standard_output_is_an_error():
     assert (done.returncode, done.stderr) == (2, b"error: standard output is closed\n")
 
 
+def test_a_closed_standard_error_loses_only_the_messages():
+    done = run_after("import sys; sys.stderr = None", "summary", EXAMPLE, "--all", stdout=PIPE)
+    assert (done.returncode, b"jit_train_step" in done.stdout) == (0, True)
+
+
 def test_ctrl_c_ends_it_quietly(tmp_path):
     os.mkfifo(tmp_path / "slow.hlo")
     # A background job starts with the signal ignored.

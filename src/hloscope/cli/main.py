@@ -73,8 +73,8 @@ def _explain_if_slow(workload: Workload) -> None:
         with suppress(OSError):  # advice must not change the exit status
             print_to_stderr(
                 f"note: hloscope is not compiled, so reading {workload.instructions:,} instructions"
-                " was several times slower. Install a C compiler and Python's"
-                " headers, and reinstall with `pip install -v --no-cache-dir --force-reinstall`."
+                " took several times as long. Install a C compiler and Python's"
+                " headers, and reinstall it with `pip install -v --no-cache-dir --force-reinstall`."
                 " With -v, pip shows why compiling fails."
             )
 

@@ -70,6 +70,7 @@ def checked_streams() -> Iterator[None]:
     With `PYTHONUNBUFFERED`, Python drops the part of a write that a full disk refuses. A buffer
     reports it, and delays nothing, since commands flush all that they print.
     """
+    sys.stderr = sys.stderr or io.StringIO()  # if it is closed, messages go nowhere
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if isinstance(stream, io.TextIOWrapper):
