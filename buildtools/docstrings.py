@@ -39,7 +39,8 @@ def _documented(c_text: str, module: ast.Module) -> str:
         return _PROPERTY.sub(lambda m: m[1] + _c(texts.get(m[2], "")), text)
 
     lines = []
-    for node in (module, *classes.values()):
+    documented: list[ast.Module | ast.ClassDef] = [module, *classes.values()]
+    for node in documented:
         if text := ast.get_docstring(node):
             # Despite its name, this sets the `__doc__` of any object.
             owner = _CLASS.format(node.name) if isinstance(node, ast.ClassDef) else "module"

@@ -49,8 +49,8 @@ def _attributes(initializer: ast.FunctionDef) -> Iterator[ast.stmt]:
     """Declare each public attribute that `__init__` sets, with the docstring below it."""
     signature = initializer.args
     parameters = {each.arg: each.annotation for each in (*signature.args, *signature.kwonlyargs)}
-    blocks = (node for node in ast.walk(initializer) if isinstance(node, ast.With))
-    statements = [node for block in (initializer, *blocks) for node in block.body]
+    blocks = (n for n in ast.walk(initializer) if isinstance(n, ast.FunctionDef | ast.With))
+    statements = [node for block in blocks for node in block.body]
     for node, following in pairwise([*statements, ast.Pass()]):
         match node:
             case ast.AnnAssign(ast.Attribute(ast.Name("self"), name), annotation, value):

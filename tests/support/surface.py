@@ -39,7 +39,7 @@ def _tree(module):
     return ast.parse(next(filter(Path.exists, files)).read_text(encoding="utf-8"))
 
 
-def _definition(module, name):
+def definition(module, name):
     """The module and the node that define a name, or `None` if it is not the package's own."""
     for node in _tree(module).body:
         if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
@@ -48,7 +48,7 @@ def _definition(module, name):
         if isinstance(node, ast.ImportFrom) and node.module:
             source = f"{module}.{node.module}" if node.level else node.module
             if source.startswith("hloscope") and name in (alias.name for alias in node.names):
-                return _definition(source, name)
+                return definition(source, name)
     return None
 
 
@@ -65,7 +65,7 @@ def python_lines():
     for module, name in exported():
         own_name = getattr(importlib.import_module(module), name).__name__
         if own_name == name:
-            pending.append((f"{module}.{name}", *_definition(module, name)))
+            pending.append((f"{module}.{name}", *definition(module, name)))
         else:
             lines.append(f"{module}.{name} = {own_name}")
     seen.update(node for _, _, node in pending)
@@ -75,12 +75,12 @@ def python_lines():
             results = [node.returns]
         else:
             node = _with_parts(module, node) if node.name == "Builder" else node
-            members = _members(module, node)
+            members = members_of(module, node)
             bases = f"({', '.join(map(ast.unparse, node.bases))})" if node.bases else ""
             lines += [f"class {title}{bases}", *(f"    {text}" for text in sorted(members))]
             results = [*node.bases, *members.values()]
         names = {n.id for r in results if r for n in ast.walk(r) if isinstance(n, ast.Name)}
-        for home, reached in filter(None, (_definition(module, name) for name in sorted(names))):
+        for home, reached in filter(None, (definition(module, name) for name in sorted(names))):
             if reached not in seen and isinstance(reached, ast.ClassDef):
                 seen.add(reached)
                 pending.append((f"{reached.name} of {title.split()[-1]}", home, reached))
@@ -91,7 +91,7 @@ def _with_parts(module, cls):
     """A class with the members of its bases, which only divide its source into files."""
     parts = [(module, cls)]
     for home, part in parts:  # grows
-        parts += [_definition(home, base.id) for base in part.bases]
+        parts += [definition(home, base.id) for base in part.bases]
     body = [member for _, part in parts for member in part.body]
     return ast.ClassDef(name=cls.name, bases=[], keywords=[], body=body, decorator_list=[])
 
@@ -104,7 +104,7 @@ def _signature(function, *, is_method=False):
     return f"({arguments}) -> {ast.unparse(function.returns) if function.returns else None}"
 
 
-def _members(module, cls):
+def members_of(module, cls):
     """A line for each public member, with the annotation of what it gives."""
     is_constructed = cls.name in CONSTRUCTED or "Analysis" in map(ast.unparse, cls.bases)
     members = {}

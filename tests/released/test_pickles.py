@@ -1,6 +1,6 @@
 """What the first release pickled still opens, whole.
 
-`released.v1.pickle` was written by that release, from this project's examples. It holds each kind
+`reports.v1.pickle` was written by that release, from this project's examples. It holds each kind
 of report beside its JSON, each kind of value beside its `repr`, and the listing of a dump.
 """
 
@@ -16,7 +16,7 @@ import hloscope
 
 @pytest.fixture(scope="module")
 def stored():
-    return pickle.loads(Path(__file__).with_name("released.v1.pickle").read_bytes())
+    return pickle.loads(Path(__file__).with_name("reports.v1.pickle").read_bytes())
 
 
 def includes(new, old):
