@@ -27,7 +27,7 @@ def completions(code):
         ("hloscope.Liveness(module).", "is_live"),
         ("hloscope.LiveRanges(module).dataflow.values[0].", "uses"),
         ("hloscope.Builder(module.entry).", "dot"),
-        ("hloscope.memory(module).buffers[0].sources[0].", "line"),
+        ("hloscope.memory(module).", "peak_bytes"),
         ("hloscope.", "Finding"),
     ],
 )
@@ -59,12 +59,11 @@ def test_help_shows_the_docstring_of_every_public_name():
 def test_stubs_give_every_public_attribute_a_type():
     untyped = []
     for module, name in surface.exported():
-        home = getattr(importlib.import_module(module), name).__module__
-        path = surface.PACKAGE.joinpath(*home.split(".")[1:]).with_suffix(".py")
-        for node in ast.parse(stub_of(path.read_text("utf-8"))).body:
-            if isinstance(node, ast.ClassDef) and node.name == name:
-                members = surface.members_of(home, node)
-                untyped += [f"{name}.{each}" for each in members if "Incomplete" in each]
+        home, node = surface.definition(module, name) or (None, None)
+        if isinstance(node, ast.ClassDef):
+            (stub, _) = ast.parse(stub_of(ast.unparse(node))).body
+            members = surface.members_of(home, stub)
+            untyped += [f"{name}.{each}" for each in members if "Incomplete" in each]
     assert untyped == []
 
 
