@@ -74,8 +74,8 @@ def _explain_if_slow(workload: Workload) -> None:
             print_to_stderr(
                 f"note: hloscope is not compiled, so reading {workload.instructions:,} instructions"
                 " took several times as long. Install a C compiler and Python's"
-                " headers, and reinstall it with `pip install -v --no-cache-dir --force-reinstall`."
-                " With -v, pip shows why compiling fails."
+                " headers, and install it again with HLOSCOPE_COMPILE=1 set, which makes pip show"
+                " why compiling fails."
             )
 
 
