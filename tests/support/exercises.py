@@ -93,8 +93,10 @@ def _rewrite(run, module, compare):
     except hloscope.HloError as error:
         raise AssertionError(f"{run.__name__} breaks a valid module: {error}") from None
     if compare:
-        prints_what_it_reads(copy)
         _report(hloscope.diff, module, copy)
+        text = hloscope.dumps(module)
+        if hloscope.dumps(hloscope.loads(text)) == text:  # Text cannot hold all that a proto can.
+            prints_what_it_reads(copy)
 
 
 def _some_instruction(module, rng):

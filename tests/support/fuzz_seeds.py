@@ -18,6 +18,8 @@ from hloscope.formats.files.streams import decoded
 _PROJECT = Path(__file__).parents[2]
 _LARGEST_FILE = 20_000
 _LARGEST_PROFILE = 300_000
+# The files of single passes, and XLA's own reports, would only add to the time.
+_IN_DUMP = r"module_\d+\.(?!.*\.\d{4}\.|.*report).*\.(txt|hlo\.pb|pbtxt)"
 
 
 class Seeds:
@@ -91,9 +93,7 @@ def baseline():
 def _dumps():
     """The small files of each module whose optimized text and buffer assignment are among them."""
     dumps = defaultdict(dict)
-    for path, data in _files(
-        r"module_\d+\.(?!.*\.\d{4}\.|.*report).*\.(txt|hlo\.pb|pbtxt)"
-    ).items():
+    for path, data in _files(_IN_DUMP).items():
         dumps[path.parent, path.name.partition(".")[0]][path.name] = data
     needed = ("after_optimizations.txt", "after_optimizations-buffer-assignment.txt")
     return [each for each in dumps.values() if all(file_of(each, end) for end in needed)]

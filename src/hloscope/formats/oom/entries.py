@@ -14,7 +14,7 @@ from hloscope.ir.shape import Shape
 from hloscope.ir.syntax.scanner import Scanner, TextError
 from hloscope.ir.syntax.shape_reader import ShapeReader
 
-_LINE: Final = re.compile(r"""(?:(?!\\[nr]|'|"(?:, ?"|\}$))[^\n])*+""", re.M)
+_LINE: Final = re.compile(r"""(?>(?:(?!\\[nr]|'|"(?:, ?"|\}$))[^\n])*)""", re.M)
 _NAMED: Final = re.compile(r"%?(?P<name>[\w.-]++)\s++=")
 _OPCODE: Final = re.compile(r"\s([a-z][a-z\d-]*+)\(")
 _TARGET: Final = re.compile(r'custom_call_target=\\*+"([\w.$]++)\\*+"')
