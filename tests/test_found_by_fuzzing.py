@@ -3,7 +3,7 @@
 import tarfile
 
 import pytest
-from support.protos import proto_of
+from support.protos import message_of, proto_of
 
 import hloscope
 from hloscope import HloError, ParseError
@@ -58,6 +58,13 @@ def test_any_frontend_attribute_of_a_proto_prints_readably(value):
     )
     again = hloscope.loads(hloscope.dumps(module))
     assert again.instruction("x").attributes["frontend_attributes"] == {"some_key": value}
+
+
+def test_a_pad_of_a_proto_without_its_padding():
+    proto = message_of("main { x = f32[] parameter(0) y = f32[] add(x, x) }")
+    proto.computations[0].instructions[1].opcode = "pad"
+    module = hloscope.loads(hloscope.dumps(hloscope.loads(proto.SerializeToString())))
+    assert (module.entry.root.opcode, len(module.entry.root.attributes)) == ("pad", 0)
 
 
 @pytest.mark.parametrize("form", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])

@@ -66,7 +66,7 @@ def attribute_texts(context: Context) -> dict[str, str]:
             texts[key] = write(getattr(form, name))
         elif name in _COMPOUND:
             texts.update(_COMPOUND[name](context))
-    return {key: text for key, text in texts.items() if text is not None} | unknown
+    return {key: text for key, text in texts.items() if text} | unknown
 
 
 def checked_word(text: str) -> str:
