@@ -125,3 +125,12 @@ def test_no_edit_nests_deeper():
         with pytest.raises(EditError, match=r"at most 100 deep|one value"):
             edit()
     assert hloscope.dumps(read) == before
+
+
+def test_only_the_innermost_frames_of_a_stack_are_kept():
+    lines = range(1, 301)
+    places = "".join(f"{n} {{file_name_id=1 line={n}}}\n" for n in lines)
+    frames = "".join(f"{n} {{file_location_id={n} parent_frame_id={n}}}\n" for n in lines)
+    tables = f'\nFileNames 1 "f.py" FunctionNames FileLocations {places} StackFrames {frames}'
+    read = loads(module("x = f32[] parameter(0), metadata={stack_frame_id=300}", header=tables))
+    assert [frame.line for frame in read.entry.root.source.stack] == list(range(300, 50, -1))
