@@ -26,7 +26,7 @@ def test_it_is_said_once_and_changes_nothing_else(words, status, monkeypatch):
     slow = hloscope_command(*words.split())
     (note,) = slow.stderr.splitlines()
     assert f"not compiled, so reading {2 * INSTRUCTIONS} instructions" in note
-    assert "pip install -v" in note
+    assert "HLOSCOPE_COMPILE=1" in note
     monkeypatch.setattr(hloscope, "is_compiled", lambda: True)
     fast = hloscope_command(*words.split())
     assert (fast.stderr, fast.stdout, fast.exit_code) == ("", slow.stdout, status)
