@@ -24,6 +24,7 @@ from __future__ import annotations
 from typing import Final, final
 
 from hloscope.analysis.position import Position
+from hloscope.ir.chains import next_steps, previous_step
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import Flow, Forwarding, InPlace, Phase
@@ -44,7 +45,7 @@ class AsyncChains:
         walked: list[Instruction] = []
         while link not in self._histories and continues_chain(link):
             walked.append(link)
-            link = link._operands[0]
+            link = previous_step(link)
         start, bound = self._histories.get(link, (link, 0))
         for later in reversed(walked):
             bound += len(link._operands) - continues_chain(link)
@@ -116,7 +117,7 @@ def links_from(start: Instruction) -> list[Instruction]:
     """Return an `async-start` and all the updates and dones that continue it."""
     links = [start]
     for link in links:  # grows as links are found
-        links.extend([u for u in link.users if continues_chain(u) and u._operands[0] is link])
+        links.extend(next_steps(link))
     return links
 
 

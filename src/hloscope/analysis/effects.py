@@ -27,8 +27,8 @@ from __future__ import annotations
 
 from typing import final
 
-from hloscope.analysis.async_chains import continues_chain
 from hloscope.analysis.base import Analysis
+from hloscope.ir.chains import next_steps
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -90,7 +90,7 @@ class SideEffects(Analysis):
                 continue
             self._of_instruction[instruction] = effect
             if _awaits_continuation(instruction):
-                pending.extend([(u, effect) for u in instruction.users if continues_chain(u)])
+                pending.extend([(step, effect) for step in next_steps(instruction)])
             computation = instruction.parent
             if computation not in self._of_computation:
                 self._of_computation[computation] = effect

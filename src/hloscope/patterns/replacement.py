@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
+from hloscope.analysis.async_chains import continues_chain
 from hloscope.edits.common.buffers import FixedBuffers, makes_its_buffer
 from hloscope.edits.common.constraints import is_in_flight
 from hloscope.edits.common.effects import Effects
@@ -16,6 +17,7 @@ from hloscope.edits.common.tuples import bypass
 from hloscope.edits.unused import remove_uncalled
 from hloscope.errors import EditError
 from hloscope.ir import unchecked
+from hloscope.ir.chains import next_steps, previous_step
 from hloscope.ir.editing import ordering, preconditions
 from hloscope.ir.editing.additions import Additions
 from hloscope.ir.element_formats import FLOAT_FORMATS
@@ -110,6 +112,10 @@ class Replacement:
             if is_fused or is_in_flight(each):
                 place = "in a fusion" if is_fused else "in flight"
                 return f"it would leave %{each.name} unused {place}"
+        going = {old, *self._orphans}
+        for step in map(previous_step, filter(continues_chain, (old, *self._orphans))):
+            if step not in going and going.issuperset(next_steps(step)):  # a barrier still holds it
+                return f"it would leave %{step.name} unused in flight"
         return None
 
     def _lost_meaning(self) -> str | None:

@@ -9,6 +9,7 @@ from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from hloscope.ir import unchecked
+from hloscope.ir.chains import chain_start
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
@@ -199,9 +200,7 @@ def _result_of_lifted(plan: Plan, site: Instruction) -> Instruction | None:
     """Return what a dropped site now stands for: its lifted body's root, or a loop's operand."""
     if site.opcode is ASYNC_START:
         return None
-    start = site
-    while start.opcode.is_continuation:
-        start = start.operand(0)
+    start = chain_start(site)
     callees = start.called_computations[:1] if site.opcode in (FUSION, WHILE) else None
     for callee in callees or control_flow_callees(start):
         if callee in plan.lifted and first_site(callee) is start:

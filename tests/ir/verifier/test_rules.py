@@ -287,13 +287,6 @@ def test_an_added_instruction_gets_its_shape(opcode, count, attributes, shape):
     assert added.shape.without_layout == shape
 
 
-def test_a_chain_through_a_barrier_is_said_to_be_beyond_hloscope():
-    barred = "b = ((f32[4]), f32[4], s32[]) opt-barrier(s); d = f32[4] async-done(b)"
-    entry = CHAIN.replace("d = f32[4] async-done(s)", barred)
-    with pytest.raises(hloscope.ParseError, match="hloscope cannot follow a chain through"):
-        hloscope.loads((MODULE % ("", BODY, entry)).replace("; ", "\n"))
-
-
 def test_the_shape_of_a_gather_is_not_guessed():
     module = hloscope.loads(MODULE % ("", "", ""))
     with pytest.raises(hloscope.EditError, match="how many devices"):

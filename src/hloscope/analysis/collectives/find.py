@@ -159,9 +159,9 @@ def _done_of(start: Instruction) -> Instruction | None:
     """Return the done opcode that waits for a start opcode, if it is in the same computation."""
     phase = start._opcode.phase
     for link in links_from(start) if phase is Phase.START else []:
-        for user in users_of(link):
-            if user.opcode.phase is Phase.DONE:
-                return user
+        for each in (link, *users_of(link)):
+            if each.opcode.phase is Phase.DONE:
+                return each
     return None
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from hloscope import frameworks
 from hloscope.errors import HloError
+from hloscope.ir.chains import held_steps
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import FUSION, Phase
@@ -27,8 +28,11 @@ def has_buffer_shape(instruction: Instruction) -> bool:
 
 
 def is_in_flight(instruction: Instruction) -> bool:
-    """Return whether this is an unfinished asynchronous operation, whose one user must stay."""
-    return instruction.opcode.phase in (Phase.START, Phase.UPDATE)
+    """Return whether this is an unfinished asynchronous operation, whose one user must stay.
+
+    A tuple or a barrier that passes on a step of an `async-start`'s chain counts too.
+    """
+    return instruction.opcode.phase in (Phase.START, Phase.UPDATE) or bool(held_steps(instruction))
 
 
 def is_sharding_annotation(instruction: Instruction) -> bool:

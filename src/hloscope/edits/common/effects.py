@@ -7,6 +7,7 @@ callees that it is asked about, and at each of them once.
 from __future__ import annotations
 
 from hloscope.analysis.async_chains import continues_chain
+from hloscope.ir.chains import previous_step
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.walks import callees_first
@@ -21,7 +22,7 @@ class Effects:
     def of(self, instruction: Instruction) -> bool:
         """Return whether an instruction, what it calls or what it continues has a side effect."""
         while not instruction.has_side_effect and continues_chain(instruction):
-            instruction = instruction.operand(0)
+            instruction = previous_step(instruction)
         return instruction.has_side_effect or any(map(self._in, instruction.called_computations))
 
     def forget(self, computation: Computation) -> None:

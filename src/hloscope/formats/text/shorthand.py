@@ -8,6 +8,7 @@ from typing import Final, final
 
 from hloscope.errors import HloError
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
+from hloscope.ir.chains import previous_step
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import links
 from hloscope.ir.editing.arguments import with_texts
@@ -71,7 +72,7 @@ class Chains:
         operands = instruction._operands
         shape = instruction._shape
         if instruction._opcode.phase is Phase.DONE:
-            return len(operands) == 1 and operands[0]._opcode is ASYNC_START
+            return len(operands) == 1 and previous_step(instruction)._opcode is ASYNC_START
         if not is_async_shape(shape) or len(shape.elements[0].elements) != len(operands):
             return False
         if any([operand._shape.is_tuple for operand in operands]):
@@ -130,7 +131,7 @@ class Chains:
         repeated = step._callees[: own_callee_count(step)]
         step._callees = step._callees[len(repeated) :]
         _require(step, Level.FORM)
-        wrapper = self._wrappers[step] = self._wrappers[step._operands[0]]
+        wrapper = self._wrappers[step] = self._wrappers[previous_step(step)]
         thread = step._attributes.get(_THREAD, wrapper._thread)
         if repeated and repeated[0] is not wrapper:
             raise HloError(f"calls %{repeated[0]._name}, but its start calls %{wrapper._name}")

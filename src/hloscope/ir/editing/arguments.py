@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Final
 
 from hloscope.errors import EditError, HloError
 from hloscope.ir.attributes import Attributes
-from hloscope.ir.opcodes import ASYNC_START, CONSTANT, Opcode
+from hloscope.ir.chains import chain_start, next_steps
+from hloscope.ir.opcodes import CONSTANT, Opcode
 from hloscope.ir.semantics.inference import infer
 from hloscope.ir.semantics.problems import Level, problems
 from hloscope.ir.shape import Shape
@@ -134,9 +135,7 @@ def require_own_thread(instruction: Instruction, attributes: Attributes) -> None
     """Refuse attributes that put one step of an asynchronous operation on another thread."""
     if not instruction._opcode.is_async or not instruction._operands:
         return
-    start = instruction
-    while start._opcode is not ASYNC_START and start._operands:
-        start = start._operands[0]
+    start = chain_start(instruction)
     thread = (attributes if start is instruction else start._attributes).get(_THREAD, MAIN_THREAD)
     steps = [instruction]
     for step in steps:  # grows by the steps that follow
@@ -146,7 +145,7 @@ def require_own_thread(instruction: Instruction, attributes: Attributes) -> None
                 f"%{step._name} cannot be on the thread '{own}' "
                 f"while its start, %{start._name}, is on '{thread}'"
             )
-        steps.extend([u for u in step.users if u._opcode.is_async and u._opcode.is_continuation])
+        steps.extend(next_steps(step))
 
 
 def checked_metadata(text: str | None) -> str:

@@ -11,19 +11,18 @@ from typing import TYPE_CHECKING, Final
 
 from hloscope.errors import EditError, HloError
 from hloscope.ir.attributes import Attributes
+from hloscope.ir.chains import held_steps, next_steps, previous_step, step_at
 from hloscope.ir.editing import links, ordering
-from hloscope.ir.opcodes import ASYNC_START, ASYNC_UPDATE, GET_TUPLE_ELEMENT, PARAMETER, Phase
+from hloscope.ir.opcodes import GET_TUPLE_ELEMENT, PARAMETER, Phase
 from hloscope.ir.semantics import header
 from hloscope.ir.semantics.problems import Level, Violation, is_tolerated, problems
 from hloscope.ir.semantics.tuples import element_problem
-from hloscope.ir.shape import Shape
+from hloscope.ir.shape import Index, Shape
 
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
     from hloscope.ir.instruction import Instruction
     from hloscope.ir.module import Module
-
-_OPEN_CHAIN: Final = (ASYNC_START, ASYNC_UPDATE)
 
 _USE_EDITS: Final = "Use edits.add_parameter() or edits.remove_parameter()."
 
@@ -58,14 +57,22 @@ def require_in_module(module: Module, computation: Computation) -> None:
 def require_substitute(old: Instruction, new: Instruction) -> None:
     """Refuse `new` unless the users of `old` could read it instead."""
     require_member(require_parent(old), new)
-    is_continued = old._opcode in _OPEN_CHAIN and any(u._opcode.is_continuation for u in old.users)
-    if is_continued and new._opcode not in _OPEN_CHAIN:
+    if _cuts_chain(old, new, ()):
         raise EditError(f"%{new._name} cannot stand in for %{old._name} in an asynchronous chain")
     if not old._shape.compatible(new._shape):
         raise EditError(
             f"%{new._name} cannot stand in for %{old._name}: "
             f"its shape is {new._shape._bare}, not {old._shape._bare}"
         )
+
+
+def _cuts_chain(old: Instruction, new: Instruction, at: Index) -> bool:
+    """Return whether a done would lose its start if the part of `new` at `at` stood for `old`."""
+    for index in held_steps(old):
+        step = step_at(old, index)
+        if step is not None and next_steps(step) and step_at(new, at + index) is None:
+            return True
+    return False
 
 
 def plan_move(
@@ -189,10 +196,10 @@ def require_not_continued(copy: Instruction) -> None:
     """Refuse the copy of an update or a done if the operation has one there already."""
     if not copy._opcode.is_continuation or not copy._operands:
         return
-    step = copy._operands[0]
+    step = previous_step(copy)
     if step._opcode.phase is Phase.START or step._opcode.phase is Phase.UPDATE:
-        for user in step.users:
-            if user._opcode.is_continuation and user._operands[0] is step:
+        for user in (*step.users, *next_steps(step)):
+            if user._opcode.is_continuation and previous_step(user) is step:
                 raise EditError(
                     f"cannot clone %{copy._name}: %{user._name} already continues %{step._name}. "
                     "Clone the whole operation, from its start, with one mapping."
@@ -234,6 +241,8 @@ def checked_tuple_index(element: Instruction, attributes: Attributes) -> int:
     problem = element_problem(element._operands[0], index, element._shape)
     if problem is not None:
         raise EditError(f"the get-tuple-element {problem}")
+    if element.user_count and _cuts_chain(element, element._operands[0], (index,)):
+        raise EditError(f"%{element._name} must keep picking the step of its asynchronous chain")
     return index
 
 

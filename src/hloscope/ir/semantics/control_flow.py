@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from hloscope.ir.chains import chain_start, step_at
+from hloscope.ir.chains import is_async_shape as is_async_shape
 from hloscope.ir.opcodes import ASYNC_START, ASYNC_UPDATE, CONDITIONAL, FUSION, WHILE, Flow
 from hloscope.ir.semantics.rules import agree, mismatch, shown
 from hloscope.ir.semantics.tuples import tuple_problem
@@ -19,11 +21,6 @@ from hloscope.wording import counted
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
     from hloscope.ir.instruction import Instruction
-
-
-def is_async_shape(shape: Shape) -> bool:
-    """Return whether a shape has the form `((operands), result, ...)`."""
-    return len(shape.elements) >= 2 and shape.elements[0].is_tuple
 
 
 def is_predicate(shape: Shape) -> bool:
@@ -55,13 +52,6 @@ def sharding_peers(site: Instruction) -> list[Instruction]:
     return [branch.root for branch in site.branch_computations]
 
 
-def _async_start_of(instruction: Instruction) -> Instruction:
-    """Return the `async-start` at the head of a well-formed chain."""
-    while instruction._opcode is not ASYNC_START:
-        instruction = instruction._operands[0]
-    return instruction
-
-
 def selector_problem(conditional: Instruction) -> str | None:
     """Check that a `conditional` has a selector of the right type, and an operand per branch."""
     branches = own_callee_count(conditional)
@@ -83,12 +73,11 @@ def chain_problem(step: Instruction) -> str | None:
     if opcode.flow is not Flow.ASYNC_DONE and not is_async_shape(step._shape):
         return f"has the shape {shown(step._shape)}, not ((operands), result, ...)"
     if opcode is not ASYNC_START:
-        previous = step._operands[0]._opcode if step._operands else None
-        if previous is not ASYNC_START and previous is not ASYNC_UPDATE:
-            needs = "needs an async-start or async-update as its first operand"
-            if step._operands and is_async_shape(step._operands[0]._shape):
-                return f"{needs}: hloscope cannot follow a chain through a tuple or a barrier"
+        needs = "needs an async-start or async-update as its first operand"
+        if not step._operands or not is_async_shape(step._operands[0]._shape):
             return needs
+        if step_at(step._operands[0], ()) is None:
+            return f"{needs}: hloscope follows a chain only through tuples and barriers"
     return None
 
 
@@ -128,7 +117,7 @@ def async_problem(step: Instruction) -> str | None:
     earlier = step._operands[0]._shape.elements[1]
     result = shape.elements[1] if step._opcode is ASYNC_UPDATE else shape
     if _is_unbound(earlier) and not _is_unbound(result):  # only this step walks the chain
-        return _async_result_problem(result, _async_start_of(step)._callees[0])
+        return _async_result_problem(result, chain_start(step)._callees[0])
     return mismatch(result, earlier, "the result of its chain")
 
 

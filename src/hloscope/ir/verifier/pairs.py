@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Final
 
+from hloscope.ir.chains import next_steps
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ALL_REDUCE, RECV, SEND, Opcode, Phase, by_opcode
 from hloscope.ir.verifier.faults import Fault
@@ -50,7 +51,8 @@ def pairing_problem(half: Instruction) -> str | None:
     users = [user for user in users_of(half) if user.custom_call_target != "control_dep"]
     if not all(user._opcode.is_known for user in users):
         return None
-    if len(users) == 1 and users[0]._opcode.name in _USERS[opcode]:
+    is_passed_on = opcode.is_async and len(next_steps(half)) == 1
+    if len(users) == 1 and (is_passed_on or users[0]._opcode.name in _USERS[opcode]):
         return None
     found = listing([f"%{user._name} ({user._opcode})" for user in users]) if users else "none"
     return f"needs exactly one user, {listing(_USERS[opcode], 'or')}, but has {found}"

@@ -11,6 +11,7 @@ from typing import Final, final
 
 from hloscope.collector import collector_paused
 from hloscope.errors import HloError
+from hloscope.ir.chains import previous_step
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.lookalikes import Lookalikes
@@ -154,8 +155,8 @@ class _Walk:
     def _follow_chain(self, step: Instruction) -> None:
         if step._opcode is ASYNC_START and step._callees:
             self._wrapped[step] = step._callees[0]
-        elif step._opcode.is_async and step._operands and step._operands[0] in self._wrapped:
-            self._wrapped[step] = self._wrapped[step._operands[0]]
+        elif step._opcode.is_async and step._operands and previous_step(step) in self._wrapped:
+            self._wrapped[step] = self._wrapped[previous_step(step)]
 
     def _check_literal(self, constant: Instruction) -> None:
         key = (id(constant._shape), constant._literal)
