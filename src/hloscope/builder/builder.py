@@ -26,10 +26,11 @@ class Builder(Elementwise, Arrays, Reductions, ControlFlow):
 
     A call that XLA's verifier would not pass raises `EditError`, and changes nothing.
 
-    >>> module = hloscope.loads("ENTRY main { ROOT x = f32[4,8] parameter(0) }")
-    >>> b = hloscope.Builder(module.entry)
-    >>> print(b.reduce(b.multiply(module.entry.root, 2), 0, "add", [1]).shape)
-    f32[4]{0}
+    Examples:
+        >>> module = hloscope.loads("ENTRY main { ROOT x = f32[4,8] parameter(0) }")
+        >>> b = hloscope.Builder(module.entry)
+        >>> print(b.reduce(b.multiply(module.entry.root, 2), 0, "add", [1]).shape)
+        f32[4]{0}
     """
 
 
@@ -41,9 +42,10 @@ def build_module(
     A tuple or a list that the function returns becomes a `tuple`. The module and the parameters
     take their names from the function.
 
-    >>> module = hloscope.build_module(lambda b, x: b.dot(x, x), "f32[8]", name="norm")
-    >>> print(module.name, module.entry.root.shape)
-    norm f32[]
+    Examples:
+        >>> module = hloscope.build_module(lambda b, x: b.dot(x, x), "f32[8]", name="norm")
+        >>> print(module.name, module.entry.root.shape)
+        norm f32[]
     """
     module = Module(function_name(function, "module") if name is None else name)
     entry = Builder(Computation("outside")).subcomputation(function, *parameter_shapes, name="main")

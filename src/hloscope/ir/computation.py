@@ -36,11 +36,12 @@ class Computation:
     It takes `parameters` and returns the value of its `root`. Its `instructions` are always in an
     order in which they could run, and edits keep it so.
 
-    >>> double = hloscope.Computation("double")
-    >>> x = double.add("parameter", "f32[8]", name="x")
-    >>> double.root = double.add("add", None, [x, x], name="sum")
-    >>> print(double.root.to_text())
-    %sum = f32[8]{0} add(%x, %x)
+    Examples:
+        >>> double = hloscope.Computation("double")
+        >>> x = double.add("parameter", "f32[8]", name="x")
+        >>> double.root = double.add("add", None, [x, x], name="sum")
+        >>> print(double.root.to_text())
+        %sum = f32[8]{0} add(%x, %x)
     """
 
     def __init__(self, name: str | Mistake, *, thread: str | Mistake = MAIN_THREAD) -> None:

@@ -45,10 +45,13 @@ class Instruction:
     Make one with a `Builder`, `Computation.add` or `clone`. Sequences such as `operands` and
     `users` are snapshots, so a loop over one may edit the module.
 
-    >>> text = "main { x = f32[8] parameter(0)  y = f32[2] slice(x), slice={[0:2]} }"
-    >>> y = hloscope.loads(text).instruction("y")
-    >>> y.opcode == "slice", y.shape.dimensions, y.operand(0).name, y.attributes["slice"][0].limit
-    (True, (2,), 'x', 2)
+    Examples:
+        >>> text = "main { x = f32[8] parameter(0)  y = f32[2] slice(x), slice={[0:2]} }"
+        >>> y = hloscope.loads(text).instruction("y")
+        >>> y.opcode == "slice", y.shape.dimensions, y.operand(0).name
+        (True, (2,), 'x')
+        >>> y.attributes["slice"][0].limit
+        2
     """
 
     def __init__(

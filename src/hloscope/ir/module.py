@@ -37,11 +37,12 @@ class Module:
     Get one from `load`, `loads` or `build_module`. An edit that would break it raises `EditError`,
     and changes nothing.
 
-    >>> module = hloscope.loads("ENTRY main { x = f32[8] parameter(0)  ROOT y = f32[8] abs(x) }")
-    >>> [each.name for each in module.entry.instructions]
-    ['x', 'y']
-    >>> module.instruction("x").users
-    (<Instruction %y = f32[8] abs>,)
+    Examples:
+        >>> module = hloscope.loads("main { x = f32[8] parameter(0)  ROOT y = f32[8] abs(x) }")
+        >>> [each.name for each in module.entry.instructions]
+        ['x', 'y']
+        >>> module.instruction("x").users
+        (<Instruction %y = f32[8] abs>,)
     """
 
     def __init__(self, name: str | Mistake) -> None:

@@ -173,10 +173,10 @@ class Opcode:
         """Make the opcode of this name, as reading it would. Only the table passes `_columns`."""
         columns = _columns_of(name) if _columns is None else _columns
         self.name: Final = name
-        self.arity: Final = columns.arity
+        self.arity: Final[int] = columns.arity
         self.min_operands: Final = columns.min_operands
         self.callee_attributes: Final = columns.callee_attributes
-        self.call_context: Final = columns.call_context
+        self.call_context: Final[CallContext] = columns.call_context
         self.flow: Final = columns.flow
         self.effect: Final = columns.effect
         self.phase: Final = columns.phase
@@ -185,12 +185,12 @@ class Opcode:
         self.forwarding: Final = columns.forwarding
         self.reusable_operand: Final = columns.reusable_operand
         self.collective: Final = columns.collective
-        self.is_elementwise: Final = columns.is_elementwise
-        self.is_commutative: Final = columns.is_commutative
+        self.is_elementwise: Final[bool] = columns.is_elementwise
+        self.is_commutative: Final[bool] = columns.is_commutative
         self.is_contraction: Final = columns.is_contraction
         self.rearranges: Final = columns.rearranges
         self.has_fixed_shape: Final = columns.has_fixed_shape
-        self.is_known: Final = columns.is_known
+        self.is_known: Final[bool] = columns.is_known
         self.is_continuation: Final = self.phase is Phase.UPDATE or self.phase is Phase.DONE
         self.is_async: Final = self.flow in (Flow.ASYNC_START, Flow.ASYNC_UPDATE, Flow.ASYNC_DONE)
 

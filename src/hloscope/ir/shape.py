@@ -146,9 +146,10 @@ class Shape:
     Shapes are immutable, and equal if they print the same, layouts included. A part of a tuple is
     found by its *index*: `(1, 0)` is element 0 of element 1, and `()` is the whole shape.
 
-    >>> shape = hloscope.parse_shape("(s32[], bf16[8,128])")
-    >>> shape.subshape((1,)).dimensions, shape.bytes
-    ((8, 128), 2052)
+    Examples:
+        >>> shape = hloscope.parse_shape("(s32[], bf16[8,128])")
+        >>> shape.subshape((1,)).dimensions, shape.bytes
+        ((8, 128), 2052)
 
     Attributes:
         element_type: The type of an array's elements, such as `"f32"`, or `"tuple"` or `"token"`.
@@ -180,8 +181,8 @@ class Shape:
         self.dynamic: Final = dynamic
         self.layout: Final = layout
         self.elements: Final = elements
-        self.is_buffer: Final = is_buffer and layout is not None
-        self.is_tuple: Final = element_type == "tuple"
+        self.is_buffer: Final[bool] = is_buffer and layout is not None
+        self.is_tuple: Final[bool] = element_type == "tuple"
 
         offsets: list[int] = []
         nodes = 1
