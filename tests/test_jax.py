@@ -44,6 +44,18 @@ def test_only_picks_modules_by_name():
         assert jax.jit(lambda x: jnp.sin(x))(X)[0] == 0
 
 
+def test_a_name_that_matches_no_module_is_warned_about():
+    warning = pytest.warns(HloWarning, match="never ran, since only='wave' .* offered jit_wave")
+    with warning as caught, register(sine_to_cosine, only="wave") as registration:
+        assert wave(X)[0] == 0
+    registration.remove()
+    assert [each.filename for each in caught] == [__file__]
+    with pytest.warns(HloWarning, match="offered none"):
+        register(sine_to_cosine, only="jit_wave").remove()
+    with pytest.raises(KeyError), register(sine_to_cosine, only="jit_wave"):
+        raise KeyError
+
+
 def test_a_built_in_pass_runs_on_a_real_loop():
     def carry(x):
         def step(state):

@@ -84,7 +84,7 @@ def test_the_module_and_donated_arguments_are_left_alone():
 @pytest.mark.parametrize(
     ("shape", "arguments", "message"),
     [
-        ("f32[4]", [], r"takes 1 argument \(f32\[4\]\), but was given 0"),
+        ("f32[4]", [], r"takes 1 argument \(f32\[4\] %\w+\), but was given 0"),
         ("f32[4]", [X[:3]], r"argument 0 \(%x\) must be f32\[4\], but it has the shape \[3\]"),
         ("f32[4]", [1.0], r"has the shape \[\]"),
         ("f32[]", [np.array(0.1)], "float64 values that float32 cannot hold"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import Any
 
 FIRST_STAGE = "before_optimizations"
 FINAL_STAGE = "after_optimizations"
@@ -36,6 +37,21 @@ class Companion(Enum):
 
 
 @dataclass(frozen=True)
+class JitCall:
+    """How JAX calls the module of a jitted function.
+
+    Attributes:
+        parameters: The names that the entry's parameters had when the module was read.
+        constants: The arrays that the function closes over, and JAX passes as the first parameters.
+        is_taken: For each leaf of the function's arguments, whether it is among the others.
+    """
+
+    parameters: tuple[str, ...]
+    constants: tuple[Any, ...]
+    is_taken: tuple[bool, ...]
+
+
+@dataclass(frozen=True)
 class Origin:
     """Where a module was read from.
 
@@ -49,6 +65,7 @@ class Origin:
         doubt: Why the file may be left over from an earlier run, if it may be.
         is_from_profile: Whether a profiler took the module from its executable.
         defaulted: Which of `"module"` and `"stage"` were chosen by `load`, from among several.
+        call: How JAX calls it, if it was read from a live object. A pickle leaves this out.
     """
 
     file: str | None = None
@@ -59,3 +76,4 @@ class Origin:
     doubt: str | None = field(default=None, repr=False)
     is_from_profile: bool = field(default=False, repr=False)
     defaulted: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    call: JitCall | None = field(default=None, repr=False, compare=False)

@@ -71,7 +71,7 @@ def _origin_state(module: Module) -> dict[str, Any]:
                 warn(f"the pickle of {module._name} lacks a file that came with it: {error}")
     state = {field.name: getattr(origin, field.name) for field in fields(origin)}
     state["companions"] = contents
-    del state["revision"]
+    del state["revision"], state["call"]
     return state
 
 

@@ -43,12 +43,14 @@ def flat_arguments(module: Module, arguments: Sequence[object]) -> list[Any]:
     """Return an array for each array in the entry's parameters, or say what does not fit."""
     parameters = module.entry.parameters
     if len(arguments) != len(parameters):
-        shapes = listing([each.shape.without_layout for each in parameters], most=8)
+        named = listing([f"{p.shape.without_layout[:200]} %{p.name}" for p in parameters], most=8)
         raise HloError(
-            f"{printable(module.name)} takes {counted(len(parameters), 'argument')}"
-            f"{f' ({shapes})' if shapes else ''}, but was given {len(arguments)}. A jitted "
-            "function's module takes the jax.tree.leaves of those arguments that it uses, after "
-            "any large constants. Given what JAX lowered or compiled, only the leaves are needed."
+            printable(
+                f"{module.name} takes {counted(len(parameters), 'argument')}"
+                f"{f' ({named})' if named else ''}, but was given {len(arguments)}. A jitted "
+                "function's module takes the jax.tree.leaves of those arguments that it uses, "
+                "after any large constants. Give jax.jit keep_unused=True to keep the others."
+            )
         )
     arrays = []
     for number, parameter in enumerate(parameters):

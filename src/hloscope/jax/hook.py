@@ -6,6 +6,7 @@ changed it, for verifying it and writing it back.
 
 from __future__ import annotations
 
+import atexit
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -24,6 +25,7 @@ from hloscope.ir.verifier.regressions import KnownProblems
 from hloscope.ir.verify import problems, verify
 from hloscope.passes.changes import Changes
 from hloscope.passes.scheduling.mark import remove_schedule_mark
+from hloscope.wording import listing, printable
 
 __all__ = ["Registration", "register"]
 
@@ -34,24 +36,60 @@ _STAGES = {"before_scheduling": "PRE_SCHEDULER", "after_scheduling": "POST_SCHED
 _numbers = itertools.count()
 
 
+class _Filter:
+    """Picks the modules that `only` names, and tells the user if there was none."""
+
+    def __init__(self, only: str | None) -> None:
+        self._only = only
+        self._seen: dict[str, None] = {}
+
+    def admits(self, name: str) -> bool:
+        self._seen[name] = None
+        return self._only in (None, name)
+
+    def warn_if_unmatched(self) -> None:
+        if self._only is not None and self._only not in self._seen:
+            names = sorted(self._seen, key=lambda name: str(self._only) not in name)
+            warn(
+                printable(
+                    f"the pass never ran, since only={self._only!r} names no module that was "
+                    f"compiled while it was registered. It was offered {listing(names) or 'none'}."
+                )
+            )
+
+
 class Registration:
     """A pass that JAX runs until `remove` is called, or the `with` block ends."""
 
-    def __init__(self, undo: Callable[[], object]) -> None:
+    def __init__(self, undo: Callable[[], object], check: Callable[[], None]) -> None:
         self._undo: Callable[[], object] | None = undo
+        self._check = check
+        atexit.register(check)  # for a pass that is never removed
 
     def remove(self) -> None:
-        """Stop running the pass, and forget what was compiled with it."""
-        if self._undo is not None:
-            self._undo()
-            self._undo = None
-            import_module("jax").clear_caches()
+        """Stop running the pass, and forget what was compiled with it.
+
+        It warns if `only` named no module that was compiled.
+        """
+        if self._stop():
+            self._check()
+
+    def _stop(self) -> bool:
+        """Stop running the pass, and return whether it was still registered."""
+        if self._undo is None:
+            return False
+        self._undo()
+        self._undo = None
+        atexit.unregister(self._check)
+        import_module("jax").clear_caches()
+        return True
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.remove()
+        if self._stop() and not any(exception):  # an error says why nothing was compiled
+            self._check()
 
 
 def register(
@@ -84,9 +122,12 @@ def register(
         "stage": hooks.PipelineStage[_STAGES[stage]],
         "platforms": platforms,
     }
-    hooks.register_hlo_module_transformation(lambda data: _rewrite(data, function, only), **hook)
+    chosen = _Filter(only)
+    hooks.register_hlo_module_transformation(lambda data: _rewrite(data, function, chosen), **hook)
     jax.clear_caches()
-    return Registration(lambda: hooks.clear_hlo_module_transformation(**hook))
+    return Registration(
+        lambda: hooks.clear_hlo_module_transformation(**hook), chosen.warn_if_unmatched
+    )
 
 
 def _hooks() -> ModuleType:
@@ -108,10 +149,10 @@ def apply_pass(function: Pass, module: Module) -> Module:
     return returned if isinstance(returned, Module) else module
 
 
-def _rewrite(data: bytes, function: Pass, only: str | None) -> bytes | None:
+def _rewrite(data: bytes, function: Pass, chosen: _Filter) -> bytes | None:
     """Run the pass on a serialized module. Return the new one, or `None` if nothing changed."""
     module = read_proto(data)
-    if only is not None and module.name != only:
+    if not chosen.admits(module.name):
         return None
     if not module.is_scheduled:  # so that a pass knows that XLA has inserted its copies
         set_origin(module, replace(module.origin, stage=BEFORE_SCHEDULING))

@@ -27,21 +27,31 @@ def run(
 
     `module` is anything that `load` takes. There is one argument for each parameter of the
     entry: an array, a number or a list, a tuple for a tuple, and `None` for a token. What JAX
-    lowered or compiled takes the `jax.tree.leaves` of its function's arguments. Neither the
-    module nor the arguments are changed. `device` is a `jax.Device` or a platform's name, and
-    `compiler_options` are as for `jax.jit`. Each call compiles the module.
+    lowered or compiled takes the `jax.tree.leaves` of its function's arguments, and so does a
+    module loaded from that, until its parameters are edited. Neither the module nor the arguments
+    are changed. `device` is a `jax.Device` or a platform's name, and `compiler_options` are as
+    for `jax.jit`. Each call compiles the module.
     """
-    program = Program(module, device, compiler_options)
+    program = Program(module, device, compiler_options, arrays)
     results = program.results(program.arguments(arrays))
     return nested(program.original.entry.root.shape, (each.copy() for each in results))
 
 
 class Program:
-    """A module that can be run, with the device and the options to run it with."""
+    """A module that can be run, with the device and the options to run it with.
 
-    def __init__(self, source: object, device: object = None, options: object = None) -> None:
+    `given` are arguments like those that it will get, which tell whether they are its function's.
+    """
+
+    def __init__(
+        self,
+        source: object,
+        device: object = None,
+        options: object = None,
+        given: Sequence[object] = (),
+    ) -> None:
         self._device = find_device(device)
-        self.original, self.is_taken = staged(source)
+        self.original, self.is_taken = staged(source, given)
         require_runnable(self.original)
         self.portable = Portable(self.original)
         self._executable: Executable | None = None

@@ -7,14 +7,16 @@ rest. Where JAX does not say which, the module is taken as it is.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from hloscope.builder.builder import Builder
 from hloscope.edits.parameters import remove_parameter
-from hloscope.formats.jaxlib.live import hidden_arguments
+from hloscope.errors import warn
 from hloscope.formats.loading import load
 from hloscope.ir.module import Module
+from hloscope.ir.origin import JitCall
 
 
 class Staged(NamedTuple):
@@ -24,22 +26,44 @@ class Staged(NamedTuple):
     is_taken: tuple[bool, ...] | None = None
 
 
-def staged(source: Any) -> Staged:
-    """Load a module. One that JAX lowered or compiled gets back the constants of its function."""
-    jax = import_module("jax")
-    if isinstance(source, jax.stages.Traced):
-        source = source.lower()
-    module = load(source)
-    constants, kept = hidden_arguments(source)
-    if kept is None or len(kept) != module.entry.parameter_count:
+def staged(source: object, given: Sequence[object]) -> Staged:
+    """Load a module to run on `given`. One from JAX gets back the constants of its function.
+
+    A module that the user loaded also takes one argument for each of its parameters, and only
+    that once they have been edited.
+    """
+    stages, module = import_module("jax").stages, load(source)
+    call = module.origin.call
+    if call is None or call.parameters != tuple(each.name for each in module.entry.parameters):
         return Staged(module)
-    if bound := [each for number, each in enumerate(constants) if number in kept]:
-        _bind(module, bound)
-    count = len(jax.tree.leaves(source.args_info))
-    return Staged(module, tuple(len(constants) + number in kept for number in range(count)))
+    is_stage = isinstance(source, stages.Traced | stages.Lowered | stages.Compiled)
+    if not is_stage and _are_parameters(given, call):
+        return Staged(module)
+    if call.constants:
+        module = module.clone() if module is source else module
+        _bind(module, call.constants)
+    return Staged(module, call.is_taken)
 
 
-def _bind(module: Module, values: list[Any]) -> None:
+def _are_parameters(given: Sequence[object], call: JitCall) -> bool:
+    """Return whether these are the module's own arguments, and not those of its function."""
+    if len(given) != len(call.parameters):
+        return False
+    if len(given) != len(call.is_taken) or not call.constants:
+        return True
+    # JAX added as many constants as it left out arguments, so only the shapes can tell.
+    pairs = zip(given, call.constants, strict=False)
+    if not all(isinstance(a, list) or getattr(a, "shape", None) == b.shape for a, b in pairs):
+        return False
+    warn(
+        "the arguments fit both the function and its module, and are taken for the module's, "
+        "which start with the function's large constants. To mean the function's, pass only "
+        "those that it uses."
+    )
+    return True
+
+
+def _bind(module: Module, values: Sequence[Any]) -> None:
     """Make constants of the first parameters, so that a search does not take a mask for input."""
     jax, numpy, entry = import_module("jax"), import_module("numpy"), module.entry
     for parameter, value in zip(entry.parameters, values, strict=False):

@@ -18,7 +18,7 @@ from hloscope.formats.jaxlib.bridge import set_device_counts, stablehlo_to_modul
 from hloscope.formats.proto.reader import platform_named, proto_companions, read_proto
 from hloscope.ir import unchecked
 from hloscope.ir.module import Module
-from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE, Companion, Origin
+from hloscope.ir.origin import FINAL_STAGE, FIRST_STAGE, Companion, JitCall, Origin
 from hloscope.wording import printable
 
 _WRAPPED_STAGES = ("compiled", "lowered", "traced")
@@ -60,7 +60,29 @@ def _reader(obj: Any) -> Callable[[Any, bool], Module] | None:
 
 
 def _compiled(compiled: Any, strict: bool) -> Module:
-    return _executable(compiled.runtime_executable(), strict, _device_of(compiled))
+    module = _executable(compiled.runtime_executable(), strict, _device_of(compiled))
+    unchecked.set_origin(module, replace(module.origin, call=_call_of(compiled, module)))
+    return module
+
+
+def _call_of(stage: Any, module: Module) -> JitCall | None:
+    """Return what a `Lowered` or a `Compiled` passes to its module, if that can be told.
+
+    JAX has no public way to ask. Its numbers count the constants and then the arguments.
+    """
+    holder = getattr(stage, "_lowering", None)
+    kept = getattr(holder, "compile_args", {}).get("kept_var_idx")
+    if holder is None:
+        holder = getattr(stage, "_params", None)
+        kept = getattr(getattr(holder, "executable", None), "_kept_var_idx", None)
+    if kept is None or len(kept) != module.entry.parameter_count:
+        return None
+    constants = getattr(holder, "const_args", ())
+    return JitCall(
+        tuple(each.name for each in module.entry.parameters),
+        tuple(each for number, each in enumerate(constants) if number in kept),
+        tuple(len(constants) + number in kept for number in range(stage.in_tree.num_leaves)),
+    )
 
 
 def _device_of(compiled: Any) -> Any:
@@ -106,7 +128,8 @@ def _lowered(lowered: Any, strict: bool) -> Module:
     # JAX has no public way to ask a lowering for its platform. Without one, it stays unknown.
     platforms: Any = getattr(getattr(lowered, "_lowering", None), "_platforms", None) or ()
     platform = platform_named(platforms[0]) if len(platforms) == 1 else None
-    unchecked.set_origin(module, Origin(None, FIRST_STAGE, platform, module.revision))
+    call = _call_of(lowered, module)
+    unchecked.set_origin(module, Origin(None, FIRST_STAGE, platform, module.revision, call=call))
     return module
 
 
@@ -160,17 +183,3 @@ _READERS: tuple[tuple[str, Callable[[Any, bool], Module]], ...] = (
     ("operation context", _mlir_module),
     ("SerializeToString", _message),
 )
-
-
-def hidden_arguments(stage: Any) -> tuple[list[Any], set[int] | None]:
-    """Return the constants that JAX passes ahead of a function's arguments, and which it passes.
-
-    The numbers count the constants and then the arguments, and are `None` if they are not known.
-    JAX has no public way to ask a `Lowered` or a `Compiled` for either.
-    """
-    holder = getattr(stage, "_lowering", None)
-    kept = getattr(holder, "compile_args", {}).get("kept_var_idx")
-    if holder is None:
-        holder = getattr(stage, "_params", None)
-        kept = getattr(getattr(holder, "executable", None), "_kept_var_idx", None)
-    return list(getattr(holder, "const_args", ())), kept

@@ -53,8 +53,8 @@ def first_difference(
     """
     tolerance = Tolerance(rtol, atol)
     devices, options = _for_each(device, "device"), _for_each(compiler_options, "compiler_options")
-    mine = Program(module, devices[0], options[0])
-    theirs = Program(_second(mine.original, other), devices[1], options[1])
+    mine = Program(module, devices[0], options[0], arrays)
+    theirs = Program(_second(mine.original, other), devices[1], options[1], arrays)
     programs = mine, theirs
     _require_same_arguments(mine.is_taken, theirs.is_taken)
     _require_same_signature(mine.portable.module, theirs.portable.module)

@@ -42,7 +42,7 @@ def first_non_finite(
     counts only if nothing else explains the result. With `strict`, it is simply the first element
     of any instruction that is not finite.
     """
-    program = Program(module, device, compiler_options)
+    program = Program(module, device, compiler_options, arrays)
     execution_order(program.portable)  # it refuses what cannot be searched
     arguments, entry = program.arguments(arrays), program.portable.module.entry
     inputs = dict(zip(entry.parameters, arguments, strict=True))
