@@ -112,6 +112,46 @@ def test_the_example_rounds_products_as_tf32_does(size):
     assert not np.allclose(product, a @ b, rtol=3e-6)
 
 
+@patterns.rule("exponential(x)")
+def clamp(b, x):
+    return b.exponential(b.clamp(-80.0, x, 80.0))
+
+
+def exponential_to_tanh(module):
+    for found in patterns.find(module, "exponential(x)"):
+        old = found.instruction
+        old.parent.replace(old, old.parent.add("tanh", old.shape, [found.x]))
+
+
+def softmax(x):
+    return jax.nn.softmax(x)
+
+
+LARGE = np.ones((256, 256), np.float32)  # enough for XLA to give its softmax to a library
+
+
+@pytest.mark.parametrize(
+    ("function", "editor"),
+    [
+        (lambda module: patterns.rewrite(module, clamp, once=True), "the rule clamp"),
+        (exponential_to_tanh, "the pass"),
+    ],
+)
+def test_an_edit_inside_a_library_fusion_is_warned_about_once(function, editor):
+    warning = pytest.warns(HloWarning, match=f"{editor} changed the inside .* %ynn_fusion")
+    with register(function, only="jit_softmax"), warning as caught:
+        jax.jit(softmax).lower(LARGE).compile()
+    assert len(caught) == 1
+
+
+def test_without_library_fusions_a_rule_may_add_anything():
+    unfused = jax.jit(softmax, compiler_options={"xla_cpu_experimental_ynn_fusion_type": ""})
+    seen = []
+    with register(lambda module: seen.append(patterns.rewrite(module, clamp, once=True))):
+        np.testing.assert_allclose(unfused(LARGE), 1 / 256, rtol=1e-6)
+    assert any(seen)
+
+
 @pytest.mark.parametrize("stage", STAGES)
 def test_merging_and_hoisting_leave_what_xla_overwrites_in_place(stage):
     def program(x, w):

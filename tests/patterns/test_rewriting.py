@@ -5,7 +5,7 @@ from support import programs
 from support.random_modules import random_module
 
 import hloscope
-from hloscope import EditError, HloError, patterns
+from hloscope import EditError, HloError, HloWarning, patterns
 
 
 @patterns.rule("negate(negate(x))")
@@ -40,6 +40,28 @@ def assert_skipped(module, rule, reason):
     assert not changes
     assert [reason in skip.reason for skip in changes.skipped] == [True]
     assert hloscope.dumps(module) == before
+
+
+@pytest.mark.parametrize("pattern", ["exponential(x)", "maximum(x, _)"])
+def test_a_rewrite_in_a_custom_fusion_or_its_reducer_is_made_with_a_warning(pattern):
+    callees = """
+      larger { a = f32[] parameter(0)  b = f32[] parameter(1)  ROOT c = f32[] maximum(a, b) }
+      library {
+        p = f32[2,2] parameter(0)
+        e = f32[2,2] exponential(p)
+        zero = f32[] constant(0)
+        ROOT r = f32[2] reduce(e, zero), dimensions={1}, to_apply=larger
+      }"""
+
+    @patterns.rule(f"old: {pattern}")
+    def negated(b, old):
+        return b.negate(old.clone())
+
+    module = load("ROOT y = f32[2] fusion(x), kind=kLoop, calls=library", callees)
+    assert rewritten(module, negated, once=True)
+    module.entry.root.set_attribute("kind", "kCustom")
+    with pytest.warns(HloWarning, match="the rule negated changed .* the custom fusion %y"):
+        assert rewritten(module, negated, once=True)
 
 
 def test_rules_reach_a_fixed_point_and_remove_only_what_they_leave_dead():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from hloscope.edits.common.buffers import FixedBuffers
 from hloscope.edits.common.constraints import is_async_wrapped, is_fused, is_in_flight
+from hloscope.edits.common.custom_fusions import is_custom_body
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import expect
 from hloscope.ir.instruction import Instruction
@@ -11,7 +12,6 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CUSTOM_CALL, PARAMETER, TUPLE, Flow, Phase
 from hloscope.ir.semantics.problems import Level, problems
 from hloscope.ir.verify import is_well_formed, verify
-from hloscope.ir.walks import sites_calling
 
 
 def movable_instructions(module: Module) -> set[Instruction]:
@@ -65,7 +65,6 @@ def _is_free(instruction: Instruction) -> bool:
 
 def _stays_as_it_is(computation: Computation) -> bool:
     """Return whether a kernel or the partitioner relies on a computation's very instructions."""
-    kinds = {site.fusion_kind for site in sites_calling(computation)}
-    if not kinds <= {None, "kLoop", "kInput", "kOutput"} or is_async_wrapped(computation):
+    if is_custom_body(computation) or is_async_wrapped(computation):
         return True
     return any(each.opcode == "domain" for each in computation.instructions)

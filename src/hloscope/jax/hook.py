@@ -1,7 +1,7 @@
 """Running a Python pass inside `jax.jit`, through `jax.extend.xla`.
 
 Each compilation pays for reading the module from a proto and, if the pass
-changed it, for verifying it and writing it back.
+changed it, for reading it again, verifying the result and writing that back.
 """
 
 from __future__ import annotations
@@ -14,15 +14,20 @@ from importlib import import_module
 from types import ModuleType
 from typing import Literal, Self, TypeAlias
 
+from hloscope.analysis.equality import identical
+from hloscope.edits.common import custom_fusions
 from hloscope.edits.common.buffers import overwritten_inputs
-from hloscope.errors import HloError, warn
+from hloscope.errors import HloError, noted_warnings, warn
 from hloscope.formats.jaxlib.bridge import to_proto_bytes
 from hloscope.formats.proto.reader import read_proto
+from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
+from hloscope.ir.opcodes import FUSION
 from hloscope.ir.origin import BEFORE_SCHEDULING
 from hloscope.ir.unchecked import set_origin
 from hloscope.ir.verifier.regressions import KnownProblems
 from hloscope.ir.verify import problems, verify
+from hloscope.ir.walks import instructions_with
 from hloscope.passes.changes import Changes
 from hloscope.passes.scheduling.mark import remove_schedule_mark
 from hloscope.wording import listing, printable
@@ -156,35 +161,49 @@ def _rewrite(data: bytes, function: Pass, chosen: _Filter) -> bytes | None:
         return None
     if not module.is_scheduled:  # so that a pass knows that XLA has inserted its copies
         set_origin(module, replace(module.origin, stage=BEFORE_SCHEDULING))
-    revision, signature, was_scheduled = module.revision, _signature(module), module.is_scheduled
-    result = apply_pass(function, module)
+    revision = module.revision
+    with noted_warnings() as noted:
+        result = apply_pass(function, module)
     if result is module and module.revision == revision:
         return None
+    original = read_proto(data)
     verify(result)
-    if problems(result):  # which is rare, so only then is the input read again and verified
-        KnownProblems(read_proto(data)).require_no_new(result, "the pass")
-    _require_inputs_intact(result, data)
-    if _signature(result) != signature:
+    if problems(result):  # which is rare, so only then is the input verified
+        KnownProblems(original).require_no_new(result, "the pass")
+    _require_inputs_intact(result, original)
+    if _signature(result) != _signature(original):
         raise HloError(
-            f"the pass changed the signature of {module.name} from {signature} to "
+            f"the pass changed the signature of {module.name} from {_signature(original)} to "
             f"{_signature(result)}, but JAX will still call it with the old one"
         )
+    if not any(custom_fusions.RISK in each for each in noted):  # `rewrite` names its rule
+        custom_fusions.warn_of_edits("the pass", _edited_custom_fusions(result, original))
     # Any module's order is a valid schedule, and XLA expects one exactly where it gave one.
-    result.is_scheduled = was_scheduled
+    result.is_scheduled = original.is_scheduled
     remove_schedule_mark(result)  # XLA is about to finish compiling it
     return to_proto_bytes(result, isolated=False)
 
 
-def _require_inputs_intact(result: Module, data: bytes) -> None:
+def _require_inputs_intact(result: Module, original: Module) -> None:
     """Refuse a result that writes to a constant or an argument, as XLA's verifier would not."""
     if written := overwritten_inputs(result):
-        known = {each.name for each in overwritten_inputs(read_proto(data))}
+        known = {each.name for each in overwritten_inputs(original)}
         for each in written:
             if each.name not in known:
                 raise HloError(
                     f"the pass made the module overwrite the {each.opcode} %{each.name}. XLA has "
                     "inserted its copies already, so pass on a copy of it instead."
                 )
+
+
+def _edited_custom_fusions(result: Module, original: Module) -> list[Instruction]:
+    """Return the custom fusions that XLA made and that now have another body."""
+    bodies = {each.name: each.fused_computation for each in instructions_with(original, FUSION)}
+    return [
+        each
+        for each in filter(custom_fusions.is_custom_fusion, instructions_with(result, FUSION))
+        if each.name in bodies and not identical(each.fused_computation, bodies[each.name])
+    ]
 
 
 def _signature(module: Module) -> str:

@@ -28,6 +28,7 @@ from hloscope.edits.common.constraints import (
     is_async_wrapped,
     is_in_flight,
 )
+from hloscope.edits.common.custom_fusions import is_custom_body
 from hloscope.edits.common.shardings import (
     element_shardings,
     fits_control_flow,
@@ -77,7 +78,7 @@ def _single(sharding: Sharding) -> Sharding:
 def _isolate(
     computation: Computation, sides: dict[Instruction, ShardingMetadata], log: Log
 ) -> None:
-    is_wrapped = is_async_wrapped(computation)
+    is_wrapped, is_custom = is_async_wrapped(computation), is_custom_body(computation)
     boundaries: dict[tuple[Instruction, ShardingMetadata], Instruction] = {}
     for user, user_side in sides.items():
         for number, operand in enumerate(user.operands):
@@ -85,7 +86,9 @@ def _isolate(
             if operand_side is None or operand_side == user_side:
                 continue
             if (operand, user_side) not in boundaries:
-                if reason := _reason_for_no_boundary(operand, is_wrapped=is_wrapped):
+                if reason := _reason_for_no_boundary(
+                    operand, is_wrapped=is_wrapped, is_custom=is_custom
+                ):
                     log.skip(user.name, reason)
                     continue
                 new = add_domain(
@@ -96,7 +99,11 @@ def _isolate(
             user.replace_operand(number, boundaries[operand, user_side])
 
 
-def _reason_for_no_boundary(operand: Instruction, *, is_wrapped: bool) -> str | None:
+def _reason_for_no_boundary(
+    operand: Instruction, *, is_wrapped: bool, is_custom: bool
+) -> str | None:
+    if is_custom:
+        return "it is in a custom fusion, whose library may not support a boundary"
     if is_wrapped or is_in_flight(operand):
         return f"a boundary after %{operand.name} would split an asynchronous operation"
     if has_buffer_shape(operand):

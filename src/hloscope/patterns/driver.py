@@ -15,6 +15,7 @@ from typing import NamedTuple
 from hloscope.builder import Builder
 from hloscope.edits.common.buffers import FixedBuffers
 from hloscope.edits.common.constraints import is_async_wrapped, is_fused
+from hloscope.edits.common.custom_fusions import custom_fusions_around, warn_of_edits
 from hloscope.edits.common.effects import Effects
 from hloscope.errors import EditError, HloError
 from hloscope.ir.computation import Computation
@@ -49,6 +50,7 @@ def rewrite(
 
     The first rule that gives a replacement wins, and what that leaves dead is removed. With
     `once=True`, each instruction that is there at the start is tried once, and nothing else is.
+    A rule that rewrites inside a custom fusion is warned about, since its library may then fail.
 
     Rules that do not converge raise `EditError`: when they go round in a circle, or after `limit`
     rewrites, by default 10,000 and 10 for each instruction. After any error the module is valid,
@@ -103,6 +105,7 @@ class _Driver:
         self._effects = Effects()
         self._fixed = FixedBuffers(self._module)
         self._log = Log()
+        self._edited: dict[str, set[Computation]] = {}  # by the name of the rule
         # Each of these two looks at every call site.
         self._is_fused = functools.cache(is_fused)
         self._is_wrapped = functools.cache(is_async_wrapped)
@@ -117,6 +120,8 @@ class _Driver:
         for instruction, reason in self._skipped:
             if self._is_present(instruction):
                 self._log.skip(instruction.name, reason)
+        for name, computations in self._edited.items():
+            warn_of_edits(f"the rule {name}", custom_fusions_around(computations))
         return self._log.result()
 
     def _is_present(self, instruction: Instruction) -> bool:
@@ -166,6 +171,7 @@ class _Driver:
                 discard(self._module, additions, keep=lambda _: False)
         if replacement is None:
             return False
+        self._edited.setdefault(name, set()).add(old.parent)
         users = old.users
         callees = additions.computations() if self._scope is self._module else []
         inner = [each for callee in reversed(callees) for each in callee.instructions]

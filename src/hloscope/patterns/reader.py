@@ -131,9 +131,16 @@ class _Reader:
 
     def _choice(self) -> Node:
         scanner = self._scanner
+        if self._sees(_LABEL):
+            raise scanner.error("a pattern has one name with a colon, before all its alternatives")
         if not sees_shape(scanner):
             return self._value()
+        start = scanner.position
         shape = read_shape(scanner, partial(self._name, "a size"))
+        if label := self._sees(_LABEL):
+            written = scanner.text[start : label.start()].strip()
+            cause = f"the name goes before the shape. Write '{label[0]} {written}'"
+            raise TextError(cause, label.start(), len(label[0]))
         goes_on = starts_word(scanner.peek()) or scanner.sees("%") or self._sees(_NUMBER)
         return AllOf((shape, self._value())) if goes_on else shape
 
