@@ -30,7 +30,11 @@ _MOST_SAMPLES = 500
 
 _ADVICE = (
     "Put jax.checkpoint around each layer, and not around them all. If each has its own, XLA has"
-    " undone them, as it may on a CPU: run the layers with jax.lax.scan."
+    " undone them: run the layers with jax.lax.scan."
+)
+_ON_CPU = (
+    "Run the layers with jax.lax.scan, with jax.checkpoint around its body and not around them all."
+    " With JAX 0.10 on a CPU, even one for each layer saves little or nothing outside a scan."
 )
 
 
@@ -87,8 +91,9 @@ def _is_much(size: int, usage: MemoryUsage) -> bool:
 def _finding(run: Run, held: list[BufferInterval], message: str) -> Candidate:
     largest = sorted(held, key=lambda each: -each.size)
     lines, names = run.lines(largest), run.names(largest)
+    advice = _ON_CPU if run.may_be_on_cpu else _ADVICE
     return candidate(
-        FindingKind.USELESS_CHECKPOINT, total_size(held), message, _ADVICE, lines, names
+        FindingKind.USELESS_CHECKPOINT, total_size(held), message, advice, lines, names
     )
 
 

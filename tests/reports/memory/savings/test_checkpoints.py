@@ -6,7 +6,7 @@ import pytest
 from flax import nnx
 
 import hloscope
-from benchmarks.predictions.case import compiled
+from benchmarks.predictions.case import array, compiled
 from benchmarks.predictions.outcome import cases
 
 
@@ -86,3 +86,74 @@ def test_the_advice_is_in_the_words_of_the_library():
     (saving,) = suggested(compiled(cases()["linen_lstm"].build(False), jax.devices()))
     assert "nn.remat" in saving.message
     assert "OptimizedLSTMCell.__call__" in saving.message
+
+
+LIBRARY = """
+def block(x, w):
+    return x + (jnp.tanh(x @ w[0]) * (x @ w[1])) @ w[2].T
+
+class Block:
+    def __call__(self, x, w):
+        return block(jnp.tanh(x @ w[0]) @ w[1].T, w)
+
+class Model:
+    def __init__(self, layer):
+        self.layer = layer
+
+    def __call__(self, x, weights):
+        for w in weights:
+            x = self.layer(x, w)
+        for _ in range(3):  # a head whose arrays are as many as a shorter loop's
+            x = jnp.tanh(x @ weights[0][0]) @ weights[0][1].T
+        return x
+
+def run(x, weights):
+    for w in weights:
+        x = block(x, w)
+    return x
+"""
+library = {"jax": jax, "jnp": jnp}
+exec(compile(LIBRARY, "/env/site-packages/zoo/models.py", "exec"), library)
+WEIGHTS, BATCH = (array(64, 512),) * 3, array(16384, 64)
+
+
+def gradient(model, weights=(WEIGHTS,) * 4):
+    def loss(weights, x):
+        return jax.nn.logsumexp(model(x, weights), -1).sum()
+
+    return jax.jit(jax.grad(loss)).lower(weights, BATCH).compile()
+
+
+@pytest.mark.parametrize("own", [(), "zoo"])
+def test_a_function_that_only_leads_to_the_loop_is_not_named(own):
+    (saving,) = suggested(hloscope.load(gradient(library["Model"](library["Block"]())), own=own))
+    assert saving.message.startswith("Block.__call__")
+
+
+def test_a_loop_in_a_librarys_plain_functions_is_said_to_be_unknown():
+    (saving,) = suggested(gradient(library["run"]))
+    assert saving.message.startswith("Something that loss, in")
+    assert "does not show which function has the loop" in saving.message
+
+
+def test_on_a_cpu_the_scan_is_the_advice():
+    def model(x, weights):
+        for w in weights:
+            x = library["Block"]()(x, w)
+        return x
+
+    def in_scan(x, weights):
+        body = jax.checkpoint(lambda x, w: (library["Block"]()(x, w), None))
+        return jax.lax.scan(body, x, weights)[0]
+
+    new = hloscope.memory(gradient(in_scan, (array(8, 64, 512),) * 3))
+    for wrap in (lambda model: model, jax.checkpoint):
+        before = gradient(wrap(model), (WEIGHTS,) * 8)
+        (saving,), old = suggested(before), hloscope.memory(before).peak_bytes
+        assert ("despite a checkpoint" in saving.message) == (wrap is jax.checkpoint)
+        assert "alone saves little: make the loop" in saving.message
+        assert "Put" not in saving.message
+        assert abs(old - saving.bytes - new.peak_bytes) < old / 5
+    assert (
+        hloscope.check(before).of_kind("useless-checkpoint")[0].advice.startswith("Run the layers")
+    )

@@ -26,6 +26,7 @@ _SMALLEST_SHARE = 20_000  # An array of less than the peak over this is not wort
 _NEARLY_ALL_PERCENT = 90
 _AT_ONCE_PERCENT = 40
 _IN_TURN_PERCENT = 75
+_LARGE_PART_PERCENT = 10
 _ONE_SITE_PERCENT = 75
 
 
@@ -101,22 +102,54 @@ class Residuals:
             if _take_turns(calls) and not (count == 2 and is_one_site):
                 yield calls
 
+    def loop_below(self, calls: list[list[BufferInterval]]) -> set[Function]:
+        """Return the functions under one of its calls, if only that call's arrays take turns.
+
+        Nothing then shows that this function has the loop, or is in it. If anything else of its
+        takes turns too, the loop is no deeper than the function, and the set is empty.
+        """
+        stacks = {a: stack for (stack, _), arrays in self._by_site.items() for a in arrays}
+        sizes: Counter[Stack] = Counter()
+        in_turn: Counter[Stack] = Counter()
+        for array, is_in_turn in _turns(calls):
+            sizes[_call(stacks[array])] += array.size
+            in_turn[_call(stacks[array])] += array.size * is_in_turn
+        # What is outside the loop is partly in turn by chance, and the more so the smaller it is.
+        large = sizes.total() * _LARGE_PART_PERCENT // 100
+        looped = [
+            call
+            for call, size in sizes.items()
+            if 100 * in_turn[call] >= (50 if size >= large else _IN_TURN_PERCENT) * size
+        ]
+        under = (stack[1:] for stack, _ in self._by_site if [_call(stack)] == looped)
+        return {_function(call) for stack in under for call in stack}
+
+
+def _call(stack: Stack) -> Stack:
+    """Return the first line of a stack, and the function that it calls, if any."""
+    return (stack[0], *(callee._replace(line=0) for callee in stack[1:2]))
+
 
 def _take_turns(calls: list[list[BufferInterval]]) -> bool:
     """Whether each supposed call makes its arrays between those of its neighbours.
 
     A loop makes A, B, A, B. Code that merely makes two of each makes A, A, B, B.
     """
-    bounds = [-math.inf, *(median_time(call, attrgetter("start")) for call in calls), math.inf]
-    if any(later - earlier <= 1 for earlier, later in pairwise(bounds)):
+    if any(later - earlier <= 1 for earlier, later in pairwise(_bounds(calls))):
         return False  # A call of one step has nothing to free.
-    in_turn = (
-        array
-        for number, call in enumerate(calls)
-        for array in call
-        if bounds[number] < array.start < bounds[number + 2]
-    )
+    in_turn = (array for array, is_in_turn in _turns(calls) if is_in_turn)
     return 100 * total_size(in_turn) >= _IN_TURN_PERCENT * sum(map(total_size, calls))
+
+
+def _turns(calls: list[list[BufferInterval]]) -> Iterator[tuple[BufferInterval, bool]]:
+    """Yield each array, and whether it is made between the calls next to its own."""
+    bounds = _bounds(calls)
+    for number, call in enumerate(calls):
+        yield from ((a, bounds[number] < a.start < bounds[number + 2]) for a in call)
+
+
+def _bounds(calls: list[list[BufferInterval]]) -> list[float]:
+    return [-math.inf, *(median_time(call, attrgetter("start")) for call in calls), math.inf]
 
 
 def median_time(arrays: list[BufferInterval], time_of: Callable[[BufferInterval], int]) -> int:

@@ -11,6 +11,7 @@ from hloscope.analysis.cache import Analyses
 from hloscope.analysis.position import position_text, positions_in
 from hloscope.analysis.provenance import EdgeKinds, passes_on
 from hloscope.analysis.sources import SourceLine
+from hloscope.analysis.target import target_of
 from hloscope.buffers.attribution import Attribution
 from hloscope.buffers.footprint import Footprint
 from hloscope.buffers.intervals import BufferInterval
@@ -38,6 +39,7 @@ class Run:
         self.ranges = found.ranges
         self.what_if = WhatIf(found)
         self.framework = framework_of(analyses)
+        self.may_be_on_cpu = target_of(self.analyses).platform in ("cpu", None)
         attribution = analyses.get(Attribution, found)
         self.contents = cache(attribution.contents)
         self.last_op_name = attribution.last_op_name
