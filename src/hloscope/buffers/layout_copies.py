@@ -12,7 +12,7 @@ from hloscope.analysis.copies.find import layout_in_any_space
 from hloscope.analysis.cost.libraries.table import is_convolution
 from hloscope.analysis.cost.xla_bytes import keeps_order
 from hloscope.analysis.position import Position, positions_in
-from hloscope.analysis.provenance import SAME_DATA, walk_back
+from hloscope.analysis.provenance import SAME_DATA, Walk, walk_back
 from hloscope.analysis.target import target_of
 from hloscope.buffers.footprint import Footprint
 from hloscope.buffers.intervals import BufferInterval
@@ -89,9 +89,14 @@ def _argument_sizes(analyses: Analyses) -> set[int]:
     return {each.element_count for each in arrays if each.bytes >= _SMALLEST_ARGUMENT}
 
 
+def walk_to_argument(copy: Position) -> Walk:
+    """Follow the data of a copy back, by a few steps at most."""
+    return walk_back(copy, follow=SAME_DATA, limit=_MOST_STEPS)
+
+
 def _original(copy: Position) -> Position | None:
     """Return the argument of which an array has all the elements in another order, if any."""
-    walk = walk_back(copy, follow=SAME_DATA, limit=_MOST_STEPS)
+    walk = walk_to_argument(copy)
     if walk.hit_limit or len(walk.ends) != 1:
         return None
     origin = walk.ends[0].position

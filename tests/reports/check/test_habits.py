@@ -312,6 +312,7 @@ def test_weights_beside_their_transpose():
     (finding,) = found(heads("hed"), "layout-copy")
     assert finding.bytes == 4 * MIB
     assert finding.message.startswith("The peak holds w again in another layout: f32[16,1024,64]")
+    assert "becomes f32[1024,16,64], its transpose by (1, 0, 2)," in finding.message
     assert not found(heads("ehd"), "layout-copy")
     assert peak(heads("ehd")) < 0.6 * peak(heads("hed"))
 

@@ -14,6 +14,7 @@ from hloscope.buffers.layout_copies import layout_copies, may_copy_layouts
 from hloscope.frameworks import Framework
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
+from hloscope.reports.memory.reordering import reordering_text
 from hloscope.reports.memory.savings.run import Run
 from hloscope.wording import listing
 
@@ -38,11 +39,10 @@ def reordered_arguments(analyses: Analyses) -> Iterator[Candidate]:
     arrays = [each.interval for each in copies]
     if not run.what_if.fall({each: [] for each in arrays}):
         return
-    _, copy, argument = copies[0]
     names = dict.fromkeys(argument_text(argument) for _, _, argument in copies)
     message = (
         f"The peak holds {listing(names)} again in another layout:"
-        f" {argument.shape} is copied to {copy.shape} (%{position_text(copy)})."
+        f" {reordering_text(copies[0])}, in %{position_text(copies[0].copy)}."
     )
     yield candidate(
         FindingKind.LAYOUT_COPY,

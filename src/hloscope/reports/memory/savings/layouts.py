@@ -9,6 +9,7 @@ from hloscope.analysis.position import Position, position_text
 from hloscope.analysis.provenance import VIEWS, passes_on
 from hloscope.buffers.layout_copies import layout_copies
 from hloscope.reports.memory.model import Saving, SavingKind
+from hloscope.reports.memory.reordering import reordering_text
 from hloscope.reports.memory.savings.records import saving
 from hloscope.reports.memory.savings.run import Run
 from hloscope.wording import listing
@@ -25,7 +26,7 @@ def layouts(run: Run) -> Iterator[Saving]:
         message = (
             f"The peak holds {listing(names)} again in another layout. Store"
             f" {'each' if len(names) > 1 else 'it'} with its dimensions in the order of its copy:"
-            f" {copies[0].argument.shape} becomes {copies[0].copy.shape}."
+            f" {reordering_text(copies[0])}."
         )
         arrays = [each.interval for each in copies]
         size = run.what_if.fall({each: [] for each in arrays})
