@@ -110,3 +110,17 @@ def test_a_copy_in_a_branch_gets_advice_on_the_conditional():
     }""")
     (copy,) = hloscope.copies(module).copies
     assert (copy.cause, "outside the conditional" in copy.advice) == ("own-operand", True)
+
+
+def test_a_loop_of_jaxs_own_is_not_the_users_to_edit():
+    def advice(function, argument):
+        report = hloscope.copies(jax.jit(function).lower(argument, ARRAY).compile())
+        return [each.advice for each in report.copies if each.in_loop and each.bytes >= 64 * 64]
+
+    drawn = advice(jax.jit(lambda key, a: jax.random.categorical(key, a)), jax.random.key(0))
+    assert drawn
+    assert all("you cannot edit" in each for each in drawn)
+    for step in (lambda i, a, b: (b, a + b), lambda i, a, b: (b, a)):
+        swapped = advice(lambda a, b, step=step: jax.jit(looping(step))(a, b), ARRAY)
+        assert swapped
+        assert not any("you cannot edit" in each for each in swapped)

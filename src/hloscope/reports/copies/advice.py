@@ -13,8 +13,9 @@ from hloscope.analysis.target import target_of
 from hloscope.analysis.values.aliasing import Buffer, donations
 from hloscope.frameworks import Framework
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import CONDITIONAL, WHILE, Opcode
+from hloscope.ir.opcodes import CONDITIONAL, WHILE
 from hloscope.ir.walks import first_site, is_entry_parameter, users_of
+from hloscope.reports.copies.library_loops import LibraryLoops
 
 _MOST_CALLS = 8
 
@@ -42,6 +43,7 @@ _NO_GAIN = (
     "Donating this argument saves nothing, since its next version cannot be computed in place."
     " Without the donation there is no copy."
 )
+_IN_JAX = "The loop that makes this copy is inside a function of JAX's, which you cannot edit."
 _REGIONS = "--xla_cpu_copy_insertion_use_region_analysis=true"
 _SELECT_THE_PART = (
     "A select chooses between the whole old array and the updated one. Select only the part that"
@@ -58,6 +60,10 @@ def advice_on(
 ) -> str:
     """Return what may remove a copy of `original`, or nothing if there is no known remedy."""
     cause, framework = explanation.cause, framework_of(analyses)
+    around = _control_flow_around(copy.site)
+    loop = around if around is not None and around.opcode is WHILE else None
+    if loop and framework is Framework.JAX and analyses.get(LibraryLoops).is_jaxs(loop):
+        return _IN_JAX + (_regions_hint(analyses) if cause is CopyCause.CONFLICT else "")
     if analyses.get(Updates).is_selected_whole(copy, explanation):
         return _SELECT_THE_PART + (_BATCHED if framework is Framework.JAX else "")
     if cause is CopyCause.NOT_DONATED:
@@ -67,11 +73,10 @@ def advice_on(
     if cause is CopyCause.CONFLICT:
         return _on_conflict(analyses, copy)
     if cause is CopyCause.OWN_OPERAND:
-        around = _control_flow_around(copy.site)
         if around is None:
             is_chosen = framework is not Framework.PYTORCH
             return _NO_GAIN if is_chosen and _serves_donation(analyses, copy, original) else ""
-        return _UNROLL if around is WHILE else _LEAVE_BRANCH
+        return _UNROLL if loop else _LEAVE_BRANCH
     if cause is CopyCause.DONATED_ELSEWHERE and framework is Framework.PYTORCH:
         return ""  # The order of the results is not the user's to choose.
     return _ANYWHERE.get(cause, "")
@@ -84,9 +89,11 @@ def _on_conflict(analyses: Analyses, copy: BufferCopy) -> str:
         advice = _DROP_GRADIENTS
     else:
         advice = "Read only the updated array, or make the update depend on what is read first."
-    if target_of(analyses).platform in ("cpu", None):
-        advice += f" On CPU, also try {_REGIONS}."
-    return advice
+    return advice + _regions_hint(analyses)
+
+
+def _regions_hint(analyses: Analyses) -> str:
+    return f" On CPU, also try {_REGIONS}." if target_of(analyses).platform in ("cpu", None) else ""
 
 
 def _serves_donation(analyses: Analyses, copy: BufferCopy, original: Position) -> bool:
@@ -103,12 +110,12 @@ def _donated_buffers(analyses: Analyses) -> set[Buffer]:
     return {buffer for _, argument in donations(analyses.module) for buffer in at(*argument)}
 
 
-def _control_flow_around(instruction: Instruction) -> Opcode | None:
-    """Return the opcode of the innermost loop or conditional that runs an instruction, if any."""
+def _control_flow_around(instruction: Instruction) -> Instruction | None:
+    """Return the innermost loop or conditional that runs an instruction, if any."""
     for _ in range(_MOST_CALLS):
         call = only_call(instruction.parent)
         if call is None:
             break
         instruction = call
     site = first_site(instruction.parent)
-    return site.opcode if site is not None and site.opcode in (WHILE, CONDITIONAL) else None
+    return site if site is not None and site.opcode in (WHILE, CONDITIONAL) else None
