@@ -97,6 +97,14 @@ def test_one_array_that_is_too_large():
     assert report.may_be_low
 
 
+def test_a_vmem_error_asks_for_a_dump_only_to_find_its_line():
+    assert "xla_dump_to" not in str(answer(SCOPED))
+    lineless = str(answer(SCOPED.replace(' source_file="flash.py" source_line=80', "")))
+    assert "smaller blocks" in " ".join(lineless.split())
+    assert "source lines, but not their scoped VMEM" in lineless
+    assert "whole answer" not in lineless
+
+
 def test_scoped_vmem_is_not_called_hbm():
     report = answer(SCOPED)
     assert (report.peak_bytes, report.capacity_bytes) == (40 * MIB, 32 * MIB)

@@ -285,6 +285,17 @@ def test_scoped_vmem_comes_from_the_stage_that_has_it(tmp_path):
     assert "up to 3.00 MiB" in shown(tmp_path)
 
 
+def test_a_dump_that_stops_before_its_kernels_are_sized_leads_with_that(tmp_path):
+    dump(tmp_path, kernel(0), target_arguments=chip("VIPERFISH", "lite"))
+    with pytest.warns(hloscope.HloWarning, match="%k may not fit"):
+        checked = str(hloscope.check(tmp_path))
+    for text in (str(hloscope.memory(tmp_path)), checked):
+        assert text.startswith("m may have run out of scoped VMEM")
+        assert "give the kernel smaller blocks" in " ".join(text.split())
+    dump(tmp_path, kernel(0), after_codegen=module(kernel(3 * MIB)))
+    assert "may have" not in str(hloscope.memory(tmp_path)) + str(hloscope.check(tmp_path))
+
+
 def test_an_unreadable_after_codegen_costs_only_the_scoped_vmem(tmp_path):
     dump(tmp_path, kernel(0), after_codegen=module(kernel(3 * MIB))[:-60])
     (text,) = tmp_path.glob("*after_optimizations.txt")

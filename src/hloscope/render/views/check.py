@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from hloscope.render.layout import Column
-from hloscope.render.output import Output, Style, sources_text
+from hloscope.render.output import WARNING, Output, Style, sources_text
 from hloscope.reports.check import CheckReport, Finding
 from hloscope.reports.common.phrases import at
+from hloscope.reports.common.surroundings import surroundings_of
 from hloscope.wording import counted, human_bytes
 
 _FAILURE = Style("red", bold=True)
@@ -14,13 +15,17 @@ _STYLES = {"passed": Style("green"), "broken": _FAILURE, "undecided": Style("yel
 
 def render(report: CheckReport, out: Output) -> None:
     """Write the verdict, each finding with its advice, and how each rule fared."""
+    doubt = surroundings_of(report).doubt
     if report.problems:
         _render_problems(report, out)
         if not report.findings and not report.rules:
             return
     else:
         found = counted(len(report.findings), "finding") if report.findings else "no findings"
-        out.heading(f"{report.module} is valid, with {found}")
+        verdict = "may have run out of scoped VMEM. Its HLO is valid" if doubt else "is valid"
+        out.heading(f"{report.module} {verdict}, with {found}")
+    if doubt:
+        out.caveat(f"  {doubt[0].upper()}{doubt[1:]}.", WARNING)
     if not report.is_optimized and not report.partial:
         out.caveat("This is unoptimized HLO. Copies and tiles show only after compiling.")
     advised: set[str] = set()

@@ -11,7 +11,7 @@ from hloscope.wording import human_bytes
 
 
 def render(report: ErrorReport, out: Output, by: str = "source") -> None:
-    """Write what the error states, what it cannot tell, and how to get a dump."""
+    """Write what the error states, what it cannot tell, and how to get a dump if that helps."""
     out.heading(report.headline)
     if report.stated and report.stated != {"requested": report.peak_bytes}:
         parts = (f"{name.replace('_', ' ')} {human_bytes(n)}" for name, n in report.stated.items())
@@ -22,7 +22,12 @@ def render(report: ErrorReport, out: Output, by: str = "source") -> None:
     render_groups(report, by, out)
     render_buffers("Listed by the error", report.buffers, _cells, out)
     render_padding("Heavy tile padding", report.padding, out)
-    out.heading("For the whole answer, get a dump. It is written even if compiling fails:")
+    if report.space != "VMEM":
+        out.heading("For the whole answer, get a dump. It is written even if compiling fails:")
+    elif report.buffers and all(each.sources for each in report.buffers):
+        return
+    else:
+        out.heading("A dump has the kernels' source lines, but not their scoped VMEM. For those:")
     for command in report.dump_commands:
         out.verbatim(f"  {command}")
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.sources import SourceLine, few_lines
 from hloscope.analysis.target import target_of
-from hloscope.errors import warn
 from hloscope.ir.origin import Companion
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
@@ -17,6 +16,7 @@ from hloscope.reports.common.device import cached_device
 from hloscope.reports.common.phrases import bare_shape
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.memory import holders, peak
+from hloscope.reports.memory.capacity import ON_SCOPED_VMEM
 from hloscope.reports.memory.model import MemoryBuffer
 from hloscope.reports.memory.padding import padding_text
 from hloscope.wording import human_bytes, listing
@@ -53,20 +53,23 @@ def why_fit_is_unknown(analyses: Analyses) -> str | None:
         return "the module is not compiled yet"
     if omissions := peak(analyses).omissions:
         return f"the peak leaves out {' and '.join(omissions)}"
-    return _why_kernels_may_not_fit(analyses)
+    return why_kernels_may_not_fit(analyses)
 
 
-def _why_kernels_may_not_fit(analyses: Analyses) -> str | None:
-    """Name the kernels of a TPU dump that stops before their scoped VMEM is known."""
+def why_kernels_may_not_fit(analyses: Analyses) -> str | None:
+    """Name the kernels of a TPU dump that fits in HBM, but stops before their VMEM is known."""
     companions = analyses.module.origin.companions
     if Companion.TPU_TARGET not in companions or Companion.CODEGEN_MODULE in companions:
         return None
-    unsized = [str(each) for each in holders(analyses).scoped_vmem if each.bytes is None]
-    if not unsized:
+    if not target_of(analyses).is_optimized:
+        return None
+    report = holders(analyses)
+    unsized = [str(each) for each in report.scoped_vmem if each.bytes is None]
+    if not unsized or report.peak_bytes > (report.capacity_bytes or report.peak_bytes):
         return None
     return (
         "the dump has no stage after_codegen, as when a kernel runs out of scoped VMEM:"
-        f" {listing(unsized, 'or')} may not fit. `hloscope memory` reads the compiler's error"
+        f" {listing(unsized, 'or')} may not fit. If the compile failed, {ON_SCOPED_VMEM}"
     )
 
 
@@ -77,8 +80,6 @@ def out_of_memory(analyses: Analyses) -> Iterator[Candidate]:
         return
     is_partial = analyses.module.is_partial
     if (least_peak_bytes(analyses) if is_partial else peak(analyses).peak_bytes) <= capacity:
-        if doubt := _why_kernels_may_not_fit(analyses):
-            warn(doubt)
         return
     report, largest = holders(analyses), _largest_at_peak(analyses)
     first = largest[0]

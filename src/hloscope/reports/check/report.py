@@ -13,9 +13,11 @@ from hloscope.ir.problem import Problem
 from hloscope.ir.verify import problems
 from hloscope.reports.check.findings import findings_in
 from hloscope.reports.check.limits import Limits, Names, Size
+from hloscope.reports.check.memory_use import why_kernels_may_not_fit
 from hloscope.reports.check.model import CheckReport, Finding, Rule
 from hloscope.reports.check.rules import RuleChecker
 from hloscope.reports.common.subject import analyses_of, marked
+from hloscope.reports.common.surroundings import with_surroundings
 from hloscope.reports.donation import donation
 
 
@@ -64,7 +66,7 @@ def check(
     is_optimized = bool(target_of(analyses).is_optimized)
     findings: tuple[Finding, ...] = ()
     rules: tuple[Rule, ...] = ()
-    too_small = 0
+    too_small, doubt = 0, None
     with collector_paused():
         found = problems(subject)
         if all(_is_about_bounds(each, subject) for each in found):
@@ -74,6 +76,7 @@ def check(
                 found.append(Problem(str(error)))
             else:
                 findings, too_small = findings_in(analyses, donated, limits.min_size)
+                doubt = why_kernels_may_not_fit(analyses)
                 asked = replace(limits, baseline=None) if found else limits
                 rules = tuple(RuleChecker(analyses, findings).check(asked))
     if found and limits.update:
@@ -83,7 +86,11 @@ def check(
     report = CheckReport(
         subject.name, is_ok, first, is_optimized, findings, too_small, rules, tuple(found)
     )
-    return marked(report, subject)
+    report = marked(report, subject)
+    if doubt is None:
+        return report
+    warn(doubt)
+    return with_surroundings(report, subject, doubt=doubt)
 
 
 def _is_about_bounds(problem: Problem, module: Module) -> bool:

@@ -18,12 +18,14 @@ _KEY = "_surroundings"
 class Surroundings(NamedTuple):
     """`call_ends` has the line and column at which each traced call ends, by file.
 
-    `dump` is the module's file, and `words` choose that module on a command line.
+    `dump` is the module's file, and `words` choose that module on a command line. `doubt` is
+    a warning that came with the report, and that its view must repeat.
     """
 
     call_ends: dict[str, set[tuple[int, int]]]
     dump: str | None
     words: tuple[str, ...]
+    doubt: str = ""
 
     @classmethod
     def of(cls, module: Module, words: tuple[str, ...] = ()) -> Surroundings:
@@ -32,9 +34,11 @@ class Surroundings(NamedTuple):
         return cls(frames.call_ends() if frames else {}, module.origin.file, words)
 
 
-def with_surroundings(report: _R, module: Module, words: tuple[str, ...] = ()) -> _R:
+def with_surroundings(
+    report: _R, module: Module, words: tuple[str, ...] = (), doubt: str = ""
+) -> _R:
     """Note the surroundings of a report that was just made, and return it."""
-    vars(report)[_KEY] = Surroundings.of(module, words)
+    vars(report)[_KEY] = Surroundings.of(module, words)._replace(doubt=doubt)
     return report
 
 

@@ -1,8 +1,14 @@
-"""Says how a peak compares with the memory that a device has."""
+"""Says how a peak compares with the memory that a device has, and how to fit in VMEM."""
 
 from __future__ import annotations
 
 from hloscope.wording import human_bytes
+
+ON_SCOPED_VMEM = (
+    "give the kernel smaller blocks, or raise the limit: vmem_limit_bytes in Pallas's"
+    " CompilerParams, or LIBTPU_INIT_ARGS=--xla_tpu_scoped_vmem_limit_kib=N"
+)
+"""What to do about a kernel that runs out of scoped VMEM."""
 
 
 def capacity_text(used_bytes: int, capacity_bytes: int, device: str | None = None) -> str:

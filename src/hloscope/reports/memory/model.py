@@ -13,7 +13,7 @@ from hloscope.buffers.intervals import AllocationKind as Kind
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.phrases import name_and_line
 from hloscope.reports.memory.capacity import capacity_text
-from hloscope.wording import human_bytes
+from hloscope.wording import human_bytes, listing
 
 _MOST_FLAG_BYTES = 16 << 10
 
@@ -311,13 +311,19 @@ class MemoryReport(Report):
 
     @property
     def headline(self) -> str:
-        """The peak in one sentence, with the share of the capacity that it takes."""
+        """The peak in one sentence, with the share of the capacity that it takes.
+
+        If the peak fits but a TPU's kernels may not, a sentence before it says so.
+        """
         hedge = "perhaps far more than " if self.may_be_low else "" if self.exact else "about "
         memory = memory_space_on(self.platform, 0).label
-        text = f"{self.module} peaks at {hedge}{human_bytes(self.peak_bytes)} of {memory}"
-        if self.capacity_bytes is None:
-            return text
-        return f"{text}, {capacity_text(self.peak_bytes, self.capacity_bytes, self.device)}"
+        text = f"peaks at {hedge}{human_bytes(self.peak_bytes)} of {memory}"
+        if self.capacity_bytes is not None:
+            text += f", {capacity_text(self.peak_bytes, self.capacity_bytes, self.device)}"
+            unsized = [str(each) for each in self.scoped_vmem if each.bytes is None]
+            if unsized and self.peak_bytes <= self.capacity_bytes:
+                text = f"may have run out of scoped VMEM in {listing(unsized, 'or')}. It {text}"
+        return f"{self.module} {text}"
 
 
 @dataclass(frozen=True)

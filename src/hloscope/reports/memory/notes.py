@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from hloscope.analysis.target import Target
 from hloscope.buffers.footprint import Footprint
 from hloscope.formats.assignment.companions import assignment_readers
+from hloscope.reports.memory.capacity import ON_SCOPED_VMEM
 from hloscope.reports.memory.model import ScopedMemory
 from hloscope.wording import listing
 
@@ -53,5 +54,6 @@ def notes(found: Footprint, target: Target, scoped: tuple[ScopedMemory, ...]) ->
         kernels = listing(map(str, scoped))
         yield (
             f"The scoped VMEM of {kernels} is unknown, since only the stage after_codegen has it. "
-            "A compile that runs out of VMEM stops before that stage, and its error gives the size."
+            "A compile that runs out of VMEM stops before that stage. If this one did, "
+            f"{ON_SCOPED_VMEM}."
         )
