@@ -1,5 +1,8 @@
 """A computation with several callers needs memory for each of them."""
 
+import subprocess
+import sys
+
 import pytest
 
 import hloscope
@@ -59,3 +62,8 @@ def test_shared_branches_past_the_limit_pass_no_budget(monkeypatch):
     with pytest.warns(hloscope.HloWarning, match="cannot judge max-peak"):
         (rule,) = hloscope.check(text, max_peak="20KiB").rules
     assert rule.outcome == "undecided"
+
+
+def test_the_passes_are_loaded_only_for_a_clone():
+    code = "import sys, hloscope.buffers.footprint; sys.exit('hloscope.passes' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -88,6 +88,7 @@ def test_layers_show_under_the_line_that_calls_them(sequential):
     assert {each.function for each in report.buffers} >= {"Linear.__call__", "LayerNorm.__call__"}
     assert "argument state" in [each.name for each in report.by_function]
     assert "The peak by function" in str(report)
+    assert "--own PACKAGE" in str(report)
 
 
 def test_a_tree_adds_up(scanned):

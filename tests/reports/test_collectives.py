@@ -217,6 +217,12 @@ def test_what_is_sent_is_followed_through_moves_and_loop_state():
     assert "{0,1} f32[2] +1 a.py:4 -> line 3" in shown
 
 
+def test_editing_the_json_leaves_the_report_alone():
+    report = collectives(WRAPPED)
+    report.to_json()["collectives"][3]["groups"][0].clear()
+    assert report.collectives[3].groups == [[0, 1, 2, 3]]
+
+
 def test_command():
     def run(*arguments, text=None):
         result = CliRunner().invoke(main, ["collectives", *arguments], text, catch_exceptions=False)

@@ -22,9 +22,6 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CALL, CONSTANT, CUSTOM_CALL
 from hloscope.ir.shape import Shape, array_shape
 from hloscope.ir.walks import sites_calling, sites_in
-from hloscope.passes.flatten import flatten_call_graph
-from hloscope.passes.scheduling.order_cost import OrderCost
-from hloscope.passes.scheduling.schedule import schedule
 
 MOST_GROWTH = 200_000
 """How many instructions flattening may add."""
@@ -39,6 +36,10 @@ class FlatClone(NamedTuple):
 
 def flat_clone(module: Module) -> FlatClone:
     """Return the clone. Only loops and branches that are shared past the limit stay shared."""
+    # Most modules need no clone, and the passes are slow to import.
+    from hloscope.passes.flatten import flatten_call_graph
+    from hloscope.passes.scheduling.schedule import schedule
+
     clone = module.clone()
     try:
         flatten_call_graph(clone, limit=MOST_GROWTH)
@@ -66,6 +67,8 @@ def shared_callees(ranges: LiveRanges) -> list[Computation]:
 
 
 def _condense_shared_calls(module: Module) -> tuple[str, ...]:
+    from hloscope.passes.scheduling.order_cost import OrderCost
+
     shared = {each for each in module.computations if each.call_site_count > 1}
     in_place = InPlaceRules()
     needs: dict[Computation, int] = {}  # the bytes beyond the parameters

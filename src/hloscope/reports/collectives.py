@@ -121,11 +121,14 @@ class CollectivesReport(Report):
     """The number of collectives whose `groups` are empty because they have too many devices."""
 
     def to_json(self) -> dict[str, Any]:
-        """Return what `--json` prints. It shares the report's `groups`, which can be very long."""
+        """Return what `--json` prints. Equal `groups`, which can be very long, are one new list."""
         bare = tuple(replace(each, groups=[]) for each in self.collectives)
         data = Report.to_json(replace(self, collectives=bare))
+        distinct = {id(each.groups): each.groups for each in self.collectives}
+        with collector_paused():
+            copies = {key: list(map(list, groups)) for key, groups in distinct.items()}
         for record, each in zip(data["collectives"], self.collectives, strict=True):
-            record["groups"] = each.groups
+            record["groups"] = copies[id(each.groups)]
         return data
 
     def of_kind(self, kind: str) -> tuple[Collective, ...]:

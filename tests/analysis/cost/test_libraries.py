@@ -187,6 +187,7 @@ def test_of_an_unknown_call_only_the_new_results_count():
 def test_a_known_call_in_an_odd_form_is_not_guessed_at(target):
     result = "f32[2,2,2]" if "gemm" in target else "f32[8]"
     assert analysis(target, result, "f32[8] f32[8]").uncounted
+    assert analysis(target, result, "").uncounted
 
 
 @pytest.mark.parametrize("target", ["Sharding", "xla.sdy.FuncResultSharding", "MoveToHost"])

@@ -54,6 +54,7 @@ class GroupTables(Generic[_Group]):
         if by == "source" and is_one_line(groups, functions := report.by_function, self.weight):
             out.heading(title.format("function"))
             self.table(functions, "function", out)
+            out.note("  --by stack shows the calls, and --own PACKAGE the lines inside a library.")
 
     def table(
         self, groups: Sequence[_Group], by: str, out: Output, default_rows: int = DEFAULT_ROWS

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from hloscope import frameworks
+from hloscope.analysis.provenance import writes_result
 from hloscope.buffers.attribution import Attribution
 from hloscope.ir.instruction import Instruction
-from hloscope.ir.opcodes import Flow
 from hloscope.reports.memory.model import Rematerialized
 
 
@@ -17,7 +17,7 @@ def rematerialized(attribution: Attribution) -> tuple[Rematerialized, ...]:
 
 def _record(instruction: Instruction, attribution: Attribution) -> Rematerialized | None:
     kind = frameworks.rematerialization(instruction.name)
-    if kind is None or instruction.opcode.flow not in (Flow.COMPUTE, Flow.FUSION, Flow.COPY):
+    if kind is None or not writes_result(instruction.opcode):
         return None
     if kind == "uncompressed":  # which only undoes a compression
         return None

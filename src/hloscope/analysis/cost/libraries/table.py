@@ -13,6 +13,7 @@ from hloscope.analysis.cost.figures import Arithmetic, UncountableError
 from hloscope.analysis.cost.libraries import attention, lapack, products
 from hloscope.analysis.cost.libraries.config import Config
 from hloscope.analysis.target import MOSAIC_KERNEL
+from hloscope.errors import HloError
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CONVOLUTION
 from hloscope.ir.walks import op_name_of
@@ -109,7 +110,7 @@ def custom_call_arithmetic(call: Instruction) -> Arithmetic:
     target = call.custom_call_target or ""
     try:
         arithmetic = _rule_for(target)(call)
-    except (ArithmeticError, LookupError, ValueError):
+    except (ArithmeticError, HloError, LookupError, ValueError):
         arithmetic = None
     if arithmetic is None or min(arithmetic.flops, arithmetic.transcendentals) < 0:
         raise UncountableError(f"a call of {target} in a form that is not known")
