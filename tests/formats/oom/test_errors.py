@@ -103,6 +103,8 @@ def test_a_vmem_error_asks_for_a_dump_only_to_find_its_line():
     assert "smaller blocks" in " ".join(lineless.split())
     assert "source lines, but not their scoped VMEM" in lineless
     assert "whole answer" not in lineless
+    whole = answer("Ran out of memory in memory space vmem. Used 20.00M of 16.00M vmem.")
+    assert "smaller blocks" in whole.notes[0]
 
 
 def test_scoped_vmem_is_not_called_hbm():

@@ -27,7 +27,7 @@ from hloscope.formats.oom.model import (
 from hloscope.formats.oom.recognition import error_beside
 from hloscope.ir.module import Module
 from hloscope.ir.source import inline_source
-from hloscope.reports.memory.capacity import capacity_text
+from hloscope.reports.memory.capacity import ON_SCOPED_VMEM, capacity_text
 from hloscope.reports.memory.groups import BufferGroups
 from hloscope.reports.memory.model import MemoryBuffer, MemoryReport, Padding, Step
 from hloscope.reports.memory.padding import is_heavy, padding_of
@@ -229,11 +229,12 @@ def _padding_advice(padding: tuple[Padding, ...], need: Need) -> Iterator[str]:
 def _limits(error: OutOfMemory, need: Need) -> Iterator[str]:
     """Yield a sentence for each thing that the error's figure does not tell."""
     sizes = error.sizes
+    if need.extent is not Extent.KERNEL and _space(error, need).label == "VMEM":
+        yield "This says nothing of HBM. If the VMEM is a Pallas kernel's, give it smaller blocks."
     if need.extent is Extent.KERNEL:
         yield (
-            "This is one kernel's working space, and says nothing of HBM. Give the kernel smaller"
-            " blocks, or raise the limit: vmem_limit_bytes in Pallas's CompilerParams, or"
-            " LIBTPU_INIT_ARGS=--xla_tpu_scoped_vmem_limit_kib=N."
+            "This is one kernel's working space, and says nothing of HBM. To make it fit,"
+            f" {ON_SCOPED_VMEM}."
         )
     elif need.extent is Extent.ALLOCATION:
         yield "The error gives one allocation, and not the program's peak, which may be far higher."
