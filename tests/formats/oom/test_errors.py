@@ -101,7 +101,7 @@ def test_a_vmem_error_asks_for_a_dump_only_to_find_its_line():
     assert "xla_dump_to" not in str(answer(SCOPED))
     lineless = str(answer(SCOPED.replace(' source_file="flash.py" source_line=80', "")))
     assert "smaller blocks" in " ".join(lineless.split())
-    assert "source lines, but not their scoped VMEM" in lineless
+    assert "A dump adds only the source lines" in lineless
     assert "whole answer" not in lineless
     whole = answer("Ran out of memory in memory space vmem. Used 20.00M of 16.00M vmem.")
     assert "smaller blocks" in whole.notes[0]

@@ -27,7 +27,7 @@ def render(report: ErrorReport, out: Output, by: str = "source") -> None:
     elif report.buffers and all(each.sources for each in report.buffers):
         return
     else:
-        out.heading("A dump has the kernels' source lines, but not their scoped VMEM. For those:")
+        out.heading("A dump adds only the source lines. To get one:")
     for command in report.dump_commands:
         out.verbatim(f"  {command}")
 
