@@ -114,7 +114,10 @@ def register(
     already compiled are compiled again.
     """
     if stage not in _STAGES:
-        raise HloError(f"stage must be 'before_scheduling' or 'after_scheduling', not {stage!r}")
+        raise HloError(
+            f"stage must be 'before_scheduling' or 'after_scheduling', not {stage!r}. To edit a "
+            "module before optimization, load what JAX lowered and give it to hloscope.jax.run."
+        )
     hooks = _hooks()
     jax = import_module("jax")
     if jax.config.jax_enable_compilation_cache and jax.config.jax_compilation_cache_dir:
