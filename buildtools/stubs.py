@@ -48,7 +48,10 @@ def _without_body(function: ast.FunctionDef, earlier: list[ast.stmt]) -> list[as
 def _attributes(initializer: ast.FunctionDef) -> Iterator[ast.stmt]:
     """Declare each public attribute that `__init__` sets, with the docstring below it."""
     signature = initializer.args
-    parameters = {each.arg: each.annotation for each in (*signature.args, *signature.kwonlyargs)}
+    names = (node for node in ast.walk(initializer) if isinstance(node, ast.Name))
+    rebound = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+    arguments = (*signature.args, *signature.kwonlyargs)
+    parameters = {each.arg: each.annotation for each in arguments if each.arg not in rebound}
     blocks = (n for n in ast.walk(initializer) if isinstance(n, ast.FunctionDef | ast.With))
     statements = [node for block in blocks for node in block.body]
     for node, following in pairwise([*statements, ast.Pass()]):
