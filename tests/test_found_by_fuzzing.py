@@ -79,3 +79,10 @@ def test_a_tar_entry_of_negative_size(form, kind):
 def test_an_excerpt_of_a_scan_with_an_endless_number():
     line = f"%y = f32[8] scan(f32[8] %x), dimensions={{0}}, num_carries={'9' * 5000}, to_apply=%f"
     assert hloscope.loads(line).is_partial
+
+
+@pytest.mark.parametrize("dimensions", ["", ", dimensions={0}"])
+def test_a_copy_of_a_transpose_that_lacks_dimensions(dimensions):
+    body = f"p = f32[4096,4096] parameter(1) t = f32[4096,4096] transpose(p){dimensions}"
+    module = module_of(f"{body} y = f32[4096,4096] copy(t)", ", is_scheduled=true")
+    assert hloscope.memory(module).peak_bytes == 4 * 99999 + 3 * 2**26

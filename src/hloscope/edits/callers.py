@@ -9,7 +9,6 @@ from hloscope import frameworks
 from hloscope.edits.common.constraints import (
     UNKNOWN_ATTRIBUTE,
     has_buffer_shape,
-    is_async_wrapped,
     is_in_flight,
     is_shard_map,
     is_unreadable,
@@ -25,7 +24,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CALL, CONDITIONAL, FUSION, TUPLE, WHILE
 from hloscope.ir.semantics.problems import Level, problems
 from hloscope.ir.shape import Shape, tuple_shape
-from hloscope.ir.walks import sites_calling
+from hloscope.ir.walks import is_async_wrapped, sites_calling
 
 _READ_BY_EDITS = (*PER_LEAF_ATTRIBUTES, "frontend_attributes", "output_to_operand_aliasing")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hloscope.edits.common.buffers import FixedBuffers
-from hloscope.edits.common.constraints import is_async_wrapped, is_fused, is_in_flight
+from hloscope.edits.common.constraints import is_fused, is_in_flight
 from hloscope.edits.common.custom_fusions import is_custom_body
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import expect
@@ -12,6 +12,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CUSTOM_CALL, PARAMETER, TUPLE, Flow, Phase
 from hloscope.ir.semantics.problems import Level, problems
 from hloscope.ir.verify import is_well_formed, verify
+from hloscope.ir.walks import is_async_wrapped
 
 
 def movable_instructions(module: Module) -> set[Instruction]:

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Literal
 
 from hloscope.edits import callers
-from hloscope.edits.common.constraints import is_async_wrapped, is_fused
+from hloscope.edits.common.constraints import is_fused
 from hloscope.edits.common.tuples import add_element, add_tuple
 from hloscope.errors import EditError
 from hloscope.ir import unchecked
@@ -17,7 +17,7 @@ from hloscope.ir.editing import arguments, expect, ordering, preconditions
 from hloscope.ir.editing.names import checked_name
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CALL, FUSION, CallContext, Flow, Phase
-from hloscope.ir.walks import following, prerequisites, users_of
+from hloscope.ir.walks import following, is_async_wrapped, prerequisites, users_of
 
 
 def outline(

@@ -7,12 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from hloscope.edits.common.constraints import (
-    is_async_wrapped,
-    is_fused,
-    is_sharding_annotation,
-    is_unreadable,
-)
+from hloscope.edits.common.constraints import is_fused, is_sharding_annotation, is_unreadable
 from hloscope.edits.common.effects import Effects
 from hloscope.edits.elements import ALIASING, aliasing_text
 from hloscope.ir import unchecked
@@ -20,7 +15,7 @@ from hloscope.ir.computation import Computation
 from hloscope.ir.editing import expect, ordering
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import FUSION, Phase
-from hloscope.ir.walks import only_site
+from hloscope.ir.walks import is_async_wrapped, only_site
 
 
 def remove_unused(*instructions: Instruction) -> None:

@@ -22,12 +22,7 @@ from collections.abc import Sequence
 from hloscope.analysis.domains.domain_map import Domain, DomainMap
 from hloscope.analysis.domains.metadata import ShardingMetadata, add_domain, sides_of
 from hloscope.collector import collector_paused
-from hloscope.edits.common.constraints import (
-    UNKNOWN_ATTRIBUTE,
-    has_buffer_shape,
-    is_async_wrapped,
-    is_in_flight,
-)
+from hloscope.edits.common.constraints import UNKNOWN_ATTRIBUTE, has_buffer_shape, is_in_flight
 from hloscope.edits.common.custom_fusions import is_custom_body
 from hloscope.edits.common.shardings import (
     element_shardings,
@@ -43,6 +38,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import DOMAIN, TUPLE
 from hloscope.ir.sharding import Sharding
+from hloscope.ir.walks import is_async_wrapped
 from hloscope.passes.changes import Changes, Log
 from hloscope.passes.common.guards import requires_consistent_shapes
 

@@ -22,12 +22,7 @@ and its calls are inlined in the caller, so a deep chain is not copied once per 
 from __future__ import annotations
 
 from hloscope.collector import collector_paused
-from hloscope.edits.common.constraints import (
-    is_async_wrapped,
-    is_fused,
-    is_in_flight,
-    reason_to_keep_call,
-)
+from hloscope.edits.common.constraints import is_fused, is_in_flight, reason_to_keep_call
 from hloscope.edits.common.shardings import fits_control_flow, sharding_of
 from hloscope.edits.common.tuples import add_resharding, bypass
 from hloscope.ir import unchecked
@@ -37,7 +32,7 @@ from hloscope.ir.module import Module
 from hloscope.ir.opcodes import CALL
 from hloscope.ir.partial import is_stand_in
 from hloscope.ir.semantics.control_flow import owns_callee
-from hloscope.ir.walks import only_site, prerequisites, sites_calling, sites_in
+from hloscope.ir.walks import is_async_wrapped, only_site, prerequisites, sites_calling, sites_in
 from hloscope.passes.changes import Changes, Log
 from hloscope.passes.common.guards import GROWTH_LIMIT, check_growth, requires_consistent_shapes
 from hloscope.passes.flatten import unshare_callees

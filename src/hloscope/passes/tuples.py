@@ -18,7 +18,7 @@ The time is linear.
 from __future__ import annotations
 
 from hloscope.analysis.provenance import TUPLES, passes_on
-from hloscope.edits.common.constraints import is_async_wrapped, is_fused, is_in_flight
+from hloscope.edits.common.constraints import is_fused, is_in_flight
 from hloscope.edits.common.shardings import element_shardings, fits_control_flow, sharding_of
 from hloscope.edits.common.tuples import bypass
 from hloscope.ir.computation import Computation
@@ -26,6 +26,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import TUPLE
 from hloscope.ir.partial import open_computations
+from hloscope.ir.walks import is_async_wrapped
 from hloscope.passes.changes import Changes, Log
 from hloscope.passes.common.guards import requires_consistent_shapes
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from hloscope.builder import Builder
 from hloscope.edits.common.buffers import FixedBuffers
-from hloscope.edits.common.constraints import is_async_wrapped, is_fused
+from hloscope.edits.common.constraints import is_fused
 from hloscope.edits.common.custom_fusions import custom_fusions_around, warn_of_edits
 from hloscope.edits.common.effects import Effects
 from hloscope.errors import EditError, HloError
@@ -25,7 +25,7 @@ from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
 from hloscope.ir.opcodes import Opcode
 from hloscope.ir.partial import open_computations
-from hloscope.ir.walks import users_of
+from hloscope.ir.walks import is_async_wrapped, users_of
 from hloscope.passes.changes import Changes, Log
 from hloscope.patterns.convergence import Convergence
 from hloscope.patterns.matching import captures_taken, require_scope

@@ -30,9 +30,9 @@ _READ_AGAIN: Final = opcodes("broadcast reshape")
 def keeps_order(transpose: Instruction) -> bool:
     """Return whether the layouts make a transpose a bitcast."""
     before, after = transpose.operand(0).shape.layout, transpose.shape.layout
-    if before is None or after is None:
+    permutation = transpose.attributes.get("dimensions", ())
+    if before is None or after is None or len(permutation) != len(after.minor_to_major):
         return False
-    permutation = transpose.attributes["dimensions"]
     return tuple([permutation[axis] for axis in after.minor_to_major]) == before.minor_to_major
 
 

@@ -76,9 +76,9 @@ class ShardingMetadata(DomainMetadata):
     def __init__(self, sharding: Sharding | None = None) -> None:
         # XLA writes "no sharding" as `{}`, which reads back as an empty tuple.
         is_empty = sharding is not None and sharding.kind == "tuple" and not sharding.elements
-        self.sharding = None if is_empty else sharding
+        self.sharding: Sharding | None = None if is_empty else sharding
         self._key = None if sharding is None or is_empty else sharding.single or sharding
-        self.text = "{}" if sharding is None else str(sharding)
+        self.text: str = "{}" if sharding is None else str(sharding)
 
     @classmethod
     def from_text(cls, text: str) -> DomainMetadata:

@@ -97,7 +97,7 @@ class Aliasing(Analysis):
             if dataflow is None:
                 dataflow = Dataflow(module, ssa=True, rules=rules)
             require_ssa_dataflow(dataflow, module, rules)
-            self.dataflow: Final = dataflow
+            self.dataflow: Final[Dataflow] = dataflow
             self.rules: Final[Rules] = rules
             self._in_place: Final = InPlaceRules(rules)
             leaders = _BufferPartition(dataflow._table, self._in_place).leaders()

@@ -67,7 +67,7 @@ class LiveRanges(Analysis):
             if aliasing is None:
                 aliasing = Aliasing(module, rules=rules)
             require_ssa_dataflow(aliasing.dataflow, module, rules)
-            self.aliasing: Final = aliasing
+            self.aliasing: Final[Aliasing] = aliasing
             self.dataflow: Final[Dataflow] = aliasing.dataflow
             self.rules: Final[Rules] = rules
             table = aliasing.dataflow._table

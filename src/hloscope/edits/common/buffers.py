@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections import Counter
 
+from hloscope.analysis.provenance import writes_result
 from hloscope.analysis.values.aliasing import Aliasing, donations
 from hloscope.edits.common.tuples import add_element, add_tuple
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.ir.opcodes import CONSTANT, COPY, Flow, InPlace
+from hloscope.ir.opcodes import CONSTANT, COPY, InPlace
 from hloscope.ir.origin import BEFORE_SCHEDULING
 from hloscope.ir.verify import is_well_formed
 from hloscope.ir.walks import all_instructions, is_entry_parameter
@@ -59,7 +60,7 @@ class FixedBuffers:
 def makes_its_buffer(value: Instruction) -> bool:
     """Return whether an instruction writes one array to a buffer that nothing held before."""
     opcode = value.opcode
-    computes = opcode.flow in (Flow.COMPUTE, Flow.COPY, Flow.FUSION) and opcode is not CONSTANT
+    computes = writes_result(opcode) and opcode is not CONSTANT
     may_overwrite = opcode.in_place not in (InPlace.NEVER, InPlace.DECLARED)
     return computes and value.shape.is_array and not may_overwrite and not opcode.is_continuation
 

@@ -8,7 +8,6 @@ from hloscope.ir.chains import held_steps
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import FUSION, Phase
-from hloscope.ir.walks import is_async_wrapped as is_async_wrapped
 from hloscope.ir.walks import sites_calling
 
 _FUSION_HINTS = ("MUST_FUSE", "MAXIMAL_FUSE", "mosaic_fusion_group")

@@ -55,7 +55,7 @@ def traced_files(root: StoredFile) -> dict[str, StoredFile]:
             "this is no profile. Pass the folder that jax.profiler.trace wrote, or an .xplane.pb",
             root.name,
         )
-    folders = sorted({posixpath.dirname(path) for path in files}, key=posixpath.basename)
+    folders = sorted(dict.fromkeys(map(posixpath.dirname, files)), key=posixpath.basename)
     if len(folders) > 1:
         warn(printable(f"{root.name} has {len(folders):,} profiles; taking that in {folders[-1]}"))
     return {path: file for path, file in files.items() if posixpath.dirname(path) == folders[-1]}

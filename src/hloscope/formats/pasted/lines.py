@@ -38,11 +38,6 @@ class Line(NamedTuple):
 _PADDING = Line("", 0)
 
 
-def line_break(text: str) -> str:
-    """Return the character at which the lines of a text end."""
-    return "\n" if "\n" in text else "\r"
-
-
 def split_lines(text: str, separator: str, first: int) -> list[Line]:
     """Split text into lines, numbered from `first` as an editor numbers them."""
     pieces = enumerate(text.split(separator), first)

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from itertools import groupby
 
 from hloscope.errors import ParseError
-from hloscope.formats.pasted.lines import Line, line_break, split_lines
+from hloscope.formats.pasted.lines import Line, split_lines
+from hloscope.formats.text.line_counter import line_break
 
 GAP = ', 0 "lines were skipped here"'
 """Stands for what was skipped. Any HLO that is open at that point takes it in, even a table."""

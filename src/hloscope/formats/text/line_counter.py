@@ -16,6 +16,11 @@ LineStarts: TypeAlias = list[tuple[int, int]]
 """For a text that was put together: the offset of each piece, and the line that it came from."""
 
 
+def line_break(text: str) -> str:
+    """Return the character at which the lines of a text end."""
+    return "\n" if "\n" in text else "\r"
+
+
 @final
 class LineCounter:
     """Turns rising offsets into line numbers, with one search for each line of the text."""
@@ -23,7 +28,7 @@ class LineCounter:
     def __init__(self, text: str, starts: LineStarts | None) -> None:
         self._text: Final = text
         self._starts: Final = starts
-        self._break: Final = "\n" if "\n" in text else "\r"
+        self._break: Final = line_break(text)
         self._passed: i64 = 0  # how many lines start before `_next`
         self._next: i64 = 0
 

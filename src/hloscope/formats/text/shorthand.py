@@ -8,7 +8,7 @@ from typing import Final, final
 
 from hloscope.errors import HloError
 from hloscope.ir.attributes import NO_ATTRIBUTES, Attributes
-from hloscope.ir.chains import previous_step
+from hloscope.ir.chains import is_async_shape, previous_step
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import links
 from hloscope.ir.editing.arguments import with_texts
@@ -24,7 +24,6 @@ from hloscope.ir.opcodes import (
     Opcode,
     Phase,
 )
-from hloscope.ir.semantics.control_flow import is_async_shape
 from hloscope.ir.semantics.problems import Level, Violation, problems
 from hloscope.ir.shape import Shape, array_shape
 from hloscope.ir.syntax import attribute_table

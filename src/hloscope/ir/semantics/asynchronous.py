@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Final
 
+from hloscope.ir.chains import is_async_shape
 from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_START, ASYNC_UPDATE, Opcode, by_opcode
 from hloscope.ir.semantics.calls import aliasing_problem
-from hloscope.ir.semantics.control_flow import is_async_shape
 from hloscope.ir.semantics.rules import InferenceError, Inputs, Rules, shown
 from hloscope.ir.shape import Shape, array_shape, tuple_shape
 from hloscope.ir.walks import MAIN_THREAD

@@ -9,8 +9,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from hloscope.ir.chains import chain_start, step_at
-from hloscope.ir.chains import is_async_shape as is_async_shape
+from hloscope.ir.chains import chain_start, is_async_shape, step_at
 from hloscope.ir.opcodes import ASYNC_START, ASYNC_UPDATE, CONDITIONAL, FUSION, WHILE, Flow
 from hloscope.ir.semantics.rules import agree, mismatch, shown
 from hloscope.ir.semantics.tuples import tuple_problem

@@ -16,7 +16,6 @@ from hloscope.analysis.liveness.solver import followed_flow
 from hloscope.analysis.provenance import TUPLES, EdgeKind, passes_on
 from hloscope.edits.common.constraints import (
     UNKNOWN_ATTRIBUTE,
-    is_async_wrapped,
     is_in_flight,
     is_sharding_annotation,
     is_unreadable,
@@ -28,7 +27,7 @@ from hloscope.edits.common.tuple_masks import PER_LEAF_ATTRIBUTES
 from hloscope.ir.computation import Computation
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import CALL, CONDITIONAL, FUSION, TUPLE, WHILE, Flow
-from hloscope.ir.walks import all_instructions, operands_of, sites_calling
+from hloscope.ir.walks import all_instructions, is_async_wrapped, operands_of, sites_calling
 from hloscope.passes.changes import Log
 
 _NARROWABLE_EDGES = TUPLES | {EdgeKind.COPY}

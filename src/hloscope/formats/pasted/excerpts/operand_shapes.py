@@ -12,8 +12,8 @@ from typing import Any
 
 from hloscope.errors import HloError
 from hloscope.formats.pasted.excerpts.statements import Statement
+from hloscope.ir.chains import is_async_shape
 from hloscope.ir.opcodes import OPCODES, Opcode, Phase, by_opcode, opcodes
-from hloscope.ir.semantics.control_flow import is_async_shape
 from hloscope.ir.shape import Shape, array_shape
 from hloscope.ir.syntax import attribute_table
 from hloscope.ir.syntax.scanner import TextError

@@ -6,6 +6,7 @@ import re
 
 from hloscope.formats.pasted.excerpts.pieces import Signature
 from hloscope.formats.pasted.excerpts.statements import Statement
+from hloscope.ir.chains import is_async_shape
 from hloscope.ir.opcodes import (
     ASYNC_DONE,
     ASYNC_START,
@@ -16,7 +17,6 @@ from hloscope.ir.opcodes import (
     WHILE,
     Flow,
 )
-from hloscope.ir.semantics.control_flow import is_async_shape
 from hloscope.ir.shape import Shape, array_shape, tuple_shape
 
 _NUMBER = re.compile(r"\d{1,9}")
