@@ -179,7 +179,7 @@ class Shape:
         self.element_type: Final = element_type
         self.dimensions: Final = dimensions
         self.dynamic: Final = dynamic
-        self.layout: Final = layout
+        self.layout: Final[Layout | None] = layout
         self.elements: Final = elements
         self.is_buffer: Final[bool] = is_buffer and layout is not None
         self.is_tuple: Final[bool] = element_type == "tuple"
