@@ -219,11 +219,11 @@ def test_the_limit_applies_to_members(tmp_path, kind, monkeypatch):
         load(archive)
 
 
-def test_a_huge_header_is_refused_unread():
+def test_a_huge_header_is_refused_before_its_end():
     entry = tarfile.TarInfo("name")
     entry.type, entry.size = tarfile.XHDTYPE, 1 << 32
     with pytest.raises(ParseError, match="oversized header"):
-        load(entry.tobuf(tarfile.USTAR_FORMAT))
+        load(entry.tobuf(tarfile.USTAR_FORMAT) + bytes(5 << 20))
 
 
 def test_a_member_without_a_name():

@@ -51,6 +51,13 @@ def test_a_negative_size_does_not_lead_back_to_an_earlier_header(pack, kind):
         Archive(pack(header(tarfile.REGTYPE, 0) + header(kind, -512) + END), None)
 
 
+@each_packing
+def test_a_damaged_last_header_is_not_taken_for_the_end(pack):
+    whole = header(tarfile.REGTYPE, 0)
+    with pytest.raises(ParseError, match="bad header"):
+        Archive(pack(whole + whole.replace(b"name", b"lame") + END), None)
+
+
 def test_a_long_run_of_long_names_is_refused():
     with pytest.raises(ParseError, match="damaged"):
         Archive(header(tarfile.GNUTYPE_LONGNAME, 0) * 3000 + END, None)

@@ -129,7 +129,7 @@ class Archive:
             # tarfile takes a missing or damaged header for the end of the archive.
             if plain.tell() != archive.offset + tarfile.BLOCKSIZE:
                 raise tarfile.ReadError("unexpected end of data")
-            if plain.read(tarfile.RECORDSIZE * 2).strip(b"\0"):
+            if (guarded.last_read + plain.read(tarfile.RECORDSIZE * 2)).strip(b"\0"):
                 raise tarfile.ReadError("bad header")
 
 
@@ -143,6 +143,7 @@ class _GuardedStream(io.BufferedIOBase):
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         self.allowance: float = _MOST_HELD_IN_MEMORY
+        self.last_read = b""
 
     def read(self, size: int | None = -1) -> bytes:
         if size is None or size < 0:
@@ -150,7 +151,8 @@ class _GuardedStream(io.BufferedIOBase):
         if size > self.allowance:
             raise tarfile.ReadError("oversized header")
         self.allowance -= size
-        return self._stream.read(size)
+        self.last_read = self._stream.read(size)
+        return self.last_read
 
     def seek(self, position: int, whence: int = os.SEEK_SET) -> int:
         if whence == os.SEEK_SET and position < self.tell():
