@@ -29,6 +29,7 @@ def test_donating_an_argument():
     assert causes(update, donate=0) == set()
 
 
+@pytest.mark.skipif(jax.__version_info__ >= (0, 12, 2), reason="XLA orders the read by itself")
 def test_ordering_a_read():
     def evict(a, b):
         return a.at[3].set(b[0]), a[3] * 2
@@ -59,6 +60,29 @@ def test_unrolling(cause, step):
     assert causes(looping(step, unroll=2)) == set()
 
 
+def test_a_copy_that_waits_for_the_state_to_move_has_that_cause():
+    module = hloscope.loads("""HloModule m, is_scheduled=true
+    body {
+      state = (f32[8], f32[8]) parameter(0)
+      a = f32[8] get-tuple-element(state), index=0
+      b = f32[8] get-tuple-element(state), index=1
+      sum = f32[8] add(a, b)
+      moved = f32[8] copy(b), control-predecessors={sum}
+      waiting = f32[8] copy(sum), control-predecessors={moved}
+      ROOT next = (f32[8], f32[8]) tuple(moved, waiting)
+    }
+    test {
+      unread = (f32[8], f32[8]) parameter(0)
+      ROOT again = pred[] constant(true)
+    }
+    ENTRY main {
+      start = (f32[8], f32[8]) parameter(0)
+      ROOT loop = (f32[8], f32[8]) while(start), condition=test, body=body
+    }""")
+    found = {copy.name: copy.cause for copy in hloscope.copies(module).copies}
+    assert found == {"moved": "loop-state", "waiting": "loop-state"}
+
+
 def test_returning_in_order():
     assert causes(lambda a, b: (b.at[0].set(1), a.at[1].set(2))) == {"donated-elsewhere"}
     assert causes(lambda a, b: (a.at[1].set(2), b.at[0].set(1))) == set()
@@ -87,7 +111,8 @@ def test_without_a_loop_the_advice_names_none():
         return a[::-1] + b
 
     def evict(a, b):
-        return a.at[3].set(b[0]), a[3] * 2
+        new = a.at[3].set(b[0])
+        return new, a * new.sum()
 
     assert "Without the donation there is no copy" in advice(turn)
     assert causes(turn, donate=()) == set()

@@ -213,6 +213,14 @@ class _PlainCopyExplainer:
         after = self._state_index(copy.source, computation)
         return self._index_change(write.value, after, computation)
 
+    def _state_moved_by(self, reader: Instruction) -> CopyExplanation | None:
+        """Explain a copy that must wait while `reader` copies the old array to another index."""
+        value = self._accesses.unique_value(Position(reader))
+        if value is None or not self._accesses.is_copy(value):
+            return None
+        after = self._state_index(self._aliasing.buffer_of(value), reader.parent)
+        return self._index_change(value, after, reader.parent)
+
     def _index_change(
         self, value: Value, after: Index | None, computation: Computation
     ) -> CopyExplanation | None:
@@ -311,7 +319,8 @@ class _PlainCopyExplainer:
         """Explain why a write cannot replace an old array: the writer or a reader needs it."""
         reader = self._accesses.conflicting_reader(readers, write.instruction)
         if reader is not None:
-            return _conflict(reader, self._innermost_writer(write), write.instruction)
+            moved = self._state_moved_by(reader)
+            return moved or _conflict(reader, self._innermost_writer(write), write.instruction)
         writer, index = write.value.defining_position
         reads_old = writer in readers[-MOST_READERS:]
         if reads_old and writer.opcode is CONDITIONAL:
