@@ -3,7 +3,6 @@
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from flax import nnx
 
 from benchmarks.predictions import models
 from benchmarks.predictions.case import Program, array, case
@@ -45,16 +44,6 @@ def cross_entropy_logits(changed):
 
     params = {"mix": array(512, 512), "head": array(512, 32768)}
     return Program(sgd_step(loss), (params, array(16384, 512), array(16384, dtype="int32")), (0,))
-
-
-@case("chunk", "2048,2048")
-def nnx_attention_inference(changed):
-    graph, params = models.nnx_parts(lambda rngs: models.NnxBlock(256, rngs))
-
-    def infer(params, x):
-        return in_chunks(nnx.merge(graph, params), x, changed)
-
-    return Program(infer, (params, array(16, 2048, 256)))
 
 
 @case("chunk", "65536")

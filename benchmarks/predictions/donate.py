@@ -3,7 +3,6 @@
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from flax import nnx
 
 from benchmarks.predictions import models
 from benchmarks.predictions.case import Program, array, case
@@ -24,15 +23,6 @@ def sgd_small_batch(changed):
 def sgd_activations_in_outputs(changed):
     arguments = [array(4096, 4096)] * 4, array(4096, 4096)
     return Program(sgd_step(models.mlp_loss), arguments, (0,) * changed)
-
-
-@case("donate", "params")
-def adam_nnx_transformer(changed):
-    graph, params = models.nnx_parts(
-        lambda rngs: nnx.Sequential(*(models.NnxBlock(1024, rngs) for _ in range(3)))
-    )
-    step = adam_step(lambda params, x: mean_square(nnx.merge(graph, params)(x)))
-    return Program(step, (params, (params, params), array(4, 256, 1024)), (0, 1) * changed)
 
 
 @case("donate", "params")

@@ -1,10 +1,9 @@
-"""The models and training steps that the cases share: plain JAX, Flax and Equinox."""
+"""The models and training steps that the cases share: plain JAX, Flax Linen and Equinox."""
 
 import equinox as eqx
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from flax import nnx
 
 from benchmarks.predictions.case import Program
 
@@ -74,24 +73,6 @@ def unrolled(layer, params, count, x, in_scan):
 def gated_layer(x, weights):
     up, gate, down = weights
     return x + (jax.nn.silu(x @ gate) * (x @ up)) @ down, None
-
-
-class NnxBlock(nnx.Module):
-    def __init__(self, width, rngs):
-        self.first = nnx.LayerNorm(width, rngs=rngs)
-        self.attention = nnx.MultiHeadAttention(8, width, decode=False, rngs=rngs)
-        self.second = nnx.LayerNorm(width, rngs=rngs)
-        self.up = nnx.Linear(width, 4 * width, rngs=rngs)
-        self.down = nnx.Linear(4 * width, width, rngs=rngs)
-
-    def __call__(self, x):
-        x = x + self.attention(self.first(x))
-        return x + self.down(nnx.gelu(self.up(self.second(x))))
-
-
-def nnx_parts(make):
-    """Return the graph of a Flax NNX model, and the shapes of its parameters."""
-    return nnx.split(nnx.eval_shape(lambda: make(nnx.Rngs(0))))
 
 
 class LinenBlock(nn.Module):

@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-from flax import nnx
 
 from benchmarks.predictions import models
 from benchmarks.predictions.case import Program, array, case
@@ -23,18 +22,6 @@ def replicated_adam(changed):
     params = [array(4096, 4096)] * 8
     arguments = params, (params, params), array(1024, 4096)
     return Program(adam_step(models.mlp_loss), arguments, (0, 1), (1, 2) if changed else (2,))
-
-
-@case("shard", "params")
-def replicated_nnx_inference(changed):
-    graph, params = models.nnx_parts(
-        lambda rngs: nnx.Sequential(*(models.NnxBlock(2048, rngs) for _ in range(4)))
-    )
-
-    def infer(params, x):
-        return nnx.merge(graph, params)(x)
-
-    return Program(infer, (params, array(8, 128, 2048)), split=(1,), split_columns=(0,) * changed)
 
 
 @case("dead-loop-state", "2048,16384")

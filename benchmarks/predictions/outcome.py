@@ -32,8 +32,8 @@ class Outcome(NamedTuple):
         return "true" if is_close and self.names_the_change else "false"
 
 
-def cases() -> dict[str, Case]:
-    for name in ("donate", "scans", "unrolled", "chunk", "others"):
+def cases(*, with_nnx: bool = True) -> dict[str, Case]:
+    for name in ("donate", "scans", "unrolled", "chunk", "others", *["flax_nnx"] * with_nnx):
         importlib.import_module(f"benchmarks.predictions.{name}")
     return CASES
 

@@ -4,12 +4,10 @@ import equinox as eqx
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from flax import nnx
 
 from benchmarks.predictions import models
 from benchmarks.predictions.case import Program, array, case
 from benchmarks.predictions.models import (
-    adam_step,
     checkpointed,
     gated_layer,
     mean_square,
@@ -33,18 +31,6 @@ def scanned_mlp(changed):
 def scanned_attention(changed):
     params = (array(6, 512, 4, 128),) * 3
     return models.scanned(checkpointed(attention_layer, changed), params, array(8, 1024, 512))
-
-
-@case("rematerialize", "layer")
-def scanned_nnx_transformer(changed):
-    graph, params = models.nnx_parts(lambda rngs: models.NnxBlock(512, rngs))
-
-    def layer(x, params):
-        return nnx.merge(graph, params)(x), None
-
-    return models.scanned(
-        checkpointed(layer, changed), models.stacked(params, 8), array(16, 512, 512)
-    )
 
 
 @case("rematerialize", "tick")
@@ -110,23 +96,6 @@ def wave_inversion(changed):
         return mean_square(jax.lax.fori_loop(0, 200, body, (start, start))[0])
 
     return Program(jax.grad(loss), (array(512, 512),) * 2)
-
-
-@case("rematerialize", "scan")
-def nnx_scan_with_dropout(changed):
-    graph, params = models.nnx_parts(lambda rngs: models.NnxBlock(256, rngs))
-
-    def loss(params, x, key):
-        def layer(x, each):
-            keep = jax.random.bernoulli(each[1], 0.9, x.shape)
-            return jnp.where(keep, nnx.merge(graph, each[0])(x), 0), None
-
-        layers = params, jax.random.split(jax.random.wrap_key_data(key), 4)
-        return mean_square(jax.lax.scan(checkpointed(layer, changed), x, layers)[0])
-
-    params = models.stacked(params, 4)
-    arguments = params, (params, params), array(4, 1024, 256), array(2, dtype="uint32")
-    return Program(adam_step(loss), arguments)
 
 
 @case("rematerialize", "gated_layer")

@@ -4,7 +4,6 @@ import equinox as eqx
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from flax import nnx
 
 from benchmarks.predictions import models
 from benchmarks.predictions.case import Program, array, case
@@ -21,14 +20,6 @@ def unrolled_mlp(changed, in_scan=False):
     layer = checkpointed(gated_layer, changed)
     params = array(512, 2048), array(512, 2048), array(2048, 512)
     return models.unrolled(lambda x, each: layer(x, each)[0], params, 8, array(16384, 512), in_scan)
-
-
-@case("rematerialize", "NnxBlock.__call__")
-def unrolled_nnx_transformer(changed, in_scan=False):
-    graph, params = models.nnx_parts(lambda rngs: models.NnxBlock(512, rngs))
-    call = nnx.remat(models.NnxBlock.__call__) if changed else models.NnxBlock.__call__
-    x = array(16, 512, 512)
-    return models.unrolled(lambda x, each: call(nnx.merge(graph, each), x), params, 6, x, in_scan)
 
 
 @case("rematerialize", "EquinoxBlock.__call__")

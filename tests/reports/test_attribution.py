@@ -1,6 +1,7 @@
 """Functions, stacks, own packages and labels, on the layers and transforms that people use."""
 
 import pickle
+from functools import partial
 
 import equinox as eqx
 import jax
@@ -8,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from flax import linen, nnx
+from flax import linen
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from support.flax_nnx import import_nnx
 
 import hloscope
 from hloscope import HloError, HloWarning, cost, lifetimes, memory
@@ -21,20 +23,21 @@ PRODUCT = 2 * ROWS * WIDTH**2
 X = jax.ShapeDtypeStruct((ROWS, WIDTH), "float32")
 
 
-def nnx_model(rngs):
-    return nnx.Sequential(
-        nnx.Linear(WIDTH, WIDTH, rngs=rngs),
-        nnx.LayerNorm(WIDTH, rngs=rngs),
-        nnx.Linear(WIDTH, WIDTH, rngs=rngs),
-    )
-
-
-GRAPH, STATE = nnx.split(nnx.eval_shape(lambda: nnx_model(nnx.Rngs(0))))
-
-
-def nnx_loss(state, x):
-    y = nnx.merge(GRAPH, state)(x)
+def nnx_loss(state, x, merge):
+    y = merge(state)(x)
     return (y**2).mean()
+
+
+def compile_nnx(transform):
+    nnx = import_nnx()
+
+    def build(rngs):
+        linear = partial(nnx.Linear, WIDTH, WIDTH, rngs=rngs)
+        return nnx.Sequential(linear(), nnx.LayerNorm(WIDTH, rngs=rngs), linear())
+
+    graph, state = nnx.split(nnx.eval_shape(lambda: build(nnx.Rngs(0))))
+    loss = partial(nnx_loss, merge=partial(nnx.merge, graph))
+    return jax.jit(transform(loss)).lower(state, X).compile()
 
 
 class Block(linen.Module):
@@ -58,7 +61,7 @@ def equinox_loss(model, x):
 
 @pytest.fixture(scope="module")
 def sequential():
-    return hloscope.load(jax.jit(jax.grad(nnx_loss)).lower(STATE, X).compile())
+    return hloscope.load(compile_nnx(jax.grad))
 
 
 @pytest.fixture(scope="module", params=["lowered", "compiled"])
@@ -202,8 +205,8 @@ def test_the_terminal_breaks_one_line_down_and_shows_its_text(command, sequentia
     def run(*options):
         return CliRunner().invoke(command, [str(tmp_path / "m.hlo"), *options]).output
 
-    assert "y = nnx.merge(GRAPH, state)(x)" in run()
-    assert "y = nnx.merge" not in run("--json")
+    assert "y = merge(state)(x)" in run()
+    assert "y = merge" not in run("--json")
     assert "LayerNorm.__call__" in run()
     assert "      LayerNorm.__call__" in run("--by", "stack")
     assert "LayerNorm" not in run("--by", "stack", "--top", "2")
@@ -211,7 +214,7 @@ def test_the_terminal_breaks_one_line_down_and_shows_its_text(command, sequentia
 
 
 def test_every_layer_of_an_own_package_has_its_line():
-    report = cost(jax.jit(nnx_loss).lower(STATE, X).compile(), own="flax")
+    report = cost(compile_nnx(lambda loss: loss), own="flax")
     outer = [each for each in report.by_stack if each.name == "Sequential.__call__"]
     assert outer
     assert all(each.sources for each in outer)

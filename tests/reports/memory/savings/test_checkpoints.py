@@ -3,11 +3,10 @@
 import jax
 import jax.numpy as jnp
 import pytest
-from flax import nnx
+from support.flax_nnx import case_named, import_nnx
 
 import hloscope
 from benchmarks.predictions.case import array, compiled
-from benchmarks.predictions.outcome import cases
 
 
 def suggested(program):
@@ -24,7 +23,7 @@ def suggested(program):
     ],
 )
 def test_a_checkpointed_scan_gets_no_second_checkpoint(name, options):
-    assert suggested(compiled(cases()[name].build(True, **options), jax.devices())) == []
+    assert suggested(compiled(case_named(name).build(True, **options), jax.devices())) == []
 
 
 def scanned(wrap, unroll=1):
@@ -71,6 +70,8 @@ def test_a_policy_that_keeps_much_is_named():
 
 
 def test_two_arrays_from_one_line_are_not_taken_for_a_loop():
+    nnx = import_nnx()
+
     def build(rngs):
         attention = nnx.MultiHeadAttention(8, 512, decode=False, rngs=rngs)
         layers = nnx.Linear(512, 8192, rngs=rngs), nnx.gelu, nnx.Linear(8192, 512, rngs=rngs)
@@ -83,7 +84,7 @@ def test_two_arrays_from_one_line_are_not_taken_for_a_loop():
 
 
 def test_the_advice_is_in_the_words_of_the_library():
-    (saving,) = suggested(compiled(cases()["linen_lstm"].build(False), jax.devices()))
+    (saving,) = suggested(compiled(case_named("linen_lstm").build(False), jax.devices()))
     assert "nn.remat" in saving.message
     assert "OptimizedLSTMCell.__call__" in saving.message
 
