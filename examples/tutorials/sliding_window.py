@@ -10,9 +10,9 @@ def decode(weights, state, cache):
     def step(position, carry):
         state, cache, total = carry
         slot = position % len(cache)
-        total = total + state - cache[slot]
-        cache = cache.at[slot].set(state)
-        return jnp.tanh((state + total / len(cache)) @ weights), cache, total
+        updated = cache.at[slot].set(state)
+        total = total + updated[slot] - cache[slot]
+        return jnp.tanh((state + total / len(cache)) @ weights), updated, total
 
     return jax.lax.fori_loop(0, TOKENS, step, (state, cache, cache.sum(axis=0)))
 

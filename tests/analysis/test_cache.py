@@ -231,4 +231,5 @@ def test_a_command_builds_each_analysis_once(monkeypatch):
         )
         assert [key for key, count in counts.items() if count > 1] == [], arguments[0]
         seen.update(type(each) for each, _, _ in built)
-    assert len(seen - {hloscope.CostAnalysis}) == len(BUILDERS.split()) == len(seen) - 1
+    cached = build_all(Analyses(hloscope.load(EXAMPLE))).values()
+    assert seen == {*map(type, cached), hloscope.CostAnalysis, hloscope.Reachability}

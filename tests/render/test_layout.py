@@ -64,6 +64,6 @@ def test_commands_fit_eighty_columns(command, monkeypatch):
 
 
 def test_help_cuts_no_description_short():
-    listed = CliRunner().invoke(main, ["--help"]).output.partition("Commands:")[2]
+    listed = CliRunner().invoke(main, ["--help"]).output.partition("Start here:")[2]
     assert "memory" in listed
     assert "...\n" not in listed

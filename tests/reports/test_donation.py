@@ -84,7 +84,11 @@ def test_new_weights_are_an_update_and_a_gradient_is_not(compiles):
 
 
 def test_a_reused_argument_that_is_copied_all_the_same_says_so():
-    jitted = jax.jit(lambda cache: (cache.at[3].set(1.0), cache[3] * 2), donate_argnums=0)
+    def update(cache):
+        new = cache.at[3].set(1.0)
+        return new, (cache * new).sum()
+
+    jitted = jax.jit(update, donate_argnums=0)
     (cache,) = hloscope.donation(jitted.lower(WEIGHTS).compile()).arguments
     assert (cache.name, cache.status) == ("cache", "reused")
     assert "makes a second one" in cache.reason

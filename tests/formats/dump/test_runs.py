@@ -139,7 +139,9 @@ def wordy(tmp_path):
 def test_a_later_run_may_number_the_function_otherwise(wordy, base):
     add_run(wordy, base, batch=4096)
     first = "HloModule jit_add\nENTRY %e {\n  ROOT %x = f32[] parameter(0)\n}\n"
-    (wordy / "module_0000.jit_add.before_optimizations.txt").write_text(first)
+    start = wordy / "module_0000.jit_add.before_optimizations.txt"
+    start.write_text(first)
+    shutil.copystat(wordy / f"{base}.before_optimizations.txt", start)  # The run began with it.
     with pytest.warns(HloWarning, match=f"^{BASE} is stale.* Reading {base}"):
         assert hloscope.summary(wordy).argument_bytes == 4096 * 16 * 4
 
