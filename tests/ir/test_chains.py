@@ -7,6 +7,7 @@ from support import exercises
 
 import hloscope
 from hloscope import EditError, ParseError, edits, passes, patterns
+from hloscope.ir import chains
 
 STATE = "((f32[4]), f32[8])"
 TEXT = f"""HloModule barred, is_scheduled=true
@@ -54,6 +55,19 @@ def test_every_report_and_pass_takes_it(module):
         assert hloscope.problems(module) == []
 
 
+def test_extract_takes_every_chain_of_a_barrier_whole():
+    second = f"""{STATE} get-tuple-element(barred), index=2
+      other_done = f32[8] async-done(second)
+      picked ="""
+    text = TEXT.replace(f"{STATE} parameter(1)", f"{STATE} sine-start(x)".replace("[8]", "[4]"))
+    text = text.replace("picked =", f"second = {second}".replace("[8]", "[4]"))
+    text = text.replace(f"{STATE}, {STATE})", f"{STATE}, ((f32[4]), f32[4]))")
+    module = hloscope.loads(text.replace("async-done(second)", "sine-done(second)"))
+    for each in module.entry.instructions:
+        assert hloscope.problems(hloscope.extract(module, each)) == []
+    assert hloscope.extract(module, "start").entry.root.name == "done"
+
+
 CUTS = [
     lambda i: i("packed").replace_operand(1, i("other")),
     lambda i: i("again").replace_all_uses_with(i("other")),
@@ -74,6 +88,15 @@ def test_no_rule_leaves_a_start_without_its_done():
     zeros = patterns.Rule("async-done(_)", lambda b: b.constant(0, "f32[8]"), effects=True)
     assert "leave %start unused in flight" in str(patterns.rewrite(module, zeros))
     assert hloscope.problems(module) == []
+
+
+def test_no_chain_is_sought_in_a_computation_without_one(monkeypatch):
+    """Each barrier of a long row would walk the row, and each user of a wide tuple its width."""
+    walked = []
+    monkeypatch.setattr(chains, "step_at", lambda *where: walked.append(where))
+    module = hloscope.loads(f"main {{ p = {STATE} parameter(0)  b = {STATE} opt-barrier(p) }}")
+    passes.remove_dead_code(module)
+    assert walked == []
 
 
 def test_a_done_of_another_element_is_refused():

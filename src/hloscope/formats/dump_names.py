@@ -39,6 +39,8 @@ REPEATS_OF_FINAL = (
     _CODEGEN_STAGE,
 )
 """The stages at which a TPU's compiler writes the optimized module again, in their order."""
+TWINS_OF_CODEGEN = (FINAL_STAGE, REPEATS_OF_FINAL[0])
+"""The stages that come with the stage `after_codegen`, if the dump has it."""
 
 _FORMATS = {
     ".hlo.pb": "proto",
@@ -167,7 +169,7 @@ def find_companions(
     files = {kind: find(base + kind.value) for kind in _MODULE_COMPANIONS}
     if name.platform == "cpu":  # It is left from a run on a GPU.
         del files[Companion.GPU_TARGET]
-    if name.stage in (FINAL_STAGE, REPEATS_OF_FINAL[0]):
+    if name.stage in TWINS_OF_CODEGEN:
         late = f"{base}.{_CODEGEN_STAGE}"
         files[Companion.CODEGEN_MODULE] = find(f"{late}.txt") or find(f"{late}.hlo.pb")
     return readers | {kind: file.read for kind, file in files.items() if file}

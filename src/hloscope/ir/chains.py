@@ -45,7 +45,8 @@ def step_at(value: Instruction, index: Index) -> Instruction | None:
 
 def held_steps(value: Instruction) -> list[Index]:
     """Return each index at which `value` holds an `async-start` or an `async-update`."""
-    if not value._shape.is_tuple:
+    parent = value._parent
+    if parent is None or not parent._async_starts or not value._shape.is_tuple:
         return []
     return [index for index in _async_indices(value._shape) if step_at(value, index) is not None]
 

@@ -62,6 +62,7 @@ class Computation:
         self._removals: i64 = 0  # how many instructions have been removed, which snapshots watch
         self._snapshot: tuple[Instruction, ...] | None = None
         self._sites: dict[Instruction, None] = {}  # own instructions that call something
+        self._async_starts: i64 = 0  # how many of those are an `async-start`
         self._callees: dict[Computation, int] = {}
         self._callers: dict[Computation, int] = {}
         self._caller_sites: dict[Instruction, None] = {}

@@ -26,6 +26,7 @@ from hloscope.collector import collector_paused
 from hloscope.edits.common.constraints import has_buffer_shape, is_in_flight
 from hloscope.errors import EditError, HloError, warn
 from hloscope.ir import unchecked
+from hloscope.ir.chains import next_steps
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import expect
 from hloscope.ir.instruction import Instruction
@@ -117,8 +118,14 @@ def _rest_of_operation(instruction: Instruction) -> list[Instruction]:
     """Return the instruction and, if it is asynchronous, the updates and the done after it."""
     chain = [instruction]
     while is_in_flight(chain[-1]) and chain[-1].user_count:
-        chain.append(chain[-1].users[0])
+        chain.append((next_steps(chain[-1]) or _carriers(chain[-1]) or chain[-1].users)[0])
     return chain
+
+
+def _carriers(instruction: Instruction) -> list[Instruction]:
+    """Return the users that continue what an instruction has in flight, or that pass it on."""
+    users = instruction.users if is_in_flight(instruction) else ()
+    return [each for each in users if each.opcode.is_continuation or is_in_flight(each)]
 
 
 def _within_depth(target: Instruction, depth: int | None) -> set[Instruction]:
@@ -129,7 +136,10 @@ def _within_depth(target: Instruction, depth: int | None) -> set[Instruction]:
     while level:
         may_go_deeper = depth is None or steps < depth
         next_level: list[Instruction] = []
-        for instruction in level:  # grows by the earlier parts of asynchronous operations
+        for instruction in level:  # grows by the other parts of asynchronous operations
+            later = [each for each in _carriers(instruction) if each not in inside]
+            inside.update(later)
+            level += later
             is_continuation = instruction.opcode.is_continuation
             for number, operand in enumerate(instruction.operands):
                 is_same_operation = is_in_flight(operand) or (is_continuation and number == 0)

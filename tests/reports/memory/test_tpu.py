@@ -296,6 +296,16 @@ def test_a_dump_that_stops_before_its_kernels_are_sized_leads_with_that(tmp_path
     assert "may have" not in str(hloscope.memory(tmp_path)) + str(hloscope.check(tmp_path))
 
 
+def test_a_compile_that_ended_is_not_said_to_have_run_out_of_vmem(tmp_path):
+    early = "after_optimizations_before_buffer_assignment"
+    files = {early: module(kernel(0)), "after_codegen": module(kernel(3 * MIB))}
+    dump(tmp_path, kernel(0), target_arguments=chip("VIPERFISH", "lite"), **files)
+    edited = hloscope.load(tmp_path)
+    edited.entry.add("negate", None, edited.entry.parameters, before=edited.entry.root)
+    for source in (edited, hloscope.load(tmp_path, stage=early)):
+        assert "may have" not in str(hloscope.memory(source)) + str(hloscope.check(source))
+
+
 def test_an_unreadable_after_codegen_costs_only_the_scoped_vmem(tmp_path):
     dump(tmp_path, kernel(0), after_codegen=module(kernel(3 * MIB))[:-60])
     (text,) = tmp_path.glob("*after_optimizations.txt")

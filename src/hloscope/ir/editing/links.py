@@ -10,6 +10,8 @@ from __future__ import annotations
 import heapq
 from typing import TYPE_CHECKING, Final
 
+from hloscope.ir.opcodes import ASYNC_START
+
 if TYPE_CHECKING:
     from hloscope.ir.computation import Computation
     from hloscope.ir.instruction import Instruction
@@ -96,6 +98,8 @@ def drop_control_edge(before: Instruction, after: Instruction) -> None:
 def add_calls(site: Instruction, caller: Computation) -> None:
     """Count the references that `site` makes. Callees learn only of callers in their module."""
     caller._sites[site] = None
+    if site._opcode is ASYNC_START:
+        caller._async_starts += 1
     caller._touch_calls()
     for callee in site._callees:
         caller._callees[callee] = caller._callees.get(callee, 0) + 1
@@ -106,6 +110,8 @@ def add_calls(site: Instruction, caller: Computation) -> None:
 def drop_calls(site: Instruction, caller: Computation) -> None:
     """Stop counting the references that `site` makes."""
     del caller._sites[site]
+    if site._opcode is ASYNC_START:
+        caller._async_starts -= 1
     caller._touch_calls()
     for callee in site._callees:
         _decrement(caller._callees, callee)

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from hloscope.analysis.cache import Analyses
 from hloscope.analysis.sources import SourceLine, few_lines
 from hloscope.analysis.target import target_of
-from hloscope.ir.origin import Companion
 from hloscope.reports.check.candidates import Candidate, candidate
 from hloscope.reports.check.model import FindingKind
 from hloscope.reports.check.partial import least_peak_bytes
@@ -19,6 +18,7 @@ from hloscope.reports.memory import holders, peak
 from hloscope.reports.memory.capacity import ON_SCOPED_VMEM
 from hloscope.reports.memory.model import MemoryBuffer
 from hloscope.reports.memory.padding import padding_text
+from hloscope.reports.memory.scoped import kernels_in_doubt, lacks_codegen, stops_before_codegen
 from hloscope.wording import human_bytes, listing
 
 _MOST_BUFFERS = 4
@@ -53,23 +53,22 @@ def why_fit_is_unknown(analyses: Analyses) -> str | None:
         return "the module is not compiled yet"
     if omissions := peak(analyses).omissions:
         return f"the peak leaves out {' and '.join(omissions)}"
+    module = analyses.module
+    is_early = lacks_codegen(module) and not stops_before_codegen(module)
+    if is_early and (kernels := kernels_in_doubt(holders(analyses))):
+        return f"this stage does not tell whether {kernels} fits in scoped VMEM"
     return why_kernels_may_not_fit(analyses)
 
 
 def why_kernels_may_not_fit(analyses: Analyses) -> str | None:
     """Name the kernels of a TPU dump that fits in HBM, but stops before their VMEM is known."""
-    companions = analyses.module.origin.companions
-    if Companion.TPU_TARGET not in companions or Companion.CODEGEN_MODULE in companions:
+    if not (stops_before_codegen(analyses.module) and target_of(analyses).is_optimized):
         return None
-    if not target_of(analyses).is_optimized:
-        return None
-    report = holders(analyses)
-    unsized = [str(each) for each in report.scoped_vmem if each.bytes is None]
-    if not unsized or report.peak_bytes > (report.capacity_bytes or report.peak_bytes):
+    if not (kernels := kernels_in_doubt(holders(analyses))):
         return None
     return (
         "the dump has no stage after_codegen, as when a kernel runs out of scoped VMEM:"
-        f" {listing(unsized, 'or')} may not fit. If the compile failed, {ON_SCOPED_VMEM}"
+        f" {kernels} may not fit. If the compile failed, {ON_SCOPED_VMEM}"
     )
 
 

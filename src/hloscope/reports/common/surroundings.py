@@ -19,7 +19,7 @@ class Surroundings(NamedTuple):
     """`call_ends` has the line and column at which each traced call ends, by file.
 
     `dump` is the module's file, and `words` choose that module on a command line. `doubt` is
-    a warning that came with the report, and that its view must repeat.
+    what may have run out of scoped VMEM, which the report's headline or view must say.
     """
 
     call_ends: dict[str, set[tuple[int, int]]]

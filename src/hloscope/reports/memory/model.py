@@ -12,8 +12,9 @@ from hloscope.buffers.footprint import Evidence
 from hloscope.buffers.intervals import AllocationKind as Kind
 from hloscope.reports.common.base import Report
 from hloscope.reports.common.phrases import name_and_line
+from hloscope.reports.common.surroundings import surroundings_of
 from hloscope.reports.memory.capacity import capacity_text
-from hloscope.wording import human_bytes, listing
+from hloscope.wording import human_bytes
 
 _MOST_FLAG_BYTES = 16 << 10
 
@@ -320,9 +321,8 @@ class MemoryReport(Report):
         text = f"peaks at {hedge}{human_bytes(self.peak_bytes)} of {memory}"
         if self.capacity_bytes is not None:
             text += f", {capacity_text(self.peak_bytes, self.capacity_bytes, self.device)}"
-            unsized = [str(each) for each in self.scoped_vmem if each.bytes is None]
-            if unsized and self.peak_bytes <= self.capacity_bytes:
-                text = f"may have run out of scoped VMEM in {listing(unsized, 'or')}. It {text}"
+        if kernels := surroundings_of(self).doubt:
+            text = f"may have run out of scoped VMEM in {kernels}. It {text}"
         return f"{self.module} {text}"
 
 

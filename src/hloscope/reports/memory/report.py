@@ -39,7 +39,7 @@ from hloscope.reports.memory.padding import heavy_padding
 from hloscope.reports.memory.records import describe_interval, describe_step
 from hloscope.reports.memory.rematerialization import rematerialized
 from hloscope.reports.memory.savings import savings
-from hloscope.reports.memory.scoped import scoped_vmem
+from hloscope.reports.memory.scoped import kernels_in_doubt, scoped_vmem, stops_before_codegen
 
 _TIMELINE_PARTS = 200
 _KINDS = {
@@ -157,7 +157,8 @@ def _with_savings(analyses: Analyses, found: Footprint) -> MemoryReport:
         unusable_donation_bytes=in_vain,
         missed_donation_bytes=missed,
     )
-    return with_surroundings(report, analyses.module)
+    doubt = kernels_in_doubt(report) if stops_before_codegen(analyses.module) else ""
+    return with_surroundings(report, analyses.module, doubt=doubt)
 
 
 def _report(analyses: Analyses, found: Footprint) -> MemoryReport:

@@ -13,9 +13,12 @@ from hloscope.analysis.target import MOSAIC_KERNEL
 from hloscope.buffers.attribution import Attribution
 from hloscope.errors import HloError, warn
 from hloscope.formats.assignment.companions import generated_instructions
+from hloscope.formats.dump_names import TWINS_OF_CODEGEN
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.module import Module
-from hloscope.reports.memory.model import ScopedMemory
+from hloscope.ir.origin import Companion
+from hloscope.reports.memory.model import MemoryReport, ScopedMemory
+from hloscope.wording import listing
 
 _VMEM = "1"
 _MOST_LISTED = 50
@@ -47,6 +50,24 @@ def scoped_vmem(attribution: Attribution) -> tuple[ScopedMemory, ...]:
         )
         for step in largest
     )
+
+
+def lacks_codegen(module: Module) -> bool:
+    """Return whether a module is from a TPU's dump, but came without `after_codegen`."""
+    companions = module.origin.companions
+    return Companion.TPU_TARGET in companions and Companion.CODEGEN_MODULE not in companions
+
+
+def stops_before_codegen(module: Module) -> bool:
+    """Return whether the dump itself lacks that stage, which an earlier stage does not show."""
+    return lacks_codegen(module) and module.origin.stage in TWINS_OF_CODEGEN
+
+
+def kernels_in_doubt(report: MemoryReport) -> str:
+    """Name the kernels whose scoped VMEM is unknown, unless the peak itself does not fit."""
+    if report.peak_bytes > (report.capacity_bytes or report.peak_bytes):
+        return ""
+    return listing([str(each) for each in report.scoped_vmem if each.bytes is None], "or")
 
 
 def _generated(module: Module) -> dict[str, str]:
