@@ -1,6 +1,7 @@
 """Reading StableHLO and writing protos, with the real jaxlib."""
 
 import sys
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -67,8 +68,10 @@ def test_a_crash_in_jaxlib_is_an_error(monkeypatch, tmp_path):
         to_proto_bytes(parse_module(TEXT))
 
 
-def test_without_jaxlib_the_error_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "jaxlib", None)
+@pytest.mark.parametrize("jaxlib", [None, SimpleNamespace(__path__=[])], ids=["none", "too old"])
+def test_without_jaxlib_the_error_says_what_to_install(jaxlib, monkeypatch):
+    monkeypatch.setitem(sys.modules, "jaxlib", jaxlib)
+    monkeypatch.delitem(sys.modules, "jaxlib._hlo", raising=False)
     with pytest.raises(HloError, match=r"writing a proto needs jaxlib.*pip install"):
         to_proto_bytes(parse_module(TEXT))
     with pytest.raises(HloError, match=r"f\.mlir: reading StableHLO needs jaxlib"):

@@ -156,12 +156,12 @@ def _convert(conversion: Callable[[bytes], bytes], source: bytes, *, isolated: b
 
 def _require_jaxlib(purpose: str) -> None:
     try:
-        found = importlib.util.find_spec("jaxlib") is not None
+        found = importlib.util.find_spec("jaxlib._hlo") is not None
     except ImportError:
         found = False
     if not found:
-        advice = "install it with: pip install 'hloscope[jax]'"
-        raise HloError(printable(f"{purpose} needs jaxlib 0.10 or later; {advice}"))
+        advice = "install it with: pip install -U jax"
+        raise HloError(printable(f"{purpose} needs jaxlib 0.10.2 or later; {advice}"))
 
 
 def _jaxlib() -> str:

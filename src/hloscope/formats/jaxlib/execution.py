@@ -24,7 +24,7 @@ _LONGEST_CAUSE = 400
 
 def require_jax() -> Any:
     """Import JAX and return it, or say how to install it."""
-    needed = "running a module needs JAX 0.10 or later: pip install -U 'hloscope[jax]'"
+    needed = "running a module needs JAX 0.10.2 or later: pip install -U jax"
     try:
         jax = import_module("jax")  # first, since it quietens the logs of jaxlib
         import_module("jaxlib._hlo")
