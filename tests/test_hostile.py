@@ -152,3 +152,21 @@ def test_threads_share_one_analysis(together, name):
     for _ in range(3):
         shared = getattr(hloscope, name)(module)
         assert together(lambda: ask(shared)) == [expected] * 4  # noqa: B023
+
+
+@pytest.mark.skipif(hloscope.is_compiled(), reason="a compiled class cannot be patched")
+@pytest.mark.parametrize("question", ["positions", "uses"])
+def test_an_interrupted_question_leaves_no_half_built_table(question, monkeypatch):
+    def answers(flow):
+        return [getattr(value, question) for value in flow.values]
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    module = hloscope.load(EXAMPLE)
+    flow = hloscope.Dataflow(module)
+    with monkeypatch.context() as patch:
+        patch.setattr("hloscope.analysis.values.occurrences.Occurrences.add", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            answers(flow)
+    assert answers(flow) == answers(hloscope.Dataflow(module))

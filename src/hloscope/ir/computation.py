@@ -162,9 +162,10 @@ class Computation:
         may edit. What is added later is not in it, and what is removed drops out of it.
         """
         if self._snapshot is None:
-            snapshot = self._snapshot = Snapshot(instructions_in(self))
+            snapshot = Snapshot(instructions_in(self))
             snapshot.is_present = self._holds
             snapshot.count_removals = self._count_removals
+            self._snapshot = snapshot
         return self._snapshot
 
     def _holds(self, instruction: Instruction) -> bool:

@@ -145,9 +145,10 @@ class Module:
         what is removed drops out of it.
         """
         if self._snapshot is None:
-            snapshot = self._snapshot = Snapshot(self._computations)
+            snapshot = Snapshot(self._computations)
             snapshot.is_present = self._computations.__contains__
             snapshot.count_removals = self._count_removals
+            self._snapshot = snapshot
         return self._snapshot
 
     def _count_removals(self) -> int:

@@ -132,10 +132,11 @@ class _TargetFinder:
             return list(instruction.users)
         by_element = self._users.get(instruction)
         if by_element is None:
-            by_element = self._users[instruction] = {}
+            by_element = {}
             for user in instruction.users:
                 element = user.tuple_index if flow_of(user) is Flow.ELEMENT else None
                 by_element.setdefault(element, []).append(user)
+            self._users[instruction] = by_element
         picking = by_element.get(position.index[0], []) if position.index else []
         return picking + by_element.get(None, [])
 

@@ -59,7 +59,7 @@ class ValueTable(Analysis):
         self.set_ids: Final = slots.refs  # by slot, once the loop below has replaced the merges
         # The sets that are empty or have several values. Their ids count on from `value_count`.
         self.merged_sets: Final[list[ValueSet]] = []
-        # By set id, built on first use.
+        # By set id, built on first use. Each is stored only when whole, since threads share it.
         self._positions: Occurrences | None = None
         self._uses: Occurrences | None = None
 
@@ -196,16 +196,17 @@ class ValueTable(Analysis):
         return operand is not self.definers[value] or use.operand_index == self.defined_at[value]
 
     def _index_positions(self) -> Occurrences:
-        listed = self._positions = Occurrences(self.set_count, len(self._holders))
+        listed = Occurrences(self.set_count, len(self._holders))
         for holder in self._holders:
             first = self.first_slots[holder._id]
             node: i64
             for node in range(holder._shape.node_count):
                 listed.add(self.set_ids[first + node], holder, 0, node)
+        self._positions = listed
         return listed
 
     def _index_uses(self) -> Occurrences:
-        listed = self._uses = Occurrences(self.set_count, 2 * len(self.first_slots))
+        listed = Occurrences(self.set_count, 2 * len(self.first_slots))
         for computation in self.computations:
             user = computation._first
             while user is not None:
@@ -217,6 +218,7 @@ class ValueTable(Analysis):
                 self._add_uses(listed, root, True)
             elif root._opcode.reads is not Reads.ALL:
                 self._add_root_uses(listed, root)
+        self._uses = listed
         return listed
 
     def _add_uses(self, listed: Occurrences, user: Instruction, reads_all: bool) -> None:
