@@ -7,6 +7,7 @@ from support.protos import message_of, proto_of
 
 import hloscope
 from hloscope import HloError, ParseError
+from hloscope.formats.proto.schema import message_class
 from hloscope.ir.source import FrameTable
 
 pytestmark = pytest.mark.filterwarnings("ignore::hloscope.HloWarning")
@@ -86,3 +87,20 @@ def test_a_copy_of_a_transpose_that_lacks_dimensions(dimensions):
     body = f"p = f32[4096,4096] parameter(1) t = f32[4096,4096] transpose(p){dimensions}"
     module = module_of(f"{body} y = f32[4096,4096] copy(t)", ", is_scheduled=true")
     assert hloscope.memory(module).peak_bytes == 4 * 99999 + 3 * 2**26
+
+
+def test_a_proto_whose_computation_has_a_reserved_name():
+    message = message_of("HloModule m\nmain { x = f32[8] parameter(0) }")
+    message.computations[0].name = "__main"
+    assert hloscope.loads(message.SerializeToString()).entry.name == "a_main"  # as in XLA
+
+
+@pytest.mark.parametrize("field", ["index_primitive_type", "pointer_primitive_type"])
+def test_a_proto_whose_layout_has_a_signed_type(field):
+    message = message_of("HloModule m\nmain { x = f32[8] parameter(0) }")
+    instruction = message.computations[0].instructions[0]
+    shape = message_class("ShapeProto").FromString(instruction.shape)
+    setattr(shape.layout, field, 4)
+    instruction.shape = shape.SerializeToString()
+    with pytest.raises(ParseError, match="the type s32 where it needs an unsigned"):
+        hloscope.loads(message.SerializeToString())

@@ -19,7 +19,7 @@ from hloscope.ir import unchecked
 from hloscope.ir.attributes import Attributes
 from hloscope.ir.computation import Computation
 from hloscope.ir.editing import links
-from hloscope.ir.editing.names import legal_name
+from hloscope.ir.editing.names import legal_name, unreserved
 from hloscope.ir.instruction import Instruction
 from hloscope.ir.opcodes import ASYNC_DONE, ASYNC_UPDATE, CONSTANT, PARAMETER, Opcode
 from hloscope.ir.semantics.problems import Level, Violation, collect_problems, reader_level
@@ -56,7 +56,7 @@ class Builder:
     def computation(self, data: bytes) -> Computation:
         """Build the next computation, in the order of its schedule if it has one."""
         proto = ComputationMessage(data)
-        name = legal_name(proto.name)
+        name = unreserved(legal_name(proto.name))
         computation = Computation(name, thread=proto.thread or MAIN_THREAD)
         self._instructions = {}
         order: list[Instruction] = []

@@ -71,15 +71,21 @@ def type_name(number: int) -> str:
     return _TYPES[number]
 
 
+def _unsigned_type(number: int) -> str:
+    """Return the type of a sparse array's indices or pointers, which is empty if it has none."""
+    name = type_name(number) if number else ""
+    if name and not name.startswith("u"):
+        raise Corrupt(f"a layout has the type {name} where it needs an unsigned integer type")
+    return name
+
+
 def _layout(proto: Message) -> Layout:
-    index_type: int = proto.index_primitive_type
-    pointer_type: int = proto.pointer_primitive_type
     return Layout(
         tuple(proto.minor_to_major),
         tuple([tuple([max(size, COMBINED) for size in tile.dimensions]) for tile in proto.tiles]),
         proto.tail_padding_alignment_in_elements or 1,
-        type_name(index_type) if index_type else "",
-        type_name(pointer_type) if pointer_type else "",
+        _unsigned_type(proto.index_primitive_type),
+        _unsigned_type(proto.pointer_primitive_type),
         proto.element_size_in_bits,
         proto.memory_space,
         tuple([(split.dimension, tuple(split.split_indices)) for split in proto.split_configs]),
