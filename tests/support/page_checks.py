@@ -17,7 +17,14 @@ _REPORTS = {
     "Copies": hloscope.copies,
 }
 # How to ask the command for more. The page has all rows, and its own words on a missing chip.
-_HINTS = ("--top N", "--full", "With --chip", "--compile shows", "--module chooses")
+_HINTS = (
+    "--by stack shows",
+    "--top N",
+    "--full",
+    "With --chip",
+    "--compile shows",
+    "--module chooses",
+)
 
 _CUT_OFF = """(view) => [...view.querySelectorAll(".row > *, .share > *, .line > *")]
   .filter((cell) => cell.querySelector("a.mono, a.source") || cell.matches(".number"))

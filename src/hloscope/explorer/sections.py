@@ -24,7 +24,7 @@ from hloscope.render.views.collectives import groups_text
 from hloscope.reports.check import check
 from hloscope.reports.collectives import bytes_moved, collectives
 from hloscope.reports.common.base import plain_data
-from hloscope.reports.common.surroundings import Surroundings
+from hloscope.reports.common.surroundings import Surroundings, surroundings_of, with_surroundings
 from hloscope.reports.common.totals import grouped
 from hloscope.reports.copies import copies
 from hloscope.reports.cost import CostReport, chips
@@ -80,7 +80,9 @@ def _findings(analyses: Analyses) -> Section:
         raise HloError(f"the module is not valid: {summary_of_problems(report.problems)}")
     problems = tuple(replace(each, file=None) for each in report.problems)
     error = str(problems[0]) if problems else None
-    return report_section(replace(report, problems=problems, error=error), "error")
+    shown = replace(report, problems=problems, error=error)
+    doubt = surroundings_of(report).doubt
+    return report_section(with_surroundings(shown, analyses.module, doubt=doubt), "error")
 
 
 def _collectives(analyses: Analyses) -> Section:
