@@ -33,6 +33,12 @@ SCANNER_STEP = re.compile(
     r"^(?=\w+ CPyDef_\w+Scanner___(?:at|peek|accept_code)\(.*\) \{)", re.MULTILINE
 )
 INLINED = "__attribute__((always_inline)) inline "
+# CPython's "trashcan" defers freeing a deeply nested object, and notes that in the object's header
+# for the cycle collector. mypyc uses it for `acyclic` classes too, which have no such header, so
+# it would overwrite their neighbours. Theirs are the functions that do not first untrack `self`.
+TRASHCAN_WITHOUT_HEADER = re.compile(
+    r"^\{\n +CPy_TRASHCAN_BEGIN.*\n(.*\n.*\n) +CPy_TRASHCAN_END.*\n", re.MULTILINE
+)
 
 
 def hot_files() -> list[Path]:
@@ -55,6 +61,7 @@ class BuildInParallel(build_ext):
             is_unix = self.compiler.compiler_type == "unix"
             for source in map(Path, extension.sources):
                 text = with_docstrings(source.read_text(encoding="utf-8"), source_of)
+                text = TRASHCAN_WITHOUT_HEADER.sub(r"{\n\1", text)
                 if is_unix:
                     text = TOP_LEVEL.sub(NOT_OPTIMIZED, SCANNER_STEP.sub(INLINED, text))
                 source.write_text(text, encoding="utf-8")

@@ -1,7 +1,10 @@
 """The compiled install holds what pyproject.toml says that it does."""
 
 import importlib
+import os
 import re
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -38,3 +41,24 @@ def test_only_compiled_files_may_read_private_names():
     waiving = [file for file in FILES if waives.search((PACKAGE / file).read_text("utf-8"))]
     # JAX has no public way to ask a lowering for its platform or its hidden arguments.
     assert [file.as_posix() for file in waiving if not is_hot(file)] == ["formats/jaxlib/live.py"]
+
+
+FREED_AT_EVERY_DEPTH = """
+import hloscope
+
+module = hloscope.loads("main { x = f32[8] parameter(0) ROOT y = f32[8] abs(x) }")
+for depth in range(120):
+    value = hloscope.Dataflow(module).values[0]
+    nested = [value, *value.uses, *value.positions, *hloscope.CallGraph(module).nodes]
+    del value
+    for _ in range(depth):
+        nested = [nested]
+    del nested
+"""
+
+
+def test_results_can_be_freed_deep_inside_other_objects():
+    checked = {**os.environ, "PYTHONMALLOC": "debug"}  # aborts on a write outside an object
+    command = [sys.executable, "-c", FREED_AT_EVERY_DEPTH]
+    done = subprocess.run(command, env=checked, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
